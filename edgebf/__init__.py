@@ -1,0 +1,1 @@
+"""Neural transmit beamforming that runs on the board."""

@@ -1,0 +1,20 @@
+"""The `edgebf` command. Each module here adds its commands, and imports heavy code only when one runs."""
+
+import importlib
+import pkgutil
+import sys
+
+from edgebf.cli.app import app
+from edgebf.firmware_model.errors import InputError
+
+for module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{module.name}")
+
+
+def main() -> None:
+    """Run the command line. Bad input ends in one message and exit status 2."""
+    try:
+        app(prog_name="edgebf")
+    except InputError as error:
+        print(f"edgebf: {error}", file=sys.stderr)
+        sys.exit(2)

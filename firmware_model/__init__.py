@@ -1,0 +1,1 @@
+"""The board: state layout, controller, hardware codes and the C library."""

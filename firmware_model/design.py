@@ -1,0 +1,63 @@
+"""What the controller is told: the nominal design, its own settings and what it learnt before."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Reals = NDArray[np.float64]
+Phasors = NDArray[np.complex128]
+Algorithm = Literal["cmm-rbf", "cmm-rbf-direct", "nlms", "nlms-direct", "lms", "open-loop"]
+Rule = Literal["adaptive", "paper"]
+
+
+@dataclass(frozen=True)
+class WeightHardware:
+    """The chip that applies the weights. Its full scale is the drive limit."""
+
+    kind: Literal["polar", "iq", "adar1000"]
+    phase_bits: int = 6
+    attenuator_bits: int = 6
+    attenuator_step_db: float = 0.5
+    iq_bits: int = 8
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The controller's choices. None picks what suits the algorithm and the array."""
+
+    algorithm: Algorithm = "cmm-rbf"
+    rule: Rule = "adaptive"
+    format: str = "float32"
+    neurons: int | None = None
+    eta_w: float | None = None
+    eta_gamma: float | None = None
+    eta_sigma: float | None = None
+    drive_limit_db: float | None = None  # above the strongest nominal current
+    weights: WeightHardware | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The array as drawn. Currents are in units of the strongest nominal one."""
+
+    positions_wavelengths: Reals  # (P, 3)
+    nominal: Phasors  # (P,): the weights before steering
+    element_field: Callable[[Reals], Phasors] | None = None  # (K, 3) -> (K, 1) or (K, P); None is isotropic
+    backoff_db: float = 10.0
+    sensors: int = 10
+    snr_db: float = 50.0
+    delay_updates: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """What has been learnt. The network's output is `bias + weights @ activation`."""
+
+    weights: Phasors  # (P, N)
+    bias: Phasors  # (P,): the constant neuron's weights
+    centres: Phasors  # (N, inputs): 2 inputs in the correction form, P in the others
+    variances: Phasors  # (N,)
+    uncertainty: float | None = None  # mean squared error left in one element's current; None is untrained

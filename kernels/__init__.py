@@ -1,0 +1,1 @@
+"""Arithmetic: fixed sizes, no allocation, no I/O."""
