@@ -1,0 +1,204 @@
+"""A network on disk: one versioned JSON file that also says what the network was learnt for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from edgebf.firmware_model.design import Network, Phasors, Reals
+from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.files import MIB, atomic_file, read_text
+
+if TYPE_CHECKING:
+    from edgebf.scenario import Scenario
+
+VERSION = 1
+LIMIT_MIB = 128
+Form = Literal["correction", "direct", "paper"]
+Setting = str | int | float | bool | None
+
+
+@dataclass(frozen=True, eq=False)
+class Purpose:
+    """What a network was learnt for. None means that the form does not depend on it."""
+
+    form: Form
+    positions_wavelengths: Reals  # (P, 3)
+    frequency_hz: float | None = None
+    taper: Phasors | None = None  # (P,): the nominal weights before steering
+    backoff_db: float | None = None
+    settings: Mapping[str, Setting] = field(default_factory=dict)  # kept for the reader, never compared
+
+    @classmethod
+    def of(cls, scenario: "Scenario") -> Self:
+        """The purpose of a network that flies this scenario."""
+        from edgebf.antenna import build_array
+        from edgebf.flight import build_design
+
+        design = build_design(scenario, build_array(scenario))
+        algorithm = scenario.beamformer.settings().algorithm
+        form: Form = "direct" if algorithm in ("cmm-rbf-direct", "nlms-direct", "lms") else "correction"
+        return cls(
+            form, design.positions_wavelengths, scenario.frequency_hz, design.nominal, design.backoff_db
+        )
+
+
+def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpose") -> None:
+    """Write a network with the scenario, or the purpose, that it was learnt for."""
+    purpose = purpose if isinstance(purpose, Purpose) else Purpose.of(purpose)
+    try:
+        stored = _Stored(
+            format="edgebf-network",
+            version=VERSION,
+            form=purpose.form,
+            frequency_hz=purpose.frequency_hz,
+            backoff_db=purpose.backoff_db,
+            settings=dict(purpose.settings),
+            uncertainty=network.uncertainty,
+            positions_wavelengths=[tuple(row) for row in purpose.positions_wavelengths.tolist()],
+            taper=None if purpose.taper is None else _pairs(purpose.taper),
+            variances=_pairs(network.variances),
+            centres=[_pairs(row) for row in network.centres],
+            bias=_pairs(network.bias),
+            weights=[_pairs(row) for row in network.weights],
+        )
+    except ValidationError as error:
+        raise InputError(f"{path}: this network cannot be saved: {_first_fault(error)}") from None
+    content = stored.model_dump_json().encode() + b"\n"
+    if len(content) > LIMIT_MIB * MIB:
+        raise InputError(f"{path}: this network is larger than the limit of {LIMIT_MIB} MiB")
+    with atomic_file(Path(path)) as scratch:
+        scratch.write_bytes(content)
+
+
+def load_network(path: str | Path, purpose: "Scenario | Purpose") -> Network:
+    """Read a network, and refuse it if it was learnt for another scenario or purpose."""
+    network, stored = read_network(path)
+    faults = _mismatches(stored, purpose if isinstance(purpose, Purpose) else Purpose.of(purpose))
+    if faults:
+        raise InputError(f"{path}: this network was learnt for another {'; and another '.join(faults)}")
+    return network
+
+
+def read_network(path: str | Path) -> tuple[Network, Purpose]:
+    """Read a network and what it was learnt for, without comparing that with anything."""
+    text = read_text(Path(path), LIMIT_MIB)
+    try:
+        version = _Header.model_validate_json(text).version
+    except ValidationError as error:
+        raise InputError(f"{path}: not an edgebf network file: {_first_fault(error)}") from None
+    if version != VERSION:
+        raise InputError(f"{path}: version {version} is not known to this edgebf, which reads {VERSION}")
+    try:
+        stored = _Stored.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(f"{path}: {_first_fault(error)}") from None
+    elements, neurons = len(stored.bias), len(stored.variances)
+    network = Network(
+        weights=_phasors(stored.weights, elements, neurons),
+        bias=_phasors(stored.bias, elements),
+        centres=_phasors(stored.centres, neurons, stored.inputs),
+        variances=_phasors(stored.variances, neurons),
+        uncertainty=stored.uncertainty,
+    )
+    taper = None if stored.taper is None else _phasors(stored.taper, elements)
+    positions = np.array(stored.positions_wavelengths)
+    return network, Purpose(
+        stored.form, positions, stored.frequency_hz, taper, stored.backoff_db, stored.settings
+    )
+
+
+def _mismatches(stored: Purpose, wanted: Purpose) -> list[str]:
+    """Each way in which two purposes differ, beginning with its name."""
+    faults = []
+    if stored.form != wanted.form:
+        faults.append(f"form: the {stored.form} form, not this algorithm's {wanted.form} form")
+    for name, unit, had, has in (
+        ("frequency", "Hz", stored.frequency_hz, wanted.frequency_hz),
+        ("back-off", "dB", stored.backoff_db, wanted.backoff_db),
+    ):
+        if had is not None and has is not None and not np.isclose(had, has, rtol=1e-6, atol=1e-6):
+            faults.append(f"{name}: {had:.9g} {unit}, not {has:.9g} {unit}")
+    counts = len(stored.positions_wavelengths), len(wanted.positions_wavelengths)
+    if counts[0] != counts[1]:
+        return [*faults, f"array geometry: {counts[0]} elements, not {counts[1]}"]
+    moved = np.linalg.norm(stored.positions_wavelengths - wanted.positions_wavelengths, axis=1).max()
+    if moved > 1e-4:
+        faults.append(f"array geometry: its elements lie up to {moved:.3g} wavelengths from these")
+    if stored.taper is not None and wanted.taper is not None:
+        changed = np.abs(stored.taper - wanted.taper).max()
+        if changed > 1e-4:
+            faults.append(f"taper: its nominal weights differ from these by up to {changed:.3g}")
+    return faults
+
+
+# The bounds keep every square and sum finite in float32; `fail_fast` stops a broken file at its first fault.
+_Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+_Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
+_Pairs = Annotated[list[tuple[_Number, _Number]], Field(fail_fast=True)]
+
+
+class _Header(BaseModel):
+    """What every version begins with."""
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    format: Literal["edgebf-network"]
+    version: int
+
+
+class _Stored(_Header):
+    """Version 1. Complex numbers are [re, im]."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    form: Form
+    frequency_hz: Annotated[float, Field(gt=0)] | None
+    backoff_db: _Number | None
+    settings: dict[str, Setting]
+    uncertainty: Annotated[float, Field(ge=0, le=1e9)] | None
+    positions_wavelengths: Annotated[
+        list[tuple[_Number, _Number, _Number]], Field(min_length=1, fail_fast=True)
+    ]
+    taper: _Pairs | None
+    variances: Annotated[list[tuple[_Positive, _Positive]], Field(fail_fast=True)]
+    centres: Annotated[list[_Pairs], Field(fail_fast=True)]
+    bias: _Pairs
+    weights: Annotated[list[_Pairs], Field(fail_fast=True)]
+
+    @property
+    def inputs(self) -> int:
+        return 2 if self.form == "correction" else len(self.positions_wavelengths)
+
+    @model_validator(mode="after")
+    def _sizes_agree(self) -> Self:
+        elements, neurons = len(self.positions_wavelengths), len(self.variances)
+        for name, rows, size in (
+            ("taper", [] if self.taper is None else [self.taper], elements),
+            ("bias", [self.bias], elements),
+            ("weights", [self.weights], elements),
+            ("a row of weights", self.weights, neurons),
+            ("centres", [self.centres], neurons),
+            ("a row of centres", self.centres, self.inputs),
+        ):
+            for row in rows:
+                if len(row) != size:
+                    raise ValueError(f"{name} has {len(row)} entries where {size} are needed")
+        return self
+
+
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors(include_url=False, include_input=False)[0]
+    place, cause = ".".join(map(str, fault["loc"]))[:80], fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {cause}" if place else cause
+
+
+def _pairs(values: Phasors) -> list[tuple[float, float]]:
+    return [(value.real, value.imag) for value in np.asarray(values, complex).tolist()]
+
+
+def _phasors(pairs: object, *shape: int) -> Phasors:
+    return np.array(pairs, float).reshape(-1).view(complex).reshape(shape)

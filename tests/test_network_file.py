@@ -1,0 +1,119 @@
+import json
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edgebf import network_file
+from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.errors import InputError
+from edgebf.network_file import Purpose, load_network, read_network, save_network
+
+PAIR = Purpose("correction", np.array([[-0.25, 0, 0], [0.25, 0, 0]]), 2.4e9, np.ones(2, complex), 10.0)
+
+
+def random_network(elements, neurons, inputs):
+    rng = np.random.default_rng(1)
+    weights, bias, centres = (
+        rng.normal(size=shape) + 1j * rng.normal(size=shape)
+        for shape in ((elements, neurons), elements, (neurons, inputs))
+    )
+    return Network(weights, bias, centres, rng.random(neurons) + 2j, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("form", "neurons", "inputs"),
+    [("correction", 3, 2), ("correction", 0, 2), ("direct", 4, 5), ("paper", 1, 5)],
+)
+def test_a_network_comes_back_bit_for_bit(tmp_path, form, neurons, inputs):
+    network = random_network(5, neurons, inputs)
+    purpose = Purpose(form, np.arange(15.0).reshape(5, 3), settings={"eta_w": 0.9, "format": "q15", "n": 4})
+    save_network(tmp_path / "n", network, purpose)
+    loaded, stored = read_network(tmp_path / "n")
+    for name in ("weights", "bias", "centres", "variances", "uncertainty"):
+        np.testing.assert_array_equal(getattr(loaded, name), getattr(network, name), strict=True)
+    assert (stored.form, stored.settings, stored.taper) == (form, purpose.settings, None)
+
+
+def test_a_stored_version_1_file_still_opens(data):
+    network = load_network(data / "network_v1.json", PAIR)
+    assert network.weights.tolist() == [[0.125 - 0.25j], [0.5j]]
+    assert network.bias.tolist() == [0.0625, -0.0625 + 0.03125j]
+    assert network.centres.tolist() == [[0.5 + 0.25j, -0.5 - 0.25j]]
+    assert network.variances.tolist() == [0.5 + 1j]
+    assert network.uncertainty == 1e-4
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"form": "direct"}, "another form: the correction form"),
+        ({"frequency_hz": 2.5e9}, r"another frequency: 2.4e\+09 Hz, not 2.5e\+09 Hz"),
+        ({"backoff_db": 7.0}, "another back-off: 10 dB, not 7 dB"),
+        ({"taper": np.array([1, 0.5])}, "another taper"),
+        ({"positions_wavelengths": np.zeros((3, 3))}, "another array geometry: 2 elements, not 3"),
+        ({"positions_wavelengths": 1.2 * PAIR.positions_wavelengths}, "another array geometry: .* 0.05 wave"),
+    ],
+)
+def test_a_mismatch_is_refused_by_name(data, change, message):
+    with pytest.raises(InputError, match=f"network_v1.json: .*{message}"):
+        load_network(data / "network_v1.json", replace(PAIR, **change))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2, "new": 1}, "version 2 is not known"),
+        ({"format": "other"}, "not an edgebf network file"),
+        ({"variances": [[0, 1]]}, "variances.0.0"),
+        ({"bias": [[0, float("nan")], [0, 0]]}, "bias.0.1"),
+        ({"weights": [[[0, 0]], []]}, "a row of weights has 0 entries where 1 are needed"),
+        ({"form": "direct", "centres": [[[0, 0]]]}, "a row of centres"),
+    ],
+)
+def test_a_broken_file_names_its_fault(data, tmp_path, change, message):
+    (tmp_path / "n").write_text(json.dumps(json.loads((data / "network_v1.json").read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        read_network(tmp_path / "n")
+
+
+def test_a_network_that_could_not_be_read_back_is_not_saved(tmp_path, monkeypatch):
+    network = random_network(2, 1, 2)
+    with pytest.raises(InputError, match="cannot be saved: bias"):
+        save_network(tmp_path / "n", replace(network, bias=np.full(2, np.nan)), PAIR)
+    monkeypatch.setattr(network_file, "LIMIT_MIB", 0)
+    with pytest.raises(InputError, match="larger than the limit"):
+        save_network(tmp_path / "n", network, PAIR)
+    assert not list(tmp_path.iterdir())
+
+
+def test_fuzzed_files_give_a_finite_network_or_one_message(data, tmp_path):
+    rng, clean = random.Random(1), (data / "network_v1.json").read_bytes()
+    splices = [
+        b"",
+        b"null",
+        b"NaN",
+        b"1e999",
+        b"-",
+        b"7",
+        b"[]",
+        b"[" * 9999,
+        b'"',
+        b",",
+        b"\xff",
+        b"9" * 5000,
+    ]
+    opened = 0
+    for _ in range(1500):
+        at = rng.randrange(len(clean))
+        (tmp_path / "n").write_bytes(clean[:at] + rng.choice(splices) + clean[at + rng.randrange(5) :])
+        try:
+            network = load_network(tmp_path / "n", PAIR)
+        except InputError as error:
+            assert len(str(error)) < 600
+        else:
+            opened += 1
+            assert network.weights.shape == (2, 1)
+            assert np.isfinite([*network.weights.flat, *network.bias, *network.centres.flat]).all()
+    assert 0 < opened < 1500
