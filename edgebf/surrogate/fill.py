@@ -1,0 +1,163 @@
+"""The moment matrix: Galerkin's method on the mixed-potential integral equation.
+
+With lengths in radians, the mutual impedance of currents f and g along unit vectors s and t is
+`j eta / (4 pi)` times the double integral of `(s.t f g - f' g') exp(-j R) / R`.
+"""
+
+import math
+
+import numpy as np
+
+from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.kernels.jit import jit
+from edgebf.surrogate.mesh import Basis
+
+FREE_SPACE_OHM = 376.730313
+
+
+def gauss_rule(points: int) -> Reals:
+    """Gauss-Legendre nodes and weights on [0, 1], as (points, 2)."""
+    nodes, weights = np.polynomial.legendre.leggauss(points)
+    return np.column_stack([(nodes + 1) / 2, weights / 2])
+
+
+def _ring_rule(points: int) -> Reals:
+    """Chords of a unit circle with their weights, crowded towards the logarithm at zero."""
+    nodes, weights = gauss_rule(points).T
+    return np.column_stack([2 * np.sin(np.pi / 2 * nodes**3), 3 * nodes**2 * weights])
+
+
+FAR, NEAR, RING = gauss_rule(3), gauss_rule(10), _ring_rule(6)
+Arm = tuple[float, float, float, float, float, float]  # the fields of mesh.Kind
+
+
+@jit(fastmath=True, inline="always")
+def _green(squared: float, offset_squared: float) -> complex:
+    """exp(-j R) / R. The radiating part ignores the wire's radius, so that power balances exactly."""
+    surface, axis = math.sqrt(squared + offset_squared), math.sqrt(squared) + 1e-30
+    return complex(math.cos(surface) / surface, -math.sin(axis) / axis)
+
+
+@jit(fastmath=True)
+def _near(test: Arm, source: Arm, x: float, offset: float) -> complex:
+    """The integral for arms that are close, with `s = rho sinh(t)` taking the peak out of 1 / R."""
+    y, z, along_x, along_y, length, _ = test
+    source_y, source_z, source_x_way, source_y_way, source_length, _ = source
+    parallel = along_x * source_x_way + along_y * source_y_way
+    total = 0j
+    for i in range(len(NEAR)):
+        s = length * NEAR[i, 0]
+        dx, dy = along_x * s - x, y + along_y * s - source_y
+        foot = dx * source_x_way + dy * source_y_way
+        aside_squared = (dx * source_y_way - dy * source_x_way) ** 2 + (z - source_z) ** 2
+        rho = math.sqrt(aside_squared + offset**2)
+        first, last = math.asinh(-foot / rho), math.asinh((source_length - foot) / rho)
+        for j in range(len(NEAR)):
+            stretch = math.exp(first + (last - first) * NEAR[j, 0])
+            beyond, slope = rho * (stretch - 1 / stretch) / 2, rho * (stretch + 1 / stretch) / 2
+            a, b = length - s, source_length - foot - beyond
+            shape = parallel * math.sin(a) * math.sin(b) - math.cos(a) * math.cos(b)
+            weight = NEAR[i, 1] * NEAR[j, 1] * (last - first) * slope
+            total += weight * shape * _green(beyond**2 + aside_squared, offset**2)
+    return complex(total * length / (math.sin(length) * math.sin(source_length)))
+
+
+@jit(fastmath=True)
+def _mutual(test: Arm, source: Arm, x: float, test_shape: Reals, source_shape: Reals) -> complex:
+    """The integral for two arms whose nodes are `x` apart along x."""
+    y, z, along_x, along_y, length, radius = test
+    source_y, source_z, source_x_way, source_y_way, source_length, source_radius = source
+    offset = math.sqrt(radius * source_radius)
+    between_x = x + (source_x_way * source_length - along_x * length) / 2
+    between_y = source_y - y + (source_y_way * source_length - along_y * length) / 2
+    between = math.sqrt(between_x**2 + between_y**2 + (source_z - z) ** 2)
+    if x == 0 and z == source_z and z > 0:
+        # One dipole: current and field are both on its surface, so that finer segments converge.
+        if between < 1.2 * (length + source_length) + 6 * radius:
+            total = 0j
+            for i in range(len(RING)):
+                total += RING[i, 1] * _near(test, source, x, radius * RING[i, 0])
+            return total
+        offset *= math.sqrt(2)  # the root mean square chord
+    elif between < 0.8 * (length + source_length):
+        return complex(_near(test, source, x, offset))
+    parallel = along_x * source_x_way + along_y * source_y_way
+    total = 0j
+    for i in range(len(FAR)):
+        for j in range(len(FAR)):
+            s, t = length * FAR[i, 0], source_length * FAR[j, 0]
+            dx, dy = x + source_x_way * t - along_x * s, source_y + source_y_way * t - y - along_y * s
+            shape = parallel * test_shape[i, 0] * source_shape[j, 0] - test_shape[i, 1] * source_shape[j, 1]
+            total += shape * _green(dx**2 + dy**2 + (source_z - z) ** 2, offset**2)
+    return total
+
+
+@jit
+def _with_images(test: Reals, source: Reals, x: float, shapes: tuple[Reals, Reals], ground: bool) -> complex:
+    """The integral for a source arm with its images in y = 0 and in an infinite ground."""
+    arm = (test[0], test[1], test[2], test[3], test[4], test[5])
+    total = 0j
+    for image in range(4 if ground else 2):
+        flip_y, flip_z = 1.0 - 2 * (image % 2), 1.0 - 2 * (image // 2)
+        mirrored = (
+            flip_y * source[0],
+            flip_z * source[1],
+            source[2],
+            flip_y * source[3],
+            source[4],
+            source[5],
+        )
+        total += flip_y * flip_z * _mutual(arm, mirrored, x, shapes[0], shapes[1])
+    return total
+
+
+@jit
+def _assemble(
+    matrix: Phasors,
+    unknowns: tuple[Reals, Reals, Reals],
+    kinds: Reals,
+    shapes: Reals,
+    pitch: float,
+    ground: bool,
+    known: Phasors,
+) -> None:
+    """Sum arms into unknowns, integrating once for each pair of kinds and distance in columns."""
+    kind, column, weights = unknowns
+    level = known.shape[2] // 2
+    for row in range(len(matrix)):
+        for m in range(2):  # by symmetry, testing on one side is enough
+            a = kind[row, m]
+            for other in range(len(matrix)):
+                total = 0j
+                for n in range(4):
+                    b, apart = kind[other, n], column[other, n] - column[row, m]
+                    if known[a, b, level + apart] == 0:
+                        known[a, b, level + apart] = _with_images(
+                            kinds[a], kinds[b], apart * pitch, (shapes[a], shapes[b]), ground
+                        )
+                    total += weights[other, n] * known[a, b, level + apart]
+                matrix[row, other] += weights[row, m] * total
+
+
+def sampled_arms(kinds: Reals) -> Reals:
+    """Each kind's current and charge at the points of `FAR`, times their weights: (kinds, points, 2)."""
+    length = kinds[:, 4:5]
+    remaining = length * (1 - FAR[:, 0])
+    weights = FAR[:, 1] * length / np.sin(length)
+    return np.stack([weights * np.sin(remaining), weights * np.cos(remaining)], axis=-1)
+
+
+class MatrixFiller:
+    """Fills moment matrices for one mesh. The model repeats along x, so most integrals are reused."""
+
+    def __init__(self, kinds: Reals, columns: int, pitch: float, ground: bool) -> None:
+        self._columns = columns
+        known = np.zeros((len(kinds), len(kinds), 2 * columns + 1), np.complex128)
+        self._model = (kinds, sampled_arms(kinds), pitch, ground, known)
+
+    def impedances(self, basis: Basis) -> Phasors:
+        """The moment matrix in ohms, for basis functions taken with all their mirror images."""
+        matrix = np.zeros((len(basis.arms),) * 2, np.complex128)
+        _assemble(matrix, (*np.divmod(basis.arms, self._columns), basis.weights), *self._model)
+        matrix *= 1j * FREE_SPACE_OHM / np.pi  # four quarters, each j eta / (4 pi)
+        return matrix
