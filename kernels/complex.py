@@ -1,0 +1,59 @@
+"""Complex numbers as a pair of registers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.lanes import Flag
+from edgebf.kernels.real import Real
+
+
+@dataclass(frozen=True)
+class Complex:
+    """A complex number in each lane. A real factor goes on the right of `*`."""
+
+    re: Real
+    im: Real
+
+    def each(self, function: Callable[[Real], Real]) -> Complex:
+        """Apply a function to both parts."""
+        return Complex(function(self.re), function(self.im))
+
+    def __add__(self, other: Complex) -> Complex:
+        return Complex(self.re + other.re, self.im + other.im)
+
+    def __sub__(self, other: Complex) -> Complex:
+        return Complex(self.re - other.re, self.im - other.im)
+
+    def __neg__(self) -> Complex:
+        return Complex(-self.re, -self.im)
+
+    def __mul__(self, other: Complex | Real | float) -> Complex:
+        if isinstance(other, Complex):
+            return Complex(self.re * other.re - self.im * other.im, self.re * other.im + self.im * other.re)
+        return self.each(lambda part: part * other)
+
+    def conj(self) -> Complex:
+        return Complex(self.re, -self.im)
+
+    def plus_product(self, left: Complex, right: Complex) -> Complex:
+        """`self + left * right`, ordered so that it takes four fused operations."""
+        re = self.re + left.re * right.re - left.im * right.im
+        return Complex(re, self.im + left.re * right.im + left.im * right.re)
+
+    def power(self) -> Real:
+        """The squared magnitude."""
+        return self.re * self.re + self.im * self.im
+
+    def fit(self, signal: Signal) -> Complex:
+        return self.each(lambda part: part.fit(signal))
+
+    def within(self, magnitude: float) -> Complex:
+        return self.each(lambda part: part.within(magnitude))
+
+    def where(self, flag: Flag, otherwise: Complex | complex) -> Complex:
+        if isinstance(otherwise, Complex):
+            return Complex(self.re.where(flag, otherwise.re), self.im.where(flag, otherwise.im))
+        return Complex(self.re.where(flag, otherwise.real), self.im.where(flag, otherwise.imag))

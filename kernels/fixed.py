@@ -1,0 +1,197 @@
+"""Fixed point that cannot wrap.
+
+Each value carries, at compile time, its binary point and a bound on its magnitude. Sums and products
+are exact while the bound fits the accumulator (32 bits beside words of up to 16, otherwise 64); where
+it would not, the operands are first rounded by the fewest bits. Only `fit` and `scaled` saturate.
+There is one rounding rule: to nearest, ties towards plus infinity.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from llvmlite import ir
+
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.lanes import I1, Flag, Int, Lanes, llvm_call, paired, splat, type_suffix, vector_of
+from edgebf.kernels.real import Real
+from edgebf.kernels.trace import builder, current
+
+
+def _register_bits(bound: int) -> int:
+    return 32 if bound < 1 << 31 else 64
+
+
+def _shifted_bound(bound: int, left: int) -> int:
+    return bound << left if left >= 0 else (bound + (1 << -left - 1)) >> -left
+
+
+def _resized(value: Any, bits: int) -> Any:
+    register = Lanes(value)
+    resize = builder().sext if bits > register.element.width else builder().trunc
+    return resize(value, vector_of(ir.IntType(bits), register.lanes))
+
+
+def _clamped(value: Any, low: Any, high: Any) -> Any:
+    emit = builder()
+    value = emit.select(emit.icmp_signed("<", value, high), value, high)
+    return emit.select(emit.icmp_signed(">", value, low), value, low)
+
+
+def _halved(value: Any) -> Any:
+    """Drop one bit, rounding, without the carry that adding a half could overflow with."""
+    down = builder().ashr(value, splat(value.type, 1))
+    return builder().sub(value, down)
+
+
+class Fixed(Real):
+    """Integers that stand for `raw / 2**point`, with `abs(raw) <= bound`."""
+
+    def __init__(self, raw: Any, point: int, bound: int, accumulator: int) -> None:
+        super().__init__(_resized(raw, _register_bits(bound)))
+        self.point, self.bound, self.accumulator = point, bound, accumulator
+
+    @staticmethod
+    def stored(raw: Any, signal: Signal, bound: int | None = None) -> Fixed:
+        """Integers in the signal's format."""
+        form = current().format
+        accumulator = 32 if form.word_bits(signal) <= 16 else 64
+        bound = form.largest(signal) if bound is None else bound
+        return Fixed(raw, form.fraction_bits(signal), bound, accumulator)
+
+    @property
+    def precision(self) -> float:
+        return 2.0**-13 if self.accumulator == 32 else 2.0**-27
+
+    def _constant(self, value: float, point: int) -> Fixed:
+        raw = math.floor(math.ldexp(value, point) + 0.5)
+        return Fixed(ir.IntType(_register_bits(abs(raw)))(raw), point, abs(raw), self.accumulator)
+
+    def at(self, point: int) -> Fixed:
+        """The same value with the binary point moved, rounded if bits are lost."""
+        emit, right = builder(), self.point - point
+        bound = _shifted_bound(self.bound, -right)
+        raw = _resized(self.value, _register_bits(max(bound, self.bound)))
+        if right == 0 or bound == 0:
+            raw = raw if bound else splat(raw.type, 0)
+        elif right < 0:
+            raw = emit.shl(raw, splat(raw.type, -right))
+        elif self.bound + (1 << right - 1) < 1 << self.element.width - 1:
+            raw = emit.ashr(emit.add(raw, splat(raw.type, 1 << right - 1)), splat(raw.type, right))
+        else:
+            raw = _halved(emit.ashr(raw, splat(raw.type, right - 1)))
+        return Fixed(raw, point, bound, self.accumulator)
+
+    def _aligned(self, other: Fixed | float, combine: Any) -> tuple[Any, Any, int, int, int]:
+        """Both values at the finest binary point where their combined bound fits the accumulator."""
+        if not isinstance(other, Fixed):
+            other = self._constant(other, min(self.point, 62 - math.frexp(other)[1]))
+        accumulator, point = max(self.accumulator, other.accumulator), max(self.point, other.point)
+        while (
+            bound := combine(_shifted_bound(x.bound, point - x.point) for x in (self, other))
+        ) >> accumulator - 1:
+            point -= 1
+        left, right = (
+            _resized(raw, _register_bits(bound)) for raw in paired(self.at(point), other.at(point))
+        )
+        return left, right, point, bound, accumulator
+
+    def _add(self, other: Fixed | float, subtract: bool) -> Fixed:
+        left, right, *scaling = self._aligned(other, sum)
+        return Fixed((builder().sub if subtract else builder().add)(left, right), *scaling)
+
+    def _multiply(self, other: Fixed | float) -> Fixed:
+        if not isinstance(other, Fixed):
+            mantissa, exponent = math.frexp(other)
+            if abs(mantissa) == 0.5:  # a power of two only moves the binary point
+                moved = Fixed(self.value, self.point + 1 - exponent, self.bound, self.accumulator)
+                return moved if other > 0 else -moved
+            other = self._constant(other, self.accumulator // 2 - 1 - exponent)
+        accumulator = max(self.accumulator, other.accumulator)
+        factors, dropped = (self, other), [0, 0]
+        while True:
+            bounds = [_shifted_bound(x.bound, -bits) for x, bits in zip(factors, dropped, strict=True)]
+            if max(bounds) <= 1 << 31 and not math.prod(bounds) >> accumulator - 1:
+                break
+            dropped[bounds[1] > bounds[0]] += 1
+        left, right = (x.at(x.point - bits) for x, bits in zip(factors, dropped, strict=True))
+        bound = left.bound * right.bound
+        product = builder().mul(*(_resized(raw, _register_bits(bound)) for raw in paired(left, right)))
+        return Fixed(product, left.point + right.point, bound, accumulator)
+
+    def _compare(self, relation: str, other: Fixed | float) -> Flag:
+        left, right, *_ = self._aligned(other, max)
+        return Flag(builder().icmp_signed(relation, left, right))
+
+    def __neg__(self) -> Fixed:
+        return self.holding(builder().sub(splat(self.value.type, 0), self.value))
+
+    def where(self, flag: Flag, otherwise: Fixed | float) -> Fixed:
+        left, right, *scaling = self._aligned(otherwise, max)
+        return Fixed(builder().select(*paired(flag, Lanes(left), Lanes(right))), *scaling)
+
+    def _saturated(self, largest: int) -> Fixed:
+        if self.bound <= largest:
+            return self
+        raw = _clamped(self.value, splat(self.value.type, -largest), splat(self.value.type, largest))
+        return Fixed(raw, self.point, largest, self.accumulator)
+
+    def fit(self, signal: Signal) -> Fixed:
+        trace = current()
+        point, largest = trace.format.fraction_bits(signal), trace.format.largest(signal)
+        left = min(point - self.point, 31)  # any more saturates just the same
+        moved = (self._saturated((largest >> left) + 1) if left > 0 else self).at(self.point + left)
+        fitted = moved._saturated(largest)
+        result = Fixed.stored(fitted.value, signal, fitted.bound)
+        if trace.watcher:
+            unchanged = _resized(fitted.value, moved.element.width)
+            trace.watcher(signal, result, Flag(builder().icmp_signed("!=", moved.value, unchanged)))
+        return result
+
+    def within(self, magnitude: float) -> Fixed:
+        bound = min(self.bound, math.ceil(math.ldexp(magnitude, self.point)))
+        return Fixed(self.value, self.point, bound, self.accumulator)
+
+    def summand(self, terms: int) -> Fixed:
+        dropped = 0
+        while (bound := terms * _shifted_bound(self.bound, -dropped)) >> self.accumulator - 1:
+            dropped += 1
+        return Fixed(self.at(self.point - dropped).value, self.point - dropped, bound, self.accumulator)
+
+    def accumulate(self, other: Fixed) -> Fixed:
+        if (self.point, self.bound) != (other.point, other.bound):
+            raise TypeError("the terms of a sum must be scaled alike")
+        return self.holding(builder().add(*paired(self, other)))
+
+    def split(self) -> tuple[Int, Fixed]:
+        emit, number = builder(), self.at(max(self.point, 1))
+        spare = splat(number.value.type, max(number.element.width - number.point, 0))
+        rest = emit.ashr(emit.shl(number.value, spare), spare)
+        bound = min(number.bound, 1 << number.point - 1)
+        return Int(_resized(number.at(0).value, 32)), Fixed(rest, number.point, bound, self.accumulator)
+
+    def normalise(self) -> tuple[Fixed, Int]:
+        emit, kind, width = builder(), self.value.type, self.element.width
+        raw = emit.select(emit.icmp_signed(">", self.value, splat(kind, 1)), self.value, splat(kind, 1))
+        zeros = llvm_call(f"llvm.ctlz.{type_suffix(kind)}", kind, raw, I1(1))
+        top = emit.shl(raw, emit.sub(zeros, splat(kind, 1)))
+        mantissa = Fixed(top, width - 1, (1 << width - 1) - 1, self.accumulator)
+        return mantissa.at(self.accumulator // 2 - 2), (width - self.point) - Int(_resized(zeros, 32))
+
+    def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Fixed:
+        emit, form = builder(), current().format
+        point = form.fraction_bits(signal) + 1  # one bit for `fit` to round with
+        if shrinks:
+            number = self.at(min(self.point, point))
+            right = (-exponent).min(number.element.width - 1)
+            raw = emit.ashr(*paired(number, Lanes(_resized(right.value, number.element.width))))
+            return number.holding(raw).fit(signal)
+        ceiling = 2 * form.largest(signal) + 2
+        width = _register_bits(max(4 * ceiling, self.bound))
+        shift = exponent + (point - self.point)
+        amounts = (-shift).max(0).min(width - 1), shift.max(0).min(ceiling.bit_length() - 1)
+        raw, right, left = (_resized(value, width) for value in paired(self, *amounts))
+        room = emit.lshr(splat(raw.type, ceiling), left)
+        raw = _clamped(emit.ashr(raw, right), emit.sub(splat(raw.type, 0), room), room)
+        return Fixed(emit.shl(raw, left), point, ceiling, self.accumulator).fit(signal)

@@ -1,0 +1,90 @@
+"""Floating point. Nothing is reordered: a multiply and an add may fuse, and that is all."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.lanes import I32, Flag, Int, paired, splat, vector_of
+from edgebf.kernels.real import Real
+from edgebf.kernels.trace import builder
+
+_MAY_FUSE = ("contract",)
+FLOAT_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}
+
+
+class Float(Real):
+    """IEEE numbers of 32 or 64 bits."""
+
+    @property
+    def _info(self) -> np.finfo[Any]:
+        return np.finfo(np.float32 if self.element == FLOAT_TYPES[32] else np.float64)
+
+    @property
+    def precision(self) -> float:
+        return 8 * float(self._info.eps)
+
+    def _beside(self, other: Float | float) -> Float:
+        return other if isinstance(other, Float) else Float(splat(self.value.type, float(other)))
+
+    def _add(self, other: Float | float, subtract: bool) -> Float:
+        operation = builder().fsub if subtract else builder().fadd
+        return Float(operation(*paired(self, self._beside(other)), flags=_MAY_FUSE))
+
+    def _multiply(self, other: Float | float) -> Float:
+        return Float(builder().fmul(*paired(self, self._beside(other)), flags=_MAY_FUSE))
+
+    def __truediv__(self, other: Float) -> Float:
+        return Float(builder().fdiv(*paired(self, other)))
+
+    def _compare(self, relation: str, other: Float | float) -> Flag:
+        return Flag(builder().fcmp_ordered(relation, *paired(self, self._beside(other))))
+
+    def __neg__(self) -> Float:
+        return Float(builder().fsub(splat(self.value.type, -0.0), self.value))
+
+    def where(self, flag: Flag, otherwise: Float | float) -> Float:
+        return Float(builder().select(*paired(flag, self, self._beside(otherwise))))
+
+    def fit(self, signal: Signal) -> Float:
+        return self
+
+    def within(self, magnitude: float) -> Float:
+        return self
+
+    def summand(self, terms: int) -> Float:
+        return self
+
+    def accumulate(self, other: Float) -> Float:
+        return self + other
+
+    def _bits(self) -> Any:
+        return builder().bitcast(self.value, vector_of(ir.IntType(self._info.bits), self.lanes))
+
+    def _from_bits(self, bits: Any) -> Float:
+        return Float(builder().bitcast(bits, vector_of(self.element, Int(bits).lanes)))
+
+    def _to_int(self, bits: Any) -> Int:
+        return Int(builder().trunc(bits, vector_of(I32, self.lanes)))
+
+    def split(self) -> tuple[Int, Float]:
+        # Adding this constant pushes the fraction out of the mantissa, with no call to the maths library.
+        magic = self._beside(1.5 * 2.0**self._info.nmant)
+        shifted = self + magic
+        return self._to_int(builder().sub(shifted._bits(), magic._bits())), self - (shifted - magic)
+
+    def normalise(self) -> tuple[Float, Int]:
+        emit, info = builder(), self._info
+        bits = self.max(float(info.tiny))._bits()
+        fraction = emit.and_(bits, splat(bits.type, (1 << info.nmant) - 1))
+        mantissa = self._from_bits(emit.or_(fraction, self._beside(0.5)._bits()))
+        return mantissa, self._to_int(emit.lshr(bits, splat(bits.type, info.nmant))) - (info.maxexp - 2)
+
+    def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Float:
+        emit, info = builder(), self._info
+        kind = vector_of(ir.IntType(info.bits), exponent.lanes)
+        biased = emit.sext((exponent + (info.maxexp - 1)).value, kind)
+        return self * self._from_bits(emit.shl(biased, splat(kind, info.nmant)))

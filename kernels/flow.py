@@ -1,0 +1,90 @@
+"""Run-time loops and branches. Python's own `for` and `if` run at compile time, so they unroll."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from numba.core import cgutils
+
+from edgebf.kernels.lanes import I32, Flag, Int, Lanes
+from edgebf.kernels.trace import builder, current
+
+MOST_LANES = 16
+Register = TypeVar("Register", bound=Lanes)
+
+
+def loop(count: Int | int, start: Int | int = 0, step: int = 1) -> Iterator[Int]:
+    """A run-time loop over `range(start, count, step)`. Its body is traced once; never `break` from it."""
+    with cgutils.for_range_slice(builder(), Int.of(start).value, Int.of(count).value, I32(step), I32) as (
+        k,
+        _,
+    ):
+        yield Int(k)
+
+
+@contextmanager
+def when(flag: Flag) -> Iterator[None]:
+    """Run the block only if the scalar flag is true."""
+    with builder().if_then(flag.value):
+        yield
+
+
+class Variable(Generic[Register]):
+    """A register that loops and branches may change. Whatever is assigned must be scaled as the first."""
+
+    def __init__(self, initial: Register) -> None:
+        self._like = initial
+        self._slot = stack_slot(initial.value.type)
+        self.set(initial)
+
+    def get(self) -> Register:
+        return self._like.holding(builder().load(self._slot))
+
+    def set(self, value: Register) -> None:
+        scaling = [(getattr(x, "point", 0), getattr(x, "bound", 0)) for x in (self._like, value)]
+        if scaling[0][0] != scaling[1][0] or scaling[0][1] < scaling[1][1]:
+            raise TypeError("a variable cannot take a value of another scaling or of greater range")
+        builder().store(value.broadcast(self._like.lanes).value, self._slot)
+
+
+def stack_slot(kind: Any) -> Any:
+    """Room for one value, which the optimiser turns into a register."""
+    emit = builder()
+    with emit.goto_entry_block():
+        return emit.alloca(kind)
+
+
+def padded(count: int) -> int:
+    """The length of a stored row: whole registers on every processor, so that layouts are portable."""
+    lanes = min(MOST_LANES, 1 << max(count - 1, 0).bit_length())
+    return -(-count // lanes) * lanes
+
+
+@dataclass(frozen=True)
+class Block:
+    """The stretch of a row that one register holds."""
+
+    start: Int | int
+    lanes: int
+    count: int  # of the whole row
+
+    @property
+    def ragged(self) -> bool:
+        """Whether the row's last block reaches past its end."""
+        return self.count % self.lanes != 0
+
+    def indices(self) -> Int:
+        return Int.sequence(range(self.lanes)) + self.start
+
+    def trim(self, value: Any) -> Any:
+        """A real or complex value with zeros in the lanes past the row's end."""
+        return value.where(self.indices() < self.count, 0.0) if self.ragged else value
+
+
+def blocks(count: int, unroll: int = 1) -> Iterator[Block]:
+    """Walk a row one register at a time: unrolled up to `unroll` registers, otherwise in a loop."""
+    lanes = min(current().lanes, MOST_LANES, padded(count) or 1)
+    starts = range(0, count, lanes) if count <= unroll * lanes else loop(count, step=lanes)
+    for start in starts:
+        yield Block(start, lanes, count)

@@ -1,0 +1,152 @@
+"""Constants and elementary functions, written once for every format and free of the maths library."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numpy.polynomial import Chebyshev, Polynomial
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.fixed import Fixed
+from edgebf.kernels.floating import FLOAT_TYPES, Float
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.lanes import Int, vector_of
+from edgebf.kernels.real import Real
+from edgebf.kernels.trace import builder, current
+
+_LEAST_EXPONENT = 40  # 2**-40 cubed is still a normal float32, so no subnormal can slow a loop
+
+
+def constant(value: float, signal: Signal) -> Real:
+    """A compile-time value in the signal's format."""
+    form = current().format
+    if not form.fixed:
+        return Float(FLOAT_TYPES[form.bits](float(value)))
+    raw = int(form.encode(signal, value))
+    return Fixed.stored(ir.IntType(32)(raw), signal, abs(raw))
+
+
+def from_int(number: Int, largest: int) -> Real:
+    """An integer of at most that magnitude, as a number."""
+    form = current().format
+    if form.fixed:
+        return Fixed(number.value, 0, largest, 8 * form.lane_bytes)
+    return Float(builder().sitofp(number.value, vector_of(FLOAT_TYPES[form.bits], number.lanes)))
+
+
+@cache
+def _series(function: Callable[[Any], Any], low: float, high: float, error: float) -> tuple[float, ...]:
+    """The shortest near-minimax polynomial that is within `error` of the function."""
+    points = np.linspace(low, high, 201)
+    for degree in range(1, 24):
+        fitted = Chebyshev.interpolate(function, degree, (low, high))
+        if np.abs(fitted(points) - function(points)).max() <= max(error, 1e-14):
+            break
+    return tuple(fitted.convert(kind=Polynomial).coef.tolist())
+
+
+def horner(x: Real, coefficients: Sequence[float]) -> Real:
+    """A polynomial, lowest power first, in the fewest operations."""
+    total = x * coefficients[-1] + coefficients[-2]
+    for coefficient in reversed(coefficients[:-2]):
+        total = total * x + coefficient
+    return total
+
+
+def estrin(x: Real, coefficients: Sequence[float]) -> Real:
+    """A polynomial, lowest power first, with the shortest chain of dependent operations."""
+    terms: list[Any] = list(coefficients)
+    while len(terms) > 1:
+        terms = [
+            x * terms[k + 1] + terms[k] if k + 1 < len(terms) else terms[k] for k in range(0, len(terms), 2)
+        ]
+        x = x * x
+    result: Real = terms[0]
+    return result
+
+
+def _half_to_the(x: Any) -> Any:
+    return 0.5**x
+
+
+def exp2_negative(x: Real, signal: Signal) -> Real:
+    """2**-x for x >= 0. It never falls below 2**-40, nor does NaN pass."""
+    whole, rest = x.min(_LEAST_EXPONENT).within(_LEAST_EXPONENT).split()
+    return estrin(rest, _series(_half_to_the, -0.5, 0.5, 2 * x.precision)).scaled(
+        -whole, signal, shrinks=True
+    )
+
+
+def exp_negative(x: Real, signal: Signal) -> Real:
+    """exp(-x) for x >= 0."""
+    return exp2_negative(x * math.log2(math.e), signal)
+
+
+def _sine_over_angle(square: Any) -> Any:
+    return np.pi * np.sinc(np.sqrt(square))
+
+
+def _cosine(square: Any) -> Any:
+    return np.cos(np.pi * np.sqrt(square))
+
+
+_ANGLE = Signal("", 1.0)
+
+
+def phasor(turns: Real, signal: Signal) -> Complex:
+    """exp(2 pi j turns)."""
+    half_turns, rest = (turns * 2).split()
+    rest = rest.fit(_ANGLE)
+    square, odd = rest * rest, (half_turns & 1).equals(1)
+    cosine = horner(square, _series(_cosine, 0.0, 0.25, rest.precision))
+    sine = horner(square, _series(_sine_over_angle, 0.0, 0.25, 2 * rest.precision)) * rest
+    return Complex(*(part.within(1.001).negated(odd).fit(signal) for part in (cosine, sine)))
+
+
+def _reciprocal_near(offset: Any) -> Any:
+    return 1 / (offset + 0.75)
+
+
+def _newton_steps(error: float, precision: float) -> range:
+    return range(math.ceil(math.log2(math.log(precision) / math.log(error))))
+
+
+def divide(numerator: Real, denominator: Real, signal: Signal) -> Real:
+    """The quotient by a positive number, fitted to the signal."""
+    if isinstance(numerator, Float) and isinstance(denominator, Float):
+        return numerator / denominator
+    mantissa, exponent = denominator.normalise()
+    error = 0.005
+    inverse = estrin((mantissa - 0.75).within(0.25), _series(_reciprocal_near, -0.25, 0.25, error))
+    for _ in _newton_steps(error, denominator.precision):
+        inverse = inverse + inverse * (1 - mantissa * inverse).within(2 * error)
+    return (numerator * inverse).scaled(-exponent, signal)
+
+
+def _inverse_root_near(offset: Any) -> Any:
+    return (offset + 0.75) ** -0.5
+
+
+def sqrt(x: Real, signal: Signal) -> Real:
+    """The square root; of a negative number, next to nothing."""
+    mantissa, exponent = x.normalise()
+    error = 0.0005
+    inverse = estrin((mantissa - 0.75).within(0.25), _series(_inverse_root_near, -0.25, 0.25, error))
+    for _ in _newton_steps(error, x.precision):
+        inverse = inverse + inverse * (1 - mantissa * inverse * inverse).within(8 * error) * 0.5
+    root = mantissa * inverse
+    return root.where((exponent & 1).equals(0), root * math.sqrt(2)).scaled(exponent >> 1, signal)
+
+
+def _log2_near(offset: Any) -> Any:
+    return np.log2(offset + 0.75)
+
+
+def log2(x: Real, signal: Signal) -> Real:
+    """The binary logarithm of a positive number."""
+    mantissa, exponent = x.normalise()
+    fraction = estrin((mantissa - 0.75).within(0.25), _series(_log2_near, -0.25, 0.25, x.precision))
+    return (fraction + from_int(exponent, 127)).fit(signal)

@@ -1,0 +1,115 @@
+"""Loads and stores: a layout's fields as a kernel sees them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from llvmlite import ir
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.fixed import Fixed
+from edgebf.kernels.floating import FLOAT_TYPES, Float
+from edgebf.kernels.flow import Block, stack_slot, when
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.functions import constant
+from edgebf.kernels.lanes import I32, Int, Lanes, splat, vector_of
+from edgebf.kernels.layout import Field, Layout
+from edgebf.kernels.trace import builder, current
+
+BYTES = ir.IntType(8).as_pointer()
+
+
+class Pointer:
+    """A kernel's pointer argument."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = builder().bitcast(value, BYTES)
+
+    def array(
+        self, signal: Signal | None, *shape: int, complex: bool = False, integer: str = "int32"
+    ) -> View:
+        """The caller's unpadded array at this address."""
+        return View(self, Field(current().format, signal, shape, complex, packed=True, integer=integer))
+
+
+class View:
+    """A field, indexed by integers, the last of which may be a `Block`. A scalar's index is `()`."""
+
+    def __init__(self, pointer: Pointer, field: Field) -> None:
+        self.field = field
+        bits = 8 * field.dtype.itemsize
+        self._element = FLOAT_TYPES[bits] if field.dtype.kind == "f" else ir.IntType(bits)
+        self._base = pointer.value
+
+    def __getitem__(self, index: Any) -> Any:
+        parts = [self._number(self._access(*self._locate(index, k))) for k in range(1 + self.field.complex)]
+        return Complex(*parts) if self.field.complex else parts[0]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        """Store, fitting the value to the field's signal."""
+        parts = [value]
+        if self.field.complex:
+            parts = [value.re, value.im] if isinstance(value, Complex) else [value.real, value.imag]
+        for k, part in enumerate(parts):
+            self._store(*self._locate(index, k), part)
+
+    def _locate(self, index: Any, part: int) -> tuple[Any, Block]:
+        *rows, last = (index if isinstance(index, tuple) else (index,)) or (0,)
+        block = last if isinstance(last, Block) else Block(last, 1, 1)
+        shape, offset = self.field.stored_shape, Int.of(0)
+        for axis, k in enumerate((*rows, part, block.start)):
+            offset += Int.of(k) * math.prod(shape[axis + 1 :])
+        assert axis == len(shape) - 1, "too few indices"
+        emit = builder()
+        start = emit.bitcast(emit.gep(self._base, [I32(self.field.offset)], True), self._element.as_pointer())
+        return emit.gep(start, [offset.value], True), block
+
+    def _access(self, address: Any, block: Block, raw: Any = None) -> Any:
+        """Load a block, or store `raw` in it, without touching what follows a caller's array."""
+        emit, kind = builder(), vector_of(self._element, block.lanes)
+
+        def move(lanes: int) -> Any:
+            target = emit.bitcast(address, vector_of(self._element, lanes).as_pointer())
+            if raw is not None:
+                part = Lanes(raw).shuffle(range(lanes))
+                return emit.store(part.value, target, align=self.field.dtype.itemsize)
+            part = Lanes(emit.load(target, align=self.field.dtype.itemsize))
+            zeros = Lanes(splat(part.value.type, 0))
+            return part.shuffle([min(k, lanes) for k in range(block.lanes)], zeros).value
+
+        if not (self.field.packed and block.ragged):
+            return move(block.lanes)
+        loaded = stack_slot(kind)
+        whole = Int.of(block.start) + block.lanes <= block.count
+        for flag, lanes in ((whole, block.lanes), (~whole, block.count % block.lanes)):
+            with when(flag):
+                moved = move(lanes)
+                emit.store(moved if raw is None else raw, loaded)
+        return emit.load(loaded)
+
+    def _store(self, address: Any, block: Block, value: Any) -> None:
+        kind, signal = vector_of(self._element, block.lanes), self.field.signal
+        if signal:
+            value = constant(value, signal) if isinstance(value, int | float) else value.fit(signal)
+        raw = (value if signal else Int.of(value)).broadcast(block.lanes).value
+        self._access(address, block, raw if raw.type == kind else builder().trunc(raw, kind))
+
+    def _number(self, raw: Any) -> Any:
+        field = self.field
+        if field.signal is None:
+            widen = builder().zext if field.dtype.kind == "u" else builder().sext
+            return Int(widen(raw, vector_of(I32, Int(raw).lanes)))
+        if not field.format.fixed:
+            return Float(raw)
+        return Fixed.stored(raw, field.signal, 1 << self._element.width - 1 if field.packed else None)
+
+
+class Record:
+    """A layout at an address: `record.weights[neuron, block]`."""
+
+    def __init__(self, layout: Layout, pointer: Pointer) -> None:
+        self._layout, self._pointer = layout, pointer
+
+    def __getattr__(self, name: str) -> View:
+        return View(self._pointer, self._layout[name])

@@ -1,0 +1,46 @@
+"""The pieces of CMM-RBF that every form shares. Each acts on one part, real or imaginary, of a neuron."""
+
+from collections.abc import Sequence
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.functions import divide, exp_negative
+from edgebf.kernels.real import Real
+
+ACTIVATION = Signal("activation", 2.0)
+REMOTENESS = Signal("distance / variance", 16.0)
+PAPER_AMPLIFIER = (0.8, 0.3, 0.2)
+
+
+def gaussian(distance: Real, variance: Real) -> tuple[Real, Real]:
+    """A neuron's activation (phi, eq. 7) and its exponent, from the squared distance to its centre."""
+    remoteness = divide(distance, variance, REMOTENESS)
+    return exp_negative(remoteness, ACTIVATION), remoteness
+
+
+def sensitivity(transmittance: Complex, activation: Complex, variance: Complex, signal: Signal) -> Complex:
+    """How the cost falls as each part of a neuron nears the input (a + jb; xi is eq. 10).
+
+    The minus is missing from the printed equations 9 and 13, which climb the cost.
+    """
+    return Complex(
+        divide(transmittance.re * activation.re, variance.re, signal),
+        divide(-transmittance.im * activation.im, variance.im, signal),
+    )
+
+
+def moved_centre(centre: Real, offset: Real, pull: Real) -> Real:
+    """A centre after its step; `offset` is input less centre, and `pull` is 2 eta_gamma sensitivity."""
+    return centre + pull * offset
+
+
+def moved_variance(variance: Real, remoteness: Real, pull: Real, floor: Real | float) -> Real:
+    """A variance after its step, no less than the floor (mu); `pull` is eta_sigma sensitivity."""
+    return (variance + pull * remoteness).max(floor)
+
+
+def amplify(current: Complex, coefficients: Sequence[float] = PAPER_AMPLIFIER) -> Complex:
+    """The paper's amplifier: rho_1 i + rho_2 i^2 + rho_3 i^3."""
+    linear, square, cube = coefficients
+    gain = Complex(current.re * cube + square, current.im * cube) * current
+    return Complex(gain.re + linear, gain.im) * current
