@@ -61,3 +61,15 @@ class Network:
     centres: Phasors  # (N, inputs): 2 inputs in the correction form, P in the others
     variances: Phasors  # (N,)
     uncertainty: float | None = None  # mean squared error left in one element's current; None is untrained
+
+
+def drive_limit(design: Design, settings: Settings) -> float:
+    """The largest current that is ever commanded, in units of the strongest nominal one.
+
+    The default leaves 3 dB for corrections, but stays 1.5 dB short of saturation, past which more drive
+    gives less output and a feedback loop runs away. It is never below the nominal drive.
+    """
+    limit_db = settings.drive_limit_db
+    if limit_db is None:
+        limit_db = min(max(design.backoff_db - 1.5, 0.0), 3.0)
+    return float(10 ** (limit_db / 20))
