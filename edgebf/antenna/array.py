@@ -1,0 +1,143 @@
+"""An array's nominal geometry, and the fields that follow from it."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgebf.antenna.elements import Cosine, Dipole, Element, Isotropic
+from edgebf.antenna.lattice import Integers, Lattice, find_lattice, find_rows
+from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.firmware_model.errors import InputError
+
+NO_GAIN_DB = -30.0
+_BLOCK = 1 << 20  # steering entries held at once
+_NAMED: dict[str, Element] = {"isotropic": Isotropic(), "dipole": Dipole(), "cosine": Cosine()}
+
+
+class Array:
+    """Elements at known positions. A flat array lies in the x-y plane and points into z >= 0.
+
+    `element` is "isotropic", "dipole", "cosine" or an `Element`. Directions are unit vectors, (K, 3).
+    """
+
+    def __init__(
+        self, positions_wavelengths: ArrayLike, element: Element | str = "isotropic", layout: str = "custom"
+    ) -> None:
+        positions = np.array(positions_wavelengths, float, order="C")
+        if positions.shape[1:] != (3,) or not positions.size or not np.isfinite(positions).all():
+            raise InputError("an array needs at least one element, each with a finite x, y and z")
+        if isinstance(element, str) and element not in _NAMED:
+            raise InputError(f"unknown element {element!r}; choose from {', '.join(_NAMED)}")
+        self.positions_wavelengths: Reals = positions
+        self.element = _NAMED[element] if isinstance(element, str) else element
+        self.layout = layout
+
+    @classmethod
+    def grid(
+        cls, rows: int, columns: int, spacing_wavelengths: float = 0.5, element: Element | str = "isotropic"
+    ) -> Self:
+        """A centred square lattice. Element `row * columns + column` has x by column and y by row."""
+        return cls(spacing_wavelengths * _rows(rows, columns, 1.0, 0.0), element, "grid")
+
+    @classmethod
+    def triangular(
+        cls, rows: int, columns: int, spacing_wavelengths: float = 0.5, element: Element | str = "isotropic"
+    ) -> Self:
+        """A centred equilateral lattice: a grid whose odd rows are shifted by half the spacing."""
+        return cls(spacing_wavelengths * _rows(rows, columns, np.sqrt(0.75), 0.5), element, "triangular")
+
+    @classmethod
+    def line(
+        cls, elements: int, spacing_wavelengths: float = 0.5, element: Element | str = "isotropic"
+    ) -> Self:
+        """A centred line along x."""
+        return cls(spacing_wavelengths * _rows(1, elements, 1.0, 0.0), element, "line")
+
+    @classmethod
+    def circle(
+        cls, elements: int, spacing_wavelengths: float = 0.5, element: Element | str = "isotropic"
+    ) -> Self:
+        """A ring that starts on the x axis, with a straight-line spacing between neighbours."""
+        radius = spacing_wavelengths / (2 * np.sin(np.pi / elements)) if elements > 1 else 0.0
+        angles = np.linspace(0, 2 * np.pi, max(elements, 0), endpoint=False)
+        return cls(radius * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles]), element, "circle")
+
+    def __repr__(self) -> str:
+        return f"<{self.layout} array of {self.elements} {type(self.element).__name__} elements>"
+
+    @property
+    def elements(self) -> int:
+        """The number of elements, P."""
+        return len(self.positions_wavelengths)
+
+    @cached_property
+    def lattice(self) -> Lattice | None:
+        """The rectangular lattice that holds the elements, if any."""
+        return find_lattice(self.positions_wavelengths)
+
+    @cached_property
+    def cells(self) -> Integers | None:
+        """The index of the element at each (row, column), or None if the elements are not in rows."""
+        return None if self.layout == "circle" else find_rows(self.positions_wavelengths)
+
+    @cached_property
+    def axis(self) -> Reals | None:
+        """The unit vector along the array if its elements stand in one line."""
+        centred = self.positions_wavelengths - self.positions_wavelengths.mean(axis=0)
+        _, extents, axes = np.linalg.svd(centred, full_matrices=False)
+        if self.elements < 2 or extents[1] > 1e-4 * extents[0]:
+            return None
+        return np.asarray(axes[0] * np.sign(axes[0, np.abs(axes[0]).argmax()]))
+
+    def element_field(self, directions: ArrayLike) -> Phasors:
+        """The element pattern, peak 1: (K, 1) if it is common to all elements, else (K, P)."""
+        return self.element(_as_rows(directions))
+
+    def steering(self, directions: ArrayLike) -> Phasors:
+        """The field (K, P) that a unit current in each element gives in each direction."""
+        return self._path_phases(directions) * self.element_field(directions)
+
+    def steer(self, directions: ArrayLike) -> Phasors:
+        """The unit currents (K, P) that add in phase in each direction."""
+        phases, field = self._path_phases(directions), self.element_field(directions)
+        return np.conj(phases * np.exp(1j * np.angle(field)) if field.shape[1] > 1 else phases)
+
+    def pattern(self, currents: ArrayLike, directions: ArrayLike) -> Phasors:
+        """The field of currents (P,) or (M, P) in each direction, as (K,) or (M, K)."""
+        rows = _as_rows(directions)
+        blocks = np.array_split(rows, 1 + len(rows) * self.elements // _BLOCK)
+        return np.concatenate([np.asarray(currents) @ self.steering(block).T for block in blocks], axis=-1)
+
+    def _path_phases(self, directions: ArrayLike) -> Phasors:
+        return np.exp(2j * np.pi * (_as_rows(directions) @ self.positions_wavelengths.T))
+
+
+def require_gain(array: Array, boresights: ArrayLike, source: object = "array") -> None:
+    """Refuse boresights (K, 3) at or between which the elements radiate next to nothing."""
+    track = _as_rows(boresights)
+    # A pass can step over a narrow null, such as a dipole's, so look between the samples too.
+    between = np.linspace(0, len(track) - 1, 4096)
+    track = np.column_stack([np.interp(between, np.arange(len(track)), part) for part in track.T])
+    track /= np.maximum(np.linalg.norm(track, axis=1, keepdims=True), 1e-12)
+    field = np.concatenate([np.abs(array.element_field(part)).mean(axis=1) for part in np.split(track, 32)])
+    if field.min() < 10 ** (NO_GAIN_DB / 20):
+        theta_deg = np.degrees(np.arccos(np.clip(track[field.argmin(), 2], -1, 1)))
+        raise InputError(
+            f"{source}: array.element: the element has no gain where the beam must point, {theta_deg:.1f} deg "
+            f"from the array's z axis (more than {-NO_GAIN_DB:.0f} dB below its peak); "
+            "choose another element, mount or pass"
+        )
+
+
+def _as_rows(directions: ArrayLike) -> Reals:
+    return np.asarray(directions, float).reshape(-1, 3)
+
+
+def _rows(rows: int, columns: int, row_pitch: float, odd_row_shift: float) -> Reals:
+    if rows < 1 or columns < 1:
+        raise InputError("an array needs at least one element")
+    row, column = np.divmod(np.arange(rows * columns), columns)
+    positions = np.column_stack([column + odd_row_shift * (row % 2), row_pitch * row, 0 * row])
+    return np.asarray(positions - positions.mean(axis=0))

@@ -1,0 +1,132 @@
+"""Radiated power and directivity, integrated over the whole sphere."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgebf.antenna.array import Array
+from edgebf.antenna.elements import Isotropic
+from edgebf.firmware_model.design import Phasors, Reals
+
+_BLOCK = 1 << 20  # complex numbers held at once
+
+
+def directivity_dbi(array: Array, currents: ArrayLike, directions: ArrayLike) -> Reals:
+    """The directivity (K,) of each row of currents (K, P) towards its own direction (K, 3)."""
+    rows, towards = np.broadcast_arrays(
+        np.atleast_2d(currents)[:, :, None], np.reshape(directions, (-1, 1, 3))
+    )
+    rows, towards = rows[:, :, 0], towards[:, 0]
+    field = np.concatenate([(array.steering(towards[k]) * rows[k]).sum(axis=1) for k in _blocks(*rows.shape)])
+    ratio = np.abs(field) ** 2 / np.maximum(radiated_power(array, rows), 1e-300)
+    return 10 * np.log10(np.maximum(ratio, 1e-30))
+
+
+def radiated_power(array: Array, currents: ArrayLike) -> Reals:
+    """The mean of |field|^2 over the sphere, (K,), for each row of currents (K, P)."""
+    rows = np.atleast_2d(np.asarray(currents, complex))
+    power = _power_form(array)
+    return np.concatenate([power(rows[k]) for k in _blocks(len(rows), 4 * array.elements)])
+
+
+@lru_cache(maxsize=1)
+def _power_form(array: Array) -> Callable[[Phasors], Reals]:
+    """Power is a quadratic form in the currents. Build the cheapest that the array allows."""
+    positions, lattice = array.positions_wavelengths, array.lattice
+    by_distance = isinstance(array.element, Isotropic) or (
+        array.element.symmetric and not np.ptp(positions[:, 2])
+    )
+    if lattice is not None and (by_distance or array.element_field([0, 0, 1]).size == 1):
+        slots, (places, offsets) = lattice.slots, lattice.offsets()
+        kernel = np.zeros(lattice.length, complex)
+        kernel[places] = (
+            _overlap(array)(np.linalg.norm(offsets, axis=1)) if by_distance else _on_lattice(array)
+        )
+        spectrum = np.fft.ifft(kernel).real
+
+        def convolved(currents: Phasors) -> Reals:
+            line = np.zeros((len(currents), len(spectrum)), complex)
+            line[:, slots] = currents
+            return np.abs(np.fft.fft(line)) ** 2 @ spectrum
+
+        return convolved
+    matrix: Reals | Phasors
+    if by_distance:
+        overlap = _overlap(array)
+        matrix = np.empty((array.elements, array.elements))
+        for row, position in zip(matrix, positions, strict=True):
+            row[:] = overlap(np.linalg.norm(positions - position, axis=1))
+        return lambda c: ((c.real @ matrix) * c.real + (c.imag @ matrix) * c.imag).sum(axis=1)
+    directions, weights = _sphere(array)
+    matrix = np.zeros((array.elements, array.elements), complex)
+    for k in _blocks(len(directions), array.elements):
+        steering = array.steering(directions[k])
+        matrix += (steering.T * weights[k]) @ steering.conj()
+    return lambda c: ((c @ matrix) * c.conj()).real.sum(axis=1)
+
+
+def _overlap(array: Array) -> Callable[[Reals], Reals]:
+    """The mean over the sphere of the product of two elements' fields, by their distance."""
+    if isinstance(array.element, Isotropic):
+        return lambda distance: np.sinc(2 * distance)
+    from scipy.special import j0
+
+    theta, weights = _rings(array)
+    power = weights * np.abs(array.element_field(_unit(theta, 0 * theta))[:, 0]) ** 2
+    knots = np.linspace(0, _diameter(array), int(400 * _diameter(array)) + 2)
+    values = np.concatenate(
+        [j0(2 * np.pi * np.outer(knots[k], np.sin(theta))) @ power for k in _blocks(len(knots), len(theta))]
+    )
+    return lambda distance: np.interp(distance, knots, values)
+
+
+def _on_lattice(array: Array) -> Phasors:
+    """The same for each offset of a lattice, whose phases separate along x, y and z."""
+    assert array.lattice is not None
+    directions, weights = _sphere(array)
+    power = weights * np.abs(array.element_field(directions)[:, 0]) ** 2
+    shape, pitch = array.lattice.shape, array.lattice.pitch_wavelengths
+    overlap = np.zeros(tuple(2 * shape - 1), complex)
+    for k in _blocks(len(directions), 2 * int(shape.sum())):
+        x, y, z = (
+            np.exp(2j * np.pi * np.outer(np.arange(1 - n, n) * step, along))
+            for n, step, along in zip(shape, pitch, directions[k].T, strict=True)
+        )
+        for layer, phases in enumerate(z):
+            overlap[:, :, layer] += (x * (phases * power[k])) @ y.T
+    return overlap.ravel()
+
+
+def _sphere(array: Array) -> tuple[Reals, Reals]:
+    """Directions that carry any field, and weights, for a mean over the sphere that resolves the array."""
+    theta, weights = _rings(array)
+    counts = (2.2 * np.pi * _diameter(array) * np.sin(theta)).astype(int) + 48
+    phi = np.concatenate([np.arange(count) * (2 * np.pi / count) for count in counts])
+    directions, weights = _unit(np.repeat(theta, counts), phi), np.repeat(weights / counts, counts)
+    lit = np.concatenate(
+        [array.element_field(directions[k]).any(axis=1) for k in _blocks(len(phi), array.elements)]
+    )
+    return directions[lit], weights[lit]
+
+
+def _rings(array: Array) -> tuple[Reals, Reals]:
+    """Gauss-Legendre angles and weights, for each hemisphere apart since patterns break at the horizon."""
+    panels = int(_diameter(array) / 8) + 1
+    nodes, weights = np.polynomial.legendre.leggauss(32)
+    theta = (np.arange(2 * panels)[:, None] + (nodes + 1) / 2).ravel() * np.pi / (2 * panels)
+    return theta, np.tile(weights, 2 * panels) * np.sin(theta) * np.pi / (8 * panels)
+
+
+def _diameter(array: Array) -> float:
+    return float(np.linalg.norm(np.ptp(array.positions_wavelengths, axis=0)))
+
+
+def _unit(theta: Reals, phi: Reals) -> Reals:
+    return np.column_stack([np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta)])
+
+
+def _blocks(rows: int, width: int) -> list[slice]:
+    step = max(_BLOCK // width, 1)
+    return [slice(start, start + step) for start in range(0, max(rows, 1), step)]

@@ -1,0 +1,53 @@
+"""How one element radiates: a scalar, co-polar field whose peak is 1."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from edgebf.firmware_model.design import Phasors, Reals
+
+
+class Element(Protocol):
+    """An element pattern, common to the array or one for each element."""
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether the pattern is common to all elements and depends on theta alone."""
+
+    def __call__(self, directions: Reals) -> Phasors:
+        """The field towards unit vectors (K, 3), as (K, 1) or (K, P)."""
+
+
+@dataclass(frozen=True)
+class Isotropic:
+    """The same field everywhere."""
+
+    symmetric = True
+
+    def __call__(self, directions: Reals) -> Phasors:
+        return np.ones((len(directions), 1), complex)
+
+
+@dataclass(frozen=True)
+class Dipole:
+    """The paper's half-wave dipole along z, which radiates nothing at the zenith."""
+
+    symmetric = True
+
+    def __call__(self, directions: Reals) -> Phasors:
+        # cos(pi/2 cos) / sin, rewritten so that the zenith is not 0/0.
+        cosine, sine = np.abs(directions[:, 2:]), np.hypot(directions[:, :1], directions[:, 1:2])
+        return (np.pi / 2 * sine / (1 + cosine) * np.sinc((1 - cosine) / 2)).astype(complex)
+
+
+@dataclass(frozen=True)
+class Cosine:
+    """A field of cos(theta) to a power in front of the array, and none behind."""
+
+    exponent: float = 1.0
+    symmetric = True
+
+    def __call__(self, directions: Reals) -> Phasors:
+        cosine = directions[:, 2:]
+        return np.where(cosine >= 0, np.abs(cosine) ** self.exponent, 0).astype(complex)

@@ -1,0 +1,148 @@
+"""A controller flown against a plant, which it sees only through its measurements."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from edgebf.antenna import Array, Isotropic, scenario_taper
+from edgebf.firmware_model.design import Design, Phasors, Reals
+from edgebf.firmware_model.errors import InputError
+from edgebf.plant import Plant, loop
+from edgebf.plant.draws import Stage
+from edgebf.plant.receiver import Receiver, effective_snr_db
+from edgebf.scenario import Scenario
+
+if TYPE_CHECKING:
+    from edgebf.firmware_model.controller import Controller
+
+_WORK_AT_ONCE = 1 << 21  # elements x sensors x updates: bounds the noise held and the wait for Ctrl-C
+_BEFORE_THE_PASS_S = -1.0
+
+
+def build_design(scenario: Scenario, array: Array) -> Design:
+    """All that the controller is told about a scenario's hardware."""
+    feedback = scenario.feedback
+    return Design(
+        positions_wavelengths=array.positions_wavelengths,
+        nominal=scenario_taper(scenario, array).astype(complex),
+        element_field=None if isinstance(array.element, Isotropic) else array.element_field,
+        backoff_db=scenario.amplifier.backoff_db,
+        sensors=feedback.sensors,
+        snr_db=effective_snr_db(feedback),
+        delay_updates=feedback.delay_updates,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Flown:
+    """The kept steps, each as commanded before that update's measurements were learnt."""
+
+    currents: Phasors  # (K, P), in units of the strongest nominal current
+    radiated: Phasors  # (K, P), in the amplifier's units
+    codes: NDArray[np.uint16] | None  # (K, 2P), planar, if the controller drives a weight chip
+
+
+class Flight:
+    """One run of a controller on a plant. Flights that share a plant meet the same noise."""
+
+    def __init__(self, controller: "Controller", plant: Plant) -> None:
+        design = controller.design
+        elements, sensors = len(design.nominal), design.sensors
+        if elements != plant.array.elements:
+            raise InputError(f"the controller has {elements} elements and the plant {plant.array.elements}")
+        self.controller, self.plant = controller, plant
+        self._warm_up, self._pass = plant.receiver(Stage.WARM_UP), plant.receiver(Stage.PASS)
+        self._updates = 0
+        self._port = _port(controller, elements, sensors)
+        self._work = loop.Work(
+            currents=np.empty((1, elements), complex),
+            radiated=np.empty((1, elements), complex),
+            directions=np.empty((1, sensors, 3)),
+            fields=np.empty((1, sensors), complex),
+            for_radiate=plant.radiate_work(),
+            for_probe=plant.probe_work(sensors),
+            pipeline=np.full((plant.scenario.feedback.delay_updates + 1, sensors), complex(np.nan, np.nan)),
+        )
+
+    def warm_up(self, boresight: ArrayLike, epochs: int, nominal: ArrayLike | None = None) -> None:
+        """Run updates at one boresight before the pass begins. Without feedback there is nothing to run."""
+        epochs = epochs if self.controller.design.sensors else 0
+        boresights = np.broadcast_to(np.ravel(boresight), (epochs, 3))
+        self._fly(self._warm_up, np.full(epochs, _BEFORE_THE_PASS_S), boresights, nominal, False)
+
+    def fly(
+        self,
+        seconds: ArrayLike,
+        boresights: ArrayLike,
+        nominal: ArrayLike | None = None,
+        keep: ArrayLike = True,
+    ) -> Flown:
+        """Run one update at each time (K,) and boresight (K, 3), and return those that `keep` (K,) marks.
+
+        `nominal` is the weights before steering, (1, P) or (K, P); None leaves the controller's as they are.
+        A pass may be flown in any number of calls, with the same result.
+        """
+        return self._fly(self._pass, np.asarray(seconds, float), boresights, nominal, keep)
+
+    def _fly(
+        self,
+        receiver: Receiver,
+        seconds: Reals,
+        boresights: ArrayLike,
+        nominal: ArrayLike | None,
+        keep: ArrayLike,
+    ) -> Flown:
+        plant, steps, sensors = self.plant, len(seconds), self.controller.design.sensors
+        elements = plant.array.elements
+        directions = np.asarray(boresights, float)
+        weights = np.empty((0, elements)) if nominal is None else np.atleast_2d(nominal)
+        if directions.shape != (steps, 3) or weights.shape not in {(n, elements) for n in (0, 1, steps)}:
+            raise InputError(
+                f"{steps} updates of {elements} elements cannot take boresights of shape {directions.shape} "
+                f"and nominal weights of shape {weights.shape}"
+            )
+        marks = np.broadcast_to(np.asarray(keep, bool), steps)
+        places, count = np.where(marks, np.cumsum(marks) - 1, -1), int(marks.sum())
+        has_codes = self.controller.settings.weights is not None
+        currents, radiated = np.empty((count, elements), complex), np.empty((count, elements), complex)
+        codes = np.empty((count, 2 * elements * has_codes), np.uint16)
+        hardware = (plant.transmitter, plant.coupling, plant.sensors)
+        cost = (elements + 32) * (sensors + 8) + plant.coupling.transposed.size // 16
+        at_once = max(_WORK_AT_ONCE // cost, 1)
+        for start in range(0, steps, at_once):
+            part = slice(start, start + at_once)
+            orders = (
+                np.require(seconds[part], float, "CW"),
+                np.require(directions[part], float, "CW"),
+                np.require(weights[part], complex, "CW"),
+                places[part],
+            )
+            disturbance = receiver.disturbance(orders[0], sensors)
+            kept = (currents, radiated, codes)
+            loop.run(self._port, hardware, disturbance, self._work, self._updates, orders, kept)
+            self._updates += len(orders[0])
+        return Flown(currents, radiated, codes if has_codes else None)
+
+
+def _port(controller: "Controller", elements: int, sensors: int) -> loop.Port:
+    dtype, lsb, addresses = np.dtype(controller.dtype), controller.lsb, controller.addresses
+    whole = dtype.kind == "i"
+    return loop.Port(
+        point=addresses["point"],
+        shape=addresses["shape"],
+        currents=addresses["currents"],
+        codes=addresses.get("codes", 0),
+        update=addresses["update"],
+        state=controller.state,
+        inbox=np.zeros(max(3, 2 * elements, 2 * sensors), dtype),
+        outbox=np.zeros(2 * elements, dtype),
+        probes=np.zeros(3 * max(sensors, 1), dtype),
+        direction_lsb=float(lsb["direction"]),
+        current_lsb=float(lsb["current"]),
+        measurement_lsb=float(lsb["measurement"]),
+        whole=whole,
+        largest=float(controller.largest) if whole else np.inf,
+        missing=float(np.iinfo(dtype.str).min) if whole else np.nan,
+    )

@@ -1,0 +1,5 @@
+"""The simulated hardware: amplifiers, errors, coupling and the feedback receiver."""
+
+from edgebf.plant.plant import Plant
+
+__all__ = ["Plant"]

@@ -1,0 +1,53 @@
+"""Mutual coupling, as a matrix or, on a large lattice, as a convolution."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgebf.antenna import Array
+from edgebf.antenna.lattice import Integers, Lattice
+from edgebf.firmware_model.design import Phasors, Reals
+
+_NO_MATRIX = np.zeros((0, 0), complex)
+
+
+class Coupling(NamedTuple):
+    """What compiled code reads. The arrays of the form that is not used are empty."""
+
+    transposed: Phasors = _NO_MATRIX  # (P, P): row n is what a current in element n adds to each element
+    slots: Integers = np.zeros(0, np.int64)  # (P,): each element's place in the lattice's padded line
+    spectrum: Phasors = np.zeros(0, complex)  # (L,): the kernel's transform over L, in bit-reversed order
+    twiddles: Phasors = _NO_MATRIX  # (log2 L, L / 2)
+
+
+def coupling_by_distance(array: Array, coupling_db: float) -> Coupling:
+    """Coupling of `coupling_db` at half a wavelength, which falls with the square of the distance."""
+    lattice, positions = array.lattice, array.positions_wavelengths
+    if lattice is not None and 2 * lattice.length * lattice.length.bit_length() < array.elements**2:
+        return _convolution(lattice, coupling_db)
+    matrix = np.empty((array.elements, array.elements), complex)
+    for row, position in zip(matrix, positions, strict=True):
+        row[:] = _law(positions - position, coupling_db)
+    return Coupling(matrix)
+
+
+def coupling_by_matrix(matrix: Phasors) -> Coupling:
+    """Coupling that radiates `matrix @ currents`."""
+    return Coupling(np.array(matrix.T, complex, order="C"))
+
+
+def _law(offsets_wavelengths: Reals, coupling_db: float) -> Phasors:
+    distance = np.linalg.norm(offsets_wavelengths, axis=1)
+    strength = 10 ** (coupling_db / 20) * (0.5 / np.maximum(distance, 1e-9)) ** 2
+    return np.where(distance == 0, 1, strength * np.exp(-2j * np.pi * distance))
+
+
+def _convolution(lattice: Lattice, coupling_db: float) -> Coupling:
+    length = lattice.length
+    stages = np.arange(length.bit_length() - 1)[:, None]
+    places, offsets = lattice.offsets()
+    kernel = np.zeros(length, complex)
+    kernel[places] = _law(offsets, coupling_db)
+    bit_reversed = (((np.arange(length) >> stages) & 1) << stages[::-1]).sum(axis=0)
+    twiddles = np.exp(-2j * np.pi * (np.arange(length // 2) >> stages << stages) / length)
+    return Coupling(_NO_MATRIX, lattice.slots, np.fft.fft(kernel)[bit_reversed] / length, twiddles)

@@ -1,0 +1,154 @@
+"""The compiled loop that joins a controller to the plant.
+
+It reaches the controller only through the addresses of its C functions. So it is compiled once for all
+sizes and algorithms, and drives the exported library exactly as it drives the Numba kernels.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.kernels.jit import jit
+from edgebf.plant.coupling import Coupling
+from edgebf.plant.receiver import FULL_SCALE, Disturbance
+from edgebf.plant.steps import Sensors, Transmitter, probe, radiate
+
+
+class Port(NamedTuple):
+    """A controller's C interface. Complex buffers are planar: all real parts, then all imaginary."""
+
+    point: int
+    shape: int
+    currents: int
+    codes: int
+    update: int
+    state: NDArray[np.uint8]
+    inbox: NDArray[Any]  # (max(3, 2P, 2Q),): whatever goes to the controller next
+    outbox: NDArray[Any]  # (2P,): currents
+    probes: NDArray[Any]  # (3Q,)
+    direction_lsb: float
+    current_lsb: float
+    measurement_lsb: float
+    whole: bool  # whether the buffers hold integers
+    largest: float
+    missing: float
+
+
+class Work(NamedTuple):
+    """The loop's memory. Only `pipeline` carries over from one update to the next."""
+
+    currents: Phasors  # (1, P)
+    radiated: Phasors  # (1, P)
+    directions: Reals  # (1, Q, 3)
+    fields: Phasors  # (1, Q)
+    for_radiate: Phasors
+    for_probe: Phasors
+    pipeline: Phasors  # (delay + 1, Q): measurements on their way, as a ring
+
+
+@intrinsic
+def _call(_: Any, address: Any, buffers: Any) -> Any:
+    """Call `int32 f(void *, ...)` at an address, with the data of a tuple of arrays."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = zip(buffers, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
+        data = [context.make_array(kind)(context, builder, array).data for kind, array in arrays]
+        function = ir.FunctionType(ir.IntType(32), [pointer.type for pointer in data])
+        return builder.call(builder.inttoptr(arguments[0], function.as_pointer()), data)
+
+    return types.int32(address, buffers), generate
+
+
+@jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _rounded(value: float, lowest: float, highest: float) -> float:
+    value = np.rint(value)
+    return lowest if value < lowest else highest if value > highest else value
+
+
+@jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _raw(value: float, whole: bool, largest: float, missing: float) -> float:
+    """A value in steps of the last bit, as the controller's buffer takes it."""
+    if not whole:
+        return value
+    return _rounded(value, -largest, largest) if value - value == 0 else missing
+
+
+@jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _send(port: Port, values: Phasors, lsb: float) -> None:
+    inbox, whole, largest, missing = port.inbox, port.whole, port.largest, port.missing
+    for n in range(len(values)):
+        inbox[n] = _raw(values[n].real / lsb, whole, largest, missing)
+        inbox[len(values) + n] = _raw(values[n].imag / lsb, whole, largest, missing)
+
+
+@jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _receive(disturbance: Disturbance, k: int, fields: Phasors, out: Phasors) -> None:
+    gain, noise, lost, garbage, step = disturbance
+    for q in range(len(fields)):
+        value = gain[k] * fields[q] + noise[k, q]
+        if step > 0:
+            top = FULL_SCALE / step
+            value = step * complex(
+                _rounded(value.real / step, -top, top - 1), _rounded(value.imag / step, -top, top - 1)
+            )
+        out[q] = garbage[k, q] if lost[k, q] else value
+
+
+@jit(_nrt=False, no_cfunc_wrapper=True)
+def run(
+    port: Port,
+    plant: tuple[Transmitter, Coupling, Sensors],
+    disturbance: Disturbance,
+    work: Work,
+    updates_before: int,
+    orders: tuple[Reals, Reals, Phasors, NDArray[np.int64]],
+    kept: tuple[Phasors, Phasors, NDArray[np.uint16]],
+) -> None:
+    """Fly one update for each row of the orders: time, boresight, nominal weights and where to keep it.
+
+    Rows of nominal weights may run out early, and the last then stands. A negative place keeps nothing.
+    """
+    transmitter, coupling, sensors = plant
+    seconds, boresights, nominal, places = orders
+    kept_currents, kept_radiated, kept_codes = kept
+    state, inbox, outbox, probes = port.state, port.inbox, port.outbox, port.probes
+    currents, radiated, directions, fields, for_radiate, for_probe, pipeline = work
+    elements, count = currents.shape[1], fields.shape[1]
+    for k in range(len(seconds)):
+        for axis in range(3):
+            inbox[axis] = _raw(
+                boresights[k, axis] / port.direction_lsb, port.whole, port.largest, port.missing
+            )
+        _call(port.point, (state, inbox))
+        if k < len(nominal):
+            _send(port, nominal[k], port.current_lsb)
+            _call(port.shape, (state, inbox))
+        _call(port.currents, (state, outbox, probes))
+
+        place = places[k]
+        if count or place >= 0:
+            for p in range(elements):
+                currents[0, p] = complex(
+                    outbox[p] * port.current_lsb, outbox[elements + p] * port.current_lsb
+                )
+            radiate(transmitter, coupling, currents, seconds[k:], radiated, for_radiate)
+        if place >= 0:
+            for p in range(elements):
+                kept_currents[place, p], kept_radiated[place, p] = currents[0, p], radiated[0, p]
+            if kept_codes.shape[1]:
+                _call(port.codes, (state, kept_codes[place]))
+
+        if count:
+            for q in range(count):
+                for axis in range(3):
+                    directions[0, q, axis] = probes[axis * count + q] * port.direction_lsb
+            probe(sensors, radiated, directions, fields, for_probe)
+            _receive(disturbance, k, fields[0], pipeline[(updates_before + k) % len(pipeline)])
+            _send(port, pipeline[(updates_before + k + 1) % len(pipeline)], port.measurement_lsb)
+            _call(port.update, (state, inbox))

@@ -1,0 +1,168 @@
+"""One built copy of a scenario's hardware."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from edgebf.antenna import Array, scenario_taper
+from edgebf.antenna.sampled import sample_element
+from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.firmware_model.errors import InputError
+from edgebf.plant import steps
+from edgebf.plant.amplifiers import build_amplifier
+from edgebf.plant.coupling import Coupling, coupling_by_distance
+from edgebf.plant.draws import Stage, Stream, generator
+from edgebf.plant.receiver import Receiver
+from edgebf.scenario import Scenario
+from edgebf.scenario.hardware import ElementName, Moment
+
+_GAIN_STEPS = 1 << 14  # interpolation is then within 1e-7 of Saleh's curve
+
+
+class Plant:
+    """Amplifiers, errors, coupling and receiver, drawn from `seed` (default: the scenario's).
+
+    Times are seconds from the start of the pass. `culmination_s` places the events that a scenario puts at
+    culmination; by default it is that of the scenario's own pass.
+    """
+
+    def __init__(
+        self, scenario: Scenario, array: Array, seed: int | None = None, culmination_s: float | None = None
+    ) -> None:
+        self.scenario, self.array = scenario, array
+        self.seed = scenario.seed if seed is None else seed
+        self._culmination_s = culmination_s
+        self.amplifier = build_amplifier(scenario.amplifier)
+        self.drive: float = self.amplifier.full_input * 10 ** (-scenario.amplifier.backoff_db / 20)
+        """The amplifier's input for a commanded current of 1."""
+        self.saturation = self.amplifier.saturation
+        """The amplifier's largest output, in the units of `radiate`."""
+        self.transmitter = self._build_transmitter()
+        self.coupling = self._build_coupling()
+        self._chamber = self.receiver(Stage.CHAMBER)
+
+    @cached_property
+    def sensors(self) -> steps.Sensors:
+        """What the compiled loop needs to turn radiated currents into measurements."""
+        peak = self.drive * np.abs(scenario_taper(self.scenario, self.array)).sum()
+        positions = self.array.positions_wavelengths.T.copy()
+        return steps.Sensors(positions, sample_element(self.array.element), float(1 / peak))
+
+    def radiate(self, currents: ArrayLike, seconds: ArrayLike = 0.0) -> Phasors:
+        """What is radiated for commanded currents (K, P) or (P,): `drive * currents` on perfect hardware."""
+        rows = self._rows(currents)
+        times = np.array(np.broadcast_to(seconds, len(rows)), float)
+        radiated = np.empty_like(rows)
+        steps.radiate(self.transmitter, self.coupling, rows, times, radiated, self.radiate_work())
+        return radiated.reshape(np.shape(currents))
+
+    def measure(self, radiated: ArrayLike, directions: ArrayLike) -> Phasors:
+        """Measurements (K, Q) of radiated (K, P) in directions (Q, 3) or (K, Q, 3), as in a chamber.
+
+        They are about 1 at the beam's peak, and carry the receiver's noise but none of its faults in flight.
+        """
+        rows = self._rows(radiated)
+        sensors = np.atleast_2d(directions).shape[-2]
+        towards = np.array(np.broadcast_to(directions, (len(rows), sensors, 3)), float, order="C")
+        fields = np.empty((len(rows), sensors), complex)
+        steps.probe(self.sensors, rows, towards, fields, self.probe_work(sensors))
+        return (fields + self._chamber.noise(*fields.shape)).reshape(*np.shape(radiated)[:-1], sensors)
+
+    def alive(self, seconds: ArrayLike) -> NDArray[np.bool_]:
+        """Which elements still work, (K, P)."""
+        return np.asarray(seconds, float)[..., None] < self.transmitter.fails_at_s
+
+    def receiver(self, stage: Stage) -> Receiver:
+        """The receiver at the start of a stage. Each call gives the same noise anew."""
+        return Receiver(self.scenario.feedback, self.seed, stage, self._when)
+
+    def radiate_work(self) -> Phasors:
+        """Scratch memory for `steps.radiate`."""
+        return np.empty((2, max(self.array.elements, len(self.coupling.spectrum))), complex)
+
+    def probe_work(self, sensors: int) -> Phasors:
+        """Scratch memory for `steps.probe`."""
+        return np.empty((sensors, self.sensors.element.field.shape[2]), complex)
+
+    def _rows(self, currents: ArrayLike) -> Phasors:
+        rows = np.require(np.atleast_2d(currents), complex, "CW")
+        if rows.shape[1:] != (self.array.elements,):
+            raise InputError(
+                f"currents of shape {np.shape(currents)} do not fit {self.array.elements} elements"
+            )
+        return rows
+
+    def _normal(self, stream: Stream, *shape: int) -> Reals:
+        return generator(self.seed, stream).standard_normal((*shape, self.array.elements))
+
+    def _build_transmitter(self) -> steps.Transmitter:
+        faults = self.scenario.impairments
+        errors = _logarithms(
+            faults.gain_db * self._normal(Stream.GAIN), faults.phase_deg * self._normal(Stream.PHASE)
+        )
+        levels = 10 ** (self.scenario.amplifier.spread_db * self._normal(Stream.SATURATION) / 20)
+        thermal, time_constant_s = np.zeros(0, complex), 1.0
+        if (heat := faults.temperature) is not None:
+            gains, phases = heat.rise_c * (1 + heat.spread * self._normal(Stream.THERMAL, 2))
+            thermal = _logarithms(heat.gain_db_per_c * gains, heat.phase_deg_per_c * phases)
+            time_constant_s = heat.time_constant_s
+        places = np.minimum(np.arange(_GAIN_STEPS + 2) / _GAIN_STEPS, 1 - 1e-9)
+        gain = self.amplifier.gain(places / (1 - places))
+        polynomial, fails_at_s = self.amplifier.polynomial, self._failure_times()
+        return steps.Transmitter(
+            self.drive / levels,
+            gain,
+            polynomial,
+            np.exp(errors) * levels,
+            thermal,
+            time_constant_s,
+            fails_at_s,
+        )
+
+    def _build_coupling(self) -> Coupling:
+        faults = self.scenario.impairments
+        if faults.coupling_db is not None:
+            return coupling_by_distance(self.array, faults.coupling_db)
+        return Coupling()
+
+    def _failure_times(self) -> Reals:
+        faults = self.scenario.impairments
+        times = np.full(self.array.elements, np.inf)
+        for name in faults.dead_elements:
+            times[self._index(name, "dead_elements")] = -np.inf
+        for failure in faults.failures:
+            index = self._index(failure.element, "failures")
+            times[index] = min(times[index], self._when(failure.at_s))
+        if (times < np.inf).all():
+            raise InputError(f"{self.scenario.source}: impairments: every element is dead or fails")
+        return times
+
+    def _index(self, name: ElementName, key: str) -> int:
+        where, cells = f"{self.scenario.source}: impairments.{key}", self.array.cells
+        if isinstance(name, int):
+            if name >= self.array.elements:
+                raise InputError(
+                    f"{where}: no element {name}; they count from 0 to {self.array.elements - 1}"
+                )
+            return name
+        if cells is None:
+            raise InputError(f"{where}: this array has no rows and columns; name {list(name)} by its index")
+        if name[0] >= cells.shape[0] or name[1] >= cells.shape[1]:
+            last = [size - 1 for size in cells.shape]
+            raise InputError(f"{where}: no element {list(name)}; they count from [0, 0] to {last}")
+        return int(cells[name])
+
+    def _when(self, moment: Moment) -> float:
+        if moment != "culmination":
+            return moment
+        if self._culmination_s is None:
+            from edgebf.orbit import find_pass
+
+            flown = find_pass(self.scenario)
+            self._culmination_s = (flown.culmination - flown.aos).total_seconds()
+        return self._culmination_s
+
+
+def _logarithms(gain_db: Reals, phase_deg: Reals) -> Phasors:
+    return np.asarray(gain_db * np.log(10) / 20 + 1j * np.radians(phase_deg))

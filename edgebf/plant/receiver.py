@@ -1,0 +1,74 @@
+"""The feedback receiver's faults. None depends on the signal, so they are drawn ahead of the loop."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.plant.draws import Stage, Stream, generator
+from edgebf.scenario.hardware import FeedbackSpec, Moment
+
+FULL_SCALE = 2.0  # of I and of Q: 6 dB above the ideal beam's peak
+_NOT_FINITE = np.array([np.nan, np.inf, -np.inf])
+
+
+class Disturbance(NamedTuple):
+    """What the receiver does to K updates of Q measurements."""
+
+    gain: Phasors  # (K,)
+    noise: Phasors  # (K, Q)
+    lost: NDArray[np.bool_]  # (K, Q): whether `garbage` comes in place of the measurement
+    garbage: Phasors  # (K, Q)
+    converter_step: float  # 0 for an ideal converter
+
+
+class Receiver:
+    """One stage's stream of disturbances. How it is cut into calls does not change it."""
+
+    def __init__(self, spec: FeedbackSpec, seed: int, stage: Stage, when: Callable[[Moment], float]) -> None:
+        self._spec, self._when = spec, when
+        self._noise = generator(seed, Stream.NOISE, stage)
+        self._outliers = generator(seed, Stream.OUTLIERS, stage)
+
+    def noise(self, updates: int, sensors: int) -> Phasors:
+        """The next thermal noise (K, Q)."""
+        deviation = 10 ** (-self._spec.snr_db / 20) / np.sqrt(2)
+        return self._noise.normal(0, deviation, (updates, 2 * sensors)).view(complex)
+
+    def disturbance(self, seconds: Reals, sensors: int) -> Disturbance:
+        """Everything that befalls the next updates. Before the pass nothing drifts or drops out."""
+        spec, shape, elapsed = self._spec, (len(seconds), sensors), np.maximum(seconds, 0)
+        gain_db = np.clip(spec.gain_db + spec.gain_drift_db_s * elapsed, -200, 200)
+        gain = 10 ** (gain_db / 20) * np.exp(
+            1j * np.radians(spec.phase_deg + spec.phase_drift_deg_s * elapsed)
+        )
+        lost, garbage = np.zeros(shape, bool), np.zeros(shape, complex)
+        if spec.outlier_fraction:
+            draws = self._outliers.random((*shape, 4))
+            lost = draws[..., 0] < spec.outlier_fraction
+            garbage[lost] = _garbage(draws[lost, 1:])
+        for dropout in spec.dropouts:
+            start_s = self._when(dropout.at_s)
+            away = (seconds >= start_s) & (seconds < start_s + dropout.duration_s)
+            lost[away], garbage[away] = True, complex(np.nan, np.nan)
+        return Disturbance(gain, self.noise(*shape), lost, garbage, _converter_step(spec))
+
+
+def effective_snr_db(spec: FeedbackSpec) -> float:
+    """The signal-to-noise ratio that the receiver's designer knows: thermal and quantisation noise."""
+    return spec.snr_db - float(10 * np.log10(1 + 10 ** (spec.snr_db / 10) * _converter_step(spec) ** 2 / 6))
+
+
+def _converter_step(spec: FeedbackSpec) -> float:
+    return 0.0 if spec.converter_bits is None else 2 * FULL_SCALE / 2.0**spec.converter_bits
+
+
+def _garbage(uniform: Reals) -> Phasors:
+    """From three uniform numbers each: half are any converter reading, a quarter huge, a quarter not finite."""
+    kind = uniform[:, 0]
+    parts = FULL_SCALE * (2 * uniform[:, 1:] - 1) * 10 ** (120 * np.maximum(kind[:, None] - 0.75, 0))
+    broken = kind < 0.25
+    parts[broken, (uniform[broken, 1] < 0.5).astype(int)] = _NOT_FINITE[(12 * kind[broken]).astype(int)]
+    return np.ascontiguousarray(parts).view(complex)[:, 0]
