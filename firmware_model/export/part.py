@@ -1,0 +1,94 @@
+"""What goes into a C library: kernels, their documented calls, and the state that they share."""
+
+import hashlib
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.kernels.formats import Format, Signal
+from edgebf.kernels.layout import Buffer, Layout
+
+
+@dataclass(frozen=True)
+class Count:
+    """An int32 argument. A value out of range is refused before the kernel runs."""
+
+    name: str
+    doc: str
+    least: int = 0
+    most: int = 1 << 24
+
+
+@dataclass(frozen=True)
+class Array:
+    """A pointer argument: `length` stored values, or that many for each unit of the count named by `per`."""
+
+    name: str
+    doc: str  # with its units and order; the header adds the length and the Q format
+    signal: Signal | None  # None: plain integers
+    length: int
+    output: bool = False
+    per: str | None = None
+    integer: str = "int32"
+    stepped: bool = False  # comes from a threshold, so floating point's last bit can flip a rare value
+    members: tuple[tuple[str, str], ...] = ()  # names and meanings that make int32 values a C structure
+
+    def dtype(self, number_format: Format) -> np.dtype[Any]:
+        return number_format.dtype(self.signal) if self.signal else np.dtype(self.integer)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A C function around `body(sizes, state: Pointer, *arguments)`, which returns nothing negative."""
+
+    name: str
+    doc: str
+    body: Callable[..., Any]
+    arguments: tuple[Array | Count, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One call of the self-test, with its inputs as stored. The Numba kernel gives the expected outputs."""
+
+    call: str
+    inputs: Mapping[str, NDArray[Any] | int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A set of calls on one state. The library adds init, save, restore and the checks on each call."""
+
+    name: str  # follows the prefix in C names; the controller's is empty
+    doc: str
+    sizes: Hashable  # as for `Kernel`
+    layout: Layout
+    image: Buffer  # the state after init
+    calls: tuple[Call, ...]
+    steps: Sequence[Step] = ()
+    constants: Mapping[str, tuple[int | float, str]] = field(default_factory=dict)  # macro: value, meaning
+    enums: Mapping[str, type[IntEnum]] = field(default_factory=dict)  # by the stem of their C names
+    indices: Mapping[str, range] = field(default_factory=dict)  # int32 fields that index or bound a loop
+    read_only: bool = False  # no call writes the state, so it stays in flash and the calls do not take it
+    tolerance: float = 1e-4  # of float32 on another processor, as a share of an output's largest value
+
+    @property
+    def format(self) -> Format:
+        return self.layout.format
+
+    @cached_property
+    def build(self) -> int:
+        """What tells this part's states from any other's. It is the same on every target, and never 0."""
+        identity = version("edgebf"), self.name, self.sizes, self.layout.fields
+        digest = hashlib.sha256(repr(identity).encode() + self.image.tobytes()).digest()
+        return int.from_bytes(digest[:4], "little") >> 1 | 1
+
+    def stem(self, prefix: str) -> str:
+        """How the part's C names start."""
+        return f"{prefix}_{self.name}" if self.name else prefix
