@@ -1,0 +1,66 @@
+"""The link budget along a pass."""
+
+import numpy as np
+
+from edgebf.firmware_model.design import Reals
+from edgebf.orbit import Look
+from edgebf.scenario import Scenario
+from edgebf.scenario.goals import LinkSpec
+
+LIGHT_KM_S = 299_792.458
+BOLTZMANN_DBW_K_HZ = 10 * float(np.log10(1.380649e-23))
+_AIR_TO_EARTH = 8.0 / 6371.0  # the atmosphere's scale height over the Earth's radius
+_NO_POWER = 1e-30  # keeps a dead array's EIRP finite
+
+
+def path_loss_db(range_km: Reals, frequency_hz: float) -> Reals:
+    """Spreading in free space between isotropic antennas."""
+    return 20 * np.log10(4 * np.pi * range_km * frequency_hz / LIGHT_KM_S)
+
+
+def doppler_hz(range_rate_km_s: Reals, frequency_hz: float) -> Reals:
+    """The received carrier less the sent one, to first order: positive while approaching."""
+    return -frequency_hz * range_rate_km_s / LIGHT_KM_S
+
+
+def air_masses(elevation_deg: Reals) -> Reals:
+    """The slant path through a spherical shell of air, in zenith paths: the cosecant, but finite at 0."""
+    rise = np.sin(np.radians(np.maximum(elevation_deg, 0)))
+    paths: Reals = (np.sqrt(rise**2 + _AIR_TO_EARTH * (2 + _AIR_TO_EARTH)) - rise) / _AIR_TO_EARTH
+    return paths
+
+
+def scan_loss_db(ideal_dbi: Reals, broadside_dbi: float) -> Reals:
+    """The ideal directivity at broadside, or at its best if that is higher, less that along the pass."""
+    return float(np.fmax(broadside_dbi, ideal_dbi.max())) - ideal_dbi
+
+
+def eirp_dbw(link: LinkSpec, load: Reals, directivity_dbi: Reals) -> Reals:
+    """Radiated power times directivity. `load` is that power in units of one saturated amplifier's."""
+    power_dbw = link.saturated_power_dbm - 30 + 10 * np.log10(np.maximum(load, _NO_POWER))
+    return power_dbw - link.transmit_loss_db + directivity_dbi
+
+
+def link_budget(
+    scenario: Scenario, look: Look, *, load: Reals, directivity_dbi: Reals, scan_loss_db: Reals
+) -> dict[str, Reals]:
+    """Each line of the budget that the scenario gives enough for, by its metric's name."""
+    budget = {
+        "doppler_hz": doppler_hz(look.range_rate_km_s, scenario.frequency_hz),
+        "path_loss_db": path_loss_db(look.range_km, scenario.frequency_hz),
+        "scan_loss_db": scan_loss_db,
+    }
+    link = scenario.link
+    if link is None:
+        return budget
+    budget["eirp_dbw"] = eirp_dbw(link, load, directivity_dbi)
+    if link.g_over_t_db_k is None:
+        return budget
+    air_db = link.zenith_attenuation_db * air_masses(look.elevation_deg)
+    received_dbw = budget["eirp_dbw"] - budget["path_loss_db"] - air_db - link.other_losses_db
+    budget["cn0_dbhz"] = received_dbw + link.g_over_t_db_k - BOLTZMANN_DBW_K_HZ
+    if link.data_rate_bps is not None and link.required_ebn0_db is not None:
+        budget["link_margin_db"] = (
+            budget["cn0_dbhz"] - 10 * np.log10(link.data_rate_bps) - link.required_ebn0_db
+        )
+    return budget

@@ -1,0 +1,76 @@
+"""Reading an element file of any kind, and picking one satellite from it."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from difflib import get_close_matches
+from pathlib import Path
+
+from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.files import read_text
+from edgebf.orbit.elements import Record
+from edgebf.orbit.omm import csv_records, json_records, kvn_records, xml_records
+from edgebf.orbit.tle import ELEMENT_LINE, catalogue_number, tle_records
+
+LIMIT_MIB = 128  # the whole public catalogue as XML is about half of this
+_SHOWN = 6
+
+# The content decides, since users save all of these as .txt. A satellite's name may start with any sign.
+_READERS = (
+    (re.compile(r'\A\s*(\[\s*[{\]]|\{\s*["}])'), json_records),
+    (re.compile(r"\A\s*<([?!]|(\w+:)?(ndm|omm)\b)", re.IGNORECASE), xml_records),
+    (re.compile(r"^[ \t]{0,80}(CCSDS_OMM_VERS|EPOCH)[ \t]*=", re.IGNORECASE | re.MULTILINE), kvn_records),
+    (re.compile(r"MEAN.?MOTION|ECCENTRICITY", re.IGNORECASE), csv_records),
+    (ELEMENT_LINE, tle_records),
+)
+
+
+def read_records(path: Path) -> list[Record]:
+    """Every record of a TLE or OMM file."""
+    text = read_text(path, LIMIT_MIB)
+    reader = next((reader for sign, reader in _READERS if sign.search(text[:20_000])), None)
+    records = list(reader(text, str(path))) if reader else []
+    if not records:
+        raise InputError(f"{path}: holds no orbit: expected TLE, or OMM as JSON, CSV, XML or KVN")
+    return records
+
+
+def choose(records: Sequence[Record], wanted: str | int | None, near: datetime | None, source: str) -> Record:
+    """The wanted satellite's record. Of several for one satellite, the one nearest `near`, or the newest."""
+    found = records if wanted is None else _matches(records, str(wanted), source)
+    satellites = {record.name if record.number is None else record.number: record for record in found}
+    if len(satellites) > 1:
+        listing = _listing(list(satellites.values()))
+        if wanted is None:
+            raise InputError(
+                f"{source}: holds {len(satellites)} satellites; set `satellite` to one: {listing}"
+            )
+        raise InputError(f"{source}: {wanted!r} is ambiguous; give the catalogue number: {listing}")
+    if near is None:
+        return max(found, key=lambda record: record.elements().epoch)
+    return min(found, key=lambda record: abs(record.elements().epoch - near))
+
+
+def _matches(records: Sequence[Record], wanted: str, source: str) -> list[Record]:
+    name, number = " ".join(wanted[:200].casefold().split()), catalogue_number(wanted)
+    named = [(record, (record.name or "").casefold()) for record in records]
+    exact = [
+        record for record, own in named if own == name or (number is not None and record.number == number)
+    ]
+    # Catalogues put a second name in brackets: ISS (ZARYA) answers to ISS and to ZARYA.
+    found = exact or [record for record, own in named if name in map(str.strip, re.split(r"[()]", own))]
+    if found and name:
+        return found
+    near = [record for record, own in named if name in own]
+    if not near:
+        close = get_close_matches(name, {own for _, own in named}, _SHOWN)
+        near = [record for record, own in named if own in close]
+    hint = f"the nearest: {_listing(near)}" if near else f"it holds {_listing(records)}"
+    raise InputError(f"{source}: no satellite {wanted[:80]!r}; {hint}")
+
+
+def _listing(records: Sequence[Record]) -> str:
+    shown = (
+        f"{r.name} = {r.number}" if r.name and r.number is not None else r.label for r in records[:_SHOWN]
+    )
+    return ", ".join(shown) + (f" and {len(records) - _SHOWN} more" if len(records) > _SHOWN else "")

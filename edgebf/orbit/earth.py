@@ -1,0 +1,97 @@
+"""The Earth-fixed frame, in kilometres, and a station in it. Times are seconds since 1970 in UTC."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from edgebf.firmware_model.design import Reals
+from edgebf.scenario.geometry import StationSpec
+
+DAY_S = 86_400.0
+JULIAN_DAY_OF_1970 = 2_440_587.5
+SPIN_RAD_S = 7.292115e-5
+EQUATOR_KM = 6378.137
+GEOSTATIONARY_KM = 42_164.17
+GM_KM3_S2 = 398_600.4418
+
+
+def moment(time_s: float) -> datetime:
+    """A time as a date."""
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time_s)
+
+
+def unit(vectors: Reals) -> Reals:
+    """Vectors along the last axis, scaled to length 1."""
+    scaled: Reals = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return scaled
+
+
+def east_north_up(azimuth_deg: Reals | float, elevation_deg: Reals | float) -> Reals:
+    """The unit vector of a direction in the sky."""
+    azimuth, elevation = np.radians(azimuth_deg), np.radians(elevation_deg)
+    level = np.cos(elevation)
+    return np.stack([level * np.sin(azimuth), level * np.cos(azimuth), np.sin(elevation)], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A station's place, and its east, north and up as rows."""
+
+    position_km: Reals
+    axes: Reals
+
+    @classmethod
+    def of(cls, station: StationSpec) -> "Site":
+        """The site of a scenario's station."""
+        from skyfield.toposlib import wgs84
+
+        place = wgs84.latlon(station.latitude_deg, station.longitude_deg, station.altitude_m)
+        longitude = np.radians(station.longitude_deg)
+        east = np.array([-np.sin(longitude), np.cos(longitude), 0.0])
+        latitude = np.radians(station.latitude_deg)
+        up = np.array([east[1] * np.cos(latitude), -east[0] * np.cos(latitude), np.sin(latitude)])
+        return cls(place.itrs_xyz.km, np.array([east, np.cross(up, east), up]))
+
+    def geostationary_arc(self, step_deg: float, offset_deg: float = 0.0) -> Reals:
+        """Earth-fixed directions to the arc above the horizon, or to a line that far north of it."""
+        own_longitude = np.arctan2(self.position_km[1], self.position_km[0])
+        longitude = own_longitude + np.radians(step_deg) * np.arange(-(90 // step_deg), 90 // step_deg + 1)
+        ring = np.stack([np.cos(longitude), np.sin(longitude), np.zeros_like(longitude)], axis=-1)
+        arc = unit(GEOSTATIONARY_KM * ring - self.position_km)
+        across = unit(np.cross(arc, np.cross([0.0, 0.0, 1.0], ring)))
+        line: Reals = arc * np.cos(np.radians(offset_deg)) + across * np.sin(np.radians(offset_deg))
+        return line[line @ self.axes[2] >= 0]
+
+
+@cache
+def _timescale() -> Any:
+    from skyfield.iokit import Loader
+
+    return Loader(".").timescale(builtin=True)
+
+
+@cache
+def _ut1_minus_utc_s(day: float) -> float:
+    # Past its table skyfield extrapolates without the leap seconds that keep this under 0.9 s.
+    return float(np.clip(_timescale().utc(1970, 1, 1 + int(day), 12).dut1, -0.9, 0.9))
+
+
+def from_teme(times_s: Reals, position: Reals, velocity: Reals) -> tuple[Reals, Reals]:
+    """SGP4's position and velocity in the Earth-fixed frame, neglecting polar motion (under 20 m)."""
+    from skyfield.sgp4lib import theta_GMST1982
+
+    days, seconds = np.divmod(times_s, DAY_S)
+    distinct, which = np.unique(days, return_inverse=True)
+    seconds += np.array([_ut1_minus_utc_s(day) for day in distinct])[which]
+    angle, _ = theta_GMST1982(JULIAN_DAY_OF_1970 + days, seconds / DAY_S)
+    cos, sin = np.cos(angle), np.sin(angle)
+
+    def turned(vectors: Reals) -> Reals:
+        x, y, z = vectors.T
+        return np.stack([cos * x + sin * y, cos * y - sin * x, z], axis=-1)
+
+    position = turned(position)
+    return position, turned(velocity) - np.cross([0.0, 0.0, SPIN_RAD_S], position)

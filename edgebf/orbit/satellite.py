@@ -1,0 +1,98 @@
+"""A real satellite, propagated by SGP4 for as long as its elements can be trusted."""
+
+from datetime import UTC, datetime
+from math import radians, tau
+
+import numpy as np
+from sgp4.api import WGS72, Satrec
+
+from edgebf.firmware_model.design import Reals
+from edgebf.firmware_model.errors import InputError
+from edgebf.orbit.catalogue import choose, read_records
+from edgebf.orbit.course import Course
+from edgebf.orbit.earth import DAY_S, EQUATOR_KM, JULIAN_DAY_OF_1970, SPIN_RAD_S, from_teme, moment
+from edgebf.orbit.elements import Record
+from edgebf.orbit.tle import tle_records
+from edgebf.scenario.geometry import SatelliteSpec
+from edgebf.times import iso_time
+
+TRUSTED_DAYS = 30
+LOWEST_KM = EQUATOR_KM + 70  # nothing completes an orbit this low
+_SGP4_DAY_ZERO = datetime(1949, 12, 31, tzinfo=UTC)
+
+
+class Satellite(Course):
+    """One record's orbit."""
+
+    earth_spin_rad_s = SPIN_RAD_S
+
+    def __init__(self, record: Record) -> None:
+        elements = record.elements()
+        self.name, self.epoch_s, self._where = record.label, elements.epoch.timestamp(), record.where
+        self._model = Satrec()
+        self._model.sgp4init(
+            WGS72,
+            "i",
+            0,  # the catalogue number, which SGP4 does not use and may not be able to hold
+            (elements.epoch - _SGP4_DAY_ZERO).total_seconds() / DAY_S,
+            elements.bstar,
+            0.0,
+            0.0,
+            elements.eccentricity,
+            radians(elements.perigee_argument_deg),
+            radians(elements.inclination_deg),
+            radians(elements.mean_anomaly_deg),
+            elements.mean_motion_rev_day * tau / 1440,
+            radians(elements.ascending_node_deg),
+        )
+        if self._model.error or not (1 + self._model.altp) * EQUATOR_KM > LOWEST_KM:
+            raise InputError(f"{record.where}: the orbit has decayed: its perigee is inside the atmosphere")
+        self.windows = [(self._last_sound_time(-1), self._last_sound_time(+1))]
+        self.ending = f"the elements are trusted for {TRUSTED_DAYS} days from their epoch"
+        if self.windows[0][1] < self.epoch_s + TRUSTED_DAYS * DAY_S:
+            self.ending = "the orbit has decayed by then"
+
+    def _propagate(self, times_s: Reals) -> tuple[Reals, Reals]:
+        days, seconds = np.divmod(times_s, DAY_S)
+        codes, position, velocity = self._model.sgp4_array(JULIAN_DAY_OF_1970 + days, seconds / DAY_S)
+        position[codes != 0] = np.nan
+        return position, velocity
+
+    def _last_sound_time(self, direction: int) -> float:
+        """Walk out from the epoch, since long after a decay SGP4 reports success again, far out in space."""
+        times_s = self.epoch_s + direction * np.linspace(0, TRUSTED_DAYS * DAY_S, TRUSTED_DAYS * 96 + 1)
+        radius_km = np.linalg.norm(self._propagate(times_s)[0], axis=1)
+        sound = (radius_km > LOWEST_KM) & (radius_km < 1.5 * (1 + self._model.alta) * EQUATOR_KM)
+        return float(times_s[-1 if sound.all() else max(int(sound.argmin()) - 1, 0)])
+
+    def state(self, times_s: Reals) -> tuple[Reals, Reals]:
+        position, velocity = self._propagate(times_s)
+        if (lost := np.isnan(position[:, 0])).any():
+            raise InputError(f"{self._where}: the orbit has decayed by {iso_time(moment(times_s[lost][0]))}")
+        return from_teme(times_s, position, velocity)
+
+    def fault_at(self, time_s: float) -> str | None:
+        (first, last), days = self.windows[0], (time_s - self.epoch_s) / DAY_S
+        if abs(days) > TRUSTED_DAYS:
+            return (
+                f"the elements of {self.name} are too {'old' if days > 0 else 'new'} for "
+                f"{iso_time(moment(time_s))}: their epoch, {iso_time(moment(self.epoch_s))}, is "
+                f"{abs(days):.1f} days away, and the limit is {TRUSTED_DAYS}"
+            )
+        if time_s > last:
+            return f"the orbit of {self.name} has decayed: it ends near {iso_time(moment(last))}"
+        if time_s < first:
+            return f"the orbit of {self.name} cannot be followed back before {iso_time(moment(first))}"
+        return None
+
+
+def load_satellite(spec: SatelliteSpec, near: datetime | None, where: str) -> Satellite:
+    """The satellite that a scenario's section names. `where` is that section, for messages."""
+    if spec.file is not None:
+        source, records = str(spec.file), read_records(spec.file)
+    else:
+        source = f"{where}.tle"
+        records = list(tle_records("\n".join(spec.tle or ()), source))
+        if not records:
+            raise InputError(f"{source}: expected two lines of 69 characters, starting '1 ' and '2 '")
+    return Satellite(choose(records, spec.satellite, near, source))

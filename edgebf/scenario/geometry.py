@@ -1,0 +1,82 @@
+"""Scenario sections that say where things are: the orbit, the station and the array's mount."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from edgebf.scenario.base import FilePath, Section
+
+
+class SatelliteSpec(Section):
+    """A real satellite, from an element file or two inline lines."""
+
+    file: FilePath | None = Field(None, description="TLE, or OMM as JSON, CSV, XML or KVN.")
+    satellite: str | int | None = Field(
+        None, description="A name or catalogue number, needed only when the file holds several."
+    )
+    tle: Annotated[tuple[str, ...], Field(min_length=2, max_length=3)] | None = Field(
+        None, description="The two lines of an element set, after an optional name line."
+    )
+
+    def _sources(self) -> dict[str, object]:
+        return {"file": self.file, "tle": self.tle}
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        given = [key for key, value in self._sources().items() if value is not None]
+        if len(given) != 1:
+            found = f"; found {' and '.join(given)}" if given else ""
+            raise ValueError(f"give exactly one of {', '.join(self._sources())}{found}")
+        if self.satellite is not None and given[0] not in ("file", "tle"):
+            raise ValueError(f"satellite picks from an element file, and has no meaning with {given[0]}")
+        return self
+
+
+class OrbitSpec(SatelliteSpec):
+    """What the beam follows: a real satellite, a design study's circular orbit, or a pointing table."""
+
+    altitude_km: float | None = Field(None, ge=100, le=100_000, description="Design study: orbit height.")
+    max_elevation_deg: float | None = Field(None, gt=0, le=90, description="Design study: top of the pass.")
+    pointing_file: FilePath | None = Field(
+        None, description="CSV of time, azimuth, elevation and optionally range."
+    )
+
+    def _sources(self) -> dict[str, object]:
+        return {**super()._sources(), "altitude_km": self.altitude_km, "pointing_file": self.pointing_file}
+
+    @model_validator(mode="after")
+    def _study_is_whole(self) -> Self:
+        if (self.altitude_km is None) != (self.max_elevation_deg is None):
+            raise ValueError("a design study needs both altitude_km and max_elevation_deg")
+        return self
+
+
+class StationSpec(Section):
+    """The ground station, on the WGS 84 ellipsoid."""
+
+    latitude_deg: float = Field(ge=-90, le=90, description="Geodetic; north is positive.")
+    longitude_deg: float = Field(ge=-180, le=360, description="East is positive.")
+    altitude_m: float = Field(0.0, ge=-500, le=50_000, description="Above the ellipsoid.")
+
+
+class MountSpec(Section):
+    """Where the array sits, and what the controller has wrong about that."""
+
+    on: Literal["station", "satellite"] = Field(
+        "station", description="On the station looking up, or on the satellite looking down."
+    )
+    tilt_deg: float = Field(0.0, ge=0, le=90, description="The array's normal, from the zenith or nadir.")
+    heading_deg: float = Field(
+        0.0,
+        ge=-360,
+        le=360,
+        description="Where the normal leans to: clockwise from north, or from the flight direction.",
+    )
+    rotation_deg: float = Field(0.0, ge=-360, le=360, description="A turn about the normal, from x to y.")
+    max_scan_deg: float | None = Field(
+        None, gt=0, le=90, description="Fly only where the beam is this close to the normal."
+    )
+    roll_error_deg: float = Field(0.0, ge=-45, le=45, description="Unknown turn about the array's x axis.")
+    pitch_error_deg: float = Field(0.0, ge=-45, le=45, description="Unknown turn about its y axis.")
+    yaw_error_deg: float = Field(0.0, ge=-180, le=180, description="Unknown turn about its z axis.")
+    timing_error_s: float = Field(0.0, ge=-60, le=60, description="How far the controller's clock is ahead.")

@@ -1,0 +1,67 @@
+"""Scenario sections that say what the design must achieve: the link and the requirements."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from edgebf.scenario.base import Section
+
+Metric = Literal[
+    "pointing_error_deg",
+    "held_pointing_error_deg",
+    "eirp_loss_db",
+    "gain_loss_db",
+    "sidelobe_db",
+    "grating_lobe_db",
+    "pattern_error_db",
+    "directivity_dbi",
+    "null_depth_db",
+    "geo_arc_db",
+    "mask_margin_db",
+    "scan_loss_db",
+    "path_loss_db",
+    "doppler_hz",
+    "eirp_dbw",
+    "cn0_dbhz",
+    "link_margin_db",
+]
+
+
+class LinkSpec(Section):
+    """The radio link from the array to the far receiver."""
+
+    saturated_power_dbm: float = Field(ge=-60, le=90, description="One amplifier's saturated output.")
+    transmit_loss_db: float = Field(0.0, ge=0, le=100, description="Feed, ohmic and radome losses.")
+    other_losses_db: float = Field(0.0, ge=0, le=100, description="Rain, polarisation, far-end pointing.")
+    zenith_attenuation_db: float = Field(
+        0.0, ge=0, le=100, description="The atmosphere straight up; it grows with the slant path."
+    )
+    g_over_t_db_k: float | None = Field(None, ge=-80, le=80, description="The receiver's figure of merit.")
+    data_rate_bps: float | None = Field(None, ge=1e-3, le=1e13, description="Information bits a second.")
+    required_ebn0_db: float | None = Field(
+        None, ge=-10, le=60, description="What the modem needs, with its implementation loss."
+    )
+
+    @model_validator(mode="after")
+    def _margin_is_whole(self) -> Self:
+        modem = (self.data_rate_bps, self.required_ebn0_db)
+        if modem != (None, None) and None in (*modem, self.g_over_t_db_k):
+            raise ValueError("a margin needs all of g_over_t_db_k, data_rate_bps and required_ebn0_db")
+        return self
+
+
+class Requirement(Section):
+    """A bound on one metric over the pass."""
+
+    metric: Metric = Field(description="A column of steps.csv.")
+    statistic: Literal["worst", "median"] = Field(
+        "worst", description="Hold at every step, or in the median."
+    )
+    at_most: float | None = Field(None, ge=-1e12, le=1e12, description="The upper bound.")
+    at_least: float | None = Field(None, ge=-1e12, le=1e12, description="The lower bound.")
+
+    @model_validator(mode="after")
+    def _has_one_bound(self) -> Self:
+        if (self.at_most is None) == (self.at_least is None):
+            raise ValueError("give one of at_most and at_least")
+        return self

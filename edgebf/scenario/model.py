@@ -1,0 +1,153 @@
+"""The scenario: everything that one run depends on."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
+
+from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.files import read_text
+from edgebf.scenario.base import Section
+from edgebf.scenario.beam import BeamformerSpec, BeamSpec, Taper
+from edgebf.scenario.geometry import MountSpec, OrbitSpec, StationSpec
+from edgebf.scenario.goals import LinkSpec, Requirement
+from edgebf.scenario.hardware import AmplifierSpec, ArraySpec, FeedbackSpec, ImpairmentsSpec
+from edgebf.scenario.messages import explain
+from edgebf.strict_json import parse_json
+from edgebf.times import parse_time
+
+LIMIT_MIB = 1
+LONGEST_PASS_S = 86_400
+
+
+class Scenario(Section):
+    """An array, its hardware and a pass to fly. Only `orbit` and `station` are required."""
+
+    schema_file: str | None = Field(None, alias="$schema", exclude=True, description="For editors only.")
+    version: Literal[1] = Field(1, description="The version of this file format.")
+    orbit: OrbitSpec
+    station: StationSpec
+    mount: MountSpec = Field(default_factory=MountSpec)
+    start: datetime | None = Field(
+        None, description="The first pass that ends after this is flown. Default: the orbit's epoch."
+    )
+    duration_s: float | None = Field(
+        None, ge=0.001, le=LONGEST_PASS_S, description="Fly at most this long, from the rise or from start."
+    )
+    min_elevation_deg: float = Field(10.0, ge=0, lt=90, description="A pass is the time above this.")
+    frequency_hz: float = Field(2.4e9, ge=1e6, le=1e12, description="The carrier.")
+    update_hz: float = Field(10.0, ge=0.001, le=1e5, description="How often the beam is steered and learns.")
+    metrics_hz: float | None = Field(
+        None, ge=0.001, description="How often a step is scored. Default: the lesser of update_hz and 10."
+    )
+    array: ArraySpec = Field(default_factory=ArraySpec)
+    beam: BeamSpec = Field(default_factory=BeamSpec)
+    amplifier: AmplifierSpec = Field(default_factory=AmplifierSpec)
+    impairments: ImpairmentsSpec = Field(default_factory=ImpairmentsSpec)
+    feedback: FeedbackSpec = Field(default_factory=FeedbackSpec)
+    beamformer: BeamformerSpec = Field(default_factory=BeamformerSpec)
+    link: LinkSpec | None = None
+    requirements: tuple[Requirement, ...] = Field((), max_length=100, description="A miss exits with 1.")
+    seed: int = Field(1, ge=0, lt=2**63, description="Fixes the plant's errors and the noise.")
+
+    _source: str = PrivateAttr("scenario")
+
+    @field_validator("start", mode="before")
+    @classmethod
+    def _read_start(cls, start: object) -> datetime | None:
+        return None if start is None else parse_time(str(start))
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.metrics_hz is not None and self.metrics_hz > self.update_hz:
+            raise ValueError(f"metrics_hz: {self.metrics_hz:g} is above update_hz, {self.update_hz:g}")
+        if (self.orbit.max_elevation_deg or 90) <= self.min_elevation_deg:
+            raise ValueError(
+                f"orbit.max_elevation_deg: not above min_elevation_deg, {self.min_elevation_deg:g}"
+            )
+        if self.mount.on == "satellite":
+            if self.orbit.pointing_file:
+                raise ValueError("mount.on: a pointing table does not give a satellite's attitude")
+            if any(null.azimuth_deg is not None for null in self.beam.nulls):
+                raise ValueError("beam.nulls: on a satellite, give theta_deg and phi_deg, not an azimuth")
+            if self.beam.geo_keep_out:
+                raise ValueError("beam.geo_keep_out: only for an array on the station")
+        if self.beam.mask and self.beam.mask.kind == "eirp" and not self.link:
+            raise ValueError("beam.mask: an EIRP mask needs the link section")
+        for index, requirement in enumerate(self.requirements):
+            if lacking := self._lacks(requirement.metric):
+                raise ValueError(f"requirements[{index}]: {requirement.metric} needs {lacking}")
+        return self
+
+    def _lacks(self, metric: str) -> str | None:
+        """The key without which this metric is not computed, if it is absent."""
+        key, value = {
+            "null_depth_db": ("beam.nulls", self.beam.nulls or None),
+            "geo_arc_db": ("beam.geo_keep_out", self.beam.geo_keep_out),
+            "mask_margin_db": ("beam.mask", self.beam.mask),
+            "eirp_dbw": ("the link section", self.link),
+            "cn0_dbhz": ("link.g_over_t_db_k", self.link and self.link.g_over_t_db_k),
+            "link_margin_db": ("link.data_rate_bps", self.link and self.link.data_rate_bps),
+        }.get(metric, (None, None))
+        return key if value is None else None
+
+    @property
+    def source(self) -> str:
+        """The file's name, to begin messages with."""
+        return self._source
+
+    @property
+    def scoring_hz(self) -> float:
+        """`metrics_hz`, or its default."""
+        return self.metrics_hz or min(self.update_hz, 10.0)
+
+    @property
+    def taper(self) -> Taper:
+        """`beam.taper`, or the default for this layout."""
+        on_lattice = self.array.layout in ("grid", "triangular", "line")
+        return self.beam.taper or ("chebyshev" if on_lattice else "uniform")
+
+    @classmethod
+    def from_dict(cls, keys: object, folder: Path = Path(), source: str = "scenario") -> Self:
+        """Check a scenario's keys. Its paths are relative to `folder`, and `source` begins its messages."""
+        try:
+            scenario = cls.model_validate(keys, context={"folder": folder})
+        except ValidationError as error:
+            raise InputError(f"{source}: {explain(error)}") from None
+        scenario._source = source
+        return scenario
+
+    def resolved(self) -> dict[str, Any]:
+        """Every key with its default filled in, as JSON values that load to the same run."""
+        keys = self.model_dump(mode="json", exclude_none=True)
+        keys["beam"]["taper"] = self.taper
+        return {**keys, "metrics_hz": self.scoring_hz}
+
+    def replace(self, changes: Mapping[str, object]) -> Self:
+        """A checked copy with keys changed, as in {"amplifier.backoff_db": 6}. None changes nothing."""
+        keys = self.model_dump(exclude_unset=True)
+        for dotted, value in changes.items():
+            if value is None:
+                continue
+            *parents, last = dotted.split(".")
+            section = keys
+            for parent in parents:
+                section[parent] = section.get(parent) or {}
+                if not isinstance(section[parent], dict):
+                    raise InputError(f"{self.source}: {dotted}: {parent} has no keys inside it")
+                section[parent] = section = dict(section[parent])
+            section[last] = value
+        return self.from_dict(keys, source=self.source)
+
+
+def load_scenario(path: str | Path) -> Scenario:
+    """Read and check a scenario file. Raises InputError naming the file, the key and the cause."""
+    path = Path(path)
+    return Scenario.from_dict(parse_json(read_text(path, LIMIT_MIB), str(path)), path.parent, str(path))
+
+
+def scenario_schema() -> dict[str, Any]:
+    """The JSON Schema with which editors complete and check a scenario file."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scenario.model_json_schema()}
