@@ -1,0 +1,127 @@
+"""Scores radiated excitations against the ideal ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.antenna import Array, radiated_power
+from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.metrics import survey
+from edgebf.metrics.lobes import GRATING, SIDE, Lobes
+from edgebf.metrics.mask import Limit, Mask
+from edgebf.metrics.search import angle_deg, find_peak
+from edgebf.metrics.sky import Sky
+
+Columns = dict[str, Reals]
+"""Values by name, one for each step. NaN is a value that does not exist at that step."""
+
+FLOOR_DB = -120.0  # single precision resolves no deeper
+CACHED_SAMPLES = 1 << 19  # a batch of patterns that stays in the processor's cache
+HELD_SAMPLES = 1 << 23
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """What K steps are scored against. Directions are unit vectors in the array's frame."""
+
+    ideal: Phasors  # (K, P): what a perfect array would radiate
+    target: Reals  # (K, 3): the satellite
+    next_target: Reals  # (K, 3): the satellite when the next update comes
+    # By column name, directions (K or 1, M, 3) to keep dark, and whether each counts (K or 1, M).
+    dark: Mapping[str, tuple[Reals, NDArray[np.bool_]]] = field(default_factory=dict)
+
+
+def decibels(power_ratio: Reals) -> Reals:
+    """10 log10, no lower than the floor. NaN stays NaN."""
+    return 10 * np.log10(np.maximum(power_ratio, 10 ** (FLOOR_DB / 10)))
+
+
+def ratio_db(power: Reals, reference: Reals) -> Reals:
+    """One power against another, finite even if an array has gone dark."""
+    return np.minimum(decibels((power + 1e-300) / (reference + 1e-300)), -FLOOR_DB)
+
+
+class Scorer:
+    """Computes the pattern metrics for one array. One scorer may serve many threads."""
+
+    def __init__(self, array: Array, mask_limit_db: Limit | None = None) -> None:
+        self.array, self.sky = array, Sky(array)
+        chart = self.sky.chart
+        self._lobes = Lobes(chart)
+        self._mask = Mask(self.sky, mask_limit_db) if mask_limit_db else None
+        disc = np.pad(chart.disc_weights(), (0, chart.rim_samples)) * self.sky.envelope
+        self._maps = np.stack([self.sky.envelope, np.hypot(*chart.points.T), disc]).astype(np.float32)
+        # Each batch makes one pass over the steering table, which is large unless the array is separable.
+        enough = max(CACHED_SAMPLES // chart.cells, 24 if self.sky.separable else 192)
+        self._patterns_at_once = min(enough, HELD_SAMPLES // chart.cells)
+
+    def score(
+        self, aim: Aim, beams: Sequence[Phasors], advance: Callable[[float], None] = lambda share: None
+    ) -> list[Columns]:
+        """The metrics of each of some radiated excitations (K, P). `advance` hears the share that is done.
+
+        Beside the metrics come `peak_dbi` and `ideal_dbi`: the directivity at the peak, and the ideal one.
+        """
+        steps, chart = len(aim.target), self.sky.chart
+        surveys = np.empty((len(beams), steps, survey.COLUMNS))
+        closest = np.zeros((len(beams), steps), np.int64)
+        tops = self._lobes.tops(aim.target)
+        scratch = np.empty(len(self.sky.directions), np.float32), np.empty((3, 3))
+        batch = max(self._patterns_at_once // (1 + len(beams)), 1)
+        for start in range(0, steps, batch):
+            some = slice(start, start + batch)
+            ideal, *radiated = self.sky.factors(np.stack([beam[some] for beam in (aim.ideal, *beams)]))
+            labels = self._lobes.label(ideal, tops[some])
+            for index, factors in enumerate(radiated):
+                layout = self._maps, chart.shape[1], chart.cells
+                survey.survey(factors, ideal, labels, *layout, *scratch, surveys[index, some])
+                if self._mask:
+                    closest[index, some] = self._mask.closest_samples(factors, aim.target[some])
+            advance(min(some.stop / steps, 1.0))
+
+        ideal_dbi = ratio_db(self.towards(aim.ideal, aim.target), radiated_power(self.array, aim.ideal))
+        scores = []
+        for beam, found, samples in zip(beams, surveys, closest, strict=True):
+            columns, peak_power = self._columns(aim, beam, found)
+            columns |= {"gain_loss_db": ideal_dbi - columns["directivity_dbi"], "ideal_dbi": ideal_dbi}
+            if self._mask:
+                excess = self._mask.excess(beam, aim.target, samples)
+                columns["mask_margin_db"] = np.where(excess > 0, ratio_db(peak_power, excess), np.nan)
+            scores.append(columns)
+        return scores
+
+    def towards(self, currents: Phasors, directions: Reals) -> Reals:
+        """The squared field (K,) of each row of currents (K, P) in its own direction (K, 3)."""
+        return self.sky.power(currents, directions[:, None])[:, 0]
+
+    def _columns(self, aim: Aim, beam: Phasors, found: Reals) -> tuple[Columns, Reals]:
+        chart = self.sky.chart
+        inner = chart.point(found[:, [survey.PEAK_ROW, survey.PEAK_COLUMN]])
+        peak, peak_power = find_peak(self.sky, beam, inner, chart.rim_point(found[:, survey.RIM_PEAK]))
+        mean_power = radiated_power(self.array, beam)
+
+        def below_peak(level: Reals) -> Reals:
+            return np.where(level < 0, np.nan, ratio_db(level, peak_power))
+
+        columns = {
+            "pointing_error_deg": self._off_peak_deg(peak, aim.target),
+            "held_pointing_error_deg": self._off_peak_deg(peak, aim.next_target),
+            "sidelobe_db": np.minimum(below_peak(found[:, SIDE]), 0),
+            "pattern_error_db": decibels(found[:, survey.MISMATCH]),
+            "grating_lobe_db": below_peak(found[:, GRATING]),
+            "directivity_dbi": ratio_db(self.towards(beam, aim.target), mean_power),
+            "peak_dbi": ratio_db(peak_power, mean_power),
+        }
+        for name, (directions, active) in aim.dark.items():
+            levels = np.where(active, self.sky.power(beam, directions), -1.0)
+            columns[name] = below_peak(levels.max(axis=1, initial=-1.0))
+        return columns, peak_power
+
+    def _off_peak_deg(self, peak: Reals, target: Reals) -> Reals:
+        if self.array.elements == 1:  # nothing steers it, and an isotropic one has no peak at all
+            return np.full(len(peak), np.nan)
+        if self.array.axis is None:
+            return angle_deg(peak, target)
+        return np.abs(angle_deg(peak, self.array.axis) - angle_deg(target, self.array.axis))

@@ -1,0 +1,135 @@
+"""An array's field on every sample of its chart, as matrix products in single precision."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.antenna import Array
+from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.metrics.chart import Chart
+
+Singles = NDArray[np.float32]
+TILE_ENTRIES = 1 << 19  # directions x elements made at once
+KEPT_ENTRIES = 1 << 26  # a larger steering table is made again for each batch
+AFFORDABLE_ENTRIES = 1 << 24
+AFFORDABLE_CELLS = 1 << 20
+
+
+class Sky:
+    """Fields of one array, split as `sqrt(envelope) * factor`.
+
+    The envelope is the elements' mean power pattern and the factor is the rest: the array factor, when the
+    elements are alike. Lobes are lobes of the factor. Factors on the chart are planar, (K, 2, samples).
+    """
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+        positions = array.positions_wavelengths
+        # About its centre, the field's phase turns slowly enough to interpolate between cells.
+        self.positions = positions - (positions.min(axis=0) + positions.max(axis=0)) / 2
+        self.alike = array.element_field(np.array([[0.6, 0.0, 0.8]])).shape[1] == 1
+        self.chart = Chart.fitted(positions, AFFORDABLE_CELLS)
+        self.separable = self.alike and self.chart.flat
+        if not self.separable:
+            self.chart = Chart.fitted(positions, AFFORDABLE_ENTRIES / len(positions))
+        self.directions = self.chart.direction(self.chart.points)
+        envelopes = [self._elements(self.directions[tile])[0] for tile in self._tiles(0, self.alike)]
+        self.envelope = np.concatenate(envelopes).astype(np.float32)
+
+        self._first_tabled = self.chart.cells if self.separable else 0
+        self._tables: dict[int, Singles] = {}
+        self._keeps_tables = (len(self.directions) - self._first_tabled) * len(positions) <= KEPT_ENTRIES
+        if self.separable:
+            along = self.positions[:, :2] @ self.chart.axes.T
+            cells = self.chart.points[: self.chart.cells].reshape(*self.chart.shape, 2)
+            self._rows = _axis_basis(along[:, 0], cells[:, 0, 0])
+            self._columns = _axis_basis(along[:, 1], cells[0, :, 1])
+
+    def factors(self, currents: Phasors) -> Singles:
+        """The factor on every sample of the chart, (..., 2, samples), for currents (..., P)."""
+        single = currents.reshape(-1, currents.shape[-1]).astype(np.complex64)
+        factors = np.empty((len(single), 2, len(self.directions)), np.float32)
+        planes = factors.reshape(2 * len(single), -1)
+        if self.separable:
+            (row_basis, row_mix), (column_basis, column_mix) = self._rows, self._columns
+            modes = (single[:, None, :] * row_mix).reshape(-1, single.shape[1]) @ column_mix.T
+            modes = modes.reshape(len(single), len(row_mix), -1)
+            rows = row_basis @ np.stack([modes.real, modes.imag], axis=1)
+            cells = factors[:, :, : self.chart.cells].reshape(len(single), 2, *self.chart.shape)
+            np.matmul(rows, np.ascontiguousarray(column_basis.T), out=cells)
+        mixer = np.concatenate([single.real, -single.imag, single.imag, single.real], axis=1)
+        for tile in self._tiles(self._first_tabled):
+            np.matmul(mixer.reshape(len(planes), -1), self._table(tile).T, out=planes[:, tile])
+        return factors.reshape(*currents.shape[:-1], 2, -1)
+
+    def power(self, currents: Phasors, directions: Reals) -> Reals:
+        """The squared field (K, S) of currents (K, P), towards their own (K, S, 3) or shared (1, S, 3)."""
+        (steps, elements), (owners, count) = currents.shape, directions.shape[:2]
+        power, single = np.empty((steps, count)), currents.astype(np.complex64)
+        batch = max(1, (TILE_ENTRIES >> 3) // (max(count, 1) * elements))
+        for start in range(0, owners if count else 0, batch):
+            some = slice(start, start + batch) if owners == steps else slice(None)
+            towards = directions[some].reshape(-1, 3)
+            envelope, relative = self._elements(towards)
+            steering = self._steering(towards, relative).reshape(-1, count, elements)
+            field = (steering @ single[some, :, None])[..., 0] if owners == steps else single @ steering[0].T
+            power[some] = envelope.reshape(-1, count) * np.abs(field.astype(np.complex128)) ** 2
+        return power
+
+    def _elements(self, directions: Reals) -> tuple[Reals, Phasors | None]:
+        """The envelope, and each element's field relative to it if they differ.
+
+        Invisible space takes the values just above the horizon, where even a cosine still has a phase.
+        """
+        towards = directions.copy()
+        towards[np.abs(towards[:, 2]) < 1e-6, 2] = 1e-6
+        field = self.array.element_field(towards / np.linalg.norm(towards, axis=1, keepdims=True))
+        envelope = np.mean(field.real**2 + field.imag**2, axis=1)
+        if self.alike:
+            return envelope, None
+        common = np.sqrt(envelope) * np.exp(1j * np.angle(field.sum(axis=1)))
+        return envelope, np.divide(
+            field, common[:, None], out=np.ones(field.shape, complex), where=envelope[:, None] > 0
+        )
+
+    def _steering(self, directions: Reals, relative: Phasors | None) -> NDArray[np.complex64]:
+        # Whole turns go in double precision; single-precision sines are then ten times faster than exp.
+        turns = directions @ self.positions.T
+        turns -= np.rint(turns)
+        phase = turns.astype(np.float32) * np.float32(2 * np.pi)
+        steering = np.empty(phase.shape, np.complex64)
+        steering.real, steering.imag = np.cos(phase), np.sin(phase)
+        return steering if relative is None else steering * relative.astype(np.complex64)
+
+    def _tiles(self, first: int, whole: bool = False) -> Iterator[slice]:
+        size = TILE_ENTRIES if whole else max(256, TILE_ENTRIES // len(self.positions))
+        return (slice(start, start + size) for start in range(first, len(self.directions), size))
+
+    def _table(self, tile: slice) -> Singles:
+        """Steering vectors of some samples as rows of real parts, then imaginary parts."""
+        if tile.start in self._tables:
+            return self._tables[tile.start]
+        directions = self.directions[tile]
+        steering = self._steering(directions, None if self.alike else self._elements(directions)[1])
+        table = np.concatenate([steering.real, steering.imag], axis=1)
+        if self._keeps_tables:
+            self._tables[tile.start] = table
+        return table
+
+
+def _axis_basis(positions: Reals, cosines: Reals) -> tuple[Singles, NDArray[np.complex64]]:
+    """Factor `exp(j 2 pi cosines positions)` into a real basis (M, R) and a mix (R, P).
+
+    R is the count of distinct positions on a lattice, and about twice the aperture on any other layout.
+    """
+    distances, which = np.unique(np.abs(positions).round(9), return_inverse=True)
+    phase = 2 * np.pi * np.outer(cosines, distances)
+    basis = np.concatenate([np.cos(phase), np.sin(phase)], axis=1)
+    own = np.arange(len(distances))[:, None] == which
+    mix = np.concatenate([own, 1j * np.sign(positions) * own])
+    if basis.shape[1] > 4 * distances[-1] * cosines[-1] + 16:
+        left, strength, right = np.linalg.svd(basis, full_matrices=False)
+        kept = strength > 1e-7 * strength[0]
+        basis, mix = left[:, kept] * strength[kept], right[kept] @ mix
+    return basis.astype(np.float32), mix.astype(np.complex64)
