@@ -3,9 +3,9 @@
 import numpy as np
 
 from edgebf.firmware_model.design import Reals
+from edgebf.firmware_model.errors import InputError
 from edgebf.orbit import Look
 from edgebf.scenario import Scenario
-from edgebf.scenario.goals import LinkSpec
 
 LIGHT_KM_S = 299_792.458
 BOLTZMANN_DBW_K_HZ = 10 * float(np.log10(1.380649e-23))
@@ -35,14 +35,22 @@ def scan_loss_db(ideal_dbi: Reals, broadside_dbi: float) -> Reals:
     return float(np.fmax(broadside_dbi, ideal_dbi.max())) - ideal_dbi
 
 
-def eirp_dbw(link: LinkSpec, load: Reals, directivity_dbi: Reals) -> Reals:
-    """Radiated power times directivity. `load` is that power in units of one saturated amplifier's."""
-    power_dbw = link.saturated_power_dbm - 30 + 10 * np.log10(np.maximum(load, _NO_POWER))
-    return power_dbw - link.transmit_loss_db + directivity_dbi
+def eirp_dbw(scenario: Scenario, saturation_dbm: float | None, load: Reals, directivity_dbi: Reals) -> Reals:
+    """Radiated power times directivity. `load` is that power over one amplifier's saturated output."""
+    if saturation_dbm is None:
+        raise InputError(f"{scenario.source}: amplifier.file: EIRP needs the output in dBm, dBW, mW or W")
+    power_dbw = saturation_dbm - 30 + 10 * np.log10(np.maximum(load, _NO_POWER))
+    return power_dbw - (scenario.link.transmit_loss_db if scenario.link else 0) + directivity_dbi
 
 
 def link_budget(
-    scenario: Scenario, look: Look, *, load: Reals, directivity_dbi: Reals, scan_loss_db: Reals
+    scenario: Scenario,
+    look: Look,
+    *,
+    saturation_dbm: float | None,
+    load: Reals,
+    directivity_dbi: Reals,
+    scan_loss_db: Reals,
 ) -> dict[str, Reals]:
     """Each line of the budget that the scenario gives enough for, by its metric's name."""
     budget = {
@@ -51,10 +59,9 @@ def link_budget(
         "scan_loss_db": scan_loss_db,
     }
     link = scenario.link
-    if link is None:
-        return budget
-    budget["eirp_dbw"] = eirp_dbw(link, load, directivity_dbi)
-    if link.g_over_t_db_k is None:
+    if link or saturation_dbm is not None or any(goal.metric == "eirp_dbw" for goal in scenario.requirements):
+        budget["eirp_dbw"] = eirp_dbw(scenario, saturation_dbm, load, directivity_dbi)
+    if link is None or link.g_over_t_db_k is None:
         return budget
     air_db = link.zenith_attenuation_db * air_masses(look.elevation_deg)
     received_dbw = budget["eirp_dbw"] - budget["path_loss_db"] - air_db - link.other_losses_db

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -18,8 +19,9 @@ from edgebf.numerals import BadNumeral, Numerals
 
 LIMIT_MIB = 128
 TITLE_LINES = 100  # how far down the header may be
+LONGEST_HEADER = 400_000  # characters
 SEPARATORS = (",", ";", "\t", "|", " ")
-ROWS_AT_ONCE = 4096  # bounds the memory held as Python strings
+CELLS_AT_ONCE = 50_000  # bounds the memory held as Python strings
 ANGLE_UNITS = {
     "deg": "deg",
     "degree": "deg",
@@ -94,7 +96,7 @@ def parse_table(text: str, source: str, columns: Sequence[Column]) -> Table:
     all_lines: list[NDArray[np.int64]] = []
     rows = _rows(stream, separator, header, max(places.values(), default=0), header_line, source)
     try:
-        while chunk := list(islice(rows, ROWS_AT_ONCE)):
+        while chunk := list(islice(rows, 32 + CELLS_AT_ONCE // len(header))):
             if not all_lines and (below := _units_row(chunk[0][1], wanted, places)):
                 units.update(below)
                 del chunk[0]
@@ -154,7 +156,7 @@ def _find_header(stream: io.StringIO, source: str, columns: Sequence[Column]) ->
     lines = ((number, line) for number, line in enumerate(iter(stream.readline, ""), 1) if line.strip())
     for number, line in islice(lines, TITLE_LINES):
         for separator in SEPARATORS:
-            cells = _split(line[:20_000], separator)
+            cells = _split(line[:LONGEST_HEADER], separator)
             seen = {form(cell) for cell in cells for form in (_plain, _stem)}
             lacking = [name for name, spellings in required.items() if seen.isdisjoint(spellings)]
             # A title may well mention the columns, so spaces count only if they also split the next row.
@@ -180,10 +182,14 @@ def _match_header(
 ) -> tuple[dict[str, int], dict[str, str | None]]:
     places: dict[str, int] = {}
     units: dict[str, str | None] = {}
+    by_plain, by_stem = defaultdict(list), defaultdict(list)
+    for place, cell in enumerate(header):
+        by_plain[_plain(cell)].append(place)
+        by_stem[_stem(cell)].append(place)
     for column in columns:
         spellings = _spellings(column)
-        found = [place for place, cell in enumerate(header) if _plain(cell) in spellings]
-        found = found or [place for place, cell in enumerate(header) if _stem(cell) in spellings]
+        found = [place for spelling in spellings for place in by_plain.get(spelling, ())]
+        found = sorted(found or (place for spelling in spellings for place in by_stem.get(spelling, ())))
         if len(found) > 1:
             both = " and ".join(repr(header[place].strip()) for place in found[:2])
             raise InputError(f"{where}: {both} could both be the {column.name} column; keep one")

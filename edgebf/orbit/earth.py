@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgebf.firmware_model.design import Reals
 from edgebf.scenario.geometry import StationSpec
+
+Number = TypeVar("Number", np.float64, np.complex128)
 
 DAY_S = 86_400.0
 JULIAN_DAY_OF_1970 = 2_440_587.5
 SPIN_RAD_S = 7.292115e-5
 EQUATOR_KM = 6378.137
+POLE_KM = 6356.752
 GEOSTATIONARY_KM = 42_164.17
 GM_KM3_S2 = 398_600.4418
 
@@ -23,9 +27,9 @@ def moment(time_s: float) -> datetime:
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time_s)
 
 
-def unit(vectors: Reals) -> Reals:
-    """Vectors along the last axis, scaled to length 1."""
-    scaled: Reals = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+def unit(vectors: NDArray[Number]) -> NDArray[Number]:
+    """Vectors along the last axis, scaled to length 1. A zero vector stays zero."""
+    scaled: NDArray[Number] = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
     return scaled
 
 
@@ -34,6 +38,16 @@ def east_north_up(azimuth_deg: Reals | float, elevation_deg: Reals | float) -> R
     azimuth, elevation = np.radians(azimuth_deg), np.radians(elevation_deg)
     level = np.cos(elevation)
     return np.stack([level * np.sin(azimuth), level * np.cos(azimuth), np.sin(elevation)], axis=-1)
+
+
+def clears_earth(from_km: Reals, to_km: Reals) -> NDArray[np.bool_]:
+    """Whether each line of sight misses the ellipsoid, or from the ground, is above the horizon."""
+    start, end = (point * [1, 1, EQUATOR_KM / POLE_KM] for point in (from_km, to_km))  # now a sphere
+    path = end - start
+    share = np.clip(-(start * path).sum(axis=-1) / np.maximum((path * path).sum(axis=-1), 1e-30), 0, 1)
+    lowest_km = np.linalg.norm(start + share[:, None] * path, axis=-1)
+    clear: NDArray[np.bool_] = (share == 0) | (lowest_km > EQUATOR_KM)
+    return clear
 
 
 @dataclass(frozen=True, eq=False)

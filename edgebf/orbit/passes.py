@@ -62,16 +62,21 @@ class Pass:
 def find_pass(scenario: Scenario) -> Pass:
     """The pass to fly: the first that ends after the scenario's start."""
     flown = next_passes(scenario, 1)[0]
+    require_in_front(scenario, flown)
+    return flown
+
+
+def require_in_front(scenario: Scenario, flown: Pass) -> None:
+    """Refuse a pass on which the beam would have to point behind the array."""
     seconds = np.linspace(0, flown.duration_s, 501)
     look = flown.sample(seconds)
     height = np.minimum(look.target[:, 2], look.boresight[:, 2])
     if height.min() < -1e-6:
         raise InputError(
-            f"{scenario.source}: mount: at {iso_time(moment(flown.times_s(seconds[height.argmin()])[0]))} the "
-            f"beam would point {np.degrees(np.arcsin(-height.min())):.2g} degrees behind the array; "
+            f"{scenario.source}: mount: {seconds[height.argmin()]:.0f} s after {iso_time(flown.aos)} "
+            f"the beam would point {np.degrees(np.arcsin(-height.min())):.2g} degrees behind the array; "
             "set mount.max_scan_deg, or lower it, to fly only the part in view"
         )
-    return flown
 
 
 def next_passes(scenario: Scenario, count: int) -> list[Pass]:

@@ -28,9 +28,8 @@ Metric = Literal[
 
 
 class LinkSpec(Section):
-    """The radio link from the array to the far receiver."""
+    """The radio link from the array to the far receiver. Its power comes from the amplifier section."""
 
-    saturated_power_dbm: float = Field(ge=-60, le=90, description="One amplifier's saturated output.")
     transmit_loss_db: float = Field(0.0, ge=0, le=100, description="Feed, ohmic and radome losses.")
     other_losses_db: float = Field(0.0, ge=0, le=100, description="Rain, polarisation, far-end pointing.")
     zenith_attenuation_db: float = Field(

@@ -74,8 +74,11 @@ class Scenario(Section):
                 raise ValueError("beam.nulls: on a satellite, give theta_deg and phi_deg, not an azimuth")
             if self.beam.geo_keep_out:
                 raise ValueError("beam.geo_keep_out: only for an array on the station")
-        if self.beam.mask and self.beam.mask.kind == "eirp" and not self.link:
-            raise ValueError("beam.mask: an EIRP mask needs the link section")
+        if lacking := self._lacks("eirp_dbw"):
+            if self.link:
+                raise ValueError(f"link: needs {lacking}")
+            if self.beam.mask and self.beam.mask.kind == "eirp":
+                raise ValueError(f"beam.mask: an EIRP mask needs {lacking}")
         for index, requirement in enumerate(self.requirements):
             if lacking := self._lacks(requirement.metric):
                 raise ValueError(f"requirements[{index}]: {requirement.metric} needs {lacking}")
@@ -87,7 +90,10 @@ class Scenario(Section):
             "null_depth_db": ("beam.nulls", self.beam.nulls or None),
             "geo_arc_db": ("beam.geo_keep_out", self.beam.geo_keep_out),
             "mask_margin_db": ("beam.mask", self.beam.mask),
-            "eirp_dbw": ("the link section", self.link),
+            "eirp_dbw": (
+                "amplifier.psat_dbm or amplifier.file",
+                self.amplifier.file or self.amplifier.psat_dbm,
+            ),
             "cn0_dbhz": ("link.g_over_t_db_k", self.link and self.link.g_over_t_db_k),
             "link_margin_db": ("link.data_rate_bps", self.link and self.link.data_rate_bps),
         }.get(metric, (None, None))
@@ -106,7 +112,7 @@ class Scenario(Section):
     @property
     def taper(self) -> Taper:
         """`beam.taper`, or the default for this layout."""
-        on_lattice = self.array.layout in ("grid", "triangular", "line")
+        on_lattice = self.array.positions_file is None and self.array.layout != "circle"
         return self.beam.taper or ("chebyshev" if on_lattice else "uniform")
 
     @classmethod

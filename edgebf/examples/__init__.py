@@ -1,0 +1,20 @@
+"""The bundled scenarios. Each is one file that needs no other."""
+
+from importlib.resources import files
+
+from edgebf.firmware_model.errors import InputError
+
+EXAMPLES = {
+    "leo": "An 8x8 S-band panel follows the ISS over Toronto",
+    "ku-terminal": "A 16x16 Ku-band user terminal with a geostationary keep-out, a mask and a link",
+    "cubesat": "A CubeSat's 4x4 S-band downlink array looks down at its station",
+    "paper-circle": "The CMM-RBF paper's ring of six dipoles on a low pass",
+}
+
+
+def example_text(name: str = "leo") -> str:
+    """A bundled scenario's JSON, ready to save and edit."""
+    known = name.lower().removesuffix(".json").replace("_", "-")
+    if known not in EXAMPLES:
+        raise InputError(f"no example {name[:80]!r}; choose from {', '.join(EXAMPLES)}")
+    return (files(__name__) / f"{known}.json").read_text(encoding="utf-8")

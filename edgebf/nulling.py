@@ -1,0 +1,124 @@
+"""The least change to a taper that darkens given directions and leaves the beam where it is."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.antenna import Array
+from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.orbit.earth import unit
+
+FADE_DB = (1.5, 7.5)  # a null lets go between these levels above the taper's highest sidelobe
+FADE_SPREAD_RAD = (1.3, np.pi / 2)  # no taper has a null where the elements' phases spread less than pi/2
+MOST_CHANGE = 0.6  # of the taper's norm
+_SLACK = 1e-4  # keeps nulls that nearly coincide from calling for huge weights
+_SLOPE_STRENGTH = 0.95  # under 1, so that on a small array the nulls win
+_OVERSHOOT = 1.8  # alternating projections converge for anything under 2, and faster near it
+_PRESSES = 16
+_CLIPS = 4
+
+
+class Nuller:
+    """Shapes one array's taper. `band` holds fixed directions (M, 3) to press down to `band_level_db`."""
+
+    def __init__(self, array: Array, taper: Reals, band: Reals, band_level_db: float) -> None:
+        self._array, self._taper = array, taper
+        share = np.abs(taper) / np.abs(taper).sum()
+        centred = array.positions_wavelengths - share @ array.positions_wavelengths
+        self._covariance = (2 * np.pi) ** 2 * (centred.T * share) @ centred
+        # The pattern's slope at the boresight is the weights' first moment, so holding that holds the peak.
+        self._slopes = unit(centred.T[np.ptp(centred, axis=0) > 1e-6]).astype(np.complex128)
+        self.flat = bool(np.ptp(centred[:, 2]) < 0.1)
+        self.sidelobe_offsets, self.sidelobe_levels = find_sidelobes(centred[:, :2], taper)
+        # Sidelobes are looked for in the x-y plane, which understates those of an array with depth.
+        self._ceiling_db = 20 * np.log10(self.sidelobe_levels.max(initial=0.01 if self.flat else 0.3))
+        self._peak = taper.sum() / np.sqrt(array.elements)  # along a row of unit norm
+        self._band, self._band_limit = band, self._peak * 10 ** (band_level_db / 20)
+        if len(band):
+            left, gains, right = np.linalg.svd(unit(array.steering(band)), full_matrices=False)
+            kept = gains > 0.01 * gains[0]  # weaker modes would need superdirective currents
+            self._modes = (left[:, kept], gains[kept], right[kept])
+
+    def held(self, boresight: Reals, directions: Reals) -> NDArray[np.bool_]:
+        """Which nulls (K, M, 3) are far enough from the main and grating lobes to be held in full."""
+        rows = self._rows(self._array.steer(boresight), directions)
+        return self._strength(rows @ self._taper, directions - boresight[:, None]) >= 1
+
+    def weights(self, boresight: Reals, directions: Reals, visible: NDArray[np.bool_]) -> Phasors:
+        """The weights (K, P) before steering for boresights (K, 3) and nulls (K, M, 3)."""
+        steer, taper = self._array.steer(boresight), self._taper
+        pressed = taper + (self._press(steer, boresight) if len(self._band) else np.zeros_like(steer))
+        nulls = self._rows(steer, directions)
+        strength = visible * self._strength(nulls @ taper, directions - boresight[:, None])
+
+        # Weighted least squares, scaled so that a lone null of strength s removes that share of the field.
+        slopes = np.broadcast_to(self._slopes, (len(steer), *self._slopes.shape))
+        strength = np.concatenate([strength, np.full(slopes.shape[:2], _SLOPE_STRENGTH)], axis=1)
+        rows = np.concatenate([nulls, slopes], axis=1) * np.sqrt(strength)[..., None]
+        adjoint = rows.conj().transpose(0, 2, 1)
+        inverse = np.linalg.inv(rows @ adjoint + (1 + _SLACK - strength)[..., None] * np.eye(rows.shape[1]))
+
+        def seen(weights: Phasors) -> Phasors:
+            """The part of some weights that the rows respond to."""
+            part: Phasors = (adjoint @ (inverse @ (rows @ weights[..., None])))[..., 0]
+            return part
+
+        change = pressed - seen(pressed) - taper
+        most = MOST_CHANGE * np.linalg.norm(taper)
+        weights = taper + change * most / np.maximum(np.linalg.norm(change, axis=1, keepdims=True), most)
+        # Scaling alone would cost EIRP, so first move what stands above 1 on to the other elements.
+        for _ in range(_CLIPS):
+            excess = weights * (1 - 1 / np.maximum(np.abs(weights), 1))
+            weights -= excess - seen(excess)
+        scaled: Phasors = weights / np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1)
+        return scaled
+
+    def _rows(self, steer: Phasors, directions: Reals) -> Phasors:
+        """What each weight gives in each direction (K, M, P), without the element's gain there."""
+        shape = (*directions.shape[:2], self._array.elements)
+        if not directions.size:
+            return np.empty(shape, np.complex128)
+        return unit(self._array.steering(directions)).reshape(shape) * steer[:, None]
+
+    def _strength(self, field: Phasors, offsets: Reals) -> Reals:
+        """1 among the sidelobes, and 0 inside a main or grating lobe, where a null would wreck the beam."""
+        level_db = 20 * np.log10(np.maximum(np.abs(field) / self._peak, 1e-10))
+        spread = np.sqrt(np.maximum(((offsets @ self._covariance) * offsets).sum(axis=-1), 0))
+        fade = np.interp(level_db - self._ceiling_db, FADE_DB, (1, 0)) * np.interp(
+            spread, FADE_SPREAD_RAD, (0, 1)
+        )
+        return fade * fade * (3 - 2 * fade)
+
+    def _press(self, steer: Phasors, boresight: Reals) -> Phasors:
+        """Clip the field along the band, and keep what the array can make of that; repeat."""
+        left, gains, right = self._modes
+        first = (steer * self._taper) @ right.T * gains @ left.T
+        strength = self._strength(first, self._band - boresight[:, None])
+        # Where the main lobe lies on the band, its own field is the limit. Aim under the level, since
+        # clipping nears it from above.
+        limit = strength * 0.7 * self._band_limit + (1 - strength) * np.abs(first)
+        field, moved = first, np.zeros((len(steer), len(gains)), np.complex128)
+        for _ in range(_PRESSES):
+            size = np.maximum(np.abs(field), 1e-30)
+            moved -= _OVERSHOOT * (field * np.maximum(1 - limit / size, 0)) @ left.conj()
+            field = first + moved @ left.T
+        change: Phasors = steer.conj() * (moved / gains @ right.conj())
+        return change
+
+
+def find_sidelobes(positions_wavelengths: Reals, taper: Reals) -> tuple[Reals, Reals]:
+    """A flat array's sidelobes: their offsets (L, 2) from the beam in u and v, and their relative fields."""
+    axes = []
+    for along in positions_wavelengths.T:
+        step = 1 / (10 * max(float(np.ptp(along)), 0.2))
+        reach = min(int(2 / step), 200) if np.ptp(along) > 1e-6 else 0  # 20 lobes each way
+        axes.append(step * np.arange(-reach, reach + 1))
+    by_u, by_v = (np.exp(2j * np.pi * np.outer(axes[i], positions_wavelengths[:, i])) for i in (0, 1))
+    level = np.abs((by_u * taper) @ by_v.T) / taper.sum()
+    padded = np.pad(level, 1, mode="edge")
+    around = np.lib.stride_tricks.sliding_window_view(padded, (3, 3)).max(axis=(2, 3))
+    peaks = (level >= around) & (level > 1e-6) & (level < 0.7)  # anything higher is a main or grating lobe
+    for axis, steps in enumerate(axes):  # a slope that runs off the grid is no peak
+        if len(steps) > 1:
+            np.moveaxis(peaks, axis, 0)[[0, -1]] = False
+    u, v = np.nonzero(peaks)
+    return np.column_stack([axes[0][u], axes[1][v]]), level[u, v]

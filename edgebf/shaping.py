@@ -1,0 +1,164 @@
+"""The nominal weights along a pass: the taper, reshaped for nulls and the geostationary keep-out.
+
+This runs on the desk and knows only the nominal array and where the controller believes things are.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.antenna import Array, scenario_taper
+from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.firmware_model.errors import InputError
+from edgebf.nulling import Nuller
+from edgebf.orbit import Pass
+from edgebf.orbit.earth import clears_earth, east_north_up
+from edgebf.orbit.satellite import load_satellite
+from edgebf.scenario import Scenario
+from edgebf.scenario.beam import MaskSpec, NullSpec
+
+Flags = NDArray[np.bool_]
+_BLOCK = 1 << 19  # steering entries held at once
+_MOST_ARC_ENTRIES = 1 << 23
+
+
+@dataclass(frozen=True, eq=False)
+class Dark:
+    """Directions that should be dark, in the array's true frame."""
+
+    directions: Reals  # (K, M, 3), or (1, M, 3) if they stand still
+    active: Flags  # (K, M) or (1, M): in view, and for nulls also clear of the main and grating lobes
+
+
+class Shaper:
+    """A scenario's beam shaping on one pass. Its methods take seconds after the rise."""
+
+    def __init__(self, scenario: Scenario, array: Array, flown: Pass) -> None:
+        self._scenario, self._array, self._flown = scenario, array, flown
+        self._taper = scenario_taper(scenario, array)
+        self._others = {}
+        for index, null in enumerate(scenario.beam.nulls):
+            where = f"{scenario.source}: beam.nulls[{index}]"
+            if null.orbit is not None:
+                other = self._others[null] = load_satellite(null.orbit, flown.aos, f"{where}.orbit")
+                if fault := other.fault_at(flown.aos.timestamp()) or other.fault_at(flown.los.timestamp()):
+                    raise InputError(f"{where}.orbit: {fault}")
+            if null.sidelobe and not (self._nuller.flat and len(self._nuller.sidelobe_levels)):
+                raise InputError(f"{where}.sidelobe: needs a flat array whose taper leaves a sidelobe")
+        if len(scenario.beam.nulls) >= array.elements:
+            raise InputError(f"{scenario.source}: beam.nulls: there must be fewer nulls than elements")
+
+    def weights(self, seconds: Reals) -> Phasors:
+        """The weights (K, P) before steering, none above 1; (1, P) if they are just the taper."""
+        beam = self._scenario.beam
+        if not beam.nulls and not beam.geo_keep_out:
+            return self._taper[None].astype(np.complex128)
+        weights = np.empty((len(seconds), self._array.elements), np.complex128)
+        for rows in self._blocks(len(seconds)):
+            boresight = self._flown.sample(seconds[rows]).boresight
+            directions, visible = self._null_directions(seconds[rows], boresight, as_built=False)
+            weights[rows] = self._nuller.weights(boresight, directions, visible)
+        return weights
+
+    def nulls(self, seconds: Reals) -> Dark:
+        """Where each null truly ought to be, and whether it is being held."""
+        if not self._scenario.beam.nulls:
+            return Dark(np.empty((len(seconds), 0, 3)), np.empty((len(seconds), 0), bool))
+        boresight = self._flown.sample(seconds).boresight
+        believed, active = self._null_directions(seconds, boresight, as_built=False)
+        for rows in self._blocks(len(seconds)):
+            active[rows] &= self._nuller.held(boresight[rows], believed[rows])
+        true, visible = self._null_directions(seconds, boresight, as_built=True)
+        return Dark(true, active & visible)
+
+    def keep_out(self, seconds: Reals) -> Dark:
+        """The band along the geostationary arc. All of it counts, also where the main lobe crosses it."""
+        directions = self._band(self._flown.times_s(seconds[:1]), per_lobe=6, as_built=True)
+        return Dark(directions[None], np.ones((1, len(directions)), bool))
+
+    def _blocks(self, steps: int) -> list[slice]:
+        size = max(_BLOCK // (self._array.elements * (len(self._scenario.beam.nulls) + 3)), 1)
+        return [slice(first, first + size) for first in range(0, steps, size)]
+
+    @cached_property
+    def _nuller(self) -> Nuller:
+        keep_out = self._scenario.beam.geo_keep_out
+        band = self._band(self._flown.times_s(0), per_lobe=3, as_built=False)
+        return Nuller(self._array, self._taper, band, keep_out.level_db if keep_out else 0.0)
+
+    def _band(self, times_s: Reals, per_lobe: int, *, as_built: bool) -> Reals:
+        keep_out, mount = self._scenario.beam.geo_keep_out, self._flown.mount
+        if keep_out is None:
+            return np.empty((0, 3))
+        aperture = max(float(np.ptp(self._array.positions_wavelengths, axis=0).max()), 2.0)
+        step_deg = float(np.degrees(1 / (per_lobe * aperture)))
+        lines = 1 + int(np.ceil(2 * keep_out.half_width_deg / step_deg))
+        if lines * (180 / step_deg) * self._array.elements > _MOST_ARC_ENTRIES * (per_lobe / 3) ** 2:
+            raise InputError(
+                f"{self._scenario.source}: beam.geo_keep_out: the band holds too many of this array's "
+                "sidelobes to shape; narrow half_width_deg or the array"
+            )
+        offsets_deg = np.linspace(-keep_out.half_width_deg, keep_out.half_width_deg, lines)
+        band = np.concatenate([mount.site.geostationary_arc(step_deg, offset) for offset in offsets_deg])
+        directions = mount.viewpoint(times_s, as_built=as_built).local(band)
+        return directions[directions[:, 2] >= 0]
+
+    def _null_directions(self, seconds: Reals, boresight: Reals, *, as_built: bool) -> tuple[Reals, Flags]:
+        nulls = self._scenario.beam.nulls
+        times_s = self._flown.times_s(seconds) + (0 if as_built else self._scenario.mount.timing_error_s)
+        directions, visible = (
+            np.empty((len(seconds), len(nulls), 3)),
+            np.empty((len(seconds), len(nulls)), bool),
+        )
+        for index, null in enumerate(nulls):
+            directions[:, index], visible[:, index] = self._direction(null, times_s, boresight, as_built)
+        return directions, visible & (directions[..., 2] >= -1e-9)
+
+    def _direction(
+        self, null: NullSpec, times_s: Reals, boresight: Reals, as_built: bool
+    ) -> tuple[Reals, Flags | bool]:
+        """One null's direction, and whether nothing hides it."""
+        if null.theta_deg is not None and null.phi_deg is not None:
+            return east_north_up(90 - null.phi_deg, 90 - null.theta_deg), True
+        if null.sidelobe:
+            # A taper's pattern is symmetric, so when this lobe sets, its twin across the beam is as high.
+            direction, visible = _beside(boresight, self._highest_sidelobe)
+            twin, twin_visible = _beside(boresight, -self._highest_sidelobe)
+            return np.where(visible[:, None], direction, twin), visible | twin_visible
+        mount = self._flown.mount
+        viewpoint = mount.viewpoint(times_s, as_built=as_built)
+        if null.azimuth_deg is not None and null.elevation_deg is not None:
+            return viewpoint.local(
+                east_north_up(null.azimuth_deg, null.elevation_deg) @ mount.site.axes
+            ), True
+        other_km = self._others[null].state(times_s)[0]
+        return viewpoint.towards(other_km), clears_earth(viewpoint.position_km, other_km)
+
+    @cached_property
+    def _highest_sidelobe(self) -> Reals:
+        """The offset in u and v of the sidelobe that stands highest over the pass; of equals, the nearest."""
+        offsets = self._nuller.sidelobe_offsets
+        boresights = self._flown.sample(np.linspace(0, self._flown.duration_s, 17)).boresight
+        shown = np.zeros(len(offsets))
+        for boresight in boresights:
+            directions, visible = _beside(boresight, offsets)
+            shown += visible * np.abs(self._array.element_field(directions)).mean(axis=1)
+        height = shown * self._nuller.sidelobe_levels
+        equals = offsets[height >= 0.93 * height.max()]  # the grid finds a peak only to within 0.6 dB
+        nearest: Reals = equals[np.linalg.norm(equals, axis=1).argmin()]
+        return nearest
+
+
+def _beside(boresight: Reals, offset: Reals) -> tuple[Reals, Flags]:
+    """The direction at an offset in u and v, held at the horizon and flagged if it is beyond."""
+    uv = boresight[..., :2] + offset
+    radius = np.linalg.norm(uv, axis=-1, keepdims=True)
+    direction = np.concatenate([uv / np.maximum(radius, 1), np.sqrt(np.maximum(1 - radius**2, 0))], axis=-1)
+    return direction, radius[..., 0] <= 1
+
+
+def mask_limit_db(mask: MaskSpec, off_axis_deg: Reals) -> Reals:
+    """A mask's limit at these angles from the beam; infinite where it sets none."""
+    return np.interp(off_axis_deg, mask.off_axis_deg, mask.limit_db, left=np.inf)
