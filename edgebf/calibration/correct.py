@@ -9,7 +9,7 @@ from edgebf.antenna import Array
 from edgebf.calibration.descent import descend
 from edgebf.calibration.hardware import HardwareModel
 from edgebf.calibration.plan import limited, over_disc, over_hemisphere, spiral
-from edgebf.firmware_model.design import Network, Phasors, Reals
+from edgebf.firmware_model.design import Design, Network, Phasors, Reals
 from edgebf.progress import Progress
 
 BORESIGHTS = 600
@@ -17,7 +17,8 @@ BEYOND_SCAN = 0.02  # the weight of a boresight outside the scan range, against 
 RIDGE = 1e-6
 LARGEST_WEIGHT = 1.5  # fixed point holds 2, and the tracker needs room to move
 EIRP_PULL = 0.02  # a field that is off open loop's by a share s costs like a pattern error of this times s^2
-EIRP_FLOOR, EIRP_WALL = 10 ** (-1.5 / 20), 3.0  # and far more once it is below this share of open loop's
+EIRP_WALL = 10.0  # and like this times the square of any loss past the allowance
+BACKOFF_DB, ALLOWED_LOSS_DB = (4.0, 9.0), (1.5, 0.25)  # amplifiers near saturation can only be backed off
 REACH = 1.5  # centres spread well past the scan range, since the correction changes fastest at its rim
 WIDTH = 4.0  # a neuron's variance over its share of the squared radius
 
@@ -51,14 +52,15 @@ def commanded(network: Network, array: Array, nominal: Phasors, limit: float, bo
 def fit_network(
     model: HardwareModel,
     array: Array,
-    nominal: Phasors,
+    design: Design,
     drive_limit: float,
     neurons: int,
     scan_deg: float,
     progress: Progress,
 ) -> Corrected:
     """The weights that minimise mean pattern error, with the drive limited and the EIRP kept."""
-    boresights = over_hemisphere(BORESIGHTS)
+    boresights, nominal = over_hemisphere(BORESIGHTS), design.nominal
+    floor = 10 ** (-float(np.interp(design.backoff_db, BACKOFF_DB, ALLOWED_LOSS_DB)) / 20)
     inside = boresights[:, 2] >= min(np.cos(np.radians(scan_deg)), boresights[20, 2])
     emphasis = np.where(inside, 1.0, BEYOND_SCAN)
     emphasis /= emphasis.sum()
@@ -72,7 +74,7 @@ def fit_network(
     )
     hidden = np.column_stack([np.ones(BORESIGHTS), activations(network, boresights)])
     for ridge in RIDGE * 10.0 ** np.arange(8):
-        weights = _fit_weights(beams, hidden, emphasis, ridge, progress)
+        weights = _fit_weights(beams, hidden, emphasis, floor, ridge, progress)
         if np.abs(weights.view(float)).max() <= LARGEST_WEIGHT:
             break
     (error, field, _), (open_error, open_field, _) = (
@@ -84,7 +86,7 @@ def fit_network(
 
 
 def _fit_weights(
-    beams: "_Beams", hidden: Phasors, emphasis: Reals, ridge: float, progress: Progress
+    beams: "_Beams", hidden: Phasors, emphasis: Reals, floor: float, ridge: float, progress: Progress
 ) -> Phasors:
     """The output weights (1 + N, P). Whitened activations make the cost nearly round."""
     powers, axes = np.linalg.eigh(hidden.conj().T @ (emphasis[:, None] * hidden))
@@ -96,7 +98,7 @@ def _fit_weights(
     def cost(unknowns: Phasors) -> tuple[float, Phasors]:
         error, field, pull_back = beams.score(white @ unknowns)
         size = np.maximum(np.abs(field), 1e-9)
-        short = np.maximum(EIRP_FLOOR - size, 0)
+        short = np.maximum(floor - size, 0)
         penalty = EIRP_PULL * np.abs(field - 1) ** 2 + EIRP_WALL * short**2
         slope = white_adjoint @ pull_back(EIRP_PULL * (field - 1) - EIRP_WALL * short * field / size)
         value = emphasis @ (error + penalty) + np.sum(shrink * np.abs(unknowns) ** 2)

@@ -59,11 +59,15 @@ def identify(
     """
     fit = _Fit(measurements, steering, nominal, drive_limit)
     elements = eye_array(len(nominal), format="csr")
+    by_distance, by_offset, by_pair = _coupling_shapes(positions_wavelengths)
     candidates = [
         _Effect("gains", elements),
-        *(_Effect("coupling", shapes) for shapes in _coupling_shapes(positions_wavelengths)),
+        _Effect("coupling", by_distance),
+        _Effect("harmonics", np.eye(2)),
+        _Effect("compression", elements),
+        _Effect("coupling", by_offset),
+        _Effect("coupling", by_pair),
     ]
-    candidates.insert(2, _Effect("compression", elements))
     stages = len(candidates) + 2
     for stage, effect in enumerate([None, *candidates, None]):
         if effect is not None:
@@ -75,7 +79,9 @@ def identify(
         freedom = fit.solve(report)
     # Move into the common gain what the model absorbed of it, so that errors count from the true peak.
     model, currents = fit.model(), measurements.currents
-    level = float(np.divide(*(np.linalg.norm(fit.probing.fields(i)) for i in (model.radiate(currents), currents))))
+    level = float(
+        np.divide(*(np.linalg.norm(fit.probing.fields(i)) for i in (model.radiate(currents), currents)))
+    )
     noise = fit.noise_power() / level**2
     model = replace(model, coupling=model.coupling / level)
     return Identified(model, fit.gain * level, noise, noise * freedom / len(measurements))
@@ -121,7 +127,7 @@ class _Fit:
         layout = np.column_stack([below, below + 1]).ravel(), np.arange(0, between.size + 1, 2)
         self._through_knots = csr_array((between.ravel(), *layout), (currents.size, KNOTS))
         self._onto_knots = self._through_knots.conj().T
-        self.effects = [_Effect("curve", self._curve_shapes(), 1.0), _Effect("harmonics", np.eye(2), 0.1)]
+        self.effects = [_Effect("curve", self._curve_shapes(), 1.0)]
 
     def _curve_shapes(self) -> Reals:
         """Smooth curves, turned so that the commanded amplitudes tell each apart from the others."""
@@ -183,8 +189,10 @@ class _Fit:
         tamed = residuals / (1 + np.abs(residuals) ** 2 / (4 * TAIL * noise))
         slopes = effect.adjoint @ adjoint(tamed)[effect.part]
         (curvatures,) = self._curvatures([effect])
-        excess = np.sum(np.abs(slopes) ** 2 - curvatures * np.mean(np.abs(tamed) ** 2))
-        return float(np.sqrt(excess / np.sum(curvatures**2))) if excess > 0 else 0.0
+        power, leverage = np.mean(np.abs(tamed) ** 2), np.linalg.norm(curvatures)
+        excess = np.sum(np.abs(slopes) ** 2 - curvatures * power)
+        by_chance = 3 * power * leverage  # three standard deviations of the excess
+        return float(np.sqrt(excess) / leverage) if excess > by_chance else 0.0
 
     def solve(self, report: Any) -> float:
         """Move every admitted effect to the posterior's peak; return how many unknowns the data fix."""

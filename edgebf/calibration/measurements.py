@@ -85,16 +85,18 @@ class Probing:
     def __init__(self, measurements: Measurements, steering: Phasors) -> None:
         self._beam, self._probe = measurements.beam, measurements.probe
         self._shape = len(measurements.currents), len(steering)
-        self._steering, self._conjugate = steering, steering.conj()
+        self._steering = steering.astype(np.complex64)  # twice as fast, and good to -130 dB
+        self._conjugate = self._steering.conj()
         # One matrix product beats a gather per measurement until few of its entries are wanted.
         self._dense = self._shape[0] * self._shape[1] <= 16 * len(measurements)
 
     def fields(self, radiated: Phasors) -> Phasors:
+        single = radiated.astype(np.complex64)
         if self._dense:
-            return (radiated @ self._steering.T)[self._beam, self._probe]
-        return np.asarray(np.einsum("mp,mp->m", radiated[self._beam], self._steering[self._probe]))
+            return np.asarray((single @ self._steering.T)[self._beam, self._probe], complex)
+        return np.asarray(np.einsum("mp,mp->m", single[self._beam], self._steering[self._probe]), complex)
 
     def adjoint(self, fields: Phasors) -> Phasors:
         """The conjugate transpose of `fields`."""
-        table = coo_array((fields, (self._beam, self._probe)), self._shape)
-        return np.asarray((table.toarray() if self._dense else table) @ self._conjugate)
+        table = coo_array((fields.astype(np.complex64), (self._beam, self._probe)), self._shape)
+        return np.asarray((table.toarray() if self._dense else table) @ self._conjugate, complex)

@@ -22,6 +22,7 @@ from edgebf.scenario import Scenario
 MOST_ELEMENTS = 1024
 MOST_NEURONS = 64
 MOST_MEASUREMENTS = 2_000_000
+MOST_DOUBT = 0.03
 NEURONS = 48
 
 
@@ -112,12 +113,16 @@ def calibrate(
     identified = identify(fitted, steering, array.positions_wavelengths, nominal, limit, progress)
     if recorded:
         refuse_misread(identified, unseen, steering, design.snr_db)
-    corrected = fit_network(identified.model, array, nominal, limit, neurons, scan_deg, progress)
-    held_out = assess(identified, corrected.network, unseen, steering, array, nominal, limit, scan_deg)
-
     # The model's own error, as a share of the pattern's power, adds to what the network cannot follow.
     power = np.mean(np.abs(nominal) ** 2)
     doubt = identified.error_power / (power * np.mean(np.sum(np.abs(steering) ** 2, axis=1)))
+    if not doubt <= MOST_DOUBT:
+        raise InputError(
+            f"{measurements.source}: too few or too noisy: noise alone would leave a pattern error of "
+            f"{10 * np.log10(doubt):.0f} dB, and the network could do harm; measure more, or at a higher SNR"
+        )
+    corrected = fit_network(identified.model, array, design, limit, neurons, scan_deg, progress)
+    held_out = assess(identified, corrected.network, unseen, steering, array, nominal, limit, scan_deg)
     return Calibration(
         network=replace(
             corrected.network, uncertainty=float(power * (corrected.pattern_error.mean() + doubt))
