@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.kernels.jit import jit
+from edgebf.progress import Progress, silent
 from edgebf.surrogate.solver import Solution
 
 SIDELOBE_FLOOR_DB = 50.0  # a maximum further below the beam is no sidelobe
@@ -57,14 +58,14 @@ def _two_highest(fields: Phasors, peaks: Reals) -> None:
 class Cut:
     """A solved array's fields around the x-z plane, from which any excitation's lobes follow."""
 
-    def __init__(self, solution: Solution) -> None:
+    def __init__(self, solution: Solution, progress: Progress = silent) -> None:
         self.solution, self.array = solution, solution.array
         aperture = self.array.elements * self.array.spacing_mm / self.array.wavelength_mm
         samples = 1440 * int(np.ceil(aperture / 17))  # at least 13 to the narrowest lobe
         self.angles_deg = np.arange(samples) * (360 / samples)
         angles = np.radians(self.angles_deg)
         directions = np.column_stack([np.cos(angles), np.zeros(samples), np.sin(angles)])
-        self._fields = np.ascontiguousarray(solution.embedded_patterns(directions)[:, 0].T)
+        self._fields = np.ascontiguousarray(solution.embedded_patterns(directions, progress)[:, 0].T)
 
     def gain(self, excitation: Phasors) -> Reals:
         """One excitation's gain, as a ratio, at `angles_deg`."""

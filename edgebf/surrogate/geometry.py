@@ -1,7 +1,8 @@
 """The array that is solved: a row of parallel dipoles over a reflector."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
 
 LIGHT_MM_GHZ = 299.792458
+FREQUENCIES_GHZ = (1e-3, 1e3)
 MAX_ELEMENTS = 256
 MAX_GRID_NODES = 6000
 
@@ -39,7 +41,7 @@ class DipoleArray:
 
     def __post_init__(self) -> None:
         check_range("elements", self.elements, 1, MAX_ELEMENTS)
-        check_range("frequency_ghz", self.frequency_ghz, 1e-3, 1e3)
+        check_range("frequency_ghz", self.frequency_ghz, *FREQUENCIES_GHZ)
         check_range("source_ohm", self.source_ohm, 0, 1e6)
         check_range("segments", self.segments, 7, 101)
         check_range("cells_per_wavelength", self.cells_per_wavelength, 6, 32)
@@ -58,6 +60,15 @@ class DipoleArray:
                     f"reflector_mm: its grid has {nodes} nodes, over the limit of {MAX_GRID_NODES}; "
                     "use fewer elements, or a narrower or an infinite reflector"
                 )
+
+    @classmethod
+    def scaled(cls, frequency_ghz: float, **settings: Any) -> Self:
+        """The paper's array, the same in wavelengths at another frequency. `settings` override it."""
+        check_range("frequency_ghz", frequency_ghz, *FREQUENCIES_GHZ)
+        paper = asdict(cls())
+        ratio = paper["frequency_ghz"] / frequency_ghz
+        sizes = {name: size * ratio for name, size in paper.items() if name.endswith("_mm")}
+        return cls(frequency_ghz=frequency_ghz, **(sizes | settings))
 
     def _check_wavelengths(self, name: str, low: float, high: float) -> None:
         why = f"{low:g} to {high:g} wavelengths at {self.frequency_ghz:g} GHz"

@@ -51,7 +51,7 @@ class Solution:
         voltages, currents = self._ports(excitation)
         return np.asarray(np.sum(voltages * currents.conj(), axis=-1).real / 2)
 
-    def embedded_patterns(self, directions: Reals) -> Phasors:
+    def embedded_patterns(self, directions: Reals, progress: Progress = silent) -> Phasors:
         """Each port's far field towards unit vectors (K, 3), the others loaded by their sources: (K, 2, P).
 
         The two components are along the dipoles' own polarisation and across it. The phase centre is the
@@ -59,6 +59,7 @@ class Solution:
         """
         fields = np.empty((len(directions), 2, self.array.elements), np.complex128)
         for start in range(0, len(directions), DIRECTIONS_AT_ONCE):
+            progress("Computing patterns", start / len(directions))
             chunk = slice(start, start + DIRECTIONS_AT_ONCE)
             fields[chunk] = self._radiate(directions[chunk])
         return fields

@@ -1,0 +1,95 @@
+"""A trained surrogate, and the questions that its networks answer without the solver."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgebf.firmware_model.design import Reals
+from edgebf.kernels.formats import FORMATS
+from edgebf.kernels.inference import BROADSIDE_DEG, InferenceSizes, predict, taper_feature
+from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.layout import Buffer, allocate
+from edgebf.surrogate.dataset import MAX_PHASE_DEG, MIN_SIGMA, sigma_from_feature
+from edgebf.surrogate.geometry import DipoleArray, check_range
+from edgebf.surrogate.perceptron import Perceptron
+
+TRAINED = "the trained range"
+
+
+class Networks(NamedTuple):
+    """Each has two inputs. A *scan* is the beam's angle from broadside, and a *taper* is `taper_feature`."""
+
+    beam: Perceptron  # (|phase|, taper) -> scan / phase
+    sidelobe: Perceptron  # (|phase|, taper) -> dBi
+    presence: Perceptron  # (|phase|, taper) -> positive where there is a sidelobe
+    phase: Perceptron  # (|scan|, taper) -> phase / scan
+    taper: Perceptron  # (|scan|, dBi) -> taper
+
+
+class Prediction(NamedTuple):
+    """The sidelobe is NaN where there is none."""
+
+    beam_deg: Reals
+    sidelobe_dbi: Reals
+
+
+@dataclass(frozen=True, eq=False)
+class Surrogate:
+    """Networks that stand in for the solver on one array, over the range that they were trained on."""
+
+    array: DipoleArray
+    networks: Networks
+    max_sigma: float
+    max_scan_deg: float
+    sidelobes_dbi: tuple[float, float]  # the least and the greatest
+
+    @cached_property
+    def _sizes(self) -> InferenceSizes:
+        beam, sidelobe, presence, *_ = self.networks
+        return InferenceSizes(beam.widths, sidelobe.widths, presence.widths, beam.activation)
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        """`predict(constants, queries, answers, count)` in float32, for Python and for the C library."""
+        return Kernel(predict, self._sizes, FORMATS["float32"])
+
+    @cached_property
+    def constants(self) -> Buffer:
+        """The kernel's read-only data, which is the same for every little-endian target."""
+        layout = self._sizes.layout(self.kernel.format)
+        buffer = allocate(layout.nbytes)
+        layers = [layer.T for network in self.networks[:3] for layer in network.layers]
+        values = [np.array([MAX_PHASE_DEG, MIN_SIGMA, self.max_sigma]), *layers]
+        for field, value in zip(layout.fields.values(), values, strict=True):
+            field.write(buffer, value)
+        return buffer
+
+    def predict(self, phase_deg: ArrayLike, sigma: ArrayLike) -> Prediction:
+        """The forward problem. The arguments are broadcast together; outside the trained range is refused."""
+        queries = np.empty((*np.broadcast(phase_deg, sigma).shape, 2), np.float32)
+        with np.errstate(over="ignore"):
+            queries[..., 0], queries[..., 1] = phase_deg, sigma
+        answers = np.empty_like(queries)
+        if self.kernel.function()(self.constants, queries.ravel(), answers.ravel(), queries.size // 2):
+            for extreme in (np.min, np.max):
+                check_range("phase_deg", extreme(phase_deg), -MAX_PHASE_DEG, MAX_PHASE_DEG, TRAINED)
+                check_range("sigma", extreme(sigma), MIN_SIGMA, self.max_sigma, TRAINED)
+        return Prediction(answers[..., 0].astype(np.float64), answers[..., 1].astype(np.float64))
+
+    def invert(self, beam_deg: ArrayLike, sidelobe_dbi: ArrayLike) -> tuple[Reals, Reals]:
+        """The inverse networks' own phase step and sigma, unchecked. `design_excitation` refines them."""
+        scan = np.abs(np.subtract(beam_deg, BROADSIDE_DEG))
+        taper = self.networks.taper.at(scan, np.clip(sidelobe_dbi, *self.sidelobes_dbi))
+        sigma = sigma_from_feature(taper.clip(taper_feature(MIN_SIGMA), taper_feature(self.max_sigma)))
+        return steering_phase(self.networks.phase, beam_deg, sigma), sigma
+
+
+def steering_phase(network: Perceptron, beam_deg: ArrayLike, sigma: Reals) -> Reals:
+    """The phase step that the `phase` network gives for a beam angle under a taper."""
+    scan = np.subtract(beam_deg, BROADSIDE_DEG)
+    return np.asarray(
+        np.clip(scan * network.at(abs(scan), taper_feature(sigma)), -MAX_PHASE_DEG, MAX_PHASE_DEG)
+    )

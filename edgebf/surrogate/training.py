@@ -1,0 +1,151 @@
+"""From an array to its trained surrogate: solve, make the data, fit five networks and test them."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from edgebf.firmware_model.design import Reals
+from edgebf.firmware_model.errors import InputError
+from edgebf.kernels.inference import BROADSIDE_DEG, taper_feature
+from edgebf.progress import Progress, silent
+from edgebf.surrogate.accuracy import Accuracy, measure_accuracy
+from edgebf.surrogate.contour import trace_beam
+from edgebf.surrogate.cut import Cut
+from edgebf.surrogate.dataset import (
+    PAPER_MAX_SIGMA,
+    Dataset,
+    filling_dataset,
+    paper_dataset,
+    random_dataset,
+    spread_sigmas,
+)
+from edgebf.surrogate.design import BEAM_TOLERANCE_DEG
+from edgebf.surrogate.fit import Examples, Fit, Recipe, fit_network
+from edgebf.surrogate.geometry import DipoleArray, check_range
+from edgebf.surrogate.model import Networks, Surrogate, steering_phase
+from edgebf.surrogate.perceptron import Perceptron
+from edgebf.surrogate.solver import solve_array
+
+TEST_POINTS = 10_000
+FEWEST_EXAMPLES = 50
+CONTOUR_BEAMS, CONTOUR_SIGMAS = 64, 48
+
+
+class Preset(NamedTuple):
+    recipe: Recipe
+    extra_points: int  # beyond the paper's grid
+
+
+PRESETS = {
+    "compact": Preset(Recipe((12, 12, 12), "tanh", epochs=200, patience=30), extra_points=5000),
+    "paper": Preset(Recipe((80, 40, 20), "relu", epochs=60, patience=6), extra_points=0),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A surrogate, with what it was trained on and how well it does."""
+
+    surrogate: Surrogate
+    cut: Cut
+    grid: Dataset  # the paper's data set
+    histories: dict[str, Reals]  # for each network that was fitted, as in `Fit`
+    accuracy: Accuracy
+
+
+def _with_most_gain(points: Dataset, beam_deg: float) -> Dataset:
+    """Those points of one beam's contour whose sidelobe level no point with more gain reaches."""
+    usable = (np.abs(points.beam_deg - beam_deg) < BEAM_TOLERANCE_DEG) & np.isfinite(points.sidelobe_dbi)
+    points = points.take(usable)
+    points = points.take(np.argsort(-points.gain_dbi))
+    level = points.sidelobe_dbi
+    return points.take((level == np.minimum.accumulate(level)) | (level == np.maximum.accumulate(level)))
+
+
+def _best_designs(
+    cut: Cut, phase: Perceptron, max_scan: float, max_sigma: float, progress: Progress
+) -> Dataset:
+    """One answer for each target. Several sigmas may give one level, and their mean would give none."""
+    designs = Dataset(*np.empty((5, 0)))
+    for row, beam in enumerate(BROADSIDE_DEG + np.linspace(0, max_scan, CONTOUR_BEAMS)):
+        progress("Finding the designs with most gain", row / CONTOUR_BEAMS)
+        shares = (np.arange(CONTOUR_SIGMAS) - row % 4 / 4) / (CONTOUR_SIGMAS - 2)  # staggered from row to row
+        sigmas = np.unique(spread_sigmas(shares, max_sigma))
+        contour = trace_beam(cut, beam, sigmas, steering_phase(phase, beam, sigmas))
+        designs = designs.joined(_with_most_gain(contour, beam))
+    return designs
+
+
+def _fit_all(
+    cut: Cut, data: Dataset, recipe: Recipe, max_sigma: float, rng: np.random.Generator, progress: Progress
+) -> tuple[Surrogate, dict[str, Fit]]:
+    fits: dict[str, Fit] = {}
+
+    def fit(
+        name: str, inputs: list[Reals], targets: Reals, outlier: float, factors: Reals | float = 1.0
+    ) -> Perceptron:
+        known = np.isfinite(targets)
+        if known.sum() < FEWEST_EXAMPLES:
+            raise InputError(f"this array has a sidelobe too rarely to train the {name} network on")
+        factors = np.broadcast_to(factors, targets.shape)
+        examples = Examples(np.array(inputs)[:, known], targets[known], factors[known], outlier)
+        fits[name] = fit_network(examples, recipe, rng, lambda done: progress(f"Training {name}", done))
+        return fits[name].network
+
+    scan, taper, level = data.beam_deg - BROADSIDE_DEG, taper_feature(data.sigma), data.sidelobe_dbi
+    excitation, present, max_scan = [data.phase_deg, taper], np.isfinite(level), float(np.abs(scan).max())
+    sidelobe = fit("sidelobe", excitation, level, outlier=0.2)
+    beam = fit("beam", excitation, scan, outlier=0.2, factors=data.phase_deg)
+    presence = Perceptron((np.array([[0, 0, 1]], np.float32),), recipe.activation)
+    if not present.all():
+        presence = fit("presence", excitation, np.where(present, 1.0, -1.0), outlier=1.0)
+    phase = fit("phase", [np.abs(scan), taper], data.phase_deg, outlier=0.2, factors=scan)
+    best = _best_designs(cut, phase, max_scan, max_sigma, progress)
+    wanted = [best.beam_deg - BROADSIDE_DEG, best.sidelobe_dbi]
+    networks = Networks(
+        beam, sidelobe, presence, phase, fit("taper", wanted, taper_feature(best.sigma), outlier=0.002)
+    )
+    levels = float(np.nanmin(level)), float(np.nanmax(level))
+    return Surrogate(cut.array, networks, max_sigma, max_scan, levels), fits
+
+
+def train_surrogate(
+    array: DipoleArray,
+    *,
+    network: str = "compact",
+    extra_points: int | None = None,
+    epochs: int | None = None,
+    max_sigma: float = PAPER_MAX_SIGMA,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Training:
+    """Train the forward and inverse networks of an array, and test them between the data's points.
+
+    `network` names one of `PRESETS`, which also gives the defaults of `extra_points` and `epochs`.
+    """
+    if network not in PRESETS:
+        raise InputError(f"network: {network!r} is not one of {', '.join(PRESETS)}")
+    recipe, usual_points = PRESETS[network]
+    recipe = recipe if epochs is None else replace(recipe, epochs=epochs)
+    extra_points = usual_points if extra_points is None else extra_points
+    if array.elements < 2:
+        raise InputError("elements: one dipole has no beam to steer; training needs at least 2")
+    check_range("extra_points", extra_points, 0, 50_000)
+    check_range("epochs", recipe.epochs, 1, 10_000)
+    check_range("max_sigma", max_sigma, 1, 100)
+    check_range("seed", seed, 0, 2**32)
+
+    cut = Cut(solve_array(array, progress), progress)
+    progress("Making the data set", 0)
+    grid = paper_dataset(cut, max_sigma)
+    # Negative phase steps mirror the positive ones, and would leak them into the validation set.
+    data = grid.take(grid.phase_deg >= 0).joined(filling_dataset(cut, extra_points, max_sigma))
+    rng = np.random.default_rng(seed)
+    test = random_dataset(cut, TEST_POINTS, max_sigma, rng)
+    with threadpool_limits(1):  # the matrices are too small to share out
+        surrogate, fits = _fit_all(cut, data, recipe, max_sigma, rng, progress)
+    progress("Testing", 0)
+    histories = {name: fit.history for name, fit in fits.items()}
+    return Training(surrogate, cut, grid, histories, measure_accuracy(surrogate, cut, data, test))
