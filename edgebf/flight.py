@@ -105,7 +105,7 @@ class Flight:
             )
         marks = np.broadcast_to(np.asarray(keep, bool), steps)
         places, count = np.where(marks, np.cumsum(marks) - 1, -1), int(marks.sum())
-        has_codes = self.controller.settings.weights is not None
+        has_codes = self.controller.has_codes
         currents, radiated = np.empty((count, elements), complex), np.empty((count, elements), complex)
         codes = np.empty((count, 2 * elements * has_codes), np.uint16)
         hardware = (plant.transmitter, plant.coupling, plant.sensors)

@@ -125,10 +125,21 @@ def require_gain(array: Array, boresights: ArrayLike, source: object = "array") 
     if field.min() < 10 ** (NO_GAIN_DB / 20):
         theta_deg = np.degrees(np.arccos(np.clip(track[field.argmin(), 2], -1, 1)))
         raise InputError(
-            f"{source}: array.element: the element has no gain where the beam must point, {theta_deg:.1f} deg "
-            f"from the array's z axis (more than {-NO_GAIN_DB:.0f} dB below its peak); "
+            f"{source}: array.element: the element has no gain where the beam must point, "
+            f"{theta_deg:.1f} deg from the array's z axis (more than {-NO_GAIN_DB:.0f} dB below its peak); "
             "choose another element, mount or pass"
         )
+
+
+def nearest_neighbours(positions: Reals) -> tuple[Integers, Reals]:
+    """For each of two or more positions, the nearest other one and the distance to it."""
+    x, y, z = positions.T.copy()
+    nearest = np.empty(len(positions), np.int64)
+    for index in range(len(positions)):
+        squares = (x - x[index]) ** 2 + (y - y[index]) ** 2 + (z - z[index]) ** 2
+        squares[index] = np.inf
+        nearest[index] = squares.argmin()
+    return nearest, np.linalg.norm(positions - positions[nearest], axis=1)
 
 
 def _as_rows(directions: ArrayLike) -> Reals:

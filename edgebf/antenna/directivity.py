@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.antenna.array import Array
-from edgebf.antenna.elements import Isotropic
+from edgebf.antenna.elements import Isotropic, unit_vectors
 from edgebf.firmware_model.design import Phasors, Reals
 
 _BLOCK = 1 << 20  # complex numbers held at once
+_KNOTS_PER_WAVELENGTH = 400  # a straight line between them is within 2e-5
 
 
 def directivity_dbi(array: Array, currents: ArrayLike, directions: ArrayLike) -> Reals:
@@ -42,7 +43,7 @@ def _power_form(array: Array) -> Callable[[Phasors], Reals]:
         slots, (places, offsets) = lattice.slots, lattice.offsets()
         kernel = np.zeros(lattice.length, complex)
         kernel[places] = (
-            _overlap(array)(np.linalg.norm(offsets, axis=1)) if by_distance else _on_lattice(array)
+            _overlap(array, np.linalg.norm(offsets, axis=1)) if by_distance else _on_lattice(array)
         )
         spectrum = np.fft.ifft(kernel).real
 
@@ -54,10 +55,11 @@ def _power_form(array: Array) -> Callable[[Phasors], Reals]:
         return convolved
     matrix: Reals | Phasors
     if by_distance:
-        overlap = _overlap(array)
+        knots = np.linspace(0, _diameter(array), int(_KNOTS_PER_WAVELENGTH * _diameter(array)) + 2)
+        overlaps = _overlap(array, knots)
         matrix = np.empty((array.elements, array.elements))
         for row, position in zip(matrix, positions, strict=True):
-            row[:] = overlap(np.linalg.norm(positions - position, axis=1))
+            row[:] = np.interp(np.linalg.norm(positions - position, axis=1), knots, overlaps)
         return lambda c: ((c.real @ matrix) * c.real + (c.imag @ matrix) * c.imag).sum(axis=1)
     directions, weights = _sphere(array)
     matrix = np.zeros((array.elements, array.elements), complex)
@@ -67,19 +69,19 @@ def _power_form(array: Array) -> Callable[[Phasors], Reals]:
     return lambda c: ((c @ matrix) * c.conj()).real.sum(axis=1)
 
 
-def _overlap(array: Array) -> Callable[[Reals], Reals]:
+def _overlap(array: Array, distances: Reals) -> Reals:
     """The mean over the sphere of the product of two elements' fields, by their distance."""
     if isinstance(array.element, Isotropic):
-        return lambda distance: np.sinc(2 * distance)
+        return np.sinc(2 * distances)
     from scipy.special import j0
 
     theta, weights = _rings(array)
-    power = weights * np.abs(array.element_field(_unit(theta, 0 * theta))[:, 0]) ** 2
-    knots = np.linspace(0, _diameter(array), int(400 * _diameter(array)) + 2)
-    values = np.concatenate(
-        [j0(2 * np.pi * np.outer(knots[k], np.sin(theta))) @ power for k in _blocks(len(knots), len(theta))]
-    )
-    return lambda distance: np.interp(distance, knots, values)
+    power = weights * np.abs(array.element_field(unit_vectors(theta, 0 * theta))[:, 0]) ** 2
+    distinct, places = np.unique(distances, return_inverse=True)
+    blocks = _blocks(len(distinct), len(theta))
+    return np.concatenate([j0(2 * np.pi * np.outer(distinct[k], np.sin(theta))) @ power for k in blocks])[
+        places
+    ]
 
 
 def _on_lattice(array: Array) -> Phasors:
@@ -104,7 +106,7 @@ def _sphere(array: Array) -> tuple[Reals, Reals]:
     theta, weights = _rings(array)
     counts = (2.2 * np.pi * _diameter(array) * np.sin(theta)).astype(int) + 48
     phi = np.concatenate([np.arange(count) * (2 * np.pi / count) for count in counts])
-    directions, weights = _unit(np.repeat(theta, counts), phi), np.repeat(weights / counts, counts)
+    directions, weights = unit_vectors(np.repeat(theta, counts), phi), np.repeat(weights / counts, counts)
     lit = np.concatenate(
         [array.element_field(directions[k]).any(axis=1) for k in _blocks(len(phi), array.elements)]
     )
@@ -121,10 +123,6 @@ def _rings(array: Array) -> tuple[Reals, Reals]:
 
 def _diameter(array: Array) -> float:
     return float(np.linalg.norm(np.ptp(array.positions_wavelengths, axis=0)))
-
-
-def _unit(theta: Reals, phi: Reals) -> Reals:
-    return np.column_stack([np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta)])
 
 
 def _blocks(rows: int, width: int) -> list[slice]:

@@ -8,6 +8,14 @@ import numpy as np
 from edgebf.firmware_model.design import Phasors, Reals
 
 
+def unit_vectors(theta_rad: Reals, phi_rad: Reals) -> Reals:
+    """Directions (..., 3) at angles theta from z and phi from x towards y."""
+    sine = np.sin(theta_rad)
+    return np.stack(
+        np.broadcast_arrays(sine * np.cos(phi_rad), sine * np.sin(phi_rad), np.cos(theta_rad)), -1
+    )
+
+
 class Element(Protocol):
     """An element pattern, common to the array or one for each element."""
 

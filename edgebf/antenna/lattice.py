@@ -9,7 +9,7 @@ from edgebf.firmware_model.design import Reals
 
 Integers = NDArray[np.int64]
 
-_EXACT_WAVELENGTHS = 1e-6  # off a lattice by this much, a phase is wrong by -104 dB
+_EXACT_WAVELENGTHS = 5e-4  # allows for rounding in a file; a phase is then wrong by at most 0.2 deg
 _SAME_ROW_WAVELENGTHS = 0.02  # allows for positions that were measured or rounded
 _MOST_SITES_PER_ELEMENT = 8
 

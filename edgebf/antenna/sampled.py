@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgebf.antenna.elements import Element, Isotropic
+from edgebf.antenna.elements import Element, Isotropic, unit_vectors
 from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.kernels.jit import jit
 
@@ -33,7 +33,7 @@ def sample_element(element: Element) -> SampledElement:
     if isinstance(element, SampledElement):
         return element
     theta = np.linspace(0, np.pi, 1 if isinstance(element, Isotropic) else 2**14 + 1)
-    field = element(np.column_stack([np.sin(theta), np.zeros_like(theta), np.cos(theta)]))
+    field = element(unit_vectors(theta, np.zeros(1)))
     return SampledElement(theta, np.zeros(1), field.reshape(-1, 1, 1))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgebf.antenna.array import Array
+from edgebf.antenna.array import Array, nearest_neighbours
 from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
 
@@ -13,8 +13,8 @@ def taper(
     """Element amplitudes (P,) with a peak of 1: one window along x times one along y.
 
     `kind` is "uniform", "chebyshev", "taylor" or "gaussian". None is Chebyshev for a grid, triangular lattice
-    or line, and uniform otherwise. `sigma` is the Gaussian's width in elements, by default a quarter of a side.
-    Elements that are not in rows take the windows' values at their place in the aperture.
+    or line, and uniform otherwise. `sigma` is the Gaussian's width in elements, by default a quarter of a
+    side. Elements that are not in rows take the windows' values at their place in the aperture.
     """
     kind = kind or ("chebyshev" if array.layout in ("grid", "triangular", "line") else "uniform")
     amplitudes = np.ones(array.elements)
@@ -22,7 +22,7 @@ def taper(
         amplitudes[array.cells] = np.outer(*(window(n, kind, sidelobe_db, sigma) for n in array.cells.shape))
     elif kind != "uniform":
         positions = array.positions_wavelengths
-        spacing = np.median([np.partition(np.linalg.norm(positions - p, axis=1), 1)[1] for p in positions])
+        spacing = np.median(nearest_neighbours(positions)[1])
         for along in positions.T[:2] if array.axis is None else [positions @ array.axis]:
             points = min(round(np.ptp(along) / max(spacing, 1e-3)) + 1, array.elements)
             places = np.linspace(along.min(), along.max(), points)

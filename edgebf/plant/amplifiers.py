@@ -28,7 +28,7 @@ class Amplifier:
     saturation_dbm: float | None = None  # the same in absolute terms, where they are known
 
 
-def build_amplifier(spec: AmplifierSpec) -> Amplifier:
+def model_amplifier(spec: AmplifierSpec) -> Amplifier:
     """The amplifier that a scenario's section describes by a model's parameters."""
     dbm = spec.psat_dbm
     if spec.model == "linear":

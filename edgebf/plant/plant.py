@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgebf.antenna import Array, scenario_taper
 from edgebf.antenna.sampled import sample_element
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.firmware_model.design import Design, Phasors, Reals, drive_limit
 from edgebf.firmware_model.errors import InputError
 from edgebf.plant import steps
-from edgebf.plant.amplifiers import build_amplifier
-from edgebf.plant.coupling import Coupling, coupling_by_distance
+from edgebf.plant.amplifiers import Amplifier, model_amplifier
+from edgebf.plant.coupling import Coupling, coupling_by_distance, coupling_by_matrix
 from edgebf.plant.draws import Stage, Stream, generator
 from edgebf.plant.receiver import Receiver
 from edgebf.scenario import Scenario
@@ -33,7 +33,7 @@ class Plant:
         self.scenario, self.array = scenario, array
         self.seed = scenario.seed if seed is None else seed
         self._culmination_s = culmination_s
-        self.amplifier = build_amplifier(scenario.amplifier)
+        self.amplifier = _build_amplifier(scenario, array)
         self.drive: float = self.amplifier.full_input * 10 ** (-scenario.amplifier.backoff_db / 20)
         """The amplifier's input for a commanded current of 1."""
         self.saturation = self.amplifier.saturation
@@ -122,6 +122,21 @@ class Plant:
 
     def _build_coupling(self) -> Coupling:
         faults = self.scenario.impairments
+        if self.scenario.array.full_wave is not None:
+            if faults.coupling_db is not None or faults.coupling_file is not None:
+                key = "coupling_file" if faults.coupling_file else "coupling_db"
+                raise InputError(
+                    f"{self.scenario.source}: impairments.{key}: array.full_wave already gives the coupling; "
+                    "remove one of the two"
+                )
+            from edgebf.antenna.full_wave import solve
+
+            return coupling_by_matrix(solve(self.scenario).coupling)
+        if faults.coupling_file is not None:
+            from edgebf.plant.touchstone import read_coupling
+
+            matrix = read_coupling(faults.coupling_file, self.array.elements, self.scenario.frequency_hz)
+            return coupling_by_matrix(matrix)
         if faults.coupling_db is not None:
             return coupling_by_distance(self.array, faults.coupling_db)
         return Coupling()
@@ -162,6 +177,18 @@ class Plant:
             flown = find_pass(self.scenario)
             self._culmination_s = (flown.culmination - flown.aos).total_seconds()
         return self._culmination_s
+
+
+def _build_amplifier(scenario: Scenario, array: Array) -> Amplifier:
+    spec = scenario.amplifier
+    if spec.file is None:
+        return model_amplifier(spec)
+    from edgebf.plant.amplifier_file import read_amplifier
+
+    design = Design(array.positions_wavelengths, np.ones(array.elements, complex), backoff_db=spec.backoff_db)
+    headroom_db = 20 * np.log10(drive_limit(design, scenario.beamformer.settings()))
+    inputs_db = (-spec.backoff_db, headroom_db - spec.backoff_db)
+    return read_amplifier(spec.file, scenario.frequency_hz, inputs_db, spec.saturation_input_dbm)
 
 
 def _logarithms(gain_db: Reals, phase_deg: Reals) -> Phasors:

@@ -66,7 +66,7 @@ def _converter_step(spec: FeedbackSpec) -> float:
 
 
 def _garbage(uniform: Reals) -> Phasors:
-    """From three uniform numbers each: half are any converter reading, a quarter huge, a quarter not finite."""
+    """From three uniform numbers each: half are any reading, a quarter huge, a quarter not finite."""
     kind = uniform[:, 0]
     parts = FULL_SCALE * (2 * uniform[:, 1:] - 1) * 10 ** (120 * np.maximum(kind[:, None] - 0.75, 0))
     broken = kind < 0.25

@@ -1,18 +1,36 @@
 """The scenario's sections on hardware: the array, its amplifiers, their faults and the feedback receiver."""
 
-from typing import Annotated, Literal, Self
+import reprlib
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from edgebf.scenario.base import FilePath, Section
 
 MAX_ELEMENTS = 4096
 MAX_SENSORS = 256
+SPACINGS_WAVELENGTHS = (0.05, 20.0)
+
+
+def _should_be(forms: str) -> WrapValidator:
+    """One message for a value that has several forms, in place of one for each form that it fails."""
+
+    def check(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(f"should be {forms}; found {reprlib.repr(value)}") from None
+
+    return WrapValidator(check)
+
 
 Count = Annotated[int, Field(ge=1, le=MAX_ELEMENTS)]
 Index = Annotated[int, Field(ge=0, lt=MAX_ELEMENTS)]
-ElementName = Index | tuple[Index, Index]
-Moment = Annotated[float, Field(ge=0)] | Literal["culmination"]
+ElementName = Annotated[Index | tuple[Index, Index], _should_be("an index or [row, column], from 0")]
+Moment = Annotated[
+    Annotated[float, Field(ge=0)] | Literal["culmination"], _should_be('seconds from 0, or "culmination"')
+]
+Width = Annotated[float | Literal["infinite"], _should_be('millimetres, or "infinite"')]
 Dbm = Annotated[float, Field(ge=-100, le=100)]
 
 
@@ -23,6 +41,16 @@ def _refuse(section: Section, keys: tuple[str, ...], reason: str) -> None:
             raise ValueError(f"{key} {reason}")
 
 
+class FullWaveSpec(Section):
+    """Dipoles along y over a reflector, solved by the method of moments. Default sizes follow the carrier."""
+
+    reflector_mm: Width | None = Field(None, description="The reflector's width.")
+    length_mm: float | None = None
+    height_mm: float | None = None
+    radius_mm: float | None = None
+    source_ohm: float = Field(50.0, description="The amplifiers' output impedance.")
+
+
 class ArraySpec(Section):
     """Where the elements are and how each radiates."""
 
@@ -30,7 +58,12 @@ class ArraySpec(Section):
     rows: Count = Field(8, description="Rows of a grid or triangular array, along y.")
     columns: Count = Field(8, description="Columns of a grid or triangular array, along x.")
     elements: Count | None = Field(None, description="Elements of a line or circle.")
-    spacing_wavelengths: float = Field(0.5, ge=0.05, le=20, description="Distance between neighbours.")
+    spacing_wavelengths: float = Field(
+        0.5,
+        ge=SPACINGS_WAVELENGTHS[0],
+        le=SPACINGS_WAVELENGTHS[1],
+        description="Distance between neighbours.",
+    )
     positions_file: FilePath | None = Field(None, description="CSV of x, y and z, in place of a layout.")
     positions_unit: Literal["mm", "cm", "m", "wavelengths"] | None = Field(
         None, description="The unit of positions_file, if its header gives none."
@@ -42,6 +75,9 @@ class ArraySpec(Section):
     )
     element_phase_origin: Literal["element", "array"] = Field(
         "element", description="The point to which the phases of per-element patterns refer."
+    )
+    full_wave: FullWaveSpec | None = Field(
+        None, description="Solve a line of dipoles for its element patterns and coupling."
     )
 
     @model_validator(mode="after")
@@ -63,6 +99,10 @@ class ArraySpec(Section):
             _refuse(self, ("element_phase_origin",), "needs element_file")
         else:
             _refuse(self, ("element",), "cannot be given with element_file")
+        if self.full_wave is not None:
+            _refuse(self, ("element", "element_file"), "cannot be given with full_wave")
+            if self.layout != "line":
+                raise ValueError('full_wave needs layout "line"')
         if self.element != "cosine":
             _refuse(self, ("cosine_exponent",), 'needs element "cosine"')
         return self
