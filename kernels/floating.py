@@ -40,6 +40,9 @@ class Float(Real):
     def __truediv__(self, other: Float) -> Float:
         return Float(builder().fdiv(*paired(self, other)))
 
+    def reciprocal(self) -> Float:
+        return self._beside(1.0) / self
+
     def _compare(self, relation: str, other: Float | float) -> Flag:
         return Flag(builder().fcmp_ordered(relation, *paired(self, self._beside(other))))
 

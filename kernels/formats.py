@@ -15,6 +15,7 @@ class Signal:
     name: str
     limit: float  # a power of two: values lie strictly within +-limit
     long: bool = False  # keeps guard bits: two words, but never more than 32 bits
+    peak: float | None = None  # saturates here, short of the limit: the headroom spares products a rounding
 
     @classmethod
     def covering(cls, name: str, largest: float, long: bool = False) -> "Signal":
@@ -45,7 +46,8 @@ class Format:
 
     def largest(self, signal: Signal) -> int:
         """The integer at which a fixed-point signal saturates, in either direction."""
-        return (1 << self.word_bits(signal) - 1) - 1
+        full = (1 << self.word_bits(signal) - 1) - 1
+        return full if signal.peak is None else min(full, math.ceil(signal.peak / self.lsb(signal)))
 
     def lsb(self, signal: Signal) -> float:
         """What a stored 1 stands for."""

@@ -68,6 +68,11 @@ def estrin(x: Real, coefficients: Sequence[float]) -> Real:
     return result
 
 
+def flushed(x: Real) -> Real:
+    """Zero in place of anything so small (1e-13 in float32) that its products could be subnormal."""
+    return x + 2.0**-20 - 2.0**-20 if isinstance(x, Float) else x
+
+
 def _half_to_the(x: Any) -> Any:
     return 0.5**x
 
@@ -117,7 +122,8 @@ def _newton_steps(error: float, precision: float) -> range:
 def divide(numerator: Real, denominator: Real, signal: Signal) -> Real:
     """The quotient by a positive number, fitted to the signal."""
     if isinstance(numerator, Float) and isinstance(denominator, Float):
-        return numerator / denominator
+        # Quotients by one denominator share its reciprocal, which can start before they are known.
+        return numerator * denominator.reciprocal()
     mantissa, exponent = denominator.normalise()
     error = 0.005
     inverse = estrin((mantissa - 0.75).within(0.25), _series(_reciprocal_near, -0.25, 0.25, error))

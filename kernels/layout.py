@@ -46,16 +46,21 @@ class Field:
 
     def read(self, buffer: Buffer) -> NDArray[Any]:
         """A copy of the values, as float64, complex128 or integers."""
-        raw = self.raw(buffer)
-        parts = self.format.decode(self.signal, raw) if self.signal else raw.copy()
-        values = parts[..., 0, :] + 1j * parts[..., 1, :] if self.complex else parts[..., 0, :]
-        return values.reshape(self.shape)
+        return self.decode(self.raw(buffer)).reshape(self.shape)
 
     def write(self, buffer: Buffer, values: ArrayLike) -> None:
         """Store values, rounded and saturated."""
-        array = np.broadcast_to(values, self.shape or (1,))
-        parts = np.stack([array.real, array.imag] if self.complex else [array], axis=-2)
-        self.raw(buffer)[...] = self.format.encode(self.signal, parts) if self.signal else parts
+        self.raw(buffer)[...] = self.encode(np.broadcast_to(values, self.shape or (1,)))
+
+    def decode(self, raw: NDArray[Any]) -> NDArray[Any]:
+        """The values (..., length) that stored numbers (..., parts, length) stand for."""
+        parts = self.format.decode(self.signal, raw) if self.signal else raw.copy()
+        return parts[..., 0, :] + 1j * parts[..., 1, :] if self.complex else parts[..., 0, :]
+
+    def encode(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The reverse of `decode`."""
+        parts = np.stack([values.real, values.imag] if self.complex else [values], axis=-2)
+        return self.format.encode(self.signal, parts) if self.signal else parts
 
 
 class Layout:

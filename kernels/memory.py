@@ -21,10 +21,20 @@ BYTES = ir.IntType(8).as_pointer()
 
 
 class Pointer:
-    """A kernel's pointer argument."""
+    """A kernel's pointer argument.
 
-    def __init__(self, value: Any) -> None:
-        self.value = builder().bitcast(value, BYTES)
+    It may point at the buffers of `width` beams, interleaved number by number. An access then reads the
+    number of one `beam`, or with no beam named, that of every beam, one a lane.
+    """
+
+    def __init__(self, value: Any, width: int = 1, beam: Int | None = None) -> None:
+        self.value, self.width, self.beam = builder().bitcast(value, BYTES), width, beam
+
+    def group(self, index: Int, nbytes: Int | int, width: int, beam: Int | None = None) -> Pointer:
+        """One of the groups that follow each other here, each of `width` interleaved buffers of that size."""
+        emit, long = builder(), ir.IntType(64)
+        offset = emit.mul(*(emit.sext(Int.of(factor).value, long) for factor in (index * width, nbytes)))
+        return Pointer(emit.gep(self.value, [offset], True), width, beam)
 
     def array(
         self, signal: Signal | None, *shape: int, complex: bool = False, integer: str = "int32"
@@ -40,7 +50,12 @@ class View:
         self.field = field
         bits = 8 * field.dtype.itemsize
         self._element = FLOAT_TYPES[bits] if field.dtype.kind == "f" else ir.IntType(bits)
-        self._base = pointer.value
+        self._pointer = pointer
+
+    @property
+    def signal(self) -> Signal:
+        assert self.field.signal
+        return self.field.signal
 
     def __getitem__(self, index: Any) -> Any:
         parts = [self._number(self._access(*self._locate(index, k))) for k in range(1 + self.field.complex)]
@@ -61,9 +76,13 @@ class View:
         for axis, k in enumerate((*rows, part, block.start)):
             offset += Int.of(k) * math.prod(shape[axis + 1 :])
         assert axis == len(shape) - 1, "too few indices"
-        emit = builder()
-        start = emit.bitcast(emit.gep(self._base, [I32(self.field.offset)], True), self._element.as_pointer())
-        return emit.gep(start, [offset.value], True), block
+        emit, pointer = builder(), self._pointer
+        start = emit.gep(pointer.value, [I32(self.field.offset * pointer.width)], True)
+        if pointer.beam is not None:
+            offset = offset * pointer.width + pointer.beam
+        elif pointer.width > 1:
+            offset, block = offset * pointer.width, Block(0, pointer.width, pointer.width)
+        return emit.gep(emit.bitcast(start, self._element.as_pointer()), [offset.value], True), block
 
     def _access(self, address: Any, block: Block, raw: Any = None) -> Any:
         """Load a block, or store `raw` in it, without touching what follows a caller's array."""
@@ -113,3 +132,11 @@ class Record:
 
     def __getattr__(self, name: str) -> View:
         return View(self._pointer, self._layout[name])
+
+
+def scratch(layout: Layout) -> Record:
+    """Room on the stack, not cleared. Fields whose indices are all constant end up in registers."""
+    beams = current().beams
+    slot = stack_slot(ir.ArrayType(ir.IntType(8), max(layout.nbytes, 1) * beams))
+    slot.align = max(current().vector_bytes, 8)
+    return Record(layout, Pointer(slot, beams))

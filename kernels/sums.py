@@ -7,7 +7,7 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import stack_slot
 from edgebf.kernels.lanes import splat
 from edgebf.kernels.real import Real
-from edgebf.kernels.trace import builder
+from edgebf.kernels.trace import builder, current
 
 
 def fold(partials: Sequence[Real]) -> Real:
@@ -15,18 +15,32 @@ def fold(partials: Sequence[Real]) -> Real:
 
     The registers are partial sums, scaled alike. Their number is a power of two.
     """
-    level, span = list(partials), partials[0].lanes  # `span` lanes belong to each total
-    while len(level) > 1 or span > 1:
-        lanes = level[0].lanes
-        every = range(lanes * min(len(level), 2))
-        pairs = [(level[k], level[min(k + 1, len(level) - 1)]) for k in range(0, len(level), 2)]
-        if span == 1:
-            level = [left.shuffle(every, right) for left, right in pairs]
-            continue
+    if current().beams > 1:  # the lanes belong to different beams
+        (only,) = partials
+        return only
+    level, span = list(partials), partials[0].lanes
+    # Neighbours within 128 bits are added first: those shuffles are the quickest, and NEON needs none.
+    group = run = min(span, 16 // current().format.lane_bytes)
+    while run > 1 and len(level) > 1:
+        level, run = _added(level, 1, group), run // 2
+    while span > group:
         span //= 2
-        low, high = ([k for k in every if k // span % 2 == half] for half in (0, 1))
-        level = [left.shuffle(low, right).accumulate(left.shuffle(high, right)) for left, right in pairs]
+        level = _added(level, span, level[0].lanes)
+    while run > 1:
+        level, run = _added(level, 1, level[0].lanes), run // 2
+    while len(level) > 1:
+        level = [a.shuffle(range(2 * a.lanes), b) for a, b in zip(level[::2], level[1::2], strict=True)]
     return level[0]
+
+
+def _added(level: list[Real], apart: int, reach: int) -> list[Real]:
+    """Add lanes that are so far apart. Two registers' sums share one, side by side in each `reach` lanes."""
+    lanes, sides = level[0].lanes, range(min(len(level), 2))
+    starts = [side * lanes + start for start in range(0, lanes, reach) for side in sides]
+    low = [start + k for start in starts for k in range(reach) if k // apart % 2 == 0]
+    high = [k + apart for k in low]
+    pairs = zip(level[::2], level[1::2] or level, strict=True)
+    return [left.shuffle(low, right).accumulate(left.shuffle(high, right)) for left, right in pairs]
 
 
 class Sum:
@@ -67,6 +81,14 @@ class ComplexSum:
     def add(self, term: Complex) -> None:
         self.re.add(term.re)
         self.im.add(term.im)
+
+    def add_product(self, left: Complex, right: Complex) -> None:
+        """Add `left * right`: as four fused operations, or in fixed point with one rounding a part."""
+        if current().format.fixed:
+            self.add(left * right)
+        else:
+            self.add(right * left.re)
+            self.add(Complex(-left.im * right.im, left.im * right.re))
 
     def partial(self) -> Complex:
         return Complex(self.re.partial(), self.im.partial())

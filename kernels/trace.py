@@ -21,11 +21,12 @@ class Trace:
     format: Format
     vector_bytes: int  # 0 on a processor with no vector unit
     watcher: Callable[..., None] | None = None  # told (signal, result, saturated) at each fixed-point `fit`
+    beams: int = 1  # above 1, each lane holds a problem of its own, and rows are walked number by number
 
     @property
     def lanes(self) -> int:
-        """How many numbers one register holds."""
-        return max(1, self.vector_bytes // self.format.lane_bytes)
+        """How many numbers of one row a register holds."""
+        return 1 if self.beams > 1 else max(1, self.vector_bytes // self.format.lane_bytes)
 
 
 _current: ContextVar[Trace] = ContextVar("trace")

@@ -1,0 +1,199 @@
+"""Many independent beams in one call, across vector lanes and cores."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from edgebf.beamformer.learning import Learning, counted, phasors
+from edgebf.firmware_model.design import Network, Phasors, Reals
+from edgebf.firmware_model.errors import InputError
+from edgebf.kernels import batch
+from edgebf.kernels.batch import Interleaved, Plan
+from edgebf.kernels.epoch_layout import MSE, Shape
+from edgebf.kernels.kernel import Kernel, host_vector_bytes
+from edgebf.progress import Progress, silent
+
+MOST_EPOCHS, MOST_BYTES = 1 << 30, 1 << 36
+_MOST_WEIGHTS_ACROSS_BEAMS = 256  # with more, a group of beams outgrows the cache
+_WORK_A_CALL = 1 << 28  # weight steps between looks at Ctrl-C: about 0.1 s
+_WORK_A_THREAD = 1 << 21  # less than this does not repay starting a thread
+
+
+def usable_cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Batch:
+    """Beams that each learn their own constraints: `steering` (B, Q, P) and `desired` (B, Q).
+
+    Leave out the first axis of either to share it, and give `beams` if both are shared. Weights start at
+    zero, and `centres` (N, P) or (B, N, P) at a tenth of the first steering vectors unless given.
+    """
+
+    def __init__(
+        self,
+        steering: ArrayLike,
+        desired: ArrayLike,
+        learning: Learning | None = None,
+        *,
+        beams: int | None = None,
+        centres: ArrayLike | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.learning = learning = learning or Learning()
+        self.threads = usable_cores() if threads is None else counted("threads", threads, 1, 4096)
+        steering, desired = phasors("steering", steering, np.inf), phasors("desired", desired, np.inf)
+        if steering.ndim not in (2, 3):
+            raise InputError(f"steering: has the shape {steering.shape}, not ([beams,] sensors, elements)")
+        self.shape = shape = learning.shape(steering.shape[-1], steering.shape[-2])
+        state, constraints = shape.state(learning.number_format), shape.constraints(learning.number_format)
+        if beams is None:
+            beams = len(steering) if steering.ndim == 3 else len(desired) if desired.ndim == 2 else 1
+        self.beams = counted("beams", beams, 1, MOST_BYTES // max(state.nbytes + constraints.nbytes, 1024))
+        self.plan = Plan(shape, self._width(shape))
+        self.state = Interleaved(state, self.beams, self.plan.width)
+        self.constraints = Interleaved(constraints, self.beams, self.plan.width)
+        self.constrain(steering, desired)
+        if centres is None:
+            # Twin neurons would stay twins, so each round of the sensors starts a little further out.
+            rounds, sensors = np.divmod(np.arange(shape.neurons), shape.sensors)
+            centres = steering[..., sensors, :] * (0.2 - 0.1 / (1 + rounds[:, None]))
+        self._put(self.state, "centres", centres)
+        self.state.write("variances", shape.start_variance * (1 + 1j))
+        for name in ("eta_w", "eta_gamma", "eta_sigma", "variance_floor"):
+            self.state.write(name, self.checked(self.state, name, getattr(learning, name)).real)
+
+    def constrain(self, steering: ArrayLike, desired: ArrayLike) -> None:
+        """Replace the constraints with as many others. The networks keep what they have learnt."""
+        fields = self.checked(self.constraints, "desired", desired)
+        self._put(self.constraints, "steering", steering)
+        self.constraints.write("desired", fields)
+
+    def train(
+        self,
+        epochs: int = 1,
+        *,
+        shuffle: int | np.random.Generator | None = None,
+        order: ArrayLike | None = None,
+        progress: Progress = silent,
+    ) -> Reals:
+        """Run epochs, and return each one's mean squared error before its steps, as (B, epochs).
+
+        Sensors take turns as listed, or shuffled each epoch from the seed `shuffle`, or in `order`
+        (B, epochs, Q). A beam that diverges shows errors that grow, or NaN.
+        """
+        epochs, sensors = counted("epochs", epochs, 0, MOST_EPOCHS), self.shape.sensors
+        orders = None if order is None else self._checked_order(order, epochs)
+        random = None if shuffle is None else np.random.default_rng(shuffle)
+        if orders is not None and random:
+            raise InputError("order: give this or shuffle, not both")
+        mse = np.empty((self.beams, epochs))
+        listed = orders is None and not random
+        chunk = max(_WORK_A_CALL // self._work(), 1) if listed else 1
+        for done in range(0, epochs, chunk):
+            progress("Training", done / epochs)
+            turns = None if orders is None else orders[:, done]
+            if random:
+                turns = random.random((self.beams, sensors)).argsort()
+            raw = self._run(min(chunk, epochs - done), None if turns is None else turns.astype(np.int32, "C"))
+            by_beam = raw.transpose(0, 2, 1).reshape(-1, raw.shape[1])[: self.beams]
+            mse[:, done : done + chunk] = self.learning.number_format.decode(MSE, by_beam)
+        return mse
+
+    def currents(self, steering: ArrayLike) -> Phasors:
+        """The currents (B, P), before the amplifiers, for a steering vector (P,) or one a beam (B, P)."""
+        inputs = Interleaved(
+            self.shape.constraints(self.learning.number_format, 1), self.beams, self.plan.width
+        )
+        elements = self.shape.elements
+        vectors = phasors("steering", steering, np.inf, (elements,), (self.beams, elements))
+        self._put(inputs, "steering", vectors[..., None, :])
+        state = self._fetched()
+        self.kernel(batch.excite)(state.buffer, inputs.buffer, len(state.buffer))
+        return state.read("currents")
+
+    def network(self, beam: int = 0) -> Network:
+        """A copy of what one beam has learnt. LMS has only the bias, which is its currents."""
+        beam, state = counted("beam", beam, 0, self.beams - 1), self._fetched()
+        weights, centres, variances = (state.read(name, beam) for name in ("weights", "centres", "variances"))
+        if self.shape.neurons:
+            return Network(weights.T, np.zeros_like(weights[0]), centres, variances)
+        return Network(weights[:0].T, weights[0], centres, variances)
+
+    def restore(self, network: Network) -> None:
+        """Start every beam from this network."""
+        neurons = self.shape.neurons
+        if len(network.variances) != neurons or (neurons and np.any(network.bias)):
+            raise InputError(f"network: must have {neurons} neurons{' and no bias' if neurons else ''}")
+        weights = np.transpose(network.weights) if neurons else np.asarray(network.bias)[None]
+        fields = {"weights": weights, "centres": network.centres, "variances": network.variances}
+        checked = {name: self.checked(self.state, name, values) for name, values in fields.items()}
+        if (checked["variances"].view(float) <= 0).any():
+            raise InputError("variances: both parts must be positive")
+        for name, values in checked.items():
+            self.state.write(name, values)
+
+    def kernel(self, body: Any) -> Any:
+        """One of the batch kernels, compiled for these beams."""
+        return Kernel(body, self.plan, self.learning.number_format).function()
+
+    def checked(self, store: Interleaved, name: str, values: ArrayLike) -> Phasors:
+        """Values for a field, refused if they have another shape or would saturate."""
+        field, number_format = store.layout[name], self.learning.number_format
+        assert field.signal
+        largest = (field.signal.peak or field.signal.limit) if number_format.fixed else 1e9
+        return phasors(name, values, largest, field.shape, (self.beams, *field.shape))
+
+    def _put(self, store: Interleaved, name: str, values: ArrayLike) -> None:
+        store.write(name, self.checked(store, name, values))
+
+    def _checked_order(self, order: ArrayLike, epochs: int) -> NDArray[Any]:
+        orders, shape = np.asarray(order), (self.beams, epochs, self.shape.sensors)
+        if (
+            orders.shape != shape
+            or orders.dtype.kind not in "iu"
+            or ((orders < 0) | (orders >= shape[2])).any()
+        ):
+            raise InputError(f"order: must have the shape {shape} and hold indices of sensors")
+        return orders
+
+    def _width(self, shape: Shape) -> int:
+        lanes = host_vector_bytes() // self.learning.number_format.lane_bytes
+        small = shape.elements * shape.rows <= _MOST_WEIGHTS_ACROSS_BEAMS
+        return lanes if small and self.beams > max(lanes // 2, 1) else 1
+
+    def _work(self) -> int:
+        """Weight steps an epoch, with a step's fixed cost counted as 64."""
+        return self.beams * self.shape.sensors * (self.shape.elements * self.shape.rows + 64)
+
+    def _fetched(self) -> Interleaved:
+        """The state, up to date in this machine's memory."""
+        return self.state
+
+    def _run(self, epochs: int, order: NDArray[np.int32] | None) -> NDArray[Any]:
+        """The stored errors, (groups, epochs, width)."""
+        states, constraints, width = self.state.buffer, self.constraints.buffer, self.plan.width
+        mse = np.empty((len(states), epochs, width), self.learning.number_format.dtype(MSE))
+        train = self.kernel(batch.train)
+
+        def share(start: int, stop: int) -> None:
+            own = constraints[start:stop]
+            if order is not None:
+                turns, listed, own = order[start * width : stop * width], own, own.copy()
+                self.kernel(batch.reorder)(listed, own, turns, len(turns))
+            train(states[start:stop], own, mse[start:stop], epochs, stop - start)
+
+        threads = min(self.threads, len(states), self._work() * epochs // _WORK_A_THREAD)
+        if threads <= 1:
+            share(0, len(states))
+            return mse
+        edges = [len(states) * k // threads for k in range(threads + 1)]
+        with ThreadPoolExecutor(threads - 1) as pool:
+            others = pool.map(share, edges[1:-1], edges[2:])
+            share(*edges[:2])
+            list(others)
+        return mse

@@ -1,0 +1,93 @@
+"""How a beamformer in the paper's form learns, and the checks on what it is given."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgebf.firmware_model.design import Phasors
+from edgebf.firmware_model.errors import InputError
+from edgebf.kernels.epoch_layout import Shape
+from edgebf.kernels.formats import FORMATS, Format
+from edgebf.kernels.neurons import PAPER_AMPLIFIER
+
+Algorithm = Literal["cmm-rbf", "cmm-rbf-raw", "nlms", "lms"]
+MOST_ELEMENTS, MOST_NEURONS, MOST_SENSORS = 16384, 256, 4096
+_DEFAULT_STEPS = {"cmm-rbf": 0.9, "nlms": 0.8}
+
+
+@dataclass(frozen=True)
+class Learning:
+    """The algorithm and its steps. `cmm-rbf` and `nlms` normalise `eta_w`; the other two take it raw."""
+
+    algorithm: Algorithm = "cmm-rbf"
+    neurons: int = 4  # LMS has none, whatever this says
+    format: str = "float32"
+    eta_w: float | None = None  # 0.9 for cmm-rbf and 0.8 for nlms; no raw step suits every array
+    eta_gamma: float = 0.5
+    eta_sigma: float = 0.5
+    variance_floor: float = 0.1
+    amplifier: tuple[float, ...] | None = (
+        PAPER_AMPLIFIER  # the coefficients of i, i^2 and i^3; None is linear
+    )
+
+    def __post_init__(self) -> None:
+        if self.algorithm not in get_args(Algorithm):
+            raise InputError(f"algorithm: {self.algorithm!r} is none of {', '.join(get_args(Algorithm))}")
+        if self.format not in FORMATS:
+            raise InputError(f"format: {self.format!r} is none of float64, float32, q31, q15, int8 to int32")
+        object.__setattr__(self, "neurons", counted("neurons", self.neurons, 1, MOST_NEURONS))
+        if self.eta_w is None:
+            if self.algorithm not in _DEFAULT_STEPS:
+                raise InputError(f"eta_w: {self.algorithm} needs one, since its step depends on the array")
+            object.__setattr__(self, "eta_w", _DEFAULT_STEPS[self.algorithm])
+        for name, least in (("eta_w", 0), ("eta_gamma", 0), ("eta_sigma", 0), ("variance_floor", 0.001)):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not least <= float(value) < 4:
+                raise InputError(f"{name}: must be at least {least} and below 4, not {value!r}")
+            object.__setattr__(self, name, float(value))
+        if self.amplifier is not None:
+            coefficients = phasors("amplifier", self.amplifier, 4.0, (3,))
+            if coefficients.imag.any():
+                raise InputError("amplifier: the coefficients must be real")
+            object.__setattr__(self, "amplifier", tuple(coefficients.real.tolist()))
+
+    @property
+    def number_format(self) -> Format:
+        return FORMATS[self.format]
+
+    def shape(self, elements: int, sensors: int) -> Shape:
+        """What the kernel is compiled for."""
+        return Shape(
+            counted("elements", elements, 1, MOST_ELEMENTS),
+            0 if self.algorithm in ("lms", "nlms") else self.neurons,
+            counted("sensors", sensors, 1, MOST_SENSORS),
+            normalised=self.algorithm in _DEFAULT_STEPS,
+            amplifier=self.amplifier,
+        )
+
+
+def counted(name: str, value: object, least: int, most: int) -> int:
+    """A whole number within limits."""
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name}: must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def phasors(name: str, values: ArrayLike, largest: float, *shapes: tuple[int, ...]) -> Phasors:
+    """Finite numbers, each part at most `largest` in size, in one of the shapes if any are given."""
+    try:
+        array = np.asarray(values, np.complex128, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"{name}: must be an array of numbers") from None
+    if shapes and array.shape not in shapes:
+        raise InputError(f"{name}: has the shape {array.shape}, not {' or '.join(map(str, shapes))}")
+    parts = array.reshape(-1).view(float)
+    size = max(parts.max(initial=0), -parts.min(initial=0))
+    if not np.isfinite(size):
+        raise InputError(f"{name}: must be finite")
+    if size > largest * (1 + 1e-6):
+        raise InputError(f"{name}: reaches {size:.4g}, but this format holds no more than {largest:.4g}")
+    return array

@@ -1,0 +1,127 @@
+"""One beam on one array."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgebf.antenna import Array
+from edgebf.beamformer.batch import Batch
+from edgebf.beamformer.learning import Learning, phasors
+from edgebf.firmware_model.design import Network, Phasors, Reals
+from edgebf.firmware_model.errors import InputError
+from edgebf.kernels import epoch
+from edgebf.kernels.batch import Interleaved
+from edgebf.kernels.epoch_layout import FIELD, MSE
+from edgebf.kernels.kernel import Kernel
+from edgebf.progress import Progress, silent
+
+_POWERS = ("amplifier_linear", "amplifier_square", "amplifier_cube")
+
+
+class Beamformer:
+    """The paper's form: learn the currents that give the `desired` field (Q,) towards each of `directions`.
+
+    Directions are unit vectors, (Q, 3). The keywords are `Learning`'s fields.
+    """
+
+    def __init__(self, array: Array, directions: ArrayLike, desired: ArrayLike, **learning: Any) -> None:
+        self.array, self.learning = array, Learning(**learning)
+        self._batch = Batch(self._steering(directions), desired, self.learning, beams=1)
+        self.aim(directions, desired)
+        number_format = self.learning.number_format
+        # `epoch` is called in users' own loops, so all that it needs is looked up once.
+        self._epoch = self._kernel(epoch.epoch)
+        self._mse, self._mse_lsb = np.zeros(1, number_format.dtype(MSE)), number_format.lsb(MSE)
+        self._state, self._constraints = self._batch.state.buffer, self._batch.constraints.buffer
+
+    def aim(self, directions: ArrayLike, desired: ArrayLike) -> None:
+        """Replace the constraints with as many others. The network keeps what it has learnt."""
+        self._batch.constrain(self._steering(directions), desired)
+        strongest = np.abs(np.asarray(desired, complex)).argmax()
+        self.boresight: Reals = np.array(directions, float).reshape(-1, 3)[strongest]
+
+    def epoch(self) -> float:
+        """One epoch with the sensors as listed. Returns the mean squared error before each step."""
+        self._epoch(self._state, self._constraints, self._mse)
+        return float(self._mse.item() * self._mse_lsb)
+
+    def train(
+        self, epochs: int, *, shuffle: int | np.random.Generator | None = None, progress: Progress = silent
+    ) -> Reals:
+        """Each epoch's mean squared error. With a seed, the sensors are shuffled each epoch."""
+        return np.asarray(self._batch.train(epochs, shuffle=shuffle, progress=progress)[0])
+
+    def currents(self, direction: ArrayLike | None = None) -> Phasors:
+        """The currents (P,), before the amplifiers, when the input is that direction or the boresight."""
+        self._kernel(epoch.currents)(self._state, self._constraint(direction, 0).buffer)
+        return self._batch.state.read("currents", 0)
+
+    def update(self, direction: ArrayLike, desired: complex, measured: complex) -> None:
+        """One sensor's step on real hardware: `measured` is its field while `currents(direction)` radiates."""
+        field = self._batch.checked(self._single(), "desired", [measured])
+        raw = self.learning.number_format.encode(FIELD, field.view(float))
+        self._kernel(epoch.update)(self._state, self._constraint(direction, desired).buffer, raw)
+
+    def pattern(self, directions: ArrayLike) -> Phasors:
+        """The field (K,) of the boresight's currents, through the amplifiers."""
+        currents, amplifier = self.currents(), self.learning.amplifier
+        radiated = np.polyval([*amplifier[::-1], 0], currents) if amplifier else currents
+        return self.array.pattern(radiated, _unit_vectors(directions))
+
+    def network(self) -> Network:
+        """A copy of the weights, centres and variances."""
+        return self._batch.network()
+
+    def save(self, path: str | Path) -> None:
+        """Write the network and its settings as versioned JSON."""
+        from edgebf.network_file import Purpose, save_network
+
+        settings = asdict(self.learning)
+        settings |= zip(_POWERS, settings.pop("amplifier") or (), strict=False)
+        save_network(
+            path, self.network(), Purpose("paper", self.array.positions_wavelengths, settings=settings)
+        )
+
+    @classmethod
+    def load(
+        cls, path: str | Path, array: Array, directions: ArrayLike, desired: ArrayLike, **learning: Any
+    ) -> Self:
+        """A saved network with its settings, unless keywords replace them. Another geometry is refused."""
+        from edgebf.network_file import Purpose, load_network, read_network
+
+        network = load_network(path, Purpose("paper", array.positions_wavelengths))
+        saved: dict[str, Any] = dict(read_network(path)[1].settings)
+        saved["amplifier"] = [saved.pop(name) for name in _POWERS if name in saved] or None
+        try:
+            if unknown := saved.keys() - asdict(Learning()).keys():
+                raise InputError(f"settings: {min(unknown)!r} is not known")
+            beamformer = cls(array, directions, desired, **saved | learning)
+            beamformer._batch.restore(network)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        return beamformer
+
+    def _kernel(self, body: Any) -> Any:
+        return Kernel(body, self._batch.shape, self.learning.number_format).function()
+
+    def _steering(self, directions: ArrayLike) -> Phasors:
+        return self.array.steering(_unit_vectors(directions))
+
+    def _single(self) -> Interleaved:
+        return Interleaved(self._batch.shape.constraints(self.learning.number_format, 1), 1, 1)
+
+    def _constraint(self, direction: ArrayLike | None, desired: complex) -> Interleaved:
+        steering, single = self._steering(self.boresight if direction is None else direction), self._single()
+        single.write("steering", self._batch.checked(single, "steering", steering))
+        single.write("desired", self._batch.checked(single, "desired", [desired]))
+        return single
+
+
+def _unit_vectors(directions: ArrayLike) -> Reals:
+    vectors = phasors("directions", directions, np.inf).real
+    if vectors.shape[-1:] != (3,) or (np.abs(np.linalg.norm(vectors, axis=-1) - 1) > 1e-3).any():
+        raise InputError("directions: must be unit vectors, each with an x, a y and a z")
+    return vectors

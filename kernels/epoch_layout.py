@@ -1,0 +1,96 @@
+"""The sizes of the paper's form, the range of each of its signals, and its buffers."""
+
+from dataclasses import dataclass
+
+from edgebf.kernels.formats import Format, Signal
+from edgebf.kernels.layout import Layout
+from edgebf.kernels.neurons import ACTIVATION, PAPER_AMPLIFIER, REMOTENESS
+
+STEERING = Signal("steering", 2.0, peak=1.0)
+CENTRE = Signal("centre", 2.0, peak=1.0)
+FIELD = Signal("field", 4.0)
+MSE = Signal("mean squared error", 32.0, long=True)
+TRANSMITTANCE = Signal("transmittance", 8.0)
+PULL = Signal("pull", 1.0)
+RATE = Signal("step size", 4.0)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that an epoch's code depends on. No neurons is LMS: one row of weights, which are the currents."""
+
+    elements: int
+    neurons: int
+    sensors: int
+    normalised: bool = True
+    amplifier: tuple[float, ...] | None = PAPER_AMPLIFIER  # None is linear
+
+    @property
+    def rows(self) -> int:
+        """Of weights."""
+        return max(self.neurons, 1)
+
+    @property
+    def start_variance(self) -> float:
+        """The paper's 5, grown with the squared distances on arrays larger than its own."""
+        return 5 * max(1.0, self.elements / 16)
+
+    @property
+    def current(self) -> Signal:
+        """A field of 1 takes currents of 1/P in phase; close elements need several times that."""
+        return Signal.covering("current", min(16 / self.elements, 1.0))
+
+    @property
+    def weight(self) -> Signal:
+        limit = 2 * self.current.limit
+        return Signal("weight", limit, peak=0.75 * limit)
+
+    @property
+    def distance(self) -> Signal:
+        return Signal.covering("distance", 2 * self.elements)
+
+    @property
+    def variance(self) -> Signal:
+        return Signal.covering("variance", 4 * self.start_variance)
+
+    @property
+    def slope(self) -> Signal:
+        return Signal.covering("activation / variance", 4 / self.start_variance)
+
+    def state(self, number_format: Format) -> Layout:
+        """A beam: its step sizes, its network and its last currents."""
+        layout = Layout(number_format)
+        layout.add("weights", self.weight, self.rows, self.elements, complex=True)  # W, transposed
+        layout.add("centres", CENTRE, self.neurons, self.elements, complex=True)  # gamma
+        layout.add("currents", self.current, self.elements, complex=True)
+        # A variance's steps are far below its size, so it keeps guard bits.
+        variance = Signal("variance", self.variance.limit, long=True)
+        layout.add("variances", variance, self.neurons, complex=True)  # sigma squared
+        layout.add("variance_floor", variance)  # mu
+        layout.add("eta_w", RATE if self.normalised else Signal("raw step size", self.current.limit))
+        layout.add("eta_gamma", RATE)
+        layout.add("eta_sigma", RATE)
+        return layout
+
+    def constraints(self, number_format: Format, sensors: int | None = None) -> Layout:
+        """What an epoch learns from: each sensor's steering vector (psi) and desired field (d)."""
+        layout, count = Layout(number_format), self.sensors if sensors is None else sensors
+        layout.add("steering", STEERING, count, self.elements, complex=True)
+        layout.add("desired", FIELD, count, complex=True)
+        return layout
+
+    def work(self, number_format: Format) -> Layout:
+        """What one stage of a step leaves for the next, neuron by neuron."""
+        layout = Layout(number_format)
+        for name, signal in {
+            "distances": self.distance,
+            "next_distances": self.distance,
+            "activations": ACTIVATION,
+            "remoteness": REMOTENESS,
+            "slopes": self.slope,
+            "transmittances": TRANSMITTANCE,
+            "pulls": PULL,
+            "steps": self.weight,
+        }.items():
+            layout.add(name, signal, self.rows, complex=True)
+        return layout
