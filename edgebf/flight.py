@@ -114,9 +114,9 @@ class Flight:
         for start in range(0, steps, at_once):
             part = slice(start, start + at_once)
             orders = (
-                np.require(seconds[part], float, "CW"),
-                np.require(directions[part], float, "CW"),
-                np.require(weights[part], complex, "CW"),
+                np.require(seconds[part], float, ["C", "W"]),
+                np.require(directions[part], float, ["C", "W"]),
+                np.require(weights[part], complex, ["C", "W"]),
                 places[part],
             )
             disturbance = receiver.disturbance(orders[0], sensors)

@@ -111,7 +111,7 @@ class Array:
         return np.concatenate([np.asarray(currents) @ self.steering(block).T for block in blocks], axis=-1)
 
     def _path_phases(self, directions: ArrayLike) -> Phasors:
-        return np.exp(2j * np.pi * (_as_rows(directions) @ self.positions_wavelengths.T))
+        return np.asarray(np.exp(2j * np.pi * (_as_rows(directions) @ self.positions_wavelengths.T)))
 
 
 def require_gain(array: Array, boresights: ArrayLike, source: object = "array") -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from edgebf.antenna.array import Array
 from edgebf.antenna.elements import Isotropic, unit_vectors
@@ -22,7 +22,7 @@ def directivity_dbi(array: Array, currents: ArrayLike, directions: ArrayLike) ->
     rows, towards = rows[:, :, 0], towards[:, 0]
     field = np.concatenate([(array.steering(towards[k]) * rows[k]).sum(axis=1) for k in _blocks(*rows.shape)])
     ratio = np.abs(field) ** 2 / np.maximum(radiated_power(array, rows), 1e-300)
-    return 10 * np.log10(np.maximum(ratio, 1e-30))
+    return np.asarray(10 * np.log10(np.maximum(ratio, 1e-30)))
 
 
 def radiated_power(array: Array, currents: ArrayLike) -> Reals:
@@ -50,10 +50,9 @@ def _power_form(array: Array) -> Callable[[Phasors], Reals]:
         def convolved(currents: Phasors) -> Reals:
             line = np.zeros((len(currents), len(spectrum)), complex)
             line[:, slots] = currents
-            return np.abs(np.fft.fft(line)) ** 2 @ spectrum
+            return np.asarray(np.abs(np.fft.fft(line)) ** 2 @ spectrum)
 
         return convolved
-    matrix: Reals | Phasors
     if by_distance:
         knots = np.linspace(0, _diameter(array), int(_KNOTS_PER_WAVELENGTH * _diameter(array)) + 2)
         overlaps = _overlap(array, knots)
@@ -61,12 +60,21 @@ def _power_form(array: Array) -> Callable[[Phasors], Reals]:
         for row, position in zip(matrix, positions, strict=True):
             row[:] = np.interp(np.linalg.norm(positions - position, axis=1), knots, overlaps)
         return lambda c: ((c.real @ matrix) * c.real + (c.imag @ matrix) * c.imag).sum(axis=1)
+    upper = _upper_overlaps(array)
+    return lambda c: 2 * ((c.astype(np.complex64) @ upper) * c.conj()).real.sum(axis=1)
+
+
+def _upper_overlaps(array: Array) -> NDArray[np.complex64]:
+    """Every pair's overlap for any patterns and positions: the upper triangle, with half of the diagonal."""
+    from scipy.linalg.blas import cherk
+
     directions, weights = _sphere(array)
-    matrix = np.zeros((array.elements, array.elements), complex)
+    upper = np.zeros((array.elements, array.elements), np.complex64, order="F")
     for k in _blocks(len(directions), array.elements):
-        steering = array.steering(directions[k])
-        matrix += (steering.T * weights[k]) @ steering.conj()
-    return lambda c: ((c @ matrix) * c.conj()).real.sum(axis=1)
+        steering = array.steering(directions[k]) * np.sqrt(weights[k, None])
+        upper = cherk(1, steering.T.astype(np.complex64), 1, upper, overwrite_c=True)
+    np.fill_diagonal(upper, upper.diagonal() / 2)
+    return upper
 
 
 def _overlap(array: Array, distances: Reals) -> Reals:

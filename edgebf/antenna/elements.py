@@ -46,7 +46,7 @@ class Dipole:
     def __call__(self, directions: Reals) -> Phasors:
         # cos(pi/2 cos) / sin, rewritten so that the zenith is not 0/0.
         cosine, sine = np.abs(directions[:, 2:]), np.hypot(directions[:, :1], directions[:, 1:2])
-        return (np.pi / 2 * sine / (1 + cosine) * np.sinc((1 - cosine) / 2)).astype(complex)
+        return np.asarray(np.pi / 2 * sine / (1 + cosine) * np.sinc((1 - cosine) / 2), complex)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def taper(
             points = min(round(np.ptp(along) / max(spacing, 1e-3)) + 1, array.elements)
             places = np.linspace(along.min(), along.max(), points)
             amplitudes *= np.interp(along, places, window(points, kind, sidelobe_db, sigma))
-    return amplitudes / np.abs(amplitudes).max()
+    return amplitudes / float(np.abs(amplitudes).max())
 
 
 def window(points: int, kind: str, sidelobe_db: float = -30.0, sigma: float | None = None) -> Reals:

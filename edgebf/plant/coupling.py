@@ -3,21 +3,23 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgebf.antenna import Array
 from edgebf.antenna.lattice import Integers, Lattice
 from edgebf.firmware_model.design import Phasors, Reals
 
-_NO_MATRIX = np.zeros((0, 0), complex)
+# A large matrix is read at the speed of memory, and single precision is still 140 dB below the current.
+Matrix = NDArray[np.complex64]
 
 
 class Coupling(NamedTuple):
     """What compiled code reads. The arrays of the form that is not used are empty."""
 
-    transposed: Phasors = _NO_MATRIX  # (P, P): row n is what a current in element n adds to each element
+    transposed: Matrix = np.zeros((0, 0), np.complex64)  # (P, P): row n is what element n adds to each
     slots: Integers = np.zeros(0, np.int64)  # (P,): each element's place in the lattice's padded line
     spectrum: Phasors = np.zeros(0, complex)  # (L,): the kernel's transform over L, in bit-reversed order
-    twiddles: Phasors = _NO_MATRIX  # (log2 L, L / 2)
+    twiddles: Phasors = np.zeros((0, 0), complex)  # (log2 L, L / 2)
 
 
 def coupling_by_distance(array: Array, coupling_db: float) -> Coupling:
@@ -25,7 +27,7 @@ def coupling_by_distance(array: Array, coupling_db: float) -> Coupling:
     lattice, positions = array.lattice, array.positions_wavelengths
     if lattice is not None and 2 * lattice.length * lattice.length.bit_length() < array.elements**2:
         return _convolution(lattice, coupling_db)
-    matrix = np.empty((array.elements, array.elements), complex)
+    matrix = np.empty((array.elements, array.elements), np.complex64)
     for row, position in zip(matrix, positions, strict=True):
         row[:] = _law(positions - position, coupling_db)
     return Coupling(matrix)
@@ -33,7 +35,7 @@ def coupling_by_distance(array: Array, coupling_db: float) -> Coupling:
 
 def coupling_by_matrix(matrix: Phasors) -> Coupling:
     """Coupling that radiates `matrix @ currents`."""
-    return Coupling(np.array(matrix.T, complex, order="C"))
+    return Coupling(np.array(matrix.T, np.complex64, order="C"))
 
 
 def _law(offsets_wavelengths: Reals, coupling_db: float) -> Phasors:
@@ -50,4 +52,6 @@ def _convolution(lattice: Lattice, coupling_db: float) -> Coupling:
     kernel[places] = _law(offsets, coupling_db)
     bit_reversed = (((np.arange(length) >> stages) & 1) << stages[::-1]).sum(axis=0)
     twiddles = np.exp(-2j * np.pi * (np.arange(length // 2) >> stages << stages) / length)
-    return Coupling(_NO_MATRIX, lattice.slots, np.fft.fft(kernel)[bit_reversed] / length, twiddles)
+    return Coupling(
+        slots=lattice.slots, spectrum=np.fft.fft(kernel)[bit_reversed] / length, twiddles=twiddles
+    )

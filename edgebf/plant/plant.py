@@ -86,7 +86,7 @@ class Plant:
         return np.empty((sensors, self.sensors.element.field.shape[2]), complex)
 
     def _rows(self, currents: ArrayLike) -> Phasors:
-        rows = np.require(np.atleast_2d(currents), complex, "CW")
+        rows = np.require(np.atleast_2d(currents), complex, ["C", "W"])
         if rows.shape[1:] != (self.array.elements,):
             raise InputError(
                 f"currents of shape {np.shape(currents)} do not fit {self.array.elements} elements"
@@ -114,7 +114,7 @@ class Plant:
             self.drive / levels,
             gain,
             polynomial,
-            np.exp(errors) * levels,
+            np.asarray(np.exp(errors) * levels),
             thermal,
             time_constant_s,
             fails_at_s,

@@ -53,7 +53,7 @@ class Receiver:
             start_s = self._when(dropout.at_s)
             away = (seconds >= start_s) & (seconds < start_s + dropout.duration_s)
             lost[away], garbage[away] = True, complex(np.nan, np.nan)
-        return Disturbance(gain, self.noise(*shape), lost, garbage, _converter_step(spec))
+        return Disturbance(np.asarray(gain), self.noise(*shape), lost, garbage, _converter_step(spec))
 
 
 def effective_snr_db(spec: FeedbackSpec) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from edgebf.antenna.sampled import SampledElement, interpolate
 from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.kernels.jit import jit
-from edgebf.plant.coupling import Coupling
+from edgebf.plant.coupling import Coupling, Matrix
 
 # Sums may be reordered so that they vectorise, but NaN keeps its meaning. Nothing here allocates.
 step = jit(fastmath={"contract", "reassoc", "nsz", "arcp"}, _nrt=False, no_cfunc_wrapper=True)
@@ -99,7 +99,7 @@ def _convolve(coupling: Coupling, currents: Phasors, line: Phasors, spare: Phaso
 
 
 @inner
-def _multiply(transposed: Phasors, currents: Phasors, total: Phasors) -> None:
+def _multiply(transposed: Matrix, currents: Phasors, total: Phasors) -> None:
     """Couple in place through a matrix."""
     for p in range(len(currents)):
         total[p] = 0j
