@@ -51,6 +51,7 @@ class Call:
     doc: str
     body: Callable[..., Any]
     arguments: tuple[Array | Count, ...]
+    const: bool = False  # it only reads the state
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,120 @@
+"""Kernels to an object file for any target, with no C compiler."""
+
+import io
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+from llvmlite import binding, ir
+
+from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.export.targets import Target
+from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.lanes import I32, Int
+from edgebf.kernels.memory import BYTES
+
+# What libgcc and compiler-rt give a core that lacks the instruction.
+_HELPER = re.compile(r"__aeabi_(?!mem|unwind)\w+|__[a-z]+(?:[sd][fi]){1,2}\d?")
+_HELPER_STACK_BYTES = 96
+_RED_ZONE_BYTES = 128
+
+
+@dataclass(frozen=True)
+class Object:
+    """An ELF object file, and what it asks of a board."""
+
+    content: bytes
+    assembly: str
+    symbols: tuple[str, ...]
+    helpers: tuple[str, ...]  # undefined symbols
+    flash_bytes: int
+    stack_bytes: int  # of the deepest call
+
+
+@cache
+def _machine(target: Target) -> Any:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    try:
+        generator = binding.Target.from_triple(target.triple)
+    except RuntimeError:
+        raise InputError(
+            f"target {target.name}: cannot be built: this llvmlite has no code generator for"
+            f" {target.architecture}; the wheels on PyPI have them all"
+        ) from None
+    abi = next((flag.removeprefix("-mabi=") for flag in target.flags if flag.startswith("-mabi=")), "")
+    reloc = "pic" if target.linux else "static"
+    return generator.create_target_machine(target.cpu, target.features, 3, reloc, "default", abiname=abi)
+
+
+def _module(kernels: Mapping[str, Kernel], target: Target) -> Any:
+    module = ir.Module("edgebf")
+    module.triple, module.data_layout = target.triple, str(_machine(target).target_data)
+    for name, kernel in kernels.items():
+        kinds = [I32 if kind is Int else BYTES for kind in kernel.parameters.values()]
+        function = ir.Function(module, ir.FunctionType(I32, kinds), name)
+        function.section = f".text.{name}"  # so that the linker can drop a call that is not used
+        # Without "no-builtins", loops that fill or copy become memset and memcpy. llvmlite does not know it.
+        set.update(function.attributes, ["nounwind", '"no-builtins"'])
+        if kinds[0] is BYTES:
+            function.args[0].add_attribute("noalias")
+        builder = ir.IRBuilder(function.append_basic_block())
+        builder.ret(kernel.emit(builder, function.args))
+    return binding.parse_assembly(str(module))
+
+
+def _optimise(module: Any, target: Target) -> None:
+    options = binding.create_pipeline_tuning_options(speed_level=3)
+    options.loop_unrolling = target.linux  # on a microcontroller flash is dearer than a branch
+    options.loop_vectorization = options.slp_vectorization = False  # kernels choose their own lanes
+    passes = binding.create_pass_builder(_machine(target), options)
+    passes.getModulePassManager().run(module, passes)
+
+
+def _frame_bytes(function: str, target: Target) -> int:
+    """An upper bound on the stack that one function's assembly takes."""
+
+    def total(pattern: str) -> int:
+        return sum(int(found, 0) for found in re.findall(pattern, function))
+
+    if target.architecture == "x86_64":
+        pushes = 8 * (function.count("\tpushq\t") + 1)
+        return pushes + total(r"subq\t\$(\d+), %rsp") + total(r"andq\t\$-(\d+), %rsp") + _RED_ZONE_BYTES
+    if target.architecture == "aarch64":
+        pages = total(r"sub\t\w+, \w+, #(\d+), lsl #12\s") << 12
+        return pages + total(r"sub\tsp, sp, #(\d+)\s") + total(r"\[sp, #-(\d+)\]!")
+    if target.architecture == "riscv32":
+        return max(map(int, re.findall(r"\.cfi_def_cfa_offset (\d+)", function)), default=0)
+    saves = re.findall(r"\.(v?)save\t\{(.*)\}", function)
+    registers = sum((8 if vector else 4) * len(names.split(",")) for vector, names in saves)
+    return registers + total(r"\.pad\t#(\d+)") + target.vector_bytes  # NEON spills may realign the stack
+
+
+def compile_object(kernels: Mapping[str, Kernel], target: Target) -> Object:
+    """Compile kernels as C functions with these names. What the first argument points to must be its alone."""
+    module, machine = _module(kernels, target), _machine(target)
+    _optimise(module, target)
+    # Only with unwinding tables does the assembly state each frame's size; the object needs none.
+    assembly = machine.emit_assembly(binding.parse_assembly(str(module).replace(" nounwind", " uwtable")))
+    content = machine.emit_object(module)
+    if not target.linux:  # GCC's bare-metal objects lack this empty note, and its linker warns of a mixture
+        content = content.replace(b".note.GNU-stack\0", b".comment.edgebf\0")
+    elf: Any = ELFFile(io.BytesIO(content))
+    symbols = elf.get_section_by_name(".symtab").iter_symbols()
+    helpers = sorted(symbol.name for symbol in symbols if symbol.name and symbol["st_shndx"] == "SHN_UNDEF")
+    if foreign := [name for name in helpers if not _HELPER.fullmatch(name)]:
+        raise InputError(f"target {target.name}: cannot be built: the code would need {', '.join(foreign)}")
+    loaded = [section for section in elf.iter_sections() if section["sh_flags"] & SH_FLAGS.SHF_ALLOC]
+    frames = (_frame_bytes(function, target) for function in assembly.split(".Lfunc_end"))
+    return Object(
+        content,
+        assembly,
+        tuple(kernels),
+        tuple(helpers),
+        flash_bytes=sum(section["sh_size"] for section in loaded),
+        stack_bytes=max(frames) + _HELPER_STACK_BYTES * bool(helpers),
+    )

@@ -1,0 +1,148 @@
+"""A C library's folder: the header, the libraries, two programs, build-system files and a manifest."""
+
+import json
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from edgebf.firmware_model.export import ctext
+from edgebf.firmware_model.export.compiler import Object, compile_object
+from edgebf.firmware_model.export.entries import ERROR_MEANINGS, Frame, entries
+from edgebf.firmware_model.export.linking import archive, link_shared, shared_command
+from edgebf.firmware_model.export.part import Count, Part
+from edgebf.firmware_model.export.replay import record
+from edgebf.firmware_model.export.targets import Target
+
+MANIFEST_VERSION = 1
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.globals.update(c=ctext, errors=ERROR_MEANINGS, version=version("edgebf"), zip=zip)
+    templates.tests["count"] = lambda argument: isinstance(argument, Count)
+    return templates
+
+
+def write_template(path: Path, template: str, **values: object) -> None:
+    """Fill in one of the templates."""
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(_templates().get_template(f"{template}.j2").render(values), "utf-8", newline="\n")
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """Parts, compiled for one target."""
+
+    parts: Sequence[Part]
+    target: Target
+    prefix: str = "edgebf"
+    source: str = ""  # the user's name for what it was made from
+    settings: Mapping[str, object] = field(default_factory=dict)  # for the manifest
+
+    def __post_init__(self) -> None:
+        ctext.checked_prefix(self.prefix)
+
+    @cached_property
+    def frames(self) -> list[Frame]:
+        return [Frame(part, self.target.vector_bytes) for part in self.parts]
+
+    @cached_property
+    def objects(self) -> list[Object]:
+        """One object file a part, so that a program carries only the parts that it calls."""
+        return [
+            compile_object(
+                {
+                    f"{frame.part.stem(self.prefix)}_{entry.call.name}": entry.kernel
+                    for entry in entries(frame)
+                },
+                self.target,
+            )
+            for frame in self.frames
+        ]
+
+    def commands(self, program: str) -> dict[str, list[str]]:
+        """How to build `PROGRAM.c` in the library's folder, and run it here: in QEMU if need be."""
+        target, start, end = self.target, [], []
+        if not target.linux:
+            start, end = ["-ffreestanding", "-nostdlib", "-T", "qemu/memory.ld", "qemu/startup.c"], ["-lgcc"]
+        files = f"{program}.c", f"lib{self.prefix}.a"
+        return {
+            "build": [*target.cc, "-O1", "-Wl,--gc-sections", "-I.", *start, *files, *end, "-o", program],
+            "run": [*(() if target.native else target.emulator), f"./{program}"],
+        }
+
+    def _write(self, path: Path, template: str, **values: object) -> None:
+        names = {"prefix": self.prefix, "PREFIX": self.prefix.upper()}
+        write_template(path, template, library=self, target=self.target, entries=entries, **names, **values)
+
+    def write_binaries(self, folder: Path) -> bool:
+        """Write the header and the libraries, and say whether a shared one is among them."""
+        self._write(folder / f"{self.prefix}.h", "header.h")
+        (folder / f"lib{self.prefix}.a").write_bytes(archive(self.objects))
+        return self.target.linux and link_shared(folder, self.target, self.prefix)
+
+    def write(self, folder: Path, report: Callable[[str, float], None] = lambda *_: None) -> dict[str, Any]:
+        """Write everything into an empty folder, and return the manifest."""
+        report(f"Compiling for {self.target.name}", 0.3)
+        shared = self.write_binaries(folder)
+        report("Recording the self-test", 0.7)
+        recordings = [record(part) for part in self.parts]
+        for program in ("selftest", "example"):
+            usage = {step: shlex.join(command) for step, command in self.commands(program).items()}
+            self._write(folder / f"{program}.c", f"{program}.c", recordings=recordings, usage=usage)
+        for name in ("Config.cmake", "ConfigVersion.cmake"):
+            self._write(folder / f"{self.prefix}{name}", name)
+        self._write(folder / f"{self.prefix}.pc", "library.pc")
+        if not self.target.linux:
+            for name in ("startup.c", "memory.ld"):
+                self._write(folder / "qemu" / name, name)
+        files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+        manifest = self._manifest(files, shared)
+        (folder / "manifest.json").write_text(json.dumps(manifest, indent=2, allow_nan=False) + "\n", "utf-8")
+        return manifest
+
+    def _manifest(self, files: list[str], shared: bool) -> dict[str, Any]:
+        parts: dict[str, dict[str, Any]] = {
+            frame.part.name or "controller": {
+                "format": frame.part.format.name,
+                "build": frame.part.build,
+                "flash_bytes": code.flash_bytes,
+                "state_bytes": 0 if frame.part.read_only else frame.state_bytes,
+                "stack_bytes": code.stack_bytes,
+                "constants": {name.lower(): value for name, (value, _) in frame.part.constants.items()},
+                "calls": list(code.symbols),
+            }
+            for frame, code in zip(self.frames, self.objects, strict=True)
+        }
+        stack_bytes = max(code.stack_bytes for code in self.objects)
+        target = self.target
+        return {
+            "manifest_version": MANIFEST_VERSION,
+            "version": version("edgebf"),
+            "target": target.name,
+            "processor": {"triple": target.triple, "cpu": target.cpu, "vector_bytes": target.vector_bytes},
+            "format": self.parts[0].format.name,
+            "prefix": self.prefix,
+            "flash_bytes": sum(code.flash_bytes for code in self.objects),
+            "ram_bytes": sum(part["state_bytes"] for part in parts.values()) + stack_bytes,
+            "stack_bytes": stack_bytes,
+            "compiler_helpers": sorted({name for code in self.objects for name in code.helpers}),
+            "parts": parts,
+            "files": [*files, "manifest.json"],
+            "selftest": self.commands("selftest"),
+            "link_shared": shared_command(target, self.prefix) if target.linux and not shared else None,
+            "settings": dict(self.settings),
+        }
