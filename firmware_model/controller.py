@@ -1,0 +1,130 @@
+"""The flight controller, driven from Python in ordinary numbers."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from edgebf.firmware_model import startup
+from edgebf.firmware_model.calls import CALLS
+from edgebf.firmware_model.design import Design, Network, Phasors, Reals, Settings
+from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.tracker import CURRENT, DIRECTION, MEASUREMENT
+
+
+class Controller:
+    """Each update: `point`, then `currents`, measure at its probes, then `update`.
+
+    All that it knows is in `state`, one flat buffer; copying that buffer saves or restores it.
+    With `watch`, a fixed-point controller also records what `signals` reports.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        settings: Settings | None = None,
+        network: Network | None = None,
+        watch: bool = False,
+    ) -> None:
+        self.design, self.settings = design, settings or Settings()
+        self.format = startup.number_format(self.settings)
+        self.sizes = startup.sizes_for(design, self.settings, network, watch and self.format.fixed)
+        self.layout = state_layout(self.sizes, self.format)
+        self.state = startup.initial_state(design, self.settings, self.sizes, network)
+        self.kernels = {name: Kernel(body, self.sizes, self.format) for name, body in CALLS.items()}
+        self.has_codes = self.sizes.chip is not None
+        self.dtype, self.largest = self.format.dtype(CURRENT), self.format.largest(CURRENT)
+        self.lsb = {signal.name: self.format.lsb(signal) for signal in (DIRECTION, CURRENT, MEASUREMENT)}
+        self._uncertainty = None if network is None else network.uncertainty
+
+    def _function(self, name: str) -> Callable[..., int]:
+        """The named call, taking the state and raw arrays."""
+        function: Callable[..., int] = self.kernels[name].function()
+        return function
+
+    @cached_property
+    def addresses(self) -> dict[str, int]:
+        """The calls that a flight makes, as C functions."""
+        names = ("point", "shape", "currents", "update", *["codes"] * self.has_codes)
+        return {name: self.kernels[name].callback().address for name in names}
+
+    def _planar(self, signal: Signal, values: ArrayLike, count: int) -> NDArray[Any]:
+        array = np.asarray(values, complex)
+        if array.shape != (count,):
+            raise InputError(f"{count} {signal.name}s are needed, not an array of shape {array.shape}")
+        return self.format.encode(signal, (array.real, array.imag))
+
+    def point(self, direction: ArrayLike) -> None:
+        """Set the boresight: a unit vector in the array's frame, with z >= 0."""
+        raw = self.format.encode(DIRECTION, direction)
+        if raw.shape != (3,) or not np.isfinite(direction).all() or self._function("point")(self.state, raw):
+            raise InputError(f"the boresight {direction} is not a unit vector with z >= 0")
+
+    def shape(self, nominal: ArrayLike) -> None:
+        """Set the weights before steering (P,), with the taper's strongest as 1."""
+        if self._function("shape")(self.state, self._planar(CURRENT, nominal, self.sizes.elements)):
+            raise InputError("nominal weights must be finite and smaller than 3.9")
+
+    def currents(self) -> tuple[Phasors, Reals]:
+        """The currents (P,), and the unit vectors (Q, 3) along which to measure what they radiate."""
+        parts = np.empty((2, self.sizes.elements), self.dtype)
+        probes = np.empty((3, self.sizes.sensors), self.dtype)
+        self._function("currents")(self.state, parts, probes)
+        re, im = self.format.decode(CURRENT, parts)
+        return re + 1j * im, self.format.decode(DIRECTION, probes.T)
+
+    def codes(self) -> NDArray[np.uint16]:
+        """The weight chip's codes for the last currents, (2, P): phase and attenuation, or I and Q."""
+        codes = np.empty((2, self.sizes.elements), np.uint16)
+        if self._function("codes")(self.state, codes):
+            raise InputError("there are no codes: beamformer.weights names no weight chip")
+        return codes
+
+    def update(self, measurements: ArrayLike) -> Status:
+        """Learn from the field at each probe (Q,), with the ideal beam's peak as 1. NaN is missing."""
+        raw = self._planar(MEASUREMENT, measurements, self.sizes.sensors)
+        return Status(self._function("update")(self.state, raw))
+
+    def epoch(self) -> Status:
+        """`currents` and `update` as one call, on the paper's amplifier in place of hardware."""
+        return Status(self._function("epoch")(self.state))
+
+    def _read(self, name: str) -> Any:
+        return self.layout[name].read(self.state)
+
+    def status(self) -> dict[str, str | int]:
+        """The mode and the counters, which wrap at 2**32."""
+        counters = {name: int(self._read(name)) % 2**32 for name in COUNTERS}
+        return {"mode": Mode(int(self._read("mode"))).name.lower(), **counters}
+
+    def network(self) -> Network:
+        """A copy of what has been learnt."""
+        bias, uncertainty = self._read("bias"), None if self._read("updates") else self._uncertainty
+        if not self.sizes.neurons:
+            empty = startup.untrained_network(self.design, self.sizes)
+            return Network(empty.weights, bias, empty.centres, empty.variances, uncertainty)
+        centres = self._read("centres") if self.sizes.direct else self._read("centres").T
+        return Network(self._read("weights").T, bias, centres, self._read("variances"), uncertainty)
+
+    def signals(self) -> dict[str, dict[str, float | None]]:
+        """Each signal's bits, range, peak so far, headroom and count of saturations; needs `watch`."""
+        if not self.sizes.watch:
+            raise InputError("signals are recorded only by a fixed-point controller made with watch=True")
+        report: dict[str, dict[str, float | None]] = {}
+        for signal, raw, count in zip(
+            watched(self.sizes), self._read("peaks"), self._read("saturations"), strict=True
+        ):
+            peak = int(raw) * self.format.lsb(signal)
+            report[signal.name] = {
+                "bits": self.format.word_bits(signal),
+                "range": signal.limit,
+                "peak": peak,
+                "headroom_db": float(20 * np.log10(signal.limit / peak)) if peak else None,
+                "saturations": int(count) % 2**32,
+            }
+        return report

@@ -1,0 +1,175 @@
+"""From measurements to the change in the currents that would remove their error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.excitation import complex_ratio
+from edgebf.kernels.flow import Block, Variable, blocks, loop, when
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.functions import constant, divide, from_int
+from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.memory import Record, View
+from edgebf.kernels.probes import group_size, is_strained
+from edgebf.kernels.real import Real
+from edgebf.kernels.steering import Direction, relative_steering
+from edgebf.kernels.sums import ComplexSum, Sum
+from edgebf.kernels.tracker import (
+    CURRENT,
+    ERROR,
+    GAIN,
+    GRADIENT,
+    MEASUREMENT,
+    NEAR,
+    POWER,
+    RIM,
+    SHARE,
+    SWEEP,
+    Sizes,
+)
+
+MEMORY = Signal("memory", 1024.0, long=True)
+_WEAKEST_GAIN = 1 / 16
+_WILD = 25.0  # times the usual squared error; Gaussian noise passes it once in 7e10
+_SIGNIFICANT = 10.0  # squared standard errors by which the error must exceed the noise to raise the step
+_FEW = 8.0  # measurements, below which the usual error is not known
+_LONGEST_MEMORY = 256.0
+_STRAINED_STEP = 0.25
+
+
+def is_present(measurement: Complex) -> Flag:
+    """False for NaN, infinity, full scale and the integer that marks a missing value."""
+    ceiling = 0.98 * MEASUREMENT.limit
+    return (abs(measurement.re) < ceiling) & (abs(measurement.im) < ceiling)
+
+
+def probe_direction(state: Record, frame: Int, sensor: Int | int) -> Direction:
+    return [state.probes[frame, axis, sensor] for axis in range(3)]
+
+
+def field(
+    state: Record, sizes: Sizes, steering: Callable[[Block], Complex], weights: Callable[[Block], Complex]
+) -> Complex:
+    """psi^T weights, with the ideal beam's peak as 1. The steering vector is left in `state.row`."""
+    total = ComplexSum(sizes.elements)
+    for block in blocks(sizes.elements):
+        state.row[block] = row = steering(block)
+        total.add(row * weights(block).fit(CURRENT))
+    return (total.total().fit(sizes.field) * state.field_scale[()]).fit(ERROR)
+
+
+def find_gain(state: Record, sizes: Sizes, frame: Int, measured: Complex) -> Flag:
+    """Take the gain common to all measurements from the one along the boresight, if that is credible.
+
+    Its size may not jump, but a lasting change pulls the expected size along and is accepted in the end.
+    """
+    boresight = probe_direction(state, frame, 0)
+    steering = relative_steering(state, sizes, boresight, boresight)
+    expected = field(state, sizes, steering, lambda block: state.nominal[block])
+    if sizes.direct:
+        expected = (expected * state.aimed[frame]).fit(ERROR)
+    measured = measured.fit(ERROR)
+    power = measured.power() + 1e-8
+    size, usual = divide(expected.power(), power, GAIN), state.gain_power[()]
+    credible = (size < 2 * usual) & (2 * size > usual) & (size < _WEAKEST_GAIN**-2)
+    # A direct form that points elsewhere shows nothing of the gain, and must learn all the same.
+    aimed = state.aimed[frame].power() > 0.1 if sizes.direct else Int.of(1) > 0
+    with when(aimed):
+        state.gain_power[()] = size.min(usual * 1.25).max(usual * 0.8).clip(1 / 64, _WEAKEST_GAIN**-2)
+    with when(aimed & credible):
+        state.inverse_gain[()] = (expected * measured.conj()).each(lambda part: divide(part, power, GAIN))
+    return credible | ~aimed
+
+
+@dataclass(frozen=True)
+class _Group:
+    """What one group of probes has lately seen, which sets its step and what it takes for wild."""
+
+    state: Record
+    index: Int
+    noise: Real  # squared, in one measurement
+
+    def step(self) -> Real:
+        """The share of the error that is not noise, which is the step that leaves the least behind."""
+        state, excess = self.state, self.state.excess[self.index].max(0.0)
+        share = divide(excess, excess + self.noise, SHARE).within(1.01)
+        certain = share * share * state.memory[self.index] > (1 - share) * (1 - share) * _SIGNIFICANT
+        step = (share * state.eagerness[self.index]).where(certain, 0.0).min(state.most_step[()])
+        step = step.min(_STRAINED_STEP).where(is_strained(state), step)
+        return step.max(state.least_step[self.index]).fit(SHARE)
+
+    def tolerance(self) -> Real:
+        """The squared error, beyond the noise's share, above which a measurement is wild."""
+        state, ceiling = self.state, self.state.wildest[self.index]
+        usual = (state.excess[self.index].max(0.0) * _WILD).min(ceiling)
+        tolerance: Real = usual.where(state.memory[self.index] > _FEW, ceiling)
+        return tolerance.fit(POWER)
+
+    def remember(self, excess: Real, count: Real, step: Real) -> None:
+        """Average in `count` measurements' total excess, over a shorter time while errors fall quickly."""
+        state = self.state
+        longest = divide(constant(_LONGEST_MEMORY, MEMORY), 1 + step * state.haste[self.index], MEMORY)
+        memory = (state.memory[self.index] + count).min(longest).max(count).max(1.0).fit(MEMORY)
+        state.excess[self.index] += divide(excess - state.excess[self.index] * count, memory, POWER)
+        state.memory[self.index] = memory
+
+
+def gather(state: Record, sizes: Sizes, frame: Int, measurements: View) -> tuple[Int, Int]:
+    """Store the gradient, and return how many measurements were used and how many were wild.
+
+    Each error is taken less what the earlier probes' steps will remove, since probes may overlap.
+    """
+    boresight, inverse_gain = probe_direction(state, frame, 0), state.inverse_gain[()]
+    noise = (state.noise[()] * inverse_gain.power() + state.chip_noise[()]).fit(POWER)
+    used, wild, size = Variable(Int.of(0)), Variable(Int.of(0)), group_size(state, sizes)
+    for block in blocks(sizes.elements):
+        state.gradient[block] = 0j
+    for index in loop(SWEEP + 1, start=NEAR if sizes.group_size else SWEEP):
+        group, excess, seen = _Group(state, index, noise), Sum(sizes.sensors), Variable(Int.of(0))
+        step, tolerance = group.step(), group.tolerance()
+        stride = (step * state.step_scale[()]).fit(GRADIENT)
+        first = 0 if sizes.direct else 1 + index * size
+        for sensor in loop((first + size).where(index <= RIM, sizes.sensors), start=first):
+            measured = measurements[sensor]
+            with when(is_present(measured)):
+                steering = relative_steering(state, sizes, probe_direction(state, frame, sensor), boresight)
+                desired = field(state, sizes, steering, lambda at: state.nominal[at] - state.gradient[at])
+                radiated = (measured.fit(MEASUREMENT) * inverse_gain).fit(ERROR)
+                error = (desired - radiated).fit(ERROR)
+                # The gain's own noise is in the error too, as far as the probe is in the beam.
+                own_noise = (noise + noise * desired.power().fit(POWER)).fit(POWER)
+                gate = (tolerance + own_noise * _WILD).fit(POWER)
+                sound = error.power() < gate
+                # A wild error counts for a little, so that a real change opens the gate if it lasts.
+                excess.add((error.power().where(sound, gate * 0.25) - own_noise).fit(POWER))
+                seen.set(seen.get() + 1)
+                wild.set(wild.get() + (~sound).to_int())
+                with when(sound):
+                    _descend(state, sizes, (error * stride).fit(GRADIENT))
+        used.set(used.get() + seen.get())
+        group.remember(excess.total(), from_int(seen.get(), sizes.sensors), step)
+    return used.get() - wild.get(), wild.get()
+
+
+def _descend(state: Record, sizes: Sizes, correction: Complex) -> None:
+    for block in blocks(sizes.elements):
+        towards = state.row[block].conj() * state.emphasis[block]
+        state.gradient[block] = state.gradient[block].plus_product(towards, correction)
+
+
+def constrain(state: Record, sizes: Sizes) -> None:
+    """Give back what the drive limit cut off, so that weights cannot wind up, and hold the beam's level.
+
+    The level is free once the common gain is divided out, so the correction form takes from the gradient
+    whatever would change it. The direct form works on steered currents, so its gradient is steered.
+    """
+    drift, level = ComplexSum(sizes.elements), ComplexSum(sizes.elements)
+    for block in blocks(sizes.elements):
+        gradient = (state.gradient[block] + state.overshoot[block]).fit(GRADIENT)
+        state.gradient[block] = gradient * state.steer[block] if sizes.direct else gradient
+        drift.add(gradient)
+        level.add(state.nominal[block].fit(GRADIENT))
+    if not sizes.direct:
+        share = complex_ratio(*((x.total() * state.field_scale[()]).fit(ERROR) for x in (drift, level)))
+        for block in blocks(sizes.elements):
+            state.gradient[block] -= state.nominal[block] * share

@@ -1,0 +1,57 @@
+"""Where to measure next.
+
+The first probe looks along the boresight and gives the common gain. Under the adaptive rule a few then
+circle the main lobe, where coupling changes the pattern fastest, and a few follow the horizon, over which
+errors that could not be seen before rise as the beam moves. The rest sweep the sky evenly.
+"""
+
+from edgebf.kernels.flow import blocks
+from edgebf.kernels.functions import divide, from_int, phasor, sqrt
+from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.memory import Record
+from edgebf.kernels.real import Real
+from edgebf.kernels.steering import Direction
+from edgebf.kernels.tracker import SHARE, STEERING, Sizes
+
+_PLASTIC = 1.324717957244746  # multiples of its inverse powers fill a square more evenly than any others
+_LOWEST = 0.995  # the cosine of the lowest probe's elevation, 5.7 degrees: most elements are deaf below
+
+
+def _evenly(index: Int, stride: float) -> Real:
+    """The fractional part of index * stride. The integer product wraps on purpose."""
+    return from_int(((index * round(stride * 2**31)) >> 16) & 0x7FFF, 0x7FFF) * 2.0**-15
+
+
+def is_strained(state: Record) -> Flag:
+    """Whether the drive limit has lately been in the way.
+
+    The error cannot then be removed, only shared out, and that is done best by probing the sky evenly.
+    """
+    strained: Flag = state.strain[()] > 0.5
+    return strained
+
+
+def group_size(state: Record, sizes: Sizes) -> Int:
+    """How many probes now look beside the beam, and as many again along the horizon."""
+    return Int.of(0).where(is_strained(state), sizes.group_size)
+
+
+def choose_probes(state: Record, sizes: Sizes, boresight: Direction, count: Int) -> None:
+    """Store the probes of excitation number `count`."""
+    group, frame = group_size(state, sizes), count & sizes.frames - 1
+    for block in blocks(sizes.sensors):
+        sensor = block.indices()
+        near, sweeping = sensor <= group, sensor > 2 * group
+        index = count * (sizes.sensors - 1 - 2 * group).where(sweeping, group) + sensor
+        around = phasor(_evenly(index, _PLASTIC**-2), STEERING)
+        radius = sqrt(_evenly(index, _PLASTIC**-1), STEERING).where(sweeping, 1.0)
+        u, v = (
+            (boresight[axis] + state.lobe[axis, 0] * around.re + state.lobe[axis, 1] * around.im)
+            .where(near, radius * part)
+            .fit(SHARE)
+            for axis, part in enumerate((around.re, around.im))
+        )
+        reach = sqrt(u * u + v * v, SHARE).max(_LOWEST)
+        u, v = (divide(x * _LOWEST, reach, SHARE) for x in (u, v))
+        for axis, x in enumerate((u, v, sqrt(1 - u * u - v * v, SHARE))):
+            state.probes[frame, axis, block] = x.where(sensor > 0, boresight[axis])

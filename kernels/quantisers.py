@@ -1,0 +1,59 @@
+"""Weight chips: the nearest codes to a current, and the current that they really give."""
+
+import cmath
+import math
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.functions import divide, exp2_negative, from_int, log2, phasor
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.real import Real
+from edgebf.kernels.tracker import CURRENT, GRADIENT, SHARE, STEERING, Chip
+
+_OCTAVES = Signal("", 256.0, long=True)
+_DB_AN_OCTAVE = 10 * math.log10(2)  # of power
+
+
+def _turned(current: Complex, turns: float) -> Complex:
+    by = cmath.exp(2j * math.pi * turns)
+    re, im = current.re * by.real - current.im * by.imag, current.re * by.imag + current.im * by.real
+    return Complex(re, im).fit(GRADIENT)
+
+
+def _phase_code(current: Complex, bits: int) -> Int:
+    """The nearest of 2**bits phases, a bit at a time: turn back by each step unless that passes zero."""
+    rest = _turned(current.fit(GRADIENT), 0.5 ** (bits + 1))
+    taken = rest.im < 0
+    rest, code = (-rest).where(taken, rest), taken.to_int()
+    for bit in range(2, bits + 1):
+        trial = _turned(rest, -(0.5**bit))
+        taken = trial.im >= 0
+        rest, code = trial.where(taken, rest), 2 * code + taken.to_int()
+    return code
+
+
+def _polar(chip: Chip, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
+    deepest, octaves_a_step = (1 << chip.attenuator_bits) - 1, chip.attenuator_step_db / _DB_AN_OCTAVE
+    octaves = 2 * log2(full_scale, _OCTAVES) - log2(current.fit(GRADIENT).power(), _OCTAVES)
+    attenuation = (octaves * (1 / octaves_a_step)).split()[0].max(0).min(deepest)
+    phase = _phase_code(current, chip.phase_bits)
+    amplitude = full_scale * exp2_negative(from_int(attenuation, deepest) * (octaves_a_step / 2), SHARE)
+    turns = from_int(phase, 1 << chip.phase_bits) * 0.5**chip.phase_bits
+    return phasor(turns, STEERING) * amplitude, phase, attenuation
+
+
+def _cartesian(chip: Chip, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
+    middle = 1 << chip.iq_bits - 1
+    top = middle - 1
+    i, q = (
+        (divide(part.fit(GRADIENT), full_scale, SHARE) * top).split()[0].max(-top).min(top)
+        for part in (current.re, current.im)
+    )
+    step = full_scale * (1 / top)
+    return Complex(from_int(i, top) * step, from_int(q, top) * step), i + middle, q + middle
+
+
+def quantise(chip: Chip, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
+    """What the chip gives, then its codes: phase and attenuation, or I and Q in offset binary."""
+    given, first, second = (_cartesian if chip.iq_bits else _polar)(chip, current, full_scale)
+    return given.fit(CURRENT), first, second

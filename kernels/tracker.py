@@ -1,0 +1,70 @@
+"""The compile-time shape of a tracking beamformer, and the range of each of its signals."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from edgebf.kernels.formats import Signal
+
+DIRECTION = Signal("direction", 1.0)
+STEERING = Signal("steering", 2.0)
+CURRENT = Signal("current", 4.0)
+MEASUREMENT = Signal("measurement", 4.0)
+WEIGHT = Signal("weight", 4.0, long=True)
+CENTRE = Signal("centre", 2.0, long=True)
+GRADIENT = Signal("gradient", 4.0, long=True)
+ERROR = Signal("error", 8.0, long=True)
+POWER = Signal("error power", 8.0, long=True)
+GAIN = Signal("gain", 512.0, long=True)
+SHARE = Signal("step", 4.0, long=True)
+SPREAD = Signal("step per neuron", 64.0, long=True)
+
+PATTERN_NODES = 33  # along each side of the element pattern's table
+NEAR, RIM, SWEEP = range(3)  # the groups of probes
+
+
+@dataclass(frozen=True)
+class Chip:
+    """A weight chip: phase shifters with attenuators, or I/Q modulators if `iq_bits` is not 0."""
+
+    phase_bits: int = 0
+    attenuator_bits: int = 0
+    attenuator_step_db: float = 0.0
+    iq_bits: int = 0
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """All that the tracking kernels are specialised on. Everything else is data in the state."""
+
+    elements: int
+    neurons: int
+    sensors: int
+    direct: bool  # the network gives the currents, not a correction to the nominal ones
+    adaptive: bool  # our rule, not the paper's
+    moves_centres: bool
+    learns: bool
+    flat: bool  # every element lies at z = 0
+    pattern: Literal["isotropic", "common", "individual"]
+    position: Signal
+    delay: int
+    chip: Chip | None
+    watch: bool  # count saturations and peaks
+
+    @property
+    def frames(self) -> int:
+        """How many past excitations are remembered; a power of two, so that a mask keeps it in range."""
+        return 1 << self.delay.bit_length()
+
+    @property
+    def group_size(self) -> int:
+        """How many probes look beside the beam, and as many again along the horizon."""
+        return min(round((self.sensors - 1) * 2 / 9), 6) if self.adaptive and self.sensors else 0
+
+    @property
+    def field(self) -> Signal:
+        """A sum of currents over the array."""
+        return Signal.covering("field", 2.0 * self.elements, long=True)
+
+    @property
+    def variance(self) -> Signal:
+        return Signal.covering("variance", max(4.0 * self.elements * self.direct, 8.0), long=True)
