@@ -98,6 +98,10 @@ def parse_table(text: str, source: str, columns: Sequence[Column]) -> Table:
     try:
         while chunk := list(islice(rows, 32 + CELLS_AT_ONCE // len(header))):
             if not all_lines and (below := _units_row(chunk[0][1], wanted, places)):
+                for name, unit in below.items():
+                    if units[name] not in (None, unit):
+                        cause = f"{name} is in {units[name]} by the header but in {unit} by this row"
+                        raise InputError(f"{source}: line {chunk[0][0]}: {cause}")
                 units.update(below)
                 del chunk[0]
             lines = [line for line, _ in chunk]
@@ -226,7 +230,9 @@ def _rows(
         for row in reader:
             if not (row and row[0][:1].isdigit()):  # most rows skip these tests
                 content = "".join(row).strip()
-                if not content.strip("-=") or content.startswith("#") or row == header:
+                # A full row that starts with #N/A is a spreadsheet's error, not a comment.
+                comment = content.startswith("#") and (content.startswith("# ") or len(row) != width)
+                if comment or not content.strip("-=") or row == header:
                     continue
             line = header_line + reader.line_num
             if len(row) != width and (len(row) <= last_place or "".join(row[width:]).strip()):

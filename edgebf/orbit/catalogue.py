@@ -20,8 +20,8 @@ _READERS = (
     (re.compile(r'\A\s*(\[\s*[{\]]|\{\s*["}])'), json_records),
     (re.compile(r"\A\s*<([?!]|(\w+:)?(ndm|omm)\b)", re.IGNORECASE), xml_records),
     (re.compile(r"^[ \t]{0,80}(CCSDS_OMM_VERS|EPOCH)[ \t]*=", re.IGNORECASE | re.MULTILINE), kvn_records),
-    (re.compile(r"MEAN.?MOTION|ECCENTRICITY", re.IGNORECASE), csv_records),
     (ELEMENT_LINE, tle_records),
+    (re.compile(r"MEAN.?MOTION|ECCENTRICITY", re.IGNORECASE), csv_records),
 )
 
 

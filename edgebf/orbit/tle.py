@@ -29,7 +29,7 @@ def tle_records(text: str, source: str) -> Iterator[Record]:
     name, first, first_at = None, "", 0
     for at, raw in enumerate(text.replace("\xa0", " ").splitlines(), 1):
         line = raw.strip()
-        if not line or line.startswith("#"):
+        if not line or line.startswith("# "):
             continue
         kind = line[0] if ELEMENT_LINE.match(line) else None
         if first and kind == "2":

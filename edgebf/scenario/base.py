@@ -13,8 +13,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest choice, or else all of them."""
     spelt = {choice.lower(): choice for choice in choices}
     word = word.lower()[:80]
-    # A key that lacks its unit is far from the right one by edit distance.
-    nearest = [key for key in spelt if key.startswith(word + "_")] or get_close_matches(word, spelt, n=1)
+    # A key that is cut short, or lacks its unit, is far from the right one by edit distance.
+    longer = [key for key in spelt if len(word) > 2 and key.startswith(word)]
+    nearest = longer or get_close_matches(word, spelt, n=1)
     if nearest:
         return f"did you mean {' or '.join(repr(spelt[key]) for key in nearest)}?"
     return f"choose from {', '.join(spelt.values())}"

@@ -18,6 +18,7 @@ Metric = Literal[
     "null_depth_db",
     "geo_arc_db",
     "mask_margin_db",
+    "radiated_power_db",
     "scan_loss_db",
     "path_loss_db",
     "doppler_hz",

@@ -1,0 +1,41 @@
+import json
+
+import pytest
+
+from edgebf.examples import EXAMPLES
+
+
+def test_passes_lists_a_day_by_default(edgebf, data):
+    listed = edgebf("passes", "--pass", data / "reference.json", "--json").json()["passes"]
+    assert [round(each["max_elevation_deg"]) for each in listed] == [89, 78, 58]
+    table = edgebf("passes", "--pass", data / "reference.json", "--hours", 1)
+    assert table.status == 0 and listed[0]["aos"] in table.out and listed[1]["aos"] not in table.out
+
+
+def test_a_quiet_spell_is_no_fault(edgebf, data):
+    result = edgebf("passes", "--pass", data / "reference.json", "--hours", 0.1, "--json")
+    assert (result.status, result.json()) == (0, {"passes": []})
+
+
+@pytest.mark.parametrize(
+    ("hours", "cause"), [(0, "above 0"), ("nan", "above 0"), (1000, "at most 706.8 hours")]
+)
+def test_hours_out_of_reach(edgebf, data, hours, cause):
+    result = edgebf("passes", "--pass", data / "reference.json", "--hours", hours)
+    assert (result.status, result.out) == (2, "") and cause in result.err
+
+
+def test_an_unknown_example_lists_the_others(edgebf):
+    result = edgebf("example", "geo")
+    assert (result.status, result.out) == (2, "") and "cubesat" in result.err
+
+
+def test_schema(edgebf):
+    assert edgebf("schema").json()["required"] == ["orbit", "station"]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_each_example_has_a_pass_from_any_folder(edgebf, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "f.json").write_text(json.dumps(edgebf("example", name).json()))
+    assert edgebf("passes", "--pass", "f.json", "--json").json()["passes"]
