@@ -16,7 +16,7 @@ def trace_beam(cut: Cut, beam_deg: ArrayLike, sigma: ArrayLike, guess_deg: Array
     Where none does, the answer has another beam angle. The arguments are broadcast together and flattened.
     """
     beam, sigmas, guess = (part.ravel() for part in np.broadcast_arrays(beam_deg, sigma, guess_deg))
-    low, high = np.clip(guess + [[-BRACKET_DEG], [BRACKET_DEG]], 0, MAX_PHASE_DEG)
+    low, high = np.clip([guess - BRACKET_DEG, guess + BRACKET_DEG], 0, MAX_PHASE_DEG)
     below, above = cut.lobes([low, high], sigmas).beam_deg
     # Where the guess is wrong, search all the phase steps on the side that it missed.
     low, high = (

@@ -65,11 +65,11 @@ class Cut:
         self.angles_deg = np.arange(samples) * (360 / samples)
         angles = np.radians(self.angles_deg)
         directions = np.column_stack([np.cos(angles), np.zeros(samples), np.sin(angles)])
-        self._fields = np.ascontiguousarray(solution.embedded_patterns(directions, progress)[:, 0].T)
+        self.fields = np.ascontiguousarray(solution.embedded_patterns(directions, progress)[:, 0].T)
 
     def gain(self, excitation: Phasors) -> Reals:
         """One excitation's gain, as a ratio, at `angles_deg`."""
-        return np.asarray(np.abs(excitation @ self._fields) ** 2 / self.solution.power_w(excitation))
+        return np.asarray(np.abs(excitation @ self.fields) ** 2 / self.solution.power_w(excitation))
 
     def lobes(self, phase_deg: ArrayLike, sigma: ArrayLike) -> Lobes:
         """The lobes of each Gaussian excitation. The arguments are broadcast together."""
@@ -80,7 +80,7 @@ class Cut:
         for start in range(0, len(phases), rows):
             chunk = slice(start, start + rows)
             excitation = gaussian_excitation(self.array.elements, phases[chunk], sigmas[chunk])
-            _two_highest(excitation @ self._fields, peaks[chunk])
+            _two_highest(excitation @ self.fields, peaks[chunk])
             peaks[chunk, 1::2] /= self.solution.power_w(excitation)[:, None]
         peaks[peaks[:, 3] < peaks[:, 1] * 10 ** (-SIDELOBE_FLOOR_DB / 10), 2:] = np.nan
         peaks[:, 0::2] *= self.angles_deg[1]

@@ -53,15 +53,16 @@ class Dataset(NamedTuple):
         return type(self)(*(np.append(*columns) for columns in zip(self, other, strict=True)))
 
 
-def sigma_from_feature(feature: Reals) -> Reals:
-    """The inverse of `taper_feature`."""
-    return feature / (1 - feature)
+def sigma_from_feature(feature: Reals, max_sigma: float) -> Reals:
+    """The inverse of `taper_feature`, held within the trained range."""
+    feature = np.minimum(feature, taper_feature(max_sigma))
+    return np.asarray(np.clip(feature / (1 - feature), MIN_SIGMA, max_sigma))
 
 
 def spread_sigmas(shares: Reals, max_sigma: float) -> Reals:
     """Shares from 0 to 1 as sigmas, evenly in the networks' input."""
     low, high = taper_feature(MIN_SIGMA), taper_feature(max_sigma)
-    return sigma_from_feature(low + (high - low) * shares).clip(MIN_SIGMA, max_sigma)
+    return sigma_from_feature(low + (high - low) * shares, max_sigma)
 
 
 def paper_dataset(cut: Cut, max_sigma: float = PAPER_MAX_SIGMA) -> Dataset:

@@ -98,7 +98,7 @@ def design_excitation(
     The networks propose a phase step for each sigma and the solver refines it. A target outside the trained
     range is refused; one inside it that no excitation gives comes back with `reached` false.
     """
-    scan = surrogate.max_scan_deg
+    scan = round(surrogate.max_scan_deg + 0.01, 2)  # outwards, to the figure that a refusal prints
     check_range("beam_deg", beam_deg, BROADSIDE_DEG - scan, BROADSIDE_DEG + scan, TRAINED)
     if sidelobe_dbi is not None and not math.isfinite(sidelobe_dbi):
         raise InputError(f"sidelobe_dbi: {sidelobe_dbi} is not a level")

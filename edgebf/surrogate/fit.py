@@ -12,7 +12,7 @@ from edgebf.kernels.inference import Activation
 from edgebf.surrogate.perceptron import Perceptron, Singles
 
 VALIDATION_SHARE = 0.15
-FIRST_DAMPING, DAMPING_FACTOR, MOST_DAMPING = 1e-3, 10.0, 1e10  # the paper's alpha and its schedule
+MOST_DAMPING = 1e10
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Recipe:
     activation: Activation
     epochs: int
     patience: int  # epochs without a better validation error
+    damping: float  # the paper's alpha, at the start
+    damping_factor: float
 
 
 class Examples(NamedTuple):
@@ -75,7 +77,7 @@ class _Split:
         """The pseudo-Huber cost."""
         return float(np.sum(errors**2 / (1 + self._softening(errors)), dtype=np.float64))
 
-    def improve(self, network: Perceptron, damping: float) -> tuple[Perceptron, float]:
+    def improve(self, network: Perceptron, damping: float, factor: float) -> tuple[Perceptron, float]:
         """One epoch: raise the damping until a step lowers the cost."""
         errors = self.errors(network)
         cost, trust = self.cost(errors), 1 / np.sqrt(self._softening(errors))
@@ -86,8 +88,8 @@ class _Split:
             except LinAlgError:  # rounding outweighed the damping
                 moved = network
             if self.cost(self.errors(moved)) < cost:
-                return moved, damping / DAMPING_FACTOR
-            damping *= DAMPING_FACTOR
+                return moved, damping / factor
+            damping *= factor
         return network, damping
 
 
@@ -113,10 +115,10 @@ def fit_network(
     ]
 
     network = best = Perceptron.random((len(inputs), *recipe.hidden), recipe.activation, rng)
-    damping, least_cost, best_epoch, history = FIRST_DAMPING, np.inf, 0, []
+    damping, least_cost, best_epoch, history = recipe.damping, np.inf, 0, []
     for epoch in range(recipe.epochs):
         report(epoch / recipe.epochs)
-        network, damping = training.improve(network, damping)
+        network, damping = training.improve(network, damping, recipe.damping_factor)
         held_out, seen = (split.errors(network) for split in splits)
         history.append([unit * np.sqrt(np.mean(errors**2)) for errors in (seen, held_out)])
         if (cost := validation.cost(held_out)) < least_cost:

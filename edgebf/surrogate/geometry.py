@@ -12,13 +12,13 @@ from edgebf.firmware_model.errors import InputError
 LIGHT_MM_GHZ = 299.792458
 FREQUENCIES_GHZ = (1e-3, 1e3)
 MAX_ELEMENTS = 256
-MAX_GRID_NODES = 6000
+MAX_UNKNOWNS = 5000
 
 
 def check_range(name: str, value: float, low: float, high: float, why: str = "") -> None:
     """Refuse a value outside [low, high], and NaN."""
     if not low <= value <= high:
-        raise InputError(f"{name}: {value} is outside {low:.4g} to {high:.4g}{why and f' ({why})'}")
+        raise InputError(f"{name}: {value} is outside {low:.5g} to {high:.5g}{why and f' ({why})'}")
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,13 @@ class DipoleArray:
         check_range("radius_mm", self.radius_mm, 0, thickest, "thin beside the length, spacing and height")
         if self.reflector_mm is not None:
             self._check_wavelengths("reflector_mm", 0.1, 10)
-            if (nodes := self.columns * len(self.grid_rows_mm)) > MAX_GRID_NODES:
-                raise InputError(
-                    f"reflector_mm: its grid has {nodes} nodes, over the limit of {MAX_GRID_NODES}; "
-                    "use fewer elements, or a narrower or an infinite reflector"
-                )
+        # Each of the two blocks holds a quarter of the model, and a node of the grid has three unknowns.
+        unknowns = (self.elements * self.segments + 3 * self.columns * len(self.grid_rows_mm)) // 4
+        if unknowns > MAX_UNKNOWNS:
+            raise InputError(
+                f"elements: the model needs about {unknowns} unknowns, over the limit of {MAX_UNKNOWNS}; "
+                "use fewer elements or segments, or a narrower or an infinite reflector"
+            )
 
     @classmethod
     def scaled(cls, frequency_ghz: float, **settings: Any) -> Self:

@@ -83,7 +83,7 @@ class Surrogate:
         """The inverse networks' own phase step and sigma, unchecked. `design_excitation` refines them."""
         scan = np.abs(np.subtract(beam_deg, BROADSIDE_DEG))
         taper = self.networks.taper.at(scan, np.clip(sidelobe_dbi, *self.sidelobes_dbi))
-        sigma = sigma_from_feature(taper.clip(taper_feature(MIN_SIGMA), taper_feature(self.max_sigma)))
+        sigma = sigma_from_feature(taper, self.max_sigma)
         return steering_phase(self.networks.phase, beam_deg, sigma), sigma
 
 

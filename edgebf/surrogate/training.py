@@ -39,8 +39,12 @@ class Preset(NamedTuple):
 
 
 PRESETS = {
-    "compact": Preset(Recipe((12, 12, 12), "tanh", epochs=200, patience=30), extra_points=5000),
-    "paper": Preset(Recipe((80, 40, 20), "relu", epochs=60, patience=6), extra_points=0),
+    "compact": Preset(
+        Recipe((12, 12, 12), "tanh", epochs=200, patience=30, damping=1, damping_factor=3), extra_points=5000
+    ),
+    "paper": Preset(
+        Recipe((80, 40, 20), "relu", epochs=60, patience=6, damping=1e-3, damping_factor=10), extra_points=0
+    ),
 }
 
 

@@ -1,0 +1,35 @@
+"""The full-wave answer for one phase step and taper."""
+
+from dataclasses import dataclass
+
+from edgebf.firmware_model.design import Phasors
+from edgebf.progress import Progress, silent
+from edgebf.surrogate.cut import Cut, gaussian_excitation
+from edgebf.surrogate.dataset import Dataset, Point
+from edgebf.surrogate.geometry import DipoleArray, check_range
+from edgebf.surrogate.solver import solve_array
+
+
+@dataclass(frozen=True, eq=False)
+class FullWave:
+    """An excitation's beam and sidelobe. `cut.solution` has the ports and the patterns behind them."""
+
+    point: Point
+    excitation: Phasors  # (P,) volts
+    cut: Cut
+
+    @property
+    def active_impedance(self) -> Phasors:
+        """What each port presents to its source, in ohms."""
+        return self.cut.solution.active_impedance(self.excitation)
+
+
+def solve_excitation(
+    array: DipoleArray, phase_deg: float, sigma: float, progress: Progress = silent
+) -> FullWave:
+    """Solve an array, and drive it with a phase step under a Gaussian taper of `sigma` spacings."""
+    check_range("phase_deg", phase_deg, -360, 360)
+    check_range("sigma", sigma, 0.01, 1e6)
+    cut = Cut(solve_array(array, progress), progress)
+    point = Dataset.solved(cut, phase_deg, sigma).point()
+    return FullWave(point, gaussian_excitation(array.elements, phase_deg, sigma), cut)

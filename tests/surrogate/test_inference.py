@@ -1,0 +1,48 @@
+"""The inference kernel against NumPy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edgebf.firmware_model.errors import InputError
+from edgebf.surrogate.model import Networks
+from edgebf.surrogate.perceptron import Perceptron
+
+
+@pytest.mark.parametrize(
+    ("hidden", "activation", "vector_bytes"),
+    [((12, 12, 12), "tanh", None), ((80, 40, 20), "relu", 32), ((7, 17), "tanh", 16), ((3,), "relu", 4)],
+)
+def test_kernel_matches_numpy(over_ground, hidden, activation, vector_bytes):
+    rng = np.random.default_rng(3)
+    scales = np.array([85, 0.6]), np.array([85, 0.25])
+    networks = [Perceptron.random((2, *hidden), activation, rng).unscaled(*scales, 0, 1) for _ in range(5)]
+    surrogate = replace(over_ground.surrogate, networks=Networks(*networks))
+    queries = rng.uniform([-170, 0.5], [170, 5], (201, 2)).astype(np.float32)
+    answers = np.full((202, 2), 7, np.float32)
+    predict = replace(surrogate.kernel, vector_bytes=vector_bytes).function()
+    assert predict(surrogate.constants, queries, answers, 201) == 0
+    phase, sigma = queries.T
+    beam, level, presence = (network.at(abs(phase), sigma / (sigma + 1)) for network in networks[:3])
+    assert answers[:-1, 0] == pytest.approx(90 + phase * beam, abs=1e-3)
+    assert answers[:-1, 1] == pytest.approx(np.where(presence > 0, level, np.nan), abs=1e-4, nan_ok=True)
+    assert (answers[-1] == 7).all()
+
+
+@pytest.mark.parametrize(
+    "query", [(170.1, 2), (-171, 2), (0, 0.49), (0, 5.01), (0, -1), (np.nan, 2), (0, np.inf)]
+)
+def test_outside_the_trained_range_is_refused(over_ground, query):
+    surrogate = over_ground.surrogate
+    queries, answers = np.array([(170, 0.5), query, (-170, 5)], np.float32), np.empty((3, 2), np.float32)
+    assert surrogate.kernel.function()(surrogate.constants, queries.ravel(), answers.ravel(), 3) == 1
+    assert np.isnan(answers).tolist() == [[False] * 2, [True] * 2, [False] * 2]
+    with pytest.raises(InputError, match="trained range"):
+        surrogate.predict(*queries.T)
+
+
+def test_arguments_broadcast(over_ground):
+    beam, _ = over_ground.surrogate.predict([[-40], [0], [40]], [1, 2])
+    assert beam + beam[::-1] == pytest.approx(np.full((3, 2), 180))
+    assert over_ground.surrogate.predict([], 1).beam_deg.shape == (0,)
