@@ -1,5 +1,6 @@
 """How good a radiated beam is: pointing, gain, sidelobes, nulls, masks and pattern error."""
 
+from edgebf.metrics.catalogue import GEOMETRIC, METRICS, Metric
 from edgebf.metrics.scorer import Aim, Columns, Scorer, decibels, ratio_db
 
-__all__ = ["Aim", "Columns", "Scorer", "decibels", "ratio_db"]
+__all__ = ["GEOMETRIC", "METRICS", "Aim", "Columns", "Metric", "Scorer", "decibels", "ratio_db"]

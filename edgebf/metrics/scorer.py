@@ -18,6 +18,7 @@ Columns = dict[str, Reals]
 """Values by name, one for each step. NaN is a value that does not exist at that step."""
 
 FLOOR_DB = -120.0  # single precision resolves no deeper
+FAINTEST_GRATING_DB = -80.0  # below this, a skirt only touches the horizon
 CACHED_SAMPLES = 1 << 19  # a batch of patterns that stays in the processor's cache
 HELD_SAMPLES = 1 << 23
 
@@ -105,12 +106,13 @@ class Scorer:
         def below_peak(level: Reals) -> Reals:
             return np.where(level < 0, np.nan, ratio_db(level, peak_power))
 
+        grating_db = below_peak(found[:, GRATING])
         columns = {
             "pointing_error_deg": self._off_peak_deg(peak, aim.target),
             "held_pointing_error_deg": self._off_peak_deg(peak, aim.next_target),
             "sidelobe_db": np.minimum(below_peak(found[:, SIDE]), 0),
             "pattern_error_db": decibels(found[:, survey.MISMATCH]),
-            "grating_lobe_db": below_peak(found[:, GRATING]),
+            "grating_lobe_db": np.where(grating_db > FAINTEST_GRATING_DB, grating_db, np.nan),
             "directivity_dbi": ratio_db(self.towards(beam, aim.target), mean_power),
             "peak_dbi": ratio_db(peak_power, mean_power),
         }

@@ -1,0 +1,100 @@
+"""`edgebf track`."""
+
+from contextlib import ExitStack
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, OutFolder, PassFile, app
+from edgebf.cli.show import print_json, print_table, progress_bar
+from edgebf.firmware_model.files import atomic_folder
+
+if TYPE_CHECKING:
+    from edgebf.tracking import TrackResult
+
+
+class Backend(StrEnum):
+    """What runs the controller."""
+
+    numba = "numba"
+    c = "c"
+
+
+@app.command()
+def track(
+    pass_file: PassFile,
+    algorithm: Algorithm = None,
+    number_format: Format = None,
+    network: NetworkFile = None,
+    backend: Annotated[
+        Backend, typer.Option(help="Run the controller here, or as the exported C.")
+    ] = Backend.numba,
+    seed: Annotated[int | None, typer.Option(metavar="S", help="Another plant and other noise.")] = None,
+    out: OutFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Fly one pass and score the beam beside open loop. Exits 1 if a requirement is missed."""
+    from edgebf.scenario import load_scenario
+
+    changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format, "seed": seed}
+    scenario = load_scenario(pass_file).replace(changes)
+    with ExitStack() as stack:
+        folder = stack.enter_context(atomic_folder(out)) if out else None
+        progress = stack.enter_context(progress_bar())
+        from edgebf import tracking
+        from edgebf.network_file import load_network
+
+        controller = None
+        if backend is Backend.c:
+            from edgebf.firmware_model.export.backend import CController as controller
+        result = tracking.track(
+            scenario,
+            network=load_network(network, scenario) if network else None,
+            controller=controller,
+            keep_beams=folder is not None,
+            progress=progress,
+        )
+        if folder:
+            from edgebf.outputs import write_track
+
+            write_track(result, folder, progress)
+    if as_json:
+        print_json(result.summary())
+    else:
+        _show(result)
+        if out:
+            print(f"\nReport: {out / 'report.html'}")
+    raise typer.Exit(0 if result.passed else 1)
+
+
+def _show(result: "TrackResult") -> None:
+    from edgebf.metrics import GEOMETRIC, METRICS
+    from edgebf.tracking.requirements import in_words
+
+    summary = result.summary()
+    rows = [
+        [
+            name,
+            *summary[name].values(),
+            *([""] * 2 if name in GEOMETRIC else summary["open_loop"][name].values()),
+        ]
+        for name in METRICS
+        if name in summary and (summary[name]["worst"] is not None or name == "sidelobe_db")
+    ]
+    header = ["", "median", "worst", "open loop\nmedian", "open loop\nworst"]
+    print_table(header, rows, title=result.describe())
+    print("\nController: " + ", ".join(f"{name} {value}" for name, value in summary["controller"].items()))
+    if result.verdicts:
+        rows = [
+            [
+                in_words(verdict.requirement),
+                told["value"],
+                told["margin"],
+                told["worst_at"],
+                "met" if verdict.met else "MISSED",
+            ]
+            for verdict, told in zip(result.verdicts, summary["requirements"], strict=True)
+        ]
+        print()
+        print_table(["requirement", "value", "margin", "worst at", ""], rows)

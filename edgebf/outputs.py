@@ -1,0 +1,83 @@
+"""The files that results are written to."""
+
+import csv
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgebf.firmware_model.files import atomic_folder
+from edgebf.progress import Progress, silent
+from edgebf.report import render_report
+from edgebf.scenario import Scenario
+from edgebf.studies.study import Study
+from edgebf.tracking import TrackResult
+
+ROWS_AT_ONCE = 4096
+CODE_NAMES = {"polar": ("phase", "attenuator"), "iq": ("i", "q"), "adar1000": ("phase", "attenuator")}
+
+
+def write_track(result: TrackResult, folder: str | Path, progress: Progress = silent) -> None:
+    """Write summary.json, steps.csv, beams.npz, report.html and, with a weight chip, codes.csv.
+
+    The files appear together or not at all. The pass must have been flown with `keep_beams=True`.
+    """
+    beams, chip = result.kept_beams(), result.scenario.beamformer.weights
+    with atomic_folder(Path(folder)) as scratch:
+        write_summary(scratch / "summary.json", result.summary(), result.scenario)
+        names = [name for name in result.steps if name != "seconds"]
+        table = np.column_stack([result.steps[name] for name in names])
+        write_csv(scratch / "steps.csv", ["time_utc", *names], _timed_rows(result, table, progress))
+        if chip:
+            names = [
+                f"{part}_{index}" for part in CODE_NAMES[chip.kind] for index in range(result.array.elements)
+            ]
+            write_csv(scratch / "codes.csv", ["time_utc", *names], _timed_rows(result, beams.codes, progress))
+        progress("Writing the beams", 0.0)
+        arrays = {name: values for name, values in vars(beams).items() if values.size}
+        positions = result.array.positions_wavelengths
+        np.savez(
+            scratch / "beams.npz", positions_wavelengths=positions, seconds=result.steps["seconds"], **arrays
+        )
+        (scratch / "report.html").write_text(render_report(result, progress), encoding="utf-8")
+
+
+def write_study(study: Study, folder: str | Path) -> None:
+    """Write a comparison, sweep or Monte Carlo run as a JSON file, a table and a plot, all named after it."""
+    with atomic_folder(Path(folder)) as scratch:
+        write_summary(scratch / f"{study.name}.json", study.summary(), study.scenario)
+        rows = study.rows()
+        write_csv(scratch / f"{study.name}.csv", list(rows[0]), (row.values() for row in rows))
+        study.plot().savefig(scratch / f"{study.name}.png", dpi=130)
+
+
+def write_summary(path: Path, summary: Mapping[str, Any], scenario: Scenario) -> None:
+    """Write a result's JSON, with the resolved scenario and the version that gave it."""
+    whole = {**summary, "scenario": scenario.resolved(), "version": version("edgebf")}
+    path.write_text(json.dumps(whole, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a table of our own names and numbers. A number that does not exist is an empty cell."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows([_cell(value) for value in row] for row in rows)
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, float):
+        return value
+    return "" if value != value else f"{value + 0.0:.10g}"
+
+
+def _timed_rows(
+    result: TrackResult, table: np.ndarray[Any, Any], progress: Progress
+) -> Iterable[list[object]]:
+    for step, row in enumerate(table):
+        if step % max(ROWS_AT_ONCE * 16 // len(row), 1) == 0:
+            progress("Writing the steps", step / len(table))
+        yield [result.time_utc(step), *row.tolist()]

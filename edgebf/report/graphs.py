@@ -1,0 +1,63 @@
+"""The geometry of the page's line graphs. They are SVG, so they stay sharp and can follow the slider."""
+
+from dataclasses import dataclass
+from math import ceil, floor, log10
+
+import numpy as np
+
+from edgebf.firmware_model.design import Reals
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A range of values laid along a range of pixels."""
+
+    low: float
+    high: float
+    start_px: float
+    end_px: float
+
+    @classmethod
+    def around(cls, values: Reals, start_px: float, end_px: float) -> "Axis":
+        """An axis that holds the finite values, with a little room."""
+        known = values[np.isfinite(values)]
+        low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 1.0)
+        room = max(0.06 * (high - low), 0.005)
+        return cls(low - room, high + room, start_px, end_px)
+
+    def pixels(self, values: Reals | float) -> Reals:
+        """Where values fall, held at the ends."""
+        return np.asarray(np.interp(values, [self.low, self.high], [self.start_px, self.end_px])).round(1)
+
+    def ticks(self, most: int) -> list[tuple[float, str]]:
+        """The places and labels of up to about `most` round values."""
+        rough = (self.high - self.low) / most
+        step = next(s for s in np.array([1, 2, 5, 10]) * 10.0 ** floor(log10(rough)) if s >= rough)
+        values = np.arange(ceil(self.low / step), floor(self.high / step) + 1) * step
+        scale, suffix = (1000, "k") if step >= 5000 else (1, "")
+        labels = [f"{value / scale:.6g}{suffix}".replace("-", "\N{MINUS SIGN}") for value in values]
+        return list(zip(self.pixels(values).tolist(), labels, strict=True))
+
+
+def path(x_px: Reals, y_px: Reals) -> str:
+    """SVG path data through points, broken where one has no value."""
+    known = np.isfinite(y_px)
+    joined = np.concatenate([[False], known[:-1]])
+    points = zip(x_px[known].tolist(), y_px[known].tolist(), joined[known].tolist(), strict=True)
+    return "".join(f"L{x:g} {y:g}" if line else f"M{x:g} {y:g}h0" for x, y, line in points)
+
+
+def thinned(x: Reals, y: Reals, columns: int) -> tuple[Reals, Reals]:
+    """At most two points a pixel column: the lowest and the highest, so that no spike is lost."""
+    if len(x) <= 2 * columns:
+        return x, y
+    starts = np.linspace(0, len(x), columns, endpoint=False).astype(int)
+    extremes = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)])
+    falling = y[starts] > y[np.append(starts[1:], len(y)) - 1]
+    return np.repeat(x[starts], 2), np.where(falling[:, None], extremes[:, ::-1], extremes).ravel()
+
+
+def sky_pixels(azimuth_deg: Reals, elevation_deg: Reals) -> tuple[Reals, Reals]:
+    """Places on a polar plot of radius 100, with north up and the zenith at the origin."""
+    radius, azimuth = (90 - elevation_deg) / 0.9, np.radians(azimuth_deg)
+    return (radius * np.sin(azimuth)).round(1), (-radius * np.cos(azimuth)).round(1)

@@ -1,0 +1,58 @@
+"""One controller on one plant, flown leg by leg beside that plant's open loop."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.design import Design, Network, Phasors, Settings
+from edgebf.flight import Flight, Flown, build_design
+from edgebf.plant import Plant
+from edgebf.scenario import Scenario
+from edgebf.tracking.itinerary import Leg
+
+ControllerFactory = Callable[[Design, Settings, Network | None], Controller]
+
+
+class OpenLoop:
+    """The nominal weights, steered and sent to a plant with no correction."""
+
+    def __init__(self, plant: Plant) -> None:
+        self.plant = plant
+        scenario = plant.scenario
+        self._through_chip: Flight | None = None
+        if scenario.beamformer.weights:
+            design = replace(build_design(scenario, plant.array), sensors=0, delay_updates=0)
+            asked = scenario.beamformer.settings()
+            settings = Settings("open-loop", drive_limit_db=asked.drive_limit_db, weights=asked.weights)
+            self._through_chip = Flight(Controller(design, settings), plant)
+
+    def radiate(self, leg: Leg, steered: Phasors) -> Phasors:
+        """What is radiated at a leg's scored steps, whose steered nominal weights are given."""
+        seconds = leg.seconds[leg.scored]
+        if self._through_chip is None:
+            return self.plant.radiate(steered, seconds)
+        return self._through_chip.fly(seconds, leg.boresight[leg.scored], leg.at_scored(leg.nominal)).radiated
+
+
+class Run:
+    """A scenario's beamformer on an open loop's plant. Runs that share a plant meet the same noise."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        open_loop: OpenLoop,
+        network: Network | None = None,
+        controller: ControllerFactory = Controller,
+    ) -> None:
+        self.scenario, self.open_loop, self.plant = scenario, open_loop, open_loop.plant
+        design = build_design(scenario, self.plant.array)
+        self.controller = controller(design, scenario.beamformer.settings(), network)
+        self._flight = Flight(self.controller, self.plant)
+
+    def warm_up(self, leg: Leg, epochs: int) -> None:
+        """Learn at the direction in which the first leg starts."""
+        self._flight.warm_up(leg.boresight[0], epochs, leg.nominal[:1])
+
+    def fly(self, leg: Leg) -> Flown:
+        """Run a leg's updates, and return its scored steps."""
+        return self._flight.fly(leg.seconds, leg.boresight, leg.nominal, leg.scored)
