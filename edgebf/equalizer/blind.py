@@ -1,0 +1,136 @@
+"""A channel's states by blind clustering.
+
+Nearest-mean clustering cannot part levels that coincide, as they do on any symmetric channel, nor say which
+run of symbols a cluster stands for. So a sample's membership also heeds its neighbours, which must be
+levels that can follow one another (expectation-maximisation on the channel's Markov chain). What is left
+open, a turn of the alphabet and a shift in time, is settled by a few known symbols.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgebf.equalizer.channel import States
+from edgebf.equalizer.membership import memberships
+from edgebf.equalizer.symbols import ALPHABETS, Digits, Samples, all_runs, digits_of
+from edgebf.equalizer.training import Clusters, received_samples, with_constant
+from edgebf.firmware_model.errors import InputError
+from edgebf.progress import Progress, silent
+
+LEAST_KNOWN = 8
+MOST_LEVELS = 256
+MOST_SAMPLES = 20_000
+_SEARCH_SAMPLES = 1000
+_RANDOM_STARTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Guess:
+    """A linear channel. The search keeps to these, which have far fewer false optima than free levels."""
+
+    taps: Samples  # then the offset
+    noise_variance: float
+    likelihood: float = -np.inf
+
+    def states(self, modulation: str) -> States:
+        runs = all_runs(modulation, len(self.taps) - 1)
+        return States(with_constant(runs) @ self.taps, self.noise_variance, modulation)
+
+    def changed(self, shift: int, turn: complex = 1) -> "_Guess":
+        """Later by `shift` symbols and turned, with noise enough for the tap that came round."""
+        noise = self.noise_variance + abs(self.taps[{-1: 0, 0: -1, 1: -2}[shift]] * shift) ** 2
+        return _Guess(np.r_[np.roll(self.taps[:-1], shift) * turn, self.taps[-1]], noise)
+
+
+def train_blind(
+    samples: ArrayLike,
+    known: ArrayLike,
+    taps: int,
+    *,
+    modulation: str = "bpsk",
+    noise_variance: float | None = None,
+    progress: Progress = silent,
+) -> States:
+    """Learn the states from up to 20,000 samples, of which only the first few have `known` symbols."""
+    runs, modulation = all_runs(modulation, taps, "taps"), modulation.lower()
+    digits, values = digits_of(known, modulation), received_samples(samples, modulation)[:MOST_SAMPLES]
+    if len(runs) > MOST_LEVELS:
+        raise InputError(
+            f"taps: {taps} give {len(runs):,} clusters, past blind clustering's limit of {MOST_LEVELS}; "
+            "use fewer taps or a training sequence"
+        )
+    if len(digits) < LEAST_KNOWN:
+        raise InputError(f"training: {len(digits)} symbols are too few; blind clustering needs {LEAST_KNOWN}")
+    least = max(100, 4 * len(runs))
+    if len(values) < least:
+        raise InputError(
+            f"samples: {len(values)} are too few; blind clustering with {taps} taps needs {least}"
+        )
+    if np.ptp(np.abs(values[:_SEARCH_SAMPLES] - values[0])) == 0:
+        raise InputError("samples: they are all alike, so there is nothing to cluster")
+    few = values[:_SEARCH_SAMPLES]
+    found = _search(few, taps, modulation, progress)
+    alphabet = ALPHABETS[modulation]
+    labelled = [found.changed(shift, turn) for shift in (0, -1, 1) for turn in alphabet / alphabet[0]]
+    states = max((_settle(guess, few, modulation, digits, 3) for guess in labelled), key=_likelihood).states(
+        modulation
+    )
+    previous = -np.inf
+    for step in range(30):
+        progress("Refining the clusters", step / 30)
+        clusters, likelihood = _cluster(states, values, digits)
+        states = States(*clusters.best(), modulation)
+        if abs(likelihood - previous) < 0.02:
+            break
+        previous = likelihood
+    return states if noise_variance is None else replace(states, noise_variance=noise_variance)
+
+
+def _likelihood(guess: _Guess) -> float:
+    return guess.likelihood
+
+
+def _search(samples: Samples, taps: int, modulation: str, progress: Progress) -> _Guess:
+    """The likeliest linear channel from many starts: one tap alone at each place, and random taps."""
+    random, spread = np.random.default_rng(0), float(samples.std())
+    shapes = random.standard_normal((_RANDOM_STARTS, taps * (1 + np.iscomplexobj(samples)))).view(
+        samples.dtype
+    )
+    shapes = np.vstack([np.eye(taps), shapes / np.linalg.norm(shapes, axis=1, keepdims=True)])
+    guesses = []
+    for k, shape in enumerate(shapes):
+        progress("Clustering blind", k / len(shapes))
+        guesses.append(
+            _settle(_Guess(np.r_[0.7 * spread * shape, samples.mean()], spread**2 / 2), samples, modulation)
+        )
+    best = max(guesses, key=_likelihood)
+    for _ in range(taps):  # the usual false optimum is the true channel, shifted, with an end cut off
+        shifted = max(
+            (_settle(best.changed(shift), samples, modulation) for shift in (-1, 1)), key=_likelihood
+        )
+        if shifted.likelihood < best.likelihood + 1:
+            break
+        best = shifted
+    return best
+
+
+def _settle(
+    guess: _Guess, samples: Samples, modulation: str, known: Digits | None = None, steps: int = 60
+) -> _Guess:
+    for _ in range(steps):
+        clusters, likelihood = _cluster(guess.states(modulation), samples, known)
+        taps, gain = clusters.taps(), likelihood - guess.likelihood
+        guess = _Guess(
+            taps, clusters.noise_variance(with_constant(clusters.runs) @ taps, len(taps)), likelihood
+        )
+        if gain < 0.05:
+            break
+    return guess
+
+
+def _cluster(states: States, samples: Samples, known: Digits | None) -> tuple[Clusters, float]:
+    shares, likelihood = memberships(states, samples, known)
+    sums = samples.real @ shares + (1j * (samples.imag @ shares) if states.parts == 2 else 0)
+    runs, energy = all_runs(states.modulation, states.taps), float(np.vdot(samples, samples).real)
+    return Clusters(runs, shares.sum(axis=0), sums, energy), likelihood

@@ -1,0 +1,169 @@
+"""A recording, equalized from its training sequence to its end in constant memory."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgebf.equalizer.alignment import SEARCHED, align
+from edgebf.equalizer.bayesian import Decisions, Equalizer, samples_a_call
+from edgebf.equalizer.blind import MOST_SAMPLES, train_blind
+from edgebf.equalizer.channel import States
+from edgebf.equalizer.membership import memberships
+from edgebf.equalizer.recording import Recording
+from edgebf.equalizer.stored import save_equalizer
+from edgebf.equalizer.symbols import ALPHABETS, Samples, all_runs, digit_bits, digits_of, one_of, run_indices
+from edgebf.equalizer.training import ROUTES, received_samples, train
+from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.files import atomic_folder
+from edgebf.progress import Progress, silent
+
+_CHECKED = 256  # symbols at the end of each block, whose fit is reported
+_TAIL = 64  # samples from which the last symbols are decided
+
+
+def learn_recording(
+    recording: Recording,
+    training: ArrayLike,
+    *,
+    modulation: str = "bpsk",
+    method: str = "auto",
+    taps: int | None = None,
+    start: int | None = None,
+    noise_variance: float | None = None,
+    progress: Progress = silent,
+) -> tuple[States, int]:
+    """The channel's states, and the sample at which the training sequence starts.
+
+    Unless given, the start is sought in the first 2**20 samples, and the number of taps is estimated. The
+    method "blind" has too few symbols for either: it needs `taps`, and `start` is 0 by default.
+    """
+    method, modulation = one_of("method", method, ROUTES), one_of("modulation", modulation, ALPHABETS)
+    symbols = ALPHABETS[modulation][digits_of(training, modulation)]
+    if taps is not None:
+        all_runs(modulation, taps, "taps")
+    elif method == "blind":
+        raise InputError("taps: blind clustering must be told how many the channel has")
+    first = _checked_start(recording, start or 0)
+    progress("Finding the training sequence", 0.0)
+    head = recording.read(first, len(symbols) + (SEARCHED if start is None else MOST_SAMPLES))
+    try:
+        # A real signal is often stored as complex; half of the noise must not be credited to its empty part.
+        head = received_samples(head if modulation == "qpsk" or head.imag.any() else head.real, modulation)
+        options: dict[str, Any] = {"modulation": modulation, "noise_variance": noise_variance}
+        if method == "blind" and taps:
+            return train_blind(head, symbols, taps, progress=progress, **options), first
+        found, taps = align(head, symbols, modulation, None if start is None else 0, taps)
+        return train(head[found:], symbols, taps, method=method, **options), first + found
+    except InputError as error:
+        raise InputError(f"{recording.path}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Reception:
+    """What `equalize_recording` reports."""
+
+    start: int  # the sample in which the first decided symbol first shows
+    symbols: int
+    modulation: str
+    taps: int
+    order: int
+    delay: int
+    feedback: bool
+    tracking: float
+    states: int
+    snr_db: float  # of the states that it began with
+    worst_snr_db: float | None  # from the decisions' fit, checked once a block: far lower if lock was lost
+
+
+def equalize_recording(
+    recording: Recording,
+    equalizer: Equalizer,
+    out: str | Path,
+    *,
+    start: int = 0,
+    progress: Progress = silent,
+) -> Reception:
+    """Write bits.npy and llr.npy, with one row for each sample from `start` on, and equalizer.json.
+
+    Row k is the symbol that first shows in sample `start + k`: the delay is taken out.
+    """
+    initial, sizes = equalizer.states, equalizer.sizes
+    count, fits = recording.count - _checked_start(recording, start), []
+    if sizes.soft != "llr":
+        raise InputError("soft: a recording is equalized to log-likelihood ratios")
+    with atomic_folder(Path(out)) as folder, ExitStack() as stack:
+        save_equalizer(folder / "equalizer.json", initial, equalizer.structure)
+        kinds = {"bits.npy": "|u1", "llr.npy": "<f4"}
+        files = [stack.enter_context(open(folder / name, "wb")) for name in kinds]
+        for file, kind in zip(files, kinds.values(), strict=True):
+            header = {"descr": kind, "fortran_order": False, "shape": (count, sizes.bits)}
+            np.lib.format.write_array_header_1_0(file, header)
+        for decisions, fit, done in _decide(recording, equalizer, start):
+            for file, kind, values in zip(files, kinds.values(), decisions, strict=True):
+                file.write(np.ascontiguousarray(values, kind).data)
+            fits = [min([*fits, fit])] if fit is not None else fits
+            progress("Equalizing", done / count)
+        reception = Reception(
+            *(start, count, initial.modulation, initial.taps),
+            **vars(equalizer.structure),
+            states=sizes.states,
+            snr_db=initial.snr_db,
+            worst_snr_db=min(fits, default=None),
+        )
+        (folder / "summary.json").write_text(json.dumps(asdict(reception), indent=2) + "\n")
+    return reception
+
+
+def _checked_start(recording: Recording, start: int) -> int:
+    if not 0 <= start < recording.count:
+        raise InputError(f"start: {start:,} is not among the {recording.count:,} samples of {recording.path}")
+    return start
+
+
+def _decide(
+    recording: Recording, equalizer: Equalizer, start: int
+) -> Iterator[tuple[Decisions, float | None, int]]:
+    """Each block's decisions, their fit in dB, and how many samples are done."""
+    sizes = equalizer.sizes
+
+    def read(first: int, count: int) -> Samples:
+        samples = recording.read(first, count)
+        if sizes.parts == 1 and samples.imag.any():
+            raise InputError(f"{recording.path}: its samples are complex, but the channel's states are real")
+        return samples if sizes.parts == 2 else samples.real
+
+    block = samples_a_call(sizes)
+    for first in range(start, recording.count, block):
+        samples = read(first, block)
+        bits, soft = equalizer.process(samples)
+        early = sizes.delay if first == start else 0
+        yield (
+            Decisions(bits[early:], soft[early:]),
+            _fit_db(equalizer, samples, bits),
+            first + len(samples) - start,
+        )
+    # The stream ends before the last symbols' turn; they are decided from the samples that there are.
+    left = min(sizes.delay, recording.count - start)
+    if left:
+        tail = read(max(recording.count - left - _TAIL, start), left + _TAIL)
+        shares = memberships(equalizer.states.cochannel_as_noise(), tail.astype(complex))[0][-left:]
+        ones = digit_bits(np.arange(sizes.levels), sizes.bits)
+        llr = np.log(shares @ (1 - ones) + 1e-300) - np.log(shares @ ones + 1e-300)
+        yield Decisions((llr < 0).astype(np.uint8), llr), None, recording.count - start
+
+
+def _fit_db(equalizer: Equalizer, samples: Samples, bits: Samples) -> float | None:
+    """The signal's power over what the latest decisions leave unexplained."""
+    sizes = equalizer.sizes
+    if len(samples) < _CHECKED + sizes.taps + sizes.delay:
+        return None
+    digits = bits[-_CHECKED - sizes.taps + 1 :] @ (1 << np.arange(sizes.bits))
+    levels, end = equalizer.states.levels, len(samples) - sizes.delay
+    misses = np.abs(samples[end - _CHECKED : end] - levels[run_indices(digits, sizes.taps, sizes.bits)])
+    return float(-10 * np.log10(np.mean((misses.clip(0, 1e100) / levels.std()) ** 2) + 1e-15))

@@ -1,0 +1,119 @@
+"""The network's sum taken centre by centre, with one centre in each lane, and the tracking of its levels.
+
+It serves where a decision waits for the one before, and where the trellis would be too large to unroll.
+"""
+
+from typing import TypeVar
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.equalizer_evidence import Basis, Evidence, farther
+from edgebf.kernels.equalizer_state import SAMPLE, Sizes
+from edgebf.kernels.equalizer_trellis import variable
+from edgebf.kernels.flow import Block, blocks, loop
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.functions import constant, from_int
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.memory import Record
+from edgebf.kernels.real import Real
+from edgebf.kernels.sums import Sum
+
+_Index = TypeVar("_Index", int, Int)
+_LARGEST_ERROR = 0.125  # of full scale, so that an outlier cannot throw the levels far
+_NUDGE = Signal("step * error", 2.0**-5)
+
+
+def weigh_centres(basis: Basis, state: Record, inputs: list[list[Real]]) -> list[Evidence]:
+    """The evidence for each value of the decided symbol, from the samples by age and part."""
+    sizes = basis.sizes
+    known = state.decided[()] << sizes.bits * sizes.unknown if sizes.feedback else Int.of(0)
+    return [
+        _weigh(basis, state, inputs, known | digit * sizes.runs(sizes.delay))
+        for digit in range(sizes.runs(1))
+    ]
+
+
+def _weigh(basis: Basis, state: Record, inputs: list[list[Real]], known: Int) -> Evidence:
+    """The sum over the centres that agree with the known digits."""
+    sizes = basis.sizes
+    count = sizes.runs(sizes.unknown - 1)
+    lanes = next(iter(blocks(count, unroll=count))).lanes
+    nearest = variable(
+        constant(sizes.distance.limit * 2**20, sizes.distance).broadcast(lanes), sizes.distance
+    )
+    for interferer in loop(sizes.cochannel_states):
+        for block in blocks(count):
+            distance = None
+            for age, sample in enumerate(inputs):
+                for part, value in enumerate(sample):
+                    centre = _coordinate(sizes, state, part, age, known, block)
+                    if sizes.cochannel_taps:
+                        run = interferer >> sizes.bits * age & sizes.runs(sizes.cochannel_taps) - 1
+                        centre = (centre + state.interference[part, run]).fit(SAMPLE)
+                    distance = farther(distance, centre, value).fit(sizes.distance)
+            assert distance is not None
+            state.distances[Block(interferer * count + block.start, lanes, lanes)] = distance
+            nearest.set(nearest.get().min(distance))
+    least = _lowest(nearest.get())
+    weight = Sum(terms=sizes.states >> sizes.bits)
+    for start in loop(sizes.states >> sizes.bits, step=lanes):
+        weight.add(basis.activation(state.distances[Block(start, lanes, lanes)] - least))
+    return Evidence(least, weight.total().fit(sizes.weight))
+
+
+def _coordinate(sizes: Sizes, state: Record, part: int, age: int, known: Int, block: Block) -> Real:
+    """One coordinate of a block of centres: neighbouring levels, repeated in a pattern that is fixed."""
+
+    def spread(index: _Index) -> _Index:
+        """Leave room for the decided symbol's digit."""
+        newer = index & sizes.runs(sizes.delay) - 1
+        return newer | (index - newer) << sizes.bits
+
+    def level(run: _Index) -> _Index:
+        return run >> sizes.bits * age & sizes.levels - 1
+
+    pattern = [level(spread(lane)) for lane in range(block.lanes)]
+    reach = max(pattern) + 1
+    levels: Real = state.levels[part, Block(level(known | spread(Int.of(block.start))), reach, reach)]
+    return levels.shuffle(pattern)
+
+
+def _lowest(value: Real) -> Real:
+    while value.lanes > 1:
+        half = value.lanes // 2
+        value = value.shuffle(range(half)).min(value.shuffle(range(half, 2 * half)))
+    return value
+
+
+def track_levels(sizes: Sizes, state: Record, sample: list[Real]) -> None:
+    """Move the levels towards the sample that the latest decisions explain.
+
+    All levels move as an LMS step on the taps would move them, which follows a fading channel quickly.
+    The level that was seen takes one step more, which follows the part that is not linear.
+    """
+    seen = state.decided[()] & sizes.levels - 1
+    nudge = [
+        ((value - state.levels[part, seen]).clip(-_LARGEST_ERROR, _LARGEST_ERROR) * state.step[()]).fit(
+            _NUDGE
+        )
+        for part, value in enumerate(sample)
+    ]
+    for block in blocks(sizes.levels):
+        runs = block.indices()
+        # The sum over taps of conj(seen symbol) * symbol, counted in bits that differ.
+        alike = sizes.bits * (sizes.taps + runs.equals(seen).to_int()) - 2 * _ones(runs ^ seen)
+        along = from_int(alike, sizes.bits * (sizes.taps + 1)) * (1 / sizes.bits)
+        moves = [part * along for part in nudge]
+        if sizes.bits == 2:
+            turned = _ones((runs ^ seen >> 1) & 0x5555) - _ones((runs >> 1 ^ seen) & 0x5555)
+            move = Complex(*nudge) * Complex(along, from_int(turned, sizes.taps))
+            moves = [move.re, move.im]
+        for part, change in enumerate(moves):
+            state.levels[part, block] = state.levels[part, block] + change
+
+
+def _ones(bits: Int) -> Int:
+    """How many of the low 16 bits are set."""
+    bits -= bits >> 1 & 0x5555
+    bits = (bits & 0x3333) + (bits >> 2 & 0x3333)
+    bits = bits + (bits >> 4) & 0x0F0F
+    return bits + (bits >> 8) & 0x1F
