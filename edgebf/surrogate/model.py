@@ -47,19 +47,20 @@ class Surrogate:
     sidelobes_dbi: tuple[float, float]  # the least and the greatest
 
     @cached_property
-    def _sizes(self) -> InferenceSizes:
+    def sizes(self) -> InferenceSizes:
+        """What the kernel is compiled for."""
         beam, sidelobe, presence, *_ = self.networks
         return InferenceSizes(beam.widths, sidelobe.widths, presence.widths, beam.activation)
 
     @cached_property
     def kernel(self) -> Kernel:
-        """`predict(constants, queries, answers, count)` in float32, for Python and for the C library."""
-        return Kernel(predict, self._sizes, FORMATS["float32"])
+        """`predict(constants, queries, answers, count)`, in float32."""
+        return Kernel(predict, self.sizes, FORMATS["float32"])
 
     @cached_property
     def constants(self) -> Buffer:
         """The kernel's read-only data, which is the same for every little-endian target."""
-        layout = self._sizes.layout(self.kernel.format)
+        layout = self.sizes.layout(self.kernel.format)
         buffer = allocate(layout.nbytes)
         layers = [layer.T for network in self.networks[:3] for layer in network.layers]
         values = [np.array([MAX_PHASE_DEG, MIN_SIGMA, self.max_sigma]), *layers]

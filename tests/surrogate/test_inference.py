@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.export.binding import load_parts
+from edgebf.surrogate.export import library_part
 from edgebf.surrogate.model import Networks
 from edgebf.surrogate.perceptron import Perceptron
 
@@ -46,3 +48,15 @@ def test_arguments_broadcast(over_ground):
     beam, _ = over_ground.surrogate.predict([[-40], [0], [40]], [1, 2])
     assert beam + beam[::-1] == pytest.approx(np.full((3, 2), 180))
     assert over_ground.surrogate.predict([], 1).beam_deg.shape == (0,)
+
+
+def test_c_library_agrees_with_python(over_ground, model_file, program):
+    program("cc")
+    library = load_parts([library_part(model_file)])
+    queries = np.random.default_rng(4).uniform([-170, 0.5], [170, 5], (1000, 2)).astype(np.float32)
+    expected = np.column_stack(over_ground.surrogate.predict(*queries.T))
+    queries[0, 1], expected[0] = 6, np.nan
+    answers = np.empty_like(queries)
+    pointers = (library.ffi.from_buffer("float[]", array) for array in (queries, answers))
+    assert library.c.edgebf_surrogate_predict(*pointers, len(queries)) == 1
+    assert answers == pytest.approx(expected, abs=1e-3, nan_ok=True)

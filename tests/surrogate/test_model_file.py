@@ -1,10 +1,10 @@
 """The model file: it comes back whole, or is refused in one message."""
 
 import json
-import random
 
 import numpy as np
 import pytest
+from damage import damaged
 
 from edgebf.firmware_model.errors import InputError
 from edgebf.surrogate.model_file import load_surrogate
@@ -38,15 +38,13 @@ def test_faults_are_named(model_file, tmp_path, change, words):
 
 
 def test_fuzz(model_file, tmp_path):
-    rng, text, path, loaded = random.Random(0), model_file.read_text(), tmp_path / "fuzz.json", 0
-    pieces = ["", "9", "-", "e99", "NaN", "null", "[", "]", "[" * 5000, ",", '"', "{}", "\x00"]
-    for _ in range(300):
-        start = rng.randrange(rng.choice([400, len(text)]))
-        path.write_text(text[:start] + rng.choice(pieces) + text[start + rng.choice([0, 1, 20]) :])
+    path, loaded = tmp_path / "fuzz.json", 0
+    for text in damaged(model_file.read_text(), 150):
+        path.write_text(text, "utf-8")
         try:
             surrogate = load_surrogate(path)
         except InputError:
             continue
         loaded += 1
         assert np.isfinite([surrogate.predict(20, 1).beam_deg, *surrogate.invert(100, -9)]).all()
-    assert 0 < loaded < 300
+    assert 0 < loaded < 150
