@@ -69,7 +69,7 @@ def state_layout(sizes: Sizes, number_format: Format) -> Layout:
     for name, signal in (("least_step", signals.SHARE), ("eagerness", signals.SHARE)):
         add(name, signal, SWEEP + 1)
     add("haste", signals.SPREAD, SWEEP + 1)
-    add("wildest", signals.POWER, SWEEP + 1)
+    add("wildest", signals.POWER)
     add("lobe", signals.DIRECTION, 2, 2)
     add("positions", sizes.position, 2 if sizes.flat else 3, elements)
     add("emphasis", signals.CURRENT, elements)
@@ -92,7 +92,8 @@ def state_layout(sizes: Sizes, number_format: Format) -> Layout:
     add("excess", signals.POWER, SWEEP + 1)
     add("memory", MEMORY, SWEEP + 1)
     add("inverse_gain", signals.GAIN, complex=True)
-    add("gain_power", signals.GAIN)
+    add("loss", signals.GAIN)  # the usual 1 / |gain|^2
+    add("least_loss", signals.GAIN)
     add("strain", signals.SHARE)
     add("doubt", signals.SHARE)
 

@@ -7,7 +7,7 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.excitation import complex_ratio
 from edgebf.kernels.flow import Block, Variable, blocks, loop, when
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import constant, divide, from_int
+from edgebf.kernels.functions import constant, divide, from_int, sqrt
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Record, View
 from edgebf.kernels.probes import group_size, is_strained
@@ -24,13 +24,14 @@ from edgebf.kernels.tracker import (
     POWER,
     RIM,
     SHARE,
+    SPREAD,
     SWEEP,
     Sizes,
 )
 
 MEMORY = Signal("memory", 1024.0, long=True)
 _WEAKEST_GAIN = 1 / 16
-_WILD = 25.0  # times the usual squared error; Gaussian noise passes it once in 7e10
+_UNUSUAL = 25.0  # times the usual squared error; Gaussian noise passes it once in 7e10
 _SIGNIFICANT = 10.0  # squared standard errors by which the error must exceed the noise to raise the step
 _FEW = 8.0  # measurements, below which the usual error is not known
 _LONGEST_MEMORY = 256.0
@@ -70,39 +71,40 @@ def find_gain(state: Record, sizes: Sizes, frame: Int, measured: Complex) -> Fla
         expected = (expected * state.aimed[frame]).fit(ERROR)
     measured = measured.fit(ERROR)
     power = measured.power() + 1e-8
-    size, usual = divide(expected.power(), power, GAIN), state.gain_power[()]
+    size, usual = divide(expected.power(), power, GAIN), state.loss[()]
     credible = (size < 2 * usual) & (2 * size > usual) & (size < _WEAKEST_GAIN**-2)
     # A direct form that points elsewhere shows nothing of the gain, and must learn all the same.
     aimed = state.aimed[frame].power() > 0.1 if sizes.direct else Int.of(1) > 0
     with when(aimed):
-        state.gain_power[()] = size.min(usual * 1.25).max(usual * 0.8).clip(1 / 64, _WEAKEST_GAIN**-2)
+        state.loss[()] = size.min(usual * 1.25).max(usual * 0.8).clip(1 / 64, _WEAKEST_GAIN**-2)
     with when(aimed & credible):
+        state.least_loss[()] = state.loss[()].min(state.least_loss[()] * (1 + 2**-13))
         state.inverse_gain[()] = (expected * measured.conj()).each(lambda part: divide(part, power, GAIN))
     return credible | ~aimed
 
 
 @dataclass(frozen=True)
 class _Group:
-    """What one group of probes has lately seen, which sets its step and what it takes for wild."""
+    """What one group of probes has lately seen, which sets its step and what it takes for unusual."""
 
     state: Record
     index: Int
     noise: Real  # squared, in one measurement
+    most_step: Real
 
     def step(self) -> Real:
         """The share of the error that is not noise, which is the step that leaves the least behind."""
         state, excess = self.state, self.state.excess[self.index].max(0.0)
         share = divide(excess, excess + self.noise, SHARE).within(1.01)
         certain = share * share * state.memory[self.index] > (1 - share) * (1 - share) * _SIGNIFICANT
-        step = (share * state.eagerness[self.index]).where(certain, 0.0).min(state.most_step[()])
+        step = (share * state.eagerness[self.index]).where(certain, 0.0).min(self.most_step)
         step = step.min(_STRAINED_STEP).where(is_strained(state), step)
         return step.max(state.least_step[self.index]).fit(SHARE)
 
     def tolerance(self) -> Real:
-        """The squared error, beyond the noise's share, above which a measurement is wild."""
-        state, ceiling = self.state, self.state.wildest[self.index]
-        usual = (state.excess[self.index].max(0.0) * _WILD).min(ceiling)
-        tolerance: Real = usual.where(state.memory[self.index] > _FEW, ceiling)
+        """The squared error, beyond the noise's share, above which a measurement is unusual."""
+        usual = self.state.excess[self.index].max(0.0) * _UNUSUAL
+        tolerance: Real = usual.where(self.state.memory[self.index] > _FEW, self.state.wildest[()])
         return tolerance.fit(POWER)
 
     def remember(self, excess: Real, count: Real, step: Real) -> None:
@@ -121,13 +123,15 @@ def gather(state: Record, sizes: Sizes, frame: Int, measurements: View) -> tuple
     """
     boresight, inverse_gain = probe_direction(state, frame, 0), state.inverse_gain[()]
     noise = (state.noise[()] * inverse_gain.power() + state.chip_noise[()]).fit(POWER)
+    # Where coupling dims the beam itself, dividing by its gain raises the loop's gain everywhere else.
+    dimming = sqrt(divide(state.least_loss[()], state.loss[()], SHARE), SHARE).min(1.0)
+    most_step = (state.most_step[()] * dimming).fit(SHARE)
     used, wild, size = Variable(Int.of(0)), Variable(Int.of(0)), group_size(state, sizes)
     for block in blocks(sizes.elements):
         state.gradient[block] = 0j
     for index in loop(SWEEP + 1, start=NEAR if sizes.group_size else SWEEP):
-        group, excess, seen = _Group(state, index, noise), Sum(sizes.sensors), Variable(Int.of(0))
+        group, excess, seen = _Group(state, index, noise, most_step), Sum(sizes.sensors), Variable(Int.of(0))
         step, tolerance = group.step(), group.tolerance()
-        stride = (step * state.step_scale[()]).fit(GRADIENT)
         first = 0 if sizes.direct else 1 + index * size
         for sensor in loop((first + size).where(index <= RIM, sizes.sensors), start=first):
             measured = measurements[sensor]
@@ -138,17 +142,20 @@ def gather(state: Record, sizes: Sizes, frame: Int, measurements: View) -> tuple
                 error = (desired - radiated).fit(ERROR)
                 # The gain's own noise is in the error too, as far as the probe is in the beam.
                 own_noise = (noise + noise * desired.power().fit(POWER)).fit(POWER)
-                gate = (tolerance + own_noise * _WILD).fit(POWER)
-                sound = error.power() < gate
-                # A wild error counts for a little, so that a real change opens the gate if it lasts.
-                excess.add((error.power().where(sound, gate * 0.25) - own_noise).fit(POWER))
-                seen.set(seen.get() + 1)
+                power, gate = error.power().fit(POWER), (tolerance + own_noise * _UNUSUAL).fit(POWER)
+                sound = power < state.wildest[()] + own_noise * _UNUSUAL
+                seen.set(seen.get() + sound.to_int())
                 wild.set(wild.get() + (~sound).to_int())
                 with when(sound):
-                    _descend(state, sizes, (error * stride).fit(GRADIENT))
+                    # An unusual error is cut down, not dropped: if it is real, it lasts and widens the gate.
+                    excess.add((power.min(gate) - own_noise).fit(POWER))
+                    share = Variable(state.step_scale[()])
+                    with when(power > gate):
+                        share.set((share.get() * sqrt(divide(gate, power, SHARE), SHARE)).fit(SPREAD))
+                    _descend(state, sizes, (error * (share.get() * step).fit(GRADIENT)).fit(GRADIENT))
         used.set(used.get() + seen.get())
         group.remember(excess.total(), from_int(seen.get(), sizes.sensors), step)
-    return used.get() - wild.get(), wild.get()
+    return used.get(), wild.get()
 
 
 def _descend(state: Record, sizes: Sizes, correction: Complex) -> None:
