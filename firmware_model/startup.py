@@ -84,7 +84,7 @@ def untrained_network(design: Design, sizes: Sizes) -> Network:
 
 
 def _lobe(design: Design) -> Reals:
-    """The matrix that takes a unit circle to the contour, 2 dB down, on which the main lobe is probed."""
+    """The matrix that takes a unit circle to the contour 2 dB down the main lobe."""
     spread = np.cov(design.positions_wavelengths[:, :2].T, aweights=np.abs(design.nominal) ** 2, bias=True)
     variances, axes = np.linalg.eigh(spread)
     radii = np.minimum(0.68 / (2 * np.pi * np.sqrt(np.maximum(variances, 1e-12))), 0.5)
@@ -92,19 +92,22 @@ def _lobe(design: Design) -> Reals:
     return lobe
 
 
-def _steps(design: Design, settings: Settings, sizes: Sizes, error_to_noise: float) -> dict[str, object]:
+def _steps(
+    design: Design, settings: Settings, sizes: Sizes, error: float, untrained: float, noise: float
+) -> dict[str, object]:
     """The bounds of each group's step: beside the beam, along the horizon, and over the sky."""
     most = 0.8
     if sizes.delay:  # a loop is stable while its gain in one update, times its delay, stays near 1
         most = min(most, 1 / (sizes.delay + 1) / max(sizes.group_size / 3, sizes.sensors / sizes.elements))
     if sizes.adaptive and settings.eta_w is None:
+        most = min(most, untrained / noise)  # in deep noise, a large error is more likely noise too
         # A step s leaves s / 2 of the noise behind: never a twentieth of the error there was to remove.
-        least = np.minimum([0.1, 0.1, 0.05], min(0.1 * error_to_noise, most))
+        least = np.minimum([0.12, 0.1, 0.09], min(0.1 * error / noise, most))
     elif settings.eta_w is None:
         least = most = min(most, {"lms": 0.58}.get(settings.algorithm, 0.8 if sizes.direct else 0.4))
     else:  # the raw step of LMS is not divided by the number of elements
         least = most = min(settings.eta_w * (sizes.elements if settings.algorithm == "lms" else 1), 3.9)
-    steps = {"least_step": least, "most_step": most, "eagerness": [0.9, 0.9, 0.7], "haste": [10, 10, 10]}
+    steps = {"least_step": least, "most_step": most, "eagerness": [0.9, 0.9, 0.7]}
     if sizes.moves_centres:  # the gradient that they act on already carries the weights' step
         centre, variance = (eta / max(most, 0.1) for eta in _neuron_steps(settings, sizes.adaptive))
         floor = 0.1 if sizes.direct else 0.02
@@ -144,7 +147,7 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
     whole_error = np.sum(amplitudes**2) / peak**2
     noise = min(max(10 ** (-design.snr_db / 10), _QUIETEST_NOISE), 1.0)
     chip_noise = chip_error_power(sizes.chip, amplitudes, limit) / peak**2
-    error = _UNTRAINED_ERROR * whole_error
+    error = untrained = _UNTRAINED_ERROR * whole_error
     if network.uncertainty is not None:
         error = min(error, network.uncertainty * sizes.elements / peak**2)
     # Errors grow with an element's current, so its step does too.
@@ -175,7 +178,7 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         "least_loss": 256.0,
         "boresight": [0.0, 0.0, 1.0],
         "nominal": design.nominal,
-        **_steps(design, settings, sizes, error / (noise + chip_noise)),
+        **_steps(design, settings, sizes, error, untrained, noise + chip_noise),
     }
     layout = state_layout(sizes, number_format(settings))
     state = allocate(layout.nbytes)

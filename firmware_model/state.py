@@ -68,7 +68,6 @@ def state_layout(sizes: Sizes, number_format: Format) -> Layout:
     add("most_step", signals.SHARE)
     for name, signal in (("least_step", signals.SHARE), ("eagerness", signals.SHARE)):
         add(name, signal, SWEEP + 1)
-    add("haste", signals.SPREAD, SWEEP + 1)
     add("wildest", signals.POWER)
     add("lobe", signals.DIRECTION, 2, 2)
     add("positions", sizes.position, 2 if sizes.flat else 3, elements)

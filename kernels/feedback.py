@@ -12,7 +12,7 @@ from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Record, View
 from edgebf.kernels.probes import group_size, is_strained
 from edgebf.kernels.real import Real
-from edgebf.kernels.steering import Direction, relative_steering
+from edgebf.kernels.steering import Direction, relative_steering, unit
 from edgebf.kernels.sums import ComplexSum, Sum
 from edgebf.kernels.tracker import (
     CURRENT,
@@ -36,6 +36,7 @@ _SIGNIFICANT = 10.0  # squared standard errors by which the error must exceed th
 _FEW = 8.0  # measurements, below which the usual error is not known
 _LONGEST_MEMORY = 256.0
 _STRAINED_STEP = 0.25
+_WEAK = 0.02  # a squared nominal current
 
 
 def is_present(measurement: Complex) -> Flag:
@@ -110,7 +111,7 @@ class _Group:
     def remember(self, excess: Real, count: Real, step: Real) -> None:
         """Average in `count` measurements' total excess, over a shorter time while errors fall quickly."""
         state = self.state
-        longest = divide(constant(_LONGEST_MEMORY, MEMORY), 1 + step * state.haste[self.index], MEMORY)
+        longest = divide(constant(_LONGEST_MEMORY, MEMORY), 1 + step * 3, MEMORY)
         memory = (state.memory[self.index] + count).min(longest).max(count).max(1.0).fit(MEMORY)
         state.excess[self.index] += divide(excess - state.excess[self.index] * count, memory, POWER)
         state.memory[self.index] = memory
@@ -164,6 +165,19 @@ def _descend(state: Record, sizes: Sizes, correction: Complex) -> None:
         state.gradient[block] = state.gradient[block].plus_product(towards, correction)
 
 
+def _follow_turned_elements(state: Record, block: Block) -> None:
+    """Turn the gradient with any weight that has had to turn by more than 45 degrees.
+
+    Such a weight is cancelling a phase error, and past 90 degrees the plain gradient would climb. Small
+    turns are left alone, as they are mostly for coupling, and so are those of the weakest elements.
+    """
+    turn = (state.currents[block] * state.steer[block].conj()).fit(CURRENT) * state.nominal[block].conj()
+    turn = Complex(turn.re + _WEAK, turn.im).fit(CURRENT)
+    turned = turn.re < abs(turn.im)
+    with when(turned.any()):
+        state.gradient[block] *= unit(turn).where(turned, 1.0)
+
+
 def constrain(state: Record, sizes: Sizes) -> None:
     """Give back what the drive limit cut off, so that weights cannot wind up, and hold the beam's level.
 
@@ -172,6 +186,7 @@ def constrain(state: Record, sizes: Sizes) -> None:
     """
     drift, level = ComplexSum(sizes.elements), ComplexSum(sizes.elements)
     for block in blocks(sizes.elements):
+        _follow_turned_elements(state, block)
         gradient = (state.gradient[block] + state.overshoot[block]).fit(GRADIENT)
         state.gradient[block] = gradient * state.steer[block] if sizes.direct else gradient
         drift.add(gradient)

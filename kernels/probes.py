@@ -44,12 +44,15 @@ def choose_probes(state: Record, sizes: Sizes, boresight: Direction, count: Int)
         near, sweeping = sensor <= group, sensor > 2 * group
         index = count * (sizes.sensors - 1 - 2 * group).where(sweeping, group) + sensor
         around = phasor(_evenly(index, _PLASTIC**-2), STEERING)
-        radius = sqrt(_evenly(index, _PLASTIC**-1), STEERING).where(sweeping, 1.0)
+        outwards = _evenly(index, _PLASTIC**-1)
+        # Beside the beam, from 0.7 dB to 9 dB down the main lobe; over the sky, evenly in area.
+        radius = (0.6 + 1.5 * outwards).where(near, sqrt(outwards, STEERING).where(sweeping, 1.0))
+        offset = (around * radius).fit(SHARE)
         u, v = (
-            (boresight[axis] + state.lobe[axis, 0] * around.re + state.lobe[axis, 1] * around.im)
-            .where(near, radius * part)
+            (boresight[axis] + state.lobe[axis, 0] * offset.re + state.lobe[axis, 1] * offset.im)
+            .where(near, part)
             .fit(SHARE)
-            for axis, part in enumerate((around.re, around.im))
+            for axis, part in enumerate((offset.re, offset.im))
         )
         reach = sqrt(u * u + v * v, SHARE).max(_LOWEST)
         u, v = (divide(x * _LOWEST, reach, SHARE) for x in (u, v))

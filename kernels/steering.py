@@ -47,11 +47,11 @@ def element_field(state: Record, sizes: Sizes, direction: Direction) -> Callable
     return lambda _: common
 
 
-def _unwinding(field: Complex) -> Complex:
-    """The unit phasor that cancels a field's phase; 1 where there is no field."""
-    magnitude = sqrt(field.power(), SHARE)
-    unit = field.conj().each(lambda part: divide(part, magnitude, STEERING))
-    return unit.where(magnitude > 1e-3, 1.0).fit(STEERING)
+def unit(value: Complex) -> Complex:
+    """The value's phase as a phasor; 1 where it is next to nothing."""
+    magnitude = sqrt(value.power(), SHARE)
+    scaled = value.each(lambda part: divide(part, magnitude, STEERING))
+    return scaled.where(magnitude > 1e-3, 1.0).fit(STEERING)
 
 
 def steer(state: Record, sizes: Sizes, boresight: Direction) -> None:
@@ -59,7 +59,7 @@ def steer(state: Record, sizes: Sizes, boresight: Direction) -> None:
     field = element_field(state, sizes, boresight) if sizes.pattern == "individual" else None
     for block in blocks(sizes.elements):
         phases = phasor(-path_turns(state, sizes, boresight, block), STEERING)
-        state.steer[block] = block.trim(phases * _unwinding(field(block)) if field else phases)
+        state.steer[block] = block.trim(phases * unit(field(block)).conj() if field else phases)
 
 
 def relative_steering(
@@ -78,7 +78,7 @@ def relative_steering(
         if field:
             steering = (steering * field(block)).fit(STEERING)
         if own:
-            steering = (steering * _unwinding(own(block))).fit(STEERING)
+            steering = (steering * unit(own(block)).conj()).fit(STEERING)
         trimmed: Complex = block.trim(steering)
         return trimmed
 
