@@ -95,7 +95,7 @@ def _frame_bytes(function: str, target: Target) -> int:
 
 
 def compile_object(kernels: Mapping[str, Kernel], target: Target) -> Object:
-    """Compile kernels as C functions with these names. What the first argument points to must be its alone."""
+    """Compile kernels as C functions with these names. No first argument may overlap another."""
     module, machine = _module(kernels, target), _machine(target)
     _optimise(module, target)
     # Only with unwinding tables does the assembly state each frame's size; the object needs none.

@@ -235,7 +235,7 @@ def _lifecycle() -> tuple[Call, ...]:
         Call("init", "Make a state as it was at export. Call it before any other.", _init, (size("state"),)),
         Call(
             "save",
-            "Copy the state to bytes that carry a version and a CRC-32. The same build on any target reads them.",
+            "Copy the state to bytes with a version and a CRC-32, which the same build reads on any target.",
             _save,
             (saved("at least SAVED_BYTES, at any alignment", output=True), size("saved")),
             const=True,

@@ -38,14 +38,19 @@ def shared_command(target: Target, prefix: str) -> list[str]:
     return [*target.cc, "-shared", "-nostdlib", f"-Wl,-soname,{name}", *whole, "-lgcc", "-o", name]
 
 
+def run_compiler(command: Sequence[str], folder: Path) -> None:
+    """Run a C compiler in a folder."""
+    try:
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise InputError(f"{command[0]}: cannot be run: {error.strerror}; install gcc or clang") from None
+    if done.returncode:
+        raise InputError(f"{command[0]} could not build the library: {done.stderr.strip()}")
+
+
 def link_shared(folder: Path, target: Target, prefix: str) -> bool:
     """Write the shared library beside the static one. False if this machine has no linker for the target."""
     command = shared_command(target, prefix)
-    if not shutil.which(command[0]):
-        return False
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode:
-        raise InputError(
-            f"target {target.name}: {command[0]} could not link the library: {done.stderr.strip()}"
-        )
-    return True
+    if found := shutil.which(command[0]):
+        run_compiler(command, folder)
+    return bool(found)

@@ -1,0 +1,100 @@
+"""`edgebf export`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, app
+from edgebf.cli.show import print_json, print_table, progress_bar
+from edgebf.firmware_model.errors import InputError
+
+_TARGETS = (
+    "host, x86-64, aarch64, armv7, cortex-m7, cortex-m4f, cortex-m0, riscv32, or a board such as jetson-orin."
+)
+
+
+@app.command()
+def export(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Write the library here.")],
+    pass_file: Annotated[
+        Path | None, typer.Option("--pass", metavar="FILE", help="The scenario whose controller is built.")
+    ] = None,
+    target: Annotated[str, typer.Option(metavar="T", help=_TARGETS)] = "host",
+    number_format: Format = None,
+    algorithm: Algorithm = None,
+    network: NetworkFile = None,
+    surrogate: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add a model from `surrogate train`, in float32.")
+    ] = None,
+    equalizer: Annotated[Path | None, typer.Option(metavar="FILE", help="Add a saved equalizer.")] = None,
+    prefix: Annotated[str, typer.Option(metavar="NAME", help="Starts every C name.")] = "edgebf",
+    runtime: Annotated[
+        bool, typer.Option("--runtime", help="Build the library that takes its sizes at run time instead.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a C library for a board, with a header, an example and a self-test."""
+    if runtime:
+        if any((pass_file, number_format, algorithm, network, surrogate, equalizer)) or (
+            (target, prefix) != ("host", "edgebf")
+        ):
+            raise InputError("--runtime takes only --out: it is built here, and given its scenario from C")
+        return _export_runtime(out, as_json)
+    if not pass_file and (algorithm or network):
+        raise InputError("--algorithm and --network are the controller's, so they need --pass")
+    from edgebf.scenario import load_scenario
+
+    changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format}
+    scenario = load_scenario(pass_file).replace(changes) if pass_file else None
+    if surrogate and not (scenario or equalizer) and number_format not in (None, "float32"):
+        raise InputError(f"--format {number_format}: a surrogate is always float32")
+    with progress_bar() as progress:
+        from edgebf.exporting import export_library
+        from edgebf.network_file import load_network
+
+        parts = []
+        if surrogate:
+            from edgebf.surrogate.export import library_part as surrogate_part
+
+            parts.append(surrogate_part(surrogate))
+        if equalizer:
+            from edgebf.equalizer.export import library_part as equalizer_part
+
+            chosen = scenario.beamformer.format if scenario else number_format
+            parts.append(equalizer_part(equalizer, chosen or "float32"))
+        trained = load_network(network, scenario) if network and scenario else None
+        manifest = export_library(
+            scenario, out, target, network=trained, parts=parts, prefix=prefix, progress=progress
+        )
+    return print_json(manifest) if as_json else _show(manifest, out)
+
+
+def _export_runtime(out: Path, as_json: bool) -> None:
+    with progress_bar() as progress:
+        from edgebf.exporting import export_runtime
+
+        files = export_runtime(out, progress)
+    if as_json:
+        print_json({"files": files})
+    else:
+        print(f"Wrote {', '.join(files)} to {out}")
+
+
+def _show(manifest: dict[str, Any], out: Path) -> None:
+    columns = "format", "flash_bytes", "state_bytes", "stack_bytes"
+    rows = [[name, *(part[column] for column in columns)] for name, part in manifest["parts"].items()]
+    title = (
+        f"{out / ('lib' + manifest['prefix'] + '.a')} for {manifest['target']}: "
+        f"{manifest['flash_bytes']:,} bytes of flash and {manifest['ram_bytes']:,} of RAM, stack included"
+    )
+    print_table(["part", *columns], rows, title)
+    if manifest["compiler_helpers"]:
+        print(f"\nThe compiler adds its arithmetic helpers: {', '.join(manifest['compiler_helpers'])}")
+    if manifest["link_shared"]:
+        print(f"\nThere is no linker for it here, so no shared library. In {out}, one would make it with:")
+        print(f"  {shlex.join(manifest['link_shared'])}")
+    print(f"\nTo check it, in {out}:")
+    for command in manifest["selftest"].values():
+        print(f"  {shlex.join(command)}")

@@ -1,0 +1,63 @@
+"""The C library for one design, with its sizes fixed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from edgebf.antenna import build_array
+from edgebf.exporting.stretch import record_stretch
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.export.controller_part import controller_part
+from edgebf.firmware_model.export.ctext import checked_prefix
+from edgebf.firmware_model.export.library import Library
+from edgebf.firmware_model.export.part import Part
+from edgebf.firmware_model.export.targets import find_target
+from edgebf.firmware_model.files import atomic_folder
+from edgebf.flight import build_design
+from edgebf.progress import Progress, silent
+from edgebf.scenario import Scenario
+
+
+def scenario_part(scenario: Scenario, network: Network | None = None) -> Part:
+    """A scenario's controller at switch-on, with the start of its pass as the self-test."""
+    array = build_array(scenario)
+    controller = Controller(build_design(scenario, array), scenario.beamformer.settings(), network)
+    part = controller_part(controller)
+    return replace(part, steps=record_stretch(scenario, array, controller))
+
+
+def export_library(
+    scenario: Scenario | None,
+    folder: str | Path,
+    target: str = "host",
+    *,
+    network: Network | None = None,
+    parts: Sequence[Part] = (),
+    prefix: str = "edgebf",
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Write a scenario's controller to a folder as a C library, and return its manifest.
+
+    `network` is built in as the state after init. `parts` are added to the library: the surrogate's or the
+    equalizer's, which need no scenario. `prefix` starts every C name and names the header and libraries.
+    """
+    if scenario is None and not parts:
+        raise InputError("nothing to export: give a scenario (--pass), a --surrogate or an --equalizer")
+    if scenario is None and network is not None:
+        raise InputError("a network is exported with the scenario that it was learnt for: give --pass")
+    processor, folder, settings = find_target(target), Path(folder), {}
+    checked_prefix(prefix)
+    with atomic_folder(folder) as scratch:
+        if scenario is not None:
+            progress("Flying the start of the pass", 0.0)
+            parts = scenario_part(scenario, network), *parts
+            settings = {"scenario": scenario.resolved(), "trained": network is not None}
+        source = "" if scenario is None else Path(scenario.source).name
+        manifest = Library(parts, processor, prefix, source, settings).write(scratch, progress)
+        shared = folder / f"lib{prefix}.so"
+        if shared.name not in manifest["files"] and shared.is_file():
+            shared.unlink()  # an earlier export's, which a linker would prefer to the new static library
+    return manifest

@@ -1,0 +1,87 @@
+"""The flight controller as a part of the C library."""
+
+from collections.abc import Sequence
+
+from edgebf.firmware_model.calls import CALLS
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.export.part import Array, Call, Part, Step
+from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout
+from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.trace import current
+from edgebf.kernels.tracker import CURRENT, DIRECTION, MEASUREMENT, Sizes
+
+REPORT = {"mode": "one of the MODE_ values", **COUNTERS}
+_PLANAR = "every real part, then every imaginary part"
+
+
+def status(sizes: Sizes, state: Pointer, report: Pointer) -> None:
+    """Give the mode and the counters, which wrap at 2^32."""
+    record = Record(state_layout(sizes, current().format), state)
+    for place, name in enumerate(REPORT):
+        report.array(None, len(REPORT))[place] = getattr(record, name)[()]
+
+
+def _calls(controller: Controller) -> tuple[Call, ...]:
+    elements, sensors = controller.sizes.elements, controller.sizes.sensors
+    stepped = controller.has_codes
+    missing = f"INT{8 * controller.dtype.itemsize}_MIN" if controller.format.fixed else "NaN"
+    arguments = {
+        "point": [Array("direction", "x, y and z", DIRECTION, 3)],
+        "shape": [Array("nominal", f"one an element; {_PLANAR}", CURRENT, 2 * elements)],
+        "currents": [
+            Array(
+                "currents",
+                f"one an element, with the strongest nominal current as 1; {_PLANAR}",
+                *(CURRENT, 2 * elements),
+                output=True,
+                stepped=stepped,
+            ),
+            Array(
+                "probes",
+                "one unit vector a sensor, the boresight first; every x, then every y, then every z",
+                *(DIRECTION, 3 * sensors),
+                output=True,
+            ),
+        ],
+        "codes": [
+            Array("codes", "two an element", None, 2 * elements, True, integer="uint16", stepped=stepped)
+        ],
+        "update": [
+            Array("measurements", f"one a probe; {_PLANAR}. {missing} is missing", MEASUREMENT, 2 * sensors)
+        ],
+        "epoch": [],
+    }
+    report = Array("report", "mode and counters", None, len(REPORT), True, members=tuple(REPORT.items()))
+    return (
+        *(Call(name, _in_a_line(body.__doc__), body, tuple(arguments[name])) for name, body in CALLS.items()),
+        Call("status", _in_a_line(status.__doc__), status, (report,), const=True),
+    )
+
+
+def _in_a_line(doc: str | None) -> str:
+    return " ".join((doc or "").split())
+
+
+def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
+    """A controller as it stands, with all that it has learnt, for the C library."""
+    sizes = controller.sizes
+    constants: dict[str, tuple[int | float, str]] = {
+        "ELEMENTS": (sizes.elements, "in the order of the array's positions"),
+        "NEURONS": (sizes.neurons, "besides the constant one"),
+        "SENSORS": (sizes.sensors, "measurements an update"),
+        "DELAY": (sizes.delay, "calls of currents between an excitation and its measurements"),
+        "HAS_CODES": (int(controller.has_codes), "whether there is a weight chip"),
+        "FIXED_POINT": (int(controller.format.fixed), "whether the numbers are integers"),
+        **{f"{name}_LSB": (lsb, "value = raw * this") for name, lsb in controller.lsb.items()},
+    }
+    return Part(
+        "",
+        f"The {controller.settings.algorithm} controller. Each update: point, currents, measure, update.",
+        sizes,
+        controller.layout,
+        controller.state.copy(),
+        _calls(controller),
+        steps,
+        constants,
+        enums={"status": Status, "mode": Mode},
+    )

@@ -1,0 +1,146 @@
+"""The checks, init, save and restore, on a part whose kernel trusts an index in its state."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+
+from edgebf.firmware_model.export.binding import load_parts
+from edgebf.firmware_model.export.entries import Error
+from edgebf.firmware_model.export.part import Array, Call, Count, Part
+from edgebf.kernels.flow import loop
+from edgebf.kernels.formats import FORMATS, Signal
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.layout import Layout, allocate
+from edgebf.kernels.memory import Pointer, Record
+
+SAMPLE = Signal("sample", 1.0)
+SLOTS = 5
+
+
+def layout_of(slots):
+    layout = Layout(FORMATS["q15"])
+    layout.add("next", None)
+    layout.add("empty", SAMPLE, 200)
+    layout.add("ring", SAMPLE, slots)
+    layout.add("long", SAMPLE)  # a word of C's, and a length that is no multiple of four
+    return layout
+
+
+def delay(slots: int, state: Pointer, samples: Pointer, count: Int, delayed: Pointer) -> Int:
+    line = Record(layout_of(slots), state)
+    for k in loop(count):
+        place = line.next[()]
+        delayed.array(SAMPLE, 1)[k] = line.ring[place]
+        line.ring[place] = samples.array(SAMPLE, 1)[k]
+        line.next[()] = (place + 1).where(place < slots - 1, 0)
+    return count
+
+
+def delay_line(name, start):
+    layout = layout_of(SLOTS)
+    image = allocate(layout.nbytes)
+    for field, value in {"next": 1, "ring": start, "long": 0.5}.items():
+        layout[field].write(image, value)
+    arguments = (
+        Array("samples", "in", SAMPLE, 1, per="count"),
+        Count("count", "how many", most=100),
+        Array("delayed", "out", SAMPLE, 1, output=True, per="count"),
+    )
+    calls = (Call("delay", "Delay.", delay, arguments),)
+    return Part(name, "A delay line.", SLOTS, layout, image, calls, indices={"next": range(SLOTS)})
+
+
+@pytest.fixture(scope="module")
+def library(program):
+    program("cc")
+    return load_parts([delay_line("", 0.25), delay_line("other", 0.125)])
+
+
+def run(library, state, samples, count=None):
+    delayed = library.ffi.new("int16_t[]", len(samples))
+    return library.c.edgebf_delay(state, samples, len(samples) if count is None else count, delayed), list(
+        delayed
+    )
+
+
+def saved_bytes(library, state, stem="edgebf"):
+    saved = library.ffi.new("uint8_t[]", library.c.EDGEBF_SAVED_BYTES)
+    assert getattr(library.c, f"{stem}_save")(state, saved, len(saved)) == 0
+    return bytes(saved)
+
+
+def test_init_overwrites_every_byte_and_the_header_names_the_fields(library):
+    buffer = allocate(library.c.EDGEBF_STATE_BYTES)
+    buffer[:] = 0xEE
+    state = library.ffi.from_buffer("edgebf_state *", buffer)
+    assert library.c.edgebf_init(state, buffer.nbytes) == 0
+    assert 0xEE not in buffer[4:]
+    assert (state.next, list(state.ring)[:SLOTS], state.long_) == (1, [8192] * SLOTS, 16384)
+    assert run(library, state, list(range(7))) == (7, [8192] * SLOTS + [0, 1])
+
+
+def test_a_refused_call_says_why_and_changes_nothing(library):
+    ffi, c, state = library.ffi, library.c, library.new_state()
+    before, room = saved_bytes(library, state), ffi.new("int16_t[8]")
+
+    def moved(pointer, kind, nbytes):
+        return ffi.cast(kind, ffi.cast("char *", pointer) + nbytes)
+
+    other = library.new_state("other")
+    assert c.edgebf_delay(ffi.NULL, [1], 1, room) == Error.NULL
+    assert c.edgebf_delay(state, ffi.NULL, 1, room) == Error.NULL
+    assert c.edgebf_delay(state, [1], 1, ffi.NULL) == Error.NULL
+    assert c.edgebf_delay(moved(state, "edgebf_state *", 4), [1], 1, room) == Error.ALIGNMENT
+    assert c.edgebf_delay(state, [1], 1, moved(room, "int16_t *", 1)) == Error.ALIGNMENT
+    assert c.edgebf_delay(state, [1], -1, room) == c.edgebf_delay(state, [1], 101, room) == Error.SIZE
+    assert c.edgebf_delay(moved(other, "edgebf_state *", 0), [1], 1, room) == Error.BUILD
+    assert c.edgebf_init(state, c.EDGEBF_STATE_BYTES - 1) == c.edgebf_init(state, -1) == Error.SIZE
+    assert (saved_bytes(library, state), list(room)) == (before, [0] * 8)
+
+
+@pytest.mark.parametrize("index", [-1, SLOTS, 1 << 30, -(1 << 31)])
+def test_an_index_out_of_range_never_reaches_the_kernel(library, index):
+    state = library.new_state()
+    forged = bytearray(saved_bytes(library, state)[:-4])
+    struct.pack_into("<i", forged, 12, index)
+    forged += struct.pack("<I", zlib.crc32(forged))
+    assert library.c.edgebf_restore(state, bytes(forged), len(forged)) == Error.CORRUPT
+    state.next = index
+    assert run(library, state, [1]) == (Error.CORRUPT, [0])
+
+
+def test_saved_bytes_carry_zlibs_checksum_and_resume_the_stream(library):
+    state, fresh = library.new_state(), library.new_state()
+    run(library, state, [1, 2, 3])
+    saved = saved_bytes(library, state)
+    assert struct.unpack("<4sII", saved[:12]) == (b"EBFS", 1, library.c.EDGEBF_BUILD)
+    assert struct.unpack("<I", saved[-4:]) == (zlib.crc32(saved[:-4]),)
+    assert library.c.edgebf_restore(fresh, saved, len(saved)) == 0
+    assert run(library, fresh, [0] * 5) == (5, [8192, 8192, 1, 2, 3])
+
+
+def test_restore_names_another_build_and_another_version(library):
+    state = library.new_state()
+    saved, foreign = (
+        saved_bytes(library, state),
+        saved_bytes(library, library.new_state("other"), "edgebf_other"),
+    )
+    assert library.c.edgebf_restore(state, foreign, len(foreign)) == Error.BUILD
+    assert library.c.edgebf_restore(state, saved[:4] + b"\2" + saved[5:], len(saved)) == Error.VERSION
+
+
+def test_fuzzed_bytes_are_refused_and_leave_the_state_alone(library):
+    state, rng = library.new_state(), np.random.default_rng(5)
+    good = saved_bytes(library, state)
+    run(library, state, [7])
+    before = saved_bytes(library, state)
+    flipped = [
+        bytes(b ^ (k == bit // 8) << bit % 8 for k, b in enumerate(good)) for bit in range(8 * len(good))
+    ]
+    cut = [good[:length] for length in range(len(good))]
+    noisy = [good[:keep] + rng.bytes(len(good) - keep) for keep in rng.integers(0, len(good) - 4, 500)]
+    codes = {library.c.edgebf_restore(state, damaged, len(damaged)) for damaged in flipped + cut + noisy}
+    assert codes == {Error.SIZE, Error.BUILD, Error.VERSION, Error.CORRUPT}
+    assert saved_bytes(library, state) == before
