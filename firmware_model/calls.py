@@ -8,11 +8,10 @@ from functools import partial
 
 from edgebf.firmware_model.state import Mode, Status, state_layout, watched
 from edgebf.kernels import feedback, network
-from edgebf.kernels.excitation import excite
+from edgebf.kernels.excitation import excite, how_often
 from edgebf.kernels.fixed import Fixed
 from edgebf.kernels.flow import Variable, blocks, loop, when
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import constant
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Pointer, Record, View
 from edgebf.kernels.neurons import amplify
@@ -119,8 +118,7 @@ def _learn(state: Record, sizes: Sizes, frame: Int, measurements: View) -> Int:
             gathered = feedback.gather(state, sizes, frame, measurements)
             used.set(gathered[0] + int(not sizes.direct))
             wild.set(gathered[1])
-        doubtful = constant(1, SHARE).where(wild.get() > used.get(), 0.0)
-        state.doubt[()] += (doubtful - state.doubt[()]) * _DOUBT_RATE
+        state.doubt[()] = how_often(state.doubt[()], wild.get() > used.get(), _DOUBT_RATE)
         _enter(state, Mode.FAULT, state.doubt[()] > 0.5)
         _enter(state, Mode.HOLD, state.mode[()].equals(Mode.FAULT) & (state.doubt[()] < 0.25))
     state.wild[()] += wild.get()

@@ -8,6 +8,7 @@ from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Record
 from edgebf.kernels.probes import choose_probes
 from edgebf.kernels.quantisers import quantise
+from edgebf.kernels.real import Real
 from edgebf.kernels.steering import steer
 from edgebf.kernels.sums import ComplexSum
 from edgebf.kernels.tracker import CURRENT, ERROR, SHARE, Sizes
@@ -19,6 +20,11 @@ def complex_ratio(top: Complex, bottom: Complex) -> Complex:
     """top / bottom, for a result of at most 8."""
     power = bottom.power() + 1e-9
     return (top * bottom.conj()).each(lambda part: divide(part, power, ERROR))
+
+
+def how_often(so_far: Real, happened: Flag, rate: float) -> Real:
+    """The share of recent updates in which something happened. The floor keeps it from going subnormal."""
+    return (so_far + (constant(1, SHARE).where(happened, 0.0) - so_far) * rate).max(1e-6)
 
 
 def excite(state: Record, sizes: Sizes, count: Int) -> Flag:
@@ -47,7 +53,7 @@ def excite(state: Record, sizes: Sizes, count: Int) -> Flag:
             commanded.add(weight)
             nominal.add(state.nominal[block])
     bit = limited.get() > 0
-    state.strain[()] += (constant(1, SHARE).where(bit, 0.0) - state.strain[()]) * _STRAIN_RATE
+    state.strain[()] = how_often(state.strain[()], bit, _STRAIN_RATE)
     if sizes.sensors:
         choose_probes(state, sizes, boresight, count)
     if sizes.direct:

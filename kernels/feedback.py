@@ -35,7 +35,7 @@ _UNUSUAL = 25.0  # times the usual squared error; Gaussian noise passes it once 
 _SIGNIFICANT = 10.0  # squared standard errors by which the error must exceed the noise to raise the step
 _FEW = 8.0  # measurements, below which the usual error is not known
 _LONGEST_MEMORY = 256.0
-_STRAINED_STEP = 0.25
+_STRAINED_STEP = 0.5
 _WEAK = 0.02  # a squared nominal current
 
 

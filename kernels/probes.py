@@ -25,7 +25,8 @@ def _evenly(index: Int, stride: float) -> Real:
 def is_strained(state: Record) -> Flag:
     """Whether the drive limit has lately been in the way.
 
-    The error cannot then be removed, only shared out, and that is done best by probing the sky evenly.
+    The error cannot then be removed, only shared out, which groups of probes with steps of their own do
+    badly. So all sweep the sky, leaning to the horizon, where what cannot be removed gathers.
     """
     strained: Flag = state.strain[()] > 0.5
     return strained
@@ -46,7 +47,8 @@ def choose_probes(state: Record, sizes: Sizes, boresight: Direction, count: Int)
         around = phasor(_evenly(index, _PLASTIC**-2), STEERING)
         outwards = _evenly(index, _PLASTIC**-1)
         # Beside the beam, from 0.7 dB to 9 dB down the main lobe; over the sky, evenly in area.
-        radius = (0.6 + 1.5 * outwards).where(near, sqrt(outwards, STEERING).where(sweeping, 1.0))
+        area = outwards + (outwards * (1 - outwards) * 0.8).where(is_strained(state), 0.0)
+        radius = (0.6 + 1.5 * outwards).where(near, sqrt(area, STEERING).where(sweeping, 1.0))
         offset = (around * radius).fit(SHARE)
         u, v = (
             (boresight[axis] + state.lobe[axis, 0] * offset.re + state.lobe[axis, 1] * offset.im)
