@@ -1,10 +1,10 @@
 """What the tests of the array and the plant share: scenarios, independent formulas and spoilt files."""
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
+from damage import damaged
 
 from edgebf.antenna import build_array
 from edgebf.firmware_model.errors import InputError
@@ -80,37 +80,13 @@ SAVED_AS = {
     "byte-order mark": lambda text: "\ufeff" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
 }
-_JUNK = [
-    "",
-    "0",
-    "-1",
-    "1e308",
-    "-1e308",
-    "1e-320",
-    "nan",
-    "inf",
-    "x",
-    "90",
-    "360",
-    "\n",
-    ",",
-    " ",
-    "#",
-    "[",
-    "2",
-]
 
 
 def fuzz(path, read, trials=250):
-    """Spoil a good file again and again. `read` must give finite numbers or refuse it by name."""
-    rng, outcomes = np.random.default_rng(1), set()
-    words = re.split(r"([,\s])", path.read_text())
-    for _ in range(trials):
-        spoilt = list(words)
-        for _ in range(rng.integers(1, 4)):
-            at = rng.integers(len(spoilt))
-            spoilt[at : at + rng.choice([1, 1, 1, 12])] = [rng.choice([*_JUNK, rng.choice(words)])]
-        path.write_text("".join(spoilt))
+    """Damage a good file again and again. `read` must give finite numbers or refuse it by name."""
+    outcomes = set()
+    for text in damaged(path.read_text(), trials):
+        path.write_text(text)
         try:
             assert np.isfinite(read(path)).all()
             outcomes.add("read")

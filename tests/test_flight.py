@@ -154,14 +154,18 @@ def test_the_converter_rounds_and_clips_and_its_noise_is_known():
     received, perfect, design = fly(steps=200, converter_bits=8)
     assert (received * 64 == np.round(received * 64)).all()
     assert -10 * np.log10(np.mean(abs(received - perfect) ** 2)) == pytest.approx(design.snr_db, abs=0.4)
-    loud = fly(converter_bits=8, gain_db=30)[0]
+    loud = fly(converter_bits=8, snr_db=-10)[0]
     assert (loud.real.min(), loud.real.max()) == (-2, 2 - 1 / 64)
 
 
 def test_integers_are_rounded_clipped_and_marked_missing():
-    received, perfect, _ = fly(dtype=np.int16, gain_db=26, dropouts=[{"at_s": 0, "duration_s": 0.05}])
+    received, perfect, _ = fly(
+        dtype=np.int16, gain_drift_db_s=1, steps=400, dropouts=[{"at_s": 0, "duration_s": 0.05}]
+    )
     assert (received[0] == -32768 - 32768j).all()
-    expected = np.clip((perfect[1:] * 10 ** (26 / 20) * 2**12).view(float), -32767, 32767)
+    expected = np.clip(
+        (perfect * 10 ** (np.arange(400)[:, None] / 200) * 2**12)[1:].view(float), -32767, 32767
+    )
     assert abs(expected).max() == 32767
     assert received[1:].view(float) == pytest.approx(expected, abs=0.501)
 

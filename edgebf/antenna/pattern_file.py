@@ -17,14 +17,33 @@ _DECIBELS = dict.fromkeys(("dB", "dBi", "dBic", "dBV", "dBV/m"), "dB")
 _LINEAR = dict.fromkeys(("linear", "lin"), "linear")
 _THETA = Column("theta", units=ANGLE_UNITS)
 _PHI = Column("phi", units=ANGLE_UNITS, required=False)
+# HFSS heads a column "mag(rERHCP) [mV]" or "dB(GainTotal) []", and CST "Abs(Copol)[dBi]".
+_PARTS = ("Total", "Theta", "Phi", "X", "Y", "L3X", "L3Y", "LHCP", "RHCP")
 _MAGNITUDE = Column(
     "magnitude",
-    ("mag", "amplitude", "abs", "field"),
+    ("mag", "amplitude", "abs", "field", "Abs(Copol)", *(f"mag(rE{part})" for part in _PARTS)),
     _DECIBELS | _LINEAR | dict.fromkeys(("V", "mV", "V/m", "mV/m"), "linear"),
     required=False,
 )
-_GAIN = Column("gain", ("directivity", "realized gain", "realised gain"), _DECIBELS | _LINEAR, required=False)
-_COLUMNS = [_THETA, _PHI, _MAGNITUDE, _GAIN, replace(PHASE, required=False), ELEMENT, FREQUENCY]
+_GAIN = Column(
+    "gain",
+    (
+        *("directivity", "realized gain", "realised gain"),
+        *(f"dB({kind}{part})" for kind in ("Gain", "RealizedGain", "Dir", "rE") for part in _PARTS),
+    ),
+    _DECIBELS | _LINEAR,
+    required=False,
+)
+_PHASE = replace(
+    PHASE,
+    aliases=(
+        *PHASE.aliases,
+        "Phase(Copol)",
+        *(f"{c}ang_deg(rE{part})" for c in ("", "c") for part in _PARTS),
+    ),
+    required=False,
+)
+_COLUMNS = [_THETA, _PHI, _MAGNITUDE, _GAIN, _PHASE, ELEMENT, FREQUENCY]
 _WIDEST_THETA_STEP_DEG, _WIDEST_PHI_STEP_DEG = 30, 90
 _DECIMALS = 2  # of a degree: angles printed in radians must still meet on one grid
 
@@ -70,7 +89,8 @@ def _fields(table: Table) -> Phasors:
     values = table[column.name]
     # A magnitude with no unit and no negative value can only be a field: no pattern stays above 0 dB.
     plain_field = column is _MAGNITUDE and table.units[column.name] is None and values.min() >= 0
-    if not plain_field and stated_unit(table, column) == "dB":
+    named_db = table.headings[column.name].lower().startswith("db(")
+    if named_db or (not plain_field and stated_unit(table, column) == "dB"):
         values = 10 ** ((values / 2 - values.max() / 2) / 10)
     elif values.min() < 0:
         raise table.error(int(values.argmin()), f"{table.headings[column.name]!r} is negative but not in dB")

@@ -8,10 +8,10 @@ from edgebf.antenna.array import nearest_neighbours
 from edgebf.antenna.columns import ELEMENT, element_indices
 from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
+from edgebf.link import LIGHT_KM_S
 from edgebf.scenario.hardware import MAX_ELEMENTS, SPACINGS_WAVELENGTHS
 from edgebf.tables import Column, Table, read_table
 
-LIGHT_M_S = 299_792_458.0
 _METRES = {"mm": 1e-3, "cm": 1e-2, "m": 1.0}
 _UNITS = {
     **{
@@ -22,10 +22,8 @@ _UNITS = {
     **{unit: unit for unit in _METRES},
     **dict.fromkeys(("wavelengths", "wavelength", "lambda", "lambdas", "wl"), "wavelengths"),
 }
-_AXES = [
-    Column(axis, (f"{axis} position", f"position {axis}", f"{axis} pos", f"pos {axis}"), _UNITS, axis != "z")
-    for axis in "xyz"
-]
+_HEADINGS = ("{} position", "position {}", "{} pos", "pos {}", "{} coordinate", "{} coord")
+_AXES = [Column(axis, [form.format(axis) for form in _HEADINGS], _UNITS, axis != "z") for axis in "xyz"]
 
 
 def read_positions(path: Path, frequency_hz: float, unit: str | None = None) -> Reals:
@@ -40,7 +38,7 @@ def read_positions(path: Path, frequency_hz: float, unit: str | None = None) -> 
     for along, axis in zip(positions.T, "xyz", strict=True):
         if axis in table and table[axis].any():
             found = _unit_of(table, axis, unit)
-            scale = _METRES[found] * frequency_hz / LIGHT_M_S if found in _METRES else 1.0
+            scale = _METRES[found] * frequency_hz / (1000 * LIGHT_KM_S) if found in _METRES else 1.0
             along[:] = np.clip(table[axis], -1e30, 1e30) * scale
     _check_spacing(table, positions)
     if ELEMENT.name not in table:

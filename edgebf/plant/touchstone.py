@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ _SAME_FREQUENCY = 1e-6
 
 def read_coupling(path: Path, elements: int, frequency_hz: float) -> Phasors:
     """I + S at the carrier: each port's voltage is its incident wave plus what comes back out of it."""
-    network = _parse(path, elements)
+    network = _parse(path, read_text(path, LIMIT_MIB), elements)
     hertz, scattering = network.f, network.s
     if not (np.isfinite(hertz).all() and (np.diff(hertz) > 0).all()):
         raise InputError(f"{path}: the frequencies do not rise, or some have too few or too many numbers")
@@ -40,9 +41,10 @@ def read_coupling(path: Path, elements: int, frequency_hz: float) -> Phasors:
     return np.asarray(np.eye(elements) + magnitude * np.exp(1j * phase))
 
 
-def _parse(path: Path, elements: int) -> Touchstone:
+@lru_cache(maxsize=1)  # a study builds many plants from one file, which can take seconds to parse
+def _parse(path: Path, content: str, elements: int) -> Touchstone:
     # Not skrf.Network, which first tries to unpickle whatever it is given.
-    text = _plain(path, read_text(path, LIMIT_MIB))
+    text = _plain(path, content)
     counts = re.findall(r"^\[number of ports\]\s*(\d{1,18})", text, re.IGNORECASE | re.MULTILINE)
     counts = counts or re.findall(r"\.[szy](\d{1,18})p$", path.name.lower())
     if not counts:

@@ -193,7 +193,7 @@ class FeedbackSpec(Section):
     warmup_epochs: int = Field(300, ge=0, le=1_000_000, description="Updates at the rise direction first.")
     dropouts: tuple[DropoutSpec, ...] = ()
     outlier_fraction: float = Field(0.0, ge=0, le=1, description="Share of measurements that are garbage.")
-    gain_db: float = Field(0.0, ge=-40, le=40, description="The receiver's unknown gain at the start.")
+    gain_db: float = Field(0.0, ge=-20, le=5, description="The receiver's unknown gain at the start.")
     phase_deg: float = Field(0.0, ge=-360, le=360, description="The receiver's unknown phase at the start.")
     gain_drift_db_s: float = Field(0.0, ge=-1, le=1)
     phase_drift_deg_s: float = Field(0.0, ge=-3600, le=3600)

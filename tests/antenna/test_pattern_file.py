@@ -66,6 +66,23 @@ def test_decibels_power_and_radians(tmp_path, heading, level):
     assert read(path)[:, 0] == pytest.approx(field(DIRECTIONS), abs=2e-3)
 
 
+@pytest.mark.parametrize(
+    ("header", "separator", "in_db"),
+    [
+        ('"Theta [deg]","Phi [deg]","mag(rERHCP) [mV]","ang_deg(rERHCP) [deg]"', ",", False),
+        ("Theta [deg],Phi [deg],dB(RealizedGainL3X) [],cang_deg(rEL3X) [deg]", ",", True),
+        ("Theta [deg.]  Phi   [deg.]  Abs(Copol)[V/m   ]  Phase(Copol)[deg.]\n" + "-" * 60, "    ", False),
+        ("Theta [deg.]  Phi   [deg.]  Abs(Copol)[dB(V/m)]  Phase(Copol)[deg.]\n" + "-" * 60, "    ", True),
+    ],
+)
+def test_headers_of_hfss_and_cst(coarse, header, separator, in_db):
+    expected, rows = read(coarse), np.loadtxt(coarse, delimiter=",", skiprows=1)
+    if in_db:
+        rows[:, 2] = 20 * np.log10(rows[:, 2]) + 10
+    np.savetxt(coarse, rows, delimiter=separator, header=header, comments="")
+    assert read(coarse) == pytest.approx(expected)
+
+
 def test_a_symmetric_cut_at_the_carrier_is_zero_past_its_end(tmp_path):
     ghz, theta = np.meshgrid([2.0, 2.4], np.r_[0:91])
     magnitude = np.where(ghz == 2.4, 1 - theta / 180, 1)
