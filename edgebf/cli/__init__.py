@@ -1,6 +1,7 @@
 """The `edgebf` command. Each module here adds its commands, and imports heavy code only when one runs."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -13,6 +14,8 @@ for module in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     """Run the command line. Bad input ends in one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a satellite's name may not suit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="edgebf")
     except InputError as error:
