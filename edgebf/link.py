@@ -39,7 +39,7 @@ def eirp_dbw(scenario: Scenario, saturation_dbm: float | None, load: Reals, dire
     """Radiated power times directivity. `load` is that power over one amplifier's saturated output."""
     if saturation_dbm is None:
         raise InputError(f"{scenario.source}: amplifier.file: EIRP needs the output in dBm, dBW, mW or W")
-    power_dbw = saturation_dbm - 30 + 10 * np.log10(np.maximum(load, _NO_POWER))
+    power_dbw: Reals = saturation_dbm - 30 + 10 * np.log10(np.maximum(load, _NO_POWER))
     return power_dbw - (scenario.link.transmit_loss_db if scenario.link else 0) + directivity_dbi
 
 

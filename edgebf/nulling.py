@@ -13,7 +13,8 @@ MOST_CHANGE = 0.6  # of the taper's norm
 _SLACK = 1e-4  # keeps nulls that nearly coincide from calling for huge weights
 _SLOPE_STRENGTH = 0.95  # under 1, so that on a small array the nulls win
 _OVERSHOOT = 1.8  # alternating projections converge for anything under 2, and faster near it
-_PRESSES = 16
+_WEAKEST_MODE = 0.05  # using weaker ones along the band lifts the sidelobes elsewhere
+_PRESSES = 12
 _CLIPS = 4
 
 
@@ -35,7 +36,7 @@ class Nuller:
         self._band, self._band_limit = band, self._peak * 10 ** (band_level_db / 20)
         if len(band):
             left, gains, right = np.linalg.svd(unit(array.steering(band)), full_matrices=False)
-            kept = gains > 0.01 * gains[0]  # weaker modes would need superdirective currents
+            kept = gains > _WEAKEST_MODE * gains[0]
             self._modes = (left[:, kept], gains[kept], right[kept])
 
     def held(self, boresight: Reals, directions: Reals) -> NDArray[np.bool_]:
@@ -83,9 +84,8 @@ class Nuller:
         """1 among the sidelobes, and 0 inside a main or grating lobe, where a null would wreck the beam."""
         level_db = 20 * np.log10(np.maximum(np.abs(field) / self._peak, 1e-10))
         spread = np.sqrt(np.maximum(((offsets @ self._covariance) * offsets).sum(axis=-1), 0))
-        fade = np.interp(level_db - self._ceiling_db, FADE_DB, (1, 0)) * np.interp(
-            spread, FADE_SPREAD_RAD, (0, 1)
-        )
+        fade: Reals = np.interp(level_db - self._ceiling_db, FADE_DB, (1, 0))
+        fade *= np.interp(spread, FADE_SPREAD_RAD, (0, 1))
         return fade * fade * (3 - 2 * fade)
 
     def _press(self, steer: Phasors, boresight: Reals) -> Phasors:

@@ -73,9 +73,10 @@ class Shaper:
         true, visible = self._null_directions(seconds, boresight, as_built=True)
         return Dark(true, active & visible)
 
-    def keep_out(self, seconds: Reals) -> Dark:
+    @cached_property
+    def keep_out(self) -> Dark:
         """The band along the geostationary arc. All of it counts, also where the main lobe crosses it."""
-        directions = self._band(self._flown.times_s(seconds[:1]), per_lobe=6, as_built=True)
+        directions = self._band(per_lobe=6, as_built=True)
         return Dark(directions[None], np.ones((1, len(directions)), bool))
 
     def _blocks(self, steps: int) -> list[slice]:
@@ -85,10 +86,10 @@ class Shaper:
     @cached_property
     def _nuller(self) -> Nuller:
         keep_out = self._scenario.beam.geo_keep_out
-        band = self._band(self._flown.times_s(0), per_lobe=3, as_built=False)
+        band = self._band(per_lobe=3, as_built=False)
         return Nuller(self._array, self._taper, band, keep_out.level_db if keep_out else 0.0)
 
-    def _band(self, times_s: Reals, per_lobe: int, *, as_built: bool) -> Reals:
+    def _band(self, per_lobe: int, *, as_built: bool) -> Reals:
         keep_out, mount = self._scenario.beam.geo_keep_out, self._flown.mount
         if keep_out is None:
             return np.empty((0, 3))
@@ -102,7 +103,8 @@ class Shaper:
             )
         offsets_deg = np.linspace(-keep_out.half_width_deg, keep_out.half_width_deg, lines)
         band = np.concatenate([mount.site.geostationary_arc(step_deg, offset) for offset in offsets_deg])
-        directions = mount.viewpoint(times_s, as_built=as_built).local(band)
+        at_rise = mount.course.state(self._flown.times_s(0))
+        directions = mount.viewpoint(at_rise, as_built=as_built).local(band)
         return directions[directions[:, 2] >= 0]
 
     def _null_directions(self, seconds: Reals, boresight: Reals, *, as_built: bool) -> tuple[Reals, Flags]:
@@ -128,7 +130,7 @@ class Shaper:
             twin, twin_visible = _beside(boresight, -self._highest_sidelobe)
             return np.where(visible[:, None], direction, twin), visible | twin_visible
         mount = self._flown.mount
-        viewpoint = mount.viewpoint(times_s, as_built=as_built)
+        viewpoint = mount.viewpoint(mount.course.state(times_s), as_built=as_built)
         if null.azimuth_deg is not None and null.elevation_deg is not None:
             return viewpoint.local(
                 east_north_up(null.azimuth_deg, null.elevation_deg) @ mount.site.axes

@@ -54,6 +54,7 @@ def _parse_free_form(text: str) -> datetime:
         one, other = int(numeric[1]), int(numeric[3])
         if not day_first and one != other and max(one, other) <= 12:
             raise _Doubt("is ambiguous: the day or the month may be first")
+    first: datetime
     # Two defaults show whether the text gave the whole date.
     first, second = (
         parser.parse(text, default=default, dayfirst=day_first, tzinfos=_offset_s)

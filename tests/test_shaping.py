@@ -13,6 +13,7 @@ from edgebf.orbit.earth import clears_earth, east_north_up
 from edgebf.scenario import load_scenario
 from edgebf.scenario.beam import MaskSpec
 from edgebf.shaping import Shaper, mask_limit_db
+from edgebf.tracking import track
 
 FIXED = [(302, 50), (120, 40), (305, 75)]  # beside the reference pass, so the main lobe sweeps over each
 NULLS = [{"azimuth_deg": azimuth, "elevation_deg": elevation} for azimuth, elevation in FIXED]
@@ -42,9 +43,7 @@ class Shaped:
 def test_without_shaping_the_weights_are_the_taper(reference):
     plain = Shaped(reference)
     assert (plain.weights == plain.taper[None]).all() and plain.weights.shape == (1, 64)
-    assert (
-        plain.shaper.nulls(plain.seconds).active.size == plain.shaper.keep_out(plain.seconds).active.size == 0
-    )
+    assert plain.shaper.nulls(plain.seconds).active.size == plain.shaper.keep_out.active.size == 0
 
 
 def test_fixed_nulls_are_deep_and_let_go_smoothly_inside_the_main_lobe(reference):
@@ -101,6 +100,33 @@ def test_a_null_rides_on_the_highest_sidelobe(reference, kind, lobe_db):
     assert shaped.level_db(dark.directions, shaped.taper) == pytest.approx(lobe_db, abs=0.6)
 
 
+def radiated_db(result, directions):
+    """The radiated field towards directions (K or 1, M, 3), against that towards the satellite."""
+    beams, positions = result.beams, result.array.positions_wavelengths
+    field = (np.exp(2j * np.pi * directions @ positions.T) * beams.radiated[:, None]).sum(axis=2)
+    peak = (np.exp(2j * np.pi * beams.boresight @ positions.T) * beams.radiated).sum(axis=1)
+    return 20 * np.log10(abs(field / peak[:, None]))
+
+
+@pytest.mark.parametrize(
+    "nulls",
+    [
+        [{"sidelobe": "highest"}],
+        [{"azimuth_deg": azimuth, "elevation_deg": up} for azimuth, up in [(270, 30), (90, 45), (0, 60)]],
+    ],
+)
+def test_radiated_nulls_are_50_db_deep_in_the_median(reference, nulls):
+    plain = reference.replace({"metrics_hz": 1})
+    nulled = plain.replace({"beam.nulls": nulls})
+    shaped = Shaped(nulled)
+    dark = shaped.shaper.nulls(shaped.seconds)
+    before, after = (
+        np.where(dark.active, radiated_db(track(each, keep_beams=True), dark.directions), np.nan)
+        for each in (plain, nulled)
+    )
+    assert (np.nanmax(before, axis=0) > -32).all() and (np.nanmedian(after, axis=0) < -55).all()
+
+
 def test_a_null_follows_another_satellite_while_it_is_up(reference):
     one, two = reference.orbit.tle
     lines = [one, fix_checksum(two.replace(" 50.7130", " 66.7130"))]
@@ -137,7 +163,7 @@ def test_the_keep_out_presses_the_band_down_until_the_beam_itself_nears_it(refer
     shaped = Shaped(
         reference.replace({"beam.geo_keep_out": keep_out, "array.rows": 12, "array.columns": 12}), 5
     )
-    band = shaped.shaper.keep_out(shaped.seconds).directions
+    band = shaped.shaper.keep_out.directions
     pressed_db, plain_db = shaped.level_db(band).max(axis=1), shaped.level_db(band, shaped.taper).max(axis=1)
     clear = (shaped.boresight @ band[0].T).max(axis=1) < np.cos(np.radians(35))
     assert clear.mean() > 0.4 and pressed_db[clear].max() < -44 and plain_db[clear].max() > -31

@@ -39,7 +39,7 @@ def parse(text):
         "x_mm,theta_deg\n\n,\n1234.5,-0.25\n  \n# note\nx_mm,theta_deg\n2,90\n,\n",
         ",theta_deg,x_error,x_mm,\n0,-0.25,a,1234.5,\n1,90,b,2,",
         "# x_mm,theta_deg\n1234.5,-0.25\n2,90",
-        "x [mm]   Theta [deg.]  Abs(Dir.)[dBi  ]\n------------\n  1234.5   -0.25  1\n  2   90  1",
+        "x [mm]   Theta [deg.]  Abs(E  )[dB(V/m)]\n------------\n  1234.5   -0.25  1\n  2   90  1",
     ],
 )
 def test_a_file_as_users_save_it_gives_the_clean_result(tmp_path, text):

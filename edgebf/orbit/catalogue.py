@@ -17,7 +17,7 @@ _SHOWN = 6
 
 # The content decides, since users save all of these as .txt. A satellite's name may start with any sign.
 _READERS = (
-    (re.compile(r'\A\s*(\[\s*[{\]]|\{\s*["}])'), json_records),
+    (re.compile(r'\A\s*(\[\s*[{\]]|\{\s*["}])|"MEAN_MOTION"\s*:'), json_records),
     (re.compile(r"\A\s*<([?!]|(\w+:)?(ndm|omm)\b)", re.IGNORECASE), xml_records),
     (re.compile(r"^[ \t]{0,80}(CCSDS_OMM_VERS|EPOCH)[ \t]*=", re.IGNORECASE | re.MULTILINE), kvn_records),
     (ELEMENT_LINE, tle_records),
@@ -28,7 +28,8 @@ _READERS = (
 def read_records(path: Path) -> list[Record]:
     """Every record of a TLE or OMM file."""
     text = read_text(path, LIMIT_MIB)
-    reader = next((reader for sign, reader in _READERS if sign.search(text[:20_000])), None)
+    opening = text[:20_000].replace("\r", "\n")
+    reader = next((reader for sign, reader in _READERS if sign.search(opening)), None)
     records = list(reader(text, str(path))) if reader else []
     if not records:
         raise InputError(f"{path}: holds no orbit: expected TLE, or OMM as JSON, CSV, XML or KVN")

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 
 from edgebf.firmware_model.design import Reals
 
+State = tuple[Reals, Reals]  # position in km and velocity in km/s, each (K, 3)
+
 
 class Course(ABC):
     """A satellite's path through the Earth-fixed frame. Times are seconds since 1970 in UTC."""
@@ -17,8 +19,8 @@ class Course(ABC):
     earth_spin_rad_s = 0.0  # what to add back for the direction of flight
 
     @abstractmethod
-    def state(self, times_s: Reals) -> tuple[Reals, Reals]:
-        """Position in km and velocity in km/s, each (K, 3)."""
+    def state(self, times_s: Reals) -> State:
+        """Where it is at these times, and how it moves."""
 
     def fault_at(self, time_s: float) -> str | None:
         """Why the path cannot be trusted at this time, if it cannot."""

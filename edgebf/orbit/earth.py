@@ -77,7 +77,7 @@ class Site:
         arc = unit(GEOSTATIONARY_KM * ring - self.position_km)
         across = unit(np.cross(arc, np.cross([0.0, 0.0, 1.0], ring)))
         line: Reals = arc * np.cos(np.radians(offset_deg)) + across * np.sin(np.radians(offset_deg))
-        return line[line @ self.axes[2] >= 0]
+        return np.compress(line @ self.axes[2] >= 0, line, axis=0)
 
 
 @cache

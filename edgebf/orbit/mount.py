@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgebf.firmware_model.design import Reals
-from edgebf.orbit.course import Course
+from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import Site, unit
 from edgebf.scenario.geometry import MountSpec
 
@@ -60,20 +60,20 @@ class Mount:
             @ self._drawn
         )
 
-    def viewpoint(self, times_s: Reals, *, as_built: bool) -> Viewpoint:
-        """Where the array is: with its attitude errors, or as drawn."""
+    def viewpoint(self, state: State, *, as_built: bool) -> Viewpoint:
+        """Where the array is, given the satellite's state: with its attitude errors, or as drawn."""
         attitude = self._built if as_built else self._drawn
         if self.spec.on == "station":
             return Viewpoint(self.site.position_km[None], (attitude @ self.site.axes)[None])
-        position, velocity = self.course.state(times_s)
+        position, velocity = state
         nadir = -unit(position)
         right = unit(np.cross(nadir, velocity + np.cross([0, 0, self.course.earth_spin_rad_s], position)))
         return Viewpoint(position, attitude @ np.stack([np.cross(right, nadir), right, nadir], axis=1))
 
-    def far_end(self, times_s: Reals, *, as_built: bool) -> Reals:
+    def far_end(self, state: State, *, as_built: bool) -> Reals:
         """The direction of the link's other end, in the array's frame."""
-        points_km = self.course.state(times_s)[0] if self.spec.on == "station" else self.site.position_km
-        return self.viewpoint(times_s, as_built=as_built).towards(points_km)
+        points_km = state[0] if self.spec.on == "station" else self.site.position_km
+        return self.viewpoint(state, as_built=as_built).towards(points_km)
 
     def sight(self, times_s: Reals) -> Reals:
         """Earth-fixed unit vectors from the station to the satellite."""
@@ -85,7 +85,9 @@ class Mount:
 
     def look(self, times_s: Reals) -> Look:
         """Everything about the line of sight."""
-        position, velocity = self.course.state(times_s)
+        position, velocity = state = self.course.state(times_s)
+        error_s = self.spec.timing_error_s
+        believed = self.course.state(times_s + error_s) if error_s else state
         path_km = position - self.site.position_km
         range_km = np.linalg.norm(path_km, axis=1) * (1.0 if self.course.knows_range else np.nan)
         sky = path_km @ self.site.axes.T
@@ -94,8 +96,8 @@ class Mount:
             elevation_deg=_elevation_deg(sky),
             range_km=range_km,
             range_rate_km_s=(path_km * velocity).sum(axis=1) / range_km,
-            target=self.far_end(times_s, as_built=True),
-            boresight=self.far_end(times_s + self.spec.timing_error_s, as_built=False),
+            target=self.far_end(state, as_built=True),
+            boresight=self.far_end(believed, as_built=False),
         )
 
 

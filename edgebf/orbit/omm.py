@@ -116,7 +116,9 @@ def _add(fields: dict[str, str], key: str, value: str, where: str) -> None:
         fields[key] = value.strip()
 
 
-def _record(fields: Mapping[str, str], where: str) -> Record:
+def _record(fields: dict[str, str], where: str) -> Record:
+    for key in fields.keys() & {"NORAD_CAT_ID", "EPHEMERIS_TYPE"}:  # data frames write 25544 as 25544.0
+        fields[key] = re.sub(r"[.,]0{1,9}$", "", fields[key])
     name, number = printable(fields.get("OBJECT_NAME", "")), catalogue_number(fields.get("NORAD_CAT_ID", ""))
     return Record(name, number, where, partial(_parse, fields))
 

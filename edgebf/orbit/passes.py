@@ -125,7 +125,7 @@ class _Search:
         # The tolerance keeps a table's row that lies exactly on the mask.
         margin = self.mount.elevation_deg(times_s) - self.scenario.min_elevation_deg + 1e-7
         if (max_scan_deg := self.scenario.mount.max_scan_deg) is not None:
-            scan_deg = _angle_deg(self.mount.far_end(times_s, as_built=False)[:, 2])
+            scan_deg = _angle_deg(self.mount.far_end(self.course.state(times_s), as_built=False)[:, 2])
             margin = np.minimum(margin, max_scan_deg - scan_deg)
         if self._separation_deg:
             nearest = (self.mount.sight(times_s) @ self._arc.T).max(axis=1, initial=-1.0)

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
-from edgebf.numerals import BadNumeral, Numerals
-from edgebf.orbit.course import Course
+from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import DAY_S, Site, east_north_up, moment
 from edgebf.orbit.elements import printable
 from edgebf.orbit.study import DEFAULT_START
 from edgebf.tables import ANGLE_UNITS, Column, Table, read_table
+from edgebf.tables.numerals import BadNumeral, Numerals
 from edgebf.times import LAST_YEAR, parse_time
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "min": 60.0}
@@ -62,7 +62,7 @@ class PointingTable(Course):
         self.epoch_s = times_s[0]
         self.step_s = max(usual_s / 2, 0.5)
 
-    def state(self, times_s: Reals) -> tuple[Reals, Reals]:
+    def state(self, times_s: Reals) -> State:
         first, last = np.array(self.windows).T
         nearest = np.searchsorted((last[:-1] + first[1:]) / 2, times_s)
         within_s = np.clip(times_s, first[nearest], last[nearest])

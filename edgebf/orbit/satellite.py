@@ -9,7 +9,7 @@ from sgp4.api import WGS72, Satrec
 from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
 from edgebf.orbit.catalogue import choose, read_records
-from edgebf.orbit.course import Course
+from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import DAY_S, EQUATOR_KM, JULIAN_DAY_OF_1970, SPIN_RAD_S, from_teme, moment
 from edgebf.orbit.elements import Record
 from edgebf.orbit.tle import tle_records
@@ -65,7 +65,7 @@ class Satellite(Course):
         sound = (radius_km > LOWEST_KM) & (radius_km < 1.5 * (1 + self._model.alta) * EQUATOR_KM)
         return float(times_s[-1 if sound.all() else max(int(sound.argmin()) - 1, 0)])
 
-    def state(self, times_s: Reals) -> tuple[Reals, Reals]:
+    def state(self, times_s: Reals) -> State:
         position, velocity = self._propagate(times_s)
         if (lost := np.isnan(position[:, 0])).any():
             raise InputError(f"{self._where}: the orbit has decayed by {iso_time(moment(times_s[lost][0]))}")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from edgebf.firmware_model.design import Reals
-from edgebf.orbit.course import Course
+from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import GM_KM3_S2, Site, east_north_up
 from edgebf.orbit.search import last_inside
 from edgebf.scenario import Scenario
@@ -40,7 +40,7 @@ class Study(Course):
         self.windows = [(self.epoch_s, self.epoch_s + 2 * half_s)]
         self.step_s = max(half_s / 8, 1e-3)
 
-    def state(self, times_s: Reals) -> tuple[Reals, Reals]:
+    def state(self, times_s: Reals) -> State:
         angle = self._rate_rad_s * (times_s - self._summit_s)[:, None]
         cos, sin = np.cos(angle), np.sin(angle)
         return cos * self._summit + sin * self._ahead, self._rate_rad_s * (

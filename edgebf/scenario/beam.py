@@ -108,7 +108,7 @@ class BeamformerSpec(Section):
     eta_gamma: float | None = Field(None, ge=0, le=2, description="Step size of the centres.")
     eta_sigma: float | None = Field(None, ge=0, le=2, description="Step size of the variances.")
     drive_limit_db: float | None = Field(
-        None, ge=0, le=20, description="The most drive, above the strongest nominal current."
+        None, ge=0, le=10, description="The most drive, above the strongest nominal current."
     )
     weights: WeightsSpec | None = None
 

@@ -29,7 +29,7 @@ class Scenario(Section):
     version: Literal[1] = Field(1, description="The version of this file format.")
     orbit: OrbitSpec
     station: StationSpec
-    mount: MountSpec = Field(default_factory=MountSpec)
+    mount: MountSpec = Field({}, validate_default=True)
     start: datetime | None = Field(
         None, description="The first pass that ends after this is flown. Default: the orbit's epoch."
     )
@@ -42,12 +42,12 @@ class Scenario(Section):
     metrics_hz: float | None = Field(
         None, ge=0.001, description="How often a step is scored. Default: the lesser of update_hz and 10."
     )
-    array: ArraySpec = Field(default_factory=ArraySpec)
-    beam: BeamSpec = Field(default_factory=BeamSpec)
-    amplifier: AmplifierSpec = Field(default_factory=AmplifierSpec)
-    impairments: ImpairmentsSpec = Field(default_factory=ImpairmentsSpec)
-    feedback: FeedbackSpec = Field(default_factory=FeedbackSpec)
-    beamformer: BeamformerSpec = Field(default_factory=BeamformerSpec)
+    array: ArraySpec = Field({}, validate_default=True)
+    beam: BeamSpec = Field({}, validate_default=True)
+    amplifier: AmplifierSpec = Field({}, validate_default=True)
+    impairments: ImpairmentsSpec = Field({}, validate_default=True)
+    feedback: FeedbackSpec = Field({}, validate_default=True)
+    beamformer: BeamformerSpec = Field({}, validate_default=True)
     link: LinkSpec | None = None
     requirements: tuple[Requirement, ...] = Field((), max_length=100, description="A miss exits with 1.")
     seed: int = Field(1, ge=0, lt=2**63, description="Fixes the plant's errors and the noise.")

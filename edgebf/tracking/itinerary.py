@@ -90,7 +90,7 @@ class Itinerary:
         if beam.nulls:
             dark["null_depth_db"] = self._shaper.nulls(seconds)
         if beam.geo_keep_out:
-            dark["geo_arc_db"] = self._shaper.keep_out(seconds)
+            dark["geo_arc_db"] = self._shaper.keep_out
         pairs = {name: (found.directions, found.active) for name, found in dark.items()}
         nominal = leg.at_scored(leg.nominal)
         steered = ideal = self.array.steer(look.target) * nominal

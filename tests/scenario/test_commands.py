@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from edgebf.examples import EXAMPLES
@@ -35,7 +33,10 @@ def test_schema(edgebf):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_each_example_has_a_pass_from_any_folder(edgebf, tmp_path, monkeypatch, name):
+def test_each_example_flies_and_meets_its_requirements_from_any_folder(edgebf, tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "f.json").write_text(json.dumps(edgebf("example", name).json()))
-    assert edgebf("passes", "--pass", "f.json", "--json").json()["passes"]
+    (tmp_path / "f.json").write_text(edgebf("example", name).out)
+    result = edgebf("track", "--pass", "f.json", "--json")
+    assert result.status == 0
+    flown = result.json()
+    assert flown["pattern_error_db"]["median"] < flown["open_loop"]["pattern_error_db"]["median"] - 10
