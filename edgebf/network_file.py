@@ -39,7 +39,7 @@ class Purpose:
         from edgebf.flight import build_design
 
         design = build_design(scenario, build_array(scenario))
-        algorithm = scenario.beamformer.settings().algorithm
+        algorithm = scenario.beamformer.algorithm
         form: Form = "direct" if algorithm in ("cmm-rbf-direct", "nlms-direct", "lms") else "correction"
         return cls(
             form, design.positions_wavelengths, scenario.frequency_hz, design.nominal, design.backoff_db
@@ -78,6 +78,9 @@ def load_network(path: str | Path, purpose: "Scenario | Purpose") -> Network:
     """Read a network, and refuse it if it was learnt for another scenario or purpose."""
     network, stored = read_network(path)
     faults = _mismatches(stored, purpose if isinstance(purpose, Purpose) else Purpose.of(purpose))
+    algorithm = None if isinstance(purpose, Purpose) else purpose.beamformer.algorithm
+    if algorithm in ("nlms", "nlms-direct", "lms") and len(network.variances):
+        faults.append(f"algorithm: it has {len(network.variances)} neurons, and {algorithm} has none")
     if faults:
         raise InputError(f"{path}: this network was learnt for another {'; and another '.join(faults)}")
     return network

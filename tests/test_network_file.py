@@ -1,9 +1,9 @@
 import json
-import random
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from damage import damaged
 
 from edgebf import network_file
 from edgebf.firmware_model.design import Network
@@ -89,25 +89,9 @@ def test_a_network_that_could_not_be_read_back_is_not_saved(tmp_path, monkeypatc
 
 
 def test_fuzzed_files_give_a_finite_network_or_one_message(data, tmp_path):
-    rng, clean = random.Random(1), (data / "network_v1.json").read_bytes()
-    splices = [
-        b"",
-        b"null",
-        b"NaN",
-        b"1e999",
-        b"-",
-        b"7",
-        b"[]",
-        b"[" * 9999,
-        b'"',
-        b",",
-        b"\xff",
-        b"9" * 5000,
-    ]
     opened = 0
-    for _ in range(1500):
-        at = rng.randrange(len(clean))
-        (tmp_path / "n").write_bytes(clean[:at] + rng.choice(splices) + clean[at + rng.randrange(5) :])
+    for text in ["[" * 99_999, *damaged((data / "network_v1.json").read_text(), 1000)]:
+        (tmp_path / "n").write_text(text)
         try:
             network = load_network(tmp_path / "n", PAIR)
         except InputError as error:
@@ -116,4 +100,4 @@ def test_fuzzed_files_give_a_finite_network_or_one_message(data, tmp_path):
             opened += 1
             assert network.weights.shape == (2, 1)
             assert np.isfinite([*network.weights.flat, *network.bias, *network.centres.flat]).all()
-    assert 0 < opened < 1500
+    assert 0 < opened < 1000

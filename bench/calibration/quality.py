@@ -54,7 +54,9 @@ def main() -> None:
         measured = simulate_measurements(scenario)
         network = calibrate(scenario, measured).network
         for number_format in ("float32", "q31", "q15"):
-            flights.setdefault(f"48 neurons, {number_format}", []).append(fly(scenario, network, number_format))
+            flights.setdefault(f"48 neurons, {number_format}", []).append(
+                fly(scenario, network, number_format)
+            )
         for name, changes, given in (
             ("16 neurons", {"beamformer.neurons": 16}, measured),
             ("64 neurons", {"beamformer.neurons": 64}, measured),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from edgebf.progress import Progress
 
 BORESIGHTS = 600
 BEYOND_SCAN = 0.02  # the weight of a boresight outside the scan range, against 1 inside it
-RIDGE = 1e-6
-LARGEST_WEIGHT = 1.5  # fixed point holds 2, and the tracker needs room to move
+RIDGE = 1e-6  # raised tenfold until the weights are small enough
+LARGEST_WEIGHT = 1.5  # fixed point holds little more, and the tracker needs room to move
 EIRP_PULL = 0.02  # a field that is off open loop's by a share s costs like a pattern error of this times s^2
 EIRP_WALL = 10.0  # and like this times the square of any loss past the allowance
 BACKOFF_DB, ALLOWED_LOSS_DB = (4.0, 9.0), (1.5, 0.25)  # amplifiers near saturation can only be backed off
@@ -69,7 +70,7 @@ def fit_network(
     network = Network(
         weights=np.zeros((len(nominal), neurons), complex),
         bias=np.zeros(len(nominal), complex),
-        centres=(1 + 1j) * spiral(neurons, radius),
+        centres=np.asarray((1 + 1j) * spiral(neurons, radius)),
         variances=np.full(neurons, (1 + 1j) * min(WIDTH * radius**2 / max(neurons, 1), 4.0)),
     )
     hidden = np.column_stack([np.ones(BORESIGHTS), activations(network, boresights)])
@@ -105,7 +106,7 @@ def _fit_weights(
         return 1e6 * float(value), 1e6 * (slope + shrink * unknowns)  # so that the tolerance is relative
 
     start = np.zeros((hidden.shape[1], beams.steer.shape[1]), complex)
-    return whiten @ descend(cost, start, 150, 3e-4, lambda share: progress("Fitting the network", share))
+    return np.asarray(whiten @ descend(cost, start, 150, 3e-4, partial(progress, "Fitting the network")))
 
 
 class _Beams:

@@ -1,5 +1,6 @@
 """Fit the hardware model to measurements: a robust likelihood, with priors that the data scale."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from edgebf.progress import Progress
 CURVE_DEGREE = 8
 NEIGHBOURS = 48  # of each element, whose coupling to it may be unlike that of any other pair
 TAIL = 8.0  # the Student-t likelihood halves the weight of a residual with this many times the noise's power
+WIDEST = 0.5  # prior; an effect that the data barely excite could otherwise grow without bound
 QUIETEST = 1e-8  # noise power that is assumed even of exact data, relative to the beam's peak
 Parts = dict[str, Phasors]
 
@@ -71,7 +73,7 @@ def identify(
     stages = len(candidates) + 2
     for stage, effect in enumerate([None, *candidates, None]):
         if effect is not None:
-            effect.spread = fit.evidence(effect)
+            effect.spread = min(fit.evidence(effect), WIDEST)
             if not effect.spread:
                 continue
             fit.effects.append(effect)
@@ -79,9 +81,8 @@ def identify(
         freedom = fit.solve(report)
     # Move into the common gain what the model absorbed of it, so that errors count from the true peak.
     model, currents = fit.model(), measurements.currents
-    level = float(
-        np.divide(*(np.linalg.norm(fit.probing.fields(i)) for i in (model.radiate(currents), currents)))
-    )
+    modelled, ideal = fit.probing.fields(model.radiate(currents)), fit.probing.fields(currents)
+    level = float(np.linalg.norm(modelled) / np.linalg.norm(ideal))
     noise = fit.noise_power() / level**2
     model = replace(model, coupling=model.coupling / level)
     return Identified(model, fit.gain * level, noise, noise * freedom / len(measurements))
@@ -94,6 +95,7 @@ def _coupling_shapes(positions: Reals) -> list[Any]:
     offsets = np.round(positions[target] - positions[source], 6)
     distances = np.linalg.norm(offsets, axis=1)
     wave = np.exp(-2j * np.pi * distances) / np.maximum(2 * distances, 0.5) ** 1.5
+    # The odd sizes of the classes keep a lattice's round offsets off their edges.
     cells = np.round(offsets / 0.0701).astype(np.int64)
     rank = np.argsort(np.argsort(distances.reshape(count, count - 1), axis=1, kind="stable"), axis=1).ravel()
 
@@ -103,7 +105,7 @@ def _coupling_shapes(positions: Reals) -> list[Any]:
 
     return [
         shared_by(np.round(distances / 0.0301).astype(np.intp)),
-        shared_by(cells @ [1 << 40, 1 << 20, 1]),
+        shared_by(np.asarray(cells @ [1 << 40, 1 << 20, 1], np.intp)),
         shared_by(np.arange(len(wave)), rank < NEIGHBOURS),
     ]
 
@@ -149,7 +151,7 @@ class _Fit:
         parts["coupling"] = parts["coupling"].reshape(count, count)
         return HardwareModel(self._full_scale, self._nominal_power, **parts)
 
-    def _residuals(self) -> tuple[Phasors, Any]:
+    def _residuals(self) -> tuple[Phasors, Callable[[Phasors], Parts]]:
         """The model's errors, and the adjoint of their derivative by each part."""
         model = self.model()
         common = self._through_knots @ model.curve + self._powers @ model.harmonics
@@ -163,8 +165,8 @@ class _Fit:
             return {
                 "curve": self._onto_knots @ at_common,
                 "harmonics": (at_common.conj() @ self._powers).conj(),
-                "gains": np.vecdot(common, at_amplified, axis=0),
-                "compression": np.vecdot(self._compressing, at_amplified, axis=0),
+                "gains": np.sum(common.conj() * at_amplified, axis=0),
+                "compression": np.sum(self._compressing.conj() * at_amplified, axis=0),
                 "coupling": (at_radiated.T @ amplified.conj()).ravel(),
             }
 
@@ -194,7 +196,7 @@ class _Fit:
         by_chance = 3 * power * leverage  # three standard deviations of the excess
         return float(np.sqrt(excess) / leverage) if excess > by_chance else 0.0
 
-    def solve(self, report: Any) -> float:
+    def solve(self, report: Callable[[float], None]) -> float:
         """Move every admitted effect to the posterior's peak; return how many unknowns the data fix."""
         noise = self.noise_power()
         sizes = [len(effect.values) for effect in self.effects]

@@ -105,7 +105,7 @@ def _polar(table: Table, stem: str) -> Phasors:
         amplitude = 10 ** (_bounded(table, name, -np.inf, _LARGEST_DB) / 20)
     else:
         amplitude = _bounded(table, name, 0, 10 ** (_LARGEST_DB / 20))
-    return amplitude * np.exp(1j * _radians(table, stem + "phase"))
+    return np.asarray(amplitude * np.exp(1j * _radians(table, stem + "phase")))
 
 
 def _directions(table: Table, name: str) -> Reals:
@@ -134,4 +134,4 @@ def _distinct(rows: Reals) -> tuple[Indices, Indices]:
 
 def _angles_deg(directions: Reals) -> Reals:
     x, y, z = directions.T
-    return np.degrees(np.column_stack([np.arctan2(np.hypot(x, y), z), np.arctan2(y, x) % (2 * np.pi)]))
+    return np.column_stack([np.degrees(np.arctan2(np.hypot(x, y), z)), np.degrees(np.arctan2(y, x)) % 360])

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from edgebf.antenna import Array, build_array
-from edgebf.calibration.correct import fit_network
+from edgebf.calibration.correct import commanded, fit_network
+from edgebf.calibration.coverage import rehearsal_error
 from edgebf.calibration.held_out import HeldOut, assess, refuse_misread
 from edgebf.calibration.identify import identify
 from edgebf.calibration.measurements import Measurements, Plan
-from edgebf.calibration.plan import make_plan
+from edgebf.calibration.plan import make_plan, over_disc
 from edgebf.calibration.recorded import most_rows
 from edgebf.firmware_model.design import Network, drive_limit
 from edgebf.firmware_model.errors import InputError
@@ -34,6 +35,9 @@ class Calibration:
     measurements: int
     scan_deg: float
     held_out: HeldOut
+    doubt_db: (
+        float  # the part of the predicted pattern error that is owed to noise or gaps in the measurements
+    )
     pattern_error_db: dict[str, float]  # predicted median and worst
     open_loop_pattern_error_db: dict[str, float]
     eirp_loss_db: dict[str, float]
@@ -49,6 +53,7 @@ class Calibration:
             "predicted": {
                 "pattern_error_db": self.pattern_error_db,
                 "open_loop_pattern_error_db": self.open_loop_pattern_error_db,
+                "doubt_db": self.doubt_db,
                 "eirp_loss_db": self.eirp_loss_db,
             },
         }
@@ -123,6 +128,9 @@ def calibrate(
         )
     corrected = fit_network(identified.model, array, design, limit, neurons, scan_deg, progress)
     held_out = assess(identified, corrected.network, unseen, steering, array, nominal, limit, scan_deg)
+    if recorded:  # a plan of ours leaves no gaps
+        flown = commanded(corrected.network, array, nominal, limit, over_disc(50))
+        doubt = max(doubt, rehearsal_error(identified, fitted, steering, array, nominal, flown, progress))
     return Calibration(
         network=replace(
             corrected.network, uncertainty=float(power * (corrected.pattern_error.mean() + doubt))
@@ -130,6 +138,7 @@ def calibrate(
         measurements=len(measurements),
         scan_deg=scan_deg,
         held_out=held_out,
+        doubt_db=float(10 * np.log10(doubt)),
         pattern_error_db=_spread(10 * np.log10(corrected.pattern_error + doubt)),
         open_loop_pattern_error_db=_spread(10 * np.log10(corrected.open_loop_pattern_error)),
         eirp_loss_db=_spread(corrected.eirp_loss_db),

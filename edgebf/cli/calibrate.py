@@ -99,3 +99,5 @@ def _show(result: "Calibration", out: Path, origin: str) -> None:
         f"The hardware model is off by {held.model_error_db:.1f} dB on {held.measurements} held-out "
         f"measurements ({held.outliers} outliers), and by {held.fitted_error_db:.1f} dB on the others."
     )
+    if result.doubt_db > after["median"] - 3:
+        print("Noise or gaps in the measurements set this error; measure more, as --plan lays out.")

@@ -10,7 +10,7 @@ from edgebf.firmware_model.files import atomic_folder
 from edgebf.paper.problems import BORESIGHTS_DEG, DESIRED, EPOCHS, PROBLEMS, SHOWN_DEG, SIDELOBE_GOAL_DB
 from edgebf.paper.results import Reproduction
 
-_SHOWN = list(BORESIGHTS_DEG).index(SHOWN_DEG)
+_SHOWN = BORESIGHTS_DEG.index(SHOWN_DEG)
 _FLOOR_DB = -50
 
 

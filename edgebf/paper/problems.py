@@ -9,7 +9,7 @@ from edgebf.antenna import Array
 from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.plant.amplifiers import PAPER_POLYNOMIAL
 
-BORESIGHTS_DEG = np.arange(0, 360, 10)
+BORESIGHTS_DEG = range(0, 360, 10)
 SHOWN_DEG = 160  # the boresight of the paper's figures
 EPOCHS = 3
 DESIRED = np.array([1.0, 0.0, 0.5, 0.5, 0.2, 0.2, 0.0, 0.0, 0.0, 0.0])

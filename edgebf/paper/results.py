@@ -88,6 +88,7 @@ class Reproduction:
         """What `edgebf reproduce --json` prints."""
         ours = {key: {name: sweep.summary() for name, sweep in by.items()} for key, by in self.sweeps.items()}
         grid, printed = ours["grid"], PROBLEMS["grid"].published["cmm-rbf"]
+        settled = {name: sweep.curves_db[:, -1].mean() for name, sweep in self.sweeps["uca"].items()}
         return {
             "format": self.number_format,
             "runs": self.runs,
@@ -99,7 +100,9 @@ class Reproduction:
                 f"On the grid, the paper's CMM-RBF keeps its sidelobes under {SIDELOBE_GOAL_DB:g} dB at "
                 f"{printed['low_sidelobe_share']:.0%} of boresights; ours does at "
                 f"{grid['cmm-rbf']['low_sidelobe_share']:.0%}.",
-                "CMM-RBF's lead over LMS is not a lead in what is radiated: on the grid it radiates "
+                f"A lower steady-state MSE on the circle: by epoch {CURVE_EPOCHS} CMM-RBF's is "
+                f"{settled['cmm-rbf']:.1f} and LMS's {settled['lms']:.1f}.",
+                "A lead that is owed to the network, not to its step size: on the grid CMM-RBF radiates "
                 f"{grid['cmm-rbf']['radiated_mse_db']:.1f} dB of error, LMS "
                 f"{grid['lms']['radiated_mse_db']:.1f} dB and normalised LMS "
                 f"{grid['nlms']['radiated_mse_db']:.1f} dB.",

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import build_array
-from edgebf.calibration import calibrate, correct, plan_measurements, simulate_measurements
+from edgebf.calibration import Plan, calibrate, correct, plan_measurements, simulate_measurements
 from edgebf.calibration.hardware import KNOTS, HardwareModel
 from edgebf.calibration.measurements import Probing
 from edgebf.calibration.plan import over_hemisphere
 from edgebf.firmware_model.errors import InputError
 from edgebf.flight import build_design
 from edgebf.plant import Plant
+from edgebf.tracking import track
 
 SMALL = {"array.rows": 4, "array.columns": 5}
 
@@ -46,6 +47,18 @@ def test_the_network_beats_per_element_calibration_by_20_db_and_knows_it(referen
     assert 1e-6 < result.network.uncertainty < 2e-5
     assert np.abs(result.network.weights).max() < 1
     assert rival.network.weights.shape == (64, 0)
+
+
+def test_a_calibrated_network_flies_the_pass_with_no_feedback_in_float32_and_q15(reference):
+    network, blind = calibrate(reference).network, {"feedback.sensors": 0, "metrics_hz": 0.2}
+    single, fixed = (
+        track(reference.replace(blind | {"beamformer.format": name}), network=network).summary()
+        for name in ("float32", "q15")
+    )
+    assert single["sidelobe_db"]["worst"] < -29
+    assert single["pattern_error_db"]["median"] < -45
+    assert single["eirp_loss_db"]["median"] < 0.1
+    assert fixed["pattern_error_db"]["median"] == pytest.approx(single["pattern_error_db"]["median"], abs=0.5)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +99,27 @@ def test_a_common_gain_and_some_garbage_change_nothing(reference, on_plant):
         on_plant(scenario, calibrate(scenario, clean).network), abs=0.5
     )
     assert result.held_out.outliers == pytest.approx(result.held_out.measurements / 50, abs=4)
+
+
+def test_one_cut_of_the_sky_does_no_harm_and_is_not_trusted(reference, on_plant):
+    array, angles = build_array(reference), np.linspace(-1.5, 1.5, 60)
+    cut, plant = np.column_stack([np.sin(angles), 0 * angles, np.cos(angles)]), Plant(reference, array)
+    plan = Plan(cut[10:50], array.steer(cut[10:50]) * build_design(reference, array).nominal, cut)
+    result = calibrate(reference, plan.measured(plant.measure(plant.radiate(plan.currents), cut)))
+    error_db = on_plant(reference, result.network)[0]
+    assert result.held_out.model_error_db < -46
+    assert -25 < error_db < -17
+    assert result.pattern_error_db["median"] == pytest.approx(error_db, abs=3)
+
+
+def test_undisturbed_beams_probed_at_their_peaks_alone_leave_the_model_tame(reference, on_plant):
+    array, boresights = build_array(reference), over_hemisphere(400)
+    plan = Plan(boresights, array.steer(boresights) * build_design(reference, array).nominal, boresights)
+    plant = Plant(reference, array)
+    peaks = plant.measure(plant.radiate(plan.currents), boresights[:, None])
+    result = calibrate(reference, plan.measured(np.where(np.eye(400), peaks, np.nan)))
+    assert on_plant(reference, result.network)[0] < -17
+    assert -25 < result.doubt_db < -15
 
 
 def test_held_out_beams_are_never_fitted(reference):
