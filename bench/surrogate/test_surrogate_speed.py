@@ -1,6 +1,8 @@
 """Times of the solver beside nec2c on the same deck, and of the data set, training, inference and design."""
 
+import resource
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -15,6 +17,14 @@ from edgebf.surrogate.training import train_surrogate
 
 MODELS = [(16, None), (32, None), (16, 75), (32, 75)]
 BATCH = 100_000
+
+
+def cpu_seconds():
+    """Of this process and its children, so that more cores or other work change neither side's time."""
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+pytestmark = pytest.mark.benchmark(timer=cpu_seconds)
 
 
 @pytest.fixture(scope="module")

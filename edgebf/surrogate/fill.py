@@ -5,8 +5,10 @@ With lengths in radians, the mutual impedance of currents f and g along unit vec
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.kernels.jit import jit
@@ -92,38 +94,44 @@ def _mutual(test: Arm, source: Arm, x: float, test_shape: Reals, source_shape: R
     return total
 
 
+class _Tables(NamedTuple):
+    """What a fill reads, and the integrals that it has found so far. A zero is one not yet found."""
+
+    sources: Reals  # (images, kinds, 6): each kind, then its images in y = 0 and in an infinite ground
+    signs: Reals  # (images,)
+    shapes: Reals
+    pitch: float
+    placing: NDArray[np.int64]  # (kinds, images, kinds): equal for pairs that differ by a shift along y
+    integrals: Phasors  # (placings, distances in columns)
+    with_images: Phasors  # (kinds, kinds, distances in columns)
+
+
+@jit(inline="always")
+def _arm(kind: Reals) -> Arm:
+    return kind[0], kind[1], kind[2], kind[3], kind[4], kind[5]
+
+
 @jit
-def _with_images(test: Reals, source: Reals, x: float, shapes: tuple[Reals, Reals], ground: bool) -> complex:
-    """The integral for a source arm with its images in y = 0 and in an infinite ground."""
-    arm = (test[0], test[1], test[2], test[3], test[4], test[5])
+def _sum_images(tables: _Tables, a: int, b: int, apart: int) -> complex:
+    """The integral for two kinds of arm that are some columns apart, with the source's images."""
+    sources, signs, shapes, pitch, placing, integrals, _ = tables
+    if sources[0, a, 2] == 0 and sources[0, b, 2] == 0:
+        apart = abs(apart)  # arms along y look the same from either side
     total = 0j
-    for image in range(4 if ground else 2):
-        flip_y, flip_z = 1.0 - 2 * (image % 2), 1.0 - 2 * (image // 2)
-        mirrored = (
-            flip_y * source[0],
-            flip_z * source[1],
-            source[2],
-            flip_y * source[3],
-            source[4],
-            source[5],
-        )
-        total += flip_y * flip_z * _mutual(arm, mirrored, x, shapes[0], shapes[1])
+    for image in range(len(signs)):
+        pair = placing[a, image, b]
+        if integrals[pair, apart] == 0:
+            test, source = _arm(sources[0, a]), _arm(sources[image, b])
+            integrals[pair, apart] = _mutual(test, source, apart * pitch, shapes[a], shapes[b])
+        total += signs[image] * integrals[pair, apart]
     return total
 
 
 @jit
-def _assemble(
-    matrix: Phasors,
-    unknowns: tuple[Reals, Reals, Reals],
-    kinds: Reals,
-    shapes: Reals,
-    pitch: float,
-    ground: bool,
-    known: Phasors,
-) -> None:
-    """Sum arms into unknowns, integrating once for each pair of kinds and distance in columns."""
+def _assemble(matrix: Phasors, unknowns: tuple[Reals, Reals, Reals], tables: _Tables) -> None:
+    """Sum arms into unknowns. A negative distance indexes a table from its end."""
     kind, column, weights = unknowns
-    level = known.shape[2] // 2
+    known = tables.with_images
     for row in range(len(matrix)):
         for m in range(2):  # by symmetry, testing on one side is enough
             a = kind[row, m]
@@ -131,12 +139,21 @@ def _assemble(
                 total = 0j
                 for n in range(4):
                     b, apart = kind[other, n], column[other, n] - column[row, m]
-                    if known[a, b, level + apart] == 0:
-                        known[a, b, level + apart] = _with_images(
-                            kinds[a], kinds[b], apart * pitch, (shapes[a], shapes[b]), ground
-                        )
-                    total += weights[other, n] * known[a, b, level + apart]
+                    if known[a, b, apart] == 0:
+                        known[a, b, apart] = _sum_images(tables, a, b, apart)
+                    total += weights[other, n] * known[a, b, apart]
                 matrix[row, other] += weights[row, m] * total
+
+
+def _placings(sources: Reals) -> NDArray[np.int64]:
+    """Number the different ways in which a kind and an image can lie, wherever along y the two are."""
+    numbers: dict[tuple[float, ...], int] = {}
+    forms = np.array(
+        [[numbers.setdefault(tuple(arm[1:]), len(numbers)) for arm in image] for image in sources.tolist()]
+    )
+    shifts = np.rint((sources[..., 0] - sources[0, :, 0, None, None]) * 1e9).astype(np.int64)
+    keys = (shifts * len(numbers) + forms) * len(numbers) + forms[0, :, None, None]
+    return np.unique(keys, return_inverse=True)[1].reshape(keys.shape)
 
 
 def sampled_arms(kinds: Reals) -> Reals:
@@ -148,16 +165,20 @@ def sampled_arms(kinds: Reals) -> Reals:
 
 
 class MatrixFiller:
-    """Fills moment matrices for one mesh. The model repeats along x, so most integrals are reused."""
+    """Fills moment matrices for one mesh. It repeats along x and y, so nearly all integrals are reused."""
 
     def __init__(self, kinds: Reals, columns: int, pitch: float, ground: bool) -> None:
+        flips = np.array([(y, z, 1, y, 1, 1) for z in ((1, -1) if ground else (1,)) for y in (1, -1)], float)
+        sources, signs = flips[:, None] * kinds, flips[:, 0] * flips[:, 1]
+        placing = _placings(sources)
+        integrals = np.zeros((placing.max() + 1, 2 * columns), np.complex128)
+        with_images = np.zeros((len(kinds), len(kinds), 2 * columns), np.complex128)
+        self._tables = _Tables(sources, signs, sampled_arms(kinds), pitch, placing, integrals, with_images)
         self._columns = columns
-        known = np.zeros((len(kinds), len(kinds), 2 * columns + 1), np.complex128)
-        self._model = (kinds, sampled_arms(kinds), pitch, ground, known)
 
     def impedances(self, basis: Basis) -> Phasors:
         """The moment matrix in ohms, for basis functions taken with all their mirror images."""
         matrix = np.zeros((len(basis.arms),) * 2, np.complex128)
-        _assemble(matrix, (*np.divmod(basis.arms, self._columns), basis.weights), *self._model)
+        _assemble(matrix, (*np.divmod(basis.arms, self._columns), basis.weights), self._tables)
         matrix *= 1j * FREE_SPACE_OHM / np.pi  # four quarters, each j eta / (4 pi)
         return matrix

@@ -80,7 +80,7 @@ class _Split:
     def improve(self, network: Perceptron, damping: float, factor: float) -> tuple[Perceptron, float]:
         """One epoch: raise the damping until a step lowers the cost."""
         errors = self.errors(network)
-        cost, trust = self.cost(errors), 1 / np.sqrt(self._softening(errors))
+        cost, trust = self.cost(errors), np.reciprocal(np.sqrt(self._softening(errors)))
         step = damped_steps(network.jacobian(self.inputs, self.factors * trust), errors * trust)
         while damping < MOST_DAMPING:
             try:

@@ -6,6 +6,7 @@ column are of one *kind*, and arm `kind * columns + column` names each. Only nod
 held, because a centre feed leaves the other half their mirror image. Lengths are in radians.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,16 +48,17 @@ class Mesh:
 
 def _wire_nodes(ys: Reals, z: float, radius: float) -> list[list[Kind]]:
     """The arms at each node of a wire along y that is symmetric about y = 0."""
-    step = ys[1] - ys[0]
+    step, last = float(ys[1] - ys[0]), float(ys[-1])
     return [
-        [Kind(y, z, 0, way, step, radius) for way in (1, -1) if (y < ys[-1] if way == 1 else y > 0)]
-        for y in ys[ys >= 0]
+        [Kind(y, z, 0, way, step, radius) for way in (1, -1) if (y < last if way == 1 else y > 0)]
+        for y in ys[ys >= 0].tolist()
     ]
 
 
 def _basis(nodes: list[tuple[int, list[Kind]]], number: dict[Kind, int], columns: int, parity: int) -> Basis:
     """Kirchhoff's law at each node. On a plane of odd symmetry, an arm's own image feeds it."""
     last = columns - 1
+    mirror = {kind: number[kind._replace(along_x=-kind.along_x)] for kind in number}
     arms, weights = [], []
     for column, kinds in nodes:
         on_axis = 2 * column == last
@@ -65,7 +67,7 @@ def _basis(nodes: list[tuple[int, list[Kind]]], number: dict[Kind, int], columns
         odd_x, odd_y = on_axis and parity == -1, kinds[0].y == 0
         kinds = [kind for kind in kinds if not (odd_x and kind.along_y) and not (odd_y and kind.along_x)]
         right = [number[kind] * columns + column for kind in kinds]
-        left = [number[kind._replace(along_x=-kind.along_x)] * columns + last - column for kind in kinds]
+        left = [mirror[kind] * columns + last - column for kind in kinds]
         inflow = 0 if odd_x or odd_y else -1
         for out in range(1 if inflow else 0, len(kinds)):
             arms.append((right[out], right[0], left[out], left[0]))
@@ -77,8 +79,8 @@ def _gap_current(kind: Kind) -> float:
     """The mean over the feed gap of the current along y in a dipole's arm."""
     gap = GAP_RADII * kind.radius
     near, far = sorted((edge - kind.y) * kind.along_y for edge in (-gap / 2, gap / 2))
-    left_near, left_far = kind.length - np.clip([near, far], 0, kind.length)
-    return float(kind.along_y * (np.cos(left_far) - np.cos(left_near)) / np.sin(kind.length) / gap)
+    left_near, left_far = (kind.length - min(max(edge, 0), kind.length) for edge in (near, far))
+    return kind.along_y * (math.cos(left_far) - math.cos(left_near)) / math.sin(kind.length) / gap
 
 
 def build_mesh(array: DipoleArray) -> Mesh:
@@ -92,7 +94,7 @@ def build_mesh(array: DipoleArray) -> Mesh:
     grid = []
     if array.reflector_mm is not None:
         grid = _wire_nodes(k * array.grid_rows_mm, 0.0, k * array.grid_radius_mm)
-        for node, radius in zip(grid, array.row_radii_mm[-len(grid) :], strict=True):
+        for node, radius in zip(grid, array.row_radii_mm[-len(grid) :].tolist(), strict=True):
             node += [Kind(node[0].y, 0, way, 0, k * array.pitch_mm, k * radius) for way in (1, -1)]
 
     number = {kind: index for index, kind in enumerate(kind for node in dipole + grid for kind in node)}
@@ -102,7 +104,7 @@ def build_mesh(array: DipoleArray) -> Mesh:
         for node in (dipole + grid if column in array.dipole_columns else grid)
     ]
     feeds = np.zeros((len(number), columns, array.elements))
-    for kind in (kind for node in dipole for kind in node):
-        feeds[number[kind], array.dipole_columns, range(array.elements)] = _gap_current(kind)
+    gaps = np.array([[_gap_current(kind)] for node in dipole for kind in node])
+    feeds[: len(gaps), array.dipole_columns, range(array.elements)] = gaps
     even, odd = (_basis(nodes, number, columns, parity) for parity in (1, -1))
     return Mesh(np.array(list(number)), (even, odd), feeds.reshape(-1, array.elements))

@@ -11,7 +11,7 @@ from edgebf.surrogate.fill import FAR, FREE_SPACE_OHM, MatrixFiller, sampled_arm
 from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.mesh import build_mesh
 
-DIRECTIONS_AT_ONCE = 256
+TERMS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +58,10 @@ class Solution:
         middle of the row of dipoles, and the squared magnitude is 4 pi times the watts per steradian.
         """
         fields = np.empty((len(directions), 2, self.array.elements), np.complex128)
-        for start in range(0, len(directions), DIRECTIONS_AT_ONCE):
+        count = max(32, TERMS_AT_ONCE // (self.array.columns * self.array.elements))
+        for start in range(0, len(directions), count):
             progress("Computing patterns", start / len(directions))
-            chunk = slice(start, start + DIRECTIONS_AT_ONCE)
+            chunk = slice(start, start + count)
             fields[chunk] = self._radiate(directions[chunk])
         return fields
 
@@ -70,38 +71,36 @@ class Solution:
         return np.asarray(power.sum(axis=1) / self.power_w(excitation))
 
     @cached_property
-    def _moments(self) -> tuple[Reals, Reals, Phasors]:
-        """For the kinds along y, then along x: where their arms lie, and the currents in them."""
-        used = np.any(self._currents, axis=(1, 2))
-        kinds, currents = self._kinds[used], self._currents[used]
-        return kinds, sampled_arms(kinds)[..., 0], currents @ self.transfer
+    def _sheets(self) -> list[tuple[Reals, Phasors]]:
+        """The kinds of arm that share a height and a heading in x, with their currents for each source."""
+        keys = self._kinds[:, 1] + 1j * self._kinds[:, 2]
+        sheets = (keys == key for key in np.unique(keys))
+        return [(self._kinds[sheet], self._currents[sheet] @ self.transfer) for sheet in sheets]
 
     def _radiate(self, directions: Reals) -> Phasors:
         array = self.array
         k = 2 * np.pi / array.wavelength_mm
-        kinds, samples, currents = self._moments
-        y, z, along_x, along_y, length, _ = kinds.T[:, :, None]
         u, v, w = directions.T
-        # An arm and its image in y = 0 add if they run along y, and subtract if they run along x.
-        across = v[:, None, None] * (y + along_y * length * FAR[:, 0])
-        ahead = np.exp(1j * u[:, None, None] * along_x * length * FAR[:, 0])
-        pair = 2 * (along_y * np.cos(across) + 1j * along_x * np.sin(across) * ahead)
-        layer = np.exp(1j * np.outer(w, z))
-        if array.reflector_mm is None:
-            layer = (layer - layer.conj()) * (w >= 0)[:, None]
-        arms = np.sum(pair * samples, axis=-1) * layer * np.exp(-1j * k * array.height_mm * w)[:, None]
-
-        phases = np.exp(1j * k * np.outer(u, array.columns_mm))
+        tilt = v if np.ptp(v) else v[:1]  # in a cut of constant v, one sum along y serves every direction
+        phases = np.exp(1j * k * np.outer(u, array.columns_mm))[:, None]
         moment_x, moment_y = np.zeros((2, len(directions), array.elements), np.complex128)
-        for kind, factor, current in zip(kinds, arms.T, currents, strict=True):
-            moment = moment_x if kind[2] else moment_y
-            if factor.any():
-                moment += factor[:, None] * (phases @ current)
+        for kinds, currents in self._sheets:
+            y, (z, *_), (way, *_), along_y, length, _ = kinds.T
+            samples, along = sampled_arms(kinds)[..., 0], length[:, None] * FAR[:, 0]
+            factor = np.exp(1j * z * w) if array.reflector_mm else 2j * np.sin(z * w) * (w >= 0)
+            # An arm and its image in y = 0 subtract if they run along x, and add if they run along y.
+            if way:
+                factor *= np.exp(1j * way * np.outer(u, along[0])) @ samples[0]
+                moment, pairs = moment_x, 2j * way * np.sin(np.outer(tilt, y))
+            else:
+                across = tilt[:, None, None] * (y[:, None] + along_y[:, None] * along)
+                moment, pairs = moment_y, 2 * along_y * np.sum(np.cos(across) * samples, axis=-1)
+            moment += factor[:, None] * (phases @ np.tensordot(pairs, currents, 1))[:, 0]
 
         around = np.arctan2(w, u)[:, None]  # spherical coordinates about the dipoles' axis
         copolar = np.hypot(u, w)[:, None] * moment_y - v[:, None] * np.cos(around) * moment_x
-        scale = -1j * np.sqrt(FREE_SPACE_OHM / (8 * np.pi))
-        return np.asarray(scale * np.stack([copolar, np.sin(around) * moment_x], axis=1))
+        scale = -1j * np.sqrt(FREE_SPACE_OHM / (8 * np.pi)) * np.exp(-1j * k * array.height_mm * w)
+        return np.asarray(scale[:, None, None] * np.stack([copolar, np.sin(around) * moment_x], axis=1))
 
 
 def solve_array(array: DipoleArray, progress: Progress = silent) -> Solution:

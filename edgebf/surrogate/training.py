@@ -30,6 +30,7 @@ from edgebf.surrogate.solver import solve_array
 
 TEST_POINTS = 10_000
 FEWEST_EXAMPLES = 50
+MOST_SQUINT_DEG = 10.0  # ripple from the reflector's ends moves a broad beam by less
 CONTOUR_BEAMS, CONTOUR_SIGMAS = 64, 48
 
 
@@ -92,7 +93,7 @@ def _fit_all(
     ) -> Perceptron:
         known = np.isfinite(targets)
         if known.sum() < FEWEST_EXAMPLES:
-            raise InputError(f"this array has a sidelobe too rarely to train the {name} network on")
+            raise InputError("this array has a sidelobe too rarely to learn: raise elements or spacing_mm")
         factors = np.broadcast_to(factors, targets.shape)
         examples = Examples(np.array(inputs)[:, known], targets[known], factors[known], outlier)
         fits[name] = fit_network(examples, recipe, rng, lambda done: progress(f"Training {name}", done))
@@ -144,6 +145,11 @@ def train_surrogate(
     cut = Cut(solve_array(array, progress), progress)
     progress("Making the data set", 0)
     grid = paper_dataset(cut, max_sigma)
+    if (squint := np.abs(grid.beam_deg[grid.phase_deg == 0] - BROADSIDE_DEG).max()) > MOST_SQUINT_DEG:
+        raise InputError(
+            f"this array's beam is {squint:.0f} degrees off broadside with no phase step, so it has no single "
+            "beam to learn: lower height_mm or spacing_mm, or widen the reflector"
+        )
     # Negative phase steps mirror the positive ones, and would leak them into the validation set.
     data = grid.take(grid.phase_deg >= 0).joined(filling_dataset(cut, extra_points, max_sigma))
     rng = np.random.default_rng(seed)
