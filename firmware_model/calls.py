@@ -79,6 +79,7 @@ def _excite(state: Record, sizes: Sizes) -> Int:
         state.covered[()] = 0
         for group in range(SWEEP + 1):
             state.memory[group] = 0.0
+    with when((state.idle[()] > _PATIENCE) | feedback.is_trusting(state)):
         for block in blocks(sizes.neurons):
             state.trail[block] = state.activation[block]
     return count & sizes.frames - 1
@@ -122,19 +123,20 @@ def _learn(state: Record, sizes: Sizes, frame: Int, measurements: View) -> Int:
         _enter(state, Mode.FAULT, state.doubt[()] > 0.5)
         _enter(state, Mode.HOLD, state.mode[()].equals(Mode.FAULT) & (state.doubt[()] < 0.25))
     state.wild[()] += wild.get()
-    learns = (used.get() > wild.get()) & ~state.mode[()].equals(Mode.FAULT)
+    sound = (used.get() > wild.get()) & ~state.mode[()].equals(Mode.FAULT)
     with when(used.get() > 0):
         state.idle[()] = state.idle[()].where(state.mode[()].equals(Mode.FAULT), 0)
-    with when(learns):
+    with when(sound & ~feedback.is_trusting(state)):
         feedback.constrain(state, sizes)
         network.learn(state, sizes)
         state.updates[()] += 1
+    with when(sound):
         state.used[()] += used.get()
         state.covered[()] = (state.covered[()] + used.get()).min(_COVERAGE * sizes.elements)
         state.mode[()] = Int.of(Mode.ACQUIRE).where(
             state.covered[()] < _COVERAGE * sizes.elements, Mode.TRACK
         )
-    return Int.of(Status.OK).where(learns, Status.REJECTED)
+    return Int.of(Status.OK).where(sound, Status.REJECTED)
 
 
 def update(sizes: Sizes, state: Pointer, measurements: Pointer) -> Int:

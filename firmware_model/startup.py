@@ -92,17 +92,15 @@ def _lobe(design: Design) -> Reals:
     return lobe
 
 
-def _steps(
-    design: Design, settings: Settings, sizes: Sizes, error: float, untrained: float, noise: float
-) -> dict[str, object]:
+def _steps(settings: Settings, sizes: Sizes, error_to_noise: float) -> dict[str, object]:
     """The bounds of each group's step: beside the beam, along the horizon, and over the sky."""
     most = 0.8
     if sizes.delay:  # a loop is stable while its gain in one update, times its delay, stays near 1
         most = min(most, 1 / (sizes.delay + 1) / max(sizes.group_size / 3, sizes.sensors / sizes.elements))
     if sizes.adaptive and settings.eta_w is None:
-        most = min(most, untrained / noise)  # in deep noise, a large error is more likely noise too
+        most = min(most, error_to_noise)  # in deep noise, a large error is more likely noise too
         # A step s leaves s / 2 of the noise behind: never a twentieth of the error there was to remove.
-        least = np.minimum([0.12, 0.1, 0.09], min(0.1 * error / noise, most))
+        least = np.minimum([0.12, 0.1, 0.09], min(0.1 * error_to_noise, most))
     elif settings.eta_w is None:
         least = most = min(most, {"lms": 0.58}.get(settings.algorithm, 0.8 if sizes.direct else 0.4))
     else:  # the raw step of LMS is not divided by the number of elements
@@ -147,16 +145,15 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
     whole_error = np.sum(amplitudes**2) / peak**2
     noise = min(max(10 ** (-design.snr_db / 10), _QUIETEST_NOISE), 1.0)
     chip_noise = chip_error_power(sizes.chip, amplitudes, limit) / peak**2
-    error = untrained = _UNTRAINED_ERROR * whole_error
-    if network.uncertainty is not None:
-        error = min(error, network.uncertainty * sizes.elements / peak**2)
+    left = math.inf if network.uncertainty is None else network.uncertainty * sizes.elements / peak**2
     # Errors grow with an element's current, so its step does too.
     emphasis = np.sqrt(np.maximum(amplitudes, 0.05)) if sizes.adaptive else np.ones(sizes.elements)
     strongest = 1.0 if table is None else np.mean(np.abs(table) ** 2, axis=1).max()
     drive = 10 ** (-min(max(design.backoff_db, 0), 40) / 20)
     values = {
         "mode": Mode.ACQUIRE if sizes.learns else Mode.HOLD,
-        "idle": 4,
+        "idle": 4,  # there has been no feedback yet
+        "trusting": int(sizes.adaptive and settings.eta_w is None and left < (noise + chip_noise) / 4),
         "drive_limit": limit,
         "drive": drive,
         "inverse_drive": 1 / drive,
@@ -178,7 +175,7 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         "least_loss": 256.0,
         "boresight": [0.0, 0.0, 1.0],
         "nominal": design.nominal,
-        **_steps(design, settings, sizes, error, untrained, noise + chip_noise),
+        **_steps(settings, sizes, _UNTRAINED_ERROR * whole_error / (noise + chip_noise)),
     }
     layout = state_layout(sizes, number_format(settings))
     state = allocate(layout.nbytes)

@@ -32,8 +32,8 @@ class Status(IntEnum):
 
 COUNTERS = {
     "excitations": "calls of currents",
-    "updates": "updates that learnt",
-    "used": "measurements learnt from",
+    "updates": "updates that changed the network",
+    "used": "measurements that were accepted",
     "missing": "measurements that were missing, not finite or at full scale",
     "wild": "measurements too far from what was expected",
     "limited": "excitations cut by the drive limit",
@@ -54,7 +54,7 @@ def state_layout(sizes: Sizes, number_format: Format) -> Layout:
     add = layout.add
 
     # Status.
-    for name in ("mode", *COUNTERS, "idle", "pending", "covered"):
+    for name in ("mode", *COUNTERS, "idle", "pending", "covered", "trusting"):
         add(name, None)
 
     # The design and the settings.

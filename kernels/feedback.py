@@ -29,13 +29,17 @@ from edgebf.kernels.tracker import (
     Sizes,
 )
 
-MEMORY = Signal("memory", 1024.0, long=True)
+MEMORY = Signal("memory", 2048.0, long=True)
 _WEAKEST_GAIN = 1 / 16
 _UNUSUAL = 25.0  # times the usual squared error; Gaussian noise passes it once in 7e10
 _SIGNIFICANT = 10.0  # squared standard errors by which the error must exceed the noise to raise the step
 _FEW = 8.0  # measurements, below which the usual error is not known
 _LONGEST_MEMORY = 256.0
+_TRUSTING_MEMORY = 1024.0
+_STALE = 25.0  # as _SIGNIFICANT, to give up trust in a calibration
 _STRAINED_STEP = 0.5
+_LARGE_CORRECTION = 0.25
+_LEVEL_SLACK = 0.04
 _WEAK = 0.02  # a squared nominal current
 
 
@@ -43,6 +47,12 @@ def is_present(measurement: Complex) -> Flag:
     """False for NaN, infinity, full scale and the integer that marks a missing value."""
     ceiling = 0.98 * MEASUREMENT.limit
     return (abs(measurement.re) < ceiling) & (abs(measurement.im) < ceiling)
+
+
+def is_trusting(state: Record) -> Flag:
+    """Whether the network was calibrated better than feedback could keep it, and still seems to be."""
+    trusting: Flag = state.trusting[()].equals(1)
+    return trusting
 
 
 def probe_direction(state: Record, frame: Int, sensor: Int | int) -> Direction:
@@ -93,14 +103,18 @@ class _Group:
     noise: Real  # squared, in one measurement
     most_step: Real
 
-    def step(self) -> Real:
-        """The share of the error that is not noise, which is the step that leaves the least behind."""
-        state, excess = self.state, self.state.excess[self.index].max(0.0)
+    def error_share(self, significance: float) -> tuple[Real, Flag]:
+        """The share of the squared error that is not noise, and whether it is surely more than none."""
+        excess = self.state.excess[self.index].max(0.0)
         share = divide(excess, excess + self.noise, SHARE).within(1.01)
-        certain = share * share * state.memory[self.index] > (1 - share) * (1 - share) * _SIGNIFICANT
+        return share, share * share * self.state.memory[self.index] > (1 - share) * (1 - share) * significance
+
+    def step(self) -> Real:
+        """The step that leaves the least error behind is about the share of it that is not noise."""
+        state, (share, certain) = self.state, self.error_share(_SIGNIFICANT)
         step = (share * state.eagerness[self.index]).where(certain, 0.0).min(self.most_step)
         step = step.min(_STRAINED_STEP).where(is_strained(state), step)
-        return step.max(state.least_step[self.index]).fit(SHARE)
+        return step.max(state.least_step[self.index]).where(~is_trusting(state), 0.0).fit(SHARE)
 
     def tolerance(self) -> Real:
         """The squared error, beyond the noise's share, above which a measurement is unusual."""
@@ -112,6 +126,7 @@ class _Group:
         """Average in `count` measurements' total excess, over a shorter time while errors fall quickly."""
         state = self.state
         longest = divide(constant(_LONGEST_MEMORY, MEMORY), 1 + step * 3, MEMORY)
+        longest = longest.where(~is_trusting(state), _TRUSTING_MEMORY)
         memory = (state.memory[self.index] + count).min(longest).max(count).max(1.0).fit(MEMORY)
         state.excess[self.index] += divide(excess - state.excess[self.index] * count, memory, POWER)
         state.memory[self.index] = memory
@@ -156,6 +171,9 @@ def gather(state: Record, sizes: Sizes, frame: Int, measurements: View) -> tuple
                     _descend(state, sizes, (error * (share.get() * step).fit(GRADIENT)).fit(GRADIENT))
         used.set(used.get() + seen.get())
         group.remember(excess.total(), from_int(seen.get(), sizes.sensors), step)
+    with when(is_trusting(state)):
+        _, stale = _Group(state, Int.of(SWEEP), noise, most_step).error_share(_STALE)
+        state.trusting[()] = Int.of(0).where(stale & (state.memory[SWEEP] > 4 * _FEW), 1)
     return used.get(), wild.get()
 
 
@@ -165,13 +183,12 @@ def _descend(state: Record, sizes: Sizes, correction: Complex) -> None:
         state.gradient[block] = state.gradient[block].plus_product(towards, correction)
 
 
-def _follow_turned_elements(state: Record, block: Block) -> None:
+def _follow_turned_elements(state: Record, block: Block, turn: Complex) -> None:
     """Turn the gradient with any weight that has had to turn by more than 45 degrees.
 
     Such a weight is cancelling a phase error, and past 90 degrees the plain gradient would climb. Small
     turns are left alone, as they are mostly for coupling, and so are those of the weakest elements.
     """
-    turn = (state.currents[block] * state.steer[block].conj()).fit(CURRENT) * state.nominal[block].conj()
     turn = Complex(turn.re + _WEAK, turn.im).fit(CURRENT)
     turned = turn.re < abs(turn.im)
     with when(turned.any()):
@@ -182,16 +199,23 @@ def constrain(state: Record, sizes: Sizes) -> None:
     """Give back what the drive limit cut off, so that weights cannot wind up, and hold the beam's level.
 
     The level is free once the common gain is divided out, so the correction form takes from the gradient
-    whatever would change it. The direct form works on steered currents, so its gradient is steered.
+    whatever would change the sum of the weights. A dead element's weight grows at the others' expense,
+    so the level is also restored if the corrections, with the largest cut down, no longer cancel.
+    The direct form works on steered currents, so its gradient is steered.
     """
-    drift, level = ComplexSum(sizes.elements), ComplexSum(sizes.elements)
+    drift, level, typical = ComplexSum(sizes.elements), ComplexSum(sizes.elements), Sum(sizes.elements)
     for block in blocks(sizes.elements):
-        _follow_turned_elements(state, block)
+        nominal, phases = state.nominal[block], state.steer[block]
+        weight = (state.currents[block] * phases.conj()).fit(CURRENT)
+        _follow_turned_elements(state, block, weight * nominal.conj())
         gradient = (state.gradient[block] + state.overshoot[block]).fit(GRADIENT)
-        state.gradient[block] = gradient * state.steer[block] if sizes.direct else gradient
+        state.gradient[block] = gradient * phases if sizes.direct else gradient
         drift.add(gradient)
-        level.add(state.nominal[block].fit(GRADIENT))
+        level.add(nominal.fit(GRADIENT))
+        typical.add((weight.re - nominal.re).clip(-_LARGE_CORRECTION, _LARGE_CORRECTION))
     if not sizes.direct:
         share = complex_ratio(*((x.total() * state.field_scale[()]).fit(ERROR) for x in (drift, level)))
+        off_level = (typical.total() * state.field_scale[()]).fit(ERROR)
+        restoring = (off_level - off_level.clip(-_LEVEL_SLACK, _LEVEL_SLACK)) * 2**-5
         for block in blocks(sizes.elements):
-            state.gradient[block] -= state.nominal[block] * share
+            state.gradient[block] -= state.nominal[block] * Complex(share.re + restoring, share.im).fit(ERROR)
