@@ -116,7 +116,7 @@ class Shaper:
         )
         for index, null in enumerate(nulls):
             directions[:, index], visible[:, index] = self._direction(null, times_s, boresight, as_built)
-        return directions, visible & (directions[..., 2] >= -1e-9)
+        return directions, visible & (directions[..., 2] >= -1e-9) & directions.any(axis=2)
 
     def _direction(
         self, null: NullSpec, times_s: Reals, boresight: Reals, as_built: bool

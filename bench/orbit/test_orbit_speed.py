@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sgp4.alpha5 import to_alpha5
+from sgp4.api import Satrec
+from sgp4.exporter import export_omm
 from sgp4.io import fix_checksum
 
 from edgebf.antenna import build_array
@@ -15,16 +17,6 @@ from edgebf.shaping import Shaper
 from edgebf.tables import Column, read_table
 
 LEO = Path(__file__).parents[2] / "leo.json"
-OMM = {
-    "EPOCH": "2020-12-15T05:59:44.491200",
-    "MEAN_MOTION": 15.49187914,
-    "ECCENTRICITY": 0.0001646,
-    "INCLINATION": 51.6439,
-    "RA_OF_ASC_NODE": 172.5713,
-    "ARG_OF_PERICENTER": 123.4001,
-    "MEAN_ANOMALY": 50.713,
-    "BSTAR": 1.9181e-5,
-}
 SHAPES = {
     "nulls": {"beam.nulls": [{"azimuth_deg": azimuth, "elevation_deg": 45} for azimuth in (0, 90, 270)]},
     "keep-out": {"beam.geo_keep_out.half_width_deg": 2},
@@ -43,7 +35,8 @@ def catalogue(leo, kind, count):
             for n in range(count)
         )
         return "".join(f"SAT {n}\n{one}\n{two}\n" for n, (one, two) in enumerate(sets))
-    records = [{"OBJECT_NAME": f"SAT {n}", "NORAD_CAT_ID": n, **OMM} for n in range(count)]
+    omm = export_omm(Satrec.twoline2rv(*leo.orbit.tle), "ISS")
+    records = [{**omm, "OBJECT_NAME": f"SAT {n}", "NORAD_CAT_ID": n} for n in range(count)]
     if kind == "json":
         return json.dumps(records)
     if kind == "csv":
