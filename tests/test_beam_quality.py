@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from edgebf.calibration import calibrate
 from edgebf.scenario import load_scenario
 from edgebf.tracking import track
 
@@ -89,3 +90,22 @@ def test_the_other_elements_make_up_for_failed_ones(fly):
     result = fly({"impairments.failures": [{"element": [3, 3]}, {"element": [1, 5]}]})
     after = result.steps["seconds"] > 140
     assert np.median((result.steps["pattern_error_db"] - result.open_loop["pattern_error_db"])[after]) < -10
+
+
+def test_a_dead_element_does_not_take_the_others_power(fly):
+    changes = {"array": {"layout": "line", "elements": 6}, "impairments.dead_elements": [0]}
+    assert np.median(fly(changes).steps["eirp_loss_db"]) < 1
+
+
+def test_feedback_leaves_a_good_calibration_alone_and_mends_a_stale_one(data):
+    scenario = load_scenario(data / "reference.json").replace({"metrics_hz": 1})
+    network = calibrate(scenario).network
+
+    def errors(changes):
+        flown = (scenario.replace({"feedback.sensors": sensors, **changes}) for sensors in (0, 10))
+        return [median_error(track(each, network=network).steps) for each in flown]
+
+    without, with_feedback = errors({})
+    assert with_feedback <= without + 0.2
+    without, with_feedback = errors({"impairments.temperature": {}})
+    assert with_feedback < min(without - 5, -41)

@@ -100,9 +100,10 @@ def dropout() -> None:
         result = fly({"seed": seed, "feedback.dropouts": [{"at_s": 100, "duration_s": 20}]})
         error = result.steps["pattern_error_db"]
         excess = np.convolve(error - plain, np.ones(10) / 10, "same")[1200:]  # means over one second
+        lead = np.min(result.open_loop["pattern_error_db"] - error)
         print(
             f"Dropout, seed {seed}: {excess[50]:.1f} dB behind after 5 s, within 1 dB after "
-            f"{np.argmax(excess < 1) / 10:.0f} s, {np.min(result.open_loop['pattern_error_db'] - error):.1f} dB "
+            f"{np.argmax(excess < 1) / 10:.0f} s, {lead:.1f} dB "
             "ahead of open loop at the least"
         )
 
@@ -120,6 +121,9 @@ def main() -> None:
         for sensors in (0, 10):
             changes = {"seed": seed, "feedback.sensors": sensors}
             report(f"calibrated, {changes}", [fly(changes, network)])
+    for sensors, network in ((0, networks[1]), (10, networks[1]), (10, None)):
+        changes = {"impairments.temperature": {}, "feedback.sensors": sensors}
+        report(f"calibrated: {network is not None}, {changes}", [fly(changes, network)])
     for changes in CHANGES:
         report(changes, [fly(changes)])
     failures()
