@@ -147,8 +147,8 @@ def train_surrogate(
     grid = paper_dataset(cut, max_sigma)
     if (squint := np.abs(grid.beam_deg[grid.phase_deg == 0] - BROADSIDE_DEG).max()) > MOST_SQUINT_DEG:
         raise InputError(
-            f"this array's beam is {squint:.0f} degrees off broadside with no phase step, so it has no single "
-            "beam to learn: lower height_mm or spacing_mm, or widen the reflector"
+            f"this array's beam is {squint:.0f} degrees off broadside with no phase step, so it has "
+            "no single beam to learn: lower height_mm or spacing_mm, or widen the reflector"
         )
     # Negative phase steps mirror the positive ones, and would leak them into the validation set.
     data = grid.take(grid.phase_deg >= 0).joined(filling_dataset(cut, extra_points, max_sigma))

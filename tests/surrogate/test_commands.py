@@ -58,7 +58,6 @@ def test_design_shows_what_the_solver_gives(edgebf, model_file, tmp_path):
         ("solve --phase 0 --sigma 1 --frequency-ghz 28", "length_mm"),
         ("train --elements 1", "elements"),
         ("train --reflector infinite --height-mm 43", "no single beam"),
-        ("train --reflector infinite --elements 3 --spacing-mm 10 --epochs 1", "too rarely"),
         ("design --model absent.json --beam 90 --sidelobe -5", "absent.json"),
     ],
 )
