@@ -10,7 +10,7 @@ from edgebf.kernels.flow import MOST_LANES, Block, loop, when
 from edgebf.kernels.lanes import Flag, Int, Lanes
 from edgebf.kernels.memory import Pointer, Record, View
 from edgebf.kernels.real import Real
-from edgebf.kernels.trace import current
+from edgebf.kernels.trace import builder, current
 
 
 def equalize(
@@ -24,10 +24,12 @@ def equalize(
     basis = Basis(sizes, record.sharpness[()])
     outputs = bits.array(None, 1, integer="uint8"), soft.array(sizes.output, 1)
     lanes = min(current().lanes, MOST_LANES)
+    width = lanes if sizes.factorised else 1
+    if width > 1 and sizes.levels * sizes.order <= 16:
+        width *= 4  # so small a trellis is one chain of dependent steps, and several chains hide its latency
     for first in loop(count, step=CHUNK):
         length = (count - first).min(CHUNK)
         _take_in(sizes, record, samples.array(SAMPLE, 1), first, length, lanes)
-        width = lanes if sizes.factorised else 1
         for k in loop(length, step=width):
             decisions = _decide(basis, record, Block(k + sizes.history, width, width))
             flags, values = zip(*decisions, strict=True)
@@ -41,13 +43,15 @@ def equalize(
 def _decide(basis: Basis, state: Record, newest: Block) -> list[tuple[Flag, Real]]:
     sizes = basis.sizes
 
-    def sample(age: int) -> list[Real]:
+    def sample(age: Int | int) -> list[Real]:
         place = Block(Int.of(newest.start) - age, newest.lanes, newest.lanes)
         return [state.window[part, place] for part in range(sizes.parts)]
 
     inputs = [sample(age) for age in range(sizes.order)]
     evidence = (
-        weigh_trellis(basis, state, newest) if sizes.factorised else weigh_centres(basis, state, inputs)
+        weigh_trellis(basis, state, sample, newest.lanes)
+        if sizes.factorised
+        else weigh_centres(basis, state, inputs)
     )
     decisions = basis.decide(evidence, [part for parts in inputs for part in parts])
     if sizes.feedback or sizes.tracking:
@@ -91,7 +95,7 @@ def _give_out(view: View, registers: Sequence[Lanes], first: Int, room: Int) -> 
     values = registers[0].shuffle(order, registers[-1])
     with when(room >= lanes):
         view[Block(first * bits, len(order), len(order))] = values
-    with when(room < lanes):
-        for k in range(bits * (lanes - 1)):
-            with when(room > k // bits):
-                view[first * bits + k] = values.lane(k)
+    if lanes > 1:
+        with when(room < lanes):
+            for k in loop(room * bits):
+                view[first * bits + k] = values.holding(builder().extract_element(values.value, k.value))

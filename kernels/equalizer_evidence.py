@@ -65,7 +65,8 @@ class Basis:
                 self.total([term for digit, term in enumerate(symbols) if digit >> bit & 1 == value])
                 for value in (0, 1)
             )
-            crowding = log2(zero.weight, _ODDS) - log2(one.weight, _ODDS)
+            ratio = divide(zero.weight.max(one.weight), zero.weight.min(one.weight), self.sizes.weight)
+            crowding = log2(ratio, _ODDS).negated(zero.weight < one.weight)
             odds = ((one.distance - zero.distance) * self.sharpness + crowding).fit(_ODDS)
             outputs.append((odds < 0, self._soft(odds, zero, one, inputs).fit(self.sizes.output)))
         return outputs

@@ -1,15 +1,12 @@
 """The network's sum taken centre by centre, with one centre in each lane, and the tracking of its levels.
 
-It serves where a decision waits for the one before, and where the trellis would be too large to unroll.
+It serves where a decision waits for the one before, and where the trellis would be too large for the stack.
 """
-
-from typing import TypeVar
 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.equalizer_evidence import Basis, Evidence, farther
-from edgebf.kernels.equalizer_state import SAMPLE, Sizes
-from edgebf.kernels.equalizer_trellis import variable
-from edgebf.kernels.flow import Block, blocks, loop
+from edgebf.kernels.equalizer_state import SAMPLE, Run, Sizes, spread
+from edgebf.kernels.flow import Block, Variable, blocks, loop
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant, from_int
 from edgebf.kernels.lanes import Int
@@ -17,7 +14,7 @@ from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 
-_Index = TypeVar("_Index", int, Int)
+_FAR = 1e30  # beyond any distance; in fixed point it saturates
 _LARGEST_ERROR = 0.125  # of full scale, so that an outlier cannot throw the levels far
 _NUDGE = Signal("step * error", 2.0**-5)
 
@@ -37,9 +34,7 @@ def _weigh(basis: Basis, state: Record, inputs: list[list[Real]], known: Int) ->
     sizes = basis.sizes
     count = sizes.runs(sizes.unknown - 1)
     lanes = next(iter(blocks(count, unroll=count))).lanes
-    nearest = variable(
-        constant(sizes.distance.limit * 2**20, sizes.distance).broadcast(lanes), sizes.distance
-    )
+    nearest = Variable(constant(_FAR, sizes.distance).broadcast(lanes))
     for interferer in loop(sizes.cochannel_states):
         for block in blocks(count):
             distance = None
@@ -63,17 +58,14 @@ def _weigh(basis: Basis, state: Record, inputs: list[list[Real]], known: Int) ->
 def _coordinate(sizes: Sizes, state: Record, part: int, age: int, known: Int, block: Block) -> Real:
     """One coordinate of a block of centres: neighbouring levels, repeated in a pattern that is fixed."""
 
-    def spread(index: _Index) -> _Index:
-        """Leave room for the decided symbol's digit."""
-        newer = index & sizes.runs(sizes.delay) - 1
-        return newer | (index - newer) << sizes.bits
-
-    def level(run: _Index) -> _Index:
+    def level(run: Run) -> Run:
         return run >> sizes.bits * age & sizes.levels - 1
 
-    pattern = [level(spread(lane)) for lane in range(block.lanes)]
+    pattern = [level(spread(sizes, lane, sizes.delay)) for lane in range(block.lanes)]
     reach = max(pattern) + 1
-    levels: Real = state.levels[part, Block(level(known | spread(Int.of(block.start))), reach, reach)]
+    levels: Real = state.levels[
+        part, Block(level(known | spread(sizes, Int.of(block.start), sizes.delay)), reach, reach)
+    ]
     return levels.shuffle(pattern)
 
 

@@ -6,18 +6,20 @@ one run of `taps` symbols, so each coordinate of each centre is a level, and the
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from edgebf.kernels.formats import Format, Signal
+from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
 
 Soft = Literal["llr", "normalised", "plain"]
+Run = TypeVar("Run", int, Int)
 
 SAMPLE = Signal("sample", 1.0)
 SHARPNESS = Signal("log2(e) / width", 2.0**20, long=True)
 STEP = Signal("tracking step", 0.25)
 CHUNK = 128  # samples taken in at a time: a whole number of registers
-_MOST_UNROLLED_LEVELS = 64
+_MOST_TRELLIS_LEVELS = 256  # its nodes are on the stack
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Sizes:
     def factorised(self) -> bool:
         """Whether the sum is taken along the trellis, for a register of symbols at once."""
         serial = self.feedback or self.tracking
-        return not serial and not self.cochannel_taps and self.levels <= _MOST_UNROLLED_LEVELS
+        return not serial and not self.cochannel_taps and self.levels <= _MOST_TRELLIS_LEVELS
 
     @property
     def distance(self) -> Signal:
@@ -104,3 +106,9 @@ class Sizes:
             layout.add("decided", None)
             layout.add("distances", self.distance, self.states >> self.bits)
         return layout
+
+
+def spread(sizes: Sizes, run: Run, age: int, digit: int = 0) -> Run:
+    """A run of symbols with one more put in at that age."""
+    newer = run & sizes.runs(age) - 1
+    return newer | (run - newer) << sizes.bits | digit * sizes.runs(age)

@@ -5,76 +5,94 @@ Summing out one symbol at a time from both ends of the input therefore gives the
 `order * levels` terms in place of one a state.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from edgebf.kernels.equalizer_evidence import Basis, Evidence, farther
-from edgebf.kernels.flow import Block, Variable, loop
-from edgebf.kernels.formats import Signal
+from edgebf.kernels.equalizer_state import Sizes, spread
+from edgebf.kernels.flow import Block, loop
 from edgebf.kernels.functions import constant
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Record
+from edgebf.kernels.layout import Layout
+from edgebf.kernels.memory import Record, scratch
 from edgebf.kernels.real import Real
+from edgebf.kernels.trace import current
+
+Index = Any  # an `int` in unrolled code, an `Int` in a loop
+_MOST_UNROLLED = 16  # branches
 
 
-def variable(value: Real, signal: Signal) -> Variable[Real]:
-    """A variable that starts at `value` and can hold the signal's whole range."""
-    holder = Variable(constant(signal.limit, signal).broadcast(value.lanes))
-    holder.set(value.fit(signal))
-    return holder
+class _Row:
+    """Evidence for each node of the trellis, on the stack; in registers if the trellis is unrolled."""
+
+    def __init__(self, sizes: Sizes, nodes: int, lanes: int) -> None:
+        layout = Layout(current().format)
+        layout.add("distance", sizes.distance, nodes * lanes)
+        layout.add("weight", sizes.weight, nodes * lanes)
+        self._room, self._lanes = scratch(layout), lanes
+
+    def __getitem__(self, node: Index) -> Evidence:
+        block = Block(node * self._lanes, self._lanes, self._lanes)
+        return Evidence(self._room.distance[block], self._room.weight[block])
+
+    def __setitem__(self, node: Index, evidence: Evidence) -> None:
+        block = Block(node * self._lanes, self._lanes, self._lanes)
+        self._room.distance[block], self._room.weight[block] = evidence.distance, evidence.weight
 
 
-def weigh_trellis(basis: Basis, state: Record, newest: Block) -> list[Evidence]:
-    """The evidence for each value of the decided symbol. `newest` is the latest samples' place."""
+def weigh_trellis(
+    basis: Basis, state: Record, sample: Callable[[Index], list[Real]], lanes: int
+) -> list[Evidence]:
+    """The evidence for each value of the decided symbol. `sample(age)` gives a sample's parts."""
     sizes = basis.sizes
     alphabet, nodes = sizes.runs(1), sizes.runs(sizes.taps - 1)
-    unit = constant(1.0, sizes.weight).broadcast(newest.lanes)
+    unrolled = sizes.levels <= _MOST_UNROLLED
+    unit = constant(1.0, sizes.weight).broadcast(lanes)
 
-    def branches(
-        age: Int | int, newer: Sequence[Evidence], older: Sequence[Evidence]
-    ) -> Callable[[int], Evidence]:
-        """For a run of symbols: the factor of the sample of that age, times what is summed on either side."""
-        place = Block(Int.of(newest.start) - age, newest.lanes, newest.lanes)
-        sample = [state.window[part, place] for part in range(sizes.parts)]
+    def each(count: int, start: int = 0) -> Iterable[Index]:
+        return range(start, count) if unrolled or count <= start + 1 else loop(count, start)
 
-        def branch(run: int) -> Evidence:
-            sides = [*newer[run % nodes :][:1], *older[run // alphabet :][:1]]
-            distance, weight = (sides[0].distance, sides[0].weight) if sides else (None, unit)
-            if len(sides) == 2:
-                distance, weight = sides[1].distance + sides[0].distance, weight * sides[1].weight
-            for part, value in enumerate(sample):
-                distance = farther(distance, state.levels[part, run], value)
-            assert distance is not None
-            return Evidence(distance.fit(sizes.distance), weight.fit(sizes.weight))
+    def branch(run: Index, parts: list[Real], newer: _Row | None, older: _Row | None) -> Evidence:
+        """For a run of symbols: its sample's factor, times what has been summed on either side."""
+        sides = [row[node] for row, node in ((newer, run & nodes - 1), (older, run >> sizes.bits)) if row]
+        distance, weight = (sides[0].distance, sides[0].weight) if sides else (None, unit)
+        if len(sides) == 2:
+            distance, weight = sides[0].distance + sides[1].distance, weight * sides[1].weight
+        for part, value in enumerate(parts):
+            distance = farther(distance, state.levels[part, run], value)
+        assert distance is not None
+        return Evidence(distance.fit(sizes.distance), weight.fit(sizes.weight))
 
-        return branch
+    def from_newest(node: Index, step: Index, summed: _Row | None) -> Evidence:
+        return basis.total([branch(node * alphabet + k, sample(step), summed, None) for k in range(alphabet)])
 
-    def from_newest(step: Int | int, summed: Sequence[Evidence]) -> list[Evidence]:
-        branch = branches(step, summed, ())
-        return [basis.total([branch(node * alphabet + k) for k in range(alphabet)]) for node in range(nodes)]
+    def from_oldest(node: Index, step: Index, summed: _Row | None) -> Evidence:
+        parts = sample(sizes.order - 1 - step)
+        return basis.total([branch(node + k * nodes, parts, None, summed) for k in range(alphabet)])
 
-    def from_oldest(step: Int | int, summed: Sequence[Evidence]) -> list[Evidence]:
-        branch = branches(sizes.order - 1 - step, (), summed)
-        return [basis.total([branch(k * nodes + node) for k in range(alphabet)]) for node in range(nodes)]
-
-    def sweep(stage: Callable[[Int | int, Sequence[Evidence]], list[Evidence]], steps: int) -> list[Evidence]:
-        if steps <= 1:
-            return stage(0, ()) if steps else []
-        start = constant(0.0, sizes.distance).broadcast(newest.lanes)
-        held = [(variable(start, sizes.distance), variable(unit, sizes.weight)) for _ in range(nodes)]
-
-        def summed() -> list[Evidence]:
-            return [Evidence(distance.get(), weight.get()) for distance, weight in held]
-
-        for step in loop(steps):
-            for (distance, weight), node in zip(held, stage(step, summed()), strict=True):
-                distance.set(node.distance)
-                weight.set(node.weight)
-        return summed()
+    def sweep(stage: Callable[[Index, Index, _Row | None], Evidence], steps: int) -> _Row | None:
+        if not steps:
+            return None
+        summed, following = _Row(sizes, nodes, lanes), _Row(sizes, nodes, lanes)
+        for node in each(nodes):
+            summed[node] = stage(node, 0, None)
+        for step in loop(steps, start=1) if steps > 1 else ():
+            for node in each(nodes):
+                following[node] = stage(node, step, summed)
+            for node in each(nodes):
+                summed[node] = following[node]
+        return summed
 
     middle = min(sizes.delay, sizes.order - 1)  # a sample that depends on the decided symbol
-    branch = branches(middle, sweep(from_newest, middle), sweep(from_oldest, sizes.order - 1 - middle))
-    place = sizes.runs(sizes.delay - middle)
-    return [
-        basis.total([branch(run) for run in range(sizes.levels) if run // place % alphabet == digit])
-        for digit in range(alphabet)
-    ]
+    newer, older = sweep(from_newest, middle), sweep(from_oldest, sizes.order - 1 - middle)
+    group, totals = nodes if unrolled else 2, _Row(sizes, alphabet, lanes)
+
+    def grouped(index: Index, digit: int) -> Evidence:
+        runs = (spread(sizes, index * group + k, sizes.delay - middle, digit) for k in range(group))
+        return basis.total([branch(run, sample(middle), newer, older) for run in runs])
+
+    for digit in range(alphabet):
+        totals[digit] = grouped(0, digit)
+    for index in each(nodes // group, start=1):
+        for digit in range(alphabet):
+            totals[digit] = basis.total([totals[digit], grouped(index, digit)])
+    return [totals[digit] for digit in range(alphabet)]

@@ -31,13 +31,13 @@ ALONE = {
 
 
 def best_ns(function):
-    """The best of several runs, in this thread's processor time."""
+    """The best of the runs that fit in 0.2 s, and of five at least."""
     function()
     times = []
     while len(times) < 5 or sum(times) < 2e8:
-        start = time.thread_time_ns()
+        start = time.perf_counter_ns()
         function()
-        times.append(time.thread_time_ns() - start)
+        times.append(time.perf_counter_ns() - start)
     return min(times) / COUNT
 
 

@@ -158,6 +158,9 @@ def run(
         int | None, _option("--start", "N", "The training's first sample. Default: sought.")
     ] = None,
     taps: Annotated[int | None, _option("--taps", "L", "The channel's length. Default: estimated.")] = None,
+    cochannel_taps: Annotated[
+        int | None, _option("--cochannel-taps", "L", "Also learn an interferer's channel of this length.")
+    ] = None,
     noise_variance: Annotated[float | None, _option("--noise-variance", "V", "Default: estimated.")] = None,
     order: Order = None,
     delay: Delay = None,
@@ -181,6 +184,7 @@ def run(
                 modulation=modulation,
                 method=method or "auto",
                 taps=taps,
+                cochannel_taps=cochannel_taps or 0,
                 start=start,
                 noise_variance=noise_variance,
                 progress=progress,
@@ -189,7 +193,16 @@ def run(
         elif saved and not training:
             if any(
                 value is not None
-                for value in (modulation, method, taps, noise_variance, order, delay, feedback)
+                for value in (
+                    modulation,
+                    method,
+                    taps,
+                    cochannel_taps,
+                    noise_variance,
+                    order,
+                    delay,
+                    feedback,
+                )
             ):
                 raise InputError(
                     "--equalizer fixes all but --start, --tracking and --format; leave the others out"

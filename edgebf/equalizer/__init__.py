@@ -2,13 +2,12 @@
 
 from edgebf.equalizer.bayesian import Decisions, Equalizer, Structure, choose_structure
 from edgebf.equalizer.ber import ErrorRates, error_rates
-from edgebf.equalizer.blind import train_blind
 from edgebf.equalizer.channel import Channel, States
+from edgebf.equalizer.learning import learn_states
 from edgebf.equalizer.linear import LinearEqualizer
 from edgebf.equalizer.receive import Reception, equalize_recording, learn_recording
 from edgebf.equalizer.recording import Recording, open_recording
 from edgebf.equalizer.stored import load_equalizer, save_equalizer
-from edgebf.equalizer.training import train
 from edgebf.equalizer.training_file import read_training
 
 __all__ = [
@@ -25,10 +24,9 @@ __all__ = [
     "equalize_recording",
     "error_rates",
     "learn_recording",
+    "learn_states",
     "load_equalizer",
     "open_recording",
     "read_training",
     "save_equalizer",
-    "train",
-    "train_blind",
 ]

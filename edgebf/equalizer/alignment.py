@@ -83,5 +83,8 @@ def _best_span(
                 cost = np.log(left + 1e-3) + length * max(np.log(len(rows)) / len(rows), 0.03)
                 fits.append((cost, place - before, length, left))
     _, first, length, left = min(fits)
-    chance = betainc((len(rows) - length - 1) * parts / 2, length * parts / 2, left)
-    return first, length, left, float(chance)
+    # Samples that resemble their neighbours are fewer independent ones, and easier to match by chance.
+    likeness = np.correlate(seen - seen.mean(), seen - seen.mean(), "full")[len(seen) :][:reach] / energy
+    independent = (len(rows) - length - 1) / (1 + 2 * np.sum(np.abs(likeness) ** 2))
+    chance = betainc(independent * parts / 2, length * parts / 2, left)
+    return first, length, left, float(chance) * len(fits)

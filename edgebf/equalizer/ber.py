@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from edgebf.equalizer.bayesian import Equalizer, Structure, choose_structure, samples_a_call
-from edgebf.equalizer.blind import train_blind
 from edgebf.equalizer.channel import Channel, Source, States
+from edgebf.equalizer.learning import METHODS, learn_states
 from edgebf.equalizer.linear import LinearEqualizer
 from edgebf.equalizer.symbols import ALPHABETS, digit_bits, one_of
-from edgebf.equalizer.training import ROUTES, train
 from edgebf.firmware_model.errors import InputError
 from edgebf.progress import Progress, silent
 
@@ -111,12 +110,12 @@ def error_rates(
     ):
         if not least <= value <= most:
             raise InputError(f"{name}: {value:,} is not from {least} to {most:,}")
-    routes = [one_of("train", route, ROUTES) for route in routes]
+    routes = [one_of("train", route, METHODS) for route in routes]
     points = [channel.states(snr) for snr in snr_db]
     structure = structure or choose_structure(points[0])
     sizes = structure.sizes(points[0])
     if training is None:
-        training = 50 * max(sizes.runs(sizes.unknown), sizes.levels)
+        training = 50 * max(sizes.states, sizes.levels)
     counts: dict[str, list[ErrorCount]] = {}
     for k, (snr, states) in enumerate(zip(snr_db, points, strict=True)):
         task = f"Counting errors at {snr:g} dB"
@@ -161,8 +160,10 @@ def _given_the_channel(
 def _learn(states: States, route: str, count: int, random: np.random.Generator, progress: Progress) -> States:
     digits, samples = Source(states, random).draw(count)
     symbols, modulation = ALPHABETS[states.modulation][digits], states.modulation
-    if route == "blind":
-        return train_blind(
-            samples, symbols[:BLIND_KNOWN], states.taps, modulation=modulation, progress=progress
-        )
-    return train(samples, symbols, states.taps, method=route, modulation=modulation)
+    return learn_states(
+        *(samples, symbols[:BLIND_KNOWN] if route == "blind" else symbols, states.taps),
+        method=route,
+        modulation=modulation,
+        cochannel_taps=states.cochannel_taps,
+        progress=progress,
+    )

@@ -9,14 +9,13 @@ open, a turn of the alphabet and a shift in time, is settled by a few known symb
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.membership import memberships
-from edgebf.equalizer.symbols import ALPHABETS, Digits, Samples, all_runs, digits_of
-from edgebf.equalizer.training import Clusters, received_samples, with_constant
+from edgebf.equalizer.symbols import ALPHABETS, Digits, Samples, all_runs
+from edgebf.equalizer.training import Clusters, with_constant
 from edgebf.firmware_model.errors import InputError
-from edgebf.progress import Progress, silent
+from edgebf.progress import Progress
 
 LEAST_KNOWN = 8
 MOST_LEVELS = 256
@@ -43,34 +42,12 @@ class _Guess:
         return _Guess(np.r_[np.roll(self.taps[:-1], shift) * turn, self.taps[-1]], noise)
 
 
-def train_blind(
-    samples: ArrayLike,
-    known: ArrayLike,
-    taps: int,
-    *,
-    modulation: str = "bpsk",
-    noise_variance: float | None = None,
-    progress: Progress = silent,
-) -> States:
-    """Learn the states from up to 20,000 samples, of which only the first few have `known` symbols."""
-    runs, modulation = all_runs(modulation, taps, "taps"), modulation.lower()
-    digits, values = digits_of(known, modulation), received_samples(samples, modulation)[:MOST_SAMPLES]
-    if len(runs) > MOST_LEVELS:
-        raise InputError(
-            f"taps: {taps} give {len(runs):,} clusters, past blind clustering's limit of {MOST_LEVELS}; "
-            "use fewer taps or a training sequence"
-        )
+def blind_states(values: Samples, digits: Digits, taps: int, modulation: str, progress: Progress) -> States:
+    """The states from samples of which only the first few have known symbols."""
+    few = values[:_SEARCH_SAMPLES]
     if len(digits) < LEAST_KNOWN:
         raise InputError(f"training: {len(digits)} symbols are too few; blind clustering needs {LEAST_KNOWN}")
-    least = max(100, 4 * len(runs))
-    if len(values) < least:
-        raise InputError(
-            f"samples: {len(values)} are too few; blind clustering with {taps} taps needs {least}"
-        )
-    if np.ptp(np.abs(values[:_SEARCH_SAMPLES] - values[0])) == 0:
-        raise InputError("samples: they are all alike, so there is nothing to cluster")
-    few = values[:_SEARCH_SAMPLES]
-    found = _search(few, taps, modulation, progress)
+    found = _search(values, taps, modulation, progress)
     alphabet = ALPHABETS[modulation]
     labelled = [found.changed(shift, turn) for shift in (0, -1, 1) for turn in alphabet / alphabet[0]]
     states = max((_settle(guess, few, modulation, digits, 3) for guess in labelled), key=_likelihood).states(
@@ -84,7 +61,13 @@ def train_blind(
         if abs(likelihood - previous) < 0.02:
             break
         previous = likelihood
-    return states if noise_variance is None else replace(states, noise_variance=noise_variance)
+    return states
+
+
+def unlabelled_states(samples: Samples, taps: int, modulation: str, progress: Progress) -> States:
+    """A linear channel's states, right but for which symbols they stand for."""
+    found = _search(samples, taps, modulation, progress)
+    return _settle(replace(found, likelihood=-np.inf), samples, modulation).states(modulation)
 
 
 def _likelihood(guess: _Guess) -> float:
@@ -93,6 +76,18 @@ def _likelihood(guess: _Guess) -> float:
 
 def _search(samples: Samples, taps: int, modulation: str, progress: Progress) -> _Guess:
     """The likeliest linear channel from many starts: one tap alone at each place, and random taps."""
+    clusters = len(all_runs(modulation, taps))
+    if clusters > MOST_LEVELS:
+        raise InputError(
+            f"taps: {taps} give {clusters:,} clusters, past blind clustering's limit of {MOST_LEVELS}; "
+            "use fewer taps"
+        )
+    least = max(100, 4 * clusters)
+    if len(samples) < least:
+        raise InputError(f"samples: {len(samples)} are too few to cluster blind; {taps} taps need {least}")
+    samples = samples[:_SEARCH_SAMPLES]
+    if (samples == samples[0]).all():
+        raise InputError("samples: they are all alike, so there is nothing to cluster")
     random, spread = np.random.default_rng(0), float(samples.std())
     shapes = random.standard_normal((_RANDOM_STARTS, taps * (1 + np.iscomplexobj(samples)))).view(
         samples.dtype

@@ -98,7 +98,8 @@ class States:
 
         def vectors(table: Samples) -> Samples:
             runs = np.arange(len(table) << self.bits * (order - 1))
-            return table[runs[:, None] >> self.bits * np.arange(order) & len(table) - 1]
+            places: Digits = runs[:, None] >> self.bits * np.arange(order) & len(table) - 1
+            return table[places]
 
         centres = vectors(self.levels)
         digits = np.arange(len(centres)) >> self.bits * delay & 2**self.bits - 1

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from edgebf.equalizer.bayesian import Equalizer, Structure, strongest_tap
 from edgebf.equalizer.ber import ErrorRates
@@ -74,12 +73,11 @@ def plot_states(states: States, structure: Structure) -> Figure:
     for digit, name in enumerate(_SYMBOLS[states.bits]):
         own = digits == digit
         axes.plot(centres[own, 0].real, flat[own], "oxs+"[digit], fillstyle="none", label=f"symbol {name}")
-    handles = axes.get_legend_handles_labels()[0]
     for name, colour, style, equalizer in (
         ("Bayesian", "black", "-", Equalizer(states, Structure(order, delay))),
         ("MMSE", "grey", "--", LinearEqualizer(states, order, delay)),
     ):
-        handles.append(Line2D([], [], color=colour, linestyle=style, label=name))
+        axes.plot([], [], style, color=colour, label=name)
         for soft in equalizer.process(stream.ravel()).soft[order - 1 :: order].T:
             if soft.min() < 0 < soft.max():
                 axes.contour(
@@ -98,5 +96,5 @@ def plot_states(states: States, structure: Structure) -> Figure:
         xlim=axis[[0, -1]],
         ylim=axis[[0, -1]],
     )
-    figure.legend(handles=handles, loc="outside right center")
+    figure.legend(loc="outside right center")
     return figure

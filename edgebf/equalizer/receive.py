@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.equalizer.alignment import SEARCHED, align
 from edgebf.equalizer.bayesian import Decisions, Equalizer, samples_a_call
-from edgebf.equalizer.blind import MOST_SAMPLES, train_blind
+from edgebf.equalizer.blind import MOST_SAMPLES
 from edgebf.equalizer.channel import States
+from edgebf.equalizer.learning import METHODS, learn_states
 from edgebf.equalizer.membership import memberships
 from edgebf.equalizer.recording import Recording
 from edgebf.equalizer.stored import save_equalizer
 from edgebf.equalizer.symbols import ALPHABETS, Samples, all_runs, digit_bits, digits_of, one_of, run_indices
-from edgebf.equalizer.training import ROUTES, received_samples, train
+from edgebf.equalizer.training import received_samples
 from edgebf.firmware_model.errors import InputError
 from edgebf.firmware_model.files import atomic_folder
 from edgebf.progress import Progress, silent
@@ -34,6 +34,7 @@ def learn_recording(
     modulation: str = "bpsk",
     method: str = "auto",
     taps: int | None = None,
+    cochannel_taps: int = 0,
     start: int | None = None,
     noise_variance: float | None = None,
     progress: Progress = silent,
@@ -43,7 +44,7 @@ def learn_recording(
     Unless given, the start is sought in the first 2**20 samples, and the number of taps is estimated. The
     method "blind" has too few symbols for either: it needs `taps`, and `start` is 0 by default.
     """
-    method, modulation = one_of("method", method, ROUTES), one_of("modulation", modulation, ALPHABETS)
+    method, modulation = one_of("method", method, METHODS), one_of("modulation", modulation, ALPHABETS)
     symbols = ALPHABETS[modulation][digits_of(training, modulation)]
     if taps is not None:
         all_runs(modulation, taps, "taps")
@@ -55,11 +56,18 @@ def learn_recording(
     try:
         # A real signal is often stored as complex; half of the noise must not be credited to its empty part.
         head = received_samples(head if modulation == "qpsk" or head.imag.any() else head.real, modulation)
-        options: dict[str, Any] = {"modulation": modulation, "noise_variance": noise_variance}
-        if method == "blind" and taps:
-            return train_blind(head, symbols, taps, progress=progress, **options), first
-        found, taps = align(head, symbols, modulation, None if start is None else 0, taps)
-        return train(head[found:], symbols, taps, method=method, **options), first + found
+        found = 0
+        if method != "blind" or taps is None:
+            found, taps = align(head, symbols, modulation, None if start is None else 0, taps)
+        states = learn_states(
+            *(head[found:], symbols, taps),
+            method=method,
+            modulation=modulation,
+            cochannel_taps=cochannel_taps,
+            noise_variance=noise_variance,
+            progress=progress,
+        )
+        return states, first + found
     except InputError as error:
         raise InputError(f"{recording.path}: {error}") from None
 
@@ -77,7 +85,7 @@ class Reception:
     feedback: bool
     tracking: float
     states: int
-    snr_db: float  # of the states that it began with
+    snr_db: float  # of the states that it began with; interference counts as noise
     worst_snr_db: float | None  # from the decisions' fit, checked once a block: far lower if lock was lost
 
 
@@ -94,7 +102,8 @@ def equalize_recording(
     Row k is the symbol that first shows in sample `start + k`: the delay is taken out.
     """
     initial, sizes = equalizer.states, equalizer.sizes
-    count, fits = recording.count - _checked_start(recording, start), []
+    count = recording.count - _checked_start(recording, start)
+    worst: float | None = None
     if sizes.soft != "llr":
         raise InputError("soft: a recording is equalized to log-likelihood ratios")
     with atomic_folder(Path(out)) as folder, ExitStack() as stack:
@@ -107,14 +116,14 @@ def equalize_recording(
         for decisions, fit, done in _decide(recording, equalizer, start):
             for file, kind, values in zip(files, kinds.values(), decisions, strict=True):
                 file.write(np.ascontiguousarray(values, kind).data)
-            fits = [min([*fits, fit])] if fit is not None else fits
+            worst = min((value for value in (worst, fit) if value is not None), default=None)
             progress("Equalizing", done / count)
         reception = Reception(
             *(start, count, initial.modulation, initial.taps),
             **vars(equalizer.structure),
             states=sizes.states,
-            snr_db=initial.snr_db,
-            worst_snr_db=min(fits, default=None),
+            snr_db=initial.cochannel_as_noise().snr_db,
+            worst_snr_db=worst,
         )
         (folder / "summary.json").write_text(json.dumps(asdict(reception), indent=2) + "\n")
     return reception

@@ -88,9 +88,8 @@ def all_runs(modulation: str, taps: int, name: str = "channel") -> Samples:
             f"{name}: {taps} taps{count}; the limit is {MOST_STATES:,} states, "
             f"so keep the strongest stretch of 1 to {most} taps for {modulation.upper()}"
         )
-    return ALPHABETS[modulation.lower()][
-        np.arange(1 << bits * taps)[:, None] >> bits * np.arange(taps) & 2**bits - 1
-    ]
+    digits: Digits = np.arange(1 << bits * taps)[:, None] >> bits * np.arange(taps) & (1 << bits) - 1
+    return ALPHABETS[modulation.lower()][digits]
 
 
 def parse_number(word: str, source: str) -> complex:

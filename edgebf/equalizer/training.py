@@ -6,20 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.equalizer.channel import States
-from edgebf.equalizer.symbols import (
-    Samples,
-    all_runs,
-    bits_of,
-    digits_of,
-    finite_samples,
-    one_of,
-    run_indices,
-)
+from edgebf.equalizer.symbols import Digits, Samples, all_runs, bits_of, finite_samples, run_indices
 from edgebf.firmware_model.errors import InputError
 from edgebf.kernels.jit import jit
 
-METHODS = ("auto", "clustering", "lms", "rls")
-ROUTES = (*METHODS, "blind")
 _LEAST_NOISE = 1e-6  # of the samples' power: a noise-free capture still needs Gaussians of some width
 
 
@@ -40,7 +30,7 @@ class Clusters:
         """The least-squares taps, followed by a constant."""
         terms = with_constant(self.runs)
         weighted = terms.conj().T
-        return np.linalg.lstsq(weighted * self.counts @ terms, weighted @ self.sums)[0]
+        return np.asarray(np.linalg.lstsq(weighted * self.counts @ terms, weighted @ self.sums)[0])
 
     def noise_variance(self, levels: Samples, parameters: int) -> float:
         """What levels with that many fitted parameters leave unexplained, without bias."""
@@ -79,23 +69,9 @@ def least_symbols(taps: int) -> int:
     return 4 * (taps + 1) + taps - 1
 
 
-def train(
-    samples: ArrayLike,
-    symbols: ArrayLike,
-    taps: int,
-    *,
-    method: str = "auto",
-    modulation: str = "bpsk",
-    noise_variance: float | None = None,
-) -> States:
-    """Learn the states of a channel of that many taps. Symbol k first shows in sample k.
-
-    "clustering" averages the samples of each level, so it learns any nonlinearity. "lms" and "rls" estimate
-    linear taps, so they need fewer symbols. "auto" takes the clusters or least-squares taps, whichever the
-    data favour. The noise variance is estimated unless it is given.
-    """
-    method, runs = one_of("method", method, METHODS), all_runs(modulation, taps, "taps")
-    digits, values = digits_of(symbols, modulation.lower()), received_samples(samples, modulation)
+def supervised_states(values: Samples, digits: Digits, taps: int, method: str, modulation: str) -> States:
+    """The states from samples whose symbols are all known, by "auto", "clustering", "lms" or "rls"."""
+    runs = all_runs(modulation, taps)
     if len(values) < len(digits):
         raise InputError(f"samples: only {len(values)} for {len(digits)} training symbols")
     least = max(least_symbols(taps), 2 * len(runs) + taps - 1 if method == "clustering" else 0)
@@ -124,11 +100,11 @@ def train(
         estimate = (_lms if method == "lms" else _rls)(runs.astype(complex), seen, values.astype(complex))
         levels = runs @ (estimate if np.iscomplexobj(values) else estimate.real)
         variance = clusters.noise_variance(levels, taps)
-    return States(levels, variance if noise_variance is None else noise_variance, modulation)
+    return States(levels, variance, modulation)
 
 
 @jit
-def _lms(runs: Samples, seen: NDArray[np.int64], samples: Samples) -> Samples:
+def _lms(runs: Samples, seen: Digits, samples: Samples) -> Samples:
     """A large step converges over the first quarter; from there a falling step averages the noise."""
     size = runs.shape[1]
     taps, settled = np.zeros(size, np.complex128), max(len(seen) // 4, 3 * size)
@@ -143,7 +119,7 @@ def _lms(runs: Samples, seen: NDArray[np.int64], samples: Samples) -> Samples:
 
 
 @jit
-def _rls(runs: Samples, seen: NDArray[np.int64], samples: Samples) -> Samples:
+def _rls(runs: Samples, seen: Digits, samples: Samples) -> Samples:
     """With no forgetting, since the channel is taken to hold still while it is learnt."""
     size = runs.shape[1]
     taps, gain = np.zeros(size, np.complex128), np.zeros(size, np.complex128)

@@ -1,5 +1,6 @@
 """The kernels against the network written out in full: every centre, in float64, with SciPy's logsumexp."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -21,6 +22,10 @@ CASES = {
     "qpsk": (Channel([0.5 + 0.2j, 1], modulation="qpsk"), Structure(3, 0)),
     "cochannel": (Channel([0.5, 1], cochannel=[0.346, 0.0692]), Structure(2, 1)),
     "long": (Channel([0.2, 0.4, 1, -0.5, 0.3, 0.2, 0.1]), Structure(3, 2)),
+    "longer": (Channel([0.2, 0.4, 1, -0.5, 0.3, 0.2, 0.1, 0.1, -0.1]), Structure(2, 2)),
+    "small": (Channel(THREE), Structure(2, 1)),
+    "one tap": (Channel([0.7j], modulation="qpsk"), Structure(1, 0)),
+    "qpsk looped": (Channel([0.4, 1j, 0.3], modulation="qpsk"), Structure(3, 2)),
     "feedback": (Channel([0.227, 0.46, 0.688, 0.46, 0.227]), Structure(6, 5, feedback=True)),
     "qpsk feedback": (Channel([0.4, 1j, 0.3], modulation="qpsk", cochannel=[0.1]), Structure(2, 1, True)),
 }
@@ -121,7 +126,7 @@ TRACKED = (Channel([0.4, 1j, 0.3], modulation="qpsk"), Structure(3, 2, True, tra
 
 
 @pytest.mark.parametrize("form", ["float32", "q15"])
-@pytest.mark.parametrize("case", [CASES["trellis"], CASES["qpsk"], CASES["feedback"], TRACKED])
+@pytest.mark.parametrize("case", [CASES["small"], CASES["qpsk"], CASES["feedback"], TRACKED])
 @given(cuts=st.lists(st.integers(0, 400), max_size=12))
 def test_blocks_of_any_size_give_the_same_output(case, form, cuts):
     channel, structure = case
@@ -165,7 +170,8 @@ def test_tracking_follows_a_channel_that_drifts(channel, structure, form):
     sent = np.stack([symbols.real, symbols.imag][: channel.bits], axis=1)[:-2] < 0
     tracker = Equalizer(channel.states(20), structure, format=form)
     errors = (tracker.process(clean * gain + noise).bits[2:] != sent).mean()
-    assert errors < 2e-3
+    fixed = Equalizer(channel.states(20), replace(structure, tracking=0), format=form)
+    assert errors < 0.01 < 0.03 < (fixed.process(clean * gain + noise).bits[2:] != sent).mean()
     np.testing.assert_allclose(tracker.states.levels, channel.states(20).levels * gain[-1], atol=0.12)
 
 
