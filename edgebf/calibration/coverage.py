@@ -34,9 +34,9 @@ def rehearsal_error(
     typical = HardwareModel(
         full_scale,
         np.abs(nominal) ** 2,
-        curve=(1 + np.linspace(0, full_scale, KNOTS) ** 2) ** (-0.15 + 0.3j),
+        curve=np.asarray((1 + np.linspace(0, full_scale, KNOTS) ** 2) ** (-0.15 + 0.3j)),
         harmonics=np.zeros(2, complex),
-        gains=1 + rng.normal(scale=0.07, size=(len(nominal), 2)) @ [1, 1j],
+        gains=1 + rng.normal(scale=0.07, size=2 * len(nominal)).view(complex),
         compression=np.zeros_like(nominal),
         coupling=coupling,
     )
