@@ -1,7 +1,7 @@
 """A part's C functions: its kernels behind checks, and init, save and restore. All are kernels too."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import IntEnum
@@ -47,7 +47,7 @@ ERROR_MEANINGS = {
     Error.SIZE: "a buffer is too small, or a count is out of range",
     Error.BUILD: "the state is from another build, or was never initialised",
     Error.VERSION: "the bytes are not a saved state of the version that this library reads",
-    Error.CORRUPT: "the checksum is wrong, or an index in the state is out of range",
+    Error.CORRUPT: "the saved bytes do not match their checksum",
 }
 
 
@@ -102,20 +102,6 @@ class _Checks:
         emit = builder()
         self.require(Flag(emit.icmp_unsigned("!=", pointer.value, pointer.value.type(None))), Error.NULL)
         self.require((Int(emit.ptrtoint(pointer.value, I32)) & alignment - 1).equals(0), Error.ALIGNMENT)
-
-    def indices(self, part: Part, word: Callable[[Int], Int]) -> None:
-        for name, valid in part.indices.items():
-            field, inside = part.layout[name], Variable(Int.of(1))
-            *rows, length = field.stored_shape
-            for row in _each(int(np.prod(rows))):
-                for k in _each((field.shape or (1,))[-1]):
-                    value = word(row * length + k + field.offset // 4)
-                    inside.set(inside.get().where((value >= valid.start) & (value < valid.stop), 0))
-            self.require(inside.get().equals(1), Error.CORRUPT)
-
-
-def _each(count: int) -> Iterator[Int]:
-    return iter([Int.of(0)]) if count == 1 else loop(count)
 
 
 def _words(pointer: Pointer) -> Any:
@@ -203,18 +189,15 @@ def _restore(frame: Frame, checks: _Checks, state: Pointer, pointer: Pointer, sa
         checks.require(saved[place].equals(saved.head[place]), error)
     checks.require(saved_bytes >= frame.saved_bytes, Error.SIZE)
     checks.require(saved[saved.last].equals(saved.checksum()), Error.CORRUPT)
-    checks.indices(frame.part, lambda word: saved[word + _SAVED_HEAD])
     words = _words(_layout(frame, state))
     for k in loop(frame.words):
         words[k] = saved[k + _SAVED_HEAD]
 
 
 def _checked(frame: Frame, checks: _Checks, state: Pointer) -> Pointer:
-    """The layout's address, for code that runs only if the state is this build's and is safe to use."""
+    """The layout's address, for code that runs only if the state is this build's."""
     checks.require(_words(state)[0].equals(frame.part.build), Error.BUILD)
-    layout = _layout(frame, state)
-    checks.indices(frame.part, _words(layout).__getitem__)
-    return layout
+    return _layout(frame, state)
 
 
 def _run(call: Call, frame: Frame, checks: _Checks, *arguments: Any) -> Any:
@@ -277,7 +260,6 @@ def _entry(frame: Frame, call: Call, action: Callable[..., Any]) -> Entry:
     identity = (
         part.build,
         call.arguments,
-        repr(part.indices),
         source_hash(Path(inspect.getfile(call.body)).parent),
     )
     return Entry(call, Kernel(body, identity, part.format, frame.vector_bytes))

@@ -45,7 +45,10 @@ class Array:
 
 @dataclass(frozen=True)
 class Call:
-    """A C function around `body(sizes, state: Pointer, *arguments)`, which returns nothing negative."""
+    """A C function around `body(sizes, state: Pointer, *arguments)`, which returns nothing negative.
+
+    The body may trust its pointers and counts, but must mask or clamp any index that it reads from memory.
+    """
 
     name: str
     doc: str
@@ -75,7 +78,6 @@ class Part:
     steps: Sequence[Step] = ()
     constants: Mapping[str, tuple[int | float, str]] = field(default_factory=dict)  # macro: value, meaning
     enums: Mapping[str, type[IntEnum]] = field(default_factory=dict)  # by the stem of their C names
-    indices: Mapping[str, range] = field(default_factory=dict)  # int32 fields that index or bound a loop
     read_only: bool = False  # no call writes the state, so it stays in flash and the calls do not take it
     tolerance: float = 1e-4  # of float32 on another processor, as a share of an output's largest value
 

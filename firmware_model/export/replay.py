@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.export.entries import SAVED_MAGIC, SAVED_VERSION
 from edgebf.firmware_model.export.part import Array, Call, Count, Part, Step
 from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.layout import Buffer, allocate
+from edgebf.kernels.layout import allocate
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +23,7 @@ class Played:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """A part's steps, and the checksum that saving the state gives after the last."""
+    """A part's steps, and the Adler-32 checksum of the state that they leave, without its padding."""
 
     steps: list[Played]
     checksum: int
@@ -39,11 +38,6 @@ def _value(part: Part, argument: Array | Count, step: Step) -> NDArray[Any] | in
     return np.array(step.inputs[argument.name], argument.dtype(part.format)).reshape(length)
 
 
-def _checksum(part: Part, state: Buffer) -> int:
-    head = np.array([SAVED_MAGIC, SAVED_VERSION, part.build], "<u4")
-    return zlib.crc32(head.tobytes() + state.tobytes() + bytes(-state.nbytes % 4))
-
-
 def record(part: Part) -> Recording:
     """Run the part's steps from its initial state."""
     calls = {call.name: call for call in part.calls}
@@ -55,4 +49,5 @@ def record(part: Part) -> Recording:
         values = [_value(part, argument, step) for argument in call.arguments]
         result = Kernel(call.body, part.sizes, part.format).function()(state, *values)
         played.append(Played(call, values, int(result)))
-    return Recording(played, _checksum(part, state))
+    values_left = b"".join(field.raw(state).tobytes() for field in part.layout.fields.values())
+    return Recording(played, zlib.adler32(values_left))

@@ -1,0 +1,117 @@
+"""`edgebf export`, `track --backend c` and the run-time library."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edgebf.antenna import build_array
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.export.backend import CController
+from edgebf.firmware_model.export.binding import Binding
+from edgebf.flight import build_design
+from edgebf.network_file import save_network
+from edgebf.tracking import track
+
+
+@pytest.fixture
+def pass_file(scenario, tmp_path):
+    path = tmp_path / "pass.json"
+    path.write_text(json.dumps(scenario.resolved()))
+    return path
+
+
+@pytest.fixture
+def design(scenario):
+    return build_design(scenario, build_array(scenario))
+
+
+def test_a_trained_network_is_built_in(edgebf, scenario, design, pass_file, run, tmp_path):
+    untrained = Controller(design).network()
+    network = replace(untrained, weights=untrained.weights + 0.05j * np.arange(16)[:, None] / 16)
+    save_network(tmp_path / "network.json", network, scenario)
+    out = tmp_path / "my library"
+    done = edgebf(
+        "export", "--pass", pass_file, "--network", tmp_path / "network.json", "--out", out, "--json"
+    )
+    assert done.json() == json.loads((out / "manifest.json").read_text())
+    assert sorted(done.json()["files"]) == sorted(path.name for path in out.iterdir())
+    assert run(["cc", "-I", out, out / "selftest.c", out / "libedgebf.a"], tmp_path) == (0, "")
+    assert run(["./a.out"], tmp_path)[0] == 0
+
+    library = Binding(out)
+    state, currents = library.new_state(), library.ffi.new("float[32]")
+    assert library.c.edgebf_currents(state, currents, library.ffi.new("float[30]")) == 0
+    trained, plain = (Controller(design, network=start).currents()[0] for start in (network, None))
+    assert list(currents) == pytest.approx([*trained.real, *trained.imag], abs=1e-6)
+    assert np.abs(trained - plain).max() > 0.01
+
+
+def test_with_no_tools_the_static_library_is_made_and_no_stale_one_stays(
+    edgebf, surrogate_file, tmp_path, monkeypatch
+):
+    (tmp_path / "libedgebf.so").write_text("from an earlier export")
+    monkeypatch.setenv("PATH", "")
+    done = edgebf("export", "--surrogate", surrogate_file, "--target", "raspberry-pi-4", "--out", tmp_path)
+    assert done.status == 0
+    assert "no shared library" in done.out
+    assert (tmp_path / "libedgebf.a").read_bytes().startswith(b"!<arch>\n")
+    with pytest.raises(InputError, match=r"libedgebf\.so: cannot be loaded: No such file"):
+        Binding(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--target", "cortex-m4"], "Did you mean cortex-m4f?"),
+        (["--target", "esp32"], "no code generator for Xtensa"),
+        (["--format", "q16"], "q16"),
+        (["--prefix", "2fast"], "must be a C name"),
+        (["--prefix", "../up"], "must be a C name"),
+        (["--prefix", "stdint"], "would hide"),
+        (["--network", "absent.json"], "absent.json: cannot be read"),
+        (["--runtime"], "--runtime takes only --out"),
+        (None, "nothing to export"),
+    ],
+)
+def test_bad_input_gets_one_message_and_no_output(edgebf, pass_file, tmp_path, arguments, message):
+    done = edgebf(
+        "export", "--out", tmp_path / "out", *(["--pass", pass_file, *arguments] if arguments else [])
+    )
+    assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
+    assert message in done.err
+    assert list(tmp_path.iterdir()) == [pass_file]
+
+
+def test_the_c_back_end_flies_the_same_fixed_point_pass(scenario, program):
+    program("cc")
+    quick = scenario.replace({"beamformer.format": "q15", "metrics_hz": 0.2})
+    numba, c = (track(quick, controller=kind, keep_beams=True) for kind in (Controller, CController))
+    assert c.summary() == numba.summary()
+    assert np.array_equal(c.beams.commanded, numba.beams.commanded)
+    assert np.array_equal(c.controller.network().weights, numba.controller.network().weights)
+    assert c.controller.status()["updates"] > 1000
+
+    assert c.controller.epoch() == numba.controller.epoch()
+    assert np.array_equal(c.controller.currents()[0], numba.controller.currents()[0])
+    c.controller.state[:4] = 0
+    with pytest.raises(InputError, match="edgebf_epoch: the state is from another build"):
+        c.controller.epoch()
+
+
+def test_the_run_time_library_takes_its_sizes_from_c(edgebf, pass_file, run, tmp_path, program):
+    program("cc")
+    assert edgebf("export", "--runtime", "--out", tmp_path).status == 0
+    strict = "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"
+    link = "-L.", "-ledgebf_runtime", "-Wl,-rpath,$ORIGIN"
+    assert run(["cc", *strict, "-I.", "runtime_example.c", *link], tmp_path) == (0, "")
+
+    def example(changes):
+        return run(["./a.out", pass_file, changes], tmp_path, env={})  # no PATH to find Python by
+
+    assert example('{"array.rows": 3, "feedback.sensors": 6}') == (0, "12 elements, 6 sensors: 100 updates\n")
+    status, printed = example('{"array.rowz": 3}')
+    assert (status, printed.count("\n")) == (2, 1)
+    assert "array.rowz: unknown key" in printed

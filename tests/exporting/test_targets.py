@@ -1,0 +1,96 @@
+"""The library on each processor: in QEMU, unless the processor is this machine's."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from emulated import SEVEN, Bench
+
+from edgebf.exporting.library import scenario_part
+from edgebf.firmware_model.export.library import Library
+from edgebf.firmware_model.export.targets import BOARDS, PROCESSORS, find_target
+
+NO_FPU = "cortex-m0", "riscv32"
+FLOAT_HELPERS = (
+    r"__aeabi_(f(add|sub|mul|div|cmp..)|u?i2f)|__(add|sub|mul|div|gt|ge|lt|le|eq|ne)sf[23]|__float(un)?sisf"
+)
+INTEGER_HELPERS = r"__aeabi_(lmul|lasr|llsl|llsr|u?idiv(mod)?)|__clz[sd]i2"
+
+
+@pytest.mark.parametrize("number_format", ["float32", "q15"])
+@pytest.mark.parametrize("target", SEVEN)
+def test_the_self_test_passes_with_nothing_but_arithmetic_helpers(
+    exported, build_and_run, run, target, number_format
+):
+    export = exported(target, number_format)
+    status, printed = build_and_run(export.manifest["selftest"], export.folder)
+    assert (status, printed[:5]) == (0, "pass:"), printed
+
+    symbols = run(["nm", "libedgebf.a"], export.folder)[1]
+    undefined = set(re.findall(r" U (\S+)", symbols))
+    assert undefined == set(export.manifest["compiler_helpers"])
+    allowed = {"cortex-m0": f"{FLOAT_HELPERS}|{INTEGER_HELPERS}", "riscv32": FLOAT_HELPERS}.get(target, "")
+    assert [name for name in undefined if not re.fullmatch(allowed, name)] == []
+    assert not re.search(r" [bBdDCgGsS] (?!\$|\.L)", symbols), "the library has variables"
+    if number_format == "q15":
+        assert not any(re.fullmatch(FLOAT_HELPERS, name) for name in export.library.objects[0].helpers)
+    assert (export.folder / "libedgebf.so").exists() == export.library.target.linux
+
+
+@pytest.mark.parametrize("target", SEVEN)
+def test_no_call_takes_more_stack_than_stated(exported, program, tmp_path, target):
+    library = exported(target, "float32").library
+    program(library.target.emulator[0])
+    measured = Bench(tmp_path, library.target).controller(library, count=False)
+    stated = library.objects[0].stack_bytes
+    assert measured.result > 0, "nothing was learnt, so the deepest code did not run"
+    assert stated - 256 <= measured.stack_bytes <= stated
+
+
+@pytest.mark.parametrize(
+    ("target", "changes"),
+    [
+        ("raspberry-pi-pico-2", {"beamformer.format": "q31", "beamformer.weights": {"kind": "adar1000"}}),
+        ("stm32f7", {"beamformer.weights": {"kind": "iq"}, "feedback.delay_updates": 2}),
+        ("jetson-orin", {"beamformer.format": "float64", "feedback.sensors": 0, "array.element": "cosine"}),
+    ],
+)
+def test_other_designs_on_named_boards(scenario, build_and_run, tmp_path, target, changes):
+    part = scenario_part(scenario.replace({"array.rows": 1, "array.columns": 7, **changes}))
+    library = Library([part], find_target(target))
+    library.write(tmp_path)
+    for name in ("selftest", "example"):
+        status, printed = build_and_run(library.commands(name), tmp_path)
+        assert status == 0, printed
+
+
+def test_every_name_is_a_processor_that_llvm_knows(exported, capfd):
+    (part,) = (part for part in exported("x86-64", "float32").library.parts if part.name == "equalizer")
+    for name in (*PROCESSORS, *BOARDS):
+        assert Library([replace(part, calls=())], find_target(name.upper())).objects[0].flash_bytes > 0
+    assert capfd.readouterr().err == ""  # LLVM only warns of a processor or a feature that it does not know
+
+
+@pytest.mark.parametrize(("number_format", "multiply"), [("float32", "fmla"), ("q15", "smull2?")])
+def test_aarch64_uses_neon(exported, number_format, multiply):
+    assert re.search(
+        rf"\t{multiply}\tv\d+\.(4s|2d)", exported("aarch64", number_format).library.objects[0].assembly
+    )
+
+
+def test_the_default_controller_fits_a_small_cortex_m4f(exported):
+    controller = exported("cortex-m4f", "float32").manifest["parts"]["controller"]
+    assert [controller["constants"][name] for name in ("elements", "neurons", "sensors")] == [16, 4, 10]
+    assert controller["flash_bytes"] <= 16 * 1024
+    assert controller["state_bytes"] + controller["stack_bytes"] <= 4 * 1024
+
+
+@pytest.mark.parametrize("target", SEVEN)
+def test_the_papers_epoch_takes_fewer_instructions_than_plain_c(program, tmp_path, target):
+    bench = Bench(tmp_path, find_target(target))
+    program(bench.target.emulator[0])
+    plain = bench.yardstick_epoch()
+    for number_format, tolerance in [("float32", 1e-3), *[("q15", 0.05)] * (target in NO_FPU)]:
+        ours = bench.paper_epoch(number_format)
+        assert ours.result == pytest.approx(plain.result, rel=tolerance)
+        assert ours.instructions < plain.instructions
