@@ -30,15 +30,15 @@ ALONE = {
 }
 
 
-def best_ns(function):
-    """The best of the runs that fit in 0.2 s, and of five at least."""
+def median_ns(function):
+    """The median of the runs that fit in 0.2 s (five at least), in this thread's processor time."""
     function()
     times = []
     while len(times) < 5 or sum(times) < 2e8:
-        start = time.perf_counter_ns()
+        start = time.thread_time_ns()
         function()
-        times.append(time.perf_counter_ns() - start)
-    return min(times) / COUNT
+        times.append(time.thread_time_ns() - start)
+    return np.median(times) / COUNT
 
 
 def numpy_network(padded, centres, sharpness, block):
@@ -91,11 +91,11 @@ def against_peers(folder, taps, order, delay):
         "C trellis": [partial(call_c, library.trellis, samples, states.levels.astype(np.float32), sharpness)],
     }
     expected = ours.process(samples).soft[:, 0]
-    own = best_ns(partial(ours.process, samples))
+    own = median_ns(partial(ours.process, samples))
     line = f"{ours.sizes.states} states, {len(taps)} taps: {own:.2f}"
     for name, variants in peers.items():
         np.testing.assert_allclose(variants[0]()[1], expected, atol=1e-3)
-        theirs = min(map(best_ns, variants))
+        theirs = min(map(median_ns, variants))
         line += f"; {name} {theirs:.2f} ({theirs / own:.1f}x)"
     print(line)
 
@@ -110,4 +110,4 @@ if __name__ == "__main__":
         stream = (
             stream.astype(np.complex64 if link.bits == 2 else np.float32) if form == "float32" else stream
         )
-        print(f"{title}: {best_ns(partial(equalizer.process, stream)):.1f}")
+        print(f"{title}: {median_ns(partial(equalizer.process, stream)):.1f}")

@@ -133,7 +133,9 @@ def _open_sigmf(path: Path, progress: Progress) -> Recording:
         if not _SIGMF_TYPES.fullmatch(str(fields["core:datatype"])):
             raise InputError(f"{path}: core:datatype: {str(fields['core:datatype'])[:40]!r} is no SigMF type")
         if fields.get("core:num_channels", 1) != 1:
-            raise InputError(f"{path}: core:num_channels: only a recording of one channel can be equalized")
+            raise InputError(
+                f"{path}: core:num_channels: it must be 1, not {fields['core:num_channels']!r:.40}"
+            )
         header, *later = [capture.get("core:header_bytes", 0) for capture in captures] or [0]
         if any(later):
             raise InputError(f"{path}: core:header_bytes: headers between captures are not supported")

@@ -99,6 +99,7 @@ def parse_number(word: str, source: str) -> complex:
         value = complex(text)
     except ValueError:
         value = complex("nan")
-    if not cmath.isfinite(value):
+    # Brackets round a real number may be a spreadsheet's minus sign.
+    if not cmath.isfinite(value) or ("(" in text and "j" not in text):
         raise InputError(f"{source}: {word.strip()[:40]!r} is not a finite number such as -1 or 0.3+0.2j")
     return value

@@ -12,7 +12,10 @@ from edgebf.firmware_model.files import read_text
 
 LIMIT_MIB = 16
 MOST_VALUES = 1 << 22
-_TITLE = re.compile(r"\W*[^\W\d]{2}|\W*[^\W\dij]")
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)[^\r\n]*")  # but not a spreadsheet's error
+_WORD = re.compile(r'[^\s,;"]+')
+_TITLE = re.compile(r"(?!#|[+-]?(nan|inf|n/?a|null|none)$)\W*([^\W\d]{2}|[^\W\dij])", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?[\d.]+")
 
 
 def read_training(path: str | Path, modulation: str | None = None) -> tuple[Samples, str]:
@@ -27,7 +30,8 @@ def read_training(path: str | Path, modulation: str | None = None) -> tuple[Samp
     else:
         values = _read_text(path)
     if not 0 < len(values) <= MOST_VALUES:
-        raise InputError(f"{path}: a training sequence must hold from 1 to {MOST_VALUES:,} values")
+        cause = f"more than the limit of {MOST_VALUES:,} values" if len(values) else "no bits or symbols"
+        raise InputError(f"{path}: holds {cause}")
     is_complex = bool(values.imag.any())
     modulation = (modulation or ("qpsk" if is_complex else "bpsk")).lower()
     if np.isin(values, (0, 1)).all():
@@ -41,23 +45,22 @@ def read_training(path: str | Path, modulation: str | None = None) -> tuple[Samp
 
 def _read_text(path: Path) -> Samples:
     """Values between blanks, commas or semicolons, or strings of bits. Titles and comments are skipped."""
+    text = _COMMENT.sub("", read_text(path, LIMIT_MIB))
+    lines = [(number, _WORD.findall(line)) for number, line in enumerate(text.splitlines(), 1)]
+    lines = [(number, words) for number, words in lines if words]
+    first = next((k for k, (_, words) in enumerate(lines) if not any(map(_TITLE.match, words))), len(lines))
+    # A line with a number in it, just above the values, may be a spoilt value rather than a heading.
+    while first and any(_NUMBER.fullmatch(word) for word in lines[first - 1][1]):
+        first -= 1
     values: list[complex] = []
-    rows, widths = 0, set()
-    for number, line in enumerate(read_text(path, LIMIT_MIB).splitlines(), 1):
-        words = re.findall(r'[^\s,;"]+', line.partition("#")[0])
-        if not values and any(
-            _TITLE.match(word) and not word.lower().startswith(("nan", "inf")) for word in words
-        ):
-            continue
+    for number, words in lines[first:]:
         for word in words:
             if not word.strip("01"):
                 values += map(int, word)
             else:
                 values.append(parse_number(word, f"{path}: line {number}"))
-        rows += bool(words)
-        widths.add(len(words))
     # "1,0" on each line is two bits, or one symbol with a decimal comma.
-    if rows > 1 and widths - {0} == {2} and not any(values[1::2]):
+    if len(values) > 2 and all(len(words) == 2 for _, words in lines[first:]) and not any(values[1::2]):
         raise InputError(
             f"{path}: every second value is 0, as with decimal commas; write 1 and -1, or use points"
         )

@@ -193,7 +193,11 @@ def test_training_text_as_people_save_it(tmp_path, text):
         ("1\n-1\nx\n", "line 3: 'x'"),
         ("1,0\n0,0\n1,0\n", "decimal commas"),
         ("1 -1 0", "symbol 2"),
-        ("", "from 1 to"),
+        ("", "no bits or symbols"),
+        ("symbol\nn/a\n1\n", "line 2: 'n/a'"),
+        ("1\n#N/A\n-1\n", "line 2: '#N/A'"),
+        ("symbol\nabout 1\n-1\n", "line 2: 'about'"),
+        ("1.0\n(1.0)\n", "line 2"),
     ],
 )
 def test_unclear_training_text_is_refused(tmp_path, text, message):
