@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from edgebf.kernels import epoch_tables
 from edgebf.kernels.epoch import currents, epoch
 from edgebf.kernels.epoch_layout import MSE, Shape
 from edgebf.kernels.flow import blocks, loop
@@ -67,55 +68,90 @@ def _groups(plan: Plan, count: Int) -> Iterator[Int]:
         yield from loop(count)
 
 
-def _member(start: Pointer, layout: Layout, plan: Plan, group: Int, beam: Int | None = None) -> Pointer:
-    return start.group(group, _stride(layout), plan.width, beam)
+@dataclass(frozen=True)
+class _Place:
+    """A whole group, one beam a lane, or one beam of it."""
 
+    plan: Plan
+    group: Int
+    beam: Int | None = None
 
-def train_group(
-    plan: Plan, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, group: Int, beam: Int | None
-) -> None:
-    """Run a group's epochs, or one of its beams'. `mse` has the shape (groups, epochs, width)."""
-    shape, number_format = plan.shape, current().format
-    state = _member(states, shape.state(number_format), plan, group, beam)
-    own = _member(constraints, shape.constraints(number_format), plan, group, beam)
-    for k in loop(epochs):
-        epoch(
-            shape,
-            state,
-            own,
-            mse.group(group * epochs + k, number_format.dtype(MSE).itemsize, plan.width, beam),
+    @classmethod
+    def of_beam(cls, plan: Plan, beam: Int) -> "_Place":
+        """Widths are powers of two."""
+        return cls(
+            plan, beam >> plan.width.bit_length() - 1, beam & plan.width - 1 if plan.width > 1 else None
         )
+
+    def state(self, start: Pointer) -> Pointer:
+        return start.group(
+            self.group, _stride(self.plan.shape.state(current().format)), self.plan.width, self.beam
+        )
+
+    def constraints(self, start: Pointer, sensors: int | None = None) -> Pointer:
+        layout = self.plan.shape.constraints(current().format, sensors)
+        return start.group(self.group, _stride(layout), self.plan.width, self.beam)
+
+    def mse(self, start: Pointer, epochs: Int, epoch: Int | int) -> Pointer:
+        """Errors have the shape (groups, epochs, width)."""
+        return start.group(
+            self.group * epochs + epoch, current().format.dtype(MSE).itemsize, self.plan.width, self.beam
+        )
+
+    def train(self, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int) -> None:
+        for k in loop(epochs):
+            epoch(
+                self.plan.shape, self.state(states), self.constraints(constraints), self.mse(mse, epochs, k)
+            )
 
 
 def train(plan: Plan, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, groups: Int) -> None:
     """Run every epoch of one group before the next, so that it stays in the cache."""
     for group in _groups(plan, groups):
-        train_group(plan, states, constraints, mse, epochs, group, None)
+        _Place(plan, group).train(states, constraints, mse, epochs)
+
+
+def train_by_tables(
+    plan: Plan, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, groups: Int
+) -> None:
+    """As `train`, for groups of one beam in floating point."""
+    for group in loop(groups):
+        place = _Place(plan, group)
+        epoch_tables.epochs(
+            plan.shape, place.state(states), place.constraints(constraints), place.mse(mse, epochs, 0), epochs
+        )
+
+
+def train_beam(
+    plan: Plan, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, beam: Int
+) -> None:
+    """As `train`, for one beam alone: a GPU thread's share."""
+    _Place.of_beam(plan, beam).train(states, constraints, mse, epochs)
 
 
 def excite(plan: Plan, states: Pointer, inputs: Pointer, groups: Int) -> None:
     """Leave in each beam's state the currents for its input, which is a constraint of one sensor."""
-    shape, number_format = plan.shape, current().format
     for group in _groups(plan, groups):
-        state = _member(states, shape.state(number_format), plan, group)
-        currents(shape, state, _member(inputs, shape.constraints(number_format, 1), plan, group))
+        place = _Place(plan, group)
+        currents(plan.shape, place.state(states), place.constraints(inputs, 1))
+
+
+def reorder_beam(
+    plan: Plan, source: Pointer, target: Pointer, order: Pointer, sensors: Int, beam: Int
+) -> None:
+    """Copy a beam's constraints with its sensors in another order. `order` is int32, (beams, sensors)."""
+    place, layout = _Place.of_beam(plan, beam), plan.shape.constraints(current().format)
+    old, new = (Record(layout, place.constraints(start)) for start in (source, target))
+    indices = order.group(beam, 4 * sensors, 1).array(None, plan.shape.sensors)
+    for sensor in loop(sensors):
+        chosen = indices[sensor]
+        new.desired[sensor] = old.desired[chosen]
+        for block in blocks(plan.shape.elements):
+            new.steering[sensor, block] = old.steering[chosen, block]
 
 
 def reorder(plan: Plan, source: Pointer, target: Pointer, order: Pointer, beams: Int) -> None:
-    """Copy each beam's constraints with its sensors in another order. `order` is int32, (beams, sensors)."""
-    shape, layout = plan.shape, plan.shape.constraints(current().format)
+    """`reorder_beam` for each. Interleaved rows are not contiguous, so they go number by number."""
     with tracing(replace(current(), vector_bytes=0) if plan.width > 1 else current()):
         for beam in loop(beams):
-            place = plan, *split_beam(plan, beam)
-            old, new = (Record(layout, _member(start, layout, *place)) for start in (source, target))
-            indices = order.group(beam, 4 * shape.sensors, 1).array(None, shape.sensors)
-            for sensor in loop(shape.sensors):
-                chosen = indices[sensor]
-                new.desired[sensor] = old.desired[chosen]
-                for block in blocks(shape.elements):
-                    new.steering[sensor, block] = old.steering[chosen, block]
-
-
-def split_beam(plan: Plan, beam: Int) -> tuple[Int, Int | None]:
-    """A beam's group, and its place there if it has company. Widths are powers of two."""
-    return beam >> plan.width.bit_length() - 1, beam & plan.width - 1 if plan.width > 1 else None
+            reorder_beam(plan, source, target, order, Int.of(plan.shape.sensors), beam)

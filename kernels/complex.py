@@ -17,9 +17,9 @@ class Complex:
     re: Real
     im: Real
 
-    def each(self, function: Callable[[Real], Real]) -> Complex:
-        """Apply a function to both parts."""
-        return Complex(function(self.re), function(self.im))
+    def each(self, function: Callable[..., Real], *others: Complex) -> Complex:
+        """Apply a function to the real parts, and then to the imaginary parts."""
+        return Complex(function(self.re, *(z.re for z in others)), function(self.im, *(z.im for z in others)))
 
     def __add__(self, other: Complex) -> Complex:
         return Complex(self.re + other.re, self.im + other.im)

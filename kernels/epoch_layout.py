@@ -84,7 +84,7 @@ class Shape:
         layout = Layout(number_format)
         for name, signal in {
             "distances": self.distance,
-            "next_distances": self.distance,
+            "variances": self.variance,
             "activations": ACTIVATION,
             "remoteness": REMOTENESS,
             "slopes": self.slope,

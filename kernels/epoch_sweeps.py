@@ -9,42 +9,41 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.epoch_layout import FIELD, Shape
+from edgebf.kernels.epoch_layout import CENTRE, FIELD, Shape
 from edgebf.kernels.flow import Block, blocks, loop, padded
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record, View
-from edgebf.kernels.neurons import amplify, moved_centre
+from edgebf.kernels.neurons import amplifier_gain, moved_centre
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, Sum, fold
 from edgebf.kernels.trace import current
 
 Sensor = Int | int | None
-TILE = 4  # neurons whose sums and coefficients fit the registers together
+TILE = 4  # rows whose sums and coefficients fit the registers together
 
 
-def _tiles(neurons: int) -> Iterator[tuple[Sequence[Any], bool]]:
-    """Neurons in groups, and whether a group is the first. The odd ones out are dealt with first."""
-    whole = (neurons - 1) // TILE * TILE
-    yield range(whole, neurons), True
+def tiles(rows: int) -> Iterator[tuple[Sequence[Any], bool]]:
+    """Rows in groups, and whether a group is the first. The odd ones out are dealt with first."""
+    whole = (rows - 1) // TILE * TILE
+    yield range(whole, rows), True
     if whole:
         for start in loop(whole, step=TILE):
             yield [start + k for k in range(TILE)], False
 
 
-def _store_totals(view: View, tile: Sequence[Any], sums: Sequence[ComplexSum]) -> None:
-    """Each neuron's total. Vectors are reduced in one shuffle tree a part."""
+def totals(tile: Sequence[Any], sums: Sequence[Sum]) -> Iterator[tuple[Any, Real]]:
+    """Where each row's total belongs, and the total. Vectors are reduced in one shuffle tree."""
     if current().lanes == 1:
-        for neuron, total in zip(tile, sums, strict=True):
-            view[neuron] = total.total()
-        return
-    lanes = padded(len(sums))
-    partials = [total.partial() for total in (*sums, *sums)[:lanes]]
-    totals = Complex(fold([each.re for each in partials]), fold([each.im for each in partials]))
-    view[Block(tile[0], lanes, lanes)] = totals
+        yield from zip(tile, (each.total() for each in sums), strict=True)
+    else:
+        lanes = padded(len(sums))
+        yield Block(tile[0], lanes, lanes), fold([each.partial() for each in (*sums, *sums)[:lanes]])
 
 
-def _squares(z: Complex) -> Complex:
-    return z.each(lambda part: part * part)
+def _store_totals(view: View, tile: Sequence[Any], sums: Sequence[ComplexSum]) -> None:
+    real, imaginary = totals(tile, [each.re for each in sums]), totals(tile, [each.im for each in sums])
+    for (place, re), (_, im) in zip(real, imaginary, strict=True):
+        view[place] = Complex(re, im)
 
 
 @dataclass(frozen=True)
@@ -56,75 +55,75 @@ class Sweeps:
     work: Record
     steering: View
 
-    def centres(self, behind: Sensor, ahead: Sensor, distances: View) -> None:
+    def centres(self, behind: Sensor, ahead: Sensor) -> None:
         """Pull the centres towards one input, and measure each part's squared distance to another."""
+        if not self.shape.neurons:
+            return
         centres = self.network.centres
-        for tile, _ in _tiles(self.shape.neurons):
+        for tile, _ in tiles(self.shape.neurons):
             sums = [ComplexSum(self.shape.elements) for _ in tile]
-            for block in blocks(self.shape.elements):
+            pulls = [self.work.pulls[neuron] for neuron in tile]
+            for block in self.blocks():
                 last, x = self._inputs(behind, ahead, block)
-                for neuron, distance in zip(tile, sums, strict=True):
+                for neuron, pull, distance in zip(tile, pulls, sums, strict=True):
                     centre = centres[neuron, block]
                     if last:
-                        offset, pull = last - centre, self.work.pulls[neuron]
-                        centre = Complex(
-                            moved_centre(centre.re, offset.re, pull.re),
-                            moved_centre(centre.im, offset.im, pull.im),
-                        ).fit(centres.signal)
+                        centre = centre.each(moved_centre, last - centre, pull).fit(CENTRE)
                         centres[neuron, block] = centre
                     if x:
-                        distance.add(_squares(x - centre))
+                        distance.add((x - centre).each(lambda part: part * part))
             if ahead is not None:
-                _store_totals(distances, tile, sums)
+                _store_totals(self.work.distances, tile, sums)
 
-    def weights(self, behind: Sensor, ahead: Sensor) -> None:
-        """Step the weights for one sensor, and find another's currents (W phi) and transmittances (psi W)."""
+    def weights(self, behind: Sensor, ahead: Sensor, excite: bool) -> None:
+        """Step the weights for one sensor; find another's transmittances (psi W), and the currents (W phi)."""
         shape, weights, currents = self.shape, self.network.weights, self.network.currents
-        for tile, first in _tiles(shape.rows):
+        for tile, first in tiles(shape.rows):
             sums = [ComplexSum(shape.elements) for _ in tile]
-            for block in blocks(shape.elements):
-                last, psi = self._inputs(behind, ahead, block)
-                output = ComplexSum(TILE)
-                for neuron, transmittance in zip(tile, sums, strict=True):
-                    weight = weights[neuron, block]
+            steps = [self.work.steps[neuron] for neuron in tile]
+            activations = [self.work.activations[neuron] for neuron in tile]
+            for block in self.blocks():
+                last, psi = self._inputs(behind, ahead if shape.neurons else None, block)
+                row = [weights[neuron, block] for neuron in tile]
+                for k, neuron in enumerate(tile):
                     if last:
-                        weight = weight.plus_product(self.work.steps[neuron], last.conj()).fit(shape.weight)
-                        weights[neuron, block] = weight
-                    if psi and shape.neurons:
-                        output.add_product(weight, self.work.activations[neuron])
-                        transmittance.add_product(psi, weight)
-                    elif psi:
-                        output.add(weight)
-                if psi:
-                    currents[block] = output.partial() if first else currents[block] + output.partial()
+                        row[k] = row[k].plus_product(steps[k], last.conj()).fit(shape.weight)
+                        weights[neuron, block] = row[k]
+                    if psi:
+                        sums[k].add_product(psi, row[k])
+                if excite:
+                    output = _dot(row, activations) if shape.neurons else row[0]
+                    currents[block] = output if first else currents[block] + output
             if ahead is not None and shape.neurons:
                 _store_totals(self.work.transmittances, tile, sums)
 
-    def field(self, sensor: Int | int) -> Complex:
-        """What the sensor receives from the currents, through the amplifiers."""
-        total, amplifier = ComplexSum(self.shape.elements), self.shape.amplifier
-        for block in blocks(self.shape.elements):
-            output = self.network.currents[block]
-            if amplifier:
-                output = amplify(output, amplifier).fit(self.shape.current)
-            total.add_product(output, self.steering[sensor, block])
-        return total.total().fit(FIELD)
+    def field(self, sensor: Int | int) -> tuple[Complex, Real]:
+        """What the sensor receives through the amplifiers, and the squared length of its steering vector."""
+        shape = self.shape
+        field, power = ComplexSum(shape.elements), Sum(2 * shape.elements)
+        for block in self.blocks():
+            current, psi = self.network.currents[block], self.steering[sensor, block]
+            if shape.amplifier:  # in this order, neither factor waits for the other
+                gain = amplifier_gain(current, shape.amplifier).fit(FIELD)
+                field.add_product(gain, (psi * current).fit(shape.weight))
+            else:
+                field.add_product(psi, current)
+            power.add(psi.re * psi.re)
+            power.add(psi.im * psi.im)
+        return field.total().fit(FIELD), power.total()
 
-    def power(self, sensor: Int | int) -> Real:
-        """The squared length of a steering vector."""
-        total = Sum(2 * self.shape.elements)
-        for block in blocks(self.shape.elements):
-            psi = self.steering[sensor, block]
-            total.add(psi.re * psi.re)
-            total.add(psi.im * psi.im)
-        return total.total()
-
-    def separation(self, one: Int | int, other: Int | int) -> Complex:
-        """Each part's squared distance between two inputs."""
-        total = ComplexSum(self.shape.elements)
-        for block in blocks(self.shape.elements):
-            total.add(_squares(self.steering[one, block] - self.steering[other, block]))
-        return total.total()
+    def blocks(self) -> Iterator[Block]:
+        """A few whole vectors are unrolled, so that the currents can stay in registers."""
+        return blocks(self.shape.elements, unroll=4 if current().lanes >= 8 else 1)
 
     def _inputs(self, behind: Sensor, ahead: Sensor, block: Block) -> list[Complex | None]:
         return [None if sensor is None else self.steering[sensor, block] for sensor in (behind, ahead)]
+
+
+def _dot(left: Sequence[Complex], right: Sequence[Complex]) -> Complex:
+    """A few products added up. Beside wide vectors it is worth an addition to halve the chain."""
+    chains = [ComplexSum(TILE) for _ in left[: 2 if current().lanes >= 8 else 1]]
+    for k, factors in enumerate(zip(left, right, strict=True)):
+        chains[k % len(chains)].add_product(*factors)
+    first, *second = (chain.partial() for chain in chains)
+    return first.each(type(first.re).accumulate, *second) if second else first

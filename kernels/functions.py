@@ -68,9 +68,9 @@ def estrin(x: Real, coefficients: Sequence[float]) -> Real:
     return result
 
 
-def flushed(x: Real) -> Real:
-    """Zero in place of anything so small (1e-13 in float32) that its products could be subnormal."""
-    return x + 2.0**-20 - 2.0**-20 if isinstance(x, Float) else x
+def flushed_difference(left: Real, right: Real) -> Real:
+    """`left - right`, but zero if that is so small (1e-13 in float32) that its products could be subnormal."""
+    return left + 2.0**-20 - right - 2.0**-20 if isinstance(left, Float) else left - right
 
 
 def _half_to_the(x: Any) -> Any:

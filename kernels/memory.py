@@ -140,3 +140,8 @@ def scratch(layout: Layout) -> Record:
     slot = stack_slot(ir.ArrayType(ir.IntType(8), max(layout.nbytes, 1) * beams))
     slot.align = max(current().vector_bytes, 8)
     return Record(layout, Pointer(slot, beams))
+
+
+def keep_in_memory() -> None:
+    """In a loop, stop the optimiser from hoisting the caller's arrays into more registers than there are."""
+    builder().asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], True)

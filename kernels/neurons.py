@@ -39,8 +39,12 @@ def moved_variance(variance: Real, remoteness: Real, pull: Real, floor: Real | f
     return (variance + pull * remoteness).max(floor)
 
 
+def amplifier_gain(current: Complex, coefficients: Sequence[float]) -> Complex:
+    """What the paper's amplifier multiplies a current by: rho_1 + rho_2 i + rho_3 i^2."""
+    (linear, square, cube), x, y = coefficients, current.re, current.im
+    return Complex(linear - y * cube * y + (x * cube + square) * x, y * (x * (2 * cube) + square))
+
+
 def amplify(current: Complex, coefficients: Sequence[float] = PAPER_AMPLIFIER) -> Complex:
     """The paper's amplifier: rho_1 i + rho_2 i^2 + rho_3 i^3."""
-    linear, square, cube = coefficients
-    gain = Complex(current.re * cube + square, current.im * cube) * current
-    return Complex(gain.re + linear, gain.im) * current
+    return amplifier_gain(current, coefficients) * current

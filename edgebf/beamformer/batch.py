@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.beamformer.learning import Learning, counted, phasors
 from edgebf.firmware_model.design import Network, Phasors, Reals
 from edgebf.firmware_model.errors import InputError
-from edgebf.kernels import batch
+from edgebf.kernels import batch, epoch_tables
 from edgebf.kernels.batch import Interleaved, Plan
 from edgebf.kernels.epoch_layout import MSE, Shape
 from edgebf.kernels.kernel import Kernel, host_vector_bytes
@@ -113,7 +113,7 @@ class Batch:
         vectors = phasors("steering", steering, np.inf, (elements,), (self.beams, elements))
         self._put(inputs, "steering", vectors[..., None, :])
         state = self._fetched()
-        self.kernel(batch.excite)(state.buffer, inputs.buffer, len(state.buffer))
+        self._kernel(batch.excite).function()(state.buffer, inputs.buffer, len(state.buffer))
         return state.read("currents")
 
     def network(self, beam: int = 0) -> Network:
@@ -137,9 +137,11 @@ class Batch:
         for name, values in checked.items():
             self.state.write(name, values)
 
-    def kernel(self, body: Any) -> Any:
-        """One of the batch kernels, compiled for these beams."""
-        return Kernel(body, self.plan, self.learning.number_format).function()
+    def trainer(self, epochs: int) -> Kernel:
+        """The kernel that is quickest for a call of so many epochs."""
+        alone = self.plan.width == 1 and not self.learning.number_format.fixed
+        tabled = alone and epoch_tables.repay(self.shape, self._lanes(), epochs)
+        return self._kernel(batch.train_by_tables if tabled else batch.train)
 
     def checked(self, store: Interleaved, name: str, values: ArrayLike) -> Phasors:
         """Values for a field, refused if they have another shape or would saturate."""
@@ -161,9 +163,14 @@ class Batch:
             raise InputError(f"order: must have the shape {shape} and hold indices of sensors")
         return orders
 
+    def _kernel(self, body: Any) -> Kernel:
+        return Kernel(body, self.plan, self.learning.number_format)
+
+    def _lanes(self) -> int:
+        return host_vector_bytes() // self.learning.number_format.lane_bytes
+
     def _width(self, shape: Shape) -> int:
-        lanes = host_vector_bytes() // self.learning.number_format.lane_bytes
-        small = shape.elements * shape.rows <= _MOST_WEIGHTS_ACROSS_BEAMS
+        lanes, small = self._lanes(), shape.elements * shape.rows <= _MOST_WEIGHTS_ACROSS_BEAMS
         return lanes if small and self.beams > max(lanes // 2, 1) else 1
 
     def _work(self) -> int:
@@ -178,13 +185,13 @@ class Batch:
         """The stored errors, (groups, epochs, width)."""
         states, constraints, width = self.state.buffer, self.constraints.buffer, self.plan.width
         mse = np.empty((len(states), epochs, width), self.learning.number_format.dtype(MSE))
-        train = self.kernel(batch.train)
+        train = self.trainer(epochs).function()
 
         def share(start: int, stop: int) -> None:
             own = constraints[start:stop]
             if order is not None:
                 turns, listed, own = order[start * width : stop * width], own, own.copy()
-                self.kernel(batch.reorder)(listed, own, turns, len(turns))
+                self._kernel(batch.reorder).function()(listed, own, turns, len(turns))
             train(states[start:stop], own, mse[start:stop], epochs, stop - start)
 
         threads = min(self.threads, len(states), self._work() * epochs // _WORK_A_THREAD)

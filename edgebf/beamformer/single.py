@@ -75,6 +75,10 @@ class Beamformer:
         """A copy of the weights, centres and variances."""
         return self._batch.network()
 
+    def restore(self, network: Network) -> None:
+        """Go on from this network."""
+        self._batch.restore(network)
+
     def save(self, path: str | Path) -> None:
         """Write the network and its settings as versioned JSON."""
         from edgebf.network_file import Purpose, save_network
@@ -99,7 +103,7 @@ class Beamformer:
             if unknown := saved.keys() - asdict(Learning()).keys():
                 raise InputError(f"settings: {min(unknown)!r} is not known")
             beamformer = cls(array, directions, desired, **saved | learning)
-            beamformer._batch.restore(network)
+            beamformer.restore(network)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return beamformer

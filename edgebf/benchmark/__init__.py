@@ -1,0 +1,1 @@
+"""Timing this board, beside peers that do the same work."""

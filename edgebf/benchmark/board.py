@@ -1,0 +1,103 @@
+"""What this board is, and what it draws, from the files that Linux offers."""
+
+import platform
+import re
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numba
+from llvmlite import binding
+
+from edgebf.beamformer.batch import usable_cores
+from edgebf.kernels.kernel import host_vector_bytes
+
+ROOT = Path("/")
+
+
+def _text(path: Path) -> str:
+    """Empty if the file is missing or closed to this user."""
+    try:
+        return path.read_text(errors="replace").strip("\0 \n")
+    except OSError:
+        return ""
+
+
+def _found(pattern: str, path: Path) -> str | None:
+    match = re.search(pattern, _text(path), re.MULTILINE)
+    return match[1] if match else None
+
+
+def describe_board(root: Path = ROOT) -> dict[str, Any]:
+    """The processor, and on a Jetson or a Raspberry Pi the model and any power mode."""
+    mode = _found(r"pmode:0*(\d+)", root / "var/lib/nvpmodel/status")
+    mode_name = mode and _found(rf"^<\s*POWER_MODEL\s+ID={mode}\s+NAME=([^\s>]+)", root / "etc/nvpmodel.conf")
+    return {
+        "processor": _found(r"^model name\s*:\s*(.+)", root / "proc/cpuinfo") or platform.machine(),
+        "core": binding.get_host_cpu_name(),
+        "cores": usable_cores(),
+        "vector_bits": 8 * host_vector_bytes(),
+        "governor": _text(root / "sys/devices/system/cpu/cpu0/cpufreq/scaling_governor") or None,
+        "model": _text(root / "proc/device-tree/model") or None,
+        "power_mode": mode_name or mode,
+        "numba": numba.__version__,
+    }
+
+
+class PowerMeter:
+    """A Jetson's INA3221 rails, or else the processor packages' RAPL counters. Idle power is included."""
+
+    def __init__(self, root: Path = ROOT) -> None:
+        rails = {
+            _text(label): (
+                label.with_name(f"in{label.name[2]}_input"),
+                label.with_name(f"curr{label.name[2]}_input"),
+            )
+            for label in sorted(root.glob("sys/class/hwmon/*/in[123]_label"))
+            if _text(label.with_name("name")) == "ina3221"
+        }
+        rails = {name: files for name, files in rails.items() if all(_text(file).isdigit() for file in files)}
+        # VDD_IN feeds the whole module, and the memory's rail is part of the system's: count neither twice.
+        names = ["VDD_IN"] if "VDD_IN" in rails else [name for name in rails if not name.startswith("VDDQ")]
+        self._rails = [rails[name] for name in names]
+        self._counters = [
+            counter
+            for counter in sorted(root.glob("sys/class/powercap/intel-rapl:*/energy_uj"))
+            if _text(counter.with_name("name")).startswith("package") and _text(counter).isdigit()
+        ]
+        self.source = " + ".join(names) or ("RAPL packages" if self._counters else None)
+
+    def watts(self, work: Callable[[], object]) -> float | None:
+        """The mean power while the work runs; None if there is no sensor, or a counter wrapped."""
+        if self._rails:
+            return self._sampled(work)
+        if not self._counters:
+            return None
+        before, start = self._microjoules(), time.perf_counter()
+        work()
+        used = [late - early for early, late in zip(before, self._microjoules(), strict=True)]
+        return sum(used) * 1e-6 / (time.perf_counter() - start) if min(used) >= 0 else None
+
+    def _microjoules(self) -> list[int]:
+        return [int(_text(counter) or 0) for counter in self._counters]
+
+    def _sampled(self, work: Callable[[], object]) -> float | None:
+        samples, stop = [], threading.Event()
+
+        def sample() -> None:
+            while not stop.wait(0.02):
+                samples.append(
+                    sum(int(_text(mv) or 0) * int(_text(ma) or 0) for mv, ma in self._rails) * 1e-6
+                )
+
+        thread = threading.Thread(target=sample)
+        thread.start()
+        try:
+            work()
+        finally:
+            stop.set()
+            thread.join()
+        return fmean(samples) if samples else None

@@ -1,0 +1,144 @@
+"""edgebf's own contenders."""
+
+from math import isqrt
+
+import numpy as np
+
+from edgebf.antenna import Array, build_array
+from edgebf.beamformer import Batch, Beamformer
+from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
+from edgebf.benchmark.stopwatch import Call, Contender, compiled, interpreted
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.design import Reals
+from edgebf.flight import Flight, build_design
+from edgebf.kernels import batch, epoch
+from edgebf.kernels.epoch_layout import MSE
+from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.layout import allocate
+from edgebf.kernels.tracker import CURRENT, DIRECTION, MEASUREMENT
+from edgebf.plant import Plant
+from edgebf.scenario import Scenario
+
+_BORESIGHT = np.array([0.36, 0.48, 0.8])
+
+
+def fused(size: Size, format: str, beams: int = 1) -> Contender:
+    """`epoch`: the yardstick's eight epochs as `train` runs them, in one call on one core."""
+    beam_set = yardstick_batch(*size, format, beams)
+    kernel, states = beam_set.trainer(EPOCHS), beam_set.state.buffer
+    mse = np.zeros((len(states), EPOCHS, beam_set.plan.width), kernel.format.dtype(MSE))
+    call = kernel.callback().address, states, beam_set.constraints.buffer, mse, EPOCHS, len(states)
+    facts = {
+        "state_bytes": beam_set.state.layout.nbytes,
+        "tables": kernel.body is batch.train_by_tables,
+        "beams_a_vector": beam_set.plan.width,
+    }
+    return Contender(
+        "epoch",
+        size,
+        format,
+        compiled(states, [[call]]),
+        EPOCHS,
+        beams,
+        facts,
+        error=lambda: float(kernel.format.decode(MSE, mse[-1, -1, -1])),
+    )
+
+
+def single(size: Size, format: str) -> Contender:
+    """`single-epoch`: one epoch a call, as when the sensors change from each epoch to the next."""
+    beam = yardstick_batch(*size, format)
+    kernel = Kernel(epoch.epoch, beam.shape, beam.learning.number_format)
+    mse = np.zeros(1, kernel.format.dtype(MSE))
+    laps = [[(kernel.callback().address, beam.state.buffer, beam.constraints.buffer, mse)]] * EPOCHS
+    return Contender(
+        "single-epoch",
+        size,
+        format,
+        compiled(beam.state.buffer, laps),
+        1,
+        facts={"state_bytes": beam.state.layout.nbytes},
+        error=lambda: float(kernel.format.decode(MSE, mse[0])),
+    )
+
+
+def from_python(size: Size) -> Contender:
+    """`python-epoch`: `Beamformer.epoch()`, call included."""
+    steering, desired = constraints(size)
+    # Elements that all stand at the origin have their patterns for steering vectors.
+    array = Array(np.zeros((size.elements, 3)), lambda directions: steering)
+    beam = Beamformer(array, np.tile(_BORESIGHT, (size.sensors, 1)), desired, neurons=size.neurons)
+    start = yardstick_batch(*size).network()
+
+    def error() -> float:
+        beam.restore(start)
+        return [beam.epoch() for _ in range(EPOCHS)][-1]
+
+    run = interpreted(lambda: beam.restore(start), beam.epoch, EPOCHS)
+    return Contender("python-epoch", size, "float32", run, 1, error=error)
+
+
+def trained(name: str, size: Size, beams: Batch) -> Contender:
+    """`Batch.train(8)` from Python, on whatever cores or device the batch uses."""
+    start, last = beams.network(), dict[str, Reals]()
+    run = interpreted(lambda: beams.restore(start), lambda: last.update(mse=beams.train(EPOCHS)), 1)
+    facts = {"threads": beams.threads}
+    return Contender(
+        name, size, beams.learning.format, run, EPOCHS, beams.beams, facts, lambda: float(last["mse"][-1, -1])
+    )
+
+
+def tracking_scenario(size: Size, format: str) -> Scenario:
+    """A square grid with the usual impairments, and the default tracking rule."""
+    side = isqrt(size.elements)
+    return Scenario.from_dict(
+        {
+            "orbit": {"altitude_km": 550, "max_elevation_deg": 60},
+            "station": {"latitude_deg": 45, "longitude_deg": 0},
+            "array": {"layout": "grid", "rows": side, "columns": side},
+            "amplifier": {"model": "saleh"},
+            "impairments": {"gain_db": 0.5, "phase_deg": 5, "coupling_db": -20},
+            "feedback": {"sensors": size.sensors},
+            "beamformer": {"neurons": size.neurons, "format": format},
+        }
+    )
+
+
+def tracking(scenario: Scenario) -> Contender:
+    """`tracking-update`: the scenario's controller, once it has acquired the beam."""
+    array = build_array(scenario)
+    controller = Controller(build_design(scenario, array), scenario.beamformer.settings())
+    plant = Plant(scenario, array)
+    Flight(controller, plant).warm_up(_BORESIGHT, scenario.feedback.warmup_epochs)
+    return updates(controller, plant, _BORESIGHT, EPOCHS)
+
+
+def updates(controller: Controller, plant: Plant, boresight: Reals, count: int) -> Contender:
+    """`point`, `currents`, `update` and any `codes`, without the plant's time.
+
+    The time depends on what is measured, so a short flight is recorded and then replayed on a copy of the state.
+    """
+    numbers, sizes, address = controller.format, controller.sizes, controller.addresses
+    state = allocate(controller.state.nbytes)
+    state[:] = controller.state
+    direction, codes = numbers.encode(DIRECTION, boresight), np.empty((2, sizes.elements), np.uint16)
+    currents, probes = np.empty_like(codes, controller.dtype), np.empty((3, sizes.sensors), controller.dtype)
+    commands: list[Call] = [
+        (address["point"], state, direction),
+        (address["currents"], state, currents, probes),
+    ]
+    commands += [(address["codes"], state, codes)] if controller.has_codes else []
+    laps = []
+    for _ in range(count):
+        compiled(state, [commands])(1)
+        radiated = plant.radiate([1, 1j] @ numbers.decode(CURRENT, currents))
+        fields = plant.measure(radiated, numbers.decode(DIRECTION, probes.T))
+        laps.append(
+            [*commands, (address["update"], state, numbers.encode(MEASUREMENT, (fields.real, fields.imag)))]
+        )
+        compiled(state, [laps[-1][-1:]])(1)
+    state[:] = controller.state
+    size = Size(sizes.elements, sizes.neurons, sizes.sensors)
+    return Contender(
+        "tracking-update", size, numbers.name, compiled(state, laps), 1, facts={"state_bytes": state.nbytes}
+    )

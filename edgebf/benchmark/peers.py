@@ -1,0 +1,163 @@
+"""The same epoch in plain C, NumPy and JAX. Each gives a contender, or raises `Absent`."""
+
+import ctypes
+import platform
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
+from edgebf.benchmark.stopwatch import Contender, compiled, interpreted, race
+from edgebf.kernels.layout import allocate
+
+SOURCE = Path(__file__).with_name("plain_epoch.c")
+_WIDE, _NARROW, _UNROLL = "-mprefer-vector-width=512", "-mprefer-vector-width=256", "-funroll-loops"
+_X86_BUILDS = (
+    ("gcc", "-march=native"),
+    ("gcc", "-march=native", _WIDE),
+    ("gcc", "-march=native", _WIDE, _UNROLL),
+    ("gcc", "-march=native", _NARROW, _UNROLL),
+    ("clang", "-march=native", _NARROW),
+    ("clang", "-march=native", _WIDE),
+)
+_OTHER_BUILDS = (
+    ("gcc", "-mcpu=native"),
+    ("gcc", "-mcpu=native", _UNROLL),
+    ("clang", "-mcpu=native"),
+    ("cc",),
+)
+
+
+class Absent(Exception):
+    """The name of a contender that cannot run here, and why."""
+
+
+def yardstick(size: Size, tick: Callable[[], None] = lambda: None) -> Contender:
+    """plain_epoch.c, unchanged, built with whichever compiler and flags make it quickest at this size."""
+    builds = []
+    for compiler, *flags in _X86_BUILDS if platform.machine() == "x86_64" else _OTHER_BUILDS:
+        tick()
+        if shutil.which(compiler) and (library := _built(size, compiler, ["-O3", "-ffast-math", *flags])):
+            builds.append(_yardstick(size, library, " ".join([compiler, "-O3 -ffast-math", *flags])))
+    if not builds:
+        raise Absent("yardstick", "neither gcc nor clang could build it")
+    race(builds, 100, tick)
+    best = min(builds, key=Contender.best_ns)
+    best.laps.clear()
+    return best
+
+
+def _built(size: Size, compiler: str, flags: list[str]) -> ctypes.CDLL | None:
+    defines = [f"-D{name}={count}" for name, count in zip("PNQ", size, strict=True)]
+    with tempfile.TemporaryDirectory() as folder:
+        # Linked without -ffast-math, which would change the whole process's handling of subnormals.
+        steps = (
+            [*flags, *defines, "-fPIC", "-c", str(SOURCE)],
+            ["-shared", "plain_epoch.o", "-lm", "-o", "peer.so"],
+        )
+        try:
+            for step in steps:
+                subprocess.run([compiler, *step], cwd=folder, capture_output=True, check=True, timeout=60)
+            return ctypes.CDLL(str(Path(folder, "peer.so")))
+        except (subprocess.SubprocessError, OSError):
+            return None
+
+
+def _planar(*arrays: Any) -> Any:
+    """A C structure of float arrays: each one's real parts, then its imaginary parts."""
+    numbers = np.concatenate([part.ravel() for array in arrays for part in (array.real, array.imag)])
+    structure = allocate(4 * len(numbers)).view(np.float32)
+    structure[:] = numbers
+    return structure
+
+
+def _start(size: Size) -> tuple[Any, ...]:
+    network = yardstick_batch(*size).network()
+    return tuple(
+        np.ascontiguousarray(x, np.complex64) for x in (network.weights.T, network.centres, network.variances)
+    )
+
+
+def _yardstick(size: Size, library: ctypes.CDLL, build: str) -> Contender:
+    network, sensors = _planar(*_start(size)), _planar(*constraints(size))
+    library.epoch.restype, library.epoch.argtypes = ctypes.c_float, [ctypes.c_void_p] * 2
+
+    def error() -> float:
+        fresh = _planar(*_start(size))
+        return float([library.epoch(fresh.ctypes.data, sensors.ctypes.data) for _ in range(EPOCHS)][-1])
+
+    call = ctypes.cast(library.epoch, ctypes.c_void_p).value, network, sensors
+    return Contender(
+        "yardstick", size, "float32", compiled(network, [[call] * EPOCHS]), EPOCHS, 1, {"build": build}, error
+    )
+
+
+def array_step(xp: Any, network: tuple[Any, ...], psi: Any, desired: Any) -> tuple[tuple[Any, ...], Any]:
+    """One sensor's step as NumPy or JAX users would write it. Returns the network and the squared error."""
+    weights, centres, variances = network
+    offset = psi - centres
+    far_re, far_im = (offset.real**2).sum(1) / variances.real, (offset.imag**2).sum(1) / variances.imag
+    phi = xp.exp(-far_re) + 1j * xp.exp(-far_im)
+    currents = phi @ weights
+    error = desired - psi @ (currents * (0.8 + currents * (0.3 + 0.2 * currents)))
+    xi = error.conj() * (weights @ psi)
+    a, b = xi.real * phi.real / variances.real, -xi.imag * phi.imag / variances.imag
+    step = 0.9 * error / (xp.vdot(psi, psi).real * xp.vdot(phi, phi).real + 1e-12)
+    return (
+        weights + xp.outer(step * phi.conj(), psi.conj()),
+        centres + a[:, None] * offset.real + 1j * (b[:, None] * offset.imag),
+        xp.maximum(variances.real + 0.5 * a * far_re, 0.1)
+        + 1j * xp.maximum(variances.imag + 0.5 * b * far_im, 0.1),
+    ), error.real**2 + error.imag**2
+
+
+def _from_python(
+    name: str, size: Size, start: Any, epoch: Callable[[Any], tuple[Any, Any]], build: str
+) -> Contender:
+    now = {"network": start, "mse": 0.0}
+
+    def lap() -> None:
+        now["network"], mse = epoch(now["network"])
+        now["mse"] = float(mse)
+
+    run = interpreted(lambda: now.update(network=start), lap, EPOCHS)
+    return Contender(name, size, "float32", run, 1, facts={"build": build}, error=lambda: now["mse"])
+
+
+def numpy_peer(size: Size) -> Contender:
+    """One epoch a call from Python, in complex64."""
+    sensors = list(zip(*(x.astype(np.complex64) for x in constraints(size)), strict=True))
+
+    def epoch(network: Any) -> tuple[Any, Any]:
+        total = 0.0
+        for psi, desired in sensors:
+            network, square = array_step(np, network, psi, desired)
+            total += square
+        return network, total / size.sensors
+
+    return _from_python("numpy", size, _start(size), epoch, f"NumPy {np.__version__}")
+
+
+def jax_peer(size: Size) -> Contender:
+    """One jitted `scan` a call from Python, on the processor."""
+    try:
+        import jax
+    except ImportError:
+        raise Absent("jax", "JAX is not installed") from None
+    start, sensors = jax.device_put(
+        (_start(size), tuple(x.astype(np.complex64) for x in constraints(size))), jax.devices("cpu")[0]
+    )
+
+    @jax.jit
+    def epoch(network: Any, sensors: Any) -> tuple[Any, Any]:
+        network, squares = jax.lax.scan(
+            lambda now, sensor: array_step(jax.numpy, now, *sensor), network, sensors
+        )
+        return network, squares.mean()
+
+    return _from_python("jax", size, start, lambda network: epoch(network, sensors), f"JAX {jax.__version__}")

@@ -1,0 +1,152 @@
+"""`edgebf bench`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edgebf.cli.app import Json, OutFolder, app
+from edgebf.cli.show import print_json, print_table, progress_bar
+from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.files import atomic_folder
+
+if TYPE_CHECKING:
+    from edgebf.benchmark.results import Results
+
+Sizes = Annotated[
+    list[str] | None,
+    typer.Option("--size", metavar="P,N,Q", help="Elements, neurons, sensors. May be repeated."),
+]
+Formats = Annotated[
+    list[str] | None,
+    typer.Option("--format", metavar="X", help="float64, float32, q31 or q15. May be repeated."),
+]
+Beams = Annotated[
+    list[int] | None, typer.Option("--beams", metavar="B", help="Beams a call. May be repeated.")
+]
+Own = Annotated[
+    Path | None,
+    typer.Option("--pass", metavar="FILE", help="Time this scenario's controller against its update rate."),
+]
+Pair = Annotated[
+    tuple[Path, Path] | None,
+    typer.Option("--compare", metavar="A B", help="Compare two result files; time nothing."),
+]
+
+
+@app.command()
+def bench(
+    sizes: Sizes = None,
+    formats: Formats = None,
+    beams: Beams = None,
+    scenario_file: Own = None,
+    rounds: Annotated[int, typer.Option(metavar="R", help="Take the best of at most so many.")] = 2000,
+    pair: Pair = None,
+    out: OutFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Time this board, beside plain C, NumPy and JAX."""
+    if pair:
+        if sizes or formats or beams or scenario_file:
+            raise InputError("--compare reads two files and times nothing: leave out the other choices")
+        _compare(pair, out, as_json)
+        return
+    from edgebf.benchmark.results import plot_results
+    from edgebf.benchmark.run import benchmark
+    from edgebf.scenario import load_scenario
+
+    chosen, scenario = (
+        [_size(text) for text in sizes or ()],
+        load_scenario(scenario_file) if scenario_file else None,
+    )
+    with atomic_folder(out) if out else nullcontext() as folder, progress_bar() as progress:
+        results = benchmark(
+            chosen, formats or (), beams or (), scenario=scenario, rounds=rounds, progress=progress
+        )
+        if folder:
+            (folder / "bench.json").write_text(results.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            plot_results(
+                {str(results.board["model"] or results.board["processor"]): results}, folder / "bench.png"
+            )
+    if as_json:
+        print_json(results.model_dump())
+    else:
+        _show(results)
+    raise typer.Exit(0 if results.passed else 1)
+
+
+def _size(text: str) -> tuple[int, int, int]:
+    try:
+        elements, neurons, sensors = map(int, text.split(","))
+    except ValueError:
+        raise InputError(f"--size: {text!r} is not elements, neurons and sensors, such as 16,4,10") from None
+    return elements, neurons, sensors
+
+
+def _figure(number: float | None, unit: float = 1.0) -> str | None:
+    """Three significant digits, without an exponent."""
+    return None if number is None else f"{float(f'{number / unit:.3g}'):.12g}"
+
+
+def _show(results: "Results") -> None:
+    print(", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in results.board.items() if value))
+    timings = *results.cases, *results.peers
+    print_table(
+        ("Case (P,N,Q)", "Best", "Median", "99.9%", "Worst", "x C"),
+        (
+            [
+                t.label,
+                *(_figure(ns, 1e3) for ns in (t.ns_per_epoch, t.median_ns, t.p999_ns, t.worst_ns)),
+                _figure(t.times_yardstick),
+            ]
+            for t in timings
+        ),
+        title="\nMicroseconds for one epoch of one beam, and speed against the plain C yardstick",
+    )
+    metered = bool(results.board["power_sensor"])
+    print_table(
+        ("Case (P,N,Q)", "kHz", "Bytes", "Peak", "Chain", "Build", *["uJ"] * metered),
+        (
+            [
+                t.label,
+                _figure(t.update_hz, 1e3),
+                t.state_bytes,
+                t.peak_share and f"{t.peak_share:.0%}",
+                _figure(t.chain_ns, 1e3),
+                t.compile_s,
+                *[_figure(t.energy_nj, 1e3)] * metered,
+            ]
+            for t in results.cases
+        ),
+        title="\nSustainable rate, state, share of peak, latency chain (us), compile or load (s)",
+    )
+    print()
+    for peer in results.peers:
+        print(f"{peer.label}: {peer.build}")
+    for name, reason in results.absent.items():
+        print(f"{name}: absent: {reason}")
+    for case in results.cases:
+        if case.deadline_ns:
+            verdict = "meets" if case.p999_ns <= case.deadline_ns else "MISSES"
+            print(
+                f"{case.label} {verdict} its deadline: 99.9% of updates take at most {case.p999_ns / case.deadline_ns:.3%} of it"
+            )
+
+
+def _compare(pair: tuple[Path, Path], out: Path | None, as_json: bool) -> None:
+    from edgebf.benchmark.results import compare_results, load_results, plot_results
+
+    first, second = map(load_results, pair)
+    rows = compare_results(first, second)
+    if not rows:
+        raise InputError(f"{pair[0]} and {pair[1]} have no case in common")
+    if out:
+        with atomic_folder(out) as folder:
+            plot_results({f"A: {pair[0]}": first, f"B: {pair[1]}": second}, folder / "comparison.png")
+    if as_json:
+        print_json({"boards": [first.board, second.board], "cases": rows})
+    else:
+        print_table(
+            ("Case (P,N,Q)", "A (ns)", "B (ns)", "B's speed-up"), (list(row.values()) for row in rows)
+        )
