@@ -34,6 +34,7 @@ CASES = {
 def run(command: str, folder: Path) -> tuple[float, float, float]:
     arguments = [sys.executable, "-m", "edgebf", *command.split(), "--pass", "pass.json", "--json"]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    environment.pop("OPENBLAS_NUM_THREADS", None)  # as a user has it
     start = time.perf_counter()
     with subprocess.Popen(
         arguments, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE

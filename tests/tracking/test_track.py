@@ -6,6 +6,7 @@ import brute_force
 import numpy as np
 import pytest
 from small_pass import small
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from edgebf.firmware_model.errors import InputError
 from edgebf.metrics import METRICS
@@ -107,13 +108,20 @@ def test_eirp_its_mask_and_a_null_agree_with_the_radiated_field():
         beam={"mask": mask, "nulls": [{"theta_deg": 30, "phi_deg": 0}]},
     )
     result = track(scenario, keep_beams=True)
-    radiated, target = result.beams.radiated[-1], result.beams.boresight[-1]
+    radiated, ideal, target = result.beams.radiated[-1], result.beams.ideal[-1], result.beams.boresight[-1]
     directions = brute_force.unit(np.concatenate([[target[:2], [0.5, 0]], *brute_force.sky(301)]))
     level_db = 20 * np.log10(abs(brute_force.field(result.array, radiated, directions)))
     watts = np.sum(abs(radiated) ** 2)
-    eirp_dbw = 10 * np.log10(watts) - 1 + brute_force.directivity_dbi(result.array, radiated, target)
+    ideal_dbw = (
+        10 * np.log10(np.sum(abs(ideal) ** 2)) - 1 + brute_force.directivity_dbi(result.array, ideal, target)
+    )
+    eirp_dbw = (
+        ideal_dbw + level_db[0] - 20 * np.log10(abs(brute_force.field(result.array, ideal, target[None])[0]))
+    )
     off_axis_dbw = eirp_dbw + level_db[directions @ target < np.cos(np.radians(50))].max() - level_db[0]
     assert result.steps["eirp_dbw"][-1] == pytest.approx(eirp_dbw, abs=0.01)
+    lost_db = result.open_loop["eirp_dbw"] - result.steps["eirp_dbw"]
+    np.testing.assert_allclose(lost_db, result.steps["eirp_loss_db"], atol=1e-6)
     assert result.steps["radiated_power_db"][-1] == pytest.approx(10 * np.log10(watts / 16))
     assert result.steps["mask_margin_db"][-1] == pytest.approx(-3 - off_axis_dbw, abs=0.1)
     assert result.steps["null_depth_db"][-1] == pytest.approx(level_db[1] - level_db.max(), abs=0.05)
@@ -162,3 +170,14 @@ def test_files_need_the_beams(tmp_path):
     with pytest.raises(InputError, match="keep_beams"):
         write_track(track(small()), tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_pass_keeps_blas_on_one_thread_and_then_lets_go():
+    def threads():
+        return max(pool["num_threads"] for pool in threadpool_info())
+
+    seen = {}
+    track(small())
+    with threadpool_limits(2):
+        track(small(), progress=lambda task, _: seen.update({task: threads()}))
+        assert (seen["Flying the pass"], threads()) == (1, 2)
