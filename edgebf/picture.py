@@ -17,6 +17,7 @@ def plot_pass(result: TrackResult) -> "Figure":
     """The patterns a quarter of the way through a pass, with and without correction, and the metrics."""
     from matplotlib.colors import LinearSegmentedColormap
     from matplotlib.figure import Figure
+    from matplotlib.patches import Circle
 
     beams, seconds = result.kept_beams(), result.steps["seconds"]
     step, camera = len(seconds) // 4, Camera(result.array)
@@ -33,6 +34,7 @@ def plot_pass(result: TrackResult) -> "Figure":
     ):
         panel = axes[key]
         image = panel.imshow(camera.image(levels), shades, vmin=DEEPEST_DB, vmax=0, extent=(-1, 1, -1, 1))
+        image.set_clip_path(Circle((0, 0), 0.99, transform=panel.transData))
         image.set(interpolation="bilinear", interpolation_stage="data")
         panel.plot(
             *beams.boresight[:: max(len(seconds) // 400, 1), :2].T, color="white", linewidth=1, linestyle=":"
@@ -40,7 +42,7 @@ def plot_pass(result: TrackResult) -> "Figure":
         panel.plot(*beams.boresight[step, :2], "+", color=TRACKED)
         panel.set_title(label, color=OPEN_LOOP if key == "open" else TRACKED, fontweight="bold")
         panel.set_axis_off()
-    figure.colorbar(image, ax=axes["tracked"], shrink=0.8, label="dB against the peak")
+    figure.colorbar(image, ax=axes["tracked"], shrink=0.8, panchor=False, label="dB against the peak")
     for name in ("sidelobe_db", "pattern_error_db"):
         panel = axes[name]
         for columns, colour in ((result.open_loop, OPEN_LOOP), (result.steps, TRACKED)):

@@ -12,6 +12,7 @@ from edgebf.firmware_model.files import atomic_folder
 
 if TYPE_CHECKING:
     from edgebf.tracking import TrackResult
+    from edgebf.tracking.run import ControllerFactory
 
 
 class Backend(StrEnum):
@@ -45,13 +46,10 @@ def track(
         from edgebf import tracking
         from edgebf.network_file import load_network
 
-        controller = None
-        if backend is Backend.c:
-            from edgebf.firmware_model.export.backend import CController as controller
         result = tracking.track(
             scenario,
             network=load_network(network, scenario) if network else None,
-            controller=controller,
+            controller=_c_controller() if backend is Backend.c else None,
             keep_beams=folder is not None,
             progress=progress,
         )
@@ -66,6 +64,12 @@ def track(
         if out:
             print(f"\nReport: {out / 'report.html'}")
     raise typer.Exit(0 if result.passed else 1)
+
+
+def _c_controller() -> "ControllerFactory":
+    from edgebf.firmware_model.export.backend import CController
+
+    return CController
 
 
 def _show(result: "TrackResult") -> None:

@@ -55,13 +55,17 @@ class Chart:
             )
         return cls(flat, axes, step, (rows, columns))
 
+    @property
+    def _middle(self) -> Reals:
+        return (np.array(self.shape, np.float64) - 1) / 2
+
     def point(self, cell: Reals) -> Reals:
         """Chart coordinates (..., 2) of cell indices, whole or not."""
-        return (cell - (np.array(self.shape) - 1) / 2) * self.step
+        return (cell - self._middle) * self.step
 
     def cell(self, point: Reals) -> Reals:
         """Fractional cell indices (..., 2) of chart coordinates."""
-        return point / self.step + (np.array(self.shape) - 1) / 2
+        return point / self.step + self._middle
 
     def direction(self, point: Reals) -> Reals:
         """Vectors (..., 3) in the array's frame: unit on the visible sky, level and longer past it."""

@@ -63,7 +63,8 @@ class Scorer:
     ) -> list[Columns]:
         """The metrics of each of some radiated excitations (K, P). `advance` hears the share that is done.
 
-        Beside the metrics come `peak_dbi` and `ideal_dbi`: the directivity at the peak, and the ideal one.
+        Beside the metrics come the directivity at the peak (`peak_dbi`), the ideal one (`ideal_dbi`), and
+        the power in the pattern over the ideal's (`power_ratio`).
         """
         steps, chart = len(aim.target), self.sky.chart
         surveys = np.empty((len(beams), steps, survey.COLUMNS))
@@ -82,10 +83,13 @@ class Scorer:
                     closest[index, some] = self._mask.closest_samples(factors, aim.target[some])
             advance(min(some.stop / steps, 1.0))
 
-        ideal_dbi = ratio_db(self.towards(aim.ideal, aim.target), radiated_power(self.array, aim.ideal))
+        ideal_power = radiated_power(self.array, aim.ideal)
+        ideal_dbi = ratio_db(self.towards(aim.ideal, aim.target), ideal_power)
         scores = []
         for beam, found, samples in zip(beams, surveys, closest, strict=True):
-            columns, peak_power = self._columns(aim, beam, found)
+            mean_power = radiated_power(self.array, beam)
+            columns, peak_power = self._columns(aim, beam, found, mean_power)
+            columns["power_ratio"] = mean_power / np.maximum(ideal_power, 1e-300)
             columns |= {"gain_loss_db": ideal_dbi - columns["directivity_dbi"], "ideal_dbi": ideal_dbi}
             if self._mask:
                 excess = self._mask.excess(beam, aim.target, samples)
@@ -97,11 +101,10 @@ class Scorer:
         """The squared field (K,) of each row of currents (K, P) in its own direction (K, 3)."""
         return self.sky.power(currents, directions[:, None])[:, 0]
 
-    def _columns(self, aim: Aim, beam: Phasors, found: Reals) -> tuple[Columns, Reals]:
+    def _columns(self, aim: Aim, beam: Phasors, found: Reals, mean_power: Reals) -> tuple[Columns, Reals]:
         chart = self.sky.chart
         inner = chart.point(found[:, [survey.PEAK_ROW, survey.PEAK_COLUMN]])
         peak, peak_power = find_peak(self.sky, beam, inner, chart.rim_point(found[:, survey.RIM_PEAK]))
-        mean_power = radiated_power(self.array, beam)
 
         def below_peak(level: Reals) -> Reals:
             return np.where(level < 0, np.nan, ratio_db(level, peak_power))

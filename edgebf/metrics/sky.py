@@ -12,8 +12,9 @@ from edgebf.metrics.chart import Chart
 Singles = NDArray[np.float32]
 TILE_ENTRIES = 1 << 19  # directions x elements made at once
 KEPT_ENTRIES = 1 << 26  # a larger steering table is made again for each batch
-AFFORDABLE_ENTRIES = 1 << 24
-AFFORDABLE_CELLS = 1 << 20
+# Larger arrays are sampled more coarsely, which moves a sidelobe by up to about 0.1 dB.
+AFFORDABLE_ENTRIES = 1 << 23
+AFFORDABLE_CELLS = 1 << 18
 
 
 class Sky:

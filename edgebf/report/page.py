@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edgebf.blas import one_blas_thread
 from edgebf.firmware_model.design import Reals
 from edgebf.metrics import GEOMETRIC, METRICS
 from edgebf.progress import Progress, silent
@@ -26,6 +27,7 @@ SHOWN_BY_THE_SLIDER = (
 )
 
 
+@one_blas_thread()
 def render_report(result: TrackResult, progress: Progress = silent) -> str:
     """The HTML of a pass that was flown with `keep_beams=True`."""
     from jinja2 import Environment, PackageLoader, StrictUndefined

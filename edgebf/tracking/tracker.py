@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array, build_array, directivity_dbi, scenario_taper
+from edgebf.blas import one_blas_thread
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.design import Network, Phasors
+from edgebf.firmware_model.design import Network, Phasors, Reals
 from edgebf.firmware_model.errors import InputError
 from edgebf.flight import Flown
 from edgebf.link import eirp_dbw, link_budget, scan_loss_db
@@ -74,6 +75,7 @@ class Tracker:
         """Build a plant for this pass, from a scenario that may differ in its hardware or seed."""
         return OpenLoop(Plant(scenario, self.array, culmination_s=self.itinerary.culmination_s))
 
+    @one_blas_thread()
     def fly(
         self,
         runs: Sequence[Run],
@@ -113,7 +115,7 @@ class Tracker:
                     self.scorer.towards(b, sight.aim.target) for b in (radiated, plain[loop])
                 )
                 columns["eirp_loss_db"] = ratio_db(uncorrected, delivered)
-                columns["load"] = np.linalg.norm(radiated / loop.plant.saturation, axis=1) ** 2
+                columns |= _powers(loop.plant, radiated, sight.aim.ideal, columns["power_ratio"])
                 logs[source].write(leg.rows, {"seconds": leg.seconds[leg.scored], **columns})
             for run, log in beams.items():
                 log.write(leg.rows, _beams(run, flown[run], sight, plain[run.open_loop]))
@@ -152,7 +154,6 @@ class Tracker:
             directivity_dbi=scores["directivity_dbi"],
             scan_loss_db=scan_loss_db(scores["ideal_dbi"], self._broadside_dbi),
         )
-        values["radiated_power_db"] = decibels(load / self.array.elements)
         if scenario.beam.mask and scenario.beam.mask.kind == "eirp":
             values["mask_margin_db"] -= eirp_dbw(scenario, saturation_dbm, load, scores["peak_dbi"])
         return {
@@ -181,6 +182,18 @@ class Log:
 
 def _advance(progress: Progress, leg: Leg, updates: int, share: float) -> None:
     progress("Flying the pass", (leg.first + share * len(leg.seconds)) / updates)
+
+
+def _powers(plant: Plant, radiated: Phasors, ideal: Phasors, power_ratio: Reals) -> Columns:
+    """The power in the currents, and the load on which the link rests, against saturated amplifiers.
+
+    The two differ where elements interact. The load is the ideal currents' power, scaled as the pattern's is,
+    so that EIRP follows the field and two runs differ in it by exactly their `eirp_loss_db`.
+    """
+    own, nominal = (
+        np.linalg.norm(currents / plant.saturation, axis=1) ** 2 for currents in (radiated, ideal)
+    )
+    return {"radiated_power_db": decibels(own / plant.array.elements), "load": nominal * power_ratio}
 
 
 def _beams(run: Run, flown: Flown, sight: Sight, open_loop: Phasors) -> Table:

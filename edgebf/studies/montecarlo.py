@@ -1,0 +1,190 @@
+"""Many plants on the coming passes: the spread of each metric, and the share that meets the requirements."""
+
+import os
+import threading
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from math import ceil
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from edgebf.antenna import build_array
+from edgebf.blas import one_blas_thread
+from edgebf.firmware_model.errors import InputError
+from edgebf.metrics import METRICS
+from edgebf.orbit import next_passes, require_in_front
+from edgebf.progress import Progress, silent
+from edgebf.scenario import Scenario
+from edgebf.studies.study import HEADLINE, TRACKED, Row, draw_bounds, flattened, panels, title
+from edgebf.times import iso_time
+from edgebf.tracking.result import statistics
+from edgebf.tracking.run import Run
+from edgebf.tracking.tracker import Tracker, build_scorer
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_RUNS, MOST_PASSES = 100_000, 1000
+PERCENTILES = (0, 5, 50, 95, 100)
+_SIDE_BY_SIDE = 10  # runs that share one ideal beam; fewer for arrays so large that plants fill the memory
+
+
+@dataclass(frozen=True, eq=False)
+class MonteCarlo:
+    """Every plant on every pass."""
+
+    name: ClassVar[str] = "montecarlo"
+    scenario: Scenario
+    passes: list[dict[str, str | float]]
+    runs: list[Row]  # seed, aos, each metric's median and worst, each requirement's margin, and passed
+    least_yield: float
+
+    @property
+    def run_yield(self) -> float:
+        """The share of the runs that meet every requirement."""
+        return float(np.mean([run["passed"] for run in self.runs]))
+
+    @property
+    def passed(self) -> bool:
+        """Whether the yield is at least `least_yield`."""
+        return self.run_yield >= self.least_yield - 1e-12
+
+    def summary(self) -> dict[str, Any]:
+        """Percentiles over the runs of each metric's median and worst, and the yields."""
+        seeds = {run["seed"] for run in self.runs}
+        failed = {run["seed"] for run in self.runs if not run["passed"]}
+        judged = bool(self.scenario.requirements)
+        return {
+            "plants": len(seeds),
+            "passes": self.passes,
+            "runs": len(self.runs),
+            "percentiles": {
+                name: {
+                    statistic: self._percentiles(f"{statistic}_{name}") for statistic in ("median", "worst")
+                }
+                for name in METRICS
+                if f"worst_{name}" in self.runs[0]
+            },
+            "requirements": [self._requirement(index) for index in range(len(self.scenario.requirements))],
+            "yield": self.run_yield if judged else None,
+            "plant_yield": 1 - len(failed) / len(seeds) if judged else None,
+            "passed": self.passed,
+        }
+
+    def rows(self) -> list[Row]:
+        """A row for each run."""
+        return self.runs
+
+    def plot(self) -> "Figure":
+        """The distribution over the runs of the headline figures and of those with a requirement."""
+        figures = list(
+            dict.fromkeys([*HEADLINE, *((r.metric, r.statistic) for r in self.scenario.requirements)])
+        )
+        figure, axes = panels(ceil(len(figures) / 3), 3)
+        for panel, (name, statistic) in zip(axes, figures, strict=False):
+            if values := self._values(f"{statistic}_{name}"):
+                panel.ecdf(values, color=TRACKED)
+            panel.set(xlabel=title(name, statistic), ylabel="Share of the runs at or below")
+            draw_bounds(panel, self.scenario, name, statistic, upright=True)
+        for spare in axes[len(figures) :]:
+            spare.set_visible(False)
+        return figure
+
+    def _values(self, column: str) -> list[float]:
+        return [run[column] for run in self.runs if run[column] is not None]
+
+    def _percentiles(self, column: str) -> dict[str, float | None]:
+        values = self._values(column)
+        return {f"p{share}": float(np.percentile(values, share)) if values else None for share in PERCENTILES}
+
+    def _requirement(self, index: int) -> dict[str, Any]:
+        margin = f"margin_{index}"
+        closest = min(self.runs, key=lambda run: np.inf if run[margin] is None else run[margin])
+        return {
+            **self.scenario.requirements[index].model_dump(exclude_none=True),
+            "yield": float(np.mean([run[f"met_{index}"] for run in self.runs])),
+            "least_margin": closest[margin],
+            "seed": closest["seed"],
+            "aos": closest["aos"],
+        }
+
+
+def monte_carlo(
+    scenario: Scenario,
+    plants: int = 100,
+    passes: int = 1,
+    *,
+    least_yield: float = 1.0,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> MonteCarlo:
+    """Fly plants, seeded from `scenario.seed` up, on each coming pass, using `jobs` cores or all.
+
+    Each run starts afresh, so it is the one that `track` gives for that seed and start.
+    """
+    if not (plants > 0 and 0 < passes <= MOST_PASSES and plants * passes <= MOST_RUNS):
+        raise InputError(
+            f"{plants} plants on {passes} passes: each must be at least 1, with at most {MOST_PASSES:,} passes "
+            f"and {MOST_RUNS:,} runs in all"
+        )
+    if not 0 <= least_yield <= 1 or (jobs is not None and jobs < 1):
+        raise InputError("the least yield must be from 0 to 1, and jobs at least 1")
+    progress("Finding the passes", 0.0)
+    scorer = build_scorer(scenario, build_array(scenario))
+    trackers: list[Tracker] = []
+    for flown in next_passes(scenario, passes):
+        progress("Finding the passes", len(trackers) / passes)
+        require_in_front(scenario, flown)
+        trackers.append(Tracker(scenario, flown, scorer))
+
+    jobs = min(jobs or _cores(), _cores())
+    most = max(min(_SIDE_BY_SIDE, 4096 // scorer.array.elements), 1)
+    groups = np.array_split(range(plants), min(plants, jobs * ceil(plants / most / jobs)))
+    crew = _Crew(scenario)
+    with one_blas_thread(), ThreadPoolExecutor(jobs) as pool:
+        tasks = [pool.submit(crew.fly, tracker, group.tolist()) for tracker in trackers for group in groups]
+        try:
+            while (state := wait(tasks, 0.2, FIRST_EXCEPTION)).not_done:
+                for task in state.done:
+                    task.result()
+                progress("Flying the plants", sum(crew.shares.copy().values()) / len(tasks))
+        finally:
+            crew.stop.set()
+            pool.shutdown(cancel_futures=True)
+    runs = [run for task in tasks for run in task.result()]
+    return MonteCarlo(scenario, [tracker.flown.summary() for tracker in trackers], runs, least_yield)
+
+
+class _Crew:
+    """What the threads share. The flight and the metrics are compiled, and run without Python's lock."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario, self._building = scenario, threading.Lock()
+        self.stop = threading.Event()
+        self.shares: dict[tuple[Tracker, int], float] = {}
+
+    def fly(self, tracker: Tracker, plants: list[int]) -> list[Row]:
+        def progress(task: str, share: float) -> None:
+            if self.stop.is_set():
+                raise CancelledError
+            self.shares[tracker, plants[0]] = share
+
+        with self._building:  # so that a kernel is compiled once
+            seeded = [self._scenario.replace({"seed": self._scenario.seed + plant}) for plant in plants]
+            runs = [Run(scenario, tracker.open_loop(scenario)) for scenario in seeded]
+        return [
+            {
+                "seed": result.scenario.seed,
+                "aos": iso_time(result.flown.aos),
+                **flattened(statistics(result.steps)),
+                **{f"margin_{index}": verdict.margin for index, verdict in enumerate(result.verdicts)},
+                **{f"met_{index}": verdict.met for index, verdict in enumerate(result.verdicts)},
+                "passed": result.passed,
+            }
+            for result in tracker.fly(runs, score_open_loop=False, progress=progress)
+        ]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
