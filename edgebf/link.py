@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from edgebf.constants import LIGHT_KM_S
 from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
 from edgebf.orbit import Look
 from edgebf.scenario import Scenario
 
-LIGHT_KM_S = 299_792.458
 BOLTZMANN_DBW_K_HZ = 10 * float(np.log10(1.380649e-23))
 _AIR_TO_EARTH = 8.0 / 6371.0  # the atmosphere's scale height over the Earth's radius
 _NO_POWER = 1e-30  # keeps a dead array's EIRP finite

@@ -6,17 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from edgebf.firmware_model.design import Network, Phasors, Reals
+from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Network, Phasors, Reals
 from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import MIB, atomic_file, read_text
+from edgebf.stored_file import StoredFile
 
 if TYPE_CHECKING:
     from edgebf.scenario import Scenario
 
-VERSION = 1
-LIMIT_MIB = 128
 Form = Literal["correction", "direct", "paper"]
 Setting = str | int | float | bool | None
 
@@ -39,8 +37,7 @@ class Purpose:
         from edgebf.flight import build_design
 
         design = build_design(scenario, build_array(scenario))
-        algorithm = scenario.beamformer.algorithm
-        form: Form = "direct" if algorithm in ("cmm-rbf-direct", "nlms-direct", "lms") else "correction"
+        form: Form = "direct" if scenario.beamformer.algorithm in DIRECT else "correction"
         return cls(
             form, design.positions_wavelengths, scenario.frequency_hz, design.nominal, design.backoff_db
         )
@@ -49,29 +46,20 @@ class Purpose:
 def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpose") -> None:
     """Write a network with the scenario, or the purpose, that it was learnt for."""
     purpose = purpose if isinstance(purpose, Purpose) else Purpose.of(purpose)
-    try:
-        stored = _Stored(
-            format="edgebf-network",
-            version=VERSION,
-            form=purpose.form,
-            frequency_hz=purpose.frequency_hz,
-            backoff_db=purpose.backoff_db,
-            settings=dict(purpose.settings),
-            uncertainty=network.uncertainty,
-            positions_wavelengths=[tuple(row) for row in purpose.positions_wavelengths.tolist()],
-            taper=None if purpose.taper is None else _pairs(purpose.taper),
-            variances=_pairs(network.variances),
-            centres=[_pairs(row) for row in network.centres],
-            bias=_pairs(network.bias),
-            weights=[_pairs(row) for row in network.weights],
-        )
-    except ValidationError as error:
-        raise InputError(f"{path}: this network cannot be saved: {_first_fault(error)}") from None
-    content = stored.model_dump_json().encode() + b"\n"
-    if len(content) > LIMIT_MIB * MIB:
-        raise InputError(f"{path}: this network is larger than the limit of {LIMIT_MIB} MiB")
-    with atomic_file(Path(path)) as scratch:
-        scratch.write_bytes(content)
+    _Stored.write(
+        path,
+        form=purpose.form,
+        frequency_hz=purpose.frequency_hz,
+        backoff_db=purpose.backoff_db,
+        settings=dict(purpose.settings),
+        uncertainty=network.uncertainty,
+        positions_wavelengths=[tuple(row) for row in purpose.positions_wavelengths.tolist()],
+        taper=None if purpose.taper is None else _pairs(purpose.taper),
+        variances=_pairs(network.variances),
+        centres=[_pairs(row) for row in network.centres],
+        bias=_pairs(network.bias),
+        weights=[_pairs(row) for row in network.weights],
+    )
 
 
 def load_network(path: str | Path, purpose: "Scenario | Purpose") -> Network:
@@ -79,7 +67,7 @@ def load_network(path: str | Path, purpose: "Scenario | Purpose") -> Network:
     network, stored = read_network(path)
     faults = _mismatches(stored, purpose if isinstance(purpose, Purpose) else Purpose.of(purpose))
     algorithm = None if isinstance(purpose, Purpose) else purpose.beamformer.algorithm
-    if algorithm in ("nlms", "nlms-direct", "lms") and len(network.variances):
+    if algorithm in WITHOUT_NEURONS and len(network.variances):
         faults.append(f"algorithm: it has {len(network.variances)} neurons, and {algorithm} has none")
     if faults:
         raise InputError(f"{path}: this network was learnt for another {'; and another '.join(faults)}")
@@ -88,17 +76,7 @@ def load_network(path: str | Path, purpose: "Scenario | Purpose") -> Network:
 
 def read_network(path: str | Path) -> tuple[Network, Purpose]:
     """Read a network and what it was learnt for, without comparing that with anything."""
-    text = read_text(Path(path), LIMIT_MIB)
-    try:
-        version = _Header.model_validate_json(text).version
-    except ValidationError as error:
-        raise InputError(f"{path}: not an edgebf network file: {_first_fault(error)}") from None
-    if version != VERSION:
-        raise InputError(f"{path}: version {version} is not known to this edgebf, which reads {VERSION}")
-    try:
-        stored = _Stored.model_validate_json(text)
-    except ValidationError as error:
-        raise InputError(f"{path}: {_first_fault(error)}") from None
+    stored = _Stored.read(path)
     elements, neurons = len(stored.bias), len(stored.variances)
     network = Network(
         weights=_phasors(stored.weights, elements, neurons),
@@ -138,25 +116,17 @@ def _mismatches(stored: Purpose, wanted: Purpose) -> list[str]:
     return faults
 
 
-# The bounds keep every square and sum finite in float32; `fail_fast` stops a broken file at its first fault.
+# The bounds keep every square and sum finite in float32.
 _Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 _Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
 _Pairs = Annotated[list[tuple[_Number, _Number]], Field(fail_fast=True)]
 
 
-class _Header(BaseModel):
-    """What every version begins with."""
-
-    model_config = ConfigDict(strict=True, allow_inf_nan=False)
-
-    format: Literal["edgebf-network"]
-    version: int
-
-
-class _Stored(_Header):
+class _Stored(StoredFile):
     """Version 1. Complex numbers are [re, im]."""
 
-    model_config = ConfigDict(extra="forbid")
+    KIND = "network"
+    LIMIT_MIB = 128
 
     form: Form
     frequency_hz: Annotated[float, Field(gt=0)] | None
@@ -191,12 +161,6 @@ class _Stored(_Header):
                 if len(row) != size:
                     raise ValueError(f"{name} has {len(row)} entries where {size} are needed")
         return self
-
-
-def _first_fault(error: ValidationError) -> str:
-    fault = error.errors(include_url=False, include_input=False)[0]
-    place, cause = ".".join(map(str, fault["loc"]))[:80], fault["msg"].removeprefix("Value error, ")
-    return f"{place}: {cause}" if place else cause
 
 
 def _pairs(values: Phasors) -> list[tuple[float, float]]:

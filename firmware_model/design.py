@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Reals = NDArray[np.float64]
 Phasors = NDArray[np.complex128]
 Algorithm = Literal["cmm-rbf", "cmm-rbf-direct", "nlms", "nlms-direct", "lms", "open-loop"]
+DIRECT = ("cmm-rbf-direct", "nlms-direct", "lms")  # these learn the steering too
+WITHOUT_NEURONS = ("nlms", "nlms-direct", "lms")
 Rule = Literal["adaptive", "paper"]
 
 

@@ -4,7 +4,16 @@ import math
 
 import numpy as np
 
-from edgebf.firmware_model.design import Design, Network, Phasors, Reals, Settings, drive_limit
+from edgebf.firmware_model.design import (
+    DIRECT,
+    WITHOUT_NEURONS,
+    Design,
+    Network,
+    Phasors,
+    Reals,
+    Settings,
+    drive_limit,
+)
 from edgebf.firmware_model.errors import InputError
 from edgebf.firmware_model.state import Mode, state_layout
 from edgebf.firmware_model.weight_chips import chip_error_power, chip_for
@@ -37,7 +46,7 @@ def pattern_table(design: Design) -> Phasors | None:
 
 def sizes_for(design: Design, settings: Settings, network: Network | None, watch: bool = False) -> Sizes:
     """What the kernels must be compiled for."""
-    direct = settings.algorithm in ("cmm-rbf-direct", "nlms-direct", "lms")
+    direct = settings.algorithm in DIRECT
     adaptive = settings.rule == "adaptive" and not direct
     neurons = (settings.neurons or _DEFAULT_NEURONS) if settings.algorithm.startswith("cmm-rbf") else 0
     if network is not None and settings.algorithm != "open-loop":
@@ -67,13 +76,16 @@ def _neuron_steps(settings: Settings, adaptive: bool) -> tuple[float, float]:
     return centre, variance
 
 
+def sunflower(count: int, radius: float) -> Reals:
+    """Points (count, 2) that cover a disc evenly."""
+    order = np.arange(count) + 0.5
+    points = radius * np.sqrt(order / max(count, 1)) * np.exp(1j * math.pi * (3 - 5**0.5) * order)
+    return np.column_stack([points.real, points.imag])
+
+
 def untrained_network(design: Design, sizes: Sizes) -> Network:
     """No correction yet, with centres on a sunflower spiral over the sky."""
-    order = np.arange(sizes.neurons)
-    spiral = (
-        0.95 * np.sqrt((order + 0.5) / max(sizes.neurons, 1)) * np.exp(1j * math.pi * (3 - 5**0.5) * order)
-    )
-    uv = np.column_stack([spiral.real, spiral.imag])
+    uv = sunflower(sizes.neurons, 0.95)
     if sizes.direct:  # the paper's start: a tenth of some steering vectors
         centres = np.exp(2j * np.pi * uv @ design.positions_wavelengths[:, :2].T) / 10
         variance = 5 * max(sizes.elements / 16, 1)
@@ -122,7 +134,8 @@ def _check(design: Design, settings: Settings, sizes: Sizes, network: Network) -
         raise InputError("the nominal weights must be scaled so that the strongest is about 1")
     inputs = sizes.elements if sizes.direct else 2
     shapes = network.weights.shape, network.bias.shape, network.centres.shape
-    if shapes != ((sizes.elements, sizes.neurons), (sizes.elements,), (sizes.neurons, inputs)):
+    unwanted = sizes.neurons and settings.algorithm in WITHOUT_NEURONS
+    if unwanted or shapes != ((sizes.elements, sizes.neurons), (sizes.elements,), (sizes.neurons, inputs)):
         raise InputError(f"the network was not made for {settings.algorithm} on {sizes.elements} elements")
     parts = (network.weights, WEIGHT), (network.bias, WEIGHT), (network.centres, CENTRE)
     for values, signal in (*parts, (network.variances, sizes.variance)):

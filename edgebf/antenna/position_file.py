@@ -6,9 +6,9 @@ import numpy as np
 
 from edgebf.antenna.array import nearest_neighbours
 from edgebf.antenna.columns import ELEMENT, element_indices
+from edgebf.constants import LIGHT_KM_S
 from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
-from edgebf.link import LIGHT_KM_S
 from edgebf.scenario.hardware import MAX_ELEMENTS, SPACINGS_WAVELENGTHS
 from edgebf.tables import Column, Table, read_table
 

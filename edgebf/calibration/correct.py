@@ -9,8 +9,9 @@ import numpy as np
 from edgebf.antenna import Array
 from edgebf.calibration.descent import descend
 from edgebf.calibration.hardware import HardwareModel
-from edgebf.calibration.plan import limited, over_disc, over_hemisphere, spiral
+from edgebf.calibration.plan import limited, over_disc, over_hemisphere
 from edgebf.firmware_model.design import Design, Network, Phasors, Reals
+from edgebf.firmware_model.startup import sunflower
 from edgebf.progress import Progress
 
 BORESIGHTS = 600
@@ -70,7 +71,7 @@ def fit_network(
     network = Network(
         weights=np.zeros((len(nominal), neurons), complex),
         bias=np.zeros(len(nominal), complex),
-        centres=np.asarray((1 + 1j) * spiral(neurons, radius)),
+        centres=np.asarray((1 + 1j) * sunflower(neurons, radius)),
         variances=np.full(neurons, (1 + 1j) * min(WIDTH * radius**2 / max(neurons, 1), 4.0)),
     )
     hidden = np.column_stack([np.ones(BORESIGHTS), activations(network, boresights)])

@@ -5,28 +5,22 @@ import numpy as np
 from edgebf.antenna import Array
 from edgebf.calibration.measurements import Plan
 from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.firmware_model.startup import sunflower
 
 FEWEST_BEAMS = 20
 DITHER = 0.15  # rms, as a share of each element's nominal weight
 LEVELS = (0.6, 1.2)  # of a whole beam's drive
 
 
-def spiral(count: int, radius: float = 1.0) -> Reals:
-    """Points (count, 2) spread evenly over a disc, from its centre outwards."""
-    index = np.arange(count) + 0.5
-    points = radius * np.sqrt(index / max(count, 1)) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * index)
-    return np.column_stack([points.real, points.imag])
-
-
 def over_disc(count: int) -> Reals:
     """Directions spread evenly in u-v, where a flat array's lobes all have one size."""
-    uv = spiral(count)
+    uv = sunflower(count, 1.0)
     return np.column_stack([uv, np.sqrt(1 - (uv**2).sum(axis=1))])
 
 
 def over_hemisphere(count: int) -> Reals:
     """Directions spread evenly in solid angle."""
-    points = spiral(count)
+    points = sunflower(count, 1.0)
     height = 1 - (points**2).sum(axis=1)  # Lambert's equal-area map
     return np.column_stack([points * np.sqrt(1 + height)[:, None], height])
 

@@ -1,30 +1,26 @@
 """An equalizer on disk: one versioned JSON file with its states and structure."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from edgebf.equalizer.bayesian import Structure
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.symbols import MOST_STATES, Samples
 from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import atomic_file, read_text
-from edgebf.strict_json import parse_json
+from edgebf.stored_file import StoredFile
 
-VERSION = 1
-LIMIT_MIB = 16
 _Table = Annotated[list[list[float]], Field(max_length=MOST_STATES, fail_fast=True)]
 
 
-class _Stored(BaseModel):
+class _Stored(StoredFile):
     """Version 1. A level is [value] for real samples and [re, im] for complex ones."""
 
-    model_config = ConfigDict(strict=True, allow_inf_nan=False, extra="forbid")
+    KIND = "equalizer"
+    LIMIT_MIB = 16
 
-    format: Literal["edgebf-equalizer"]
-    version: int
     modulation: str
     order: int
     delay: int
@@ -42,9 +38,8 @@ def save_equalizer(path: str | Path, states: States, structure: Structure) -> No
     def rows(table: Samples) -> list[list[float]]:
         return np.stack([table.real, table.imag][: states.parts], axis=1).tolist()  # type: ignore[no-any-return]
 
-    stored = _Stored(
-        format="edgebf-equalizer",
-        version=VERSION,
+    _Stored.write(
+        path,
         modulation=states.modulation,
         order=sizes.order,
         delay=sizes.delay,
@@ -54,29 +49,18 @@ def save_equalizer(path: str | Path, states: States, structure: Structure) -> No
         levels=rows(states.levels),
         interference=None if states.interference is None else rows(states.interference),
     )
-    with atomic_file(Path(path)) as scratch:
-        scratch.write_text(stored.model_dump_json() + "\n")
 
 
 def load_equalizer(path: str | Path) -> tuple[States, Structure]:
     """Read what `save_equalizer` wrote: `Equalizer(*load_equalizer(path))` is ready for a stream."""
-    content = parse_json(read_text(Path(path), LIMIT_MIB), str(path))
-    if not isinstance(content, dict) or content.get("format") != "edgebf-equalizer":
-        raise InputError(f"{path}: not an edgebf equalizer file; `edgebf equalizer` writes one with --out")
-    if content.get("version") != VERSION:
-        version = repr(content.get("version"))[:40]
-        raise InputError(f"{path}: version {version} is not known to this edgebf, which reads {VERSION}")
+    stored = _Stored.read(path)
     try:
-        stored = _Stored.model_validate(content)
         interference = None if stored.interference is None else _table("interference", stored.interference)
         states = States(
             _table("levels", stored.levels), stored.noise_variance, stored.modulation, interference
         )
         structure = Structure(stored.order, stored.delay, stored.feedback, stored.tracking)
         structure.sizes(states)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, fault['loc']))[:80]}: {fault['msg']}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return states, structure

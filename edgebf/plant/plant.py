@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from edgebf.antenna import Array, scenario_taper
 from edgebf.antenna.sampled import sample_element
@@ -68,10 +68,6 @@ class Plant:
         fields = np.empty((len(rows), sensors), complex)
         steps.probe(self.sensors, rows, towards, fields, self.probe_work(sensors))
         return (fields + self._chamber.noise(*fields.shape)).reshape(*np.shape(radiated)[:-1], sensors)
-
-    def alive(self, seconds: ArrayLike) -> NDArray[np.bool_]:
-        """Which elements still work, (K, P)."""
-        return np.asarray(seconds, float)[..., None] < self.transmitter.fails_at_s
 
     def receiver(self, stage: Stage) -> Receiver:
         """The receiver at the start of a stage. Each call gives the same noise anew."""

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from edgebf.constants import LIGHT_KM_S
 from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
 
-LIGHT_MM_GHZ = 299.792458
+LIGHT_MM_GHZ = LIGHT_KM_S / 1000
 FREQUENCIES_GHZ = (1e-3, 1e3)
 MAX_ELEMENTS = 256
 MAX_UNKNOWNS = 5000

@@ -1,19 +1,18 @@
 """A surrogate on disk: one versioned JSON file."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Field
 
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import atomic_file, read_text
 from edgebf.kernels.inference import Activation
+from edgebf.stored_file import StoredFile
 from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.model import Networks, Surrogate
 from edgebf.surrogate.perceptron import Perceptron
 
-LIMIT_MIB, MAX_LAYERS, MAX_WIDTH = 8, 4, 128
+MAX_LAYERS, MAX_WIDTH = 4, 128
 
 
 def _check_widths(layers: list[list[list[float]]]) -> list[list[list[float]]]:
@@ -34,13 +33,12 @@ _Layer = Annotated[list[_Row], Field(min_length=1, max_length=MAX_WIDTH, fail_fa
 _Network = Annotated[list[_Layer], Field(min_length=1, max_length=MAX_LAYERS), AfterValidator(_check_widths)]
 
 
-class _Stored(BaseModel):
+class _Stored(StoredFile):
     """A layer has one row for each neuron: its weights, then its bias."""
 
-    model_config = ConfigDict(strict=True, allow_inf_nan=False, extra="forbid")
+    KIND = "surrogate"
+    LIMIT_MIB = 8
 
-    format: Literal["edgebf-surrogate"]
-    version: Literal[1]
     array: DipoleArray
     max_sigma: Annotated[float, Field(ge=1, le=100)]
     max_scan_deg: Annotated[float, Field(ge=0, le=270)]
@@ -56,9 +54,8 @@ class _Stored(BaseModel):
 def save_surrogate(path: str | Path, surrogate: Surrogate) -> None:
     """Write a surrogate, with the array and the range that it was trained for."""
     networks = surrogate.networks._asdict().items()
-    stored = _Stored(
-        format="edgebf-surrogate",
-        version=1,
+    _Stored.write(
+        path,
         array=surrogate.array,
         max_sigma=surrogate.max_sigma,
         max_scan_deg=surrogate.max_scan_deg,
@@ -66,19 +63,11 @@ def save_surrogate(path: str | Path, surrogate: Surrogate) -> None:
         activation=surrogate.networks.beam.activation,
         **{name: [layer.tolist() for layer in network.layers] for name, network in networks},
     )
-    with atomic_file(Path(path)) as scratch:
-        scratch.write_text(stored.model_dump_json() + "\n", encoding="utf-8")
 
 
 def load_surrogate(path: str | Path) -> Surrogate:
     """Read a file that `save_surrogate` wrote."""
-    try:
-        stored = _Stored.model_validate_json(read_text(Path(path), LIMIT_MIB))
-    except ValidationError as error:
-        faults = error.errors(include_url=False, include_input=False)
-        fault = min(faults, key=lambda fault: fault["loc"] not in (("format",), ("version",)))
-        place, cause = ".".join(map(str, fault["loc"]))[:80], fault["msg"].removeprefix("Value error, ")
-        raise InputError(f"{path}: not a usable surrogate model: {place and f'{place}: '}{cause}") from None
+    stored = _Stored.read(path)
     networks = (
         Perceptron(tuple(np.array(layer, np.float32) for layer in getattr(stored, name)), stored.activation)
         for name in Networks._fields

@@ -103,7 +103,6 @@ def test_elements_fail_when_told():
     failing = Plant(built, build_array(built))
     radiated = failing.radiate(np.ones((4, 64)), seconds)
     assert [np.flatnonzero(row == 0).tolist() for row in radiated] == [[2], [2, 27], [2, 27], [2, 13, 27]]
-    assert (failing.alive(seconds) == (radiated != 0)).all()
     assert Scenario.from_dict(built.resolved()).impairments == built.impairments
 
 
