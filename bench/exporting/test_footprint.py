@@ -1,6 +1,6 @@
 """Prints the table of flash, RAM and emulated instructions in docs/c.md, and self-tests each library in it.
 
-pytest bench/exporting/test_footprint.py -s
+pytest bench/exporting/test_footprint.py -s -k table
 """
 
 import itertools
@@ -28,7 +28,7 @@ def self_tested(library, folder):
     return manifest
 
 
-def test_footprint(tmp_path_factory, scenario):
+def test_table(tmp_path_factory, scenario):
     formats = "float64", "float32", "q31", "q15"
     parts = {name: scenario_part(scenario.replace({"beamformer.format": name})) for name in formats}
     print("\n| Target | Format | Flash | RAM | Update | Paper's epoch | Plain C |\n|---|---|" + "--:|" * 5)

@@ -90,6 +90,11 @@ def _show(manifest: dict[str, Any], out: Path) -> None:
         f"{manifest['flash_bytes']:,} bytes of flash and {manifest['ram_bytes']:,} of RAM, stack included"
     )
     print_table(["part", *columns], rows, title)
+    beam = manifest["settings"].get("scenario", {}).get("beam", {})
+    if beam.get("nulls") or beam.get("geo_keep_out"):
+        print(
+            f"\nNulls move with the beam, so they are not built in: give them to {manifest['prefix']}_shape."
+        )
     if manifest["compiler_helpers"]:
         print(f"\nThe compiler adds its arithmetic helpers: {', '.join(manifest['compiler_helpers'])}")
     if manifest["link_shared"]:

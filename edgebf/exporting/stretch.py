@@ -26,7 +26,7 @@ def record_stretch(scenario: Scenario, array: Array, controller: Controller) -> 
     flown = find_pass(scenario)
     plant = Plant(scenario, array, culmination_s=(flown.culmination - flown.aos).total_seconds())
     count = int(np.clip(_RECORDED_CURRENTS // array.elements, _UPDATES[0], _UPDATES[-1]))
-    seconds = np.arange(count) * min(1 / scenario.update_hz, flown.duration_s / count)
+    seconds = np.linspace(0, min(count / scenario.update_hz, flown.duration_s), count, endpoint=False)
     nominal = Shaper(scenario, array, flown).weights(seconds)
     sensors, steps = controller.design.sensors, []
     on_the_way = deque([np.full(sensors, complex(np.nan, np.nan))] * controller.design.delay_updates)
