@@ -125,8 +125,8 @@ def monte_carlo(
     """
     if not (plants > 0 and 0 < passes <= MOST_PASSES and plants * passes <= MOST_RUNS):
         raise InputError(
-            f"{plants} plants on {passes} passes: each must be at least 1, with at most {MOST_PASSES:,} passes "
-            f"and {MOST_RUNS:,} runs in all"
+            f"{plants} plants on {passes} passes: each must be at least 1, with at most {MOST_PASSES:,} "
+            f"passes and {MOST_RUNS:,} runs in all"
         )
     if not 0 <= least_yield <= 1 or (jobs is not None and jobs < 1):
         raise InputError("the least yield must be from 0 to 1, and jobs at least 1")
