@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.lanes import Flag
 from edgebf.kernels.real import Real
+from edgebf.kernels.trace import current
 
 
 @dataclass(frozen=True)
@@ -57,3 +58,13 @@ class Complex:
         if isinstance(otherwise, Complex):
             return Complex(self.re.where(flag, otherwise.re), self.im.where(flag, otherwise.im))
         return Complex(self.re.where(flag, otherwise.real), self.im.where(flag, otherwise.imag))
+
+
+def partwise(function: Callable[..., Sequence[Real]], *numbers: Complex) -> list[Complex]:
+    """`each` for a long function with several results: where both parts fit one register, it runs once."""
+    lanes = numbers[0].re.lanes
+    if 2 * lanes > current().lanes:
+        real, imaginary = function(*(z.re for z in numbers)), function(*(z.im for z in numbers))
+        return list(map(Complex, real, imaginary))
+    results = function(*(z.re.shuffle(range(2 * lanes), z.im) for z in numbers))
+    return [Complex(both.shuffle(range(lanes)), both.shuffle(range(lanes, 2 * lanes))) for both in results]

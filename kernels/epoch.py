@@ -3,14 +3,14 @@
 from functools import partial
 from operator import mul
 
-from edgebf.kernels.complex import Complex
+from edgebf.kernels.complex import Complex, partwise
 from edgebf.kernels.epoch_layout import FIELD, MSE, Shape
 from edgebf.kernels.epoch_sweeps import Sensor, Sweeps
 from edgebf.kernels.flow import blocks, loop
 from edgebf.kernels.functions import constant, divide, flushed_difference
 from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer, Record, keep_in_memory, scratch
-from edgebf.kernels.neurons import ACTIVATION, gaussian, moved_variance, sensitivity
+from edgebf.kernels.memory import Pointer, Record, scratch
+from edgebf.kernels.neurons import ACTIVATION, gaussian, moved_variance
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import current
@@ -21,18 +21,19 @@ TINY = 1e-12  # keeps the normalised step finite where no neuron is active
 class Beam:
     """The stages of a step. What they hand on, neuron by neuron, is in `work`."""
 
-    def __init__(self, shape: Shape, state: Pointer, constraints: Pointer, sensors: int) -> None:
+    def __init__(
+        self, shape: Shape, state: Pointer, constraints: Pointer, sensors: int, unroll: int = 1
+    ) -> None:
         number_format = current().format
         self.shape, self.network = shape, Record(shape.state(number_format), state)
         self.constraints = Record(shape.constraints(number_format, sensors), constraints)
         self.work = scratch(shape.work(number_format))
-        self.sweep = Sweeps(shape, self.network, self.work, self.constraints.steering)
+        self.sweep = Sweeps(shape, self.network, self.work, self.constraints.steering, unroll)
         for neurons in blocks(shape.neurons):
             self.work.variances[neurons] = self.network.variances[neurons]
 
     def step(self, behind: Sensor, sensor: Int | int) -> Real:
         """Finish the step for the sensor behind, and work out this one's. Returns the squared error."""
-        keep_in_memory()
         energy = self.excite(behind, sensor)
         field, power = self.sweep.field(sensor)
         error = self.error(sensor, field)
@@ -48,16 +49,21 @@ class Beam:
 
     def activate(self) -> Real:
         """The hidden layer (phi, eq. 7), from the distances. Returns its squared length."""
-        shape, work, one = self.shape, self.work, constant(1.0, ACTIVATION)
+        shape, work = self.shape, self.work
         if not shape.neurons:
-            return one
+            return constant(1.0, ACTIVATION)
+
+        def respond(distance: Real, variance: Real) -> tuple[Real, Real, Real]:
+            activation, remoteness = gaussian(distance, variance)
+            return activation.within(1.001), remoteness, divide(activation, variance, shape.slope)
+
         energy = Sum(shape.neurons)
         for neurons in blocks(shape.neurons):
-            distance, variance = work.distances[neurons], work.variances[neurons]
-            re, im = gaussian(distance.re, variance.re), gaussian(distance.im, variance.im)
-            activation = Complex(re[0], im[0]).within(1.001)
-            work.activations[neurons], work.remoteness[neurons] = activation, Complex(re[1], im[1])
-            work.slopes[neurons] = sensitivity(Complex(one, one), activation, variance, shape.slope)
+            activation, remoteness, slope = partwise(
+                respond, work.distances[neurons], work.variances[neurons]
+            )
+            work.activations[neurons], work.remoteness[neurons] = activation, remoteness
+            work.slopes[neurons] = slope.conj()  # the minus that the printed equations 9 and 13 lack
             energy.add(neurons.trim(activation.power()))
         return energy.total()
 
@@ -77,6 +83,7 @@ class Beam:
         if not shape.neurons:
             work.steps[0] = error * weight_gain(eta_w)
             return
+        scaled_error = error * eta_w
         for neurons in blocks(shape.neurons):
             xi = work.transmittances[neurons] * error.conj()  # eq. 10
             slope = work.slopes[neurons]  # the products that need no error come first
@@ -84,7 +91,7 @@ class Beam:
             variance = network.variances[neurons].each(widened, widening, xi)
             work.variances[neurons], network.variances[neurons] = variance, neurons.trim(variance)
             work.pulls[neurons] = xi.each(mul, slope * (2 * eta_gamma))
-            work.steps[neurons] = (work.activations[neurons].conj() * eta_w).each(weight_gain) * error
+            work.steps[neurons] = work.activations[neurons].conj().each(weight_gain) * scaled_error
 
     def finish(self, sensor: Int | int) -> None:
         """Apply the last step."""

@@ -42,8 +42,9 @@ class Shape:
 
     @property
     def weight(self) -> Signal:
+        """The headroom lets four neurons' products add up without rounding."""
         limit = 2 * self.current.limit
-        return Signal("weight", limit, peak=0.75 * limit)
+        return Signal("weight", limit, peak=0.495 * limit)
 
     @property
     def distance(self) -> Signal:
@@ -81,7 +82,7 @@ class Shape:
 
     def work(self, number_format: Format) -> Layout:
         """What one stage of a step leaves for the next, neuron by neuron."""
-        layout = Layout(number_format)
+        layout = Layout(number_format, wide=True)
         for name, signal in {
             "distances": self.distance,
             "variances": self.variance,

@@ -54,6 +54,7 @@ class Sweeps:
     network: Record
     work: Record
     steering: View
+    unroll: int  # rows of up to so many registers are walked without a loop
 
     def centres(self, behind: Sensor, ahead: Sensor) -> None:
         """Pull the centres towards one input, and measure each part's squared distance to another."""
@@ -76,7 +77,7 @@ class Sweeps:
                 _store_totals(self.work.distances, tile, sums)
 
     def weights(self, behind: Sensor, ahead: Sensor, excite: bool) -> None:
-        """Step the weights for one sensor; find another's transmittances (psi W), and the currents (W phi)."""
+        """Step the weights for one sensor; find another's transmittances (psi W) and currents (W phi)."""
         shape, weights, currents = self.shape, self.network.weights, self.network.currents
         for tile, first in tiles(shape.rows):
             sums = [ComplexSum(shape.elements) for _ in tile]
@@ -100,7 +101,7 @@ class Sweeps:
     def field(self, sensor: Int | int) -> tuple[Complex, Real]:
         """What the sensor receives through the amplifiers, and the squared length of its steering vector."""
         shape = self.shape
-        field, power = ComplexSum(shape.elements), Sum(2 * shape.elements)
+        field, power = ComplexSum(shape.elements), Sum(shape.elements)
         for block in self.blocks():
             current, psi = self.network.currents[block], self.steering[sensor, block]
             if shape.amplifier:  # in this order, neither factor waits for the other
@@ -108,13 +109,11 @@ class Sweeps:
                 field.add_product(gain, (psi * current).fit(shape.weight))
             else:
                 field.add_product(psi, current)
-            power.add(psi.re * psi.re)
-            power.add(psi.im * psi.im)
-        return field.total().fit(FIELD), power.total()
+            power.add(psi.power())
+        return field.total(), power.total()
 
     def blocks(self) -> Iterator[Block]:
-        """A few whole vectors are unrolled, so that the currents can stay in registers."""
-        return blocks(self.shape.elements, unroll=4 if current().lanes >= 8 else 1)
+        return blocks(self.shape.elements, self.unroll)
 
     def _inputs(self, behind: Sensor, ahead: Sensor, block: Block) -> list[Complex | None]:
         return [None if sensor is None else self.steering[sensor, block] for sensor in (behind, ahead)]

@@ -15,7 +15,7 @@ from edgebf.kernels.flow import Block, blocks, loop, padded
 from edgebf.kernels.functions import constant
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Pointer, keep_in_memory, scratch
+from edgebf.kernels.memory import Pointer, scratch
 from edgebf.kernels.neurons import moved_centre
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, Sum
@@ -55,7 +55,7 @@ class _Tables:
             layout.add(name, FIELD, shape.sensors, shape.sensors, complex=True)
         layout.add("norms", FIELD, shape.sensors, complex=True)
         layout.add("energy", FIELD)
-        self.tables = scratch(layout)
+        self.tables = scratch(layout, opaque=True)
 
     def cell(self, sensor: Int | int, neurons: Block, rows: int = 1) -> Block:
         return Block(sensor * self.pitch + neurons.start, rows * neurons.lanes, self.length)
@@ -113,7 +113,6 @@ class _Tables:
         """One sensor's step, up to the next one's activations. Returns the squared error."""
         beam, tables, work, last = self.beam, self.tables, self.beam.work, self.shape.sensors - 1
         behind, ahead = (sensor - 1).where(sensor > 0, last), (sensor + 1).where(sensor < last, 0)
-        keep_in_memory()
         beam.sweep.weights(behind, None, excite=True)
         error = beam.error(sensor, beam.sweep.field(sensor)[0])
         for neurons in blocks(self.shape.neurons):
@@ -167,7 +166,7 @@ class _Tables:
 
 def epochs(shape: Shape, state: Pointer, constraints: Pointer, mse: Pointer, count: Int) -> None:
     """As `count` calls of `epoch`, to rounding. `mse` has room for each."""
-    tables = _Tables(Beam(shape, state, constraints, shape.sensors))
+    tables = _Tables(Beam(shape, state, constraints, shape.sensors, unroll=4))
     tables.compare_sensors()
     for first in loop(count, step=EPOCHS_A_FILL):
         tables.fill()

@@ -69,7 +69,7 @@ def estrin(x: Real, coefficients: Sequence[float]) -> Real:
 
 
 def flushed_difference(left: Real, right: Real) -> Real:
-    """`left - right`, but zero if that is so small (1e-13 in float32) that its products could be subnormal."""
+    """`left - right`, or zero if that is so small (1e-13 in float32) that products could be subnormal."""
     return left + 2.0**-20 - right - 2.0**-20 if isinstance(left, Float) else left - right
 
 

@@ -1,7 +1,7 @@
 """One description of a flat buffer, which kernels, Python and the C header all read."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,11 +24,14 @@ class Field:
     complex: bool = False
     offset: int = 0
     packed: bool = False  # a caller's array: no padding, and any bit pattern may be in it
-    integer: str = "int32"
+    integer: str = "int32"  # without a signal
+    wide: bool = False  # fixed point is stored in 32 bits, as registers hold it
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.format.dtype(self.signal) if self.signal else np.dtype(self.integer)
+        if self.signal and not (self.wide and self.format.fixed):
+            return self.format.dtype(self.signal)
+        return np.dtype(self.integer)
 
     @property
     def stored_shape(self) -> tuple[int, ...]:
@@ -66,8 +69,8 @@ class Field:
 class Layout:
     """Named fields, one after another."""
 
-    def __init__(self, number_format: Format) -> None:
-        self.format = number_format
+    def __init__(self, number_format: Format, wide: bool = False) -> None:
+        self.format, self.wide = number_format, wide
         self.fields: dict[str, Field] = {}
         self.nbytes = 0
 
@@ -76,10 +79,10 @@ class Layout:
 
     def add(self, name: str, signal: Signal | None, *shape: int, complex: bool = False) -> None:
         """Append a field of the signal's numbers, or of 32-bit integers if there is no signal."""
-        field = Field(self.format, signal, shape, complex)
+        field = Field(self.format, signal, shape, complex, wide=self.wide)
         alignment = math.gcd(field.stored_shape[-1] * field.dtype.itemsize, CACHE_LINE)
         offset = -(-self.nbytes // alignment) * alignment
-        self.fields[name] = Field(self.format, signal, shape, complex, offset)
+        self.fields[name] = replace(field, offset=offset)
         self.nbytes = offset + field.nbytes
 
 

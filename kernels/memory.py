@@ -134,14 +134,15 @@ class Record:
         return View(self._pointer, self._layout[name])
 
 
-def scratch(layout: Layout) -> Record:
-    """Room on the stack, not cleared. Fields whose indices are all constant end up in registers."""
+def scratch(layout: Layout, opaque: bool = False) -> Record:
+    """Room on the stack, not cleared. Fields whose indices are all constant end up in registers.
+
+    If `opaque`, the optimiser must take it for anybody's memory. That stops it from hoisting whole arrays
+    into more registers than there are.
+    """
     beams = current().beams
     slot = stack_slot(ir.ArrayType(ir.IntType(8), max(layout.nbytes, 1) * beams))
     slot.align = max(current().vector_bytes, 8)
+    if opaque:
+        slot = builder().asm(ir.FunctionType(slot.type, [slot.type]), "", "=r,0", [slot], False)
     return Record(layout, Pointer(slot, beams))
-
-
-def keep_in_memory() -> None:
-    """In a loop, stop the optimiser from hoisting the caller's arrays into more registers than there are."""
-    builder().asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], True)

@@ -60,7 +60,7 @@ class Beamformer:
         return self._batch.state.read("currents", 0)
 
     def update(self, direction: ArrayLike, desired: complex, measured: complex) -> None:
-        """One sensor's step on real hardware: `measured` is its field while `currents(direction)` radiates."""
+        """One sensor's step on real hardware: `measured` is its field from `currents(direction)`."""
         field = self._batch.checked(self._single(), "desired", [measured])
         raw = self.learning.number_format.encode(FIELD, field.view(float))
         self._kernel(epoch.update)(self._state, self._constraint(direction, desired).buffer, raw)

@@ -116,7 +116,7 @@ def tracking(scenario: Scenario) -> Contender:
 def updates(controller: Controller, plant: Plant, boresight: Reals, count: int) -> Contender:
     """`point`, `currents`, `update` and any `codes`, without the plant's time.
 
-    The time depends on what is measured, so a short flight is recorded and then replayed on a copy of the state.
+    The time depends on what is measured, so a short flight is recorded, then replayed on a copy.
     """
     numbers, sizes, address = controller.format, controller.sizes, controller.addresses
     state = allocate(controller.state.nbytes)

@@ -151,7 +151,7 @@ class _Bench:
             if not math.isclose(error**0.5, expected**0.5, rel_tol=1e-3, abs_tol=1e-5):
                 raise InputError(
                     f"{contender.name} at {tuple(contender.size)} ends with an error of {error:.6g}, not "
-                    f"{expected:.6g}: times cannot be compared where the epoch is not stable; choose another size"
+                    f"{expected:.6g}: the epoch is not stable at this size, so choose another"
                 )
 
     def _explain(self, contender: Contender, multiply_add_ns: float) -> None:

@@ -48,7 +48,7 @@ class Contender:
 
 
 def compiled(state: NDArray[Any], laps: Sequence[Sequence[Call]]) -> Callable[[int], Reals]:
-    """Rounds that put `state` back as it is now, and then make each lap's calls between two clock readings."""
+    """Rounds that put `state` back as it is now, then make each lap's calls between clock readings."""
     live = state.reshape(-1).view(np.uint8)
     start, clock = live.copy(), ctypes.cast(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p).value
 

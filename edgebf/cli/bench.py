@@ -129,9 +129,8 @@ def _show(results: "Results") -> None:
     for case in results.cases:
         if case.deadline_ns:
             verdict = "meets" if case.p999_ns <= case.deadline_ns else "MISSES"
-            print(
-                f"{case.label} {verdict} its deadline: 99.9% of updates take at most {case.p999_ns / case.deadline_ns:.3%} of it"
-            )
+            share = case.p999_ns / case.deadline_ns
+            print(f"{case.label} {verdict} its deadline: 99.9% of updates take at most {share:.3%} of it")
 
 
 def _compare(pair: tuple[Path, Path], out: Path | None, as_json: bool) -> None:
