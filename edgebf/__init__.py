@@ -1,1 +1,8 @@
-"""Neural transmit beamforming that runs on the board."""
+"""Neural transmit beamforming that runs on the board.
+
+The public names are listed in `__init__.pyi`. Each is imported on first use, so that start-up stays quick.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

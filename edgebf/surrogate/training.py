@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from edgebf.blas import one_blas_thread
 from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
 from edgebf.kernels.inference import BROADSIDE_DEG, taper_feature
@@ -154,7 +154,7 @@ def train_surrogate(
     data = grid.take(grid.phase_deg >= 0).joined(filling_dataset(cut, extra_points, max_sigma))
     rng = np.random.default_rng(seed)
     test = random_dataset(cut, TEST_POINTS, max_sigma, rng)
-    with threadpool_limits(1):  # the matrices are too small to share out
+    with one_blas_thread():  # the matrices are too small to share out
         surrogate, fits = _fit_all(cut, data, recipe, max_sigma, rng, progress)
     progress("Testing", 0)
     histories = {name: fit.history for name, fit in fits.items()}

@@ -1,0 +1,110 @@
+from .antenna import Array, Cosine, Dipole, Isotropic, build_array, directivity_dbi, taper
+from .beamformer import Batch, Beamformer, Learning
+from .calibration import (
+    Calibration,
+    calibrate,
+    plan_measurements,
+    read_measurements,
+    simulate_measurements,
+    write_plan,
+)
+from .equalizer import (
+    Channel,
+    Equalizer,
+    Structure,
+    equalize_recording,
+    error_rates,
+    learn_states,
+    load_equalizer,
+    save_equalizer,
+)
+from .examples import example_text
+from .exporting import export_library
+from .firmware_model.controller import Controller
+from .firmware_model.design import Design, Network, Settings, WeightHardware
+from .firmware_model.errors import InputError
+from .flight import Flight, build_design
+from .network_file import load_network, save_network
+from .orbit import Pass, find_pass, find_passes
+from .outputs import write_study, write_track
+from .paper import reproduce, write_reproduction
+from .picture import plot_pass
+from .plant import Plant
+from .scenario import Scenario, load_scenario, scenario_schema
+from .studies.backoff import sweep_backoff
+from .studies.bits import sweep_bits
+from .studies.compare import compare
+from .studies.montecarlo import monte_carlo
+from .surrogate.design import design_excitation
+from .surrogate.excite import solve_excitation
+from .surrogate.geometry import DipoleArray
+from .surrogate.model import Surrogate
+from .surrogate.model_file import load_surrogate, save_surrogate
+from .surrogate.solver import solve_array
+from .surrogate.training import train_surrogate
+from .tracking import TrackResult, track
+
+__all__ = [
+    "Array",
+    "Batch",
+    "Beamformer",
+    "Calibration",
+    "Channel",
+    "Controller",
+    "Cosine",
+    "Design",
+    "Dipole",
+    "DipoleArray",
+    "Equalizer",
+    "Flight",
+    "InputError",
+    "Isotropic",
+    "Learning",
+    "Network",
+    "Pass",
+    "Plant",
+    "Scenario",
+    "Settings",
+    "Structure",
+    "Surrogate",
+    "TrackResult",
+    "WeightHardware",
+    "build_array",
+    "build_design",
+    "calibrate",
+    "compare",
+    "design_excitation",
+    "directivity_dbi",
+    "equalize_recording",
+    "error_rates",
+    "example_text",
+    "export_library",
+    "find_pass",
+    "find_passes",
+    "learn_states",
+    "load_equalizer",
+    "load_network",
+    "load_scenario",
+    "load_surrogate",
+    "monte_carlo",
+    "plan_measurements",
+    "plot_pass",
+    "read_measurements",
+    "reproduce",
+    "save_equalizer",
+    "save_network",
+    "save_surrogate",
+    "scenario_schema",
+    "simulate_measurements",
+    "solve_array",
+    "solve_excitation",
+    "sweep_backoff",
+    "sweep_bits",
+    "taper",
+    "track",
+    "train_surrogate",
+    "write_plan",
+    "write_reproduction",
+    "write_study",
+    "write_track",
+]

@@ -1,0 +1,40 @@
+"""Every `sh` and `python` block of the manual runs, each page in a folder of its own."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name)
+def test_blocks_run(page, tmp_path, program):
+    lines = ["import subprocess"]
+    for language, code in BLOCK.findall(page.read_text()):
+        for tool in re.findall(r"^\s*(cc|cmake|qemu-\S+|\S+-gcc) ", code, re.MULTILINE):
+            program(tool)
+        shell = f"subprocess.run([{program('bash')!r}, '-euo', 'pipefail', '-c', {code!r}], check=True)"
+        lines.append(code if language == "python" else shell)
+    script = tmp_path / "page.py"
+    script.write_text("\n".join(lines))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        [sys.executable, script],
+        cwd=tmp_path,
+        env={**os.environ, "PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text()))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
