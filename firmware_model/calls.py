@@ -69,7 +69,7 @@ def shape(sizes: Sizes, state: Pointer, nominal: Pointer) -> Int:
 
 def _excite(state: Record, sizes: Sizes) -> Int:
     """Make the next excitation and return its frame."""
-    count = state.excitations[()]
+    count: Int = state.excitations[()]
     state.limited[()] += excite(state, sizes, count).to_int()
     state.excitations[()], state.pending[()] = count + 1, 1
     state.idle[()] = (state.idle[()] + 1).min(_PATIENCE + 1)

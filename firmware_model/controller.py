@@ -63,7 +63,7 @@ class Controller:
         """Set the boresight: a unit vector in the array's frame, with z >= 0."""
         raw = self.format.encode(DIRECTION, direction)
         if raw.shape != (3,) or not np.isfinite(direction).all() or self._function("point")(self.state, raw):
-            raise InputError(f"the boresight {direction} is not a unit vector with z >= 0")
+            raise InputError(f"the boresight {np.asarray(direction)} is not a unit vector with z >= 0")
 
     def shape(self, nominal: ArrayLike) -> None:
         """Set the weights before steering (P,), with the taper's strongest as 1."""

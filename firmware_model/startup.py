@@ -86,11 +86,12 @@ def sunflower(count: int, radius: float) -> Reals:
 def untrained_network(design: Design, sizes: Sizes) -> Network:
     """No correction yet, with centres on a sunflower spiral over the sky."""
     uv = sunflower(sizes.neurons, 0.95)
+    centres: Phasors
     if sizes.direct:  # the paper's start: a tenth of some steering vectors
         centres = np.exp(2j * np.pi * uv @ design.positions_wavelengths[:, :2].T) / 10
         variance = 5 * max(sizes.elements / 16, 1)
     else:
-        centres, variance = (1 + 1j) * uv, 5 / max(sizes.neurons, 1)
+        centres, variance = uv.astype(complex) * (1 + 1j), 5 / max(sizes.neurons, 1)
     weights = np.zeros((sizes.elements, sizes.neurons), complex)
     return Network(weights, np.zeros(sizes.elements, complex), centres, np.full(len(uv), variance * (1 + 1j)))
 

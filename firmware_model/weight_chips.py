@@ -28,6 +28,6 @@ def chip_error_power(chip: Chip | None, amplitudes: Reals, full_scale: float) ->
     if chip is None:
         return 0.0
     if chip.iq_bits:
-        return len(amplitudes) * (full_scale / (2 ** (chip.iq_bits - 1) - 1)) ** 2 / 6
+        return len(amplitudes) * (full_scale / ((1 << chip.iq_bits - 1) - 1)) ** 2 / 6
     radians, nepers = 2 * math.pi / 2**chip.phase_bits, chip.attenuator_step_db * math.log(10) / 20
     return float(np.sum(amplitudes**2) * (radians**2 + nepers**2) / 12)

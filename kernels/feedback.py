@@ -67,7 +67,8 @@ def field(
     for block in blocks(sizes.elements):
         state.row[block] = row = steering(block)
         total.add(row * weights(block).fit(CURRENT))
-    return (total.total().fit(sizes.field) * state.field_scale[()]).fit(ERROR)
+    scale: Real = state.field_scale[()]
+    return (total.total().fit(sizes.field) * scale).fit(ERROR)
 
 
 def find_gain(state: Record, sizes: Sizes, frame: Int, measured: Complex) -> Flag:
@@ -83,9 +84,9 @@ def find_gain(state: Record, sizes: Sizes, frame: Int, measured: Complex) -> Fla
     measured = measured.fit(ERROR)
     power = measured.power() + 1e-8
     size, usual = divide(expected.power(), power, GAIN), state.loss[()]
-    credible = (size < 2 * usual) & (2 * size > usual) & (size < _WEAKEST_GAIN**-2)
+    credible: Flag = (size < 2 * usual) & (2 * size > usual) & (size < _WEAKEST_GAIN**-2)
     # A direct form that points elsewhere shows nothing of the gain, and must learn all the same.
-    aimed = state.aimed[frame].power() > 0.1 if sizes.direct else Int.of(1) > 0
+    aimed: Flag = state.aimed[frame].power() > 0.1 if sizes.direct else Int.of(1) > 0
     with when(aimed):
         state.loss[()] = size.min(usual * 1.25).max(usual * 0.8).clip(1 / 64, _WEAKEST_GAIN**-2)
     with when(aimed & credible):
@@ -112,7 +113,7 @@ class _Group:
     def step(self) -> Real:
         """The step that leaves the least error behind is about the share of it that is not noise."""
         state, (share, certain) = self.state, self.error_share(_SIGNIFICANT)
-        step = (share * state.eagerness[self.index]).where(certain, 0.0).min(self.most_step)
+        step: Real = (share * state.eagerness[self.index]).where(certain, 0.0).min(self.most_step)
         step = step.min(_STRAINED_STEP).where(is_strained(state), step)
         return step.max(state.least_step[self.index]).where(~is_trusting(state), 0.0).fit(SHARE)
 
