@@ -31,6 +31,8 @@ class Beam:
         self.sweep = Sweeps(shape, self.network, self.work, self.constraints.steering, unroll)
         for neurons in blocks(shape.neurons):
             self.work.variances[neurons] = self.network.variances[neurons]
+            if neurons.ragged:  # what the stack held could be subnormal, and slow
+                self.work.distances[neurons] = self.work.transmittances[neurons] = 0j
 
     def step(self, behind: Sensor, sensor: Int | int) -> Real:
         """Finish the step for the sensor behind, and work out this one's. Returns the squared error."""
@@ -38,7 +40,7 @@ class Beam:
         field, power = self.sweep.field(sensor)
         error = self.error(sensor, field)
         self.learn(error, power, energy)
-        return error.power()
+        return error.power().fit(MSE)
 
     def excite(self, behind: Sensor, sensor: Int | int) -> Real:
         """From a sensor's input to the currents."""

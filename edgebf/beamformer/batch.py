@@ -16,7 +16,7 @@ from edgebf.kernels.epoch_layout import MSE, Shape
 from edgebf.kernels.kernel import Kernel, host_vector_bytes
 from edgebf.progress import Progress, silent
 
-MOST_EPOCHS, MOST_BYTES = 1 << 30, 1 << 36
+MOST_ERRORS, MOST_BYTES = 1 << 30, 1 << 34  # returned by one call; of networks and constraints
 _MOST_WEIGHTS_ACROSS_BEAMS = 256  # with more, a group of beams outgrows the cache
 _WORK_A_CALL = 1 << 28  # weight steps between looks at Ctrl-C: about 0.1 s
 _WORK_A_THREAD = 1 << 21  # less than this does not repay starting a thread
@@ -86,19 +86,20 @@ class Batch:
         Sensors take turns as listed, or shuffled each epoch from the seed `shuffle`, or in `order`
         (B, epochs, Q). A beam that diverges shows errors that grow, or NaN.
         """
-        epochs, sensors = counted("epochs", epochs, 0, MOST_EPOCHS), self.shape.sensors
+        epochs, sensors = counted("epochs", epochs, 0, MOST_ERRORS // self.beams), self.shape.sensors
         orders = None if order is None else self._checked_order(order, epochs)
-        random = None if shuffle is None else np.random.default_rng(shuffle)
-        if orders is not None and random:
+        if not isinstance(shuffle, np.random.Generator | None):
+            shuffle = np.random.default_rng(counted("shuffle", shuffle, 0, 1 << 64))
+        if orders is not None and shuffle:
             raise InputError("order: give this or shuffle, not both")
         mse = np.empty((self.beams, epochs))
-        listed = orders is None and not random
+        listed = orders is None and not shuffle
         chunk = max(_WORK_A_CALL // self._work(), 1) if listed else 1
         for done in range(0, epochs, chunk):
             progress("Training", done / epochs)
             turns = None if orders is None else orders[:, done]
-            if random:
-                turns = random.random((self.beams, sensors)).argsort()
+            if shuffle:
+                turns = shuffle.random((self.beams, sensors)).argsort()
             raw = self._run(min(chunk, epochs - done), None if turns is None else turns.astype(np.int32, "C"))
             by_beam = raw.transpose(0, 2, 1).reshape(-1, raw.shape[1])[: self.beams]
             mse[:, done : done + chunk] = self.learning.number_format.decode(MSE, by_beam)
@@ -143,12 +144,12 @@ class Batch:
         tabled = alone and epoch_tables.repay(self.shape, self._lanes(), epochs)
         return self._kernel(batch.train_by_tables if tabled else batch.train)
 
-    def checked(self, store: Interleaved, name: str, values: ArrayLike) -> Phasors:
+    def checked(self, store: Interleaved, name: str, values: ArrayLike, alias: str = "") -> Phasors:
         """Values for a field, refused if they have another shape or would saturate."""
         field, number_format = store.layout[name], self.learning.number_format
         assert field.signal
         largest = (field.signal.peak or field.signal.limit) if number_format.fixed else 1e9
-        return phasors(name, values, largest, field.shape, (self.beams, *field.shape))
+        return phasors(alias or name, values, largest, field.shape, (self.beams, *field.shape))
 
     def _put(self, store: Interleaved, name: str, values: ArrayLike) -> None:
         store.write(name, self.checked(store, name, values))

@@ -61,7 +61,7 @@ class Beamformer:
 
     def update(self, direction: ArrayLike, desired: complex, measured: complex) -> None:
         """One sensor's step on real hardware: `measured` is its field from `currents(direction)`."""
-        field = self._batch.checked(self._single(), "desired", [measured])
+        field = self._batch.checked(self._single(), "desired", [measured], "measured")
         raw = self.learning.number_format.encode(FIELD, field.view(float))
         self._kernel(epoch.update)(self._state, self._constraint(direction, desired).buffer, raw)
 

@@ -84,11 +84,11 @@ class PowerMeter:
     def _microjoules(self) -> list[int]:
         return [int(_text(counter) or 0) for counter in self._counters]
 
-    def _sampled(self, work: Callable[[], object]) -> float | None:
-        samples, stop = [], threading.Event()
+    def _sampled(self, work: Callable[[], object]) -> float:
+        samples, stop = list[float](), threading.Event()
 
         def sample() -> None:
-            while not stop.wait(0.02):
+            while not (stop.wait(0.02) and samples):
                 samples.append(
                     sum(int(_text(mv) or 0) * int(_text(ma) or 0) for mv, ma in self._rails) * 1e-6
                 )
@@ -100,4 +100,4 @@ class PowerMeter:
         finally:
             stop.set()
             thread.join()
-        return fmean(samples) if samples else None
+        return fmean(samples)

@@ -1,0 +1,175 @@
+"""`edgebf bench`: what it reports, never how quick anything is."""
+
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+from damage import damaged
+
+from edgebf.benchmark import cases, peers, run
+from edgebf.benchmark.board import PowerMeter, describe_board
+from edgebf.benchmark.problem import Size
+from edgebf.benchmark.results import compare_results, load_results
+from edgebf.firmware_model.errors import InputError
+
+PAPER = Size(16, 4, 10)
+
+
+@pytest.fixture(scope="module")
+def saved(program, tmp_path_factory):
+    program("gcc")
+    path = tmp_path_factory.mktemp("bench") / "bench.json"
+    path.write_text(run.benchmark([PAPER], ["float32"], [1, 19], rounds=5).model_dump_json(indent=1))
+    return path
+
+
+def test_cases_and_peers_are_reported(saved):
+    results = json.loads(saved.read_text())
+    rows = results["cases"] + results["peers"]
+    assert [(row["name"], row["beams"]) for row in rows] == [
+        ("epoch", 1),
+        ("epoch", 19),
+        ("single-epoch", 1),
+        ("yardstick", 1),
+    ]
+    for row in rows:
+        assert (row["elements"], row["neurons"], row["sensors"], row["format"]) == (*PAPER, "float32")
+        assert 0 < row["median_ns"] <= row["p999_ns"] <= row["worst_ns"]
+        assert row["times_yardstick"] == pytest.approx(
+            rows[-1]["ns_per_epoch"] / row["ns_per_epoch"], rel=1e-3
+        )
+
+
+def test_every_contender_computes_what_the_yardstick_prints(program, tmp_path):
+    build = [
+        program("gcc"),
+        "-O1",
+        "-DP=16",
+        "-DN=4",
+        "-DQ=10",
+        peers.SOURCE,
+        "-lm",
+        "-o",
+        tmp_path / "plain",
+    ]
+    subprocess.run(build, check=True)
+    expected = float(subprocess.check_output([tmp_path / "plain"]).split()[1])
+    makers = [peers.numpy_peer, cases.from_python, lambda size: cases.single(size, "float32")]
+    for contender in (*(maker(PAPER) for maker in makers), cases.fused(PAPER, "float32")):
+        contender.run(3)  # so each round must have started afresh
+        assert contender.error() == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_peer_with_other_numbers_is_refused(monkeypatch):
+    wrong = peers.numpy_peer(Size(16, 3, 10))
+    wrong.size = PAPER
+    monkeypatch.setattr(peers, "yardstick", lambda *_: wrong)
+    with pytest.raises(InputError, match=r"numpy .* ends with an error"):
+        run.benchmark([PAPER], ["float32"], rounds=1)
+
+
+def test_missing_peers_are_absent(edgebf, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    result = edgebf("bench", "--size", "16,4,10", "--format", "float32", "--rounds", 2, "--out", tmp_path)
+    assert result.status == 0
+    assert "yardstick: absent" in result.out
+    assert not load_results(tmp_path / "bench.json").peers
+    assert (tmp_path / "bench.png").stat().st_size
+    monkeypatch.setitem(sys.modules, "jax", None)
+    with pytest.raises(peers.Absent):
+        peers.jax_peer(PAPER)
+
+
+@pytest.mark.parametrize(("update_hz", "status"), [(1e-3, 0), (1e12, 1)])
+def test_a_scenario_is_timed_against_its_deadline(edgebf, monkeypatch, data, update_hz, status):
+    timed = run._against_deadline
+    monkeypatch.setattr(
+        run, "_against_deadline", lambda s: timed(s.model_copy(update={"update_hz": update_hz}))
+    )
+    monkeypatch.setattr(run._Bench, "_chain_ns", lambda *_: None)  # spares compiling a second controller
+    result = edgebf("bench", "--pass", data / "reference.json", "--rounds", 2, "--json")
+    (case,) = result.json()["cases"]
+    assert (case["name"], case["elements"], case["deadline_ns"]) == ("tracking-update", 64, 1e9 / update_hz)
+    assert (result.status, result.json()["passed"]) == (status, not status)
+
+
+def test_two_files_are_compared(edgebf, saved, tmp_path):
+    results = json.loads(saved.read_text())
+    results["cases"] = [results["cases"][0] | {"ns_per_epoch": results["cases"][0]["ns_per_epoch"] / 4}]
+    other = tmp_path / "$other_$.json"
+    other.write_text(json.dumps(results), encoding="utf-8-sig")
+    compared = edgebf("bench", "--compare", saved, other, "--out", tmp_path, "--json").json()
+    assert [row["speed_up"] for row in compared["cases"]] == [4, 1]
+    assert (tmp_path / "comparison.png").stat().st_size
+
+
+def test_a_damaged_file_gives_a_result_or_one_message(saved, tmp_path):
+    path, refused = tmp_path / "damaged.json", 0
+    for text in damaged(saved.read_text(), 300, 1):
+        path.write_text(text)
+        try:
+            json.dumps(compare_results(load_results(path), load_results(saved)), allow_nan=False)
+        except InputError as error:
+            refused += str(error).startswith(str(path))
+    assert refused > 100
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--size", "16x4"], "--size"),
+        (["--size", "0,4,10"], "elements"),
+        (["--size", "16,4000,10"], "neurons"),
+        (["--format", "half"], "format"),
+        (["--beams", "0"], "beams"),
+        (["--rounds", "0"], "rounds"),
+        (["--compare", "none.json", "none.json"], "none.json"),
+    ],
+)
+def test_bad_input(edgebf, tmp_path, arguments, cause):
+    result = edgebf("bench", *arguments, "--out", tmp_path / "out")
+    assert (result.status, result.out) == (2, "")
+    assert cause in result.err
+    assert not list(tmp_path.iterdir())
+
+
+def files(root, contents):
+    for name, content in contents.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(content)
+    return root
+
+
+def test_a_jetson_is_recognised_and_metered(tmp_path):
+    rails = {"name": "ina3221\n", "in1_label": "VDD_IN", "in1_input": "5000", "curr1_input": "1200"}
+    rails |= {"in2_label": "VDD_SOC", "in2_input": "5000", "curr2_input": "300"}
+    root = files(
+        tmp_path,
+        {
+            "proc/device-tree/model": "NVIDIA Jetson Orin Nano\0",
+            "var/lib/nvpmodel/status": "pmode:0000 fmode:quiet",
+            "etc/nvpmodel.conf": "< POWER_MODEL ID=1 NAME=7W >\n< POWER_MODEL ID=0 NAME=15W >\n",
+            "sys/devices/system/cpu/cpu0/cpufreq/scaling_governor": "schedutil\n",
+            **{f"sys/class/hwmon/hwmon1/{name}": content for name, content in rails.items()},
+        },
+    )
+    board = describe_board(root)
+    assert [board[key] for key in ("model", "power_mode", "governor")] == [
+        "NVIDIA Jetson Orin Nano",
+        "15W",
+        "schedutil",
+    ]
+    assert PowerMeter(root).watts(lambda: time.sleep(0.01)) == pytest.approx(6.0)
+
+
+def test_rapl_counters_give_power_unless_they_wrap(tmp_path, monkeypatch):
+    counter = "sys/class/powercap/intel-rapl:0/energy_uj"
+    assert PowerMeter(tmp_path).watts(lambda: None) is None
+    meter = PowerMeter(
+        files(tmp_path, {counter: "1000000", counter.replace("energy_uj", "name"): "package-0"})
+    )
+    monkeypatch.setattr(time, "perf_counter", iter(range(0, 100, 2)).__next__)
+    assert meter.watts(lambda: files(tmp_path, {counter: "9000000"})) == pytest.approx(4.0)
+    assert meter.watts(lambda: files(tmp_path, {counter: "5"})) is None
