@@ -71,7 +71,8 @@ class Beam:
 
     def error(self, sensor: Int | int, field: Complex) -> Complex:
         """What the sensor should receive, less what it does (epsilon)."""
-        return self.constraints.desired[sensor].each(flushed_difference, field).fit(FIELD)
+        desired: Complex = self.constraints.desired[sensor]
+        return desired.each(flushed_difference, field).fit(FIELD)
 
     def learn(self, error: Complex, power: Real, energy: Real) -> None:
         """Turn the error into each neuron's steps. The variances take theirs at once."""

@@ -45,7 +45,7 @@ def _series(function: Callable[[Any], Any], low: float, high: float, error: floa
         fitted = Chebyshev.interpolate(function, degree, (low, high))
         if np.abs(fitted(points) - function(points)).max() <= max(error, 1e-14):
             break
-    return tuple(fitted.convert(kind=Polynomial).coef.tolist())
+    return tuple(np.real(fitted.convert(kind=Polynomial).coef).tolist())
 
 
 def horner(x: Real, coefficients: Sequence[float]) -> Real:

@@ -1,5 +1,6 @@
 """edgebf's own contenders."""
 
+from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
@@ -9,7 +10,7 @@ from edgebf.beamformer import Batch, Beamformer
 from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
 from edgebf.benchmark.stopwatch import Call, Contender, compiled, interpreted
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.design import Reals
+from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.flight import Flight, build_design
 from edgebf.kernels import batch, epoch
 from edgebf.kernels.epoch_layout import MSE
@@ -62,11 +63,21 @@ def single(size: Size, format: str) -> Contender:
     )
 
 
+@dataclass(frozen=True, eq=False)
+class _Measured:
+    """Elements that all stand at the origin, so that their patterns are the steering vectors."""
+
+    steering: Phasors
+    symmetric: bool = False
+
+    def __call__(self, directions: Reals) -> Phasors:
+        return self.steering
+
+
 def from_python(size: Size) -> Contender:
     """`python-epoch`: `Beamformer.epoch()`, call included."""
     steering, desired = constraints(size)
-    # Elements that all stand at the origin have their patterns for steering vectors.
-    array = Array(np.zeros((size.elements, 3)), lambda directions: steering)
+    array = Array(np.zeros((size.elements, 3)), _Measured(steering))
     beam = Beamformer(array, np.tile(_BORESIGHT, (size.sensors, 1)), desired, neurons=size.neurons)
     start = yardstick_batch(*size).network()
 

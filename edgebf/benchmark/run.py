@@ -43,24 +43,21 @@ def benchmark(
     With a scenario, time only its own controller, against its update rate.
     """
     bench = _Bench(counted("rounds", rounds, 1, 100_000), progress)
+    heats: list[list[Maker]]
     if scenario is not None:
         if sizes or beams:
             raise InputError(
                 "a scenario sets its own sizes and has one beam: leave out the sizes and the beams"
             )
-        heats = [
-            [
-                partial(_against_deadline, scenario.replace({"beamformer.format": name}))
-                for name in formats or [None]
-            ]
-        ]
+        variants = [scenario.replace({"beamformer.format": name}) for name in formats] or [scenario]
+        heats = [[partial(_against_deadline, variant) for variant in variants]]
     else:
         whole = not (sizes or formats or beams)
         chosen = [Size(*size) for size in sizes] or SIZES
         for size in chosen:
             for name in formats or FORMATS:
                 Learning(neurons=size.neurons, format=name).shape(size.elements, size.sensors)
-        counts = [counted("beams", count, 1, 1 << 24) for count in beams] or [1]
+        counts = [counted("beams", count, 1, 1 << 20) for count in beams] or [1]
         heats = [bench.heat(size, formats or FORMATS, counts, whole) for size in chosen]
         heats += _whole_suite_heats() if whole else []
     for index, makers in enumerate(heats):

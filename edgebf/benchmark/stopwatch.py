@@ -56,7 +56,12 @@ def compiled(state: NDArray[Any], laps: Sequence[Sequence[Call]]) -> Callable[[i
         words = [[[_word(x) for x in (*call, *[0] * _WORDS)[:_WORDS]] for call in lap] for lap in laps]
         stamps = np.zeros((rounds, len(laps) + 1, 2), ctypes.c_long)
         _replay(
-            np.array(words, np.uintp), live, start, np.uintp(clock), np.uintp(time.CLOCK_MONOTONIC), stamps
+            np.array(words, np.uintp),
+            live,
+            start,
+            np.uintp(clock or 0),
+            np.uintp(time.CLOCK_MONOTONIC),
+            stamps,
         )
         return np.asarray(np.diff(stamps, axis=1) @ [1e9, 1.0])
 
