@@ -61,9 +61,13 @@ class Complex:
 
 
 def partwise(function: Callable[..., Sequence[Real]], *numbers: Complex) -> list[Complex]:
-    """`each` for a long function with several results: where both parts fit one register, it runs once."""
+    """`each` for a function with several results.
+
+    In fixed point, whose functions are long enough to repay the shuffles, it runs once if both parts fit
+    one register.
+    """
     lanes = numbers[0].re.lanes
-    if 2 * lanes > current().lanes:
+    if 2 * lanes > current().lanes or not current().format.fixed:
         real, imaginary = function(*(z.re for z in numbers)), function(*(z.im for z in numbers))
         return list(map(Complex, real, imaginary))
     results = function(*(z.re.shuffle(range(2 * lanes), z.im) for z in numbers))

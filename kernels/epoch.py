@@ -80,13 +80,20 @@ class Beam:
         eta_w, eta_gamma, eta_sigma = network.eta_w[()], network.eta_gamma[()], network.eta_sigma[()]
         widened = partial(moved_variance, floor=network.variance_floor[()])
 
-        def weight_gain(part: Real) -> Real:
+        def normalised(part: Real) -> Real:
             return divide(part, power * energy + TINY, shape.weight) if shape.normalised else part
 
+        scaled_error = error * normalised(eta_w)
+
+        def weight_step(conjugate: Complex) -> Complex:
+            # Eta over a faint layer's energy would not fit a fixed-point word; phi over it does.
+            if current().format.fixed:
+                return conjugate.each(normalised) * (error * eta_w)
+            return conjugate * scaled_error
+
         if not shape.neurons:
-            work.steps[0] = error * weight_gain(eta_w)
+            work.steps[0] = scaled_error
             return
-        scaled_error = error * eta_w
         for neurons in blocks(shape.neurons):
             xi = work.transmittances[neurons] * error.conj()  # eq. 10
             slope = work.slopes[neurons]  # the products that need no error come first
@@ -94,7 +101,7 @@ class Beam:
             variance = network.variances[neurons].each(widened, widening, xi)
             work.variances[neurons], network.variances[neurons] = variance, neurons.trim(variance)
             work.pulls[neurons] = xi.each(mul, slope * (2 * eta_gamma))
-            work.steps[neurons] = work.activations[neurons].conj().each(weight_gain) * scaled_error
+            work.steps[neurons] = weight_step(work.activations[neurons].conj())
 
     def finish(self, sensor: Int | int) -> None:
         """Apply the last step."""

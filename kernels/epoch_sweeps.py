@@ -79,6 +79,8 @@ class Sweeps:
     def weights(self, behind: Sensor, ahead: Sensor, excite: bool) -> None:
         """Step the weights for one sensor; find another's transmittances (psi W) and currents (W phi)."""
         shape, weights, currents = self.shape, self.network.weights, self.network.currents
+        # Each chain costs an addition. Wide vectors can spare it, and a row of one register most needs it.
+        chains = 1 if current().lanes < 8 else TILE if shape.elements <= current().lanes else 2
         for tile, first in tiles(shape.rows):
             sums = [ComplexSum(shape.elements) for _ in tile]
             steps = [self.work.steps[neuron] for neuron in tile]
@@ -93,7 +95,7 @@ class Sweeps:
                     if psi:
                         sums[k].add_product(psi, row[k])
                 if excite:
-                    output = _dot(row, activations) if shape.neurons else row[0]
+                    output = _dot(row, activations, chains) if shape.neurons else row[0]
                     currents[block] = output if first else currents[block] + output
             if ahead is not None and shape.neurons:
                 _store_totals(self.work.transmittances, tile, sums)
@@ -119,10 +121,12 @@ class Sweeps:
         return [None if sensor is None else self.steering[sensor, block] for sensor in (behind, ahead)]
 
 
-def _dot(left: Sequence[Complex], right: Sequence[Complex]) -> Complex:
-    """A few products added up. Beside wide vectors it is worth an addition to halve the chain."""
-    chains = [ComplexSum(TILE) for _ in left[: 2 if current().lanes >= 8 else 1]]
-    for k, factors in enumerate(zip(left, right, strict=True)):
-        chains[k % len(chains)].add_product(*factors)
-    first, *second = (chain.partial() for chain in chains)
-    return first.each(type(first.re).accumulate, *second) if second else first
+def _dot(left: Sequence[Complex], right: Sequence[Complex], chains: int) -> Complex:
+    """A tile's products added up, in up to so many chains that do not wait for each other."""
+    if chains > 1 and (half := len(left) // 2):
+        low, high = (_dot(left[k], right[k], chains // 2) for k in (slice(half), slice(half, None)))
+        return low.each(type(low.re).accumulate, high)
+    total = ComplexSum(TILE)
+    for factors in zip(left, right, strict=True):
+        total.add_product(*factors)
+    return total.partial()

@@ -58,6 +58,7 @@ class _Tables:
         self.tables = scratch(layout, opaque=True)
 
     def cell(self, sensor: Int | int, neurons: Block, rows: int = 1) -> Block:
+        """Where those neurons are in a sensor's row, or in so many rows from there."""
         return Block(sensor * self.pitch + neurons.start, rows * neurons.lanes, self.length)
 
     def compare_sensors(self) -> None:
@@ -130,12 +131,11 @@ class _Tables:
         return error.power()
 
     def _advance(self, sensor: Int, neurons: Block) -> None:
-        """Apply the sensor's step to every row."""
+        """Apply the sensor's step to every row. Each lane holds one neuron of one row."""
         tables, work, rows, sensors = self.tables, self.beam.work, self.rows, self.shape.sensors
         each_neuron = tables.distances[self.cell(sensor, neurons)], work.pulls[neurons], work.steps[neurons]
-        which_row, which_neuron = zip(
-            *(divmod(k, neurons.lanes) for k in range(rows * neurons.lanes)), strict=True
-        )
+        which_neuron = [*range(neurons.lanes)] * rows
+        which_row = [k // neurons.lanes for k in range(len(which_neuron))]
         here, pull, step = (z.each(lambda part: part.shuffle(which_neuron)) for z in each_neuron)
         for start in range(0, sensors, rows) if sensors <= 4 * rows else loop(sensors, step=rows):
             cell, others = self.cell(start, neurons, rows), Block(start, rows, sensors)
