@@ -98,17 +98,13 @@ class _Place:
             self.group * epochs + epoch, current().format.dtype(MSE).itemsize, self.plan.width, self.beam
         )
 
-    def train(self, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int) -> None:
-        for k in loop(epochs):
-            epoch(
-                self.plan.shape, self.state(states), self.constraints(constraints), self.mse(mse, epochs, k)
-            )
-
 
 def train(plan: Plan, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, groups: Int) -> None:
     """Run every epoch of one group before the next, so that it stays in the cache."""
     for group in _groups(plan, groups):
-        _Place(plan, group).train(states, constraints, mse, epochs)
+        place = _Place(plan, group)
+        for k in loop(epochs):
+            epoch(plan.shape, place.state(states), place.constraints(constraints), place.mse(mse, epochs, k))
 
 
 def train_by_tables(
@@ -122,13 +118,6 @@ def train_by_tables(
         )
 
 
-def train_beam(
-    plan: Plan, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, beam: Int
-) -> None:
-    """As `train`, for one beam alone: a GPU thread's share."""
-    _Place.of_beam(plan, beam).train(states, constraints, mse, epochs)
-
-
 def excite(plan: Plan, states: Pointer, inputs: Pointer, groups: Int) -> None:
     """Leave in each beam's state the currents for its input, which is a constraint of one sensor."""
     for group in _groups(plan, groups):
@@ -136,22 +125,57 @@ def excite(plan: Plan, states: Pointer, inputs: Pointer, groups: Int) -> None:
         currents(plan.shape, place.state(states), place.constraints(inputs, 1))
 
 
-def reorder_beam(
-    plan: Plan, source: Pointer, target: Pointer, order: Pointer, sensors: Int, beam: Int
+def _copy_sensor(shape: Shape, source: Pointer, target: Pointer, order: Pointer, row: Int, turn: Int) -> None:
+    """Copy the constraint whose turn it is in a row of int32 indices."""
+    old, new = (Record(shape.constraints(current().format), start) for start in (source, target))
+    sensor = order.group(row, 4 * shape.sensors, 1).array(None, shape.sensors)[turn]
+    new.desired[turn] = old.desired[sensor]
+    for block in blocks(shape.elements):
+        new.steering[turn, block] = old.steering[sensor, block]
+
+
+def train_in_order(
+    plan: Plan,
+    states: Pointer,
+    constraints: Pointer,
+    mse: Pointer,
+    epochs: Int,
+    groups: Int,
+    order: Pointer,
+    spare: Pointer,
 ) -> None:
-    """Copy a beam's constraints with its sensors in another order. `order` is int32, (beams, sensors)."""
-    place, layout = _Place.of_beam(plan, beam), plan.shape.constraints(current().format)
-    old, new = (Record(layout, place.constraints(start)) for start in (source, target))
-    indices = order.group(beam, 4 * sensors, 1).array(None, plan.shape.sensors)
-    for sensor in loop(sensors):
-        chosen = indices[sensor]
-        new.desired[sensor] = old.desired[chosen]
-        for block in blocks(plan.shape.elements):
-            new.steering[sensor, block] = old.steering[chosen, block]
+    """As `train`. `order` is (groups, width, epochs, sensors), and `spare` holds one group's constraints."""
+    for group in _groups(plan, groups):
+        place = _Place(plan, group)
+        for k in loop(epochs):
+            for turn in loop(plan.shape.sensors):
+                for lane in loop(plan.width):
+                    beam = group * plan.width + lane
+                    source = _Place.of_beam(plan, beam).constraints(constraints)
+                    target = _Place.of_beam(plan, lane).constraints(spare)
+                    _copy_sensor(plan.shape, source, target, order, beam * epochs + k, turn)
+            epoch(
+                plan.shape, place.state(states), Pointer(spare.value, plan.width), place.mse(mse, epochs, k)
+            )
 
 
-def reorder(plan: Plan, source: Pointer, target: Pointer, order: Pointer, beams: Int) -> None:
-    """`reorder_beam` for each. Interleaved rows are not contiguous, so they go number by number."""
-    with tracing(replace(current(), vector_bytes=0) if plan.width > 1 else current()):
-        for beam in loop(beams):
-            reorder_beam(plan, source, target, order, Int.of(plan.shape.sensors), beam)
+def train_beam(
+    variant: tuple[Plan, bool],
+    states: Pointer,
+    constraints: Pointer,
+    mse: Pointer,
+    epochs: Int,
+    beam: Int,
+    order: Pointer,
+    spare: Pointer,
+) -> None:
+    """A GPU thread's share of `train`, or if `ordered` of `train_in_order`, with a `spare` for each group."""
+    plan, ordered = variant
+    place = _Place.of_beam(plan, beam)
+    listed = place.constraints(constraints)
+    own = place.constraints(spare) if ordered else listed
+    for k in loop(epochs):
+        if ordered:
+            for turn in loop(plan.shape.sensors):
+                _copy_sensor(plan.shape, listed, own, order, beam * epochs + k, turn)
+        epoch(plan.shape, place.state(states), own, place.mse(mse, epochs, k))

@@ -46,6 +46,14 @@ def _store_totals(view: View, tile: Sequence[Any], sums: Sequence[ComplexSum]) -
         view[place] = Complex(re, im)
 
 
+def _coefficients(view: View, tile: Sequence[Any]) -> list[Complex]:
+    """Each neuron's entry. NEON multiplies by a lane, so there the tile's entries share a register."""
+    if current().vector_bytes != 16 or current().lanes < TILE or len(tile) < TILE:
+        return [view[neuron] for neuron in tile]
+    together = view[Block(tile[0], TILE, TILE)]
+    return [Complex(together.re.lane(k), together.im.lane(k)) for k in range(TILE)]
+
+
 @dataclass(frozen=True)
 class Sweeps:
     """The passes of one beam."""
@@ -63,7 +71,7 @@ class Sweeps:
         centres = self.network.centres
         for tile, _ in tiles(self.shape.neurons):
             sums = [ComplexSum(self.shape.elements) for _ in tile]
-            pulls = [self.work.pulls[neuron] for neuron in tile]
+            pulls = _coefficients(self.work.pulls, tile)
             for block in self.blocks():
                 last, x = self._inputs(behind, ahead, block)
                 for neuron, pull, distance in zip(tile, pulls, sums, strict=True):
@@ -83,8 +91,8 @@ class Sweeps:
         chains = 1 if current().lanes < 8 else TILE if shape.elements <= current().lanes else 2
         for tile, first in tiles(shape.rows):
             sums = [ComplexSum(shape.elements) for _ in tile]
-            steps = [self.work.steps[neuron] for neuron in tile]
-            activations = [self.work.activations[neuron] for neuron in tile]
+            steps = _coefficients(self.work.steps, tile)
+            activations = _coefficients(self.work.activations, tile)
             for block in self.blocks():
                 last, psi = self._inputs(behind, ahead if shape.neurons else None, block)
                 row = [weights[neuron, block] for neuron in tile]

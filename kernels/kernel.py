@@ -97,6 +97,7 @@ _ENTRIES: tuple[Callable[..., Any], ...] = (
     lambda a, b, c, d: _run((a, b, c, d)),
     lambda a, b, c, d, e: _run((a, b, c, d, e)),
     lambda a, b, c, d, e, f: _run((a, b, c, d, e, f)),
+    lambda a, b, c, d, e, f, g: _run((a, b, c, d, e, f, g)),
 )
 
 

@@ -14,6 +14,7 @@ from edgebf.kernels import batch, epoch_tables
 from edgebf.kernels.batch import Interleaved, Plan
 from edgebf.kernels.epoch_layout import MSE, Shape
 from edgebf.kernels.kernel import Kernel, host_vector_bytes
+from edgebf.kernels.layout import allocate
 from edgebf.progress import Progress, silent
 
 MOST_ERRORS, MOST_BYTES = 1 << 30, 1 << 34  # returned by one call; of networks and constraints
@@ -93,14 +94,18 @@ class Batch:
         if orders is not None and shuffle:
             raise InputError("order: give this or shuffle, not both")
         mse = np.empty((self.beams, epochs))
-        listed = orders is None and not shuffle
-        chunk = max(_WORK_A_CALL // self._work(), 1) if listed else 1
+        chunk = max(_WORK_A_CALL // self._work(), 1)
         for done in range(0, epochs, chunk):
             progress("Training", done / epochs)
-            turns = None if orders is None else orders[:, done]
+            count, turns = (
+                min(chunk, epochs - done),
+                None if orders is None else orders[:, done : done + chunk],
+            )
             if shuffle:
-                turns = shuffle.random((self.beams, sensors)).argsort()
-            raw = self._run(min(chunk, epochs - done), None if turns is None else turns.astype(np.int32, "C"))
+                turns = shuffle.permuted(
+                    np.tile(np.arange(sensors), (count, self.beams, 1)), axis=2
+                ).swapaxes(0, 1)
+            raw = self._run(count, None if turns is None else self._filled_up(turns))
             by_beam = raw.transpose(0, 2, 1).reshape(-1, raw.shape[1])[: self.beams]
             mse[:, done : done + chunk] = self.learning.number_format.decode(MSE, by_beam)
         return mse
@@ -164,6 +169,12 @@ class Batch:
             raise InputError(f"order: must have the shape {shape} and hold indices of sensors")
         return orders
 
+    def _filled_up(self, turns: NDArray[Any]) -> NDArray[np.int32]:
+        """The orders, with rows for the copies that fill the last group."""
+        order = np.zeros((len(self.state.buffer) * self.plan.width, *turns.shape[1:]), np.int32)
+        order[: self.beams] = turns
+        return order
+
     def _kernel(self, body: Any) -> Kernel:
         return Kernel(body, self.plan, self.learning.number_format)
 
@@ -186,14 +197,14 @@ class Batch:
         """The stored errors, (groups, epochs, width)."""
         states, constraints, width = self.state.buffer, self.constraints.buffer, self.plan.width
         mse = np.empty((len(states), epochs, width), self.learning.number_format.dtype(MSE))
-        train = self.trainer(epochs).function()
+        train = (self.trainer(epochs) if order is None else self._kernel(batch.train_in_order)).function()
 
         def share(start: int, stop: int) -> None:
-            own = constraints[start:stop]
-            if order is not None:
-                turns, listed, own = order[start * width : stop * width], own, own.copy()
-                self._kernel(batch.reorder).function()(listed, own, turns, len(turns))
-            train(states[start:stop], own, mse[start:stop], epochs, stop - start)
+            groups = slice(start, stop)
+            turns = (
+                () if order is None else (order[start * width : stop * width], allocate(constraints.shape[1]))
+            )
+            train(states[groups], constraints[groups], mse[groups], epochs, stop - start, *turns)
 
         threads = min(self.threads, len(states), self._work() * epochs // _WORK_A_THREAD)
         if threads <= 1:

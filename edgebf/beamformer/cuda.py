@@ -21,7 +21,7 @@ _THREADS_A_BLOCK = 128
 
 
 def thread_function(kernel: Kernel) -> Any:
-    """What each thread runs, for `cuda.jit` or `cuda.compile_ptx`. The body's last argument is its beam."""
+    """What each thread runs of `train_beam`, for `cuda.jit` or `cuda.compile_ptx`."""
     if numba.config.ENABLE_CUDASIM:  # the simulator runs Python, so its threads call the processor's build
         function = kernel.function()
 
@@ -32,10 +32,12 @@ def thread_function(kernel: Kernel) -> Any:
 
         body = kernel.inline(intrinsic)
 
-    def thread(first: Any, second: Any, third: Any, count: int, beams: int) -> None:
+    def thread(
+        states: Any, constraints: Any, mse: Any, epochs: int, beams: int, order: Any, spare: Any
+    ) -> None:
         beam = cuda.grid(1)
         if beam < beams:
-            body((first, second, third, count, beam))
+            body((states, constraints, mse, epochs, beam, order, spare))
 
     return thread
 
@@ -79,16 +81,19 @@ class CudaBatch(Batch):
         return self.state
 
     def _run(self, epochs: int, order: NDArray[np.int32] | None) -> NDArray[Any]:
-        constraints = self._device_constraints
-        if order is not None:
-            listed, constraints = constraints, cuda.device_array_like(constraints)
-            self._launch(batch.reorder_beam, listed, constraints, cuda.to_device(order), self.shape.sensors)
-        mse = cuda.device_array(
-            (len(self.state.buffer), epochs, WARP), self.learning.number_format.dtype(MSE)
+        state, constraints, number_format = (
+            self._device_state,
+            self._device_constraints,
+            self.learning.number_format,
         )
-        self._launch(batch.train_beam, self._device_state, constraints, mse, epochs)
+        mse = cuda.device_array((len(self.state.buffer), epochs, WARP), number_format.dtype(MSE))
+        turns = constraints, constraints  # not read unless there is an order
+        if order is not None:
+            turns = cuda.to_device(order), cuda.device_array_like(constraints)
+        launch = _compiled(
+            Kernel(batch.train_beam, (self.plan, order is not None), number_format, vector_bytes=0)
+        )
+        launch[-(-self.beams // _THREADS_A_BLOCK), _THREADS_A_BLOCK](
+            state, constraints, mse, epochs, self.beams, *turns
+        )
         return np.asarray(mse.copy_to_host())
-
-    def _launch(self, body: Any, *arguments: Any) -> None:
-        kernel = Kernel(body, self.plan, self.learning.number_format, vector_bytes=0)
-        _compiled(kernel)[-(-self.beams // _THREADS_A_BLOCK), _THREADS_A_BLOCK](*arguments, self.beams)

@@ -30,9 +30,9 @@ def test_the_device_agrees_with_the_processor():
 def test_it_compiles_to_ptx_without_double_precision(missing, number_format, arithmetic):
     if not find_spec("numba_cuda") or not cuda.cudadrv.nvvm.is_available():
         missing("numba-cuda[cu13] is not installed")
-    kernel = Kernel(batch.train_beam, batch.Plan(Shape(6, 2, 3), WARP), FORMATS[number_format], 0)
+    kernel = Kernel(batch.train_beam, (batch.Plan(Shape(6, 2, 3), WARP), True), FORMATS[number_format], 0)
     buffer = types.uint8[:, ::1]
-    signature = types.void(buffer, buffer, buffer, types.int64, types.int64)
+    signature = types.void(buffer, buffer, buffer, types.int64, types.int64, buffer, buffer)
     ptx, _ = cuda.compile_ptx(thread_function(kernel), signature, cc=(8, 7))  # Jetson Orin
     assert arithmetic in ptx
     assert ".f64" not in ptx
