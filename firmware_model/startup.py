@@ -88,7 +88,7 @@ def untrained_network(design: Design, sizes: Sizes) -> Network:
     uv = sunflower(sizes.neurons, 0.95)
     centres: Phasors
     if sizes.direct:  # the paper's start: a tenth of some steering vectors
-        centres = np.exp(2j * np.pi * uv @ design.positions_wavelengths[:, :2].T) / 10
+        centres = np.exp(2j * np.pi * uv @ design.positions_wavelengths[:, :2].T).astype(complex) / 10
         variance = 5 * max(sizes.elements / 16, 1)
     else:
         centres, variance = uv.astype(complex) * (1 + 1j), 5 / max(sizes.neurons, 1)
