@@ -11,7 +11,7 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.epoch import Beam
 from edgebf.kernels.epoch_layout import FIELD, MSE, Shape
 from edgebf.kernels.epoch_sweeps import TILE, tiles, totals
-from edgebf.kernels.flow import Block, blocks, loop, padded
+from edgebf.kernels.flow import Block, Variable, blocks, loop, padded
 from edgebf.kernels.functions import constant
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
@@ -54,8 +54,8 @@ class _Tables:
         for name in ("overlaps", "separations"):  # psi' . conj(psi), and each part's squared distance
             layout.add(name, FIELD, shape.sensors, shape.sensors, complex=True)
         layout.add("norms", FIELD, shape.sensors, complex=True)
-        layout.add("energy", FIELD)
         self.tables = scratch(layout, opaque=True)
+        self.energy = Variable(constant(0.0, FIELD))
 
     def cell(self, sensor: Int | int, neurons: Block, rows: int = 1) -> Block:
         """Where those neurons are in a sensor's row, or in so many rows from there."""
@@ -108,7 +108,7 @@ class _Tables:
                 tables.transmittances[self.cell(sensor, neurons)] = neurons.trim(work.transmittances[neurons])
         for neurons in blocks(self.shape.neurons):
             work.distances[neurons], work.steps[neurons] = tables.distances[self.cell(0, neurons)], 0j
-        tables.energy[()] = beam.activate()
+        self.energy.set(beam.activate())
 
     def step(self, sensor: Int) -> Real:
         """One sensor's step, up to the next one's activations. Returns the squared error."""
@@ -118,14 +118,14 @@ class _Tables:
         error = beam.error(sensor, beam.sweep.field(sensor)[0])
         for neurons in blocks(self.shape.neurons):
             work.transmittances[neurons] = tables.transmittances[self.cell(sensor, neurons)]
-        beam.learn(error, tables.overlaps[sensor, sensor].re, tables.energy[()])
+        beam.learn(error, tables.overlaps[sensor, sensor].re, self.energy.get())
         # The next step waits on its distances, so they go first, and not by way of the table.
         for neurons in blocks(self.shape.neurons):
             there, separation = tables.distances[self.cell(ahead, neurons)], tables.separations[sensor, ahead]
             work.distances[neurons] = there.each(
                 _moved_distance, work.distances[neurons], separation, work.pulls[neurons]
             )
-        tables.energy[()] = beam.activate()
+        self.energy.set(beam.activate())
         for neurons in blocks(self.shape.neurons):
             self._advance(sensor, neurons)
         return error.power()
