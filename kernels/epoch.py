@@ -77,7 +77,8 @@ class Beam:
     def learn(self, error: Complex, power: Real, energy: Real) -> None:
         """Turn the error into each neuron's steps. The variances take theirs at once."""
         shape, network, work = self.shape, self.network, self.work
-        eta_w, eta_gamma, eta_sigma = network.eta_w[()], network.eta_gamma[()], network.eta_sigma[()]
+        eta_w: Real = network.eta_w[()]
+        eta_gamma, eta_sigma = network.eta_gamma[()], network.eta_sigma[()]
         widened = partial(moved_variance, floor=network.variance_floor[()])
 
         def normalised(part: Real) -> Real:

@@ -1,6 +1,6 @@
 """The sizes of the paper's form, the range of each of its signals, and its buffers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.layout import Layout
@@ -86,7 +86,7 @@ class Shape:
         for name, signal in {
             "distances": self.distance,
             "variances": self.variance,
-            "activations": ACTIVATION,
+            "activations": replace(ACTIVATION, peak=1.001),
             "remoteness": REMOTENESS,
             "slopes": self.slope,
             "transmittances": TRANSMITTANCE,

@@ -125,7 +125,8 @@ def divide(numerator: Real, denominator: Real, signal: Signal) -> Real:
         # Quotients by one denominator share its reciprocal, which can start before they are known.
         return numerator * denominator.reciprocal()
     mantissa, exponent = denominator.normalise()
-    error = 0.005
+    # For 16-bit words a longer polynomial is quicker than a Newton step; wider ones need the steps.
+    error = denominator.precision if denominator.precision > 1e-5 else 0.005
     inverse = estrin((mantissa - 0.75).within(0.25), _series(_reciprocal_near, -0.25, 0.25, error))
     for _ in _newton_steps(error, denominator.precision):
         inverse = inverse + inverse * (1 - mantissa * inverse).within(2 * error)

@@ -52,11 +52,6 @@ class View:
         self._element = FLOAT_TYPES[bits] if field.dtype.kind == "f" else ir.IntType(bits)
         self._pointer = pointer
 
-    @property
-    def signal(self) -> Signal:
-        assert self.field.signal
-        return self.field.signal
-
     def __getitem__(self, index: Any) -> Any:
         parts = [self._number(self._access(*self._locate(index, k))) for k in range(1 + self.field.complex)]
         return Complex(*parts) if self.field.complex else parts[0]
