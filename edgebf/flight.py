@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.antenna import Array, Isotropic, scenario_taper
+from edgebf.firmware_model.conversion import codings
 from edgebf.firmware_model.design import Design, Phasors, Reals
 from edgebf.firmware_model.errors import InputError
 from edgebf.plant import Plant, loop
@@ -127,8 +128,8 @@ class Flight:
 
 
 def _port(controller: "Controller", elements: int, sensors: int) -> loop.Port:
-    dtype, lsb, addresses = np.dtype(controller.dtype), controller.lsb, controller.addresses
-    whole = dtype.kind == "i"
+    dtype, addresses = np.dtype(controller.dtype), controller.addresses
+    direction, current, measurement = codings(controller.lsb, dtype, controller.largest)
     return loop.Port(
         point=addresses["point"],
         shape=addresses["shape"],
@@ -139,10 +140,7 @@ def _port(controller: "Controller", elements: int, sensors: int) -> loop.Port:
         inbox=np.zeros(max(3, 2 * elements, 2 * sensors), dtype),
         outbox=np.zeros(2 * elements, dtype),
         probes=np.zeros(3 * max(sensors, 1), dtype),
-        direction_lsb=float(lsb["direction"]),
-        current_lsb=float(lsb["current"]),
-        measurement_lsb=float(lsb["measurement"]),
-        whole=whole,
-        largest=float(controller.largest) if whole else np.inf,
-        missing=float(np.iinfo(dtype.str).min) if whole else np.nan,
+        direction=direction,
+        current=current,
+        measurement=measurement,
     )

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgebf.firmware_model import startup
+from edgebf.firmware_model import conversion, startup
 from edgebf.firmware_model.calls import CALLS
 from edgebf.firmware_model.design import Design, Network, Phasors, Reals, Settings
 from edgebf.firmware_model.errors import InputError
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
-from edgebf.kernels.formats import Signal
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.tracker import CURRENT, DIRECTION, MEASUREMENT
+
+_STATUSES = tuple(Status)  # indexing is several times quicker than calling the enumeration
 
 
 class Controller:
@@ -40,6 +41,10 @@ class Controller:
         self.has_codes = self.sizes.chip is not None
         self.dtype, self.largest = self.format.dtype(CURRENT), self.format.largest(CURRENT)
         self.lsb = {signal.name: self.format.lsb(signal) for signal in (DIRECTION, CURRENT, MEASUREMENT)}
+        self._direction, self._current, self._measurement = conversion.codings(
+            self.lsb, self.dtype, self.largest
+        )
+        self._calls: dict[str, Callable[..., int]] = {}
         self._uncertainty = None if network is None else network.uncertainty
 
     def _function(self, name: str) -> Callable[..., int]:
@@ -47,52 +52,60 @@ class Controller:
         function: Callable[..., int] = self.kernels[name].function()
         return function
 
+    def _call(self, name: str) -> Callable[..., int]:
+        return self._calls.get(name) or self._calls.setdefault(name, self._function(name))
+
     @cached_property
     def addresses(self) -> dict[str, int]:
         """The calls that a flight makes, as C functions."""
         names = ("point", "shape", "currents", "update", *["codes"] * self.has_codes)
         return {name: self.kernels[name].callback().address for name in names}
 
-    def _planar(self, signal: Signal, values: ArrayLike, count: int) -> NDArray[Any]:
-        array = np.asarray(values, complex)
+    def _planar(self, name: str, values: ArrayLike, count: int, coding: conversion.Coding) -> NDArray[Any]:
+        array, raw = np.ascontiguousarray(values, complex), np.empty(2 * count, self.dtype)
         if array.shape != (count,):
-            raise InputError(f"{count} {signal.name}s are needed, not an array of shape {array.shape}")
-        return self.format.encode(signal, (array.real, array.imag))
+            raise InputError(f"{count} {name} are needed, not an array of shape {array.shape}")
+        conversion.pack(array, coding, raw)
+        return raw
 
     def point(self, direction: ArrayLike) -> None:
         """Set the boresight: a unit vector in the array's frame, with z >= 0."""
-        raw = self.format.encode(DIRECTION, direction)
-        if raw.shape != (3,) or not np.isfinite(direction).all() or self._function("point")(self.state, raw):
-            raise InputError(f"the boresight {np.asarray(direction)} is not a unit vector with z >= 0")
+        vector, raw = np.ascontiguousarray(direction, float), np.zeros(3, self.dtype)
+        if vector.shape == (3,):
+            conversion.pack_direction(vector, self._direction, raw)
+        if self._call("point")(self.state, raw):
+            raise InputError(f"the boresight {vector} is not a unit vector with z >= 0")
 
     def shape(self, nominal: ArrayLike) -> None:
         """Set the weights before steering (P,), with the taper's strongest as 1."""
-        if self._function("shape")(self.state, self._planar(CURRENT, nominal, self.sizes.elements)):
+        raw = self._planar("nominal weights", nominal, self.sizes.elements, self._current)
+        if self._call("shape")(self.state, raw):
             raise InputError("nominal weights must be finite and smaller than 3.9")
 
     def currents(self) -> tuple[Phasors, Reals]:
         """The currents (P,), and the unit vectors (Q, 3) along which to measure what they radiate."""
-        parts = np.empty((2, self.sizes.elements), self.dtype)
-        probes = np.empty((3, self.sizes.sensors), self.dtype)
-        self._function("currents")(self.state, parts, probes)
-        re, im = self.format.decode(CURRENT, parts)
-        return re + 1j * im, self.format.decode(DIRECTION, probes.T)
+        currents, probes = np.empty(self.sizes.elements, complex), np.empty((self.sizes.sensors, 3))
+        raw_currents, raw_probes = np.empty(2 * currents.size, self.dtype), np.empty(probes.size, self.dtype)
+        self._call("currents")(self.state, raw_currents, raw_probes)
+        conversion.unpack(raw_currents, self._current, currents)
+        conversion.unpack_directions(raw_probes, self._direction, probes)
+        return currents, probes
 
     def codes(self) -> NDArray[np.uint16]:
         """The weight chip's codes for the last currents, (2, P): phase and attenuation, or I and Q."""
         codes = np.empty((2, self.sizes.elements), np.uint16)
-        if self._function("codes")(self.state, codes):
+        if self._call("codes")(self.state, codes):
             raise InputError("there are no codes: beamformer.weights names no weight chip")
         return codes
 
     def update(self, measurements: ArrayLike) -> Status:
         """Learn from the field at each probe (Q,), with the ideal beam's peak as 1. NaN is missing."""
-        raw = self._planar(MEASUREMENT, measurements, self.sizes.sensors)
-        return Status(self._function("update")(self.state, raw))
+        raw = self._planar("measurements", measurements, self.sizes.sensors, self._measurement)
+        return _STATUSES[self._call("update")(self.state, raw)]
 
     def epoch(self) -> Status:
         """`currents` and `update` as one call, on the paper's amplifier in place of hardware."""
-        return Status(self._function("epoch")(self.state))
+        return _STATUSES[self._call("epoch")(self.state)]
 
     def _read(self, name: str) -> Any:
         return self.layout[name].read(self.state)

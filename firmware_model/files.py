@@ -4,6 +4,8 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from edgebf.firmware_model.errors import InputError
@@ -15,7 +17,7 @@ def read_bytes(path: Path, limit_mib: int) -> bytes:
     """The content of a user's file, refused if it is unreadable or larger than the limit."""
     try:
         with open(path, "rb") as file:
-            content = file.read(limit_mib * MIB + 1)
+            content = b"".join(islice(iter(partial(file.read, MIB), b""), limit_mib + 1))
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from None
     if len(content) > limit_mib * MIB:

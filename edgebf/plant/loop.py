@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from edgebf.firmware_model.conversion import Coding, pack, pack_direction, unpack, unpack_directions
 from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.kernels.jit import jit
 from edgebf.plant.coupling import Coupling
@@ -32,12 +33,9 @@ class Port(NamedTuple):
     inbox: NDArray[Any]  # (max(3, 2P, 2Q),): whatever goes to the controller next
     outbox: NDArray[Any]  # (2P,): currents
     probes: NDArray[Any]  # (3Q,)
-    direction_lsb: float
-    current_lsb: float
-    measurement_lsb: float
-    whole: bool  # whether the buffers hold integers
-    largest: float
-    missing: float
+    direction: Coding
+    current: Coding
+    measurement: Coding
 
 
 class Work(NamedTuple):
@@ -69,22 +67,6 @@ def _call(_: Any, address: Any, buffers: Any) -> Any:
 def _rounded(value: float, lowest: float, highest: float) -> float:
     value = np.rint(value)
     return lowest if value < lowest else highest if value > highest else value
-
-
-@jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-def _raw(value: float, whole: bool, largest: float, missing: float) -> float:
-    """A value in steps of the last bit, as the controller's buffer takes it."""
-    if not whole:
-        return value
-    return _rounded(value, -largest, largest) if value - value == 0 else missing
-
-
-@jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-def _send(port: Port, values: Phasors, lsb: float) -> None:
-    inbox, whole, largest, missing = port.inbox, port.whole, port.largest, port.missing
-    for n in range(len(values)):
-        inbox[n] = _raw(values[n].real / lsb, whole, largest, missing)
-        inbox[len(values) + n] = _raw(values[n].imag / lsb, whole, largest, missing)
 
 
 @jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -121,22 +103,16 @@ def run(
     currents, radiated, directions, fields, for_radiate, for_probe, pipeline = work
     elements, count = currents.shape[1], fields.shape[1]
     for k in range(len(seconds)):
-        for axis in range(3):
-            inbox[axis] = _raw(
-                boresights[k, axis] / port.direction_lsb, port.whole, port.largest, port.missing
-            )
+        pack_direction(boresights[k], port.direction, inbox)
         _call(port.point, (state, inbox))
         if k < len(nominal):
-            _send(port, nominal[k], port.current_lsb)
+            pack(nominal[k], port.current, inbox)
             _call(port.shape, (state, inbox))
         _call(port.currents, (state, outbox, probes))
 
         place = places[k]
         if count or place >= 0:
-            for p in range(elements):
-                currents[0, p] = complex(
-                    outbox[p] * port.current_lsb, outbox[elements + p] * port.current_lsb
-                )
+            unpack(outbox, port.current, currents[0])
             radiate(transmitter, coupling, currents, seconds[k:], radiated, for_radiate)
         if place >= 0:
             for p in range(elements):
@@ -145,10 +121,8 @@ def run(
                 _call(port.codes, (state, kept_codes[place]))
 
         if count:
-            for q in range(count):
-                for axis in range(3):
-                    directions[0, q, axis] = probes[axis * count + q] * port.direction_lsb
+            unpack_directions(probes, port.direction, directions[0])
             probe(sensors, radiated, directions, fields, for_probe)
             _receive(disturbance, k, fields[0], pipeline[(updates_before + k) % len(pipeline)])
-            _send(port, pipeline[(updates_before + k + 1) % len(pipeline)], port.measurement_lsb)
+            pack(pipeline[(updates_before + k + 1) % len(pipeline)], port.measurement, inbox)
             _call(port.update, (state, inbox))

@@ -42,7 +42,7 @@ class CController(Controller):
         ffi, function = self.library.ffi, getattr(self.library.c, f"edgebf_{name}")
 
         def call(*arrays: NDArray[Any]) -> int:
-            code: int = function(*(ffi.cast("void *", ffi.from_buffer(array)) for array in arrays))
+            code: int = function(*[ffi.cast("void *", ffi.from_buffer(array)) for array in arrays])
             if code < 0:
                 raise InputError(f"edgebf_{name}: {ERROR_MEANINGS[Error(code)]}")
             return code
