@@ -1,0 +1,158 @@
+"""Every command as a user runs it, at the usual size and at ten times that.
+
+Each runs on a terminal, for its time, peak memory and longest silence. Then it runs again and gets Ctrl-C
+half way. Add words to run only the cases whose names hold one: `python bench/commands.py track export`.
+"""
+
+import json
+import os
+import pty
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+REFERENCE = json.loads((Path(__file__).parents[1] / "leo.json").read_text())
+SCENARIOS: dict[str, dict[str, Any]] = {
+    "leo": {},
+    "steps": {"update_hz": 100, "metrics_hz": 100},
+    "khz": {"update_hz": 1000},
+    "10khz": {"update_hz": 10_000},
+    "25x25": {"array": {"rows": 25, "columns": 25}},
+    "32x32": {"array": {"rows": 32, "columns": 32}},
+    "3d": {"array": {"positions_file": "positions.csv"}},
+}
+# In a process of its own, since a child's peak memory counts its parent's.
+INPUTS = """
+import numpy as np
+from edgebf import Channel
+grid = np.indices((16, 16, 1)).reshape(3, -1).T * 0.5
+grid += np.random.default_rng(1).normal(0, [0.04, 0.04, 0.1], grid.shape)
+header = "x_wavelengths,y_wavelengths,z_wavelengths"
+np.savetxt("positions.csv", grid, delimiter=",", header=header, comments="")
+symbols, samples = Channel([0.3482, 0.8704, 0.3482]).transmit(10_000_000, snr_db=18)
+np.savetxt("known.txt", symbols[1000:1400])
+samples[:1_000_000].astype(np.complex64).tofile("short.cf32")
+samples.astype(np.complex64).tofile("long.cf32")
+"""
+BER = "equalizer ber --channel 0.3482,0.8704,0.3482 --snr 12"
+CASES = {
+    "--help": "--help",
+    "example": "example",
+    "schema": "schema",
+    "passes": "passes --pass leo.json",
+    "passes, 10 days": "passes --pass leo.json --hours 240",
+    "track, first run": "track --pass leo.json",
+    "track": "track --pass leo.json",
+    "track --out": "track --pass leo.json --out out",
+    "track --out, 10x the scored steps": "track --pass steps.json --out out",
+    "track --out, 32x32": "track --pass 32x32.json --out out",
+    "track, 1 kHz": "track --pass khz.json",
+    "track, 10 kHz": "track --pass 10khz.json",
+    "track, 256 elements in 3-D": "track --pass 3d.json",
+    "track --backend c": "track --pass leo.json --backend c",
+    "compare": "compare --pass leo.json",
+    "compare, 25x25": "compare --pass 25x25.json",
+    "sweep backoff": "sweep backoff --pass leo.json",
+    "sweep backoff, 10x the steps": "sweep backoff --pass steps.json",
+    "sweep bits": "sweep bits --pass leo.json",
+    "sweep bits, 10x the steps": "sweep bits --pass steps.json",
+    "montecarlo, 10 plants": "montecarlo --pass leo.json --plants 10",
+    "montecarlo, 100 plants": "montecarlo --pass leo.json --plants 100",
+    "calibrate": "calibrate --pass leo.json --out out/network.json",
+    "calibrate, 25x25": "calibrate --pass 25x25.json --out out/network.json",
+    "reproduce": "reproduce --out out",
+    "reproduce, 10x the runs": "reproduce --runs 5000 --out out",
+    "export": "export --pass leo.json --target cortex-m4f --out out",
+    "export, 25x25": "export --pass 25x25.json --target cortex-m4f --out out",
+    "bench, one size": "bench --size 16,4,10 --format float32 --out out",
+    "bench, 160 elements": "bench --size 160,4,10 --format float32 --out out",
+    "surrogate solve": "surrogate solve --phase 45 --sigma 5",
+    "surrogate solve, 160 elements": "surrogate solve --phase 45 --sigma 5 --elements 160",
+    "surrogate train": "surrogate train --out out/model.json",
+    "surrogate train, 10x the points": "surrogate train --extra-points 50000 --out out/model.json",
+    "surrogate predict": "surrogate predict --model model.json --phase 45 --sigma 5",
+    "surrogate design": "surrogate design --model model.json --beam 105 --sidelobe -4",
+    "equalizer ber": BER,
+    "equalizer ber, 10x the symbols": f"{BER} --symbols 10000000",
+    "equalizer run, 1 million samples": "equalizer run short.cf32 --training known.txt --out out",
+    "equalizer run, 10 million": "equalizer run long.cf32 --training known.txt --out out",
+}
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    mib: float
+    silence_s: float
+    compiled: bool
+    traceback: bool
+
+
+def run(command: str, interrupt_s: float | None = None) -> Outcome:
+    shutil.rmtree("out", ignore_errors=True)
+    screen, terminal = pty.openpty()
+    start = last = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "edgebf", *command.split()], stdout=terminal, stderr=terminal
+    )
+    os.close(terminal)
+    shown, silence, pending = b"", 0.0, interrupt_s
+    while True:
+        if pending and time.perf_counter() - start > pending:
+            pending = process.send_signal(signal.SIGINT)
+        if select.select([screen], [], [], 0.02)[0]:
+            now = time.perf_counter()
+            silence, last = max(silence, now - last), now
+            try:
+                shown += os.read(screen, 1 << 16)
+            except OSError:  # the command has ended
+                break
+    _, status, usage = os.wait4(process.pid, 0)
+    os.close(screen)
+    if status and not interrupt_s:
+        sys.exit(shown[-2000:].decode(errors="replace"))
+    seconds = time.perf_counter() - start
+    return Outcome(
+        seconds, usage.ru_maxrss / 1024, silence, b"Compiling kernels" in shown, b"Traceback" in shown
+    )
+
+
+def measure(name: str, command: str) -> None:
+    whole = run(command)
+    if whole.compiled and "first" not in name:
+        whole = run(command)
+    if name == "surrogate train":
+        shutil.copy("out/model.json", "model.json")
+    stop = ""
+    if whole.seconds > 1 and "first" not in name:
+        stopped = run(command, whole.seconds / 2)
+        left = [*Path().glob("out/*"), *Path().glob(".edgebf-*")]
+        stop = (
+            f"{stopped.seconds - whole.seconds / 2:.1f}"
+            + " FILES" * bool(left)
+            + " TRACE" * stopped.traceback
+        )
+    print(f"| {name} | {whole.seconds:.1f} | {whole.mib:.0f} | {whole.silence_s:.1f} | {stop} |", flush=True)
+
+
+def main() -> None:
+    print("| Command | Seconds | Peak MiB | Longest silence, s | Ctrl-C, s |\n|---|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        os.environ.update(NUMBA_CACHE_DIR=f"{scratch}/cache", TERM="xterm")
+        os.environ.pop("OPENBLAS_NUM_THREADS", None)  # as a user has it
+        subprocess.run([sys.executable, "-c", INPUTS], check=True)
+        for name, changes in SCENARIOS.items():
+            Path(f"{name}.json").write_text(json.dumps(REFERENCE | changes))
+        for name, command in CASES.items():
+            if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
+                measure(name, command)
+
+
+if __name__ == "__main__":
+    main()
