@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgebf.beamformer.learning import Learning, counted, phasors
+from edgebf.beamformer.learning import Learning, counted, largest_part, phasors
 from edgebf.firmware_model.design import Network, Phasors, Reals
 from edgebf.firmware_model.errors import InputError
 from edgebf.kernels import batch, epoch_tables
@@ -66,11 +66,11 @@ class Batch:
         self._put(self.state, "centres", centres)
         self.state.write("variances", shape.start_variance * (1 + 1j))
         for name in ("eta_w", "eta_gamma", "eta_sigma", "variance_floor"):
-            self.state.write(name, self.checked(self.state, name, getattr(learning, name)).real)
+            self.state.write(name, self._checked(self.state, name, getattr(learning, name)).real)
 
     def constrain(self, steering: ArrayLike, desired: ArrayLike) -> None:
         """Replace the constraints with as many others. The networks keep what they have learnt."""
-        fields = self.checked(self.constraints, "desired", desired)
+        fields = self._checked(self.constraints, "desired", desired)
         self._put(self.constraints, "steering", steering)
         self.constraints.write("desired", fields)
 
@@ -137,7 +137,7 @@ class Batch:
             raise InputError(f"network: must have {neurons} neurons{' and no bias' if neurons else ''}")
         weights = np.transpose(network.weights) if neurons else np.asarray(network.bias)[None]
         fields = {"weights": weights, "centres": network.centres, "variances": network.variances}
-        checked = {name: self.checked(self.state, name, values) for name, values in fields.items()}
+        checked = {name: self._checked(self.state, name, values) for name, values in fields.items()}
         if (checked["variances"].view(float) <= 0).any():
             raise InputError("variances: both parts must be positive")
         for name, values in checked.items():
@@ -149,15 +149,15 @@ class Batch:
         tabled = alone and epoch_tables.repay(self.shape, self._lanes(), epochs)
         return self._kernel(batch.train_by_tables if tabled else batch.train)
 
-    def checked(self, store: Interleaved, name: str, values: ArrayLike, alias: str = "") -> Phasors:
+    def _checked(self, store: Interleaved, name: str, values: ArrayLike) -> Phasors:
         """Values for a field, refused if they have another shape or would saturate."""
         field, number_format = store.layout[name], self.learning.number_format
         assert field.signal
-        largest = (field.signal.peak or field.signal.limit) if number_format.fixed else 1e9
-        return phasors(alias or name, values, largest, field.shape, (self.beams, *field.shape))
+        largest = largest_part(number_format, field.signal)
+        return phasors(name, values, largest, field.shape, (self.beams, *field.shape))
 
     def _put(self, store: Interleaved, name: str, values: ArrayLike) -> None:
-        store.write(name, self.checked(store, name, values))
+        store.write(name, self._checked(store, name, values))
 
     def _checked_order(self, order: ArrayLike, epochs: int) -> NDArray[Any]:
         orders, shape = np.asarray(order), (self.beams, epochs, self.shape.sensors)

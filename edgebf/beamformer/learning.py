@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from edgebf.firmware_model.design import Phasors
 from edgebf.firmware_model.errors import InputError
 from edgebf.kernels.epoch_layout import Shape
-from edgebf.kernels.formats import FORMATS, Format
+from edgebf.kernels.formats import FORMATS, Format, Signal
 from edgebf.kernels.neurons import PAPER_AMPLIFIER
 
 Algorithm = Literal["cmm-rbf", "cmm-rbf-raw", "nlms", "lms"]
@@ -74,6 +74,11 @@ def counted(name: str, value: object, least: int, most: int) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"{name}: must be a whole number from {least} to {most:,}, not {value!r}")
     return int(value)
+
+
+def largest_part(number_format: Format, signal: Signal) -> float:
+    """The most that a caller may store in a signal."""
+    return (signal.peak or signal.limit) if number_format.fixed else 1e9
 
 
 def phasors(name: str, values: ArrayLike, largest: float, *shapes: tuple[int, ...]) -> Phasors:

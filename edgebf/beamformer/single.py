@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from edgebf.antenna import Array
 from edgebf.beamformer.batch import Batch
-from edgebf.beamformer.learning import Learning, phasors
+from edgebf.beamformer.learning import Learning, largest_part, phasors
 from edgebf.firmware_model.design import Network, Phasors, Reals
 from edgebf.firmware_model.errors import InputError
 from edgebf.kernels import epoch
-from edgebf.kernels.batch import Interleaved
 from edgebf.kernels.epoch_layout import FIELD, MSE
 from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.layout import Buffer, allocate
 from edgebf.progress import Progress, silent
 
 _POWERS = ("amplifier_linear", "amplifier_square", "amplifier_cube")
@@ -32,8 +32,18 @@ class Beamformer:
         self._batch = Batch(self._steering(directions), desired, self.learning, beams=1)
         self.aim(directions, desired)
         number_format = self.learning.number_format
-        # `epoch` is called in users' own loops, so all that it needs is looked up once.
-        self._epoch = self._kernel(epoch.epoch)
+        # `epoch`, `currents` and `update` are called in users' own loops, so all they need is looked up once.
+        shape = self._batch.shape
+        self._epoch, self._excite, self._update = (
+            Kernel(body, shape, number_format).function()
+            for body in (epoch.epoch, epoch.currents, epoch.update)
+        )
+        self._currents, self._sensor_layout = (
+            shape.state(number_format)["currents"],
+            shape.constraints(number_format, 1),
+        )
+        self._sensor, self._sensor_direction = allocate(self._sensor_layout.nbytes), b""
+        self._desired = self._sensor_layout["desired"].raw(self._sensor)[:, 0]
         self._mse, self._mse_lsb = np.zeros(1, number_format.dtype(MSE)), number_format.lsb(MSE)
         self._state, self._constraints = self._batch.state.buffer, self._batch.constraints.buffer
 
@@ -56,14 +66,14 @@ class Beamformer:
 
     def currents(self, direction: ArrayLike | None = None) -> Phasors:
         """The currents (P,), before the amplifiers, when the input is that direction or the boresight."""
-        self._kernel(epoch.currents)(self._state, self._constraint(direction, 0).buffer)
-        return self._batch.state.read("currents", 0)
+        self._excite(self._state, self._towards(self.boresight if direction is None else direction))
+        return self._currents.read(self._state[0])
 
     def update(self, direction: ArrayLike, desired: complex, measured: complex) -> None:
         """One sensor's step on real hardware: `measured` is its field from `currents(direction)`."""
-        field = self._batch.checked(self._single(), "desired", [measured], "measured")
-        raw = self.learning.number_format.encode(FIELD, field.view(float))
-        self._kernel(epoch.update)(self._state, self._constraint(direction, desired).buffer, raw)
+        wanted, raw = self._field("desired", desired), self._field("measured", measured)
+        self._desired[:] = wanted
+        self._update(self._state, self._towards(direction), raw)
 
     def pattern(self, directions: ArrayLike) -> Phasors:
         """The field (K,) of the boresight's currents, through the amplifiers."""
@@ -108,20 +118,21 @@ class Beamformer:
             raise InputError(f"{path}: {error}") from None
         return beamformer
 
-    def _kernel(self, body: Any) -> Any:
-        return Kernel(body, self._batch.shape, self.learning.number_format).function()
-
     def _steering(self, directions: ArrayLike) -> Phasors:
         return self.array.steering(_unit_vectors(directions))
 
-    def _single(self) -> Interleaved:
-        return Interleaved(self._batch.shape.constraints(self.learning.number_format, 1), 1, 1)
+    def _towards(self, direction: ArrayLike) -> Buffer:
+        """One sensor's constraint. `update` follows `currents`, so the last steering vector is kept."""
+        key = phasors("directions", direction, np.inf, (3,), (1, 3)).tobytes()
+        if key != self._sensor_direction:
+            self._sensor_layout["steering"].write(self._sensor, self._steering(direction))
+            self._sensor_direction = key
+        return self._sensor
 
-    def _constraint(self, direction: ArrayLike | None, desired: complex) -> Interleaved:
-        steering, single = self._steering(self.boresight if direction is None else direction), self._single()
-        single.write("steering", self._batch.checked(single, "steering", steering))
-        single.write("desired", self._batch.checked(single, "desired", [desired]))
-        return single
+    def _field(self, name: str, value: complex) -> NDArray[Any]:
+        number_format = self.learning.number_format
+        field = phasors(name, [value], largest_part(number_format, FIELD), (1,))
+        return number_format.encode(FIELD, field.view(float))
 
 
 def _unit_vectors(directions: ArrayLike) -> Reals:
