@@ -56,7 +56,10 @@ def test_the_constraints_are_those_of_the_reference_vectors(data, key):
 @pytest.mark.parametrize("key", PROBLEMS)
 def test_the_printed_weight_step_diverges(key):
     beams = Batch(PROBLEMS[key].steering(160), DESIRED, Learning("cmm-rbf-raw", eta_w=0.7), beams=RUNS)
-    assert not beams.train(3, shuffle=0)[:, -1].mean() < 1
+    worst, last = np.nanmedian((errors := beams.train(3, shuffle=0)).max(axis=1)), np.nanmedian(errors[:, -1])
+    assert worst > 1
+    # On the circle the blow-up throws every centre away, which leaves the error of radiating nothing.
+    assert last > 0.999 * np.mean(np.abs(DESIRED) ** 2)
 
 
 def test_q15_radiates_as_float32_does(summary):
