@@ -6,6 +6,7 @@ import pkgutil
 import sys
 
 from edgebf.cli.app import app
+from edgebf.cli.interrupt import stopping_on_interrupt
 from edgebf.firmware_model.errors import InputError
 
 for module in pkgutil.iter_modules(__path__):
@@ -17,7 +18,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a satellite's name may not suit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="edgebf")
+        with stopping_on_interrupt():
+            app(prog_name="edgebf")
     except InputError as error:
         print(f"edgebf: {error}", file=sys.stderr)
         sys.exit(2)
