@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgebf.antenna import Array, build_array
+from edgebf.blas import one_blas_thread
 from edgebf.calibration.correct import commanded, fit_network
 from edgebf.calibration.coverage import rehearsal_error
 from edgebf.calibration.held_out import HeldOut, assess, refuse_misread
@@ -85,6 +86,7 @@ def simulate_measurements(scenario: Scenario, measurements: int | None = None) -
     return plan.measured(plant.measure(plant.radiate(plan.currents), plan.probes))
 
 
+@one_blas_thread()
 def calibrate(
     scenario: Scenario,
     measurements: Measurements | int | None = None,
