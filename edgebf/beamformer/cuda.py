@@ -26,7 +26,7 @@ def thread_function(kernel: Kernel) -> Any:
         function = kernel.function()
 
         def body(arguments: tuple[Any, ...]) -> None:
-            function(*(getattr(argument, "_ary", argument) for argument in arguments))
+            function(*(each if np.isscalar(each) else np.asarray(each) for each in arguments))
     else:
         from numba.cuda.extending import intrinsic
 
