@@ -12,6 +12,7 @@ from edgebf.kernels.formats import Format, Signal
 
 Buffer = NDArray[np.uint8]
 CACHE_LINE = 64
+_ALIASING = 256
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,11 @@ class Field:
     @property
     def stored_shape(self) -> tuple[int, ...]:
         *rows, length = self.shape or (1,)
-        return (*rows, 2 if self.complex else 1, length if self.packed else padded(length))
+        if not self.packed:
+            length = padded(length)
+            # Rows that are whole pages apart share a cache set, and a pass walks more than a set holds.
+            length += CACHE_LINE // self.dtype.itemsize if rows and length % _ALIASING == 0 else 0
+        return (*rows, 2 if self.complex else 1, length)
 
     @property
     def nbytes(self) -> int:
