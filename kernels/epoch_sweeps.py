@@ -22,13 +22,13 @@ Sensor = Int | int | None
 TILE = 4  # rows whose sums and coefficients fit the registers together
 
 
-def tiles(rows: int) -> Iterator[tuple[Sequence[Any], bool]]:
+def tiles(rows: int, size: int = TILE) -> Iterator[tuple[Sequence[Any], bool]]:
     """Rows in groups, and whether a group is the first. The odd ones out are dealt with first."""
-    whole = (rows - 1) // TILE * TILE
+    whole = (rows - 1) // size * size
     yield range(whole, rows), True
     if whole:
-        for start in loop(whole, step=TILE):
-            yield [start + k for k in range(TILE)], False
+        for start in loop(whole, step=size):
+            yield [start + k for k in range(size)], False
 
 
 def totals(tile: Sequence[Any], sums: Sequence[Sum]) -> Iterator[tuple[Any, Real]]:
@@ -89,7 +89,10 @@ class Sweeps:
         shape, weights, currents = self.shape, self.network.weights, self.network.currents
         # Each chain costs an addition. Wide vectors can spare it, and a row of one register most needs it.
         chains = 1 if current().lanes < 8 else TILE if shape.elements <= current().lanes else 2
-        for tile, first in tiles(shape.rows):
+        # AVX2 has half the registers. Fixed point rounds once a tile, so its tiles are the same everywhere.
+        cramped = current().vector_bytes == 32 and not current().format.fixed
+        halved = cramped and shape.elements > 2 * current().lanes
+        for tile, first in tiles(shape.rows, TILE // 2 if halved else TILE):
             sums = [ComplexSum(shape.elements) for _ in tile]
             steps = _coefficients(self.work.steps, tile)
             activations = _coefficients(self.work.activations, tile)
