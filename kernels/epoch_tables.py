@@ -29,7 +29,7 @@ def repay(shape: Shape, lanes: int, count: int) -> bool:
     """Whether so many epochs are quicker with tables. Costs are vector operations a step, roughly."""
     neurons, sensors, registers = shape.neurons, shape.sensors, -(-shape.elements // lanes)
     saved = 8 * neurons * registers + 8 * neurons + 40
-    upkeep = 14 * -(-sensors * padded(neurons) // lanes)
+    upkeep = 15 * -(-sensors * padded(neurons) // lanes)
     setting_up = (2 * registers + 8) * sensors + (10 * registers + 24) * neurons
     cells = padded(sensors) * max(padded(neurons), sensors)
     return neurons > 0 and cells <= _MOST_CELLS and setting_up < (saved - upkeep) * (count - 1)
