@@ -12,7 +12,7 @@ from edgebf.kernels.formats import Format, Signal
 
 Buffer = NDArray[np.uint8]
 CACHE_LINE = 64
-_ALIASING = 256
+_ALIASING = 256  # rows of a multiple of so many numbers get a gap
 
 
 @dataclass(frozen=True)

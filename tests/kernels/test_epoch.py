@@ -84,6 +84,8 @@ def test_reference_vectors(cases, name, number_format, body, beams, error):
         ((7, 3, 11), batch.train_by_tables, 16, 70),  # more than one filling of the tables
         ((37, 18, 3), batch.train_by_tables, 64, 3),
         ((100, 2, 19), batch.train_by_tables, 64, 3),
+        ((256, 5, 3), batch.train, 32, 2),  # rows with a gap between them, in halved tiles
+        ((250, 5, 3), batch.train_by_tables, 32, 2),
     ],
 )
 def test_any_size_matches_numpy(size, body, vector_bytes, epochs):
