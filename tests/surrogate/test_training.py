@@ -33,12 +33,11 @@ def test_step_is_damped_least_squares_in_either_space(weights, samples):
 
 def test_early_stopping_keeps_the_network_from_learning_noise():
     rng = np.random.default_rng(0)
-    inputs, fresh = rng.uniform(0, 100, (2, 2, 200))
-    examples = Examples(inputs, inputs[0] / 10 + rng.normal(0, 0.5, 200), np.ones(200), np.inf)
+    inputs, fresh = rng.uniform(0, 100, (2, 2, 300))
+    examples = Examples(inputs, inputs[0] / 10 + rng.normal(0, 0.5, 300), np.ones(300), np.inf)
     fit = fit_network(examples, Recipe((20, 20), "tanh", 300, 25, 1, 3), rng, lambda done: None)
     assert len(fit.history) == fit.history[:, 1].argmin() + 26
-    # Rounding steers the fit. Over 12 seeds the kept network errs by 0.16 to 0.26, and the noise is 0.5.
-    assert np.std(fit.network.at(*fresh) - fresh[0] / 10) < 0.33
+    assert np.std(fit.network.at(*fresh) - fresh[0] / 10) < 0.25
 
 
 def test_forward_networks_match_the_solver_between_the_grid_points(trained):
