@@ -12,7 +12,9 @@ from edgebf.kernels.formats import Format, Signal
 
 Buffer = NDArray[np.uint8]
 CACHE_LINE = 64
-_ALIASING = 256  # rows of a multiple of so many numbers get a gap
+# Rows of a multiple of so many numbers fall in few cache sets, which a pass over several overflows.
+# They get a cache line's gap.
+_ALIASING = 256
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,6 @@ class Field:
         *rows, length = self.shape or (1,)
         if not self.packed:
             length = padded(length)
-            # Rows that are whole pages apart share a cache set, and a pass walks more than a set holds.
             length += CACHE_LINE // self.dtype.itemsize if rows and length % _ALIASING == 0 else 0
         return (*rows, 2 if self.complex else 1, length)
 
