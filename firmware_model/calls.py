@@ -7,17 +7,17 @@ from collections.abc import Callable
 from functools import partial
 
 from edgebf.firmware_model.state import Mode, Status, state_layout, watched
-from edgebf.kernels import feedback, network
-from edgebf.kernels.excitation import excite, how_often
 from edgebf.kernels.fixed import Fixed
 from edgebf.kernels.flow import Variable, blocks, loop, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Pointer, Record, View
 from edgebf.kernels.neurons import amplify
-from edgebf.kernels.steering import relative_steering
 from edgebf.kernels.trace import current
-from edgebf.kernels.tracker import CURRENT, DIRECTION, MEASUREMENT, SHARE, SWEEP, Sizes
+from edgebf.kernels.tracking import feedback, network
+from edgebf.kernels.tracking.excitation import excite, how_often
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, SHARE, SWEEP, Sizes
+from edgebf.kernels.tracking.steering import relative_steering
 
 _PATIENCE = 4  # excitations without learning before the controller holds
 _COVERAGE = 4  # measurements an element before it counts as tracking

@@ -13,7 +13,7 @@ from edgebf.firmware_model.design import Design, Network, Phasors, Reals, Settin
 from edgebf.firmware_model.errors import InputError
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
 from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.tracker import CURRENT, DIRECTION, MEASUREMENT
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 
 _STATUSES = tuple(Status)  # indexing is several times quicker than calling the enumeration
 

@@ -19,7 +19,7 @@ from edgebf.firmware_model.state import Mode, state_layout
 from edgebf.firmware_model.weight_chips import chip_error_power, chip_for
 from edgebf.kernels.formats import FORMATS, Format, Signal
 from edgebf.kernels.layout import Buffer, allocate
-from edgebf.kernels.tracker import CENTRE, PATTERN_NODES, WEIGHT, Sizes
+from edgebf.kernels.tracking.sizes import CENTRE, PATTERN_NODES, WEIGHT, Sizes
 
 MOST_DRIVE_DB = 10.0  # what the currents' fixed-point range has room for
 _DEFAULT_NEURONS = 4

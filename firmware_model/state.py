@@ -3,12 +3,12 @@
 from enum import IntEnum
 from functools import cache
 
-from edgebf.kernels import tracker as signals
-from edgebf.kernels.feedback import MEMORY
 from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.layout import Layout
 from edgebf.kernels.neurons import ACTIVATION, REMOTENESS
-from edgebf.kernels.tracker import PATTERN_NODES, SWEEP, Sizes
+from edgebf.kernels.tracking import sizes as signals
+from edgebf.kernels.tracking.feedback import MEMORY
+from edgebf.kernels.tracking.sizes import PATTERN_NODES, SWEEP, Sizes
 
 
 class Mode(IntEnum):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from edgebf.firmware_model.design import Reals, WeightHardware
-from edgebf.kernels.tracker import Chip
+from edgebf.kernels.tracking.sizes import Chip
 
 # The data sheet gives 31 dB in steps of at most 0.5 dB. The maker's Linux driver lists 128 phase
 # states, 2.8125 degrees apart, so the phase code is the row of that table.

@@ -11,8 +11,8 @@ import numba
 
 @cache
 def source_hash(folder: Path) -> str:
-    """A digest of the Python files in a folder."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()
+    """A digest of the Python files in a folder and below it."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))).hexdigest()
 
 
 def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:

@@ -14,9 +14,9 @@ from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.compiler import compile_object
 from edgebf.firmware_model.export.library import write_template
 from edgebf.firmware_model.export.targets import Target
-from edgebf.kernels.epoch import epoch
-from edgebf.kernels.epoch_layout import MSE
 from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.paper.epoch import epoch
+from edgebf.kernels.paper.layout import MSE
 
 SEVEN = "x86-64", "aarch64", "armv7", "cortex-m7", "cortex-m4f", "cortex-m0", "riscv32"
 SIZES = 16, 4, 10

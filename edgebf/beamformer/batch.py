@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.beamformer.learning import Learning, counted, largest_part, phasors
 from edgebf.firmware_model.design import Network, Phasors, Reals
 from edgebf.firmware_model.errors import InputError
-from edgebf.kernels import batch, epoch_tables
-from edgebf.kernels.batch import Interleaved, Plan
-from edgebf.kernels.epoch_layout import MSE, Shape
 from edgebf.kernels.kernel import Kernel, host_vector_bytes
 from edgebf.kernels.layout import allocate
+from edgebf.kernels.paper import batch, tables
+from edgebf.kernels.paper.batch import Interleaved, Plan
+from edgebf.kernels.paper.layout import MSE, Shape
 from edgebf.progress import Progress, silent
 
 MOST_ERRORS, MOST_BYTES = 1 << 30, 1 << 34  # returned by one call; of networks and constraints
@@ -146,7 +146,7 @@ class Batch:
     def trainer(self, epochs: int) -> Kernel:
         """The kernel that is quickest for a call of so many epochs."""
         alone = self.plan.width == 1 and not self.learning.number_format.fixed
-        tabled = alone and epoch_tables.repay(self.shape, self._lanes(), epochs)
+        tabled = alone and tables.repay(self.shape, self._lanes(), epochs)
         return self._kernel(batch.train_by_tables if tabled else batch.train)
 
     def _checked(self, store: Interleaved, name: str, values: ArrayLike) -> Phasors:

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.beamformer.batch import Batch
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.errors import InputError
-from edgebf.kernels import batch
-from edgebf.kernels.batch import Interleaved
-from edgebf.kernels.epoch_layout import MSE, Shape
 from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.paper import batch
+from edgebf.kernels.paper.batch import Interleaved
+from edgebf.kernels.paper.layout import MSE, Shape
 
 WARP = 32  # so many beams are interleaved, which makes a warp's loads contiguous
 _THREADS_A_BLOCK = 128

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from edgebf.firmware_model.design import Phasors
 from edgebf.firmware_model.errors import InputError
-from edgebf.kernels.epoch_layout import Shape
 from edgebf.kernels.formats import FORMATS, Format, Signal
 from edgebf.kernels.neurons import PAPER_AMPLIFIER
+from edgebf.kernels.paper.layout import Shape
 
 Algorithm = Literal["cmm-rbf", "cmm-rbf-raw", "nlms", "lms"]
 MOST_ELEMENTS, MOST_NEURONS, MOST_SENSORS = 16384, 256, 4096

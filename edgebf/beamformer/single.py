@@ -12,10 +12,10 @@ from edgebf.beamformer.batch import Batch
 from edgebf.beamformer.learning import Learning, largest_part, phasors
 from edgebf.firmware_model.design import Network, Phasors, Reals
 from edgebf.firmware_model.errors import InputError
-from edgebf.kernels import epoch
-from edgebf.kernels.epoch_layout import FIELD, MSE
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import Buffer, allocate
+from edgebf.kernels.paper import epoch
+from edgebf.kernels.paper.layout import FIELD, MSE
 from edgebf.progress import Progress, silent
 
 _POWERS = ("amplifier_linear", "amplifier_square", "amplifier_cube")

@@ -12,11 +12,11 @@ from edgebf.benchmark.stopwatch import Call, Contender, compiled, interpreted
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.flight import Flight, build_design
-from edgebf.kernels import batch, epoch
-from edgebf.kernels.epoch_layout import MSE
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import allocate
-from edgebf.kernels.tracker import CURRENT, DIRECTION, MEASUREMENT
+from edgebf.kernels.paper import batch, epoch
+from edgebf.kernels.paper.layout import MSE
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 

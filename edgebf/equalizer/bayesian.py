@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.symbols import MOST_STATES, Samples, finite_samples, most_taps, one_of
 from edgebf.firmware_model.errors import InputError
-from edgebf.kernels.equalizer import equalize
-from edgebf.kernels.equalizer_state import SAMPLE, Sizes, Soft
+from edgebf.kernels.equalizer.state import SAMPLE, Sizes, Soft
+from edgebf.kernels.equalizer.stream import equalize
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import allocate

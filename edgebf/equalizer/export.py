@@ -8,7 +8,7 @@ from edgebf.equalizer.bayesian import Equalizer
 from edgebf.equalizer.channel import Source
 from edgebf.equalizer.stored import load_equalizer
 from edgebf.firmware_model.export.part import Array, Call, Count, Part, Step
-from edgebf.kernels.equalizer_state import CHUNK, SAMPLE
+from edgebf.kernels.equalizer.state import CHUNK, SAMPLE
 
 
 def library_part(file: Path, number_format: str) -> Part:

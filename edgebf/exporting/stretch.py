@@ -9,7 +9,7 @@ from edgebf.antenna import Array
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.part import Step
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.tracker import CURRENT, DIRECTION, MEASUREMENT
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 from edgebf.orbit import find_pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.interpolate import griddata
 
 from edgebf.firmware_model.design import Reals
-from edgebf.kernels.inference import taper_feature
+from edgebf.kernels.surrogate import taper_feature
 from edgebf.surrogate.cut import Cut
 from edgebf.surrogate.dataset import Dataset
 from edgebf.surrogate.design import meets_target

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.firmware_model.design import Reals
-from edgebf.kernels.inference import taper_feature
+from edgebf.kernels.surrogate import taper_feature
 from edgebf.surrogate.cut import Cut
 
 MAX_PHASE_DEG, MIN_SIGMA, PAPER_MAX_SIGMA = 170.0, 0.5, 5.0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
-from edgebf.kernels.inference import BROADSIDE_DEG
+from edgebf.kernels.surrogate import BROADSIDE_DEG
 from edgebf.progress import Progress, silent
 from edgebf.surrogate.contour import trace_beam
 from edgebf.surrogate.cut import Cut

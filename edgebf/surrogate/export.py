@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from edgebf.firmware_model.export.part import Array, Call, Count, Part, Step
-from edgebf.kernels.inference import VALUE, predict
+from edgebf.kernels.surrogate import VALUE, predict
 from edgebf.surrogate.dataset import MAX_PHASE_DEG, MIN_SIGMA
 from edgebf.surrogate.model_file import load_surrogate
 

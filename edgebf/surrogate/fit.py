@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from edgebf.firmware_model.design import Reals
-from edgebf.kernels.inference import Activation
+from edgebf.kernels.surrogate import Activation
 from edgebf.surrogate.perceptron import Perceptron, Singles
 
 VALIDATION_SHARE = 0.15

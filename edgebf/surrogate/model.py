@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from edgebf.firmware_model.design import Reals
 from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.inference import BROADSIDE_DEG, InferenceSizes, predict, taper_feature
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import Buffer, allocate
+from edgebf.kernels.surrogate import BROADSIDE_DEG, InferenceSizes, predict, taper_feature
 from edgebf.surrogate.dataset import MAX_PHASE_DEG, MIN_SIGMA, sigma_from_feature
 from edgebf.surrogate.geometry import DipoleArray, check_range
 from edgebf.surrogate.perceptron import Perceptron

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from edgebf.kernels.inference import Activation
+from edgebf.kernels.surrogate import Activation
 from edgebf.stored_file import StoredFile
 from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.model import Networks, Surrogate

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.firmware_model.design import Reals
-from edgebf.kernels.inference import Activation, activate
+from edgebf.kernels.surrogate import Activation, activate
 
 Singles = NDArray[np.float32]
 

@@ -8,7 +8,7 @@ import numpy as np
 from edgebf.blas import one_blas_thread
 from edgebf.firmware_model.design import Reals
 from edgebf.firmware_model.errors import InputError
-from edgebf.kernels.inference import BROADSIDE_DEG, taper_feature
+from edgebf.kernels.surrogate import BROADSIDE_DEG, taper_feature
 from edgebf.progress import Progress, silent
 from edgebf.surrogate.accuracy import Accuracy, measure_accuracy
 from edgebf.surrogate.contour import trace_beam

@@ -8,7 +8,7 @@ from edgebf.firmware_model.export.part import Array, Call, Part, Step
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout
 from edgebf.kernels.memory import Pointer, Record
 from edgebf.kernels.trace import current
-from edgebf.kernels.tracker import CURRENT, DIRECTION, MEASUREMENT, Sizes
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, Sizes
 
 REPORT = {"mode": "one of the MODE_ values", **COUNTERS}
 _PLANAR = "every real part, then every imaginary part"

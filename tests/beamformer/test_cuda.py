@@ -11,10 +11,10 @@ from numba import cuda, types
 
 from edgebf.beamformer.cuda import WARP, CudaBatch, thread_function
 from edgebf.firmware_model.errors import InputError
-from edgebf.kernels import batch
-from edgebf.kernels.epoch_layout import Shape
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.paper import batch
+from edgebf.kernels.paper.layout import Shape
 
 
 def test_the_device_agrees_with_the_processor():

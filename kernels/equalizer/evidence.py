@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from edgebf.kernels.equalizer_state import Sizes
+from edgebf.kernels.equalizer.state import Sizes
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import divide, exp2_negative, log2
 from edgebf.kernels.lanes import Flag

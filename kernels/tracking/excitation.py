@@ -1,17 +1,17 @@
 """From a boresight to the currents that the array is driven with."""
 
-from edgebf.kernels import network
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Variable, blocks, when
 from edgebf.kernels.functions import constant, divide, sqrt
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Record
-from edgebf.kernels.probes import choose_probes
-from edgebf.kernels.quantisers import quantise
 from edgebf.kernels.real import Real
-from edgebf.kernels.steering import steer
 from edgebf.kernels.sums import ComplexSum
-from edgebf.kernels.tracker import CURRENT, ERROR, SHARE, Sizes
+from edgebf.kernels.tracking import network
+from edgebf.kernels.tracking.codes import quantise
+from edgebf.kernels.tracking.probes import choose_probes
+from edgebf.kernels.tracking.sizes import CURRENT, ERROR, SHARE, Sizes
+from edgebf.kernels.tracking.steering import steer
 
 _STRAIN_RATE = 1 / 32
 

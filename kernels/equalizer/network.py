@@ -4,8 +4,8 @@ It serves where a decision waits for the one before, and where the trellis would
 """
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.equalizer_evidence import Basis, Evidence, farther
-from edgebf.kernels.equalizer_state import SAMPLE, Run, Sizes, spread
+from edgebf.kernels.equalizer.evidence import Basis, Evidence, farther
+from edgebf.kernels.equalizer.state import SAMPLE, Run, Sizes, spread
 from edgebf.kernels.flow import Block, Variable, blocks, loop
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant, from_int

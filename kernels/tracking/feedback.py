@@ -4,17 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.excitation import complex_ratio
 from edgebf.kernels.flow import Block, Variable, blocks, loop, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant, divide, from_int, sqrt
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Record, View
-from edgebf.kernels.probes import group_size, is_strained
 from edgebf.kernels.real import Real
-from edgebf.kernels.steering import Direction, relative_steering, unit
 from edgebf.kernels.sums import ComplexSum, Sum
-from edgebf.kernels.tracker import (
+from edgebf.kernels.tracking.excitation import complex_ratio
+from edgebf.kernels.tracking.probes import group_size, is_strained
+from edgebf.kernels.tracking.sizes import (
     CURRENT,
     ERROR,
     GAIN,
@@ -28,6 +27,7 @@ from edgebf.kernels.tracker import (
     SWEEP,
     Sizes,
 )
+from edgebf.kernels.tracking.steering import Direction, relative_steering, unit
 
 MEMORY = Signal("memory", 2048.0, long=True)
 _WEAKEST_GAIN = 1 / 16

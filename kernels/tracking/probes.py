@@ -10,8 +10,8 @@ from edgebf.kernels.functions import divide, from_int, phasor, sqrt
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
-from edgebf.kernels.steering import Direction
-from edgebf.kernels.tracker import SHARE, STEERING, Sizes
+from edgebf.kernels.tracking.sizes import SHARE, STEERING, Sizes
+from edgebf.kernels.tracking.steering import Direction
 
 _PLASTIC = 1.324717957244746  # multiples of its inverse powers fill a square more evenly than any others
 _LOWEST = 0.995  # the cosine of the lowest probe's elevation, 5.7 degrees: most elements are deaf below

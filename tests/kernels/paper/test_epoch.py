@@ -11,10 +11,10 @@ from edgebf.beamformer import Batch, Learning
 from edgebf.benchmark.peers import array_step
 from edgebf.benchmark.problem import yardstick_batch
 from edgebf.firmware_model.design import Network
-from edgebf.kernels import batch, epoch
-from edgebf.kernels.epoch_layout import MSE
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import allocate
+from edgebf.kernels.paper import batch, epoch
+from edgebf.kernels.paper.layout import MSE
 
 
 def phasors(pairs):

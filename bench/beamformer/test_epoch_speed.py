@@ -1,4 +1,4 @@
-"""The cases of `edgebf bench` under pytest-benchmark: `pytest bench/epoch`.
+"""The cases of `edgebf bench` under pytest-benchmark: `pytest bench/beamformer`.
 
 A call here is several rounds with their resets. `ns_per_epoch` in `extra_info` is the best, without reset.
 """

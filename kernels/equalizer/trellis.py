@@ -8,8 +8,8 @@ Summing out one symbol at a time from both ends of the input therefore gives the
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from edgebf.kernels.equalizer_evidence import Basis, Evidence, farther
-from edgebf.kernels.equalizer_state import Sizes, spread
+from edgebf.kernels.equalizer.evidence import Basis, Evidence, farther
+from edgebf.kernels.equalizer.state import Sizes, spread
 from edgebf.kernels.flow import Block, loop
 from edgebf.kernels.functions import constant
 from edgebf.kernels.layout import Layout

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.epoch_layout import CENTRE, FIELD, Shape
 from edgebf.kernels.flow import Block, blocks, loop, padded
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record, View
 from edgebf.kernels.neurons import amplifier_gain, moved_centre
+from edgebf.kernels.paper.layout import CENTRE, FIELD, Shape
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, Sum, fold
 from edgebf.kernels.trace import current

@@ -8,15 +8,15 @@ products of the steering vectors, with no pass over the elements; and the centre
 from operator import mul
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.epoch import Beam
-from edgebf.kernels.epoch_layout import FIELD, MSE, Shape
-from edgebf.kernels.epoch_sweeps import TILE, tiles, totals
 from edgebf.kernels.flow import Block, Variable, blocks, loop, padded
 from edgebf.kernels.functions import constant
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
 from edgebf.kernels.memory import Pointer, scratch
 from edgebf.kernels.neurons import moved_centre
+from edgebf.kernels.paper.epoch import Beam
+from edgebf.kernels.paper.layout import FIELD, MSE, Shape
+from edgebf.kernels.paper.sweeps import TILE, tiles, totals
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, Sum
 from edgebf.kernels.trace import current

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from edgebf.kernels.equalizer_evidence import Basis
-from edgebf.kernels.equalizer_network import track_levels, weigh_centres
-from edgebf.kernels.equalizer_state import CHUNK, SAMPLE, Sizes
-from edgebf.kernels.equalizer_trellis import weigh_trellis
+from edgebf.kernels.equalizer.evidence import Basis
+from edgebf.kernels.equalizer.network import track_levels, weigh_centres
+from edgebf.kernels.equalizer.state import CHUNK, SAMPLE, Sizes
+from edgebf.kernels.equalizer.trellis import weigh_trellis
 from edgebf.kernels.flow import MOST_LANES, Block, loop, when
 from edgebf.kernels.lanes import Flag, Int, Lanes
 from edgebf.kernels.memory import Pointer, Record, View

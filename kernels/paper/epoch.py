@@ -4,13 +4,13 @@ from functools import partial
 from operator import mul
 
 from edgebf.kernels.complex import Complex, partwise
-from edgebf.kernels.epoch_layout import FIELD, MSE, Shape
-from edgebf.kernels.epoch_sweeps import Sensor, Sweeps
 from edgebf.kernels.flow import blocks, loop
 from edgebf.kernels.functions import constant, divide, flushed_difference
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Pointer, Record, scratch
 from edgebf.kernels.neurons import ACTIVATION, gaussian, moved_variance
+from edgebf.kernels.paper.layout import FIELD, MSE, Shape
+from edgebf.kernels.paper.sweeps import Sensor, Sweeps
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import current

@@ -7,7 +7,7 @@ from edgebf.kernels.functions import constant, divide
 from edgebf.kernels.memory import Record
 from edgebf.kernels.neurons import gaussian, moved_centre, moved_variance, sensitivity
 from edgebf.kernels.sums import ComplexSum, Sum
-from edgebf.kernels.tracker import CURRENT, GRADIENT, SHARE, SPREAD, Sizes
+from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, SHARE, SPREAD, Sizes
 
 _PULL = Signal("pull", 16.0, long=True)
 _TRAIL_RATE = 1 / 20  # how quickly the trail of past activations catches up

@@ -8,7 +8,7 @@ from edgebf.kernels.functions import constant, divide, phasor, sqrt
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
-from edgebf.kernels.tracker import DIRECTION, PATTERN_NODES, SHARE, STEERING, Sizes
+from edgebf.kernels.tracking.sizes import DIRECTION, PATTERN_NODES, SHARE, STEERING, Sizes
 
 Direction = Sequence[Real]
 

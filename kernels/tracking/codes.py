@@ -8,7 +8,7 @@ from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import divide, exp2_negative, from_int, log2, phasor
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.real import Real
-from edgebf.kernels.tracker import CURRENT, GRADIENT, SHARE, STEERING, Chip
+from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, SHARE, STEERING, Chip
 
 _OCTAVES = Signal("", 256.0, long=True)
 _DB_AN_OCTAVE = 10 * math.log10(2)  # of power

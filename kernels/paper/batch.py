@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgebf.kernels import epoch_tables
-from edgebf.kernels.epoch import currents, epoch
-from edgebf.kernels.epoch_layout import MSE, Shape
 from edgebf.kernels.flow import blocks, loop
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import CACHE_LINE, Layout, allocate
 from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.paper import tables
+from edgebf.kernels.paper.epoch import currents, epoch
+from edgebf.kernels.paper.layout import MSE, Shape
 from edgebf.kernels.trace import current, tracing
 
 
@@ -113,7 +113,7 @@ def train_by_tables(
     """As `train`, for groups of one beam in floating point."""
     for group in loop(groups):
         place = _Place(plan, group)
-        epoch_tables.epochs(
+        tables.epochs(
             plan.shape, place.state(states), place.constraints(constraints), place.mse(mse, epochs, 0), epochs
         )
 

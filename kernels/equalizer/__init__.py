@@ -1,0 +1,1 @@
+"""The RBF Bayesian equalizer's arithmetic."""

@@ -1,0 +1,1 @@
+"""The paper's epoch: one beam or a batch, on sensors that the caller gives."""
