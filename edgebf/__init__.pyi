@@ -1,4 +1,5 @@
 from .antenna import Array, Cosine, Dipole, Isotropic, build_array, directivity_dbi, taper
+from .base.errors import InputError
 from .beamformer import Batch, Beamformer, Learning
 from .calibration import (
     Calibration,
@@ -22,7 +23,6 @@ from .examples import example_text
 from .exporting import export_library
 from .firmware_model.controller import Controller
 from .firmware_model.design import Design, Network, Settings, WeightHardware
-from .firmware_model.errors import InputError
 from .flight import Flight, build_design
 from .network_file import load_network, save_network
 from .orbit import Pass, find_pass, find_passes

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.antenna import Array, Isotropic, scenario_taper
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
 from edgebf.firmware_model.conversion import codings
-from edgebf.firmware_model.design import Design, Phasors, Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.design import Design
 from edgebf.plant import Plant, loop
 from edgebf.plant.draws import Stage
 from edgebf.plant.receiver import Receiver, effective_snr_db

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edgebf.constants import LIGHT_KM_S
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.constants import LIGHT_KM_S
+from edgebf.base.errors import InputError
 from edgebf.orbit import Look
 from edgebf.scenario import Scenario
 

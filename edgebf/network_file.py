@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Network, Phasors, Reals
-from edgebf.firmware_model.errors import InputError
-from edgebf.stored_file import StoredFile
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.stored_file import StoredFile
+from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Network
 
 if TYPE_CHECKING:
     from edgebf.scenario import Scenario

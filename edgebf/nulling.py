@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.orbit.earth import unit
 
 FADE_DB = (1.5, 7.5)  # a null lets go between these levels above the taper's highest sidelobe

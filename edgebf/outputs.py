@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from edgebf.firmware_model.files import atomic_folder
-from edgebf.progress import Progress, silent
+from edgebf.base.files import atomic_folder
+from edgebf.base.progress import Progress, silent
 from edgebf.report import render_report
 from edgebf.scenario import Scenario
 from edgebf.studies.study import Study

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array, scenario_taper
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
 from edgebf.nulling import Nuller
 from edgebf.orbit import Pass
 from edgebf.orbit.earth import clears_earth, east_north_up

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
 from edgebf.firmware_model import conversion, startup
 from edgebf.firmware_model.calls import CALLS
-from edgebf.firmware_model.design import Design, Network, Phasors, Reals, Settings
-from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT

@@ -4,11 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
+from edgebf.base.arrays import Phasors, Reals
 
-Reals = NDArray[np.float64]
-Phasors = NDArray[np.complex128]
 Algorithm = Literal["cmm-rbf", "cmm-rbf-direct", "nlms", "nlms-direct", "lms", "open-loop"]
 DIRECT = ("cmm-rbf-direct", "nlms-direct", "lms")  # these learn the steering too
 WITHOUT_NEURONS = ("nlms", "nlms-direct", "lms")

@@ -4,17 +4,9 @@ import math
 
 import numpy as np
 
-from edgebf.firmware_model.design import (
-    DIRECT,
-    WITHOUT_NEURONS,
-    Design,
-    Network,
-    Phasors,
-    Reals,
-    Settings,
-    drive_limit,
-)
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Design, Network, Settings, drive_limit
 from edgebf.firmware_model.state import Mode, state_layout
 from edgebf.firmware_model.weight_chips import chip_error_power, chip_for
 from edgebf.kernels.formats import FORMATS, Format, Signal

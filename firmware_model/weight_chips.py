@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from edgebf.firmware_model.design import Reals, WeightHardware
+from edgebf.base.arrays import Reals
+from edgebf.firmware_model.design import WeightHardware
 from edgebf.kernels.tracking.sizes import Chip
 
 # The data sheet gives 31 dB in steps of at most 0.5 dB. The maker's Linux driver lists 128 phase

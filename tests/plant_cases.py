@@ -7,7 +7,7 @@ import numpy as np
 from damage import damaged
 
 from edgebf.antenna import build_array
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from plant_cases import phasors, plant, sky
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.flight import Flight, build_design
 
 SMALL = {"rows": 2, "columns": 3}

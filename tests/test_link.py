@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.link import air_masses, doppler_hz, link_budget, path_loss_db, scan_loss_db
 from edgebf.orbit import find_pass
 from edgebf.scenario import load_scenario

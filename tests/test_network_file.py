@@ -6,8 +6,8 @@ import pytest
 from damage import damaged
 
 from edgebf import network_file
+from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import Network
-from edgebf.firmware_model.errors import InputError
 from edgebf.network_file import Purpose, load_network, read_network, save_network
 
 PAIR = Purpose("correction", np.array([[-0.25, 0, 0], [0.25, 0, 0]]), 2.4e9, np.ones(2, complex), 10.0)

@@ -6,7 +6,7 @@ from sgp4.io import fix_checksum
 from skyfield.api import EarthSatellite, load, wgs84
 
 from edgebf.antenna import Array, build_array, scenario_taper, taper
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.nulling import Nuller, find_sidelobes
 from edgebf.orbit import find_pass
 from edgebf.orbit.earth import clears_earth, east_north_up

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from edgebf.antenna.elements import Cosine, Dipole, Element, Isotropic
 from edgebf.antenna.lattice import Integers, Lattice, find_lattice, find_rows
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
 
 NO_GAIN_DB = -30.0
 _BLOCK = 1 << 20  # steering entries held at once

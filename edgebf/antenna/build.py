@@ -7,8 +7,8 @@ import numpy as np
 from edgebf.antenna.array import Array
 from edgebf.antenna.elements import Cosine, Element
 from edgebf.antenna.tapers import taper
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
 
 if TYPE_CHECKING:
     from edgebf.scenario import Scenario

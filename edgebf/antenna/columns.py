@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from edgebf.antenna.lattice import Integers
-from edgebf.firmware_model.errors import InputError
-from edgebf.tables import ANGLE_UNITS, Column, Table
+from edgebf.base.errors import InputError
+from edgebf.base.tables import ANGLE_UNITS, Column, Table
 
 _HERTZ = {"Hz": 1.0, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9}
 _NEAR = 0.01

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgebf.antenna.array import Array
 from edgebf.antenna.elements import Isotropic, unit_vectors
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 
 _BLOCK = 1 << 20  # complex numbers held at once
 _KNOTS_PER_WAVELENGTH = 400  # a straight line between them is within 2e-5

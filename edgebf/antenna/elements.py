@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 
 
 def unit_vectors(theta_rad: Reals, phi_rad: Reals) -> Reals:

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.sampled import SampledElement
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.scenario import Scenario
 from edgebf.surrogate.coupled import CoupledArray, coupled_array
 from edgebf.surrogate.geometry import LIGHT_MM_GHZ, DipoleArray

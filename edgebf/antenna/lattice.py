@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 
 Integers = NDArray[np.int64]
 

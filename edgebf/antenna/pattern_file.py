@@ -9,9 +9,9 @@ from edgebf.antenna.columns import ELEMENT, FREQUENCY, PHASE, element_indices, r
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.lattice import Integers
 from edgebf.antenna.sampled import SampledElement
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.firmware_model.errors import InputError
-from edgebf.tables import ANGLE_UNITS, Column, Table, read_table
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.tables import ANGLE_UNITS, Column, Table, read_table
 
 _DECIBELS = dict.fromkeys(("dB", "dBi", "dBic", "dBV", "dBV/m"), "dB")
 _LINEAR = dict.fromkeys(("linear", "lin"), "linear")

@@ -6,11 +6,11 @@ import numpy as np
 
 from edgebf.antenna.array import nearest_neighbours
 from edgebf.antenna.columns import ELEMENT, element_indices
-from edgebf.constants import LIGHT_KM_S
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.constants import LIGHT_KM_S
+from edgebf.base.errors import InputError
+from edgebf.base.tables import Column, Table, read_table
 from edgebf.scenario.hardware import MAX_ELEMENTS, SPACINGS_WAVELENGTHS
-from edgebf.tables import Column, Table, read_table
 
 _METRES = {"mm": 1e-3, "cm": 1e-2, "m": 1.0}
 _UNITS = {

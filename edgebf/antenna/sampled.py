@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgebf.antenna.elements import Element, Isotropic, unit_vectors
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.jit import jit
 
 

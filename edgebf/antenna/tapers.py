@@ -3,8 +3,8 @@
 import numpy as np
 
 from edgebf.antenna.array import Array, nearest_neighbours
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
 
 
 def taper(

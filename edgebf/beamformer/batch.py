@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
 from edgebf.beamformer.learning import Learning, counted, largest_part, phasors
-from edgebf.firmware_model.design import Network, Phasors, Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.design import Network
 from edgebf.kernels.kernel import Kernel, host_vector_bytes
 from edgebf.kernels.layout import allocate
 from edgebf.kernels.paper import batch, tables
 from edgebf.kernels.paper.batch import Interleaved, Plan
 from edgebf.kernels.paper.layout import MSE, Shape
-from edgebf.progress import Progress, silent
 
 MOST_ERRORS, MOST_BYTES = 1 << 30, 1 << 34  # returned by one call; of networks and constraints
 _MOST_WEIGHTS_ACROSS_BEAMS = 256  # with more, a group of beams outgrows the cache

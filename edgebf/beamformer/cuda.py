@@ -8,9 +8,9 @@ import numpy as np
 from numba import cuda
 from numpy.typing import ArrayLike, NDArray
 
+from edgebf.base.errors import InputError
 from edgebf.beamformer.batch import Batch
 from edgebf.firmware_model.design import Network
-from edgebf.firmware_model.errors import InputError
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.paper import batch
 from edgebf.kernels.paper.batch import Interleaved

@@ -7,8 +7,8 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgebf.firmware_model.design import Phasors
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Phasors
+from edgebf.base.errors import InputError
 from edgebf.kernels.formats import FORMATS, Format, Signal
 from edgebf.kernels.neurons import PAPER_AMPLIFIER
 from edgebf.kernels.paper.layout import Shape

@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.antenna import Array
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
 from edgebf.beamformer.batch import Batch
 from edgebf.beamformer.learning import Learning, largest_part, phasors
-from edgebf.firmware_model.design import Network, Phasors, Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.design import Network
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import Buffer, allocate
 from edgebf.kernels.paper import epoch
 from edgebf.kernels.paper.layout import FIELD, MSE
-from edgebf.progress import Progress, silent
 
 _POWERS = ("amplifier_linear", "amplifier_square", "amplifier_cube")
 

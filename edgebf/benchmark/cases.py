@@ -6,11 +6,11 @@ from math import isqrt
 import numpy as np
 
 from edgebf.antenna import Array, build_array
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.beamformer import Batch, Beamformer
 from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
 from edgebf.benchmark.stopwatch import Call, Contender, compiled, interpreted
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.flight import Flight, build_design
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import allocate

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgebf.base.arrays import Phasors
 from edgebf.beamformer import Batch, Learning
-from edgebf.firmware_model.design import Phasors
 
 EPOCHS = 8  # after each reset
 ROUNDS = 2000

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import read_text
+from edgebf.base.errors import InputError
+from edgebf.base.files import read_text
 
 _Count = Annotated[int, Field(ge=0, le=1 << 40)]
 _Time = Annotated[float, Field(ge=1e-6, le=1e15)]

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
 from edgebf.beamformer import Learning
 from edgebf.beamformer.batch import usable_cores
 from edgebf.beamformer.learning import counted
@@ -16,8 +18,6 @@ from edgebf.benchmark.board import PowerMeter, describe_board
 from edgebf.benchmark.problem import ROUNDS, Size, yardstick_batch
 from edgebf.benchmark.results import Results, Timing
 from edgebf.benchmark.stopwatch import Contender, race
-from edgebf.firmware_model.errors import InputError
-from edgebf.progress import Progress, silent
 from edgebf.scenario import Scenario
 
 PAPER = Size(16, 4, 10)

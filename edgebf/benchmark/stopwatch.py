@@ -13,8 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from edgebf.base.arrays import Reals
 from edgebf.benchmark.problem import Size
-from edgebf.firmware_model.design import Reals
 from edgebf.kernels.jit import jit
 
 Call = tuple[Any, ...]

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from edgebf.antenna import Array
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.progress import Progress
 from edgebf.calibration.descent import descend
 from edgebf.calibration.hardware import HardwareModel
 from edgebf.calibration.plan import limited, over_disc, over_hemisphere
-from edgebf.firmware_model.design import Design, Network, Phasors, Reals
+from edgebf.firmware_model.design import Design, Network
 from edgebf.firmware_model.startup import sunflower
-from edgebf.progress import Progress
 
 BORESIGHTS = 600
 BEYOND_SCAN = 0.02  # the weight of a boresight outside the scan range, against 1 inside it

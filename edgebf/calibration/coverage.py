@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from edgebf.antenna import Array
+from edgebf.base.arrays import Phasors
+from edgebf.base.progress import Progress
 from edgebf.calibration.hardware import KNOTS, HardwareModel
 from edgebf.calibration.identify import Identified, identify
 from edgebf.calibration.measurements import Measurements, Probing
 from edgebf.calibration.plan import over_disc
-from edgebf.firmware_model.design import Phasors
-from edgebf.progress import Progress
 
 
 def rehearsal_error(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 
 Cost = Callable[[Phasors], tuple[float, Phasors]]
 """Gives the cost and its derivative by the conjugate of each unknown."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.measurements import Indices
-from edgebf.firmware_model.design import Phasors, Reals
 
 KNOTS = 257  # of the gain curve, from no drive to the model's full scale
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgebf.antenna import Array
+from edgebf.base.arrays import Phasors
+from edgebf.base.errors import InputError
 from edgebf.calibration.correct import commanded
 from edgebf.calibration.identify import Identified, common_gain, typical_power
 from edgebf.calibration.measurements import Measurements, Probing
-from edgebf.firmware_model.design import Network, Phasors
-from edgebf.firmware_model.errors import InputError
+from edgebf.firmware_model.design import Network
 
 WILD = 100.0  # times the typical residual's power; Gaussian noise never gets there
 

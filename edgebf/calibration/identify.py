@@ -9,11 +9,11 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.sparse import csr_array, eye_array
 
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.progress import Progress
 from edgebf.calibration.descent import descend
 from edgebf.calibration.hardware import KNOTS, HardwareModel, on_knots
 from edgebf.calibration.measurements import Indices, Measurements, Probing
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.progress import Progress
 
 CURVE_DEGREE = 8
 NEIGHBOURS = 48  # of each element, whose coupling to it may be unlike that of any other pair

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
 
 Indices = NDArray[np.intp]
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from edgebf.antenna import Array
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.measurements import Plan
-from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.firmware_model.startup import sunflower
 
 FEWEST_BEAMS = 20

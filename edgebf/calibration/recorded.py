@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.files import MIB, atomic_file
+from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, read_table
 from edgebf.calibration.measurements import Indices, Measurements, Plan
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import MIB, atomic_file
-from edgebf.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, read_table
 
 _ANGLES = ("boresight_theta", "boresight_phi", "probe_theta", "probe_phi")
 _LEVEL_UNITS = {

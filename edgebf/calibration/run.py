@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from edgebf.antenna import Array, build_array
-from edgebf.blas import one_blas_thread
+from edgebf.base.blas import one_blas_thread
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
 from edgebf.calibration.correct import commanded, fit_network
 from edgebf.calibration.coverage import rehearsal_error
 from edgebf.calibration.held_out import HeldOut, assess, refuse_misread
@@ -15,10 +17,8 @@ from edgebf.calibration.measurements import Measurements, Plan
 from edgebf.calibration.plan import make_plan, over_disc
 from edgebf.calibration.recorded import most_rows
 from edgebf.firmware_model.design import Network, drive_limit
-from edgebf.firmware_model.errors import InputError
 from edgebf.flight import build_design
 from edgebf.plant import Plant
-from edgebf.progress import Progress, silent
 from edgebf.scenario import Scenario
 
 MOST_ELEMENTS = 1024

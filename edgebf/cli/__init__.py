@@ -5,9 +5,9 @@ import io
 import pkgutil
 import sys
 
+from edgebf.base.errors import InputError
 from edgebf.cli.app import app
 from edgebf.cli.interrupt import stopping_on_interrupt
-from edgebf.firmware_model.errors import InputError
 
 for module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{module.name}")

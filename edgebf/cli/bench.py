@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from edgebf.base.errors import InputError
+from edgebf.base.files import atomic_folder
 from edgebf.cli.app import Json, OutFolder, app
 from edgebf.cli.show import print_json, print_table, progress_bar
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import atomic_folder
 
 if TYPE_CHECKING:
     from edgebf.benchmark.results import Results

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from edgebf.base.errors import InputError
 from edgebf.cli.app import Json, PassFile, app
 from edgebf.cli.show import print_json, print_table, progress_bar
-from edgebf.firmware_model.errors import InputError
 
 if TYPE_CHECKING:
     from edgebf.calibration import Calibration
@@ -53,7 +53,7 @@ def calibrate(
 
     from edgebf import calibration
     from edgebf.antenna import build_array
-    from edgebf.firmware_model.files import atomic_file
+    from edgebf.base.files import atomic_file
     from edgebf.network_file import save_network
     from edgebf.scenario import load_scenario
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
+from edgebf.base.errors import InputError
+from edgebf.base.files import atomic_folder
 from edgebf.cli.app import Format, Json, OutFolder, app
 from edgebf.cli.show import print_json, print_table, progress_bar
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import atomic_folder
 
 equalizer = typer.Typer(no_args_is_help=True, help="The RBF Bayesian equalizer, for the receiving end.")
 app.add_typer(equalizer, name="equalizer")

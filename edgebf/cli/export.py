@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from edgebf.base.errors import InputError
 from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, app
 from edgebf.cli.show import print_json, print_table, progress_bar
-from edgebf.firmware_model.errors import InputError
 
 _TARGETS = (
     "host, x86-64, aarch64, armv7, cortex-m7, cortex-m4f, cortex-m0, riscv32, or a board such as jetson-orin."

@@ -29,7 +29,7 @@ def reproduce(
 ) -> None:
     """The CMM-RBF paper's tables and figures, beside ours."""
     from edgebf import paper
-    from edgebf.firmware_model.files import atomic_folder
+    from edgebf.base.files import atomic_folder
 
     with atomic_folder(out) if out else nullcontext() as scratch, progress_bar() as progress:
         result = paper.reproduce(

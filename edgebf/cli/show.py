@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from edgebf.progress import Progress
+from edgebf.base.progress import Progress
 
 
 def print_json(result: Mapping[str, object]) -> None:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
 
+from edgebf.base.errors import InputError
+from edgebf.base.files import atomic_folder
+from edgebf.base.progress import Progress
 from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, OutFolder, PassFile, app
 from edgebf.cli.show import print_json, print_table, progress_bar
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import atomic_folder
-from edgebf.progress import Progress
 
 if TYPE_CHECKING:
     from edgebf.scenario import Scenario

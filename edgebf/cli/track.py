@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from edgebf.base.files import atomic_folder
 from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, OutFolder, PassFile, app
 from edgebf.cli.show import print_json, print_table, progress_bar
-from edgebf.firmware_model.files import atomic_folder
 
 if TYPE_CHECKING:
     from edgebf.tracking import TrackResult

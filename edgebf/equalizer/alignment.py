@@ -4,9 +4,9 @@ import numpy as np
 from scipy import fft
 from scipy.special import betainc
 
+from edgebf.base.errors import InputError
 from edgebf.equalizer.symbols import Samples, most_taps
 from edgebf.equalizer.training import least_symbols, with_constant
-from edgebf.firmware_model.errors import InputError
 
 SEARCHED = 1 << 20  # samples
 _USED = 1024  # training symbols: enough to be sure, and few enough for a drifting phase

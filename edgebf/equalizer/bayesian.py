@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, cast, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from edgebf.base.errors import InputError
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.symbols import MOST_STATES, Samples, finite_samples, most_taps, one_of
-from edgebf.firmware_model.errors import InputError
 from edgebf.kernels.equalizer.state import SAMPLE, Sizes, Soft
 from edgebf.kernels.equalizer.stream import equalize
 from edgebf.kernels.formats import FORMATS

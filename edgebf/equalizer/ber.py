@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
 from edgebf.equalizer.bayesian import Equalizer, Structure, choose_structure, samples_a_call
 from edgebf.equalizer.channel import Channel, Source, States
 from edgebf.equalizer.learning import METHODS, learn_states
 from edgebf.equalizer.linear import LinearEqualizer
 from edgebf.equalizer.symbols import ALPHABETS, digit_bits, one_of
-from edgebf.firmware_model.errors import InputError
-from edgebf.progress import Progress, silent
 
 BLIND_KNOWN = 16
 MOST_SYMBOLS, MOST_TRAINING, MOST_POINTS = 10**11, 10**7, 200

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.membership import memberships
 from edgebf.equalizer.symbols import ALPHABETS, Digits, Samples, all_runs
 from edgebf.equalizer.training import Clusters, with_constant
-from edgebf.firmware_model.errors import InputError
-from edgebf.progress import Progress
 
 LEAST_KNOWN = 8
 MOST_LEVELS = 256

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
+from edgebf.base.errors import InputError
 from edgebf.equalizer.symbols import (
     ALPHABETS,
     Digits,
@@ -15,7 +16,6 @@ from edgebf.equalizer.symbols import (
     finite_samples,
     run_indices,
 )
-from edgebf.firmware_model.errors import InputError
 
 _SCALES = 1e-30, 1e30  # of the levels: the gain that undoes them is a normal float32
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edgebf.base.progress import Progress, silent
 from edgebf.equalizer.blind import MOST_SAMPLES, blind_states, unlabelled_states
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.membership import memberships
 from edgebf.equalizer.symbols import ALPHABETS, Digits, Samples, all_runs, digits_of, one_of, run_indices
 from edgebf.equalizer.training import received_samples, supervised_states
-from edgebf.progress import Progress, silent
 
 METHODS = ("auto", "clustering", "lms", "rls", "blind")
 

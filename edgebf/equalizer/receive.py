@@ -9,6 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edgebf.base.errors import InputError
+from edgebf.base.files import atomic_folder
+from edgebf.base.progress import Progress, silent
 from edgebf.equalizer.alignment import SEARCHED, align
 from edgebf.equalizer.bayesian import Decisions, Equalizer, samples_a_call
 from edgebf.equalizer.blind import MOST_SAMPLES
@@ -19,9 +22,6 @@ from edgebf.equalizer.recording import Recording
 from edgebf.equalizer.stored import save_equalizer
 from edgebf.equalizer.symbols import ALPHABETS, Samples, all_runs, digit_bits, digits_of, one_of, run_indices
 from edgebf.equalizer.training import received_samples
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import atomic_folder
-from edgebf.progress import Progress, silent
 
 _CHECKED = 256  # symbols at the end of each block, whose fit is reported
 _TAIL = 64  # samples from which the last symbols are decided

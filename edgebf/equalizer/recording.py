@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from edgebf.base.errors import InputError
+from edgebf.base.files import MIB, read_text
+from edgebf.base.progress import Progress, silent
+from edgebf.base.strict_json import parse_json
 from edgebf.equalizer.symbols import Samples, finite_samples
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import MIB, read_text
-from edgebf.progress import Progress, silent
-from edgebf.strict_json import parse_json
 
 RAW_SUFFIXES = (".cf32", ".fc32", ".cfile", ".c64", ".iq", ".raw", ".bin", ".dat", "")
 METADATA_LIMIT_MIB = 16

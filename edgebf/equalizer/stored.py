@@ -6,11 +6,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from edgebf.base.errors import InputError
+from edgebf.base.stored_file import StoredFile
 from edgebf.equalizer.bayesian import Structure
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.symbols import MOST_STATES, Samples
-from edgebf.firmware_model.errors import InputError
-from edgebf.stored_file import StoredFile
 
 _Table = Annotated[list[list[float]], Field(max_length=MOST_STATES, fail_fast=True)]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 
 Samples = NDArray[Any]  # real or complex
 Digits = NDArray[np.int64]

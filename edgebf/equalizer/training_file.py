@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from edgebf.base.errors import InputError
+from edgebf.base.files import read_text
 from edgebf.equalizer.recording import open_recording
 from edgebf.equalizer.symbols import ALPHABETS, Samples, bits_of, digits_of, parse_number
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import read_text
 
 LIMIT_MIB = 16
 MOST_VALUES = 1 << 22

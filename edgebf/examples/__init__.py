@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 
 EXAMPLES = {
     "leo": "An 8x8 S-band panel follows the ISS over Toronto",

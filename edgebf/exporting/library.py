@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from edgebf.antenna import build_array
+from edgebf.base.errors import InputError
+from edgebf.base.files import atomic_folder
+from edgebf.base.progress import Progress, silent
 from edgebf.exporting.stretch import record_stretch
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
-from edgebf.firmware_model.errors import InputError
 from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.export.ctext import checked_prefix
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.export.targets import find_target
-from edgebf.firmware_model.files import atomic_folder
 from edgebf.flight import build_design
-from edgebf.progress import Progress, silent
 from edgebf.scenario import Scenario
 
 

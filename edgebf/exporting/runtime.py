@@ -14,21 +14,21 @@ from typing import Any
 import cffi
 
 from edgebf.antenna import build_array
+from edgebf.base.errors import InputError
+from edgebf.base.files import atomic_folder
+from edgebf.base.progress import Progress, silent
+from edgebf.base.strict_json import parse_json
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.errors import InputError
 from edgebf.firmware_model.export.binding import declarations
 from edgebf.firmware_model.export.controller_part import REPORT, controller_part
 from edgebf.firmware_model.export.entries import Error, Frame, entries
 from edgebf.firmware_model.export.library import write_template
 from edgebf.firmware_model.export.linking import run_compiler
 from edgebf.firmware_model.export.targets import find_target
-from edgebf.firmware_model.files import atomic_folder
 from edgebf.flight import build_design
 from edgebf.kernels.kernel import host_vector_bytes
 from edgebf.network_file import load_network
-from edgebf.progress import Progress, silent
 from edgebf.scenario import load_scenario
-from edgebf.strict_json import parse_json
 
 _NAME = "edgebf_runtime"
 _START = """

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
 
 SAMPLES_PER_LOBE = 10.0  # a lobe is 1 / aperture wide
 FEWEST_SAMPLES_PER_LOBE = 4.0

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 from edgebf.kernels.jit import jit
 from edgebf.metrics.chart import Chart
 from edgebf.metrics.sky import Singles

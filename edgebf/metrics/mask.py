@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.jit import jit
 from edgebf.metrics.lobes import Indices
 from edgebf.metrics.search import PATCH, angle_deg, highest_of, onto_disc

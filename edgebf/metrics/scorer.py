@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array, radiated_power
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.metrics import survey
 from edgebf.metrics.lobes import GRATING, SIDE, Lobes
 from edgebf.metrics.mask import Limit, Mask

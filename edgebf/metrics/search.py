@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.jit import jit
 from edgebf.metrics.sky import Sky
 from edgebf.metrics.survey import summit

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.metrics.chart import Chart
 
 Singles = NDArray[np.float32]

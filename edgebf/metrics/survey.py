@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 from edgebf.kernels.jit import jit
 from edgebf.metrics.lobes import GRATING, SIDE, Labels
 from edgebf.metrics.sky import Singles

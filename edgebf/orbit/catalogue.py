@@ -6,8 +6,8 @@ from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
 
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import read_text
+from edgebf.base.errors import InputError
+from edgebf.base.files import read_text
 from edgebf.orbit.elements import Record
 from edgebf.orbit.omm import csv_records, json_records, kvn_records, xml_records
 from edgebf.orbit.tle import ELEMENT_LINE, catalogue_number, tle_records

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 
 State = tuple[Reals, Reals]  # position in km and velocity in km/s, each (K, 3)
 

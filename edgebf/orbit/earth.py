@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 from edgebf.scenario.geometry import StationSpec
 
 Number = TypeVar("Number", np.float64, np.complex128)

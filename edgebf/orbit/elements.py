@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 
 _RANGES = {
     "mean_motion_rev_day": (0.01, 20.0),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import Site, unit
 from edgebf.scenario.geometry import MountSpec

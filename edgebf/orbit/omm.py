@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from xml.etree import ElementTree
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
+from edgebf.base.strict_json import MAX_DEPTH, parse_json
+from edgebf.base.tables import Column, parse_table
+from edgebf.base.times import parse_time
 from edgebf.orbit.elements import Elements, Record, printable
 from edgebf.orbit.tle import catalogue_number
-from edgebf.strict_json import MAX_DEPTH, parse_json
-from edgebf.tables import Column, parse_table
-from edgebf.times import parse_time
 
 # Each element's keyword and the one unit that the standard allows it, in the order of `Elements`.
 _UNITS = {

@@ -9,8 +9,9 @@ from math import ceil, floor, inf
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
+from edgebf.base.times import iso_time
 from edgebf.orbit.course import Course
 from edgebf.orbit.earth import Site, moment
 from edgebf.orbit.mount import Look, Mount
@@ -20,7 +21,6 @@ from edgebf.orbit.search import spans, summits
 from edgebf.orbit.study import Study
 from edgebf.scenario import Scenario
 from edgebf.scenario.model import LONGEST_PASS_S
-from edgebf.times import iso_time
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
+from edgebf.base.tables import ANGLE_UNITS, Column, Table, read_table
+from edgebf.base.tables.numerals import BadNumeral, Numerals
+from edgebf.base.times import LAST_YEAR, parse_time
 from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import DAY_S, Site, east_north_up, moment
 from edgebf.orbit.elements import printable
 from edgebf.orbit.study import DEFAULT_START
-from edgebf.tables import ANGLE_UNITS, Column, Table, read_table
-from edgebf.tables.numerals import BadNumeral, Numerals
-from edgebf.times import LAST_YEAR, parse_time
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "min": 60.0}
 _TIME_UNITS = {"s": "s", "sec": "s", "seconds": "s", "ms": "ms", "min": "min", "utc": "utc", "utcg": "utc"}

@@ -6,15 +6,15 @@ from math import radians, tau
 import numpy as np
 from sgp4.api import WGS72, Satrec
 
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
+from edgebf.base.times import iso_time
 from edgebf.orbit.catalogue import choose, read_records
 from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import DAY_S, EQUATOR_KM, JULIAN_DAY_OF_1970, SPIN_RAD_S, from_teme, moment
 from edgebf.orbit.elements import Record
 from edgebf.orbit.tle import tle_records
 from edgebf.scenario.geometry import SatelliteSpec
-from edgebf.times import iso_time
 
 TRUSTED_DAYS = 30
 LOWEST_KM = EQUATOR_KM + 70  # nothing completes an orbit this low

@@ -5,7 +5,7 @@ from math import ceil, floor, log2
 
 import numpy as np
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 
 Curve = Callable[[Reals], Reals]
 PRECISION_S = 1e-4

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import GM_KM3_S2, Site, east_north_up
 from edgebf.orbit.search import last_inside

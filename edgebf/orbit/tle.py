@@ -10,7 +10,7 @@ from sgp4.alpha5 import from_alpha5
 from sgp4.earth_gravity import wgs72
 from sgp4.io import compute_checksum, twoline2rv
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.orbit.elements import Elements, Record, printable
 
 LINE_LENGTH = 69

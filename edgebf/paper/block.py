@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.optimize import least_squares
 
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 
 DAMPING = 0.1  # keeps the steps out of superdirective modes, whose large currents the amplifier distorts
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edgebf.firmware_model.files import atomic_folder
+from edgebf.base.files import atomic_folder
 from edgebf.paper.problems import BORESIGHTS_DEG, DESIRED, EPOCHS, PROBLEMS, SHOWN_DEG, SIDELOBE_GOAL_DB
 from edgebf.paper.results import Reproduction
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.antenna import Array
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.plant.amplifiers import PAPER_POLYNOMIAL
 
 BORESIGHTS_DEG = range(0, 360, 10)

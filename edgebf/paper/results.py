@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
 from edgebf.beamformer import Batch, Learning
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.firmware_model.errors import InputError
 from edgebf.paper.block import best_currents, block_epochs
 from edgebf.paper.problems import (
     BORESIGHTS_DEG,
@@ -23,7 +24,6 @@ from edgebf.paper.problems import (
     beamwidth_deg,
     sidelobe_db,
 )
-from edgebf.progress import Progress, silent
 
 RUNS, MOST_RUNS = 500, 10_000
 CURVE_EPOCHS = 10

@@ -7,10 +7,10 @@ from scipy.interpolate import PchipInterpolator
 
 from edgebf.antenna.columns import FREQUENCY, PHASE, rows_at_carrier, stated_unit
 from edgebf.antenna.lattice import Integers
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.tables import Column, Table, read_table
 from edgebf.plant.amplifiers import Amplifier
-from edgebf.tables import Column, Table, read_table
 
 _LEVELS = {"dBm": "dBm", "dBW": "dBW", "W": "W", "watts": "W", "mW": "mW", "dB": "dB", "V": "V", "volts": "V"}
 _OFFSETS_DB = {"dBm": 0.0, "dBW": 30.0, "mW": 0.0, "W": 30.0}  # to dBm, for the units that are absolute

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.scenario.hardware import AmplifierSpec
 
 PAPER_POLYNOMIAL = (0.8, 0.3, 0.2)  # rho: the weights of x, x^2 and x^3

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from edgebf.antenna import Array
 from edgebf.antenna.lattice import Integers, Lattice
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 
 # A large matrix is read at the speed of memory, and single precision is still 140 dB below the current.
 Matrix = NDArray[np.complex64]

@@ -13,8 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.firmware_model.conversion import Coding, pack, pack_direction, unpack, unpack_directions
-from edgebf.firmware_model.design import Phasors, Reals
 from edgebf.kernels.jit import jit
 from edgebf.plant.coupling import Coupling
 from edgebf.plant.receiver import FULL_SCALE, Disturbance

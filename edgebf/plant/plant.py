@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from edgebf.antenna import Array, scenario_taper
 from edgebf.antenna.sampled import sample_element
-from edgebf.firmware_model.design import Design, Phasors, Reals, drive_limit
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.firmware_model.design import Design, drive_limit
 from edgebf.plant import steps
 from edgebf.plant.amplifiers import Amplifier, model_amplifier
 from edgebf.plant.coupling import Coupling, coupling_by_distance, coupling_by_matrix

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.plant.draws import Stage, Stream, generator
 from edgebf.scenario.hardware import FeedbackSpec, Moment
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgebf.antenna.sampled import SampledElement, interpolate
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.jit import jit
 from edgebf.plant.coupling import Coupling, Matrix
 

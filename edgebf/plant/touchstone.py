@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from skrf.io.touchstone import Touchstone
 
-from edgebf.firmware_model.design import Phasors
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import read_text
+from edgebf.base.arrays import Phasors
+from edgebf.base.errors import InputError
+from edgebf.base.files import read_text
 
 LIMIT_MIB = 128
 _SAME_FREQUENCY = 1e-6

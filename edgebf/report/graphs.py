@@ -5,7 +5,7 @@ from math import ceil, floor, log10
 
 import numpy as np
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 
 
 @dataclass(frozen=True)

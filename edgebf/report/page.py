@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from edgebf.blas import one_blas_thread
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
+from edgebf.base.blas import one_blas_thread
+from edgebf.base.progress import Progress, silent
 from edgebf.metrics import GEOMETRIC, METRICS
-from edgebf.progress import Progress, silent
 from edgebf.report.graphs import Axis, path, sky_pixels, thinned
 from edgebf.report.patterns import COLOURS, DEEPEST_DB, Camera
 from edgebf.shaping import mask_limit_db

@@ -6,7 +6,7 @@ import io
 import numpy as np
 
 from edgebf.antenna import Array
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.metrics import decibels
 from edgebf.metrics.search import angle_deg
 from edgebf.metrics.sky import Singles, Sky

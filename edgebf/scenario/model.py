@@ -7,16 +7,16 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import read_text
+from edgebf.base.errors import InputError
+from edgebf.base.files import read_text
+from edgebf.base.strict_json import parse_json
+from edgebf.base.times import parse_time
 from edgebf.scenario.base import Section
 from edgebf.scenario.beam import BeamformerSpec, BeamSpec, Taper
 from edgebf.scenario.geometry import MountSpec, OrbitSpec, StationSpec
 from edgebf.scenario.goals import LinkSpec, Requirement
 from edgebf.scenario.hardware import AmplifierSpec, ArraySpec, FeedbackSpec, ImpairmentsSpec
 from edgebf.scenario.messages import explain
-from edgebf.strict_json import parse_json
-from edgebf.times import parse_time
 
 LIMIT_MIB = 1
 LONGEST_PASS_S = 86_400

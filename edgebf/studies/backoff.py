@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from edgebf.firmware_model.errors import InputError
-from edgebf.progress import Progress, silent
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
 from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, OPEN_LOOP, TRACKED, Row, draw_bounds, flattened, panels, title
 from edgebf.tracking import TrackResult

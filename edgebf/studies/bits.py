@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
-from edgebf.firmware_model.errors import InputError
-from edgebf.progress import Progress, silent
 from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, LIMIT, OPEN_LOOP, TRACKED, Row, flattened, panels, title
 from edgebf.tracking import TrackResult

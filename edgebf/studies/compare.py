@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
 
+from edgebf.base.progress import Progress, silent
 from edgebf.benchmark.cases import updates
 from edgebf.firmware_model.design import Algorithm
 from edgebf.plant import Plant
-from edgebf.progress import Progress, silent
 from edgebf.report.graphs import thinned
 from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, OPEN_LOOP, TRACKED, Row, flattened, panels, title

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from edgebf.antenna import build_array
-from edgebf.blas import one_blas_thread
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.blas import one_blas_thread
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
+from edgebf.base.times import iso_time
 from edgebf.metrics import METRICS
 from edgebf.orbit import next_passes, require_in_front
-from edgebf.progress import Progress, silent
 from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, TRACKED, Row, draw_bounds, flattened, panels, title
-from edgebf.times import iso_time
 from edgebf.tracking.result import statistics
 from edgebf.tracking.run import Run
 from edgebf.tracking.tracker import Tracker, build_scorer

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.interpolate import griddata
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 from edgebf.kernels.surrogate import taper_feature
 from edgebf.surrogate.cut import Cut
 from edgebf.surrogate.dataset import Dataset

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.solver import Solution, solve_array
 

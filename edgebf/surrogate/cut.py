@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.progress import Progress, silent
 from edgebf.kernels.jit import jit
-from edgebf.progress import Progress, silent
 from edgebf.surrogate.solver import Solution
 
 SIDELOBE_FLOOR_DB = 50.0  # a maximum further below the beam is no sidelobe

@@ -7,10 +7,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
 from edgebf.kernels.surrogate import BROADSIDE_DEG
-from edgebf.progress import Progress, silent
 from edgebf.surrogate.contour import trace_beam
 from edgebf.surrogate.cut import Cut
 from edgebf.surrogate.dataset import MIN_SIGMA, Dataset, Point

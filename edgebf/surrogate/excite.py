@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from edgebf.firmware_model.design import Phasors
-from edgebf.progress import Progress, silent
+from edgebf.base.arrays import Phasors
+from edgebf.base.progress import Progress, silent
 from edgebf.surrogate.cut import Cut, gaussian_excitation
 from edgebf.surrogate.dataset import Dataset, Point
 from edgebf.surrogate.geometry import DipoleArray, check_range

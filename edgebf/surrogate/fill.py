@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.design import Phasors, Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.jit import jit
 from edgebf.surrogate.mesh import Basis
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from edgebf.constants import LIGHT_KM_S
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.constants import LIGHT_KM_S
+from edgebf.base.errors import InputError
 
 LIGHT_MM_GHZ = LIGHT_KM_S / 1000
 FREQUENCIES_GHZ = (1e-3, 1e3)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebf.firmware_model.design import Phasors
+from edgebf.base.arrays import Phasors
 from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.solver import Solution
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 from edgebf.surrogate.geometry import DipoleArray
 
 GAP_RADII = 4.0  # the feed gap is as long as the equivalent strip is wide

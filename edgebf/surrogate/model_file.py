@@ -6,8 +6,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from edgebf.base.stored_file import StoredFile
 from edgebf.kernels.surrogate import Activation
-from edgebf.stored_file import StoredFile
 from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.model import Networks, Surrogate
 from edgebf.surrogate.perceptron import Perceptron

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 from edgebf.surrogate.excite import FullWave
 from edgebf.surrogate.interchange import nec_deck, write_touchstone
 from edgebf.surrogate.plots import pattern_figure, training_figure

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgebf.firmware_model.design import Reals
+from edgebf.base.arrays import Reals
 from edgebf.kernels.surrogate import Activation, activate
 
 Singles = NDArray[np.float32]

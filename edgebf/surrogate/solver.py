@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.progress import Progress, silent
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.progress import Progress, silent
 from edgebf.surrogate.fill import FAR, FREE_SPACE_OHM, MatrixFiller, sampled_arms
 from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.mesh import build_mesh

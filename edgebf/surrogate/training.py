@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgebf.blas import one_blas_thread
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Reals
+from edgebf.base.blas import one_blas_thread
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress, silent
 from edgebf.kernels.surrogate import BROADSIDE_DEG, taper_feature
-from edgebf.progress import Progress, silent
 from edgebf.surrogate.accuracy import Accuracy, measure_accuracy
 from edgebf.surrogate.contour import trace_beam
 from edgebf.surrogate.cut import Cut

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array, require_gain
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
 from edgebf.metrics import Aim
 from edgebf.orbit import Look, Pass
 from edgebf.scenario import Scenario

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.times import iso_time
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.design import Phasors, Reals
-from edgebf.firmware_model.errors import InputError
 from edgebf.metrics import METRICS, Columns
 from edgebf.orbit import Pass
 from edgebf.scenario import Scenario
-from edgebf.times import iso_time
 from edgebf.tracking.requirements import Verdict, judge
 
 

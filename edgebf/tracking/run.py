@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from edgebf.base.arrays import Phasors
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.design import Design, Network, Phasors, Settings
+from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.flight import Flight, Flown, build_design
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario

@@ -8,9 +8,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
-from edgebf.firmware_model.errors import InputError
 from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.export.entries import ERROR_MEANINGS, Error

@@ -9,11 +9,11 @@ from typing import Any
 
 import cffi
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
+from edgebf.base.files import read_text
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.export.targets import find_target
-from edgebf.firmware_model.files import read_text
 from edgebf.kernels.layout import Buffer, allocate
 
 

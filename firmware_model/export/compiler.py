@@ -11,7 +11,7 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from llvmlite import binding, ir
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.firmware_model.export.targets import Target
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.lanes import I32, Int

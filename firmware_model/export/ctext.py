@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.firmware_model.export.entries import Frame
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
 from edgebf.kernels.formats import Format, Signal

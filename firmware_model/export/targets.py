@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from llvmlite import binding
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.kernels.kernel import host_vector_bytes
 
 

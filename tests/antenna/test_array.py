@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 from edgebf.antenna import Array, Cosine, Dipole, build_array, require_gain
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.sampled import SampledElement, sample_element
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 
 
 @pytest.mark.parametrize(

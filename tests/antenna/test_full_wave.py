@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from plant_cases import WAVELENGTH_MM, phasors, plant, sky
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.solver import solve_array
 

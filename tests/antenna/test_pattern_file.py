@@ -5,7 +5,7 @@ from plant_cases import SAVED_AS, fuzz, sky, write_csv
 from edgebf.antenna import Array
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.pattern_file import read_patterns
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 
 POSITIONS = Array.grid(2, 2).positions_wavelengths
 DIRECTIONS = sky(300)

@@ -4,7 +4,7 @@ from plant_cases import SAVED_AS, WAVELENGTH_MM, fuzz, scenario, sky, write_csv
 
 from edgebf.antenna import Array, build_array
 from edgebf.antenna.position_file import read_positions
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 
 POSITIONS = 2 * sky(6)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import Array
+from edgebf.base.errors import InputError
 from edgebf.beamformer import Batch, Beamformer, Learning, batch
-from edgebf.firmware_model.errors import InputError
 
 ARRAY = Array.grid(4, 4, 0.25)
 AZIMUTHS = np.radians(160 + np.array([0, 180, 30, -30, 60, -60, 90, -90, 135, -135]))

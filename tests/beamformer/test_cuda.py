@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from numba import cuda, types
 
+from edgebf.base.errors import InputError
 from edgebf.beamformer.cuda import WARP, CudaBatch, thread_function
-from edgebf.firmware_model.errors import InputError
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.paper import batch

@@ -8,11 +8,11 @@ import time
 import pytest
 from damage import damaged
 
+from edgebf.base.errors import InputError
 from edgebf.benchmark import cases, peers, run
 from edgebf.benchmark.board import PowerMeter, describe_board
 from edgebf.benchmark.problem import Size
 from edgebf.benchmark.results import compare_results, load_results
-from edgebf.firmware_model.errors import InputError
 
 PAPER = Size(16, 4, 10)
 

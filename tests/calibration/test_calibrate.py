@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import build_array
+from edgebf.base.errors import InputError
 from edgebf.calibration import Plan, calibrate, correct, plan_measurements, simulate_measurements
 from edgebf.calibration.hardware import KNOTS, HardwareModel
 from edgebf.calibration.measurements import Probing
 from edgebf.calibration.plan import over_hemisphere
-from edgebf.firmware_model.errors import InputError
 from edgebf.flight import build_design
 from edgebf.plant import Plant
 from edgebf.tracking import track

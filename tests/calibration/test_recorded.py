@@ -4,8 +4,8 @@ import random
 import numpy as np
 import pytest
 
+from edgebf.base.errors import InputError
 from edgebf.calibration import calibrate, read_measurements
-from edgebf.firmware_model.errors import InputError
 from edgebf.network_file import load_network
 
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
+from edgebf.base.errors import InputError
 from edgebf.equalizer.bayesian import Equalizer, Structure
 from edgebf.equalizer.channel import Channel
-from edgebf.firmware_model.errors import InputError
 from edgebf.kernels.kernel import Kernel
 
 THREE = [0.3482, 0.8704, 0.3482]

@@ -9,6 +9,7 @@ import pytest
 import sigmf
 from damage import damaged
 
+from edgebf.base.errors import InputError
 from edgebf.equalizer import (
     Channel,
     Equalizer,
@@ -19,7 +20,6 @@ from edgebf.equalizer import (
     read_training,
     save_equalizer,
 )
-from edgebf.firmware_model.errors import InputError
 
 CHANNEL = Channel([0.4j, 1, -0.3], modulation="qpsk")
 SYMBOLS, SAMPLES = CHANNEL.transmit(3000, 20)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import build_array
+from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.errors import InputError
 from edgebf.firmware_model.export.backend import CController
 from edgebf.firmware_model.export.binding import Binding
 from edgebf.flight import build_design

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings, WeightHardware, drive_limit
-from edgebf.firmware_model.errors import InputError
 from edgebf.firmware_model.state import Status
 from edgebf.kernels.layout import allocate
 

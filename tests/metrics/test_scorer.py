@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import Array, taper
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.metrics import Aim, Scorer, sky
 
 TOLERANCE = {"pointing_error_deg": 0.01, "gain_loss_db": 0.01, "directivity_dbi": 0.01}

@@ -7,7 +7,7 @@ import pytest
 from damage import damaged
 from sgp4.io import fix_checksum
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.orbit import find_pass
 from edgebf.orbit.catalogue import choose, read_records
 from edgebf.orbit.satellite import Satellite

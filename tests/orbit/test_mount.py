@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.orbit import find_pass, next_passes
 from edgebf.orbit.earth import Site, east_north_up
 

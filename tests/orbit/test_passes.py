@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sgp4.io import fix_checksum
 from skyfield.api import EarthSatellite, load, wgs84
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.orbit import find_pass, find_passes, next_passes
 from edgebf.orbit.earth import east_north_up
 from edgebf.orbit.search import spans

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from damage import damaged
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.orbit import find_pass, find_passes, next_passes
 
 SHORT = "time,az,el,range_km\n0,350,30,900\n10,0,35,850\n20,10.5,40,800\n30,20,45,790\n"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from plant_cases import SAVED_AS, fuzz, phasors, plant, rapp, saleh, write_csv
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 
 HEADER = "Pin (dBm),Pout (dBm),Phase (deg)"
 CURRENTS = phasors(64)

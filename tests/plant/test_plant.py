@@ -5,7 +5,7 @@ from scipy.optimize import brentq, minimize_scalar
 
 from edgebf.antenna import Array, build_array, taper
 from edgebf.antenna.sampled import SampledElement
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.orbit import find_pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario

@@ -5,7 +5,7 @@ import pytest
 import skrf
 from plant_cases import SAVED_AS, fuzz, phasors, plant, write_touchstone
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.plant.touchstone import read_coupling
 
 S = 0.2 * phasors(3, 3)  # not reciprocal, so that a transposition shows

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.surrogate.dataset import Dataset, random_dataset
 from edgebf.surrogate.design import design_excitation
 

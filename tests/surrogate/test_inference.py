@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.firmware_model.export.binding import load_parts
 from edgebf.surrogate.export import library_part
 from edgebf.surrogate.model import Networks

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from damage import damaged
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.surrogate.model_file import load_surrogate
 
 

@@ -10,7 +10,7 @@ import pytest
 import skrf
 from scipy.signal import find_peaks
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.surrogate.coupled import coupled_array
 from edgebf.surrogate.cut import Cut, gaussian_excitation
 from edgebf.surrogate.dataset import paper_dataset

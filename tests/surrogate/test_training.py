@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.surrogate.dataset import random_dataset
 from edgebf.surrogate.fit import Examples, Recipe, damped_steps, fit_network
 from edgebf.surrogate.geometry import DipoleArray

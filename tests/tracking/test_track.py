@@ -8,7 +8,7 @@ import pytest
 from small_pass import small
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.metrics import METRICS
 from edgebf.outputs import write_track
 from edgebf.scenario.goals import Metric, Requirement

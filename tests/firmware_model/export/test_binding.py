@@ -3,7 +3,7 @@
 import pytest
 from damage import damaged
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 from edgebf.firmware_model.export.binding import Binding
 
 HEADER = """#ifndef EDGEBF_H

@@ -11,11 +11,11 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.design import Reals
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import read_text
-from edgebf.tables.header import Column, find_header, match_header, units_row
-from edgebf.tables.numerals import BadNumeral, Numerals
+from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
+from edgebf.base.files import read_text
+from edgebf.base.tables.header import Column, find_header, match_header, units_row
+from edgebf.base.tables.numerals import BadNumeral, Numerals
 
 LIMIT_MIB = 128
 CELLS_AT_ONCE = 50_000  # bounds the memory held as Python strings

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from edgebf.firmware_model.errors import InputError
-from edgebf.firmware_model.files import MIB, atomic_file, read_text
+from edgebf.base.errors import InputError
+from edgebf.base.files import MIB, atomic_file, read_text
 
 
 class _Header(BaseModel):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TextIO
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 
 TITLE_LINES = 100  # how far down the header may be
 HEADER_WITHIN = 400_000  # characters, with the titles above

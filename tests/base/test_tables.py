@@ -4,8 +4,8 @@ from damage import damaged
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgebf.firmware_model.errors import InputError
-from edgebf.tables import ANGLE_UNITS, Column, parse_table, read_table
+from edgebf.base.errors import InputError
+from edgebf.base.tables import ANGLE_UNITS, Column, parse_table, read_table
 
 COLUMNS = [
     Column("x", ("east",), {"mm": "mm", "millimetres": "mm", "m": "m"}),

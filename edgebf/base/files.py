@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from edgebf.firmware_model.errors import InputError
+from edgebf.base.errors import InputError
 
 MIB = 1 << 20
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from damage import damaged
 
-from edgebf.times import iso_time, parse_time
+from edgebf.base.times import iso_time, parse_time
 
 MOMENT = datetime(2020, 12, 15, 19, 8, tzinfo=UTC)
 

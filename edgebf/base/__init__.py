@@ -1,0 +1,1 @@
+"""What every other package may use: array types, errors, files, tables, times and progress."""
