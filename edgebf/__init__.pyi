@@ -23,7 +23,6 @@ from .examples import example_text
 from .exporting import export_library
 from .firmware_model.controller import Controller
 from .firmware_model.design import Design, Network, Settings, WeightHardware
-from .flight import Flight, build_design
 from .network_file import load_network, save_network
 from .orbit import Pass, find_pass, find_passes
 from .outputs import write_study, write_track
@@ -43,6 +42,7 @@ from .surrogate.model_file import load_surrogate, save_surrogate
 from .surrogate.solver import solve_array
 from .surrogate.training import train_surrogate
 from .tracking import TrackResult, track
+from .tracking.flight import Flight, build_design
 
 __all__ = [
     "Array",

@@ -11,10 +11,10 @@ from sgp4.exporter import export_omm
 from sgp4.io import fix_checksum
 
 from edgebf.antenna import build_array
+from edgebf.antenna.shaping import Shaper
 from edgebf.base.tables import Column, read_table
 from edgebf.orbit import find_pass, find_passes
 from edgebf.scenario import load_scenario
-from edgebf.shaping import Shaper
 
 LEO = Path(__file__).parents[2] / "leo.json"
 SHAPES = {

@@ -11,7 +11,6 @@ from edgebf.beamformer import Batch, Beamformer
 from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
 from edgebf.benchmark.stopwatch import Call, Contender, compiled, interpreted
 from edgebf.firmware_model.controller import Controller
-from edgebf.flight import Flight, build_design
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import allocate
 from edgebf.kernels.paper import batch, epoch
@@ -19,6 +18,7 @@ from edgebf.kernels.paper.layout import MSE
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
+from edgebf.tracking.flight import Flight, build_design
 
 _BORESIGHT = np.array([0.36, 0.48, 0.8])
 

@@ -17,9 +17,9 @@ from edgebf.calibration.measurements import Measurements, Plan
 from edgebf.calibration.plan import make_plan, over_disc
 from edgebf.calibration.recorded import most_rows
 from edgebf.firmware_model.design import Network, drive_limit
-from edgebf.flight import build_design
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
+from edgebf.tracking.flight import build_design
 
 MOST_ELEMENTS = 1024
 MOST_NEURONS = 64

@@ -17,8 +17,8 @@ from edgebf.firmware_model.export.ctext import checked_prefix
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.export.targets import find_target
-from edgebf.flight import build_design
 from edgebf.scenario import Scenario
+from edgebf.tracking.flight import build_design
 
 
 def scenario_part(scenario: Scenario, network: Network | None = None) -> Part:

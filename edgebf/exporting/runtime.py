@@ -25,10 +25,10 @@ from edgebf.firmware_model.export.entries import Error, Frame, entries
 from edgebf.firmware_model.export.library import write_template
 from edgebf.firmware_model.export.linking import run_compiler
 from edgebf.firmware_model.export.targets import find_target
-from edgebf.flight import build_design
 from edgebf.kernels.kernel import host_vector_bytes
 from edgebf.network_file import load_network
 from edgebf.scenario import load_scenario
+from edgebf.tracking.flight import build_design
 
 _NAME = "edgebf_runtime"
 _START = """

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.antenna import Array
+from edgebf.antenna.shaping import Shaper
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.part import Step
 from edgebf.kernels.formats import Signal
@@ -13,7 +14,6 @@ from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 from edgebf.orbit import find_pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
-from edgebf.shaping import Shaper
 
 _UPDATES = range(8, 33)
 _RECORDED_CURRENTS = 2048  # about, so that the self-test of a large array still fits a board's flash

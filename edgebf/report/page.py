@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from edgebf.antenna.shaping import mask_limit_db
 from edgebf.base.arrays import Reals
 from edgebf.base.blas import one_blas_thread
 from edgebf.base.progress import Progress, silent
 from edgebf.metrics import GEOMETRIC, METRICS
 from edgebf.report.graphs import Axis, path, sky_pixels, thinned
 from edgebf.report.patterns import COLOURS, DEEPEST_DB, Camera
-from edgebf.shaping import mask_limit_db
 from edgebf.tracking import TrackResult
 from edgebf.tracking.requirements import bound_in_words
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array, require_gain
+from edgebf.antenna.shaping import Shaper
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.metrics import Aim
 from edgebf.orbit import Look, Pass
 from edgebf.scenario import Scenario
-from edgebf.shaping import Shaper
 
 MOST_UPDATES = 100_000_000
 MOST_SCORED_STEPS = 1_000_000

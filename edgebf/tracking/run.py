@@ -6,9 +6,9 @@ from dataclasses import replace
 from edgebf.base.arrays import Phasors
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
-from edgebf.flight import Flight, Flown, build_design
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
+from edgebf.tracking.flight import Flight, Flown, build_design
 from edgebf.tracking.itinerary import Leg
 
 ControllerFactory = Callable[[Design, Settings, Network | None], Controller]

@@ -9,20 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array, build_array, directivity_dbi, scenario_taper
+from edgebf.antenna.shaping import mask_limit_db
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.blas import one_blas_thread
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
-from edgebf.flight import Flown
-from edgebf.link import eirp_dbw, link_budget, scan_loss_db
 from edgebf.metrics import METRICS, Columns, Scorer, decibels, ratio_db
 from edgebf.orbit import Look, Pass, find_pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
-from edgebf.shaping import mask_limit_db
+from edgebf.tracking.flight import Flown
 from edgebf.tracking.itinerary import Itinerary, Leg, Sight
+from edgebf.tracking.link import eirp_dbw, link_budget, scan_loss_db
 from edgebf.tracking.result import Beams, TrackResult
 from edgebf.tracking.run import ControllerFactory, OpenLoop, Run
 

@@ -9,9 +9,9 @@ from edgebf.calibration import Plan, calibrate, correct, plan_measurements, simu
 from edgebf.calibration.hardware import KNOTS, HardwareModel
 from edgebf.calibration.measurements import Probing
 from edgebf.calibration.plan import over_hemisphere
-from edgebf.flight import build_design
 from edgebf.plant import Plant
 from edgebf.tracking import track
+from edgebf.tracking.flight import build_design
 
 SMALL = {"array.rows": 4, "array.columns": 5}
 

@@ -11,9 +11,9 @@ from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.backend import CController
 from edgebf.firmware_model.export.binding import Binding
-from edgebf.flight import build_design
 from edgebf.network_file import save_network
 from edgebf.tracking import track
+from edgebf.tracking.flight import build_design
 
 
 @pytest.fixture

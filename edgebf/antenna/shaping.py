@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array, scenario_taper
+from edgebf.antenna.nulling import Nuller
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
-from edgebf.nulling import Nuller
 from edgebf.orbit import Pass
 from edgebf.orbit.earth import clears_earth, east_north_up
 from edgebf.orbit.satellite import load_satellite

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from edgebf.base.errors import InputError
-from edgebf.link import air_masses, doppler_hz, link_budget, path_loss_db, scan_loss_db
 from edgebf.orbit import find_pass
 from edgebf.scenario import load_scenario
+from edgebf.tracking.link import air_masses, doppler_hz, link_budget, path_loss_db, scan_loss_db
 
 
 @pytest.fixture

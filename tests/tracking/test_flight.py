@@ -7,7 +7,7 @@ import pytest
 from plant_cases import phasors, plant, sky
 
 from edgebf.base.errors import InputError
-from edgebf.flight import Flight, build_design
+from edgebf.tracking.flight import Flight, build_design
 
 SMALL = {"rows": 2, "columns": 3}
 
@@ -110,7 +110,7 @@ def test_noise_is_the_same_whatever_the_chunks_the_warm_up_and_the_other_faults(
     spoilt = noise(outlier_fraction=0.1, dropouts=[{"at_s": 1, "duration_s": 0.5}])
     assert np.isclose(spoilt, expected, atol=1e-6).mean() == pytest.approx(0.9 * 35 / 40, abs=0.05)
     whole = noise(outlier_fraction=0.1, delay_updates=2)
-    monkeypatch.setattr("edgebf.flight._WORK_AT_ONCE", 2000)
+    monkeypatch.setattr("edgebf.tracking.flight._WORK_AT_ONCE", 2000)
     assert noise(pieces=3, warm_up=7) == pytest.approx(expected, abs=1e-6)
     np.testing.assert_array_equal(noise(pieces=3, outlier_fraction=0.1, delay_updates=2), whole)
 

@@ -11,10 +11,11 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.conversion import codings
 from edgebf.firmware_model.design import Design
-from edgebf.plant import Plant, loop
+from edgebf.plant import Plant
 from edgebf.plant.draws import Stage
 from edgebf.plant.receiver import Receiver, effective_snr_db
 from edgebf.scenario import Scenario
+from edgebf.tracking import loop
 
 if TYPE_CHECKING:
     from edgebf.firmware_model.controller import Controller
