@@ -10,7 +10,7 @@ from edgebf.base.arrays import Reals
 from edgebf.base.constants import LIGHT_KM_S
 from edgebf.base.errors import InputError
 from edgebf.base.tables import Column, Table, read_table
-from edgebf.scenario.hardware import MAX_ELEMENTS, SPACINGS_WAVELENGTHS
+from edgebf.scenario.values import MAX_ELEMENTS, SPACINGS_WAVELENGTHS
 
 _METRES = {"mm": 1e-3, "cm": 1e-2, "m": 1.0}
 _UNITS = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.scenario.hardware import AmplifierSpec
+from edgebf.scenario.amplifier import AmplifierSpec
 
 PAPER_POLYNOMIAL = (0.8, 0.3, 0.2)  # rho: the weights of x, x^2 and x^3
 _SALEH_COMPRESSION = 1.1517  # beta_a; alpha_a is the small-signal gain, which is scaled to 1

@@ -16,7 +16,7 @@ from edgebf.plant.coupling import Coupling, coupling_by_distance, coupling_by_ma
 from edgebf.plant.draws import Stage, Stream, generator
 from edgebf.plant.receiver import Receiver
 from edgebf.scenario import Scenario
-from edgebf.scenario.hardware import ElementName, Moment
+from edgebf.scenario.values import ElementName, Moment
 
 _GAIN_STEPS = 1 << 14  # interpolation is then within 1e-7 of Saleh's curve
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.plant.draws import Stage, Stream, generator
-from edgebf.scenario.hardware import FeedbackSpec, Moment
+from edgebf.scenario.feedback import FeedbackSpec
+from edgebf.scenario.values import Moment
 
 FULL_SCALE = 2.0  # of I and of Q: 6 dB above the ideal beam's peak
 _NOT_FINITE = np.array([np.nan, np.inf, -np.inf])

@@ -63,6 +63,13 @@ class Section(BaseModel):
         return value
 
 
+def refuse_unused(section: Section, keys: tuple[str, ...], reason: str) -> None:
+    """Refuse a key that was changed from its default and would have no effect."""
+    for key in keys:
+        if getattr(section, key) != type(section).model_fields[key].default:
+            raise ValueError(f"{key} {reason}")
+
+
 def _beside_scenario(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
     return (folder / path).absolute()

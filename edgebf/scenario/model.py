@@ -11,11 +11,15 @@ from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
 from edgebf.base.strict_json import parse_json
 from edgebf.base.times import parse_time
+from edgebf.scenario.amplifier import AmplifierSpec
+from edgebf.scenario.array import ArraySpec
 from edgebf.scenario.base import Section
-from edgebf.scenario.beam import BeamformerSpec, BeamSpec, Taper
+from edgebf.scenario.beam import BeamSpec, Taper
+from edgebf.scenario.beamformer import BeamformerSpec
+from edgebf.scenario.feedback import FeedbackSpec
 from edgebf.scenario.geometry import MountSpec, OrbitSpec, StationSpec
 from edgebf.scenario.goals import LinkSpec, Requirement
-from edgebf.scenario.hardware import AmplifierSpec, ArraySpec, FeedbackSpec, ImpairmentsSpec
+from edgebf.scenario.impairments import ImpairmentsSpec
 from edgebf.scenario.messages import explain
 
 LIMIT_MIB = 1

@@ -12,7 +12,7 @@ from edgebf.examples import EXAMPLES, example_text
 from edgebf.firmware_model.design import Settings, WeightHardware
 from edgebf.metrics import METRICS
 from edgebf.scenario import Scenario, load_scenario, scenario_schema
-from edgebf.scenario.beam import BeamformerSpec
+from edgebf.scenario.beamformer import BeamformerSpec
 from edgebf.scenario.goals import Metric
 
 LEAST = {

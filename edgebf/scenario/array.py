@@ -1,0 +1,77 @@
+"""The scenario's section on the array: where its elements are and how each radiates."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from edgebf.scenario.base import FilePath, Section, refuse_unused
+from edgebf.scenario.values import MAX_ELEMENTS, SPACINGS_WAVELENGTHS, Count, Width
+
+
+class FullWaveSpec(Section):
+    """Dipoles along y over a reflector, solved by the method of moments. Default sizes follow the carrier."""
+
+    reflector_mm: Width | None = Field(None, description="The reflector's width.")
+    length_mm: float | None = None
+    height_mm: float | None = None
+    radius_mm: float | None = None
+    source_ohm: float = Field(50.0, description="The amplifiers' output impedance.")
+
+
+class ArraySpec(Section):
+    """Where the elements are and how each radiates."""
+
+    layout: Literal["grid", "triangular", "line", "circle"] = "grid"
+    rows: Count = Field(8, description="Rows of a grid or triangular array, along y.")
+    columns: Count = Field(8, description="Columns of a grid or triangular array, along x.")
+    elements: Count | None = Field(None, description="Elements of a line or circle.")
+    spacing_wavelengths: float = Field(
+        0.5,
+        ge=SPACINGS_WAVELENGTHS[0],
+        le=SPACINGS_WAVELENGTHS[1],
+        description="Distance between neighbours.",
+    )
+    positions_file: FilePath | None = Field(None, description="CSV of x, y and z, in place of a layout.")
+    positions_unit: Literal["mm", "cm", "m", "wavelengths"] | None = Field(
+        None, description="The unit of positions_file, if its header gives none."
+    )
+    element: Literal["isotropic", "dipole", "cosine"] = "isotropic"
+    cosine_exponent: float = Field(1.0, ge=0, le=20, description="The field is cos(theta) to this power.")
+    element_file: FilePath | None = Field(
+        None, description="CSV of theta, phi, magnitude and phase, in place of element."
+    )
+    element_phase_origin: Literal["element", "array"] = Field(
+        "element", description="The point to which the phases of per-element patterns refer."
+    )
+    full_wave: FullWaveSpec | None = Field(
+        None, description="Solve a line of dipoles for its element patterns and coupling."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.positions_file is not None:
+            geometry = ("layout", "rows", "columns", "elements", "spacing_wavelengths")
+            refuse_unused(self, geometry, "cannot be given with positions_file")
+        elif self.layout in ("line", "circle"):
+            refuse_unused(self, ("rows", "columns"), f"does not apply to a {self.layout}; give elements")
+            if self.elements is None:
+                raise ValueError(f"a {self.layout} needs elements")
+        else:
+            refuse_unused(
+                self, ("elements",), f"does not apply to a {self.layout} layout; give rows and columns"
+            )
+            if self.rows * self.columns > MAX_ELEMENTS:
+                raise ValueError(f"{self.rows} x {self.columns} is past the limit of {MAX_ELEMENTS} elements")
+        if self.positions_file is None:
+            refuse_unused(self, ("positions_unit",), "needs positions_file")
+        if self.element_file is None:
+            refuse_unused(self, ("element_phase_origin",), "needs element_file")
+        else:
+            refuse_unused(self, ("element",), "cannot be given with element_file")
+        if self.full_wave is not None:
+            refuse_unused(self, ("element", "element_file"), "cannot be given with full_wave")
+            if self.layout != "line":
+                raise ValueError('full_wave needs layout "line"')
+        if self.element != "cosine":
+            refuse_unused(self, ("cosine_exponent",), 'needs element "cosine"')
+        return self

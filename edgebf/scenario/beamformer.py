@@ -1,0 +1,55 @@
+"""The scenario's section on the controller and its weight chip."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from edgebf.firmware_model.design import Algorithm, Rule, Settings, WeightHardware
+from edgebf.scenario.base import Section, suggest
+
+FORMATS = ("float64", "float32", "q31", "q15")
+WORD_LENGTHS = tuple(f"int{bits}" for bits in range(8, 33))
+
+
+class WeightsSpec(Section):
+    """The chip that applies the weights."""
+
+    kind: Literal["polar", "iq", "adar1000"] = Field(description="Phase and attenuation, I and Q, or a part.")
+    phase_bits: int = Field(WeightHardware.phase_bits, ge=1, le=15, description="For polar.")
+    attenuator_bits: int = Field(WeightHardware.attenuator_bits, ge=0, le=10, description="For polar.")
+    attenuator_step_db: float = Field(
+        WeightHardware.attenuator_step_db, ge=0.01, le=6, description="For polar."
+    )
+    iq_bits: int = Field(WeightHardware.iq_bits, ge=2, le=16, description="For iq, with the sign.")
+
+
+class BeamformerSpec(Section):
+    """The controller's choices. What is left out is picked to suit the algorithm and the array."""
+
+    algorithm: Algorithm = Field(Settings.algorithm, description="What learns the hardware's error.")
+    rule: Rule = Field(Settings.rule, description="Steps that follow the error, or the paper's fixed ones.")
+    format: str = Field(
+        Settings.format,
+        description="The number format; int8 to int32 emulate a word length.",
+        json_schema_extra={"enum": [*FORMATS, *WORD_LENGTHS]},
+    )
+    neurons: int | None = Field(None, ge=1, le=256, description="Hidden neurons.")
+    eta_w: float | None = Field(None, ge=0, le=2, description="Step size of the weights.")
+    eta_gamma: float | None = Field(None, ge=0, le=2, description="Step size of the centres.")
+    eta_sigma: float | None = Field(None, ge=0, le=2, description="Step size of the variances.")
+    drive_limit_db: float | None = Field(
+        None, ge=0, le=10, description="The most drive, above the strongest nominal current."
+    )
+    weights: WeightsSpec | None = None
+
+    @field_validator("format")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name.lower() not in FORMATS + WORD_LENGTHS:
+            raise ValueError(f"unknown format {name[:80]!r}; {suggest(name, [*FORMATS, 'int8 to int32'])}")
+        return name.lower()
+
+    def settings(self) -> Settings:
+        """These choices as the controller takes them."""
+        hardware = WeightHardware(**dict(self.weights)) if self.weights else None
+        return Settings(**{**dict(self), "weights": hardware})
