@@ -23,7 +23,10 @@ def imported(path):
 
 @pytest.mark.parametrize(
     ("layer", "below"),
-    [("kernels", ("edgebf.kernels.",)), ("firmware_model", ("edgebf.kernels.", "edgebf.firmware_model."))],
+    [
+        ("kernels", ("edgebf.kernels.",)),
+        ("firmware_model", ("edgebf.base.", "edgebf.kernels.", "edgebf.firmware_model.")),
+    ],
 )
 def test_a_layer_imports_only_from_below(layer, below):
     ours = {
