@@ -33,6 +33,12 @@ def orbit_samples(missing):
 
 
 @pytest.fixture(scope="session")
+def real_samples(missing):
+    """The folder of real solver exports and measurements, which are not ours to ship."""
+    return Path(os.environ.get("EDGEBF_REAL_SAMPLES") or missing("EDGEBF_REAL_SAMPLES is not set"))
+
+
+@pytest.fixture(scope="session")
 def data():
     return Path(__file__).parent / "data"
 
