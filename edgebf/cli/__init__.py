@@ -1,13 +1,18 @@
 """The `edgebf` command. Each module here adds its commands, and imports heavy code only when one runs."""
 
 import importlib
-import io
 import pkgutil
+import signal
 import sys
+import traceback
+from typing import NoReturn
 
 from edgebf.base.errors import InputError
 from edgebf.cli.app import app
 from edgebf.cli.interrupt import stopping_on_interrupt
+from edgebf.cli.streams import OutputLost, guarded_messages, guarded_output
+
+REFUSED, FAILED = 2, 3  # exit statuses; 1 is kept for a missed requirement
 
 for module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{module.name}")
@@ -15,11 +20,23 @@ for module in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     """Run the command line. Bad input ends in one message and exit status 2."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a satellite's name may not suit the terminal's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        with stopping_on_interrupt():
-            app(prog_name="edgebf")
-    except InputError as error:
-        print(f"edgebf: {error}", file=sys.stderr)
-        sys.exit(2)
+    with guarded_messages(sys.stderr):
+        try:
+            with stopping_on_interrupt(), guarded_output(sys.stdout):
+                app(prog_name="edgebf")
+        except InputError as error:
+            _stop(REFUSED, str(error))
+        except OutputLost as lost:
+            if isinstance(lost.cause, BrokenPipeError):  # the reader has seen enough, as `head` does
+                sys.exit(128 + signal.SIGPIPE)
+            _stop(REFUSED, f"standard output: cannot be written: {lost.cause.strerror}")
+        except MemoryError:
+            _stop(FAILED, "out of memory")
+        except Exception:
+            traceback.print_exc()
+            _stop(FAILED, "this is a fault in edgebf; please report it with the lines above")
+
+
+def _stop(status: int, message: str) -> NoReturn:
+    print(f"edgebf: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,13 +1,27 @@
 """The command tree and the options that commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+
+
+class _Commands(TyperGroup):
+    def invoke(self, context: Any) -> Any:
+        try:
+            return super().invoke(context)
+        except EOFError as error:  # Typer would take it for Ctrl-D at a prompt, and exit with status 1
+            raise RuntimeError("a file ended early") from error
+
 
 # Plain help: the rich renderer would double the start-up time.
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    cls=_Commands,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
 )
 
 PassFile = Annotated[Path, typer.Option("--pass", metavar="FILE", help="The scenario (see `example`).")]

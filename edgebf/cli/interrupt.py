@@ -1,4 +1,4 @@
-"""Ctrl-C that stops a command quietly, wherever it lands."""
+"""Ctrl-C, `kill` and a closed terminal stop a command quietly and tidily, wherever they land."""
 
 import signal
 import sys
@@ -6,31 +6,36 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_STOPS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
 
 @contextmanager
 def stopping_on_interrupt() -> Iterator[None]:
-    """Exit with status 130 after Ctrl-C, even if a library swallows it or turns it into another error.
+    """Unwind on a signal and exit with 128 plus its number, even if a library swallows the interrupt.
 
     Python drops an interrupt that lands in a finaliser or in a callback from LLVM, so it is sent again.
     """
-    pressed = threading.Event()
+    received: list[int] = []
 
-    def on_signal(*_: object) -> None:
-        pressed.set()
-        raise KeyboardInterrupt
+    def on_signal(number: int, _: object) -> None:
+        received.append(number)
+        if not isinstance(sys.exception(), KeyboardInterrupt):  # a second signal must not stop the tidying
+            raise KeyboardInterrupt
 
     def on_dropped(dropped: "sys.UnraisableHookArgs") -> None:
-        if pressed.is_set():
-            threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+        if received:
+            threading.Timer(0.01, signal.raise_signal, [received[0]]).start()
         else:
             hook(dropped)
 
     hook, sys.unraisablehook = sys.unraisablehook, on_dropped
-    handler = signal.signal(signal.SIGINT, on_signal)
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    handlers = {stop: signal.signal(stop, on_signal) for stop in (_STOPS[:2] if under_nohup else _STOPS)}
     try:
         yield
     finally:
         sys.unraisablehook = hook
-        signal.signal(signal.SIGINT, signal.SIG_IGN if pressed.is_set() else handler)
-        if pressed.is_set():
-            sys.exit(130)
+        for stop, handler in handlers.items():
+            signal.signal(stop, signal.SIG_IGN if received else handler)
+        if received:
+            sys.exit(128 + received[0])
