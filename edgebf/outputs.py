@@ -20,13 +20,24 @@ ROWS_AT_ONCE = 4096
 CODE_NAMES = {"polar": ("phase", "attenuator"), "iq": ("i", "q"), "adar1000": ("phase", "attenuator")}
 
 
+def track_files(scenario: Scenario) -> list[str]:
+    """The files that `write_track` writes."""
+    codes = ["codes.csv"] if scenario.beamformer.weights else []
+    return ["summary.json", "steps.csv", "beams.npz", "report.html", *codes]
+
+
+def study_files(name: str) -> list[str]:
+    """The files that `write_study` writes for the study of this name."""
+    return [f"{name}.{kind}" for kind in ("json", "csv", "png")]
+
+
 def write_track(result: TrackResult, folder: str | Path, progress: Progress = silent) -> None:
     """Write summary.json, steps.csv, beams.npz, report.html and, with a weight chip, codes.csv.
 
     The files appear together or not at all. The pass must have been flown with `keep_beams=True`.
     """
     beams, chip = result.kept_beams(), result.scenario.beamformer.weights
-    with atomic_folder(Path(folder)) as scratch:
+    with atomic_folder(Path(folder), track_files(result.scenario), leftovers=["codes.csv"]) as scratch:
         write_summary(scratch / "summary.json", result.summary(), result.scenario)
         names = [name for name in result.steps if name != "seconds"]
         table = np.column_stack([result.steps[name] for name in names])

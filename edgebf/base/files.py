@@ -1,13 +1,15 @@
-"""Bounded reads, and writes that appear whole or not at all."""
+"""Bounded reads, and writes that appear whole or not at all, and never over a user's file."""
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from edgebf.base import ledger
 from edgebf.base.errors import InputError
 
 MIB = 1 << 20
@@ -35,31 +37,100 @@ def read_text(path: Path, limit_mib: int) -> str:
 
 
 @contextmanager
-def atomic_folder(folder: Path) -> Iterator[Path]:
+def atomic_folder(
+    folder: Path, writes: Iterable[str] = (), *, leftovers: Iterable[str] = (), starters: Iterable[str] = ()
+) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` only if the block ends well.
 
-    Other files in `folder` stay. Enter it before long work, so that a bad path fails early.
+    Only edgebf's own unedited files are replaced: any other in the way is an `InputError`, and nothing moves.
+    Enter the block before long work, and name the files that it `writes`, so that this fails early.
+    `leftovers` are patterns for files that only some runs write: an earlier run's are removed.
+    `starters` are files that users are meant to edit: their version stays, and ours is dropped.
+    A block on another's scratch folder becomes part of that block.
     """
+    outer = next((batch for batch in tuple(_OPEN) if folder.is_relative_to(batch.scratch)), None)
+    if outer:
+        outer.expect(folder.relative_to(outer.scratch), writes, leftovers, starters)
+        folder.mkdir(parents=True, exist_ok=True)
+        yield folder
+        return
     try:
         anchor = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
         with tempfile.TemporaryDirectory(prefix=".edgebf-", dir=anchor) as scratch:
-            yield Path(scratch)
-            written = [path for path in Path(scratch).rglob("*") if path.is_file()]
-            moves = {path: folder / path.relative_to(scratch) for path in written}
-            for target in moves.values():
-                if target.exists() and not target.is_file():
-                    raise InputError(f"{target}: cannot be written: it is not a regular file")
-            for source, target in moves.items():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                os.replace(source, target)
+            batch = _Batch(folder, Path(scratch))
+            batch.expect(Path(), writes, leftovers, starters)
+            _OPEN.add(batch)
+            try:
+                yield batch.scratch
+            except InputError as error:  # the user knows the file by its final name
+                error.args = (str(error).replace(scratch, str(folder)),)
+                raise
+            finally:
+                _OPEN.remove(batch)
+            batch.publish()
     except OSError as error:
-        raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
+        raise InputError(f"{folder}: cannot be written: {error.strerror or error}") from None
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` only if the block ends well."""
+    """Yield a scratch path that becomes `path` only if the block ends well. See `atomic_folder`."""
     if path.is_dir():
         raise InputError(f"{path}: cannot be written: it is a folder")
-    with atomic_folder(path.parent) as scratch:
+    with atomic_folder(path.parent, [path.name]) as scratch:
         yield scratch / path.name
+
+
+@dataclass(eq=False)
+class _Batch:
+    """Files that are being written in `scratch`, and that will appear in `folder` together."""
+
+    folder: Path
+    scratch: Path
+    leftovers: set[Path] = field(default_factory=set)
+    starters: set[Path] = field(default_factory=set)
+
+    def expect(
+        self, below: Path, writes: Iterable[str], leftovers: Iterable[str], starters: Iterable[str]
+    ) -> None:
+        place = self.folder / below
+        self.leftovers.update(path for pattern in leftovers for path in place.glob(pattern))
+        self.starters.update(place / name for name in starters)
+        _refuse_losses({place / name: None for name in writes})
+
+    def publish(self) -> None:
+        written = sorted(path for path in self.scratch.rglob("*") if path.is_file())
+        sources = {self.folder / path.relative_to(self.scratch): path for path in written}
+        for kept in filter(ledger.objection, self.starters):
+            sources.pop(kept, None)
+        _refuse_losses(sources)
+        stale = [path for path in self.leftovers - sources.keys() if not ledger.objection(path)]
+        for target, source in sources.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            ledger.record(source, target)
+        try:
+            _swap(sources, stale)
+        except KeyboardInterrupt:  # too late to stop: half of two runs is worse than either
+            _swap(sources, stale)
+            raise
+
+
+_OPEN: set[_Batch] = set()
+
+
+def _refuse_losses(replacements: Mapping[Path, Path | None]) -> None:
+    blocked = {path: why for path, new in replacements.items() if (why := ledger.objection(path, new))}
+    if blocked:
+        (path, why), *others = blocked.items()
+        also = f" (nor will {', '.join(other.name for other, _ in others)})" if others else ""
+        raise InputError(
+            f"{path}: will not be replaced{also}: {why}. Move or delete it, or write somewhere else"
+        )
+
+
+def _swap(sources: Mapping[Path, Path], stale: Iterable[Path]) -> None:
+    for path in stale:
+        path.unlink(missing_ok=True)
+    for target, source in sources.items():
+        if source.exists():
+            os.replace(source, target)

@@ -14,6 +14,9 @@ _SHOWN = BORESIGHTS_DEG.index(SHOWN_DEG)
 _FLOOR_DB = -50
 
 
+FILES = "summary.json", "convergence.png", "patterns.png", "boresights.png"
+
+
 def write_reproduction(folder: str | Path, result: Reproduction) -> None:
     """Write summary.json, convergence.png, patterns.png and boresights.png."""
     from matplotlib.figure import Figure
