@@ -104,7 +104,7 @@ class _Batch:
         for kept in filter(ledger.objection, self.starters):
             sources.pop(kept, None)
         _refuse_losses(sources)
-        stale = [path for path in self.leftovers - sources.keys() if not ledger.objection(path)]
+        stale = [path for path in self.leftovers - sources.keys() if ledger.is_own(path)]
         for target, source in sources.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             ledger.record(source, target)

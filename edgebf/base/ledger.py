@@ -44,6 +44,11 @@ def objection(target: Path, replacement: Path | None = None) -> str | None:
     return None
 
 
+def is_own(target: Path) -> bool:
+    """Whether `target` is edgebf's own unedited file."""
+    return target.is_file() and target.stat().st_size > 0 and not objection(target)
+
+
 def _known(folder: Path) -> bytes:
     ledger = folder / LEDGER
     return ledger.read_bytes().replace(b"\r\n", b"\n") if ledger.is_file() else b""
