@@ -29,6 +29,7 @@ class Field:
     packed: bool = False  # a caller's array: no padding, and any bit pattern may be in it
     integer: str = "int32"  # without a signal
     wide: bool = False  # fixed point is stored in 32 bits, as registers hold it
+    checked: bool = False  # packed, but known to lie within the signal's range
 
     @property
     def dtype(self) -> np.dtype[Any]:

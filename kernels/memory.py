@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from llvmlite import ir
@@ -29,6 +30,7 @@ class Pointer:
 
     def __init__(self, value: Any, width: int = 1, beam: Int | None = None) -> None:
         self.value, self.width, self.beam = builder().bitcast(value, BYTES), width, beam
+        self.views: Mapping[str, View] = {}  # fields that a `Record` finds elsewhere, such as in flash
 
     def group(self, index: Int, nbytes: Int | int, width: int, beam: Int | None = None) -> Pointer:
         """One of the groups that follow each other here, each of `width` interleaved buffers of that size."""
@@ -116,7 +118,8 @@ class View:
             return Int(widen(raw, vector_of(I32, Int(raw).lanes)))
         if not field.format.fixed:
             return Float(raw)
-        return Fixed.stored(raw, field.signal, 1 << self._element.width - 1 if field.packed else None)
+        any_bits = field.packed and not field.checked
+        return Fixed.stored(raw, field.signal, 1 << self._element.width - 1 if any_bits else None)
 
 
 class Record:
@@ -126,7 +129,7 @@ class Record:
         self._layout, self._pointer = layout, pointer
 
     def __getattr__(self, name: str) -> View:
-        return View(self._pointer, self._layout[name])
+        return self._pointer.views.get(name) or View(self._pointer, self._layout[name])
 
 
 def scratch(layout: Layout, opaque: bool = False) -> Record:
