@@ -1,4 +1,4 @@
-"""Coupling from a Touchstone file."""
+"""S-parameters from a Touchstone file."""
 
 import io
 import re
@@ -8,19 +8,29 @@ from pathlib import Path
 
 import numpy as np
 from skrf.io.touchstone import Touchstone
+from skrf.network import renormalize_s
 
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
 
 LIMIT_MIB = 128
+REFERENCE_OHM = 50
 _SAME_FREQUENCY = 1e-6
+# The words of an option line, which may come in any order or be left out: each one's pattern and default.
+_OPTIONS = (("[kmg]?hz", "ghz"), ("[syzgh]", "s"), ("db|ma|ri", "ma"))
+_OPTION_LINE = re.compile(r"\[version\]|#[\s,]*(?:(?:[kmg]?hz|[syzghr]|db|ma|ri)(?:[\s,]|$)|$)")
+# Comments that hold data: HFSS's port impedances, the lines they wrap onto, and their definition of a wave.
+_DATA_COMMENT = re.compile(r"!\s*(?:port impedance|gamma|[-+.\d][-+.,e\d\s]*$)")
 
 
-def read_coupling(path: Path, elements: int, frequency_hz: float) -> Phasors:
-    """I + S at the carrier: each port's voltage is its incident wave plus what comes back out of it."""
+def read_scattering(path: Path, elements: int, frequency_hz: float) -> Phasors:
+    """The S matrix of all the file's ports at a frequency, referred to 50 ohm.
+
+    The first ports are the elements'; there may be more. Raises `InputError` if there are fewer.
+    """
     network = _parse(path, read_text(path, LIMIT_MIB), elements)
-    hertz, scattering = network.f, network.s
+    hertz = network.f
     if not (np.isfinite(hertz).all() and (np.diff(hertz) > 0).all()):
         raise InputError(f"{path}: the frequencies do not rise, or some have too few or too many numbers")
     if not hertz[0] * (1 - _SAME_FREQUENCY) <= frequency_hz <= hertz[-1] * (1 + _SAME_FREQUENCY):
@@ -29,55 +39,108 @@ def read_coupling(path: Path, elements: int, frequency_hz: float) -> Phasors:
             f"{hertz[0] / 1e9:g} to {hertz[-1] / 1e9:g} GHz"
         )
     below, share = divmod(float(np.interp(frequency_hz, hertz, np.arange(len(hertz)))), 1)
-    pair = scattering[[int(below), int(below) + (share > 0)]]
+    pair = _at_50_ohm(path, network, [int(below), int(below) + (share > 0)])
     if not (np.abs(pair) <= 1.05).all():
         raise InputError(
             f"{path}: an S-parameter at the carrier is above 1 or not a number, which no antenna gives; "
             "check the format (DB, MA or RI) on the # line"
         )
-    # Magnitude and phase apart: a delay turns the phase, and a straight line would cut the corner.
+    # Interpolate magnitude and phase apart: a delay turns the phase, and a chord would lose magnitude.
     magnitude = (1 - share) * np.abs(pair[0]) + share * np.abs(pair[1])
     phase = np.angle(pair[0]) + share * np.angle(pair[1] * pair[0].conj())
-    return np.asarray(np.eye(elements) + magnitude * np.exp(1j * phase))
+    return np.asarray(magnitude * np.exp(1j * phase))
+
+
+def read_coupling(path: Path, elements: int, frequency_hz: float) -> Phasors:
+    """I + S of the elements' ports at the carrier."""
+    return np.eye(elements) + read_scattering(path, elements, frequency_hz)[:elements, :elements]
+
+
+def _at_50_ohm(path: Path, network: Touchstone, rows: list[int]) -> Phasors:
+    """The S matrices of some of the file's frequencies, renormalised from the ports' own impedances."""
+    scattering, ohm = network.s[rows], np.asarray(network.z0, dtype=complex)
+    if ohm.shape != network.s.shape[:2]:
+        raise InputError(f"{path}: needs one impedance for each port at each frequency")
+    ohm = ohm[rows]
+    if not (np.isfinite(ohm) & (ohm.real >= 0) & (ohm != 0)).all():
+        raise InputError(f"{path}: a port's impedance is zero, negative or not a number")
+    if (ohm == REFERENCE_OHM).all() or not np.isfinite(scattering).all():
+        return np.asarray(scattering)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            waves = network.s_def or "power"
+            return np.asarray(renormalize_s(scattering, ohm, REFERENCE_OHM, s_def=waves, s_def_old=waves))
+    except np.linalg.LinAlgError:
+        raise InputError(f"{path}: cannot be renormalised to {REFERENCE_OHM} ohm") from None
 
 
 @lru_cache(maxsize=1)  # a study builds many plants from one file, which can take seconds to parse
 def _parse(path: Path, content: str, elements: int) -> Touchstone:
-    # Not skrf.Network, which first tries to unpickle whatever it is given.
     text = _plain(path, content)
-    counts = re.findall(r"^\[number of ports\]\s*(\d{1,18})", text, re.IGNORECASE | re.MULTILINE)
+    counts = re.findall(r"^\[number of ports\]\s*(\d{1,18})", text, re.MULTILINE)
     counts = counts or re.findall(r"\.[szy](\d{1,18})p$", path.name.lower())
-    if not counts:
+    if len(set(counts)) != 1:
         raise InputError(f"{path}: the port count is unknown; name the file .s{elements}p")
-    for ports in map(int, counts):
-        if ports != elements:
-            raise InputError(f"{path}: has {ports} ports, but the array has {elements} elements")
+    ports = int(counts[0])
+    if ports < elements:
+        raise InputError(f"{path}: has {ports} ports, but the array has {elements} elements")
+    too_few = f"each frequency needs {ports} x {ports} pairs of numbers"
+    if ports**2 > len(text):
+        raise InputError(f"{path}: {too_few}")
+    # Not skrf.Network, which first tries to unpickle whatever it is given.
     stream = io.StringIO(text)
-    stream.name = f"array.s{elements}p"
+    stream.name = f"array.s{ports}p"
     try:
         with warnings.catch_warnings(action="ignore"):
             network = Touchstone(stream)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         cause = str(error).strip()[:120]
         if "shape" in cause or "size" in cause:
-            cause = f"each frequency needs {elements} x {elements} pairs of numbers"
-        raise InputError(f"{path}: not a Touchstone file of {elements} ports: {cause}") from None
+            cause = too_few
+        raise InputError(f"{path}: not a Touchstone file of {ports} ports: {cause}") from None
     if not len(network.f):
         raise InputError(f"{path}: holds no data")
     if network.parameter not in ("s", "z"):  # scikit-rf scales version 1's others as if they were impedances
         raise InputError(f"{path}: holds {network.parameter.upper()}-parameters; export S or Z")
-    if network.s_flat.shape[1] not in (elements**2, elements * (elements + 1) // 2):
-        raise InputError(f"{path}: each frequency needs {elements} x {elements} pairs of numbers")
+    if (network.port_modes != "S").any():
+        raise InputError(f"{path}: holds mixed-mode parameters; export one single-ended port an element")
+    if network.s_flat.shape[1] not in (ports**2, ports * (ports + 1) // 2):
+        raise InputError(f"{path}: {too_few}")
+    if network.frequency_nb not in (None, len(network.f)):
+        raise InputError(f"{path}: states {network.frequency_nb} frequencies, but holds {len(network.f)}")
     return network
 
 
 def _plain(path: Path, text: str) -> str:
-    """The file without comments or a title, and with spaces between numbers that have decimal points."""
-    lines = [line.partition("!")[0].replace(";", " ").strip() for line in text.splitlines()]
-    starts = (n for n, line in enumerate(lines) if re.match(r"(?i)\[version\]|#[\s,]*([kmg]?hz\b|$)", line))
-    if (start := next(starts, None)) is None:
+    """The file as scikit-rf reads it rightly: no title or remarks, a full option line and decimal points."""
+    lines = [line.replace(";", " ").strip() for line in text.lower().splitlines()]
+    lines = [line if _DATA_COMMENT.match(line) else line.partition("!")[0].strip() or "!" for line in lines]
+    start = next((n for n, line in enumerate(lines) if _OPTION_LINE.match(line)), None)
+    if start is None:
         raise InputError(f"{path}: has no option line, such as '# GHz S MA R 50'")
-    body = "\n".join(lines[start:]) + "\n"
+    body = "\n".join(line for line in lines[start:] if line != "!") + "\n"
+    head, begins, rest = body.partition("[begin information]")
+    body = head + rest.partition("[end information]")[2] if begins else body
     # Instruments write their locale's decimal comma; a spreadsheet puts commas between the numbers.
-    between = re.search(r"\.\d*(?:[eE][+-]?\d+)?,|,[+-]?\d*[,.]|, |,$", body, re.MULTILINE)
-    return body.replace(",", " " if between else ".")
+    between = "," in body and re.search(r"\.\d*(?:e[+-]?\d+)?,|,[+-]?\d*[,.]|, |,$", body, re.MULTILINE)
+    body = body.replace(",", " " if between else ".")
+    body = re.sub(r"^!\s*", "! ", body, flags=re.MULTILINE)
+    body = re.sub(r"^#(.*)", lambda line: _full_options(path, line[1]), body, count=1, flags=re.MULTILINE)
+    if re.search(r"^\[matrix format\]\s*(lower|upper)", body, re.MULTILINE):
+        # Half a matrix has no order, and scikit-rf leaves values uninitialised if it transposes one.
+        body = re.sub(r"^\[two-port data order\].*", "", body, flags=re.MULTILINE)
+        body = body.replace("[matrix format]", "[two-port data order] 12_21\n[matrix format]")
+    waves = re.search(r"S-parameter uses the \w+ definition", text)
+    return f"! {waves[0]}\n{body}" if waves else body
+
+
+def _full_options(path: Path, line: str) -> str:
+    """An option line with every word, in the usual order, which is the only one that scikit-rf reads."""
+    words, chosen = line.split(), []
+    for pattern, default in _OPTIONS:
+        found = [word for word in words if re.fullmatch(pattern, word)]
+        words = [word for word in words if word not in found[:1]]
+        chosen.append(found[0] if found else default)
+    if words[:1] not in ([], ["r"]):
+        raise InputError(f"{path}: the option line has the unknown word {words[0][:20]!r}")
+    return f"# {' '.join(chosen)} r {' '.join(words[1:]) or REFERENCE_OHM}"

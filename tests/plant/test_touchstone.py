@@ -3,10 +3,10 @@ import pickle
 import numpy as np
 import pytest
 import skrf
-from plant_cases import SAVED_AS, fuzz, phasors, plant, write_touchstone
+from plant_cases import SAVED_AS, fuzz, phasors, write_touchstone
 
 from edgebf.base.errors import InputError
-from edgebf.plant.touchstone import read_coupling
+from edgebf.plant.touchstone import read_scattering
 
 S = 0.2 * phasors(3, 3)  # not reciprocal, so that a transposition shows
 
@@ -25,10 +25,7 @@ def test_files_that_scikit_rf_writes(tmp_path, ports, options):
     network = skrf.Network(frequency=skrf.Frequency.from_f([2400], unit="MHz"), s=scattering[None])
     network.write_touchstone(tmp_path / "panel", **options)
     (path,) = tmp_path.iterdir()
-    line = {"layout": "line", "elements": ports}
-    built = plant(array=line, amplifier={"model": "linear"}, impairments={"coupling_file": path})
-    currents = phasors(ports)
-    assert built.radiate(currents) / built.drive == pytest.approx(currents + scattering @ currents)
+    assert read_scattering(path, 2, 2.4e9) == pytest.approx(scattering)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +35,7 @@ def test_files_that_scikit_rf_writes(tmp_path, ports, options):
 )
 def test_the_carrier_between_two_frequencies_however_saved(clean, save):
     clean.write_bytes(save(clean.read_text()).encode())
-    assert read_coupling(clean, 3, 2.4e9) == pytest.approx(np.eye(3) + S)
+    assert read_scattering(clean, 3, 2.4e9) == pytest.approx(S)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +55,51 @@ def test_the_carrier_between_two_frequencies_however_saved(clean, save):
 def test_refusals(clean, spoil, elements, frequency_hz, message):
     clean.write_text(spoil(clean.read_text()))
     with pytest.raises(InputError, match=f"panel.s3p: .*{message}"):
-        read_coupling(clean, elements, frequency_hz)
+        read_scattering(clean, elements, frequency_hz)
+
+
+def test_hfss_port_impedances_are_renormalised(tmp_path):
+    row = "-0.714636 0 0.024495 0 0.024495 0 -0.714636 0\n! Port Impedance 300 0\n!   300 0\n"
+    (path := tmp_path / "pair.s2p").write_text(f"# GHZ S RI\n2.3 {row}2.5 {row}")
+    assert 20 * np.log10(abs(read_scattering(path, 2, 2.4e9)[1, 0])) == pytest.approx(-26.00, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("options", "ohm"),
+    [
+        ("# GHz S RI R 75", [75, 75]),
+        ("# GHz RI", [50, 50]),
+        ("# S GHz RI R 50", [50, 50]),
+        ("# R 75 ri", [75, 75]),
+        ("[Version] 2.0\n# RI\n[Number of Ports] 2\n[Reference] 20\n300\n[Network Data]", [20, 300]),
+        ("[Version] 2.0\n# RI\n[Begin Information]\n7 # by\n[End Information]\n[Network Data]", [50, 50]),
+    ],
+)
+def test_one_network_in_any_reference_gives_one_matrix(tmp_path, options, ohm):
+    def scattering(ohm):
+        z = np.array([[73 + 42j, 20 - 9j], [20 - 9j, 60 - 5j]]) / np.sqrt(np.outer(ohm, ohm))
+        return (z - np.eye(2)) @ np.linalg.inv(z + np.eye(2))
+
+    path = write_touchstone(tmp_path / "pair.s2p", {2.4: scattering(ohm)})
+    path.write_text(path.read_text().replace("# GHz S RI R 50", options))
+    assert read_scattering(path, 2, 2.4e9) == pytest.approx(scattering([50, 50]))
+
+
+@pytest.mark.parametrize("half", ["Lower", "Upper"])
+@pytest.mark.parametrize("order", ["21_12", "12_21"])
+def test_half_a_matrix_in_the_default_format(tmp_path, half, order):
+    (path := tmp_path / "pair.ts").write_text(
+        f"[Version] 2.0\n# GHz S R 50\n[Number of Ports] 2\n[Two-Port Data Order] {order}\n"
+        f"[Matrix Format] {half}\n[Network Data]\n2.4 0.1 0 0.2 90 0.3 180\n[End]\n"
+    )
+    assert read_scattering(path, 2, 2.4e9) == pytest.approx(np.array([[0.1, 0.2j], [0.2j, -0.3]]))
+
+
+def test_a_real_hfss_export(real_samples):
+    path = real_samples / "hfss-port-impedance.s16p"
+    network = skrf.Network(str(path))
+    network.renormalize(50)
+    assert read_scattering(path, 16, network.f[1]) == pytest.approx(network.s[1], rel=1e-6, abs=1e-12)
 
 
 @pytest.mark.filterwarnings("error")
@@ -67,4 +108,4 @@ def test_fuzz(clean, version):
     if version == 2:
         keywords = "R 50\n[Number of Ports] 3\n[Reference] 50 50 50\n[Matrix Format] Full\n[Network Data]"
         clean.write_text("[Version] 2.0\n" + clean.read_text().replace("R 50", keywords) + "[End]\n")
-    fuzz(clean, lambda path: read_coupling(path, 3, 2.4e9))
+    fuzz(clean, lambda path: read_scattering(path, 3, 2.4e9))
