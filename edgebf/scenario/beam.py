@@ -65,11 +65,12 @@ class BeamSpec(Section):
     """The pattern that a perfect array would radiate."""
 
     taper: Taper | None = Field(None, description="Default: uniform on circles and files, else chebyshev.")
-    sidelobe_db: float = Field(-30.0, ge=-100, le=-10, description="For the Chebyshev and Taylor tapers.")
+    sidelobe_db: float = Field(-30.0, ge=-100, le=-10, description="For Chebyshev, Taylor and optimise.")
     sigma: float | None = Field(None, ge=0.1, le=1e4, description="The Gaussian taper's width in elements.")
     nulls: tuple[NullSpec, ...] = Field((), max_length=32, description="Directions to keep dark.")
     geo_keep_out: KeepOutSpec | None = None
     mask: MaskSpec | None = None
+    optimise: bool = Field(False, description="Calibrate for the most EIRP within the beam's limits.")
 
     @model_validator(mode="after")
     def _sigma_is_used(self) -> Self:
