@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, get_args
 import numpy as np
 
 from edgebf.base.progress import Progress, silent
-from edgebf.benchmark.cases import updates
 from edgebf.firmware_model.design import Algorithm
 from edgebf.plant import Plant
 from edgebf.report.graphs import thinned
@@ -14,6 +13,7 @@ from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, OPEN_LOOP, TRACKED, Row, flattened, panels, title
 from edgebf.tracking import TrackResult
 from edgebf.tracking.run import Run
+from edgebf.tracking.timing import update_timer
 from edgebf.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -106,9 +106,9 @@ def compare(scenario: Scenario, progress: Progress = silent) -> Comparison:
 def _cost(result: TrackResult, plant: Plant) -> dict[str, float]:
     feedback, boresight = result.scenario.feedback, result.flown.sample(result.flown.duration_s).boresight[0]
     sensors = 0 if result.scenario.beamformer.algorithm == "open-loop" else feedback.sensors
-    timed = updates(result.controller, plant, boresight, 32)
+    timer = update_timer(result.controller, plant, boresight, 32)
     return {
-        "ns_per_update": round(float(np.median(timed.run(50)))),
+        "ns_per_update": round(float(np.median(timer(50)))),
         "ram_bytes": result.controller.state.nbytes,
         "measurements": sensors * (feedback.warmup_epochs + result.updates),
     }
