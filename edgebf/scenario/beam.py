@@ -51,6 +51,9 @@ class MaskSpec(Section):
     limit_db: tuple[Annotated[float, Field(ge=-200, le=200)], ...] = Field(
         min_length=1, max_length=1000, description="The limit at each angle."
     )
+    bandwidth_hz: float | None = Field(
+        None, ge=1, le=1e10, description="For eirp: the limits are dBW in this bandwidth, such as 4000."
+    )
 
     @model_validator(mode="after")
     def _is_a_curve(self) -> Self:
@@ -58,6 +61,8 @@ class MaskSpec(Section):
             raise ValueError(f"{len(self.off_axis_deg)} angles but {len(self.limit_db)} limits")
         if any(later < earlier for earlier, later in pairwise(self.off_axis_deg)):
             raise ValueError("off_axis_deg must not fall")
+        if self.bandwidth_hz is not None and self.kind != "eirp":
+            raise ValueError('bandwidth_hz needs "kind": "eirp"')
         return self
 
 
