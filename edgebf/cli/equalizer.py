@@ -139,7 +139,7 @@ def ber(
 @equalizer.command()
 def run(
     recording: Annotated[
-        Path, typer.Argument(help="SigMF, .npy or raw complex float32; one sample a symbol.")
+        Path, typer.Argument(help="SigMF, .npy, I/Q .csv or raw complex float32; one sample a symbol.")
     ],
     out: Annotated[Path, _option("--out", "DIR", "Write bits.npy, llr.npy and equalizer.json here.")],
     training: Annotated[

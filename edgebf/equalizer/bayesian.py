@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.errors import InputError
+from edgebf.base.recording import finite_samples
 from edgebf.equalizer.channel import States
-from edgebf.equalizer.symbols import MOST_STATES, Samples, finite_samples, most_taps, one_of
+from edgebf.equalizer.symbols import MOST_STATES, Samples, most_taps, one_of
 from edgebf.kernels.equalizer.state import SAMPLE, Sizes, Soft
 from edgebf.kernels.equalizer.stream import equalize
 from edgebf.kernels.formats import FORMATS

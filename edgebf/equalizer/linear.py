@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from edgebf.base.recording import finite_samples
 from edgebf.equalizer.bayesian import Decisions, check_window
 from edgebf.equalizer.channel import States
-from edgebf.equalizer.symbols import Samples, all_runs, finite_samples
+from edgebf.equalizer.symbols import Samples, all_runs
 
 Reals = NDArray[np.float64]
 

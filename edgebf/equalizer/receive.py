@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress, silent
+from edgebf.base.recording import Recording
 from edgebf.equalizer.alignment import SEARCHED, align
 from edgebf.equalizer.bayesian import Decisions, Equalizer, samples_a_call
 from edgebf.equalizer.blind import MOST_SAMPLES
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.learning import METHODS, learn_states
 from edgebf.equalizer.membership import memberships
-from edgebf.equalizer.recording import Recording
 from edgebf.equalizer.stored import save_equalizer
 from edgebf.equalizer.symbols import ALPHABETS, Samples, all_runs, digit_bits, digits_of, one_of, run_indices
 from edgebf.equalizer.training import received_samples

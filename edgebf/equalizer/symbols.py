@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.errors import InputError
+from edgebf.base.recording import finite_samples
 
 Samples = NDArray[Any]  # real or complex
 Digits = NDArray[np.int64]
@@ -27,20 +28,6 @@ def one_of(name: str, word: str, choices: Any) -> str:
 def bits_of(modulation: str) -> int:
     """How many bits a symbol carries."""
     return len(ALPHABETS[one_of("modulation", modulation, ALPHABETS)]).bit_length() - 1
-
-
-def finite_samples(name: str, values: ArrayLike, first: int = 0, real: bool = False) -> Samples:
-    """A row of finite numbers. `first` is the place of its first one in a longer stream."""
-    array = np.asarray(values)
-    if array.ndim != 1 or array.dtype.kind not in "iufc":
-        raise InputError(f"{name}: one row of numbers is needed, not {array.dtype} of shape {array.shape}")
-    if real and array.dtype.kind == "c":
-        raise InputError(f"{name}: they are complex, but the channel's states are real")
-    finite = np.isfinite(array)
-    if not finite.all():
-        place = int(finite.argmin())
-        raise InputError(f"{name}: value {first + place} (counting from 0) is {array[place]}, not finite")
-    return array
 
 
 def digits_of(symbols: ArrayLike, modulation: str, name: str = "training") -> Digits:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.errors import InputError
+from edgebf.base.recording import finite_samples
 from edgebf.equalizer.channel import States
-from edgebf.equalizer.symbols import Digits, Samples, all_runs, bits_of, finite_samples, run_indices
+from edgebf.equalizer.symbols import Digits, Samples, all_runs, bits_of, run_indices
 from edgebf.kernels.jit import jit
 
 _LEAST_NOISE = 1e-6  # of the samples' power: a noise-free capture still needs Gaussians of some width

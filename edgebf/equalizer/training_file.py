@@ -7,7 +7,7 @@ import numpy as np
 
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
-from edgebf.equalizer.recording import open_recording
+from edgebf.base.recording import open_recording
 from edgebf.equalizer.symbols import ALPHABETS, Samples, bits_of, digits_of, parse_number
 
 LIMIT_MIB = 16

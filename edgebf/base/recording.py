@@ -1,4 +1,4 @@
-"""Recordings that are read a block at a time: SigMF, NumPy's .npy, and raw complex float32."""
+"""Recordings that are read a block at a time: SigMF, NumPy's .npy, raw complex float32, and I/Q tables."""
 
 import hashlib
 import re
@@ -11,14 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.errors import InputError
 from edgebf.base.files import MIB, read_text
 from edgebf.base.progress import Progress, silent
 from edgebf.base.strict_json import parse_json
-from edgebf.equalizer.symbols import Samples, finite_samples
+from edgebf.base.tables import Column, read_table
 
 RAW_SUFFIXES = (".cf32", ".fc32", ".cfile", ".c64", ".iq", ".raw", ".bin", ".dat", "")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 METADATA_LIMIT_MIB = 16
 _SIGMF_TYPES = re.compile(r"[cr]((f32|f64|i32|i16|u32|u16)_[lb]e|[iu]8(_[lb]e)?)")
 
@@ -29,9 +31,10 @@ class Recording:
 
     path: Path
     count: int
-    _read: Callable[[int, int], Samples]
+    _read: Callable[[int, int], NDArray[Any]]
+    sample_rate_hz: float | None = None  # only SigMF states it
 
-    def read(self, first: int, count: int) -> Samples:
+    def read(self, first: int, count: int) -> NDArray[Any]:
         """Up to `count` finite samples."""
         count = min(count, self.count - first)
         with _blaming(self.path, "cannot be read"):
@@ -39,6 +42,30 @@ class Recording:
         if len(samples) < count:
             raise InputError(f"{self.path}: truncated: it ends at sample {first + len(samples)}")
         return finite_samples(str(self.path), samples, first)
+
+
+def finite_samples(name: str, values: ArrayLike, first: int = 0, real: bool = False) -> NDArray[Any]:
+    """A row of finite numbers. `first` is the place of its first one in a longer stream."""
+    array = np.asarray(values)
+    if array.ndim != 1 or array.dtype.kind not in "iufc":
+        raise InputError(f"{name}: one row of numbers is needed, not {array.dtype} of shape {array.shape}")
+    if real and array.dtype.kind == "c":
+        raise InputError(f"{name}: they are complex, but the channel's states are real")
+    finite = np.isfinite(array)
+    if not finite.all():
+        place = int(finite.argmin())
+        raise InputError(f"{name}: value {first + place} (counting from 0) is {array[place]}, not finite")
+    return array
+
+
+def iq_columns(*words: str, required: bool = True) -> list[Column]:
+    """A table's columns of I and Q. Each word, such as "in", may stand before or after their headings."""
+    columns = []
+    for part in (("I", "re", "real", "in-phase"), ("Q", "im", "imag", "imaginary", "quadrature")):
+        headings = [f"{a} {b}" for word in words for name in part for a, b in ((name, word), (word, name))]
+        name, *aliases = headings or part
+        columns.append(Column(name, aliases, {"V": "V", "mV": "mV"}, required))
+    return columns
 
 
 def open_recording(path: str | Path, progress: Progress = silent) -> Recording:
@@ -51,13 +78,15 @@ def open_recording(path: str | Path, progress: Progress = silent) -> Recording:
         recording = _open_sigmf(path, progress)
     elif suffix == ".npy":
         recording = _open_npy(path)
+    elif suffix in TABLE_SUFFIXES:
+        recording = _open_table(path)
     elif suffix in RAW_SUFFIXES:
         recording = _open_flat(path, np.dtype("<c8"), 0, _whole_samples(path, path.stat().st_size, 8))
     elif ".sigmf." in path.name.lower():
         raise InputError(f"{path}: a compressed archive cannot be read in constant memory; unpack it first")
     else:
         raise InputError(
-            f"{path}: the suffix names no known kind of recording; use .sigmf, .sigmf-meta, .npy "
+            f"{path}: the suffix names no known kind of recording; use .sigmf, .sigmf-meta, .npy, .csv "
             f"or, for raw complex float32, one of {' '.join(RAW_SUFFIXES).strip()}"
         )
     if recording.count == 0:
@@ -94,6 +123,14 @@ def _open_flat(path: Path, dtype: np.dtype[Any], offset: int, count: int) -> Rec
     return Recording(
         path, count, lambda first, n: np.fromfile(path, dtype, n, offset=offset + first * dtype.itemsize)
     )
+
+
+def _open_table(path: Path) -> Recording:
+    table = read_table(path, iq_columns())
+    if table.units["I"] != table.units["Q"]:
+        raise InputError(f"{path}: the units of I and Q differ")
+    samples = table["I"] + 1j * table["Q"]
+    return Recording(path, len(samples), lambda first, count: samples[first : first + count])
 
 
 def _open_npy(path: Path) -> Recording:
@@ -136,6 +173,9 @@ def _open_sigmf(path: Path, progress: Progress) -> Recording:
             raise InputError(
                 f"{path}: core:num_channels: it must be 1, not {fields['core:num_channels']!r:.40}"
             )
+        rate = fields.get("core:sample_rate")
+        if rate is not None and not (type(rate) in (int, float) and 0 < rate < 1e15):
+            raise InputError(f"{path}: core:sample_rate: {rate!r:.40} is not a positive number of hertz")
         header, *later = [capture.get("core:header_bytes", 0) for capture in captures] or [0]
         if any(later):
             raise InputError(f"{path}: core:header_bytes: headers between captures are not supported")
@@ -153,7 +193,7 @@ def _open_sigmf(path: Path, progress: Progress) -> Recording:
             raise InputError(f"{data}: truncated or changed: it does not match core:sha512")
         if count:
             dataset.set_data_file(data, skip_checksum=True, offset=offset + header, size_bytes=size)
-    return Recording(path, count, dataset.read_samples)
+    return Recording(path, count, dataset.read_samples, rate and float(rate))
 
 
 def _archived(path: Path) -> tuple[Any, Path, int, int]:
