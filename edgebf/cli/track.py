@@ -102,3 +102,8 @@ def _show(result: "TrackResult") -> None:
         ]
         print()
         print_table(["requirement", "value", "margin", "worst at", ""], rows)
+        for verdict in result.verdicts:
+            if verdict.note:
+                print(f"{in_words(verdict.requirement)}: {verdict.note}.")
+        if summary["steps"] < result.updates:
+            print(f"Judged at {summary['steps']:,} of {result.updates:,} updates; raise metrics_hz for more.")

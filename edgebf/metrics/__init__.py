@@ -2,5 +2,17 @@
 
 from edgebf.metrics.catalogue import GEOMETRIC, METRICS, Metric
 from edgebf.metrics.scorer import Aim, Columns, Scorer, decibels, ratio_db
+from edgebf.metrics.verdict import Verdict, judge
 
-__all__ = ["GEOMETRIC", "METRICS", "Aim", "Columns", "Metric", "Scorer", "decibels", "ratio_db"]
+__all__ = [
+    "GEOMETRIC",
+    "METRICS",
+    "Aim",
+    "Columns",
+    "Metric",
+    "Scorer",
+    "Verdict",
+    "decibels",
+    "judge",
+    "ratio_db",
+]

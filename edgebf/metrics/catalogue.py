@@ -16,6 +16,7 @@ class Metric:
     unit: str
     worse: Literal["higher", "lower", "larger"] = "higher"  # larger is in magnitude
     may_be_absent: bool = False  # it measures something unwanted, so having no value breaks no bound
+    delivered: bool = False  # it grows with the power sent, so a muted beam misses any lower bound on it
 
     def badness(self, values: Reals) -> Reals:
         """The values, turned so that the highest is the worst."""
@@ -40,14 +41,14 @@ METRICS = {
     "null_depth_db": Metric("Level in the nulls", "dB", may_be_absent=True),
     "geo_arc_db": Metric("Level on the geostationary arc", "dB", may_be_absent=True),
     "mask_margin_db": Metric("Mask margin", "dB", "lower", may_be_absent=True),
-    "directivity_dbi": Metric("Directivity", "dBi", "lower"),
-    "radiated_power_db": Metric("Power against saturation", "dB", "lower"),
+    "directivity_dbi": Metric("Directivity", "dBi", "lower", delivered=True),
+    "radiated_power_db": Metric("Power against saturation", "dB", "lower", delivered=True),
     "scan_loss_db": Metric("Scan loss", "dB"),
     "path_loss_db": Metric("Path loss", "dB"),
     "doppler_hz": Metric("Doppler shift", "Hz", "larger"),
-    "eirp_dbw": Metric("EIRP", "dBW", "lower"),
-    "cn0_dbhz": Metric("C/N0", "dBHz", "lower"),
-    "link_margin_db": Metric("Link margin", "dB", "lower"),
+    "eirp_dbw": Metric("EIRP", "dBW", "lower", delivered=True),
+    "cn0_dbhz": Metric("C/N0", "dBHz", "lower", delivered=True),
+    "link_margin_db": Metric("Link margin", "dB", "lower", delivered=True),
 }
 """In the order of the columns of steps.csv."""
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
+from edgebf.metrics import judge
 from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, OPEN_LOOP, TRACKED, Row, draw_bounds, flattened, panels, title
 from edgebf.tracking import TrackResult
-from edgebf.tracking.requirements import judge
 from edgebf.tracking.run import Run
 from edgebf.tracking.tracker import Tracker
 

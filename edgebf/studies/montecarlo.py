@@ -92,7 +92,11 @@ class MonteCarlo:
         return figure
 
     def _values(self, column: str) -> list[float]:
-        return [run[column] for run in self.runs if run[column] is not None]
+        values = [run[column] for run in self.runs if run[column] is not None]
+        statistic, name = column.split("_", 1)
+        # A signed metric's worst is its largest in magnitude, so runs of both signs must not cancel.
+        by_magnitude = statistic == "worst" and METRICS[name].worse == "larger"
+        return [abs(value) for value in values] if by_magnitude else values
 
     def _percentiles(self, column: str) -> dict[str, float | None]:
         values = self._values(column)
@@ -100,7 +104,11 @@ class MonteCarlo:
 
     def _requirement(self, index: int) -> dict[str, Any]:
         margin = f"margin_{index}"
-        closest = min(self.runs, key=lambda run: np.inf if run[margin] is None else run[margin])
+
+        def closeness(run: Row) -> tuple[bool, float]:
+            return run[f"met_{index}"], np.inf if run[margin] is None else run[margin]
+
+        closest = min(self.runs, key=closeness)
         return {
             **self.scenario.requirements[index].model_dump(exclude_none=True),
             "yield": float(np.mean([run[f"met_{index}"] for run in self.runs])),

@@ -1,6 +1,6 @@
 """Flying a pass: a controller, a plant and the metrics, from a scenario."""
 
-from edgebf.tracking.requirements import Verdict
+from edgebf.metrics import Verdict
 from edgebf.tracking.result import Beams, TrackResult
 from edgebf.tracking.tracker import track
 

@@ -13,10 +13,9 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.times import iso_time
 from edgebf.firmware_model.controller import Controller
-from edgebf.metrics import METRICS, Columns
+from edgebf.metrics import METRICS, Columns, Verdict, judge
 from edgebf.orbit import Pass
 from edgebf.scenario import Scenario
-from edgebf.tracking.requirements import Verdict, judge
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +92,8 @@ class TrackResult:
                     "value": verdict.value,
                     "margin": verdict.margin,
                     "met": verdict.met,
+                    "muted_steps": verdict.muted_steps,
+                    "steps_without_value": verdict.steps_without_value,
                     "worst_at": None if verdict.worst_step is None else self.time_utc(verdict.worst_step),
                 }
                 for verdict in self.verdicts
