@@ -32,13 +32,24 @@ def radiated_power(array: Array, currents: ArrayLike) -> Reals:
     return np.concatenate([power(rows[k]) for k in _blocks(len(rows), 4 * array.elements)])
 
 
+def gram_matrix(array: Array) -> Phasors:
+    """The overlaps R (P, P) of the elements' far fields, such that currents c radiate `c^H R c`."""
+    if _by_distance(array):
+        return _distance_overlaps(array).astype(complex)
+    upper = _upper_overlaps(array).astype(complex)
+    return upper.T + upper.conj()
+
+
+def _by_distance(array: Array) -> bool:
+    """Whether the overlap of two elements depends on their distance alone."""
+    flat = not np.ptp(array.positions_wavelengths[:, 2])
+    return isinstance(array.element, Isotropic) or (array.element.symmetric and flat)
+
+
 @lru_cache(maxsize=1)
 def _power_form(array: Array) -> Callable[[Phasors], Reals]:
     """Power is a quadratic form in the currents. Build the cheapest that the array allows."""
-    positions, lattice = array.positions_wavelengths, array.lattice
-    by_distance = isinstance(array.element, Isotropic) or (
-        array.element.symmetric and not np.ptp(positions[:, 2])
-    )
+    lattice, by_distance = array.lattice, _by_distance(array)
     if lattice is not None and (by_distance or array.element_field([0, 0, 1]).size == 1):
         slots, (places, offsets) = lattice.slots, lattice.offsets()
         kernel = np.zeros(lattice.length, complex)
@@ -54,14 +65,21 @@ def _power_form(array: Array) -> Callable[[Phasors], Reals]:
 
         return convolved
     if by_distance:
-        knots = np.linspace(0, _diameter(array), int(_KNOTS_PER_WAVELENGTH * _diameter(array)) + 2)
-        overlaps = _overlap(array, knots)
-        matrix = np.empty((array.elements, array.elements))
-        for row, position in zip(matrix, positions, strict=True):
-            row[:] = np.interp(np.linalg.norm(positions - position, axis=1), knots, overlaps)
+        matrix = _distance_overlaps(array)
         return lambda c: ((c.real @ matrix) * c.real + (c.imag @ matrix) * c.imag).sum(axis=1)
     upper = _upper_overlaps(array)
     return lambda c: 2 * ((c.astype(np.complex64) @ upper) * c.conj()).real.sum(axis=1)
+
+
+def _distance_overlaps(array: Array) -> Reals:
+    """Every pair's overlap (P, P), interpolated from a table over distance."""
+    positions = array.positions_wavelengths
+    knots = np.linspace(0, _diameter(array), int(_KNOTS_PER_WAVELENGTH * _diameter(array)) + 2)
+    overlaps = _overlap(array, knots)
+    matrix = np.empty((array.elements, array.elements))
+    for row, position in zip(matrix, positions, strict=True):
+        row[:] = np.interp(np.linalg.norm(positions - position, axis=1), knots, overlaps)
+    return matrix
 
 
 def _upper_overlaps(array: Array) -> NDArray[np.complex64]:

@@ -63,8 +63,7 @@ class Scorer:
     ) -> list[Columns]:
         """The metrics of each of some radiated excitations (K, P). `advance` hears the share that is done.
 
-        Beside the metrics come the directivity at the peak (`peak_dbi`), the ideal one (`ideal_dbi`), and
-        the power in the pattern over the ideal's (`power_ratio`).
+        Beside the metrics come the directivity at the peak (`peak_dbi`) and the ideal one (`ideal_dbi`).
         """
         steps, chart = len(aim.target), self.sky.chart
         surveys = np.empty((len(beams), steps, survey.COLUMNS))
@@ -89,7 +88,6 @@ class Scorer:
         for beam, found, samples in zip(beams, surveys, closest, strict=True):
             mean_power = radiated_power(self.array, beam)
             columns, peak_power = self._columns(aim, beam, found, mean_power)
-            columns["power_ratio"] = mean_power / np.maximum(ideal_power, 1e-300)
             columns |= {"gain_loss_db": ideal_dbi - columns["directivity_dbi"], "ideal_dbi": ideal_dbi}
             if self._mask:
                 excess = self._mask.excess(beam, aim.target, samples)

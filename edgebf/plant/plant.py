@@ -14,6 +14,8 @@ from edgebf.plant import steps
 from edgebf.plant.amplifiers import Amplifier, model_amplifier
 from edgebf.plant.coupling import Coupling, coupling_by_distance, coupling_by_matrix
 from edgebf.plant.draws import Stage, Stream, generator
+from edgebf.plant.emission import Emission
+from edgebf.plant.ports import Ports, balance_ports, total_power
 from edgebf.plant.receiver import Receiver
 from edgebf.scenario import Scenario
 from edgebf.scenario.values import ElementName, Moment
@@ -40,6 +42,8 @@ class Plant:
         self.saturation = self.amplifier.saturation
         """The amplifier's largest output, in the units of `radiate`."""
         self.transmitter = self._build_transmitter()
+        self.ports = self._build_ports()
+        """The elements' S-parameters, where a file or the solver gives them."""
         self.coupling = self._build_coupling()
         self._chamber = self.receiver(Stage.CHAMBER)
 
@@ -52,11 +56,14 @@ class Plant:
 
     def radiate(self, currents: ArrayLike, seconds: ArrayLike = 0.0) -> Phasors:
         """What is radiated for commanded currents (K, P) or (P,): `drive * currents` on perfect hardware."""
-        rows = self._rows(currents)
-        times = np.array(np.broadcast_to(seconds, len(rows)), float)
-        radiated = np.empty_like(rows)
-        steps.radiate(self.transmitter, self.coupling, rows, times, radiated, self.radiate_work())
-        return radiated.reshape(np.shape(currents))
+        return self._through(self.transmitter, self.coupling, currents, seconds).reshape(np.shape(currents))
+
+    def emit(self, currents: ArrayLike, seconds: ArrayLike = 0.0) -> Emission:
+        """What is radiated for commanded currents (K, P), with the power that it carries."""
+        amplified = self._through(self.transmitter, Coupling(), currents, seconds)
+        power = self.ports.accepted(amplified) if self.ports else total_power(amplified)
+        radiated = self._through(self.transmitter, self.coupling, currents, seconds)
+        return Emission(radiated, power / self.saturation**2)
 
     def measure(self, radiated: ArrayLike, directions: ArrayLike) -> Phasors:
         """Measurements (K, Q) of radiated (K, P) in directions (Q, 3) or (K, Q, 3), as in a chamber.
@@ -81,6 +88,15 @@ class Plant:
     def probe_work(self, sensors: int) -> Phasors:
         """Scratch memory for `steps.probe`."""
         return np.empty((sensors, self.sensors.element.field.shape[2]), complex)
+
+    def _through(
+        self, transmitter: steps.Transmitter, coupling: Coupling, currents: ArrayLike, seconds: ArrayLike
+    ) -> Phasors:
+        rows = self._rows(currents)
+        times = np.array(np.broadcast_to(seconds, len(rows)), float)
+        out = np.empty_like(rows)
+        steps.radiate(transmitter, coupling, rows, times, out, self.radiate_work())
+        return out
 
     def _rows(self, currents: ArrayLike) -> Phasors:
         rows = np.require(np.atleast_2d(currents), complex, ["C", "W"])
@@ -117,8 +133,8 @@ class Plant:
             fails_at_s,
         )
 
-    def _build_coupling(self) -> Coupling:
-        faults = self.scenario.impairments
+    def _build_ports(self) -> Ports | None:
+        faults, elements = self.scenario.impairments, self.array.elements
         if self.scenario.array.full_wave is not None:
             if faults.coupling_db is not None or faults.coupling_file is not None:
                 key = "coupling_file" if faults.coupling_file else "coupling_db"
@@ -128,15 +144,24 @@ class Plant:
                 )
             from edgebf.antenna.full_wave import solve
 
-            return coupling_by_matrix(solve(self.scenario).coupling)
-        if faults.coupling_file is not None:
-            from edgebf.plant.touchstone import read_coupling
+            solved = solve(self.scenario)
+            return Ports(np.zeros_like(solved.coupling), solved.coupling)
+        if faults.coupling_file is None:
+            return None
+        from edgebf.plant.touchstone import read_scattering
 
-            matrix = read_coupling(faults.coupling_file, self.array.elements, self.scenario.frequency_hz)
-            return coupling_by_matrix(matrix)
-        if faults.coupling_db is not None:
-            return coupling_by_distance(self.array, faults.coupling_db)
-        return Coupling()
+        scattering = read_scattering(faults.coupling_file, elements, self.scenario.frequency_hz)
+        if len(scattering) != elements:
+            raise InputError(
+                f"{faults.coupling_file}: has {len(scattering)} ports, but the array has {elements} elements"
+            )
+        return balance_ports(self.array, scattering)
+
+    def _build_coupling(self) -> Coupling:
+        if self.ports is not None:
+            return coupling_by_matrix(self.ports.coupling)
+        coupling_db = self.scenario.impairments.coupling_db
+        return Coupling() if coupling_db is None else coupling_by_distance(self.array, coupling_db)
 
     def _failure_times(self) -> Reals:
         faults = self.scenario.impairments

@@ -38,7 +38,7 @@ class Leg:
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class Truth:
     """A leg's scored steps."""
 
     look: Look
@@ -82,7 +82,7 @@ class Itinerary:
             boresight = self.flown.sample(seconds).boresight
             yield Leg(first, seconds, boresight, self._shaper.weights(seconds), scored, rows)
 
-    def sight(self, leg: Leg) -> Sight:
+    def truth(self, leg: Leg) -> Truth:
         """The line of sight at a leg's scored steps, and what they are scored against."""
         seconds, beam = leg.seconds[leg.scored], self.scenario.beam
         look, later = self.flown.sample(seconds), self.flown.sample(seconds + 1 / self.scenario.update_hz)
@@ -96,4 +96,4 @@ class Itinerary:
         steered = ideal = self.array.steer(look.target) * nominal
         if not np.array_equal(look.target, look.boresight):
             steered = self.array.steer(look.boresight) * nominal
-        return Sight(look, Aim(ideal, look.target, later.target, pairs), steered)
+        return Truth(look, Aim(ideal, look.target, later.target, pairs), steered)

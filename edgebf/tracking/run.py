@@ -6,7 +6,7 @@ from dataclasses import replace
 from edgebf.base.arrays import Phasors
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
-from edgebf.plant import Plant
+from edgebf.plant import Emission, Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.flight import Flight, Flown, build_design
 from edgebf.tracking.itinerary import Leg
@@ -27,12 +27,13 @@ class OpenLoop:
             settings = Settings("open-loop", drive_limit_db=asked.drive_limit_db, weights=asked.weights)
             self._through_chip = Flight(Controller(design, settings), plant)
 
-    def radiate(self, leg: Leg, steered: Phasors) -> Phasors:
+    def emit(self, leg: Leg, steered: Phasors) -> Emission:
         """What is radiated at a leg's scored steps, whose steered nominal weights are given."""
         seconds = leg.seconds[leg.scored]
-        if self._through_chip is None:
-            return self.plant.radiate(steered, seconds)
-        return self._through_chip.fly(seconds, leg.boresight[leg.scored], leg.at_scored(leg.nominal)).radiated
+        if self._through_chip is not None:
+            flown = self._through_chip.fly(seconds, leg.boresight[leg.scored], leg.at_scored(leg.nominal))
+            steered = flown.currents
+        return self.plant.emit(steered, seconds)
 
 
 class Run:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.antenna import Array, build_array, directivity_dbi, scenario_taper
+from edgebf.antenna import Array, build_array, directivity_dbi, radiated_power, scenario_taper
 from edgebf.antenna.shaping import mask_limit_db
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.blas import one_blas_thread
@@ -18,10 +18,10 @@ from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
 from edgebf.metrics import METRICS, Columns, Scorer, decibels, ratio_db
 from edgebf.orbit import Look, Pass, find_pass
-from edgebf.plant import Plant
+from edgebf.plant import Emission, Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.flight import Flown
-from edgebf.tracking.itinerary import Itinerary, Leg, Sight
+from edgebf.tracking.itinerary import Itinerary, Leg, Truth
 from edgebf.tracking.link import eirp_dbw, link_budget, scan_loss_db
 from edgebf.tracking.result import Beams, TrackResult
 from edgebf.tracking.run import ControllerFactory, OpenLoop, Run
@@ -103,23 +103,24 @@ class Tracker:
             flown = {run: run.fly(leg) for run in runs}
             if not leg.scored.any():
                 continue
-            sight = itinerary.sight(leg)
-            plain = {loop: loop.radiate(leg, sight.steered) for loop in {run.open_loop for run in runs}}
-            sources: dict[Run | OpenLoop, tuple[Phasors, OpenLoop]] = {
-                run: (flown[run].radiated, run.open_loop) for run in runs
-            }
-            if score_open_loop:
-                sources.update({loop: (radiated, loop) for loop, radiated in plain.items()})
-            scores = self.scorer.score(sight.aim, [radiated for radiated, _ in sources.values()], advance)
-            for (source, (radiated, loop)), columns in zip(sources.items(), scores, strict=True):
-                delivered, uncorrected = (
-                    self.scorer.towards(b, sight.aim.target) for b in (radiated, plain[loop])
+            truth, seconds = itinerary.truth(leg), leg.seconds[leg.scored]
+            loops = dict.fromkeys(run.open_loop for run in runs)
+            emitted: dict[Run | OpenLoop, Emission] = {loop: loop.emit(leg, truth.steered) for loop in loops}
+            emitted |= {run: run.plant.emit(flown[run].currents, seconds) for run in runs}
+            scored = [*runs, *loops] if score_open_loop else runs
+            scores = self.scorer.score(truth.aim, [emitted[source].radiated for source in scored], advance)
+            plain = {loop: self._eirp(emitted[loop], truth) for loop in loops}
+            for source, columns in zip(scored, scores, strict=True):
+                own = emitted[source]
+                columns["eirp_loss_db"] = (
+                    ratio_db(plain[source.open_loop], self._eirp(own, truth))
+                    if isinstance(source, Run)
+                    else np.zeros(len(seconds))
                 )
-                columns["eirp_loss_db"] = ratio_db(uncorrected, delivered)
-                columns |= _powers(loop.plant, radiated, sight.aim.ideal, columns["power_ratio"])
-                logs[source].write(leg.rows, {"seconds": leg.seconds[leg.scored], **columns})
+                columns["radiated_power_db"] = decibels(own.power / self.array.elements)
+                logs[source].write(leg.rows, {"seconds": seconds, "load": own.power, **columns})
             for run, log in beams.items():
-                log.write(leg.rows, _beams(run, flown[run], sight, plain[run.open_loop]))
+                log.write(leg.rows, _beams(run, flown[run], truth, emitted[run.open_loop].radiated))
         look = self.flown.sample(logs[runs[0]].columns["seconds"])
         steps = {source: self._steps(source.plant, look, log.columns) for source, log in logs.items()}
         return [
@@ -135,6 +136,11 @@ class Tracker:
             )
             for run in runs
         ]
+
+    def _eirp(self, emission: Emission, truth: Truth) -> Reals:
+        """Power times directivity towards the satellite, over one saturated amplifier's power."""
+        field = self.scorer.towards(emission.radiated, truth.aim.target)
+        return emission.power * field / np.maximum(radiated_power(self.array, emission.radiated), 1e-300)
 
     def _warm_up(self, runs: Sequence[Run], leg: Leg, progress: Progress) -> None:
         epochs = self.itinerary.scenario.feedback.warmup_epochs
@@ -185,25 +191,13 @@ def _advance(progress: Progress, leg: Leg, updates: int, share: float) -> None:
     progress("Flying the pass", (leg.first + share * len(leg.seconds)) / updates)
 
 
-def _powers(plant: Plant, radiated: Phasors, ideal: Phasors, power_ratio: Reals) -> Columns:
-    """The power in the currents, and the load on which the link rests, against saturated amplifiers.
-
-    The two differ where elements interact. The load is the ideal currents' power, scaled as the pattern's is,
-    so that EIRP follows the field and two runs differ in it by exactly their `eirp_loss_db`.
-    """
-    own, nominal = (
-        np.linalg.norm(currents / plant.saturation, axis=1) ** 2 for currents in (radiated, ideal)
-    )
-    return {"radiated_power_db": decibels(own / plant.array.elements), "load": nominal * power_ratio}
-
-
-def _beams(run: Run, flown: Flown, sight: Sight, open_loop: Phasors) -> Table:
+def _beams(run: Run, flown: Flown, truth: Truth, open_loop: Phasors) -> Table:
     return {
-        "boresight": sight.look.target,
-        "commanded_boresight": sight.look.boresight,
+        "boresight": truth.look.target,
+        "commanded_boresight": truth.look.boresight,
         "commanded": run.plant.drive * flown.currents,
         "radiated": flown.radiated,
-        "ideal": run.plant.drive * sight.aim.ideal,
+        "ideal": run.plant.drive * truth.aim.ideal,
         "open_loop": open_loop,
         "codes": np.empty((len(open_loop), 0), np.uint16) if flown.codes is None else flown.codes,
     }

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from edgebf.base.errors import InputError
 from edgebf.metrics import METRICS
 from edgebf.outputs import write_track
-from edgebf.scenario.goals import Metric, Requirement
+from edgebf.plant import Plant
+from edgebf.scenario.goals import Metric
 from edgebf.tracking import itinerary, track
-from edgebf.tracking.requirements import judge
 
 PERFECT = {"amplifier": {"model": "linear"}, "impairments": {}, "beamformer": {"algorithm": "open-loop"}}
 
@@ -108,16 +108,12 @@ def test_eirp_its_mask_and_a_null_agree_with_the_radiated_field():
         beam={"mask": mask, "nulls": [{"theta_deg": 30, "phi_deg": 0}]},
     )
     result = track(scenario, keep_beams=True)
-    radiated, ideal, target = result.beams.radiated[-1], result.beams.ideal[-1], result.beams.boresight[-1]
+    radiated, target = result.beams.radiated[-1], result.beams.boresight[-1]
     directions = brute_force.unit(np.concatenate([[target[:2], [0.5, 0]], *brute_force.sky(301)]))
     level_db = 20 * np.log10(abs(brute_force.field(result.array, radiated, directions)))
-    watts = np.sum(abs(radiated) ** 2)
-    ideal_dbw = (
-        10 * np.log10(np.sum(abs(ideal) ** 2)) - 1 + brute_force.directivity_dbi(result.array, ideal, target)
-    )
-    eirp_dbw = (
-        ideal_dbw + level_db[0] - 20 * np.log10(abs(brute_force.field(result.array, ideal, target[None])[0]))
-    )
+    uncoupled = Plant(scenario.replace({"impairments.coupling_db": -300}), result.array)
+    watts = np.sum(abs(uncoupled.radiate(result.beams.commanded[-1] / uncoupled.drive)) ** 2)
+    eirp_dbw = 10 * np.log10(watts) - 1 + brute_force.directivity_dbi(result.array, radiated, target)
     off_axis_dbw = eirp_dbw + level_db[directions @ target < np.cos(np.radians(50))].max() - level_db[0]
     assert result.steps["eirp_dbw"][-1] == pytest.approx(eirp_dbw, abs=0.01)
     lost_db = result.open_loop["eirp_dbw"] - result.steps["eirp_dbw"]
@@ -125,26 +121,6 @@ def test_eirp_its_mask_and_a_null_agree_with_the_radiated_field():
     assert result.steps["radiated_power_db"][-1] == pytest.approx(10 * np.log10(watts / 16))
     assert result.steps["mask_margin_db"][-1] == pytest.approx(-3 - off_axis_dbw, abs=0.1)
     assert result.steps["null_depth_db"][-1] == pytest.approx(level_db[1] - level_db.max(), abs=0.05)
-
-
-@pytest.mark.parametrize(
-    ("wanted", "expected"),
-    [
-        ({"at_most": 4}, (False, 5, -1, 2)),
-        ({"at_most": 5}, (True, 5, 0, 2)),
-        ({"at_most": 4, "statistic": "median"}, (True, 2, 2, 2)),
-        ({"at_least": 1.5}, (False, 1, -0.5, 3)),
-    ],
-)
-def test_a_requirement_has_a_margin_and_a_worst_step(wanted, expected):
-    verdict = judge(Requirement(metric="gain_loss_db", **wanted), np.array([2, np.nan, 5, 1]))
-    assert (verdict.met, verdict.value, verdict.margin, verdict.worst_step) == expected
-
-
-def test_no_sidelobe_meets_a_bound_but_an_unknown_link_does_not():
-    unknown = np.full(3, np.nan)
-    assert judge(Requirement(metric="sidelobe_db", at_most=-20), unknown).met
-    assert not judge(Requirement(metric="link_margin_db", at_least=0), unknown).met
 
 
 @pytest.mark.parametrize(
