@@ -1,4 +1,4 @@
-"""A scenario's line of dipoles, with its element patterns and coupling from the full-wave solver."""
+"""A scenario's line or grid of dipoles, with its element patterns and coupling from the full-wave solver."""
 
 from functools import lru_cache
 
@@ -7,9 +7,9 @@ import numpy as np
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.sampled import SampledElement
 from edgebf.base.errors import InputError
+from edgebf.fullwave.coupled import CoupledArray, coupled_array
+from edgebf.fullwave.geometry import LIGHT_MM_GHZ, DipoleGrid
 from edgebf.scenario import Scenario
-from edgebf.surrogate.coupled import CoupledArray, coupled_array
-from edgebf.surrogate.geometry import LIGHT_MM_GHZ, DipoleArray
 
 _STEP_DEG = 2
 
@@ -19,20 +19,28 @@ def solve(scenario: Scenario) -> CoupledArray:
     spec, frequency_ghz = scenario.array, scenario.frequency_hz / 1e9
     assert spec.full_wave is not None
     sizes = spec.full_wave.model_dump(exclude_none=True)
-    if sizes.get("reflector_mm") == "infinite":
+    along_x = sizes.pop("dipole_axis", "y") == "x"
+    rows, columns = (spec.rows, spec.columns) if spec.elements is None else (1, spec.elements)
+    sizes |= {"elements": rows * columns, "rows": columns if along_x else rows}
+    # The default reflector is a strip, which lies under one row only.
+    if sizes.get("reflector_mm", "infinite" if sizes["rows"] > 1 else None) == "infinite":
         sizes["reflector_mm"] = None
     spacing_mm = spec.spacing_wavelengths * LIGHT_MM_GHZ / frequency_ghz
     try:
-        return coupled_array(
-            DipoleArray.scaled(frequency_ghz, elements=spec.elements, spacing_mm=spacing_mm, **sizes)
-        )
+        return coupled_array(DipoleGrid.scaled(frequency_ghz, spacing_mm=spacing_mm, **sizes), along_x)
     except InputError as error:
         raise InputError(f"{scenario.source}: array.full_wave: {error}") from None
 
 
 @lru_cache(maxsize=1)
 def sample_patterns(solved: CoupledArray) -> SampledElement:
-    """The solver's patterns as a table, which is far quicker to read than they are to compute."""
-    theta, phi = (np.radians(np.arange(0, end + 1, _STEP_DEG)) for end in (180, 360))
-    field = np.array([solved.element_field(ring) for ring in unit_vectors(theta[:, None], phi)])
-    return SampledElement(theta, phi, field / np.abs(field).max())
+    """The solver's patterns as a table with a peak of 1, which is far quicker to read than to compute."""
+    last_theta = 90 if solved.solution.array.reflector_mm is None else 180
+    theta, phi = (np.radians(np.arange(0, end + 1, _STEP_DEG)) for end in (last_theta, 360))
+    quadrant = unit_vectors(theta[:, None], phi[: 90 // _STEP_DEG + 1])
+    field = solved.element_field(quadrant.reshape(-1, 3)).reshape(*quadrant.shape[:2], -1)
+    field /= np.abs(field).max()
+    # The array is its own mirror image in x and in y, so the other quadrants are other elements' patterns.
+    for mirrored in (solved.cells[:, ::-1], solved.cells[::-1]):
+        field = np.concatenate([field, field[:, -2::-1, mirrored.ravel()]], axis=1)
+    return SampledElement(theta, phi, np.ascontiguousarray(field))

@@ -50,7 +50,7 @@ def _array(options: dict[str, Any]) -> "DipoleArray":
     """The array from a command's options, which are named as its fields are."""
     from edgebf.surrogate.geometry import DipoleArray
 
-    given = {name: options[name] for name in DipoleArray.__annotations__ if options.get(name) is not None}
+    given = {name: options[name] for name in asdict(DipoleArray()) if options.get(name) is not None}
     if options["reflector"] is not None:
         given["reflector_mm"] = _number_or("infinite", options["reflector"], "--reflector", "millimetres")
     return DipoleArray(**given)

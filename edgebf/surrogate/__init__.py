@@ -1,1 +1,1 @@
-"""A full-wave model of a dipole array over a reflector, and the networks that stand in for it."""
+"""Small networks that stand in for the full-wave solver on a row of dipoles."""

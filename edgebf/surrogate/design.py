@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_range
+from edgebf.fullwave.solver import solve_array
 from edgebf.kernels.surrogate import BROADSIDE_DEG
 from edgebf.surrogate.contour import trace_beam
 from edgebf.surrogate.cut import Cut
 from edgebf.surrogate.dataset import MIN_SIGMA, Dataset, Point
-from edgebf.surrogate.geometry import check_range
 from edgebf.surrogate.model import TRAINED, Surrogate, steering_phase
-from edgebf.surrogate.solver import solve_array
 
 BEAM_TOLERANCE_DEG, SIDELOBE_TOLERANCE_DB = 0.1, 0.3
 MARGIN = 0.8  # of the tolerances, used when there is a choice, so that a rounded answer still meets them
@@ -100,8 +100,8 @@ def design_excitation(
     """
     scan = round(surrogate.max_scan_deg + 0.01, 2)  # outwards, to the figure that a refusal prints
     check_range("beam_deg", beam_deg, BROADSIDE_DEG - scan, BROADSIDE_DEG + scan, TRAINED)
-    if sidelobe_dbi is not None and not math.isfinite(sidelobe_dbi):
-        raise InputError(f"sidelobe_dbi: {sidelobe_dbi} is not a level")
+    if sidelobe_dbi is not None:
+        check_range("sidelobe_dbi", sidelobe_dbi, -300, 300)
     level = math.nan if sidelobe_dbi is None else sidelobe_dbi
     cut = _solver_of(surrogate, progress)
     progress("Designing", 0)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from edgebf.base.arrays import Phasors
+from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_range
+from edgebf.fullwave.solver import solve_array
 from edgebf.surrogate.cut import Cut, gaussian_excitation
 from edgebf.surrogate.dataset import Dataset, Point
-from edgebf.surrogate.geometry import DipoleArray, check_range
-from edgebf.surrogate.solver import solve_array
+from edgebf.surrogate.geometry import DipoleArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ def solve_excitation(
     array: DipoleArray, phase_deg: float, sigma: float, progress: Progress = silent
 ) -> FullWave:
     """Solve an array, and drive it with a phase step under a Gaussian taper of `sigma` spacings."""
+    if not isinstance(array, DipoleArray):
+        raise InputError("array: a phase step and a taper drive one row of dipoles, a DipoleArray")
     check_range("phase_deg", phase_deg, -360, 360)
     check_range("sigma", sigma, 0.01, 1e6)
     cut = Cut(solve_array(array, progress), progress)

@@ -1,19 +1,21 @@
 """A trained surrogate, and the questions that its networks answer without the solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
+from edgebf.base.ranges import check_range
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import Buffer, allocate
 from edgebf.kernels.surrogate import BROADSIDE_DEG, InferenceSizes, predict, taper_feature
 from edgebf.surrogate.dataset import MAX_PHASE_DEG, MIN_SIGMA, sigma_from_feature
-from edgebf.surrogate.geometry import DipoleArray, check_range
+from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.perceptron import Perceptron
 
 TRAINED = "the trained range"
@@ -45,6 +47,10 @@ class Surrogate:
     max_sigma: float
     max_scan_deg: float
     sidelobes_dbi: tuple[float, float]  # the least and the greatest
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy builds its own kernel and constants, since a copied buffer would lose its alignment."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def sizes(self) -> InferenceSizes:
@@ -82,6 +88,8 @@ class Surrogate:
 
     def invert(self, beam_deg: ArrayLike, sidelobe_dbi: ArrayLike) -> tuple[Reals, Reals]:
         """The inverse networks' own phase step and sigma, unchecked. `design_excitation` refines them."""
+        if not (np.isfinite(beam_deg).all() and np.isfinite(sidelobe_dbi).all()):
+            raise InputError("beam_deg and sidelobe_dbi must be finite; design_excitation takes no sidelobe")
         scan = np.abs(np.subtract(beam_deg, BROADSIDE_DEG))
         taper = self.networks.taper.at(scan, np.clip(sidelobe_dbi, *self.sidelobes_dbi))
         sigma = sigma_from_feature(taper, self.max_sigma)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from edgebf.base.arrays import Reals
+from edgebf.fullwave.interchange import nec_deck, write_touchstone
 from edgebf.surrogate.excite import FullWave
-from edgebf.surrogate.interchange import nec_deck, write_touchstone
 from edgebf.surrogate.plots import pattern_figure, training_figure
 from edgebf.surrogate.training import Training
 

@@ -9,6 +9,8 @@ from edgebf.base.arrays import Reals
 from edgebf.base.blas import one_blas_thread
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_count, check_range
+from edgebf.fullwave.solver import solve_array
 from edgebf.kernels.surrogate import BROADSIDE_DEG, taper_feature
 from edgebf.surrogate.accuracy import Accuracy, measure_accuracy
 from edgebf.surrogate.contour import trace_beam
@@ -23,10 +25,9 @@ from edgebf.surrogate.dataset import (
 )
 from edgebf.surrogate.design import BEAM_TOLERANCE_DEG
 from edgebf.surrogate.fit import Examples, Fit, Recipe, fit_network
-from edgebf.surrogate.geometry import DipoleArray, check_range
+from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.model import Networks, Surrogate, steering_phase
 from edgebf.surrogate.perceptron import Perceptron
-from edgebf.surrogate.solver import solve_array
 
 TEST_POINTS = 10_000
 FEWEST_EXAMPLES = 50
@@ -84,7 +85,13 @@ def _best_designs(
 
 
 def _fit_all(
-    cut: Cut, data: Dataset, recipe: Recipe, max_sigma: float, rng: np.random.Generator, progress: Progress
+    array: DipoleArray,
+    cut: Cut,
+    data: Dataset,
+    recipe: Recipe,
+    max_sigma: float,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> tuple[Surrogate, dict[str, Fit]]:
     fits: dict[str, Fit] = {}
 
@@ -113,7 +120,7 @@ def _fit_all(
         beam, sidelobe, presence, phase, fit("taper", wanted, taper_feature(best.sigma), outlier=0.002)
     )
     levels = float(np.nanmin(level)), float(np.nanmax(level))
-    return Surrogate(cut.array, networks, max_sigma, max_scan, levels), fits
+    return Surrogate(array, networks, max_sigma, max_scan, levels), fits
 
 
 def train_surrogate(
@@ -135,12 +142,14 @@ def train_surrogate(
     recipe, usual_points = PRESETS[network]
     recipe = recipe if epochs is None else replace(recipe, epochs=epochs)
     extra_points = usual_points if extra_points is None else extra_points
+    if not isinstance(array, DipoleArray):
+        raise InputError("array: a surrogate learns one row of dipoles, a DipoleArray")
     if array.elements < 2:
         raise InputError("elements: one dipole has no beam to steer; training needs at least 2")
-    check_range("extra_points", extra_points, 0, 50_000)
-    check_range("epochs", recipe.epochs, 1, 10_000)
+    check_count("extra_points", extra_points, 0, 50_000)
+    check_count("epochs", recipe.epochs, 1, 10_000)
     check_range("max_sigma", max_sigma, 1, 100)
-    check_range("seed", seed, 0, 2**32)
+    check_count("seed", seed, 0, 2**32)
 
     cut = Cut(solve_array(array, progress), progress)
     progress("Making the data set", 0)
@@ -155,7 +164,7 @@ def train_surrogate(
     rng = np.random.default_rng(seed)
     test = random_dataset(cut, TEST_POINTS, max_sigma, rng)
     with one_blas_thread():  # the matrices are too small to share out
-        surrogate, fits = _fit_all(cut, data, recipe, max_sigma, rng, progress)
+        surrogate, fits = _fit_all(array, cut, data, recipe, max_sigma, rng, progress)
     progress("Testing", 0)
     histories = {name: fit.history for name, fit in fits.items()}
     return Training(surrogate, cut, grid, histories, measure_accuracy(surrogate, cut, data, test))

@@ -3,8 +3,8 @@ import pytest
 from plant_cases import WAVELENGTH_MM, phasors, plant, sky
 
 from edgebf.base.errors import InputError
+from edgebf.fullwave.solver import solve_array
 from edgebf.surrogate.geometry import DipoleArray
-from edgebf.surrogate.solver import solve_array
 
 LINE = {"layout": "line", "elements": 6}
 

@@ -1,5 +1,7 @@
 """The inference kernel against NumPy."""
 
+import copy
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +50,19 @@ def test_arguments_broadcast(over_ground):
     beam, _ = over_ground.surrogate.predict([[-40], [0], [40]], [1, 2])
     assert beam + beam[::-1] == pytest.approx(np.full((3, 2), 180))
     assert over_ground.surrogate.predict([], 1).beam_deg.shape == (0,)
+
+
+def test_a_copy_predicts_the_same(over_ground):
+    expected = over_ground.surrogate.predict([0, 80], 4)
+    for twin in (copy.deepcopy(over_ground.surrogate), pickle.loads(pickle.dumps(over_ground.surrogate))):
+        assert np.array_equal(twin.predict([0, 80], 4), expected, equal_nan=True)
+        assert twin.constants.ctypes.data % 64 == 0
+
+
+@pytest.mark.parametrize("target", [(np.nan, -5), (100, np.nan), (np.inf, -5)])
+def test_the_inverse_networks_refuse_what_is_not_finite(over_ground, target):
+    with pytest.raises(InputError, match="finite"):
+        over_ground.surrogate.invert(*target)
 
 
 def test_c_library_agrees_with_python(over_ground, model_file, program):

@@ -5,27 +5,29 @@ from pathlib import Path
 import numpy as np
 
 from edgebf.base.arrays import Phasors
-from edgebf.surrogate.geometry import DipoleArray
-from edgebf.surrogate.solver import Solution
+from edgebf.fullwave.geometry import DipoleGrid
+from edgebf.fullwave.solver import Solution
 
 NEGLIGIBLE_VOLTS = 1e-12  # NEC turns a source of no voltage into 1 V, so such a port is left shorted
 
 
-def _wires(array: DipoleArray) -> list[tuple[int, tuple[float, ...]]]:
+def _wires(array: DipoleGrid) -> list[tuple[int, tuple[float, ...]]]:
     """Each wire's segment count, and its two ends and radius in millimetres. The dipoles come first."""
-    xs, ys, half, z = array.columns_mm, array.grid_rows_mm, array.length_mm / 2, array.height_mm
+    xs, ys, half, z = array.planes_mm, array.wires_y_mm, array.length_mm / 2, array.height_mm
     wires: list[tuple[int, tuple[float, ...]]] = [
-        (array.segments, (x, -half, z, x, half, z, array.radius_mm)) for x in xs[array.dipole_columns]
+        (array.segments, (x, y - half, z, x, y + half, z, array.radius_mm))
+        for y in array.rows_mm
+        for x in xs[array.dipole_planes]
     ]
     if array.reflector_mm is not None:
         # NEC joins wires wherever the ends of their segments meet.
-        rows = zip(ys, array.row_radii_mm, strict=True)
-        wires += [(len(xs) - 1, (xs[0], y, 0, xs[-1], y, 0, radius)) for y, radius in rows]
-        wires += [(len(ys) - 1, (x, ys[0], 0, x, ys[-1], 0, array.grid_radius_mm)) for x in xs]
+        along_x = zip(ys, array.wire_radii_mm, strict=True)
+        wires += [(len(xs) - 1, (xs[0], y, 0, xs[-1], y, 0, radius)) for y, radius in along_x]
+        wires += [(len(ys) - 1, (x, ys[0], 0, x, ys[-1], 0, array.reflector_radius_mm)) for x in xs]
     return wires
 
 
-def nec_deck(array: DipoleArray, excitations: Phasors, step_deg: float = 0.25) -> str:
+def nec_deck(array: DipoleGrid, excitations: Phasors, step_deg: float = 0.25) -> str:
     """A NEC-2 deck that runs each row of `excitations` and prints its x-z cut. Tag n is port n."""
     cards = [f"CM {array.elements} dipoles over a reflector, written by edgebf", "CE"]
     for tag, (segments, sizes) in enumerate(_wires(array), 1):
@@ -51,5 +53,5 @@ def write_touchstone(solution: Solution, folder: Path) -> Path:
 
     frequency = skrf.Frequency.from_f([solution.array.frequency_ghz], unit="GHz")
     path = folder / f"array.s{solution.array.elements}p"
-    skrf.Network(frequency=frequency, z=solution.impedance[None], z0=50).write_touchstone(path)
+    skrf.Network(frequency=frequency, s=solution.scattering(50)[None], z0=50).write_touchstone(path)
     return path

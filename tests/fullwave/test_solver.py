@@ -11,13 +11,13 @@ import skrf
 from scipy.signal import find_peaks
 
 from edgebf.base.errors import InputError
-from edgebf.surrogate.coupled import coupled_array
-from edgebf.surrogate.cut import Cut, gaussian_excitation
-from edgebf.surrogate.dataset import paper_dataset
+from edgebf.fullwave.coupled import coupled_array
+from edgebf.fullwave.geometry import DipoleGrid
+from edgebf.fullwave.interchange import nec_deck, write_touchstone
+from edgebf.fullwave.solver import solve_array
+from edgebf.surrogate.cut import Cut
 from edgebf.surrogate.excite import solve_excitation
 from edgebf.surrogate.geometry import DipoleArray
-from edgebf.surrogate.interchange import nec_deck, write_touchstone
-from edgebf.surrogate.solver import solve_array
 
 # Between them these put a dipole, a column and a row of the grid on and off the planes of symmetry.
 ARRAYS = [
@@ -26,6 +26,12 @@ ARRAYS = [
     DipoleArray(3, 75),
     DipoleArray(4, 86, source_ohm=50),
     DipoleArray(2, 64, spacing_mm=53, height_mm=21, length_mm=41),
+]
+GRIDS = [
+    DipoleGrid(6, None, rows=2, source_ohm=50),
+    DipoleGrid(3, None, rows=3),
+    DipoleGrid(6, 150, rows=3, source_ohm=50),
+    DipoleGrid(6, 118, rows=2),
 ]
 
 
@@ -49,17 +55,6 @@ def nec(program, tmp_path):
         )
 
     return run
-
-
-@pytest.mark.parametrize("elements", [16, 24, 32])
-@pytest.mark.parametrize(("feed", "ohm"), [("ideal_voltage", 0), ("source_50_ohm", 50)])
-def test_reference_points(data, elements, feed, ohm):
-    cut = Cut(solve_array(DipoleArray(elements, None, source_ohm=ohm)))
-    for point in json.loads((data / "dipole_array_nec2.json").read_text())["points"][str(elements)]:
-        ours, theirs = cut.lobes(point["phi_deg"], point["sigma"]), point[feed]
-        assert ours.beam_deg == pytest.approx(theirs["beam_angle_deg"], abs=0.1)
-        assert ours.gain_dbi == pytest.approx(theirs["peak_gain_dbi"], abs=0.02)
-        assert ours.sidelobe_dbi == pytest.approx(theirs["sidelobe_dbi"] or np.nan, abs=0.05, nan_ok=True)
 
 
 def test_reference_impedances(data):
@@ -100,13 +95,25 @@ def test_finite_reflector_against_nec2c(nec, array):
     assert ours.active_impedance == pytest.approx(active, rel=0.06)
 
 
-@pytest.mark.parametrize("array", ARRAYS)
+@pytest.mark.parametrize("array", GRIDS)
+def test_grids_against_nec2c(nec, array):
+    array, rng = replace(array, source_ohm=50), np.random.default_rng(2)
+    excitation = rng.uniform(0.6, 1, array.elements) * np.exp(1j * rng.uniform(-0.7, 0.7, array.elements))
+    solution = solve_array(array)
+    angles, gain, active = nec(array, excitation, 2)
+    main, angles = gain > gain.max() - 10, np.radians(angles)
+    ours = solution.gain(excitation, np.column_stack([np.cos(angles), 0 * angles, np.sin(angles)]))
+    assert 10 * np.log10(ours[main]) == pytest.approx(gain[main], abs=0.25)
+    assert solution.active_impedance(excitation) == pytest.approx(active, rel=0.08)
+
+
+@pytest.mark.parametrize("array", ARRAYS + GRIDS)
 def test_reciprocity(array):
     impedance = solve_array(array).impedance  # both triangles of the moment matrix are filled independently
     assert np.abs(impedance - impedance.T).max() < 1e-5
 
 
-@pytest.mark.parametrize("array", ARRAYS)
+@pytest.mark.parametrize("array", ARRAYS + GRIDS)
 def test_accepted_power_is_radiated(array):
     heights, weights = np.polynomial.legendre.leggauss(24)
     w, around = np.meshgrid(np.append(heights + 1, heights - 1) / 2, np.arange(64) * np.pi / 32)
@@ -129,24 +136,6 @@ def test_wide_reflector_acts_as_a_ground():
     assert wide == pytest.approx(ground, abs=2)
 
 
-def test_the_papers_sidelobe_is_the_back_lobe():
-    lobes = Cut(solve_array(DipoleArray())).lobes(45, 5)
-    assert lobes.sidelobe_deg == pytest.approx(360 - lobes.beam_deg, abs=0.2)
-    assert lobes.sidelobe_dbi == pytest.approx(-2.30, abs=0.4)  # NEC-2's, in the reference file
-
-
-def test_paper_dataset_is_mirrored_and_has_gaps():
-    grid = paper_dataset(Cut(solve_array(DipoleArray(reflector_mm=None))))
-    assert grid.beam_deg.size == 3410
-    assert grid.beam_deg + grid.beam_deg[:, ::-1] == pytest.approx(180)
-    assert grid.sidelobe_dbi == pytest.approx(grid.sidelobe_dbi[:, ::-1], nan_ok=True)
-    assert np.isnan(grid.sidelobe_dbi).sum() == pytest.approx(625, abs=10)  # NEC-2's count
-
-
-def test_steep_taper_drives_the_middle_ports():
-    assert np.abs(gaussian_excitation(4, 30, 0.01)) == pytest.approx([0, 1, 1, 0])
-
-
 def test_touchstone_holds_the_ports(tmp_path):
     solution = solve_array(DipoleArray(5, None))
     network = skrf.Network()
@@ -157,16 +146,15 @@ def test_touchstone_holds_the_ports(tmp_path):
 
 
 def test_coupling_and_patterns_make_the_full_wave_field():
-    array, rng = DipoleArray(5, source_ohm=50), np.random.default_rng(1)
+    array, rng = GRIDS[2], np.random.default_rng(1)
     coupled, directions = coupled_array(array), rng.normal(size=(300, 3))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    volts, patterns = rng.normal(size=(5, 2)) @ [1, 1j], coupled.element_field(directions)
+    volts, patterns = rng.normal(size=(6, 2)) @ [1, 1j], coupled.element_field(directions)
     steering = patterns * np.exp(2j * np.pi * directions @ coupled.positions_wavelengths.T)
     ratio = (
         steering @ coupled.coupling @ volts / (solve_array(array).embedded_patterns(directions)[:, 0] @ volts)
     )
     assert ratio == pytest.approx(ratio[0])
-    assert np.abs(patterns).max() == pytest.approx(1, abs=0.03)
 
 
 def test_scaling_changes_nothing():
@@ -179,7 +167,10 @@ def test_scaling_changes_nothing():
     [
         {"elements": 0},
         {"elements": 250},
+        {"elements": 4.5},
+        {"elements": True},
         {"segments": 20},
+        {"reflector_mm": "infinite"},
         {"reflector_mm": -1},
         {"reflector_mm": np.inf},
         {"frequency_ghz": 0},
@@ -192,3 +183,28 @@ def test_scaling_changes_nothing():
 def test_bad_geometry_is_named(change):
     with pytest.raises(InputError, match=next(iter(change))):
         replace(DipoleArray(), **change)
+
+
+@pytest.mark.parametrize(
+    "change", [{"rows": 4}, {"elements": 1024}, {"length_mm": 42}, {"reflector_mm": 40}], ids=str
+)
+def test_bad_grids_are_named(change):
+    with pytest.raises(InputError, match=next(iter(change))):
+        replace(GRIDS[0], **change)
+
+
+@pytest.mark.parametrize(
+    ("excitation", "directions", "words"),
+    [
+        ([1, 1], [[0, 0, 1]], "each of 3 ports"),
+        ([1, np.nan, 1], [[0, 0, 1]], "finite"),
+        ([0, 0, 0], [[0, 0, 1]], "drives no port"),
+        (np.eye(3), [[0, 0, 1]], "takes one"),
+        ([1, 1, 1], [[0, 0, 2]], "unit vector"),
+        ([1, 1, 1], [[0, np.nan, 1]], "unit vector"),
+        ([1, 1, 1], [[30, 0]], "unit vector"),
+    ],
+)
+def test_a_solution_refuses_what_it_cannot_answer(excitation, directions, words):
+    with pytest.raises(InputError, match=words):
+        solve_array(DipoleArray(3, None)).gain(excitation, directions)

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.fullwave.mesh import Basis, mirrored_in_y
 from edgebf.kernels.jit import jit
-from edgebf.surrogate.mesh import Basis
 
 FREE_SPACE_OHM = 376.730313
 
@@ -74,7 +74,7 @@ def _mutual(test: Arm, source: Arm, x: float, test_shape: Reals, source_shape: R
     between_y = source_y - y + (source_y_way * source_length - along_y * length) / 2
     between = math.sqrt(between_x**2 + between_y**2 + (source_z - z) ** 2)
     if x == 0 and z == source_z and z > 0:
-        # One dipole: current and field are both on its surface, so that finer segments converge.
+        # Dipoles on one axis: current and field are both on the surface, so that finer segments converge.
         if between < 1.2 * (length + source_length) + 6 * radius:
             total = 0j
             for i in range(len(RING)):
@@ -98,12 +98,10 @@ class _Tables(NamedTuple):
     """What a fill reads, and the integrals that it has found so far. A zero is one not yet found."""
 
     sources: Reals  # (images, kinds, 6): each kind, then its images in y = 0 and in an infinite ground
-    signs: Reals  # (images,)
     shapes: Reals
     pitch: float
     placing: NDArray[np.int64]  # (kinds, images, kinds): equal for pairs that differ by a shift along y
-    integrals: Phasors  # (placings, distances in columns)
-    with_images: Phasors  # (kinds, kinds, distances in columns)
+    integrals: Phasors  # (placings, distances in planes)
 
 
 @jit(inline="always")
@@ -112,9 +110,9 @@ def _arm(kind: Reals) -> Arm:
 
 
 @jit
-def _sum_images(tables: _Tables, a: int, b: int, apart: int) -> complex:
-    """The integral for two kinds of arm that are some columns apart, with the source's images."""
-    sources, signs, shapes, pitch, placing, integrals, _ = tables
+def _sum_images(tables: _Tables, signs: Reals, a: int, b: int, apart: int) -> complex:
+    """The integral for two kinds of arm that are some planes apart, with the source's images."""
+    sources, shapes, pitch, placing, integrals = tables
     if sources[0, a, 2] == 0 and sources[0, b, 2] == 0:
         apart = abs(apart)  # arms along y look the same from either side
     total = 0j
@@ -128,21 +126,24 @@ def _sum_images(tables: _Tables, a: int, b: int, apart: int) -> complex:
 
 
 @jit
-def _assemble(matrix: Phasors, unknowns: tuple[Reals, Reals, Reals], tables: _Tables) -> None:
-    """Sum arms into unknowns. A negative distance indexes a table from its end."""
-    kind, column, weights = unknowns
-    known = tables.with_images
-    for row in range(len(matrix)):
-        for m in range(2):  # by symmetry, testing on one side is enough
-            a = kind[row, m]
-            for other in range(len(matrix)):
-                total = 0j
-                for n in range(4):
-                    b, apart = kind[other, n], column[other, n] - column[row, m]
-                    if known[a, b, apart] == 0:
-                        known[a, b, apart] = _sum_images(tables, a, b, apart)
-                    total += weights[other, n] * known[a, b, apart]
-                matrix[row, other] += weights[row, m] * total
+def _assemble(matrix: Phasors, unknowns: tuple[Reals, Reals, Reals], signs: Reals, tables: _Tables) -> None:
+    """Sum arms into unknowns, one kind of testing arm at a time. A negative distance indexes from the end."""
+    kind, plane, weights = unknowns
+    known = np.empty((len(tables.shapes), tables.integrals.shape[1]), np.complex128)  # with their images
+    for a in range(len(known)):
+        known[:] = 0
+        for row in range(len(matrix)):
+            for m in range(2):  # by symmetry, testing on one side is enough
+                if kind[row, m] != a:
+                    continue
+                for other in range(len(matrix)):
+                    total = 0j
+                    for n in range(4):
+                        b, apart = kind[other, n], plane[other, n] - plane[row, m]
+                        if known[b, apart] == 0:
+                            known[b, apart] = _sum_images(tables, signs, a, b, apart)
+                        total += weights[other, n] * known[b, apart]
+                    matrix[row, other] += weights[row, m] * total
 
 
 def _placings(sources: Reals) -> NDArray[np.int64]:
@@ -167,18 +168,19 @@ def sampled_arms(kinds: Reals) -> Reals:
 class MatrixFiller:
     """Fills moment matrices for one mesh. It repeats along x and y, so nearly all integrals are reused."""
 
-    def __init__(self, kinds: Reals, columns: int, pitch: float, ground: bool) -> None:
-        flips = np.array([(y, z, 1, y, 1, 1) for z in ((1, -1) if ground else (1,)) for y in (1, -1)], float)
-        sources, signs = flips[:, None] * kinds, flips[:, 0] * flips[:, 1]
+    def __init__(self, kinds: Reals, planes: int, pitch: float, ground: bool) -> None:
+        sources = np.array([kinds, mirrored_in_y(kinds)])
+        if ground:
+            sources = np.concatenate([sources, sources * [1, -1, 1, 1, 1, 1]])
         placing = _placings(sources)
-        integrals = np.zeros((placing.max() + 1, 2 * columns), np.complex128)
-        with_images = np.zeros((len(kinds), len(kinds), 2 * columns), np.complex128)
-        self._tables = _Tables(sources, signs, sampled_arms(kinds), pitch, placing, integrals, with_images)
-        self._columns = columns
+        integrals = np.zeros((placing.max() + 1, 2 * planes), np.complex128)
+        self._tables = _Tables(sources, sampled_arms(kinds), pitch, placing, integrals)
+        self._planes = planes
 
     def impedances(self, basis: Basis) -> Phasors:
         """The moment matrix in ohms, for basis functions taken with all their mirror images."""
         matrix = np.zeros((len(basis.arms),) * 2, np.complex128)
-        _assemble(matrix, (*np.divmod(basis.arms, self._columns), basis.weights), self._tables)
+        signs = np.array([1.0, basis.y_parity, -1.0, -basis.y_parity])[: len(self._tables.sources)]
+        _assemble(matrix, (*np.divmod(basis.arms, self._planes), basis.weights), signs, self._tables)
         matrix *= 1j * FREE_SPACE_OHM / np.pi  # four quarters, each j eta / (4 pi)
         return matrix

@@ -1,0 +1,1 @@
+"""A moment-method solver for a grid of dipoles over a reflector."""

@@ -1,0 +1,60 @@
+"""The solved array in the terms that a tracking scenario uses: positions, coupling and element patterns."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.fullwave.geometry import DipoleGrid
+from edgebf.fullwave.solver import Solution, solve_array
+
+
+@dataclass(frozen=True, eq=False)
+class CoupledArray:
+    """An array whose full-wave field towards `k`, for source voltages `w`, is proportional to
+
+    `sum((coupling @ w) * element_field(k) * exp(+j 2 pi positions . k))`.
+
+    `coupling @ w` is the port currents, so each element's pattern is taken with the other ports open.
+    Patterns taken with them loaded would count the coupling twice.
+    """
+
+    coupling: Phasors  # (P, P), with a mean diagonal of 1
+    scattering: Phasors | None  # (P, P), referred to the sources; None if they are ideal voltage sources
+    cells: NDArray[np.int64]  # (rows, columns): the elements' numbers
+    solution: Solution
+    _axes: list[int]  # the solver's x, y and z among ours
+    _ports: NDArray[np.int64]  # (P,): each element's port in the solver
+    _per_ampere: Phasors  # (ports, P): the excitations that put a current in one element alone
+
+    @property
+    def positions_wavelengths(self) -> Reals:
+        """The elements' centres, (P, 3)."""
+        return self.solution.array.positions_wavelengths[self._ports][:, self._axes]
+
+    def element_field(self, directions: Reals) -> Phasors:
+        """Each element's co-polar field about its own centre, towards unit vectors (K, 3): (K, P)."""
+        fields = self.solution.embedded_patterns(directions[:, self._axes])[:, 0] @ self._per_ampere
+        return np.asarray(fields * np.exp(-2j * np.pi * directions @ self.positions_wavelengths.T))
+
+
+@lru_cache(maxsize=1)
+def coupled_array(array: DipoleGrid, swap_axes: bool = False) -> CoupledArray:
+    """Solve an array for a tracking scenario. Its `source_ohm` is the amplifiers' output impedance.
+
+    `swap_axes` exchanges x and y, so that the dipoles lie along x and the solver's rows are the columns.
+    """
+    solution = solve_array(array)
+    ports = np.arange(array.elements).reshape(array.rows, array.columns)
+    ports = ports.T if swap_axes else ports
+    order, cells = ports.ravel(), np.arange(array.elements).reshape(ports.shape)
+    both = np.ix_(order, order)
+    loop = solution.impedance + array.source_ohm * np.eye(array.elements)
+    coupling = np.linalg.inv(loop)[both]
+    scattering = solution.scattering(array.source_ohm)[both] if array.source_ohm >= 1e-6 else None
+    axes = [1, 0, 2] if swap_axes else [0, 1, 2]
+    return CoupledArray(
+        coupling / np.diag(coupling).mean(), scattering, cells, solution, axes, order, loop[:, order]
+    )

@@ -1,0 +1,52 @@
+"""The far field of the solved currents."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.fullwave.fill import FAR, FREE_SPACE_OHM, sampled_arms
+from edgebf.fullwave.geometry import DipoleGrid
+
+
+class Sheet(NamedTuple):
+    """The kinds of arm that share a height and a heading in x, in the planes where they carry current."""
+
+    kinds: Reals
+    x: Reals  # (planes,), in radians
+    currents: Phasors  # (kinds, planes, P)
+
+
+def split_into_sheets(array: DipoleGrid, kinds: Reals, currents: Phasors) -> list[Sheet]:
+    """Group the currents (kinds, planes, P), so that each group's field is a sum along y, then along x."""
+    x = 2 * np.pi * array.planes_mm / array.wavelength_mm
+    keys, sheets = kinds[:, 1] + 1j * kinds[:, 2], []
+    for key in np.unique(keys):
+        planes = np.array(array.dipole_planes if key.real else range(array.planes))
+        sheets.append(Sheet(kinds[keys == key], x[planes], currents[np.ix_(keys == key, planes)]))
+    return sheets
+
+
+def radiate(array: DipoleGrid, sheets: list[Sheet], directions: Reals) -> Phasors:
+    """The field towards unit vectors (K, 3), along the dipoles' polarisation and across it: (K, 2, P)."""
+    u, v, w = directions.T
+    tilt = v if np.ptp(v) else v[:1]  # in a cut of constant v, one sum along y serves every direction
+    moment_x, moment_y = np.zeros((2, len(directions), array.elements), np.complex128)
+    for kinds, x, currents in sheets:
+        y, (z, *_), (way, *_), along_y, length, _ = kinds.T
+        samples, along = sampled_arms(kinds)[..., 0], length[:, None] * FAR[:, 0]
+        factor = np.exp(1j * z * w) if array.reflector_mm else 2j * np.sin(z * w) * (w >= 0)
+        if way:
+            factor *= np.exp(1j * way * np.outer(u, along[0])) @ samples[0]
+            moment, arms = moment_x, way * np.exp(1j * np.outer(tilt, y))
+        else:
+            phases = tilt[:, None, None] * (y[:, None] + along_y[:, None] * along)
+            moment, arms = moment_y, along_y * np.sum(np.exp(1j * phases) * samples, axis=-1)
+        across = np.exp(1j * np.outer(u, x))[:, None]
+        moment += factor[:, None] * (across @ np.tensordot(arms, currents, 1))[:, 0]
+
+    around = np.arctan2(w, u)[:, None]  # spherical coordinates about the dipoles' axis
+    copolar = np.hypot(u, w)[:, None] * moment_y - v[:, None] * np.cos(around) * moment_x
+    height = 2 * np.pi * array.height_mm / array.wavelength_mm
+    scale = -1j * np.sqrt(FREE_SPACE_OHM / (8 * np.pi)) * np.exp(-1j * height * w)
+    return np.asarray(scale[:, None, None] * np.stack([copolar, np.sin(around) * moment_x], axis=1))

@@ -1,0 +1,136 @@
+"""The current's basis functions, with the model's two mirror symmetries built in.
+
+An *arm* is a current that leaves a node along one segment and falls sinusoidally from 1 to 0.
+A basis function enters a node by one arm and leaves by another. Arms that differ only in their
+plane of constant x are of one *kind*, and arm `kind * planes + plane` names each. Lengths are in radians.
+
+Only nodes at y >= 0 are held. Any current is the sum of four parts, each of which equals its own mirror
+image in x = 0 and in y = 0 times a *parity* of 1 or -1, and each part is solved alone.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.base.arrays import Reals
+from edgebf.fullwave.geometry import DipoleGrid
+
+GAP_RADII = 4.0  # the feed gap is as long as the equivalent strip is wide
+
+
+class Kind(NamedTuple):
+    """An arm whose node is at x = 0."""
+
+    y: float
+    z: float
+    along_x: float  # its direction: -1, 0 or 1
+    along_y: float
+    length: float
+    radius: float
+
+
+class Basis(NamedTuple):
+    """The unknowns of one pair of parities. Each is two weighted arms at x >= 0, then their images in x."""
+
+    arms: NDArray[np.int64]  # (unknowns, 4)
+    weights: Reals
+    y_parity: int
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """The kinds of arm, the unknowns, and where the ports are."""
+
+    kinds: Reals  # (kinds, 6): the fields of Kind
+    bases: list[Basis]
+    gaps: Reals  # (kinds, rows): the arm's mean current along y in the feed gap of each row
+    dipoles: Reals  # (planes, columns): 1 where the plane holds that column's dipoles
+
+    def feeds(self, basis: Basis) -> Reals:
+        """Each unknown's mean current in each port's gap, its images included: (unknowns, ports)."""
+        kind, plane = np.divmod(basis.arms, len(self.dipoles))
+        gaps = self.gaps - basis.y_parity * self.gaps[:, ::-1]  # a mirror reverses a current along y
+        feeds = np.einsum("ua,uar,uac->urc", basis.weights, gaps[kind], self.dipoles[plane])
+        return np.asarray(feeds.reshape(len(kind), -1))
+
+
+def mirrored_in_y(kinds: Reals) -> Reals:
+    """The kinds' images in y = 0."""
+    return np.asarray(kinds * [-1, 1, 1, -1, 1, 1])
+
+
+def _dipole_nodes(array: DipoleGrid, centre: float) -> list[list[Kind]]:
+    """The arms at those nodes of a dipole that lie at y > 0. No current flows at the tips."""
+    k = 2 * np.pi / array.wavelength_mm
+    # A flat end cap holds the charge of half a radius more of wire.
+    step = k * (array.length_mm + array.radius_mm) / array.segments
+    ys = centre + step * (np.arange(1, array.segments) - array.segments / 2)
+    z, radius = k * array.height_mm, k * array.radius_mm
+    return [[Kind(y, z, 0, way, step, radius) for way in (1, -1)] for y in ys[ys > 0].tolist()]
+
+
+def _reflector_nodes(array: DipoleGrid) -> list[list[Kind]]:
+    """The arms at the reflector's nodes in one plane, from y = 0 to its edge."""
+    if array.reflector_mm is None:
+        return []
+    k = 2 * np.pi / array.wavelength_mm
+    ys, radii = (k * array.wires_y_mm).tolist(), (k * array.wire_radii_mm).tolist()
+    step, pitch, usual_radius = ys[1] - ys[0], k * array.pitch_mm, k * array.reflector_radius_mm
+    return [
+        [Kind(y, 0, 0, way, step, usual_radius) for way in (1, -1) if (y < ys[-1] if way == 1 else y > 0)]
+        + [Kind(y, 0, way, 0, pitch, radius) for way in (1, -1)]
+        for y, radius in zip(ys, radii, strict=True)
+        if y >= 0
+    ]
+
+
+def _basis(
+    nodes: list[tuple[int, list[Kind]]], number: dict[Kind, int], planes: int, x_parity: int, y_parity: int
+) -> Basis:
+    """Kirchhoff's law at each node. On a mirror whose parity is -1, an arm's own image feeds it."""
+    last = planes - 1
+    mirror = {kind: number[kind._replace(along_x=-kind.along_x)] for kind in number}
+    arms, weights = [], []
+    for plane, kinds in nodes:
+        on_axis = 2 * plane == last
+        if on_axis or plane == last:
+            kinds = [kind for kind in kinds if kind.along_x != (-1 if on_axis else 1)]
+        odd_x, odd_y = on_axis and x_parity == -1, kinds[0].y == 0 and y_parity == -1
+        kinds = [kind for kind in kinds if not (odd_x and kind.along_y) and not (odd_y and kind.along_x)]
+        right = [number[kind] * planes + plane for kind in kinds]
+        left = [mirror[kind] * planes + last - plane for kind in kinds]
+        inflow = 0 if odd_x or odd_y else -1
+        for out in range(1 if inflow else 0, len(kinds)):
+            arms.append((right[out], right[0], left[out], left[0]))
+            weights.append((1, inflow, x_parity, x_parity * inflow))
+    return Basis(np.array(arms, np.int64).reshape(-1, 4), np.array(weights, float).reshape(-1, 4), y_parity)
+
+
+def _gap_current(kind: Kind, centre: float) -> float:
+    """The mean of a dipole arm's current along y, over the feed gap at y = centre."""
+    gap = GAP_RADII * kind.radius
+    near, far = sorted((centre + edge - kind.y) * kind.along_y for edge in (-gap / 2, gap / 2))
+    left_near, left_far = (kind.length - min(max(edge, 0), kind.length) for edge in (near, far))
+    return kind.along_y * (math.cos(left_far) - math.cos(left_near)) / math.sin(kind.length) / gap
+
+
+def build_mesh(array: DipoleGrid) -> Mesh:
+    """Divide the dipoles and the reflector into arms."""
+    centres = (2 * np.pi * array.rows_mm / array.wavelength_mm).tolist()
+    dipoles = [node for centre in centres for node in _dipole_nodes(array, centre)]
+    reflector = _reflector_nodes(array)
+    kinds = [kind for node in dipoles + reflector for kind in node]
+    number = {kind: index for index, kind in enumerate(kinds)}
+    nodes = [
+        (plane, node)
+        for plane in range(array.planes // 2, array.planes)
+        for node in (dipoles + reflector if plane in array.dipole_planes else reflector)
+    ]
+    gaps = [[_gap_current(kind, centre) if kind.z else 0.0 for centre in centres] for kind in kinds]
+    y_parities = (-1, 1) if array.rows > 1 else (-1,)  # the feeds of a single row excite only one
+    bases = [_basis(nodes, number, array.planes, x, y) for y in y_parities for x in (1, -1)]
+    bases = [basis for basis in bases if len(basis.arms)]
+    return Mesh(np.array(kinds), bases, np.array(gaps), np.eye(array.planes)[:, array.dipole_planes])
