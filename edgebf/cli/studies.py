@@ -46,7 +46,7 @@ def compare(
         }
         _table(study.rows(), {"algorithm": "", **QUALITY, **costs, **_verdict(scenario, passed="met")})
 
-    _finish(lambda progress: compare.compare(scenario, progress), show, out, as_json)
+    _finish(compare.Comparison, lambda progress: compare.compare(scenario, progress), show, out, as_json)
 
 
 @app.command()
@@ -98,7 +98,7 @@ def montecarlo(
     def run(progress: Progress) -> MonteCarlo:
         return monte_carlo(scenario, plants, passes, least_yield=least_yield, jobs=jobs, progress=progress)
 
-    _finish(run, show, out, as_json)
+    _finish(MonteCarlo, run, show, out, as_json)
 
 
 @sweep.command()
@@ -132,7 +132,7 @@ def backoff(
                 f"\nThe least back-off that meets the requirements: {tracked} tracked, {plain} in open loop."
             )
 
-    _finish(lambda progress: sweep_backoff(scenario, backoffs_db, progress), show, out, as_json)
+    _finish(BackoffSweep, lambda progress: sweep_backoff(scenario, backoffs_db, progress), show, out, as_json)
 
 
 @sweep.command()
@@ -169,6 +169,7 @@ def bits(
         print(f"\nThe narrowest width within {loss_db:g} dB of float32: {found}.")
 
     _finish(
+        BitsSweep,
         lambda progress: sweep_bits(scenario, widths, loss_db, network=saved, progress=progress),
         show,
         out,
@@ -203,13 +204,16 @@ def _table(rows: Sequence["Row"], headings: dict[str, str]) -> None:
 
 
 def _finish(
-    run: Callable[[Progress], S], show: Callable[[S], None], out: Path | None, as_json: bool
+    kind: type[S], run: Callable[[Progress], S], show: Callable[[S], None], out: Path | None, as_json: bool
 ) -> NoReturn:
-    with atomic_folder(out) if out else nullcontext() as folder, progress_bar() as progress:
+    from edgebf.outputs import study_files, write_study
+
+    with (
+        atomic_folder(out, study_files(kind.name)) if out else nullcontext() as folder,
+        progress_bar() as progress,
+    ):
         study = run(progress)
         if folder:
-            from edgebf.outputs import write_study
-
             progress("Plotting", 0.0)
             write_study(study, folder)
     if as_json:

@@ -41,7 +41,11 @@ def track(
     changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format, "seed": seed}
     scenario = load_scenario(pass_file).replace(changes)
     with ExitStack() as stack:
-        folder = stack.enter_context(atomic_folder(out)) if out else None
+        folder = None
+        if out:
+            from edgebf.outputs import track_files
+
+            folder = stack.enter_context(atomic_folder(out, track_files(scenario)))
         progress = stack.enter_context(progress_bar())
         from edgebf import tracking
         from edgebf.network_file import load_network

@@ -23,7 +23,12 @@ def test_the_metrics_can_be_recomputed_from_the_files(edgebf, tmp_path):
     out = tmp_path / "out"
     run = edgebf("track", "--pass", small_file(tmp_path), "--out", out, "--json")
     assert run.status == 0
-    assert {path.name for path in out.iterdir()} == {"summary.json", "steps.csv", "beams.npz", "report.html"}
+    assert {path.name for path in out.glob("[!.]*")} == {
+        "summary.json",
+        "steps.csv",
+        "beams.npz",
+        "report.html",
+    }
     steps, printed = rows(out / "steps.csv"), run.json()
     assert list(steps[0])[:5] == ["time_utc", "azimuth_deg", "elevation_deg", "range_km", "doppler_hz"]
     assert (len(steps), steps[0]["time_utc"]) == (printed["steps"], printed["pass"]["aos"])
