@@ -145,7 +145,9 @@ class Plant:
             from edgebf.antenna.full_wave import solve
 
             solved = solve(self.scenario)
-            return Ports(np.zeros_like(solved.coupling), solved.coupling)
+            # Ideal voltage sources have no S-parameters, and no available power to fall short of.
+            matched = np.zeros_like(solved.coupling)
+            return Ports(matched if solved.scattering is None else solved.scattering, solved.coupling)
         if faults.coupling_file is None:
             return None
         from edgebf.plant.touchstone import read_scattering
