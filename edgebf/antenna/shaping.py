@@ -29,11 +29,14 @@ class Dark:
     """Directions that should be dark, in the array's true frame."""
 
     directions: Reals  # (K, M, 3), or (1, M, 3) if they stand still
-    active: Flags  # (K, M) or (1, M): in view, and for nulls also clear of the main and grating lobes
+    active: Flags  # (K, M) or (1, M): in view, so that what is radiated there counts
 
 
 class Shaper:
-    """A scenario's beam shaping on one pass. Its methods take seconds after the rise."""
+    """A scenario's beam shaping on one pass.
+
+    Its methods take seconds after the rise, and optionally boresights (K, 3) in place of the pass's own.
+    """
 
     def __init__(self, scenario: Scenario, array: Array, flown: Pass) -> None:
         self._scenario, self._array, self._flown = scenario, array, flown
@@ -50,34 +53,38 @@ class Shaper:
         if len(scenario.beam.nulls) >= array.elements:
             raise InputError(f"{scenario.source}: beam.nulls: there must be fewer nulls than elements")
 
-    def weights(self, seconds: Reals) -> Phasors:
+    def weights(self, seconds: Reals, boresight: Reals | None = None) -> Phasors:
         """The weights (K, P) before steering, none above 1; (1, P) if they are just the taper."""
         beam = self._scenario.beam
         if not beam.nulls and not beam.geo_keep_out:
             return self._taper[None].astype(np.complex128)
+        boresight = self._boresight(seconds, boresight)
         weights = np.empty((len(seconds), self._array.elements), np.complex128)
         for rows in self._blocks(len(seconds)):
-            boresight = self._flown.sample(seconds[rows]).boresight
-            directions, visible = self._null_directions(seconds[rows], boresight, as_built=False)
-            weights[rows] = self._nuller.weights(boresight, directions, visible)
+            directions, visible = self._null_directions(seconds[rows], boresight[rows], as_built=False)
+            weights[rows] = self._nuller.weights(boresight[rows], directions, visible)
         return weights
 
-    def nulls(self, seconds: Reals) -> Dark:
-        """Where each null truly ought to be, and whether it is being held."""
-        if not self._scenario.beam.nulls:
-            return Dark(np.empty((len(seconds), 0, 3)), np.empty((len(seconds), 0), bool))
-        boresight = self._flown.sample(seconds).boresight
-        believed, active = self._null_directions(seconds, boresight, as_built=False)
+    def nulls(self, seconds: Reals, boresight: Reals | None = None) -> Dark:
+        """Where each null truly ought to be. It counts while in view, also as the main lobe crosses it."""
+        return Dark(*self._null_directions(seconds, self._boresight(seconds, boresight), as_built=True))
+
+    def held(self, seconds: Reals, boresight: Reals | None = None) -> Flags:
+        """Whether each null (K, M) is held in full: in view, and clear of the main and grating lobes."""
+        boresight = self._boresight(seconds, boresight)
+        believed, held = self._null_directions(seconds, boresight, as_built=False)
         for rows in self._blocks(len(seconds)):
-            active[rows] &= self._nuller.held(boresight[rows], believed[rows])
-        true, visible = self._null_directions(seconds, boresight, as_built=True)
-        return Dark(true, active & visible)
+            held[rows] &= self._nuller.held(boresight[rows], believed[rows])
+        return held
 
     @cached_property
     def keep_out(self) -> Dark:
         """The band along the geostationary arc. All of it counts, also where the main lobe crosses it."""
         directions = self._band(per_lobe=6, as_built=True)
         return Dark(directions[None], np.ones((1, len(directions)), bool))
+
+    def _boresight(self, seconds: Reals, given: Reals | None) -> Reals:
+        return self._flown.sample(seconds).boresight if given is None else given
 
     def _blocks(self, steps: int) -> list[slice]:
         size = max(_BLOCK // (self._array.elements * (len(self._scenario.beam.nulls) + 3)), 1)
@@ -103,23 +110,22 @@ class Shaper:
             )
         offsets_deg = np.linspace(-keep_out.half_width_deg, keep_out.half_width_deg, lines)
         band = np.concatenate([mount.site.geostationary_arc(step_deg, offset) for offset in offsets_deg])
-        at_rise = mount.course.state(self._flown.times_s(0))
-        directions = mount.viewpoint(at_rise, as_built=as_built).local(band)
+        directions = mount.viewpoint(self._flown.state(0), as_built=as_built).local(band)
         return directions[directions[:, 2] >= 0]
 
     def _null_directions(self, seconds: Reals, boresight: Reals, *, as_built: bool) -> tuple[Reals, Flags]:
         nulls = self._scenario.beam.nulls
-        times_s = self._flown.times_s(seconds) + (0 if as_built else self._scenario.mount.timing_error_s)
+        seconds = seconds + (0 if as_built else self._scenario.mount.timing_error_s)
         directions, visible = (
             np.empty((len(seconds), len(nulls), 3)),
             np.empty((len(seconds), len(nulls)), bool),
         )
         for index, null in enumerate(nulls):
-            directions[:, index], visible[:, index] = self._direction(null, times_s, boresight, as_built)
+            directions[:, index], visible[:, index] = self._direction(null, seconds, boresight, as_built)
         return directions, visible & (directions[..., 2] >= -1e-9) & directions.any(axis=2)
 
     def _direction(
-        self, null: NullSpec, times_s: Reals, boresight: Reals, as_built: bool
+        self, null: NullSpec, seconds: Reals, boresight: Reals, as_built: bool
     ) -> tuple[Reals, Flags | bool]:
         """One null's direction, and whether nothing hides it."""
         if null.theta_deg is not None and null.phi_deg is not None:
@@ -130,12 +136,12 @@ class Shaper:
             twin, twin_visible = _beside(boresight, -self._highest_sidelobe)
             return np.where(visible[:, None], direction, twin), visible | twin_visible
         mount = self._flown.mount
-        viewpoint = mount.viewpoint(mount.course.state(times_s), as_built=as_built)
+        viewpoint = mount.viewpoint(self._flown.state(seconds), as_built=as_built)
         if null.azimuth_deg is not None and null.elevation_deg is not None:
             return viewpoint.local(
                 east_north_up(null.azimuth_deg, null.elevation_deg) @ mount.site.axes
             ), True
-        other_km = self._others[null].state(times_s)[0]
+        other_km = self._others[null].state(self._flown.times_s(seconds))[0]
         return viewpoint.towards(other_km), clears_earth(viewpoint.position_km, other_km)
 
     @cached_property

@@ -1,6 +1,6 @@
-"""Where the beam must point: element files, design studies, pointing tables and the array's mount."""
+"""Where the beam must point: element files, design studies, pointing tables, handovers and the mount."""
 
-from edgebf.orbit.mount import Look
-from edgebf.orbit.passes import Pass, find_pass, find_passes, next_passes, require_in_front
+from edgebf.orbit.flight import Contact, Look, Pass
+from edgebf.orbit.passes import find_pass, find_passes, next_passes, require_in_front
 
-__all__ = ["Look", "Pass", "find_pass", "find_passes", "next_passes", "require_in_front"]
+__all__ = ["Contact", "Look", "Pass", "find_pass", "find_passes", "next_passes", "require_in_front"]

@@ -37,19 +37,27 @@ def read_records(path: Path) -> list[Record]:
 
 
 def choose(records: Sequence[Record], wanted: str | int | None, near: datetime | None, source: str) -> Record:
-    """The wanted satellite's record. Of several for one satellite, the one nearest `near`, or the newest."""
+    """The wanted satellite's `nearest_record`."""
     found = records if wanted is None else _matches(records, str(wanted), source)
-    satellites = {record.name if record.number is None else record.number: record for record in found}
+    satellites = {record.identity: record for record in found}
     if len(satellites) > 1:
         listing = _listing(list(satellites.values()))
         if wanted is None:
             raise InputError(
-                f"{source}: holds {len(satellites)} satellites; set `satellite` to one: {listing}"
+                f"{source}: holds {len(satellites)} satellites; set `handover` to fly them all, "
+                f"or `satellite` to one: {listing}"
             )
         raise InputError(f"{source}: {wanted!r} is ambiguous; give the catalogue number: {listing}")
+    return nearest_record(found, near)
+
+
+def nearest_record(history: Sequence[Record], near: datetime | None) -> Record:
+    """Of one satellite's records, the one whose epoch is nearest `near`, or the newest."""
+    if len(history) == 1:
+        return history[0]
     if near is None:
-        return max(found, key=lambda record: record.elements().epoch)
-    return min(found, key=lambda record: abs(record.elements().epoch - near))
+        return max(history, key=lambda record: record.elements().epoch)
+    return min(history, key=lambda record: abs(record.elements().epoch - near))
 
 
 def _matches(records: Sequence[Record], wanted: str, source: str) -> list[Record]:

@@ -33,6 +33,11 @@ def unit(vectors: NDArray[Number]) -> NDArray[Number]:
     return scaled
 
 
+def angle_deg(cosine: Reals) -> Reals:
+    """The angle with this cosine, which rounding may have put just past 1."""
+    return np.degrees(np.arccos(np.clip(cosine, -1, 1)))
+
+
 def east_north_up(azimuth_deg: Reals | float, elevation_deg: Reals | float) -> Reals:
     """The unit vector of a direction in the sky."""
     azimuth, elevation = np.radians(azimuth_deg), np.radians(elevation_deg)
@@ -69,6 +74,12 @@ class Site:
         up = np.array([east[1] * np.cos(latitude), -east[0] * np.cos(latitude), np.sin(latitude)])
         return cls(place.itrs_xyz.km, np.array([east, np.cross(up, east), up]))
 
+    def elevation_deg(self, points_km: Reals) -> Reals:
+        """The elevation of Earth-fixed points (K, 3), without refraction."""
+        east, north, up = self.axes @ (points_km - self.position_km).T
+        elevation: Reals = np.degrees(np.arctan2(up, np.hypot(east, north)))
+        return elevation
+
     def geostationary_arc(self, step_deg: float, offset_deg: float = 0.0) -> Reals:
         """Earth-fixed directions to the arc above the horizon, or to a line that far north of it."""
         own_longitude = np.arctan2(self.position_km[1], self.position_km[0])
@@ -93,14 +104,20 @@ def _ut1_minus_utc_s(day: float) -> float:
     return float(np.clip(_timescale().utc(1970, 1, 1 + int(day), 12).dut1, -0.9, 0.9))
 
 
-def from_teme(times_s: Reals, position: Reals, velocity: Reals) -> tuple[Reals, Reals]:
-    """SGP4's position and velocity in the Earth-fixed frame, neglecting polar motion (under 20 m)."""
+def sidereal_angle(times_s: Reals) -> Reals:
+    """How far the Earth has turned in SGP4's frame, TEME, in radians."""
     from skyfield.sgp4lib import theta_GMST1982
 
     days, seconds = np.divmod(times_s, DAY_S)
     distinct, which = np.unique(days, return_inverse=True)
     seconds += np.array([_ut1_minus_utc_s(day) for day in distinct])[which]
-    angle, _ = theta_GMST1982(JULIAN_DAY_OF_1970 + days, seconds / DAY_S)
+    angle: Reals = theta_GMST1982(JULIAN_DAY_OF_1970 + days, seconds / DAY_S)[0]
+    return angle
+
+
+def from_teme(times_s: Reals, position: Reals, velocity: Reals) -> tuple[Reals, Reals]:
+    """SGP4's position and velocity in the Earth-fixed frame, neglecting polar motion (under 20 m)."""
+    angle = sidereal_angle(times_s)
     cos, sin = np.cos(angle), np.sin(angle)
 
     def turned(vectors: Reals) -> Reals:
@@ -108,4 +125,4 @@ def from_teme(times_s: Reals, position: Reals, velocity: Reals) -> tuple[Reals, 
         return np.stack([cos * x + sin * y, cos * y - sin * x, z], axis=-1)
 
     position = turned(position)
-    return position, turned(velocity) - np.cross([0.0, 0.0, SPIN_RAD_S], position)
+    return position, turned(velocity) + position[:, [1, 0, 2]] * [SPIN_RAD_S, -SPIN_RAD_S, 0.0]

@@ -52,6 +52,11 @@ class Record:
         """The name, or failing that the number."""
         return self.name or ("unnamed" if self.number is None else str(self.number))
 
+    @property
+    def identity(self) -> int | str | None:
+        """What the records of one satellite share."""
+        return self.name if self.number is None else self.number
+
     def elements(self) -> Elements:
         """The checked elements."""
         try:

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import astuple
 from functools import partial
 from xml.etree import ElementTree
 
@@ -108,6 +109,13 @@ def kvn_records(text: str, source: str) -> Iterator[Record]:
         yield _record(fields, f"{source}: line {first_at}")
 
 
+def omm_keys(record: Record) -> dict[str, str | float | None]:
+    """A record as the JSON object that `json_records` reads back."""
+    epoch, *values = astuple(record.elements())
+    identity = {"OBJECT_NAME": record.name, "NORAD_CAT_ID": record.number, "EPOCH": epoch.isoformat()}
+    return identity | dict(zip(_UNITS, values, strict=True))
+
+
 def _add(fields: dict[str, str], key: str, value: str, where: str) -> None:
     key = key.upper()
     if key in fields:
@@ -133,6 +141,11 @@ def _parse(fields: Mapping[str, str]) -> Elements:
         raise ValueError(f"SGP4 cannot propagate these elements: {'; '.join(foreign)}")
     if lacking := [key for key in ("EPOCH", *_UNITS) if not fields.get(key)]:
         raise ValueError(f"no value for {', '.join(lacking)}")
+    if re.search(r"[ T]\d\d?:\d\d(?![:\d])", fields["EPOCH"]):
+        raise ValueError(
+            f"EPOCH: {fields['EPOCH'][:40]!r} has no seconds; "
+            "if a spreadsheet dropped them, use the file as it was downloaded"
+        )
     try:
         epoch = parse_time(fields["EPOCH"])
     except ValueError as error:

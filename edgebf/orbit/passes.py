@@ -1,62 +1,27 @@
 """Finding the passes of a scenario."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
-from itertools import islice, takewhile
-from math import ceil, floor, inf
+from functools import partial
+from itertools import count, islice, takewhile
+from math import floor, inf
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.times import iso_time
-from edgebf.orbit.course import Course
+from edgebf.orbit.constellation import Constellation, load_constellation
+from edgebf.orbit.course import Course, Span
 from edgebf.orbit.earth import Site, moment
-from edgebf.orbit.mount import Look, Mount
+from edgebf.orbit.flight import Pass
+from edgebf.orbit.handover import schedule
+from edgebf.orbit.limits import Limits, whole_ms
 from edgebf.orbit.pointing import PointingTable
-from edgebf.orbit.satellite import load_satellite
-from edgebf.orbit.search import spans, summits
+from edgebf.orbit.satellite import TRUSTED_DAYS, load_satellite
+from edgebf.orbit.search import spans
 from edgebf.orbit.study import Study
 from edgebf.scenario import Scenario
+from edgebf.scenario.geometry import HandoverSpec
 from edgebf.scenario.model import LONGEST_PASS_S
-
-
-@dataclass(frozen=True, eq=False)
-class Pass:
-    """One flight of the beam, from acquisition of signal (`aos`) to its loss (`los`)."""
-
-    name: str
-    aos: datetime
-    los: datetime
-    culmination: datetime
-    max_elevation_deg: float
-    mount: Mount
-
-    @property
-    def duration_s(self) -> float:
-        """From `aos` to `los`."""
-        return (self.los - self.aos).total_seconds()
-
-    def times_s(self, seconds: ArrayLike) -> Reals:
-        """Seconds after `aos`, as seconds since 1970."""
-        return self.aos.timestamp() + np.atleast_1d(np.asarray(seconds, dtype=np.float64))
-
-    def sample(self, seconds: ArrayLike) -> Look:
-        """The line of sight at these seconds after `aos`."""
-        return self.mount.look(self.times_s(seconds))
-
-    def summary(self) -> dict[str, str | float]:
-        """The pass as JSON values."""
-        return {
-            "name": self.name,
-            "aos": iso_time(self.aos),
-            "los": iso_time(self.los),
-            "culmination": iso_time(self.culmination),
-            "duration_s": self.duration_s,
-            "max_elevation_deg": self.max_elevation_deg,
-        }
 
 
 def find_pass(scenario: Scenario) -> Pass:
@@ -68,9 +33,9 @@ def find_pass(scenario: Scenario) -> Pass:
 
 def require_in_front(scenario: Scenario, flown: Pass) -> None:
     """Refuse a pass on which the beam would have to point behind the array."""
-    seconds = np.linspace(0, flown.duration_s, 501)
+    seconds = flown.outline_s
     look = flown.sample(seconds)
-    height = np.minimum(look.target[:, 2], look.boresight[:, 2])
+    height = np.where(look.served, np.minimum(look.target[:, 2], look.boresight[:, 2]), 1.0)
     if height.min() < -1e-6:
         raise InputError(
             f"{scenario.source}: mount: {seconds[height.argmin()]:.0f} s after {iso_time(flown.aos)} "
@@ -80,30 +45,40 @@ def require_in_front(scenario: Scenario, flown: Pass) -> None:
 
 
 def next_passes(scenario: Scenario, count: int) -> list[Pass]:
-    """The coming passes: at least one, and fewer than `count` only if the orbit runs out."""
-    search = _Search(scenario)
-    return list(islice(search.passes(), count))
+    """The coming passes: at least one, and fewer than `count` only if the orbit runs out.
+
+    A constellation's passes are flights of `duration_s`, one after another.
+    """
+    return list(islice(_Search(scenario).passes(inf), count))
 
 
-def find_passes(scenario: Scenario, hours: float = 24.0) -> list[Pass]:
-    """The passes that end after the scenario's start, and rise within `hours` of it."""
-    if not 0 < hours < 1e6:
+def find_passes(scenario: Scenario, hours: float | None = None) -> list[Pass]:
+    """The passes that end after the scenario's start, and rise within `hours` of it.
+
+    The default is 24 hours, or a constellation's one flight.
+    """
+    if hours is not None and not 0 < hours < 1e6:
         raise InputError(f"hours: should be above 0 and below a million; found {hours:g}")
     search = _Search(scenario)
-    until_s = search.start_s + hours * 3600
+    tracks = search.tracks
+    if isinstance(tracks, Constellation):
+        return list(search.passes(search.start_s + (hours or 1e-6) * 3600))
+    until_s = search.start_s + (hours or 24.0) * 3600
     # The last moment itself may fall a rounding error outside the trusted days.
-    if fault := search.course.fault_at(until_s - 1e-3):
-        left = (search.course.windows[-1][1] - search.start_s) / 3600
+    if fault := tracks.fault_at(until_s - 1e-3):
+        left = (tracks.windows[-1][1] - search.start_s) / 3600
         raise InputError(f"{scenario.source}: {fault}; ask for at most {floor(left * 10) / 10:g} hours")
-    return list(takewhile(lambda found: found.aos.timestamp() <= until_s, search.passes()))
+    return list(takewhile(lambda found: found.aos.timestamp() <= until_s, search.passes(until_s)))
 
 
-def _course(scenario: Scenario, site: Site) -> Course:
+def _load(scenario: Scenario, site: Site) -> Course | Constellation:
     orbit = scenario.orbit
     if orbit.pointing_file is not None:
         return PointingTable(orbit.pointing_file, site, scenario.start)
     if orbit.altitude_km is not None and orbit.max_elevation_deg is not None:
         return Study(scenario, site, orbit.altitude_km, orbit.max_elevation_deg)
+    if orbit.walker or getattr(scenario, "handover", None):
+        return load_constellation(scenario)
     return load_satellite(orbit, scenario.start, f"{scenario.source}: orbit")
 
 
@@ -112,67 +87,91 @@ class _Search:
 
     def __init__(self, scenario: Scenario) -> None:
         site = Site.of(scenario.station)
-        self.scenario, self.course = scenario, _course(scenario, site)
-        self.mount = Mount(scenario.mount, site, self.course)
-        self.start_s = scenario.start.timestamp() if scenario.start else self.course.epoch_s
-        if fault := self.course.fault_at(self.start_s):
+        self.scenario, self.tracks = scenario, _load(scenario, site)
+        self.limits = Limits(scenario, site, self.tracks)
+        self.start_s = scenario.start.timestamp() if scenario.start else self.tracks.epoch_s
+        if isinstance(self.tracks, Course) and (fault := self.tracks.fault_at(self.start_s)):
             raise InputError(f"{scenario.source}: start: {fault}")
-        keep_out = scenario.beam.geo_keep_out
-        self._separation_deg = keep_out.min_separation_deg if keep_out else 0.0
-        self._arc = site.geostationary_arc(step_deg=0.25)
 
-    def _margin_deg(self, times_s: Reals) -> Reals:
-        # The tolerance keeps a table's row that lies exactly on the mask.
-        margin = self.mount.elevation_deg(times_s) - self.scenario.min_elevation_deg + 1e-7
-        if (max_scan_deg := self.scenario.mount.max_scan_deg) is not None:
-            scan_deg = _angle_deg(self.mount.far_end(self.course.state(times_s), as_built=False)[:, 2])
-            margin = np.minimum(margin, max_scan_deg - scan_deg)
-        if self._separation_deg:
-            nearest = (self.mount.sight(times_s) @ self._arc.T).max(axis=1, initial=-1.0)
-            margin = np.minimum(margin, _angle_deg(nearest) - self._separation_deg)
-        return margin
-
-    def passes(self) -> Iterator[Pass]:
-        """Each pass in turn. Raises InputError if there is none at all."""
+    def passes(self, until_s: float) -> Iterator[Pass]:
+        """Each pass in turn; a constellation's stop at `until_s`. Raises InputError if there is none."""
+        tracks = self.tracks
+        if isinstance(tracks, Constellation):
+            yield from self._in_service(tracks, until_s)
+            return
+        handed_over = isinstance(tracks, PointingTable) and tracks.has_handovers
         none = True
-        for aos_s, los_s in self._spans():
+        for aos_s, los_s, served in (
+            self._whole_table(tracks) if handed_over else self._rises_and_sets(tracks)
+        ):
             if los_s - aos_s > LONGEST_PASS_S:
                 raise InputError(
-                    f"{self.scenario.source}: {self.course.name} stays in view for over a day; "
+                    f"{self.scenario.source}: {tracks.name} stays in view for over a day; "
                     "set duration_s to say how long to fly"
                 )
-            summit = summits(self.mount.elevation_deg, np.array([aos_s]), np.array([los_s]), points=129)
-            culmination, highest_deg = moment(round(summit[0], 3)), float(self.mount.elevation_deg(summit)[0])
             none = False
-            yield Pass(self.course.name, moment(aos_s), moment(los_s), culmination, highest_deg, self.mount)
+            yield Pass.of(tracks, self.limits.mount, aos_s, los_s, served)
         if none:
-            raise InputError(f"{self.scenario.source}: {self._why_none()}")
+            raise self._no_pass(tracks.windows[-1][1], tracks.ending)
 
-    def _spans(self) -> Iterator[tuple[float, float]]:
-        """Rises and sets, on whole milliseconds inside the true ones."""
-        duration_s, course = self.scenario.duration_s, self.course
+    def _rises_and_sets(self, course: Course) -> Iterator[tuple[float, float, list[Span]]]:
+        """One satellite's passes, on whole milliseconds inside the true ones."""
+        duration_s, start = self.scenario.duration_s, np.array([self.start_s])
         # A pass that is under way at the start is flown from its rise, unless its length is set.
-        under_way = duration_s is None and self._margin_deg(np.array([self.start_s]))[0] >= 0
+        under_way = duration_s is None and self.limits.margin_deg(course.state(start))[0] >= 0
         from_s = self.start_s - (LONGEST_PASS_S if under_way else 0)
-        for first_s, last_s in course.windows:
+        for track, (first_s, last_s) in enumerate(course.windows):
             if last_s <= self.start_s:
                 continue
-            for rise_s, set_s in spans(self._margin_deg, max(first_s, from_s), last_s, course.step_s):
-                aos_s = ceil(rise_s * 1000 - 0.01) / 1000
-                los_s = floor(min(set_s, aos_s + (duration_s or inf)) * 1000 + 0.01) / 1000
+            margin = partial(self.limits.margin_on, track)
+            for rise_s, set_s in spans(margin, max(first_s, from_s), last_s, course.step_s):
+                aos_s, _ = whole_ms(rise_s, set_s)
+                _, los_s = whole_ms(aos_s, min(set_s, aos_s + (duration_s or inf)))
                 cut_short = course.fault_at(aos_s - 0.01) or course.fault_at(los_s + 0.01)
                 if los_s > max(aos_s, self.start_s) and (not cut_short or los_s - aos_s > LONGEST_PASS_S):
-                    yield aos_s, los_s
+                    yield aos_s, los_s, [Span(track, aos_s, los_s)]
 
-    def _why_none(self) -> str:
-        limits = f"above {self.scenario.min_elevation_deg:g} degrees"
-        if self.scenario.mount.max_scan_deg is not None:
-            limits += ", within mount.max_scan_deg"
-        if self._separation_deg:
-            limits += ", clear of the geostationary arc"
-        start, end = (iso_time(moment(time_s)) for time_s in (self.start_s, self.course.windows[-1][1]))
-        return f"no pass of {self.course.name} {limits} after {start} and before {end}; {self.course.ending}"
+    def _whole_table(self, table: Course) -> Iterator[tuple[float, float, list[Span]]]:
+        """A table with handovers as one flight, with a gap wherever it leaves the limits."""
+        duration_s, first_s, last_s = self.scenario.duration_s, table.windows[0][0], table.windows[-1][1]
+        aos_s, _ = whole_ms(max(first_s, self.start_s) if duration_s else first_s, last_s)
+        _, los_s = whole_ms(aos_s, min(last_s, aos_s + (duration_s or inf)))
+        if los_s - aos_s > LONGEST_PASS_S:
+            raise InputError(
+                f"{self.scenario.source}: {table.name} lasts over a day; set duration_s to fly a part of it"
+            )
+        cut = (Span(at, max(start, aos_s), min(end, los_s)) for at, (start, end) in enumerate(table.windows))
+        wanted = [span for span in cut if span.end_s > span.start_s]
+        if los_s > self.start_s and wanted and (served := list(self.limits.allowed(wanted))):
+            yield aos_s, los_s, served
 
+    def _in_service(self, fleet: Constellation, until_s: float) -> Iterator[Pass]:
+        """Flights of `duration_s`, one after another, for as long as any elements can be trusted."""
+        duration_s, spec = (
+            self.scenario.duration_s or 0.0,
+            getattr(self.scenario, "handover", None) or HandoverSpec(),
+        )
+        for index in count():
+            aos_s, los_s = (round(self.start_s + at * duration_s, 3) for at in (index, index + 1))
+            if aos_s >= until_s:
+                return
+            trusted = fleet.trusted(aos_s, los_s)
+            if not len(trusted):
+                if index and until_s == inf:
+                    return
+                raise InputError(
+                    f"{self.scenario.source}: every element set of {fleet.name} has decayed by "
+                    f"{iso_time(moment(los_s))} or is over {TRUSTED_DAYS} days from it; their usual epoch "
+                    f"is {iso_time(moment(fleet.epoch_s))}"
+                )
+            if served := schedule(fleet, trusted, self.limits, spec, aos_s, los_s):
+                yield Pass.of(fleet, self.limits.mount, aos_s, los_s, served, len(fleet) - len(trusted))
+            elif not index:
+                raise self._no_pass(los_s, "duration_s ends there")
 
-def _angle_deg(cosine: Reals) -> Reals:
-    return np.degrees(np.arccos(np.clip(cosine, -1, 1)))
+    def _no_pass(self, end_s: float, ending: str) -> InputError:
+        start, end = (iso_time(moment(time_s)) for time_s in (self.start_s, end_s))
+        return InputError(
+            f"{self.scenario.source}: no pass of {self.tracks.name} {self.limits} after {start} "
+            f"and before {end}; {ending}"
+        )

@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from edgebf.scenario.base import FilePath, Section
 
+MAX_SATELLITES = 100_000
+
 
 class SatelliteSpec(Section):
     """A real satellite, from an element file or two inline lines."""
@@ -32,23 +34,59 @@ class SatelliteSpec(Section):
         return self
 
 
+class WalkerSpec(Section):
+    """A design study's constellation: circular orbits in evenly spaced planes."""
+
+    altitude_km: float = Field(ge=200, le=40_000, description="The orbits' height.")
+    inclination_deg: float = Field(ge=0, le=180, description="Of every plane.")
+    satellites: int = Field(ge=1, le=MAX_SATELLITES, description="In all planes together.")
+    planes: int = Field(ge=1, le=MAX_SATELLITES, description="Each holds the same number of satellites.")
+    phasing: int = Field(
+        0, ge=0, description="Walker's F: each plane leads the last by F x 360 / satellites."
+    )
+    pattern: Literal["delta", "star"] = Field(
+        "delta", description="The planes' nodes spread over 360 degrees (delta) or 180 (star)."
+    )
+
+    @model_validator(mode="after")
+    def _is_a_shell(self) -> Self:
+        if self.satellites % self.planes:
+            raise ValueError(f"{self.satellites} satellites do not divide evenly among {self.planes} planes")
+        if self.phasing >= self.planes:
+            raise ValueError(f"phasing should be below planes, {self.planes}; found {self.phasing}")
+        return self
+
+
 class OrbitSpec(SatelliteSpec):
-    """What the beam follows: a real satellite, a design study's circular orbit, or a pointing table."""
+    """What the beam follows: real satellites, a design study's orbit or shell, or a pointing table."""
 
     altitude_km: float | None = Field(None, ge=100, le=100_000, description="Design study: orbit height.")
     max_elevation_deg: float | None = Field(None, gt=0, le=90, description="Design study: top of the pass.")
     pointing_file: FilePath | None = Field(
-        None, description="CSV of time, azimuth, elevation and optionally range."
+        None, description="A table of time, azimuth and elevation, and optionally range and satellite."
     )
+    walker: WalkerSpec | None = None
 
     def _sources(self) -> dict[str, object]:
-        return {**super()._sources(), "altitude_km": self.altitude_km, "pointing_file": self.pointing_file}
+        own = {"altitude_km": self.altitude_km, "pointing_file": self.pointing_file, "walker": self.walker}
+        return super()._sources() | own
 
     @model_validator(mode="after")
     def _study_is_whole(self) -> Self:
         if (self.altitude_km is None) != (self.max_elevation_deg is None):
             raise ValueError("a design study needs both altitude_km and max_elevation_deg")
         return self
+
+
+class HandoverSpec(Section):
+    """How the station chooses among the satellites of an element file or a Walker shell."""
+
+    every_s: float = Field(
+        15.0, ge=1, le=86_400, description="Choose again this often, and whenever the satellite sets."
+    )
+    choose: Literal["highest", "random"] = Field(
+        "highest", description="Among those within the limits. `random` stands for a network's scheduler."
+    )
 
 
 class StationSpec(Section):
@@ -80,3 +118,21 @@ class MountSpec(Section):
     pitch_error_deg: float = Field(0.0, ge=-45, le=45, description="Unknown turn about its y axis.")
     yaw_error_deg: float = Field(0.0, ge=-180, le=180, description="Unknown turn about its z axis.")
     timing_error_s: float = Field(0.0, ge=-60, le=60, description="How far the controller's clock is ahead.")
+
+
+def check_handover(
+    orbit: OrbitSpec, mount: MountSpec, handover: HandoverSpec | None, duration_s: float | None
+) -> None:
+    """Refuse a choice among satellites that the rest of the scenario rules out."""
+    if handover is None and orbit.walker is None:
+        return
+    key = "handover" if handover else "orbit.walker"
+    for faulty, cause in (
+        (orbit.pointing_file, "a pointing table states its own handovers, in a `satellite` column"),
+        (orbit.altitude_km, "this design study has one satellite; give orbit.walker or orbit.file"),
+        (orbit.satellite is not None, "chooses among all the file's satellites; leave orbit.satellite out"),
+        (mount.on == "satellite", "only for an array on the station"),
+        (duration_s is None, "needs duration_s, to say how long to fly"),
+    ):
+        if faulty:
+            raise ValueError(f"{key}: {cause}")

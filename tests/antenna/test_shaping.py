@@ -51,9 +51,10 @@ def test_fixed_nulls_are_deep_and_let_go_smoothly_inside_the_main_lobe(reference
     dark = shaped.shaper.nulls(shaped.seconds)
     assert dark.directions[0] == pytest.approx(east_north_up(*np.transpose(FIXED)))
     plain_db = shaped.level_db(dark.directions, shaped.taper)
-    assert dark.active[plain_db < -29].all() and not dark.active[plain_db > -28].any()
-    assert not dark.active.all(axis=0).any()
-    assert shaped.level_db(dark.directions)[dark.active].max() < -80
+    held = shaped.shaper.held(shaped.seconds)
+    assert held[plain_db < -29].all() and not held[plain_db > -28].any()
+    assert dark.active.all() and not held.all(axis=0).any()
+    assert shaped.level_db(dark.directions)[held].max() < -80
     assert abs(shaped.weights).max() <= 1 + 1e-12 and abs(np.diff(shaped.weights, axis=0)).max() < 0.01
     assert abs(shaped.weights.sum(axis=1)).min() > 0.97 * shaped.taper.sum()
 
@@ -119,9 +120,9 @@ def test_radiated_nulls_are_50_db_deep_in_the_median(reference, nulls):
     plain = reference.replace({"metrics_hz": 1})
     nulled = plain.replace({"beam.nulls": nulls})
     shaped = Shaped(nulled)
-    dark = shaped.shaper.nulls(shaped.seconds)
+    dark, held = shaped.shaper.nulls(shaped.seconds), shaped.shaper.held(shaped.seconds)
     before, after = (
-        np.where(dark.active, radiated_db(track(each, keep_beams=True), dark.directions), np.nan)
+        np.where(held, radiated_db(track(each, keep_beams=True), dark.directions), np.nan)
         for each in (plain, nulled)
     )
     assert (np.nanmax(before, axis=0) > -32).all() and (np.nanmedian(after, axis=0) < -55).all()
@@ -140,7 +141,27 @@ def test_a_null_follows_another_satellite_while_it_is_up(reference):
     dark = shaped.shaper.nulls(shaped.seconds)
     assert dark.directions == pytest.approx(directions, abs=1e-5)
     assert dark.active.any() and not up.all() and not dark.active[~up].any()
-    assert shaped.level_db(directions)[dark.active].max() < -80
+    assert shaped.level_db(directions)[shaped.shaper.held(shaped.seconds)].max() < -80
+
+
+def test_a_null_that_the_main_beam_crosses_misses_its_requirement(reference):
+    goal = {"metric": "null_depth_db", "at_most": -30}
+    changes = {
+        "beam.nulls": [{"azimuth_deg": 0, "elevation_deg": 88}],
+        "requirements": [goal],
+        "metrics_hz": 1,
+    }
+    result = track(reference.replace(changes))
+    assert result.steps["null_depth_db"].max() > -1 and not result.passed
+
+
+def test_weights_for_given_boresights_hold_the_nulls_there(reference):
+    shaped = Shaped(reference.replace({"beam.nulls": [{"theta_deg": 60, "phi_deg": 0}]}), step_s=50)
+    shaped.boresight = east_north_up(
+        np.linspace(200, 340, len(shaped.seconds)), np.full(len(shaped.seconds), 60)
+    )
+    null = shaped.shaper.nulls(shaped.seconds, shaped.boresight).directions
+    assert shaped.level_db(null, shaped.shaper.weights(shaped.seconds, shaped.boresight)).max() < -80
 
 
 def test_the_earth_hides_a_satellite_from_a_satellite():

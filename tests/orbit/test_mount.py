@@ -57,7 +57,7 @@ def test_a_satellite_sees_the_station_at_the_nadir_angle_ahead_then_behind(refer
 
 def test_a_real_satellites_y_axis_is_its_orbits_normal(reference):
     flown = find_pass(reference.replace({"mount.on": "satellite"}))
-    (y_axis,) = flown.mount.viewpoint(flown.mount.course.state(flown.times_s(0)), as_built=True).axes[:, 1]
+    (y_axis,) = flown.mount.viewpoint(flown.state(0), as_built=True).axes[:, 1]
     assert np.degrees(np.arccos(-y_axis[2])) == pytest.approx(51.64, abs=0.05)
 
 

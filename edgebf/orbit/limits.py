@@ -1,0 +1,84 @@
+"""Where the beam may go: above the mask, within the scan limit, and clear of the geostationary arc."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from math import ceil, floor
+
+import numpy as np
+
+from edgebf.base.arrays import Reals
+from edgebf.orbit.course import Indices, Span, State, Tracks
+from edgebf.orbit.earth import Site, angle_deg, unit
+from edgebf.orbit.mount import Mount
+from edgebf.orbit.search import spans
+from edgebf.scenario import Scenario
+
+_STEP_S = 1.0  # a low satellite moves about a degree in this time
+_ROWS_AT_ONCE = 4096  # bounds the table of angles to the arc
+
+
+def whole_ms(start_s: float, end_s: float) -> tuple[float, float]:
+    """The widest span of whole milliseconds inside this one."""
+    return ceil(start_s * 1000 - 0.01) / 1000, floor(end_s * 1000 + 0.01) / 1000
+
+
+class Limits:
+    """A scenario's limits on some tracks."""
+
+    def __init__(self, scenario: Scenario, site: Site, tracks: Tracks) -> None:
+        self.tracks, self.mount = tracks, Mount(scenario.mount, site, tracks.earth_spin_rad_s)
+        self.min_elevation_deg = scenario.min_elevation_deg
+        keep_out = scenario.beam.geo_keep_out
+        self._separation_deg = keep_out.min_separation_deg if keep_out else 0.0
+        self._arc = site.geostationary_arc(step_deg=0.25)
+
+    def __str__(self) -> str:
+        words = f"above {self.min_elevation_deg:g} degrees"
+        if self.mount.spec.max_scan_deg is not None:
+            words += ", within mount.max_scan_deg"
+        return words + (", clear of the geostationary arc" if self._separation_deg else "")
+
+    def margin_deg(self, state: State) -> Reals:
+        """How far a satellite is inside the nearest limit; negative outside it."""
+        # The tolerance keeps a table's row that lies exactly on the mask.
+        margin = self.mount.site.elevation_deg(state[0]) - self.min_elevation_deg + 1e-7
+        if (max_scan_deg := self.mount.spec.max_scan_deg) is not None:
+            scan_deg = angle_deg(self.mount.far_end(state, as_built=False)[:, 2])
+            margin = np.minimum(margin, max_scan_deg - scan_deg)
+        if self._separation_deg:
+            blocks = np.array_split(self._sight(state), len(margin) // _ROWS_AT_ONCE + 1)
+            nearest = np.concatenate([(block @ self._arc.T).max(axis=1, initial=-1.0) for block in blocks])
+            margin = np.minimum(margin, angle_deg(nearest) - self._separation_deg)
+        return margin
+
+    def margin_on(self, track: int, times_s: Reals) -> Reals:
+        """`margin_deg` along one track."""
+        return self.margin_deg(self.tracks.states(np.full(len(times_s), track), times_s))
+
+    def allowed(self, wanted: Sequence[Span]) -> Iterator[Span]:
+        """The parts of each span that lie within the limits, cut at whole milliseconds. For a station."""
+        which, start_s, end_s = (np.array(column) for column in zip(*wanted, strict=True))
+        counts = np.ceil((end_s - start_s) / _STEP_S).astype(np.intp).clip(1) + 1
+        firsts = np.cumsum(counts) - counts
+        owner: Indices = np.repeat(np.arange(len(counts)), counts)
+        share = (np.arange(len(owner)) - firsts[owner]) / (counts[owner] - 1)
+        state = self.tracks.states(which[owner], start_s[owner] + share * (end_s - start_s)[owner])
+        margin, sight = self.margin_deg(state), self._sight(state)
+        # A margin changes no faster than the satellite moves, so most spans are settled by these samples.
+        moved_deg = np.append(angle_deg((sight[1:] * sight[:-1]).sum(axis=1)) * (np.diff(owner) == 0), 0)
+        inside = np.minimum.reduceat(margin - moved_deg, firsts) >= 0
+        outside = np.maximum.reduceat(margin + moved_deg, firsts) < 0
+        for index in np.flatnonzero(~outside):
+            track, *ends = wanted[index]
+            parts = [ends] if inside[index] else spans(partial(self.margin_on, track), *ends, _STEP_S)
+            for part in parts:
+                # The span's own ends stay, so that a handover at any fraction of a second opens no gap.
+                first_s, last_s = (
+                    exact if exact in ends else whole
+                    for exact, whole in zip(part, whole_ms(*part), strict=True)
+                )
+                if last_s > first_s:
+                    yield Span(track, first_s, last_s)
+
+    def _sight(self, state: State) -> Reals:
+        return unit(state[0] - self.mount.site.position_km)
