@@ -110,7 +110,9 @@ def solve(
     from edgebf.surrogate.excite import solve_excitation
 
     array = _array(context.params)
-    with atomic_folder(out) if out else nullcontext() as folder, progress_bar() as progress:
+    files = "array.nec", f"array.s{array.elements}p", "ports.csv", "patterns.npz", "pattern.png"
+    writing = atomic_folder(out, files, leftovers=["array.s*p"]) if out else nullcontext()
+    with writing as folder, progress_bar() as progress:
         answer = solve_excitation(array, phase, sigma, progress)
         if folder:
             progress("Writing files", 0)
@@ -156,7 +158,7 @@ def train(
     array = _array(context.params)
     with (
         atomic_file(out) as scratch,
-        atomic_folder(plots) if plots else nullcontext() as folder,
+        atomic_folder(plots, ["dataset.csv", "training.png"]) if plots else nullcontext() as folder,
         progress_bar() as progress,
     ):
         training = train_surrogate(
@@ -215,7 +217,7 @@ def design(
     from edgebf.surrogate.model_file import load_surrogate
 
     level = _number_or("none", sidelobe, "--sidelobe", "dBi")
-    with atomic_folder(out) if out else nullcontext() as folder, progress_bar() as progress:
+    with atomic_folder(out, ["design.png"]) if out else nullcontext() as folder, progress_bar() as progress:
         found = design_excitation(load_surrogate(model), beam, level, progress)
         if folder:
             from edgebf.surrogate.plots import design_figure

@@ -8,7 +8,7 @@ def test_solve_writes_its_files(edgebf, tmp_path):
     answer = edgebf("surrogate", "solve", *options, "--out", tmp_path, "--json").json()
     figures = [answer[key] for key in ("beam_deg", "gain_dbi", "sidelobe_dbi")]
     assert figures == pytest.approx([104.356, 18.883, -4.285], abs=0.05)
-    written = {path.name for path in tmp_path.iterdir()}
+    written = {path.name for path in tmp_path.glob("[!.]*")}
     assert written == {"array.nec", "array.s16p", "pattern.png", "patterns.npz", "ports.csv"}
     assert "none" in edgebf("surrogate", "solve", *options, "--sigma", 2).out
 
