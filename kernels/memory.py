@@ -133,6 +133,11 @@ class Record:
 
 
 def scratch(layout: Layout, opaque: bool = False) -> Record:
+    """A layout's fields in a `stack_buffer`."""
+    return Record(layout, stack_buffer(layout, opaque))
+
+
+def stack_buffer(layout: Layout, opaque: bool = False) -> Pointer:
     """Room on the stack, not cleared. Fields whose indices are all constant end up in registers.
 
     If `opaque`, the optimiser must take it for anybody's memory. That stops it from hoisting whole arrays
@@ -143,4 +148,4 @@ def scratch(layout: Layout, opaque: bool = False) -> Record:
     slot.align = max(current().vector_bytes, 8)
     if opaque:
         slot = builder().asm(ir.FunctionType(slot.type, [slot.type]), "", "=r,0", [slot], False)
-    return Record(layout, Pointer(slot, beams))
+    return Pointer(slot, beams)

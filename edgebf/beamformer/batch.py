@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
+from edgebf.beamformer.divergence import ADVICE, is_lost
 from edgebf.beamformer.learning import Learning, counted, largest_part, phasors
 from edgebf.firmware_model.design import Network
 from edgebf.kernels.kernel import Kernel, host_vector_bytes
@@ -20,8 +21,7 @@ from edgebf.kernels.paper.layout import MSE, Shape
 
 MOST_ERRORS, MOST_BYTES = 1 << 30, 1 << 34  # returned by one call; of networks and constraints
 _MOST_WEIGHTS_ACROSS_BEAMS = 256  # with more, a group of beams outgrows the cache
-_WORK_A_CALL = 1 << 28  # weight steps between looks at Ctrl-C: about 0.1 s
-_WORK_A_THREAD = 1 << 21  # less than this does not repay starting a thread
+_WORK_A_THREAD = 1 << 21  # weight steps; for fewer, starting a thread takes longer than it saves
 
 
 def usable_cores() -> int:
@@ -36,6 +36,8 @@ class Batch:
     zero, and `centres` (N, P) or (B, N, P) at a tenth of the first steering vectors unless given.
     """
 
+    _work_a_call = 1 << 28  # weight steps between looks at Ctrl-C: about 0.1 s
+
     def __init__(
         self,
         steering: ArrayLike,
@@ -46,7 +48,9 @@ class Batch:
         centres: ArrayLike | None = None,
         threads: int | None = None,
     ) -> None:
-        self.learning = learning = learning or Learning()
+        self.learning = learning = Learning() if learning is None else learning
+        if not isinstance(learning, Learning):
+            raise InputError(f"learning: must be a Learning, not {learning!r}")
         self.threads = usable_cores() if threads is None else counted("threads", threads, 1, 4096)
         steering, desired = phasors("steering", steering, np.inf), phasors("desired", desired, np.inf)
         if steering.ndim not in (2, 3):
@@ -60,13 +64,14 @@ class Batch:
         self.state = Interleaved(state, self.beams, self.plan.width)
         self.constraints = Interleaved(constraints, self.beams, self.plan.width)
         self.constrain(steering, desired)
+        self._last_errors: Reals | None = None
         if centres is None:
             # Twin neurons would stay twins, so each round of the sensors starts a little further out.
             rounds, sensors = np.divmod(np.arange(shape.neurons), shape.sensors)
             centres = steering[..., sensors, :] * (0.2 - 0.1 / (1 + rounds[:, None]))
         self._put(self.state, "centres", centres)
         self.state.write("variances", shape.start_variance * (1 + 1j))
-        for name in ("eta_w", "eta_gamma", "eta_sigma", "variance_floor"):
+        for name in ("eta_w", "variance_floor"):
             self.state.write(name, self._checked(self.state, name, getattr(learning, name)).real)
 
     def constrain(self, steering: ArrayLike, desired: ArrayLike) -> None:
@@ -74,6 +79,18 @@ class Batch:
         fields = self._checked(self.constraints, "desired", desired)
         self._put(self.constraints, "steering", steering)
         self.constraints.write("desired", fields)
+        self._desired_power = np.broadcast_to(np.mean(np.abs(fields) ** 2, axis=-1), self.beams)
+        self.scale_steps(np.abs(fields).max(axis=-1))
+
+    def scale_steps(self, strongest: ArrayLike) -> None:
+        """Suit the neurons' steps to desired fields of up to this size: one for all beams, or one each.
+
+        The gradients of centres and variances grow with the square of the field, and the paper's is 1.
+        """
+        self.strongest = np.maximum(strongest, 1.0)
+        for name in ("eta_gamma", "eta_sigma"):
+            scale = self.strongest**2 if self.learning.normalised else 1.0
+            self.state.write(name, getattr(self.learning, name) / scale)
 
     def train(
         self,
@@ -86,7 +103,7 @@ class Batch:
         """Run epochs, and return each one's mean squared error before its steps, as (B, epochs).
 
         Sensors take turns as listed, or shuffled each epoch from the seed `shuffle`, or in `order`
-        (B, epochs, Q). A beam that diverges shows errors that grow, or NaN.
+        (B, epochs, Q). `diverged` says whether a beam has been lost.
         """
         epochs, sensors = counted("epochs", epochs, 0, MOST_ERRORS // self.beams), self.shape.sensors
         orders = None if order is None else self._checked_order(order, epochs)
@@ -95,7 +112,7 @@ class Batch:
         if orders is not None and shuffle:
             raise InputError("order: give this or shuffle, not both")
         mse = np.empty((self.beams, epochs))
-        chunk = max(_WORK_A_CALL // self._work(), 1)
+        chunk = max(self._work_a_call // self._work(), 1)
         for done in range(0, epochs, chunk):
             progress("Training", done / epochs)
             count, turns = (
@@ -107,12 +124,31 @@ class Batch:
                     np.tile(np.arange(sensors), (count, self.beams, 1)), axis=2
                 ).swapaxes(0, 1)
             raw = self._run(count, None if turns is None else self._filled_up(turns))
-            by_beam = raw.transpose(0, 2, 1).reshape(-1, raw.shape[1])[: self.beams]
-            mse[:, done : done + chunk] = self.learning.number_format.decode(MSE, by_beam)
+            mse[:, done : done + chunk] = raw
+        if self.learning.number_format.fixed:
+            mse *= self.learning.number_format.lsb(MSE)
+        if epochs:
+            self._last_errors = raw[:, -1].copy()
         return mse
 
-    def currents(self, steering: ArrayLike) -> Phasors:
+    def diverged(self) -> NDArray[np.bool_]:
+        """Which beams (B,) the last training has lost: blown up, or with no neuron left that responds."""
+        lost = np.zeros(self.beams, bool)
+        if self._last_errors is not None:
+            errors = self.learning.number_format.decode(MSE, self._last_errors)
+            # A beam that does better than radiating nothing is sound, and most do.
+            suspects = np.flatnonzero(~(errors < 0.99 * self._desired_power))
+            state = self._fetched() if len(suspects) else self.state
+            lost[suspects] = [is_lost(state, self.constraints, beam) for beam in suspects]
+        return lost
+
+    def currents(self, steering: ArrayLike, *, allow_diverged: bool = False) -> Phasors:
         """The currents (B, P), before the amplifiers, for a steering vector (P,) or one a beam (B, P)."""
+        if not allow_diverged and (lost := self.diverged().sum()):
+            raise InputError(
+                f"{lost} of {self.beams} beams have diverged: {ADVICE}. `diverged()` says which, and"
+                " allow_diverged=True gives the currents all the same"
+            )
         inputs = Interleaved(
             self.shape.constraints(self.learning.number_format, 1), self.beams, self.plan.width
         )
@@ -143,6 +179,7 @@ class Batch:
             raise InputError("variances: both parts must be positive")
         for name, values in checked.items():
             self.state.write(name, values)
+        self._last_errors = None
 
     def trainer(self, epochs: int) -> Kernel:
         """The kernel that is quickest for a call of so many epochs."""
@@ -195,7 +232,7 @@ class Batch:
         return self.state
 
     def _run(self, epochs: int, order: NDArray[np.int32] | None) -> NDArray[Any]:
-        """The stored errors, (groups, epochs, width)."""
+        """The errors as stored, (beams, epochs)."""
         states, constraints, width = self.state.buffer, self.constraints.buffer, self.plan.width
         mse = np.empty((len(states), epochs, width), self.learning.number_format.dtype(MSE))
         train = (self.trainer(epochs) if order is None else self._kernel(batch.train_in_order)).function()
@@ -210,10 +247,10 @@ class Batch:
         threads = min(self.threads, len(states), self._work() * epochs // _WORK_A_THREAD)
         if threads <= 1:
             share(0, len(states))
-            return mse
-        edges = [len(states) * k // threads for k in range(threads + 1)]
-        with ThreadPoolExecutor(threads - 1) as pool:
-            others = pool.map(share, edges[1:-1], edges[2:])
-            share(*edges[:2])
-            list(others)
-        return mse
+        else:
+            edges = [len(states) * k // threads for k in range(threads + 1)]
+            with ThreadPoolExecutor(threads - 1) as pool:
+                others = pool.map(share, edges[1:-1], edges[2:])
+                share(*edges[:2])
+                list(others)
+        return mse.transpose(0, 2, 1).reshape(-1, epochs)[: self.beams]

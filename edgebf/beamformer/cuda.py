@@ -1,6 +1,6 @@
 """A batch on an NVIDIA GPU: one beam a thread, from the same kernel source as the processor's."""
 
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numba
@@ -50,43 +50,55 @@ def _compiled(kernel: Kernel) -> Any:
 class CudaBatch(Batch):
     """A `Batch` that trains on the GPU. Networks and constraints stay there between calls."""
 
+    _work_a_call = 1 << 34
+
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         if not cuda.is_available():
             raise InputError(
                 "no NVIDIA GPU can be used: that takes one, its driver and edgebf's `cuda` extra"
             )
+        self._device: dict[str, Any] = {}  # copies of the host's buffers, and room for errors
         super().__init__(*arguments, **keywords)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._fetched()
+        return vars(self) | {"_device": {}}
 
     def constrain(self, steering: ArrayLike, desired: ArrayLike) -> None:
         super().constrain(steering, desired)
-        vars(self).pop("_device_constraints", None)
+        self._device.pop("constraints", None)
+
+    def scale_steps(self, strongest: ArrayLike) -> None:
+        if "state" in self._device and np.any(np.maximum(strongest, 1.0) != self.strongest):
+            self._fetched()
+            del self._device["state"]
+        super().scale_steps(strongest)
 
     def restore(self, network: Network) -> None:
         super().restore(network)
-        vars(self).pop("_device_state", None)
+        self._device.pop("state", None)
 
-    @cached_property
-    def _device_state(self) -> Any:
-        return cuda.to_device(self.state.buffer)
-
-    @cached_property
-    def _device_constraints(self) -> Any:
-        return cuda.to_device(self.constraints.buffer)
+    def upload(self) -> None:
+        """Copy to the GPU whatever has changed here. `train` does so itself."""
+        for name, store in (("state", self.state), ("constraints", self.constraints)):
+            if name not in self._device:
+                self._device[name] = cuda.to_device(store.buffer)
 
     def _width(self, shape: Shape) -> int:
         return WARP
 
     def _fetched(self) -> Interleaved:
-        self._device_state.copy_to_host(self.state.buffer)
+        if "state" in self._device:
+            self._device["state"].copy_to_host(self.state.buffer)
         return self.state
 
     def _run(self, epochs: int, order: NDArray[np.int32] | None) -> NDArray[Any]:
-        state, constraints, number_format = (
-            self._device_state,
-            self._device_constraints,
-            self.learning.number_format,
-        )
-        mse = cuda.device_array((len(self.state.buffer), epochs, WARP), number_format.dtype(MSE))
+        self.upload()
+        device, number_format = self._device, self.learning.number_format
+        if "mse" not in device or device["mse"].shape[1] != epochs:  # allocating takes as long as training
+            shape, dtype = (self.beams, epochs), number_format.dtype(MSE)
+            device.update(mse=cuda.device_array(shape, dtype), pinned=cuda.pinned_array(shape, dtype))
+        constraints = device["constraints"]
         turns = constraints, constraints  # not read unless there is an order
         if order is not None:
             turns = cuda.to_device(order), cuda.device_array_like(constraints)
@@ -94,6 +106,6 @@ class CudaBatch(Batch):
             Kernel(batch.train_beam, (self.plan, order is not None), number_format, vector_bytes=0)
         )
         launch[-(-self.beams // _THREADS_A_BLOCK), _THREADS_A_BLOCK](
-            state, constraints, mse, epochs, self.beams, *turns
+            device["state"], constraints, device["mse"], epochs, self.beams, *turns
         )
-        return np.asarray(mse.copy_to_host())
+        return np.asarray(device["mse"].copy_to_host(device["pinned"]))

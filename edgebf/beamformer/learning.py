@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,25 @@ from edgebf.kernels.paper.layout import Shape
 
 Algorithm = Literal["cmm-rbf", "cmm-rbf-raw", "nlms", "lms"]
 MOST_ELEMENTS, MOST_NEURONS, MOST_SENSORS = 16384, 256, 4096
-_DEFAULT_STEPS = {"cmm-rbf": 0.9, "nlms": 0.8}
+
+
+class _Rule(NamedTuple):
+    """What an algorithm's name means in the paper's form. A scenario's `cmm-rbf` is the tracking rule."""
+
+    has_neurons: bool
+    default_step: float | None  # only a normalised step has one
+
+    @property
+    def normalised(self) -> bool:
+        return self.default_step is not None
+
+
+_RULES = {
+    "cmm-rbf": _Rule(has_neurons=True, default_step=0.9),
+    "cmm-rbf-raw": _Rule(has_neurons=True, default_step=None),
+    "nlms": _Rule(has_neurons=False, default_step=0.8),
+    "lms": _Rule(has_neurons=False, default_step=None),
+}
 
 
 @dataclass(frozen=True)
@@ -29,20 +47,18 @@ class Learning:
     eta_gamma: float = 0.5
     eta_sigma: float = 0.5
     variance_floor: float = 0.1
-    amplifier: tuple[float, ...] | None = (
-        PAPER_AMPLIFIER  # the coefficients of i, i^2 and i^3; None is linear
-    )
+    amplifier: tuple[float, ...] | None = PAPER_AMPLIFIER  # coefficients of i, i^2 and i^3; None is linear
 
     def __post_init__(self) -> None:
-        if self.algorithm not in get_args(Algorithm):
-            raise InputError(f"algorithm: {self.algorithm!r} is none of {', '.join(get_args(Algorithm))}")
-        if self.format not in FORMATS:
+        if self.algorithm not in list(_RULES):
+            raise InputError(f"algorithm: {self.algorithm!r} is none of {', '.join(_RULES)}")
+        if self.format not in list(FORMATS):
             raise InputError(f"format: {self.format!r} is none of float64, float32, q31, q15, int8 to int32")
         object.__setattr__(self, "neurons", counted("neurons", self.neurons, 1, MOST_NEURONS))
         if self.eta_w is None:
-            if self.algorithm not in _DEFAULT_STEPS:
+            if not self.normalised:
                 raise InputError(f"eta_w: {self.algorithm} needs one, since its step depends on the array")
-            object.__setattr__(self, "eta_w", _DEFAULT_STEPS[self.algorithm])
+            object.__setattr__(self, "eta_w", _RULES[self.algorithm].default_step)
         for name, least in (("eta_w", 0), ("eta_gamma", 0), ("eta_sigma", 0), ("variance_floor", 0.001)):
             value = getattr(self, name)
             if not isinstance(value, Real) or not least <= float(value) < 4:
@@ -55,6 +71,11 @@ class Learning:
             object.__setattr__(self, "amplifier", tuple(coefficients.real.tolist()))
 
     @property
+    def normalised(self) -> bool:
+        """Whether the steps are scaled to the problem."""
+        return _RULES[self.algorithm].normalised
+
+    @property
     def number_format(self) -> Format:
         return FORMATS[self.format]
 
@@ -62,16 +83,16 @@ class Learning:
         """What the kernel is compiled for."""
         return Shape(
             counted("elements", elements, 1, MOST_ELEMENTS),
-            0 if self.algorithm in ("lms", "nlms") else self.neurons,
+            self.neurons if _RULES[self.algorithm].has_neurons else 0,
             counted("sensors", sensors, 1, MOST_SENSORS),
-            normalised=self.algorithm in _DEFAULT_STEPS,
+            normalised=self.normalised,
             amplifier=self.amplifier,
         )
 
 
 def counted(name: str, value: object, least: int, most: int) -> int:
     """A whole number within limits."""
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
+    if not isinstance(value, Integral) or isinstance(value, bool) or not least <= int(value) <= most:
         raise InputError(f"{name}: must be a whole number from {least} to {most:,}, not {value!r}")
     return int(value)
 
@@ -85,7 +106,7 @@ def phasors(name: str, values: ArrayLike, largest: float, *shapes: tuple[int, ..
     """Finite numbers, each part at most `largest` in size, in one of the shapes if any are given."""
     try:
         array = np.asarray(values, np.complex128, order="C")
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name}: must be an array of numbers") from None
     if shapes and array.shape not in shapes:
         raise InputError(f"{name}: has the shape {array.shape}, not {' or '.join(map(str, shapes))}")

@@ -12,6 +12,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.beamformer.batch import Batch
+from edgebf.beamformer.divergence import ADVICE, is_lost
 from edgebf.beamformer.learning import Learning, largest_part, phasors
 from edgebf.firmware_model.design import Network
 from edgebf.kernels.kernel import Kernel
@@ -20,6 +21,8 @@ from edgebf.kernels.paper import epoch
 from edgebf.kernels.paper.layout import FIELD, MSE
 
 _POWERS = ("amplifier_linear", "amplifier_square", "amplifier_cube")
+_SETTINGS = tuple(asdict(Learning()))
+_SETTLED = 1e-8  # a squared error or current that is as good as zero
 
 
 class Beamformer:
@@ -29,12 +32,26 @@ class Beamformer:
     """
 
     def __init__(self, array: Array, directions: ArrayLike, desired: ArrayLike, **learning: Any) -> None:
+        if not isinstance(array, Array):
+            raise InputError("array: must be an Array")
+        if unknown := learning.keys() - _SETTINGS:
+            raise InputError(f"{min(unknown)}: is none of the settings {', '.join(_SETTINGS)}")
         self.array, self.learning = array, Learning(**learning)
         self._batch = Batch(self._steering(directions), desired, self.learning, beams=1)
         self.aim(directions, desired)
-        number_format = self.learning.number_format
-        # `epoch`, `currents` and `update` are called in users' own loops, so all they need is looked up once.
-        shape = self._batch.shape
+        self._bind()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """All but what `_bind` derives: a copied view would no longer look into the copied buffer."""
+        return {name: vars(self)[name] for name in ("array", "learning", "boresight", "_batch", "_silence")}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)
+        self._bind()
+
+    def _bind(self) -> None:
+        """Look up once all that `epoch`, `currents` and `update` need, since users call them in loops."""
+        shape, number_format = self._batch.shape, self.learning.number_format
         self._epoch, self._excite, self._update = (
             Kernel(body, shape, number_format).function()
             for body in (epoch.epoch, epoch.currents, epoch.update)
@@ -51,29 +68,41 @@ class Beamformer:
     def aim(self, directions: ArrayLike, desired: ArrayLike) -> None:
         """Replace the constraints with as many others. The network keeps what it has learnt."""
         self._batch.constrain(self._steering(directions), desired)
-        strongest = np.abs(np.asarray(desired, complex)).argmax()
-        self.boresight: Reals = np.array(directions, float).reshape(-1, 3)[strongest]
+        sizes = np.abs(np.asarray(desired, complex))
+        self.boresight: Reals = _unit_vectors(directions).reshape(-1, 3)[sizes.argmax()].copy()
+        self._silence = float(np.mean(sizes**2))  # the error of radiating nothing
 
     def epoch(self) -> float:
         """One epoch with the sensors as listed. Returns the mean squared error before each step."""
         self._epoch(self._state, self._constraints, self._mse)
-        return float(self._mse.item() * self._mse_lsb)
+        error: float = self._mse.item() * self._mse_lsb
+        if not (error < 0.99 * self._silence or error < _SETTLED):
+            self._refuse_if_lost()
+        return error
 
     def train(
         self, epochs: int, *, shuffle: int | np.random.Generator | None = None, progress: Progress = silent
     ) -> Reals:
         """Each epoch's mean squared error. With a seed, the sensors are shuffled each epoch."""
-        return np.asarray(self._batch.train(epochs, shuffle=shuffle, progress=progress)[0])
+        errors: Reals = self._batch.train(epochs, shuffle=shuffle, progress=progress)[0]
+        if len(errors) and not errors[-1] < 0.99 * self._silence:
+            self._refuse_if_lost()
+        return errors
 
     def currents(self, direction: ArrayLike | None = None) -> Phasors:
         """The currents (P,), before the amplifiers, when the input is that direction or the boresight."""
         self._excite(self._state, self._towards(self.boresight if direction is None else direction))
-        return self._currents.read(self._state[0])
+        currents = self._currents.read(self._state[0])
+        if not _SETTLED < np.vdot(currents, currents).real < 1e6:
+            self._refuse_if_lost()
+        return currents
 
     def update(self, direction: ArrayLike, desired: complex, measured: complex) -> None:
         """One sensor's step on real hardware: `measured` is its field from `currents(direction)`."""
         wanted, raw = self._field("desired", desired), self._field("measured", measured)
         self._desired[:] = wanted
+        if abs(desired) > self._batch.strongest:
+            self._batch.scale_steps(abs(desired))
         self._update(self._state, self._towards(direction), raw)
 
     def pattern(self, directions: ArrayLike) -> Phasors:
@@ -111,13 +140,17 @@ class Beamformer:
         saved: dict[str, Any] = dict(read_network(path)[1].settings)
         saved["amplifier"] = [saved.pop(name) for name in _POWERS if name in saved] or None
         try:
-            if unknown := saved.keys() - asdict(Learning()).keys():
+            if unknown := saved.keys() - _SETTINGS:
                 raise InputError(f"settings: {min(unknown)!r} is not known")
             beamformer = cls(array, directions, desired, **saved | learning)
             beamformer.restore(network)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return beamformer
+
+    def _refuse_if_lost(self) -> None:
+        if is_lost(self._batch.state, self._batch.constraints, 0):
+            raise InputError(f"the beam has diverged: {ADVICE}")
 
     def _steering(self, directions: ArrayLike) -> Phasors:
         return self.array.steering(_unit_vectors(directions))
@@ -137,7 +170,8 @@ class Beamformer:
 
 
 def _unit_vectors(directions: ArrayLike) -> Reals:
-    vectors = phasors("directions", directions, np.inf).real
-    if vectors.shape[-1:] != (3,) or (np.abs(np.linalg.norm(vectors, axis=-1) - 1) > 1e-3).any():
+    vectors = phasors("directions", directions, np.inf)
+    shaped = vectors.ndim <= 2 and vectors.shape[-1:] == (3,) and not vectors.imag.any()
+    if not shaped or (np.abs(np.linalg.norm(vectors.real, axis=-1) - 1) > 1e-3).any():
         raise InputError("directions: must be unit vectors, each with an x, a y and a z")
-    return vectors
+    return vectors.real

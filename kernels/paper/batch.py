@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.kernels.flow import blocks, loop
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import CACHE_LINE, Layout, allocate
-from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.memory import Pointer, Record, stack_buffer
 from edgebf.kernels.paper import tables
-from edgebf.kernels.paper.epoch import currents, epoch
+from edgebf.kernels.paper.epoch import Beam, currents, epoch
 from edgebf.kernels.paper.layout import MSE, Shape
 from edgebf.kernels.trace import current, tracing
+
+_MOST_WEIGHTS_IN_REGISTERS = 128  # a GPU thread has 255 registers, and spills the rest to its L1 cache
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class Interleaved:
         groups = -(-beams // width)
         self.buffer = allocate(groups * width * _stride(layout)).reshape(groups, -1)
 
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """A copy starts on a cache line too."""
+        vars(self).update(fields, buffer=allocate(fields["buffer"].size).reshape(fields["buffer"].shape))
+        self.buffer[:] = fields["buffer"]
+
     def read(self, name: str, beam: int | None = None) -> NDArray[Any]:
         """A copy of a field, of one beam or with a first axis for all."""
         field, raw = self.layout[name], self._raw(name)
@@ -51,6 +58,7 @@ class Interleaved:
         if array.ndim <= len(field.shape):
             raw[...] = field.encode(np.broadcast_to(array, field.shape or (1,)))
             return
+        array = array.reshape(len(array), *field.shape or (1,))
         rows = np.minimum(np.arange(len(raw) * self.width), len(array) - 1).reshape(raw.shape[:2])
         for start in range(0, len(raw), 64):  # in pieces, so that the float64 copies stay in the cache
             raw[start : start + 64] = field.encode(array[rows[start : start + 64]])
@@ -159,6 +167,15 @@ def train_in_order(
             )
 
 
+def _copy_state(shape: Shape, source: Pointer, target: Pointer) -> None:
+    """Copy a small beam without a loop, so that a target on the stack can become registers."""
+    layout = shape.state(current().format)
+    for name, field in layout.fields.items():
+        old, new = (getattr(Record(layout, start), name) for start in (source, target))
+        for index in np.ndindex(field.shape):
+            new[index] = old[index]
+
+
 def train_beam(
     variant: tuple[Plan, bool],
     states: Pointer,
@@ -169,13 +186,23 @@ def train_beam(
     order: Pointer,
     spare: Pointer,
 ) -> None:
-    """A GPU thread's share of `train`, or if `ordered` of `train_in_order`, with a `spare` for each group."""
+    """A GPU thread's share of `train`, or if `ordered` of `train_in_order`, with a `spare` for each group.
+
+    Errors have the shape (beams, epochs). A small network stays in the thread's registers throughout.
+    """
     plan, ordered = variant
-    place = _Place.of_beam(plan, beam)
-    listed = place.constraints(constraints)
+    shape, place = plan.shape, _Place.of_beam(plan, beam)
+    listed, stored = place.constraints(constraints), place.state(states)
     own = place.constraints(spare) if ordered else listed
+    resident = shape.elements * shape.rows <= _MOST_WEIGHTS_IN_REGISTERS
+    state = stack_buffer(shape.state(current().format)) if resident else stored
+    if resident:
+        _copy_state(shape, stored, state)
     for k in loop(epochs):
         if ordered:
-            for turn in loop(plan.shape.sensors):
-                _copy_sensor(plan.shape, listed, own, order, beam * epochs + k, turn)
-        epoch(plan.shape, place.state(states), own, place.mse(mse, epochs, k))
+            for turn in loop(shape.sensors):
+                _copy_sensor(shape, listed, own, order, beam * epochs + k, turn)
+        error = mse.group(beam * epochs + k, current().format.dtype(MSE).itemsize, 1)
+        Beam(shape, state, own, shape.sensors, unroll=shape.elements if resident else 1).epoch(error)
+    if resident:
+        _copy_state(shape, state, stored)

@@ -34,6 +34,16 @@ class Beam:
             if neurons.ragged:  # what the stack held could be subnormal, and slow
                 self.work.distances[neurons] = self.work.transmittances[neurons] = 0j
 
+    def epoch(self, mse: Pointer) -> None:
+        """Learn from each sensor in turn, and store the mean squared error met before each step."""
+        sensors = self.shape.sensors
+        squares = Sum(sensors)
+        squares.add(self.step(None, 0))
+        for sensor in loop(sensors, start=1):
+            squares.add(self.step(sensor - 1, sensor))
+        self.finish(sensors - 1)
+        mse.array(MSE)[()] = squares.partial() * (1 / sensors)
+
     def step(self, behind: Sensor, sensor: Int | int) -> Real:
         """Finish the step for the sensor behind, and work out this one's. Returns the squared error."""
         energy = self.excite(behind, sensor)
@@ -112,12 +122,7 @@ class Beam:
 
 def epoch(shape: Shape, state: Pointer, constraints: Pointer, mse: Pointer) -> None:
     """Learn from each sensor in turn, and store the mean squared error met before each step."""
-    beam, squares = Beam(shape, state, constraints, shape.sensors), Sum(shape.sensors)
-    squares.add(beam.step(None, 0))
-    for sensor in loop(shape.sensors, start=1):
-        squares.add(beam.step(sensor - 1, sensor))
-    beam.finish(shape.sensors - 1)
-    mse.array(MSE)[()] = squares.partial() * (1 / shape.sensors)
+    Beam(shape, state, constraints, shape.sensors).epoch(mse)
 
 
 def currents(shape: Shape, state: Pointer, constraint: Pointer) -> None:

@@ -1,6 +1,8 @@
 """The researcher's API: one beam, and batches."""
 
+import copy
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -99,6 +101,51 @@ def test_each_beam_of_a_batch_is_its_own(monkeypatch, across_beams):
         np.testing.assert_allclose(currents[k], alone.currents(steering[k, 0])[0], atol=1e-5)
 
 
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda beam: pickle.loads(pickle.dumps(beam))])
+def test_a_copy_goes_on_as_the_original_and_apart_from_it(duplicate):
+    def go_on(beam):
+        beam.update(SENSORS[0], 1, 0.5)
+        return [beam.epoch(), beam.epoch(), *beam.train(2), *beam.currents()]
+
+    original = Beamformer(ARRAY, SENSORS, DESIRED)
+    original.epoch(), original.epoch()
+    assert go_on(duplicate(original)) == go_on(original)
+
+
+@pytest.mark.parametrize(("peak", "number_format"), [(8, "float32"), (16, "float32"), (3.5, "q15")])
+def test_strong_fields_are_learnt_as_weak_ones_are(peak, number_format):
+    beam = Beamformer(ARRAY, SENSORS, peak * DESIRED, format=number_format)
+    beam.train(50, shuffle=1)
+    assert abs(beam.pattern(SENSORS) / peak - DESIRED).max() < 0.2
+
+
+def test_strong_fields_are_learnt_from_measurements_too():
+    beam = Beamformer(ARRAY, SENSORS, DESIRED, amplifier=None)
+    for direction, psi, desired in [*zip(SENSORS, STEERING, 20 * DESIRED, strict=True)] * 30:
+        beam.update(direction, desired, psi @ beam.currents(direction))
+    assert abs(beam.pattern(SENSORS) / 20 - DESIRED).max() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("peak", "settings"), [(100, {}), (1, {"eta_w": 3.5}), (8, {"algorithm": "cmm-rbf-raw", "eta_w": 0.1})]
+)
+def test_a_beam_that_diverges_says_so(peak, settings):
+    for learn in (lambda beam: beam.train(50), lambda beam: [beam.epoch() for _ in range(50)]):
+        beam = Beamformer(ARRAY, SENSORS, peak * DESIRED, **settings)
+        for call in (learn, Beamformer.currents):
+            with pytest.raises(InputError, match="diverged"):
+                call(beam)
+
+
+def test_a_batch_names_the_beams_that_diverged():
+    beams = Batch(STEERING, DESIRED * [[1], [100], [0]])
+    beams.train(50)
+    assert beams.diverged().tolist() == [False, True, False]
+    with pytest.raises(InputError, match="1 of 3 beams"):
+        beams.currents(STEERING[0])
+    assert abs(beams.currents(STEERING[0], allow_diverged=True)[0]).max() > 0.05
+
+
 def test_more_neurons_than_sensors_all_differ():
     centres = Batch(STEERING[:2], DESIRED[:2], Learning(neurons=5)).network().centres
     assert len(np.unique(centres, axis=0)) == 5
@@ -132,6 +179,12 @@ def test_one_sensor_and_no_epochs():
         ("order", lambda: Batch(STEERING, DESIRED).train(1, order=np.full((1, 1, 10), 10))),
         ("directions", lambda: Beamformer(ARRAY, 2 * SENSORS, DESIRED)),
         ("directions", lambda: Beamformer(ARRAY, AZIMUTHS, DESIRED)),
+        ("directions", lambda: Beamformer(ARRAY, SENSORS + 1j, DESIRED)),
+        ("directions", lambda: Beamformer(ARRAY, SENSORS * np.nan, DESIRED)),
+        ("array", lambda: Beamformer(STEERING, SENSORS, DESIRED)),
+        ("neuron", lambda: Beamformer(ARRAY, SENSORS, DESIRED, neuron=3)),
+        ("learning", lambda: Batch(STEERING, DESIRED, "nlms")),
+        ("algorithm", lambda: Learning("CMM-RBF")),
         ("measured", lambda: Beamformer(ARRAY, SENSORS, DESIRED).update(SENSORS[0], 1, np.nan)),
     ],
 )
