@@ -9,16 +9,15 @@ from edgebf.antenna import Array, build_array
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.beamformer import Batch, Beamformer
 from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
-from edgebf.benchmark.stopwatch import Call, Contender, compiled, interpreted
+from edgebf.benchmark.stopwatch import Contender, interpreted
 from edgebf.firmware_model.controller import Controller
 from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.layout import allocate
 from edgebf.kernels.paper import batch, epoch
 from edgebf.kernels.paper.layout import MSE
-from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.flight import Flight, build_design
+from edgebf.tracking.timing import compiled, update_timer
 
 _BORESIGHT = np.array([0.36, 0.48, 0.8])
 
@@ -121,35 +120,6 @@ def tracking(scenario: Scenario) -> Contender:
     controller = Controller(build_design(scenario, array), scenario.beamformer.settings())
     plant = Plant(scenario, array)
     Flight(controller, plant).warm_up(_BORESIGHT, scenario.feedback.warmup_epochs)
-    return updates(controller, plant, _BORESIGHT, EPOCHS)
-
-
-def updates(controller: Controller, plant: Plant, boresight: Reals, count: int) -> Contender:
-    """`point`, `currents`, `update` and any `codes`, without the plant's time.
-
-    The time depends on what is measured, so a short flight is recorded, then replayed on a copy.
-    """
-    numbers, sizes, address = controller.format, controller.sizes, controller.addresses
-    state = allocate(controller.state.nbytes)
-    state[:] = controller.state
-    direction, codes = numbers.encode(DIRECTION, boresight), np.empty((2, sizes.elements), np.uint16)
-    currents, probes = np.empty_like(codes, controller.dtype), np.empty((3, sizes.sensors), controller.dtype)
-    commands: list[Call] = [
-        (address["point"], state, direction),
-        (address["currents"], state, currents, probes),
-    ]
-    commands += [(address["codes"], state, codes)] if controller.has_codes else []
-    laps = []
-    for _ in range(count):
-        compiled(state, [commands])(1)
-        radiated = plant.radiate([1, 1j] @ numbers.decode(CURRENT, currents))
-        fields = plant.measure(radiated, numbers.decode(DIRECTION, probes.T))
-        laps.append(
-            [*commands, (address["update"], state, numbers.encode(MEASUREMENT, (fields.real, fields.imag)))]
-        )
-        compiled(state, [laps[-1][-1:]])(1)
-    state[:] = controller.state
-    size = Size(sizes.elements, sizes.neurons, sizes.sensors)
-    return Contender(
-        "tracking-update", size, numbers.name, compiled(state, laps), 1, facts={"state_bytes": state.nbytes}
-    )
+    sizes, timer = controller.sizes, update_timer(controller, plant, _BORESIGHT, EPOCHS)
+    size, facts = Size(sizes.elements, sizes.neurons, sizes.sensors), {"state_bytes": controller.state.nbytes}
+    return Contender("tracking-update", size, controller.format.name, timer, 1, facts=facts)

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
-from edgebf.benchmark.stopwatch import Contender, compiled, interpreted, race
+from edgebf.benchmark.stopwatch import Contender, interpreted, race
 from edgebf.kernels.layout import allocate
+from edgebf.tracking.timing import compiled
 
 SOURCE = Path(__file__).with_name("plain_epoch.c")
 _WIDE, _NARROW, _UNROLL = "-mprefer-vector-width=512", "-mprefer-vector-width=256", "-funroll-loops"

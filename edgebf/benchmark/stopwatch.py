@@ -1,25 +1,15 @@
-"""Timing compiled calls from compiled code, and racing contenders in turns."""
+"""Racing contenders in turns."""
 
-import ctypes
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from edgebf.base.arrays import Reals
 from edgebf.benchmark.problem import Size
-from edgebf.kernels.jit import jit
 
-Call = tuple[Any, ...]
-"""The address of a C function, then up to five integers or arrays."""
-_WORDS = 6
 _TURNS = 20
 _NS_A_ROUND = 1.75e6  # slower contenders get fewer rounds, so that the suite ends in about a minute
 
@@ -45,27 +35,6 @@ class Contender:
     def best_ns(self) -> float:
         """The time of an epoch in the quickest round."""
         return float(self.ns_per_epoch().mean(axis=1).min())
-
-
-def compiled(state: NDArray[Any], laps: Sequence[Sequence[Call]]) -> Callable[[int], Reals]:
-    """Rounds that put `state` back as it is now, then make each lap's calls between clock readings."""
-    live = state.reshape(-1).view(np.uint8)
-    start, clock = live.copy(), ctypes.cast(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p).value
-
-    def run(rounds: int) -> Reals:
-        words = [[[_word(x) for x in (*call, *[0] * _WORDS)[:_WORDS]] for call in lap] for lap in laps]
-        stamps = np.zeros((rounds, len(laps) + 1, 2), ctypes.c_long)
-        _replay(
-            np.array(words, np.uintp),
-            live,
-            start,
-            np.uintp(clock or 0),
-            np.uintp(time.CLOCK_MONOTONIC),
-            stamps,
-        )
-        return np.asarray(np.diff(stamps, axis=1) @ [1e9, 1.0])
-
-    return run
 
 
 def interpreted(reset: Callable[[], object], lap: Callable[[], object], laps: int) -> Callable[[int], Reals]:
@@ -97,31 +66,3 @@ def race(contenders: Sequence[Contender], rounds: int, tick: Callable[[], None] 
             if count := share * (turn + 1) // _TURNS - share * turn // _TURNS:
                 contender.laps.append(contender.run(count))
                 tick()
-
-
-def _word(argument: Any) -> int:
-    return int(argument.ctypes.data if isinstance(argument, np.ndarray) else argument)
-
-
-@intrinsic
-def _call(_: Any, words: Any) -> Any:
-    """Call the C function at the first word. One that takes fewer arguments ignores the rest."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address, *rest = cgutils.unpack_tuple(builder, arguments[0])
-        function = ir.FunctionType(ir.VoidType(), [word.type for word in rest])
-        builder.call(builder.inttoptr(address, function.as_pointer()), rest)
-
-    return types.void(words), generate
-
-
-@jit
-def _replay(laps: Any, live: Any, start: Any, clock: int, clock_id: int, stamps: Any) -> None:
-    for times in stamps:
-        for k in range(len(live)):
-            live[k] = start[k]
-        _call((clock, clock_id, times[0].ctypes.data))
-        for lap in range(len(laps)):
-            for w in laps[lap]:
-                _call((w[0], w[1], w[2], w[3], w[4], w[5]))
-            _call((clock, clock_id, times[lap + 1].ctypes.data))
