@@ -60,7 +60,8 @@ def bench(
         [_size(text) for text in sizes or ()],
         load_scenario(scenario_file) if scenario_file else None,
     )
-    with atomic_folder(out) if out else nullcontext() as folder, progress_bar() as progress:
+    files = "bench.json", "bench.png"
+    with atomic_folder(out, files) if out else nullcontext() as folder, progress_bar() as progress:
         results = benchmark(
             chosen, formats or (), beams or (), scenario=scenario, rounds=rounds, progress=progress
         )
