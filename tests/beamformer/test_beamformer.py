@@ -112,9 +112,11 @@ def test_a_copy_goes_on_as_the_original_and_apart_from_it(duplicate):
     assert go_on(duplicate(original)) == go_on(original)
 
 
-@pytest.mark.parametrize(("peak", "number_format"), [(8, "float32"), (16, "float32"), (3.5, "q15")])
-def test_strong_fields_are_learnt_as_weak_ones_are(peak, number_format):
-    beam = Beamformer(ARRAY, SENSORS, peak * DESIRED, format=number_format)
+@pytest.mark.parametrize(
+    ("peak", "settings"), [(8, {}), (1000, {"amplifier": None}), (3.5, {"format": "q15"})]
+)
+def test_strong_fields_are_learnt_as_weak_ones_are(peak, settings):
+    beam = Beamformer(ARRAY, SENSORS, peak * DESIRED, **settings)
     beam.train(50, shuffle=1)
     assert abs(beam.pattern(SENSORS) / peak - DESIRED).max() < 0.2
 
