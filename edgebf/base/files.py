@@ -1,5 +1,6 @@
 """Bounded reads, and writes that appear whole or not at all, and never over a user's file."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,12 +29,13 @@ def read_bytes(path: Path, limit_mib: int) -> bytes:
 
 
 def read_text(path: Path, limit_mib: int) -> str:
-    """A user's UTF-8 file, without its byte-order mark."""
-    try:
-        return read_bytes(path, limit_mib).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}: line {line}: not UTF-8 text; save the file as UTF-8") from None
+    """A user's file in UTF-8, or as Excel saves it: in Windows-1252, or in UTF-16 with a byte-order mark."""
+    from bs4.dammit import UnicodeDammit
+
+    logging.getLogger("bs4.dammit").disabled = True  # it reports an empty file as undecodable
+    # Latin-1 takes any bytes, so nothing is left to a statistical guess, which misreads short files.
+    encodings = ["utf-8", "windows-1252", "latin-1"]
+    return UnicodeDammit(read_bytes(path, limit_mib), user_encodings=encodings).unicode_markup or ""
 
 
 @contextmanager
