@@ -26,7 +26,7 @@ def scenario_part(scenario: Scenario, network: Network | None = None) -> Part:
     array = build_array(scenario)
     controller = Controller(build_design(scenario, array), scenario.beamformer.settings(), network)
     part = controller_part(controller)
-    return replace(part, steps=record_stretch(scenario, array, controller))
+    return replace(part, steps=record_stretch(scenario, array, controller, part))
 
 
 def export_library(

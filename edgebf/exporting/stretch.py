@@ -1,53 +1,84 @@
 """The start of a pass, flown against the plant and written down call by call for the self-test."""
 
-from collections import deque
+import copy
+import ctypes
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from edgebf.antenna import Array
 from edgebf.antenna.shaping import Shaper
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.export.part import Step
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
+from edgebf.firmware_model.export.part import Call, Count, Part, Step
+from edgebf.kernels.tracking.sizes import MEASUREMENT
 from edgebf.orbit import find_pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
+from edgebf.tracking.flight import Flight
 
 _UPDATES = range(8, 33)
 _RECORDED_CURRENTS = 2048  # about, so that the self-test of a large array still fits a board's flash
-_LOST, _WILD = 5, 6  # the updates whose last measurement is spoilt, so that rejection is tested too
+_SPOILT = {5: np.nan, 6: -2.5}  # by update: a lost measurement and a wild one, so that rejection is tested
 _FUSED_EPOCHS = 3
 
 
-def record_stretch(scenario: Scenario, array: Array, controller: Controller) -> list[Step]:
+class _Recorder:
+    """Stands between the control loop and a controller's C functions, and notes each call's inputs."""
+
+    def __init__(self, part: Part, controller: Controller) -> None:
+        self.steps: list[Step] = []
+        self._format, self._updates = part.format, 0
+        self._callbacks = {
+            call.name: self._wrapped(call, controller.addresses[call.name])
+            for call in part.calls
+            if call.name in controller.addresses
+        }
+        self.controller = copy.copy(controller)
+        self.controller.addresses = {
+            name: ctypes.cast(callback, ctypes.c_void_p).value or 0
+            for name, callback in self._callbacks.items()
+        }
+
+    def _wrapped(self, call: Call, address: int) -> Any:
+        kinds = (ctypes.c_int32 if isinstance(given, Count) else ctypes.c_void_p for given in call.arguments)
+        prototype = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, *kinds)
+
+        def noting(state: int, *values: int) -> Any:
+            self._note(call, dict(zip((given.name for given in call.arguments), values, strict=True)))
+            return prototype(address)(state, *values)
+
+        return prototype(noting)
+
+    def _note(self, call: Call, values: dict[str, int]) -> None:
+        inputs: dict[str, NDArray[Any] | int] = {}
+        for given in call.arguments:
+            if isinstance(given, Count):
+                inputs[given.name] = values[given.name]
+            elif not given.output:
+                dtype, length = given.dtype(self._format), given.length * values.get(given.per or "", 1)
+                memory = (ctypes.c_char * (length * dtype.itemsize)).from_address(values[given.name])
+                array = np.frombuffer(memory, dtype)
+                if given.signal == MEASUREMENT and self._updates in _SPOILT:
+                    array.reshape(2, -1)[:, -1] = self._format.encode(MEASUREMENT, _SPOILT[self._updates])
+                inputs[given.name] = array.copy()
+        self._updates += call.name == "update"
+        self.steps.append(Step(call.name, inputs))
+
+
+def record_stretch(scenario: Scenario, array: Array, controller: Controller, part: Part) -> list[Step]:
     """Fly a controller through the first updates of the scenario's pass, and return the calls it took."""
     flown = find_pass(scenario)
     plant = Plant(scenario, array, culmination_s=(flown.culmination - flown.aos).total_seconds())
     count = int(np.clip(_RECORDED_CURRENTS // array.elements, _UPDATES[0], _UPDATES[-1]))
     seconds = np.linspace(0, min(count / scenario.update_hz, flown.duration_s), count, endpoint=False)
     nominal = Shaper(scenario, array, flown).weights(seconds)
-    sensors, steps = controller.design.sensors, []
-    on_the_way = deque([np.full(sensors, complex(np.nan, np.nan))] * controller.design.delay_updates)
-
-    def note(call: str, argument: str, signal: Signal, values: ArrayLike) -> None:
-        parts = (np.real(values), np.imag(values)) if np.iscomplexobj(values) else values
-        steps.append(Step(call, {argument: controller.format.encode(signal, parts)}))
-
-    for update, boresight in enumerate(flown.sample(seconds).boresight):
-        controller.point(boresight)
-        note("point", "direction", DIRECTION, boresight)
-        if update < len(nominal):
-            controller.shape(nominal[update])
-            note("shape", "nominal", CURRENT, nominal[update].astype(complex))
-        currents, probes = controller.currents()
-        steps += [Step("currents"), *[Step("codes")] * (controller.has_codes or update == 0)]
-        radiated = plant.radiate(currents[None], seconds[update : update + 1])
-        on_the_way.append(plant.measure(radiated, probes)[0])
-        measurements = on_the_way.popleft().copy()
-        if update in (_LOST, _WILD):
-            measurements[-1:] = complex(np.nan, np.nan) if update == _LOST else -2.5 + 2.5j
-        controller.update(measurements)
-        note("update", "measurements", MEASUREMENT, measurements)
-    return [*steps, *[Step("epoch")] * _FUSED_EPOCHS, Step("currents"), Step("status")]
+    recorder = _Recorder(part, controller)
+    Flight(recorder.controller, plant).fly(seconds, flown.sample(seconds).boresight, nominal)
+    return [
+        *recorder.steps,
+        *[Step("epoch")] * _FUSED_EPOCHS,
+        Step("currents"),
+        Step("codes"),
+        Step("status"),
+    ]
