@@ -106,5 +106,6 @@ def export_runtime(folder: str | Path, progress: Progress = silent) -> list[str]
             builder.emit_c_code(f"{work}/embedded.c")
         name = f"lib{_NAME}.so"
         source = "-I.", f"{work}/embedded.c"
-        run_compiler([*target.cc, "-shared", "-fPIC", "-pthread", *source, *flags, "-o", name], scratch)
+        shared = "-shared", "-fPIC", "-pthread", "-Wl,-z,nodelete"  # Python cannot be unloaded by dlclose
+        run_compiler([*target.cc, *shared, *source, *flags, "-ldl", "-o", name], scratch)
         return sorted(path.name for path in scratch.iterdir())

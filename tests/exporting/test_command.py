@@ -115,3 +115,17 @@ def test_the_run_time_library_takes_its_sizes_from_c(edgebf, pass_file, run, tmp
     status, printed = example('{"array.rowz": 3}')
     assert (status, printed.count("\n")) == (2, 1)
     assert "array.rowz: unknown key" in printed
+
+    (tmp_path / "plugin.c").write_text("""
+        #include <dlfcn.h>
+        #include <stdio.h>
+        #include "edgebf_runtime.h"
+        int main(int count, char **words) {
+            void *library = dlopen("./libedgebf_runtime.so", RTLD_NOW | RTLD_LOCAL);
+            __typeof__(edgebf_runtime_open) *open = dlsym(library, "edgebf_runtime_open");
+            edgebf_runtime runtime;
+            if (open(&runtime, words[1], words[2], 0, 0, 0) || dlclose(library)) return 1;
+            printf("%d %d", runtime.elements, runtime.init(0, 0));
+        }""")
+    assert run(["cc", "plugin.c", "-ldl"], tmp_path) == (0, "")
+    assert example('{"array.rows": 3, "feedback.sensors": 6}') == (0, "12 -1")
