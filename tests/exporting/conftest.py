@@ -53,6 +53,18 @@ def exported(scenario, surrogate_file, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tools(program):
+    """Ask for a target's compiler and emulator."""
+
+    def tools(target):
+        program(target.cc[0])
+        program(target.emulator[0])
+        return target
+
+    return tools
+
+
+@pytest.fixture(scope="session")
 def run(program):
     """Run a command in a folder, and return its exit status and all that it printed."""
 

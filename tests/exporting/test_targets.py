@@ -38,9 +38,9 @@ def test_the_self_test_passes_with_nothing_but_arithmetic_helpers(
 
 
 @pytest.mark.parametrize("target", SEVEN)
-def test_no_call_takes_more_stack_than_stated(exported, program, tmp_path, target):
+def test_no_call_takes_more_stack_than_stated(exported, tools, tmp_path, target):
+    tools(find_target(target))
     library = exported(target, "float32").library
-    program(library.target.emulator[0])
     measured = Bench(tmp_path, library.target).controller(library, count=False)
     stated = library.objects[0].stack_bytes
     assert measured.result > 0, "nothing was learnt, so the deepest code did not run"
@@ -86,9 +86,8 @@ def test_the_default_controller_fits_a_small_cortex_m4f(exported):
 
 
 @pytest.mark.parametrize("target", SEVEN)
-def test_the_papers_epoch_takes_fewer_instructions_than_plain_c(program, tmp_path, target):
-    bench = Bench(tmp_path, find_target(target))
-    program(bench.target.emulator[0])
+def test_the_papers_epoch_takes_fewer_instructions_than_plain_c(tools, tmp_path, target):
+    bench = Bench(tmp_path, tools(find_target(target)))
     plain = bench.yardstick_epoch()
     for number_format, tolerance in [("float32", 1e-3), *[("q15", 0.05)] * (target in NO_FPU)]:
         ours = bench.paper_epoch(number_format)
