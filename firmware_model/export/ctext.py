@@ -25,6 +25,17 @@ _SYSTEM_NAMES = frozenset(  # PREFIX.h or libPREFIX would hide the system's own
     "assert c complex ctype dl errno features float gcc inttypes limits m math pthread rt signal stdarg"  # noqa: SIM905
     " stdbool stddef stdint stdio stdlib string time unistd wchar".split()
 )
+_ENCODE = """\
+static inline {raw} {name}({real} value)
+{{
+    const {real} scaled = value * {scale};
+    int32_t whole;
+    if (!(value - value <= 0)) return {missing}; /* not finite */
+    if (scaled >= {largest}) return {largest};
+    if (scaled <= -{largest}) return -{largest};
+    whole = (int32_t)scaled;
+    return ({raw})(whole + (scaled - ({real})whole >= {half}) - (scaled - ({real})whole < -{half}));
+}}"""
 
 
 def checked_prefix(prefix: str) -> str:
@@ -101,6 +112,30 @@ def q_format(number_format: Format, signal: Signal | None) -> str:
     fraction = number_format.fraction_bits(signal)
     whole = number_format.word_bits(signal) - 1 - fraction
     return f"Q{whole}.{fraction}: value = raw * 2^{-fraction}, within +-{signal.limit:.10g}."
+
+
+def conversions(part: Part, prefix: str) -> Iterator[str]:
+    """`Format.encode` for each signal that the calls take, and `decode` for each that they give, in C."""
+    arrays = [given for call in part.calls for given in call.arguments if isinstance(given, Array)]
+    form = part.format
+    for signal, output in dict.fromkeys((array.signal, array.output) for array in arrays if array.signal):
+        raw, wide = type_name(form.dtype(signal)), form.word_bits(signal) > (24 if form.fixed else 32)
+        real, literal = ("double", np.float64) if wide else ("float", np.float32)
+        name = (
+            f"{part.stem(prefix)}_{'decode' if output else 'encode'}_{re.sub(r'[^a-z]+', '_', signal.name)}"
+        )
+        if output:
+            scaled = f"({real})raw * {number(literal(form.lsb(signal)))}" if form.fixed else "raw"
+            yield f"static inline {real} {name}({raw} raw) {{ return {scaled}; }}"
+        elif not form.fixed:
+            yield f"static inline {raw} {name}({real} value) {{ return value; }}"
+        else:
+            largest, half = form.largest(signal), number(literal(0.5))
+            yield _ENCODE.format(
+                **{"raw": raw, "real": real, "name": name, "largest": largest, "half": half},
+                scale=number(literal(1 / form.lsb(signal))),
+                missing=f"{raw.removesuffix('_t').upper()}_MIN",
+            )
 
 
 def argument_type(part: Part, prefix: str, argument: Array) -> str:

@@ -4,10 +4,13 @@ import os
 import re
 import shutil
 
+import numpy as np
 import pytest
 
+from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.targets import PROCESSORS
+from edgebf.kernels.tracking.sizes import DIRECTION
 
 NATIVE = next((name for name, target in PROCESSORS.items() if target.native), "host")
 
@@ -129,3 +132,43 @@ def test_two_prefixes_in_one_cpp_program_and_a_name_that_stays_text(copied, run,
     strict = "-std=c++11", "-Wall", "-Wextra", "-pedantic", "-Werror"
     assert run(["c++", *strict, "both.cpp", "libedgebf.a", "libSecond.a"], tmp_path) == (0, "")
     assert run(["./a.out"], tmp_path, encoding="utf-8") == (0, name)
+
+
+def test_the_example_mutes_when_the_boresight_is_refused(copied, build_and_run, tmp_path):
+    library, source = copied(), tmp_path / "example.c"
+    text = source.read_text().replace(
+        "return recorded[update];", "return update == 2 ? down : recorded[update];", 1
+    )
+    text = text.replace("enum { UPDATES", "static const float down[] = {0, 0, -1};\nenum { UPDATES")
+    source.write_text(text.replace("transmitting = on;", 'transmitting = on, print(on ? "+" : "-");'))
+    status, printed = build_and_run(library.commands("example"), tmp_path)
+    assert status == 0
+    assert re.match(r"-\+\+-\+-3 excitations, .* 1 updates muted", printed)
+
+
+@pytest.mark.parametrize("number_format", ["q15", "q31", "float32"])
+def test_the_headers_conversions_are_pythons(copied, build_and_run, tmp_path, number_format):
+    library = copied(number_format)
+    form = library.parts[0].format
+    ties = (np.arange(-3, 3) + 0.5) * form.lsb(DIRECTION)
+    edges = [0, 1, -1, 1 - 2**-16, 7, -1e30, np.inf, np.nan, *ties, *np.nextafter(np.float32(ties), 0)]
+    values = np.float32([*edges, *np.random.default_rng(0).uniform(-1, 1, 50)])
+    (tmp_path / "convert.c").write_text(f"""
+        #include <stdio.h>
+        #include "edgebf.h"
+        static const float values[] = {ctext.initializer(values)};
+        int main(void) {{
+            static edgebf_state state;
+            {ctext.type_name(form.dtype(DIRECTION))} zenith[3] = {{0}};
+            for (int k = 0; k < {len(values)}; k++) {{
+                zenith[2] = edgebf_encode_direction(values[k]);
+                printf("%.17g %.17g\\n", (double)zenith[2], (double)edgebf_decode_direction(zenith[2]));
+            }}
+            zenith[2] = edgebf_encode_direction(1);
+            return edgebf_init(&state, sizeof state) || edgebf_point(&state, zenith);
+        }}""")
+    status, printed = build_and_run(library.commands("convert"), tmp_path)
+    raw, decoded = np.array(printed.split(), float).reshape(-1, 2).T
+    assert status == 0
+    np.testing.assert_array_equal(raw, form.encode(DIRECTION, values))
+    np.testing.assert_array_equal(decoded, form.decode(DIRECTION, raw))
