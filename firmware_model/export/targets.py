@@ -22,6 +22,7 @@ class Target:
     flags: tuple[str, ...] = ()
     emulator: tuple[str, ...] = ()  # a program's path follows
     float_bits: int = 64  # the widest floating point that it has instructions for
+    memory: tuple[int, int, int] = (0, 0, 0x20000000)  # of the emulated board: vectors, flash and RAM
 
     @property
     def architecture(self) -> str:
@@ -63,6 +64,14 @@ def _cortex_m(name: str, cpu: str, architecture: str, fpu: str, features: str, m
     )
 
 
+def _helium(name: str, features: str, flag: str) -> Target:
+    """QEMU has one board with Helium vectors, a Cortex-M55's. It runs the M85's instructions too."""
+    target = _cortex_m(name, name, "v8.1m.main", "auto", features, "mps3-an547")
+    return replace(
+        target, vector_bytes=16, flags=(flag, *target.flags[1:]), memory=(0, 0x60000000, 0x61000000)
+    )
+
+
 def _riscv(name: str, extensions: str, abi: str) -> Target:
     return Target(
         name,
@@ -74,6 +83,7 @@ def _riscv(name: str, extensions: str, abi: str) -> Target:
         (f"-march=rv32i{extensions}", f"-mabi={abi}"),
         ("qemu-riscv32",),
         float_bits=32 if "f" in extensions else 0,
+        memory=(0x10000, 0x10000, 0x20000000),
     )
 
 
@@ -91,7 +101,14 @@ PROCESSORS = {
         _cortex_m("cortex-m7", "cortex-m7", "v7em", "fpv5-d16", _NO_PIPELINER, "mps2-an500"),
         _cortex_m("cortex-m7-sp", "cortex-m7", "v7em", "fpv5-sp-d16", f"{_NO_PIPELINER},-fp64", "mps2-an500"),
         _cortex_m("cortex-m4f", "cortex-m4", "v7em", "fpv4-sp-d16", "", "mps2-an386"),
-        _cortex_m("cortex-m33", "cortex-m33", "v8m.main", "fpv5-sp-d16", "", "mps2-an505"),
+        replace(
+            _cortex_m("cortex-m33", "cortex-m33", "v8m.main", "fpv5-sp-d16", "", "mps2-an505"),
+            memory=(0x10000000, 0x10000000, 0x38000000),
+        ),
+        _helium("cortex-m55", "", "-mcpu=cortex-m55"),
+        _helium(
+            "cortex-m85", "-pacbti", "-march=armv8.1-m.main+mve.fp+fp.dp"
+        ),  # GCC 12 lacks the core's name
         _cortex_m("cortex-m3", "cortex-m3", "v7m", "", "", "mps2-an385"),
         _cortex_m("cortex-m0", "cortex-m0", "v6m", "", "+strict-align", _ROOMY_MICROBIT),
         _riscv("riscv32", "mc", "ilp32"),
@@ -118,6 +135,8 @@ BOARDS = {  # the processor, and the core to schedule for if that says more
     "stm32f4": ("cortex-m4f", ""),
     "nrf52840": ("cortex-m4f", ""),
     "raspberry-pi-pico-2": ("cortex-m33", ""),
+    "stm32n6": ("cortex-m55", ""),
+    "ra8m1": ("cortex-m85", ""),
     "raspberry-pi-pico": ("cortex-m0", ""),
     "rp2040": ("cortex-m0", ""),
     "esp32-c3": ("riscv32", ""),
