@@ -11,7 +11,8 @@ from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, app
 from edgebf.cli.show import print_json, print_table, progress_bar
 
 _TARGETS = (
-    "host, x86-64, aarch64, armv7, cortex-m7, cortex-m4f, cortex-m0, riscv32, or a board such as jetson-orin."
+    "host, x86-64, aarch64, armv7, cortex-m0, -m3, -m4f, -m7, -m33, -m55, -m85, riscv32,"
+    " or a board such as jetson-orin."
 )
 
 
@@ -25,6 +26,12 @@ def export(
     number_format: Format = None,
     algorithm: Algorithm = None,
     network: NetworkFile = None,
+    epoch: Annotated[
+        str | None,
+        typer.Option(
+            metavar="P,N,Q", help="Add the paper's epoch, for so many elements, neurons and sensors."
+        ),
+    ] = None,
     surrogate: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add a model from `surrogate train`, in float32.")
     ] = None,
@@ -37,7 +44,7 @@ def export(
 ) -> None:
     """Write a C library for a board, with a header, an example and a self-test."""
     if runtime:
-        if any((pass_file, number_format, algorithm, network, surrogate, equalizer)) or (
+        if any((pass_file, number_format, algorithm, network, epoch, surrogate, equalizer)) or (
             (target, prefix) != ("host", "edgebf")
         ):
             raise InputError("--runtime takes only --out: it is built here, and given its scenario from C")
@@ -48,13 +55,15 @@ def export(
 
     changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format}
     scenario = load_scenario(pass_file).replace(changes) if pass_file else None
-    if surrogate and not (scenario or equalizer) and number_format not in (None, "float32"):
+    if surrogate and not (scenario or equalizer or epoch) and number_format not in (None, "float32"):
         raise InputError(f"--format {number_format}: a surrogate is always float32")
     with progress_bar() as progress:
-        from edgebf.exporting import export_library
+        from edgebf.exporting import epoch_part, export_library
         from edgebf.network_file import load_network
 
-        parts = []
+        parts, chosen = [], (scenario.beamformer.format if scenario else number_format) or "float32"
+        if epoch is not None:
+            parts.append(epoch_part(*_sizes(epoch), format=chosen))
         if surrogate:
             from edgebf.surrogate.export import library_part as surrogate_part
 
@@ -62,13 +71,20 @@ def export(
         if equalizer:
             from edgebf.equalizer.export import library_part as equalizer_part
 
-            chosen = scenario.beamformer.format if scenario else number_format
-            parts.append(equalizer_part(equalizer, chosen or "float32"))
+            parts.append(equalizer_part(equalizer, chosen))
         trained = load_network(network, scenario) if network and scenario else None
         manifest = export_library(
             scenario, out, target, network=trained, parts=parts, prefix=prefix, progress=progress
         )
     return print_json(manifest) if as_json else _show(manifest, out)
+
+
+def _sizes(text: str) -> tuple[int, int, int]:
+    try:
+        elements, neurons, sensors = map(int, text.split(","))
+    except ValueError:
+        raise InputError(f"--epoch {text!r}: must be elements, neurons and sensors, as in 16,4,10") from None
+    return elements, neurons, sensors
 
 
 def _export_runtime(out: Path, as_json: bool) -> None:

@@ -41,11 +41,13 @@ def export_library(
 ) -> dict[str, Any]:
     """Write a scenario's controller to a folder as a C library, and return its manifest.
 
-    `network` is built in as the state after init. `parts` are added to the library: the surrogate's or the
-    equalizer's, which need no scenario. `prefix` starts every C name and names the header and libraries.
+    `network` is built in as the state after init. `parts` are added to the library: the paper's epoch, the
+    surrogate or the equalizer, which need no scenario. `prefix` starts every C name and names the files.
     """
     if scenario is None and not parts:
-        raise InputError("nothing to export: give a scenario (--pass), a --surrogate or an --equalizer")
+        raise InputError(
+            "nothing to export: give a scenario (--pass), an --epoch, a --surrogate or an --equalizer"
+        )
     if scenario is None and network is not None:
         raise InputError("a network is exported with the scenario that it was learnt for: give --pass")
     processor, folder, settings = find_target(target), Path(folder), {}

@@ -53,13 +53,9 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
     }
     report = Array("report", "mode and counters", None, len(REPORT), True, members=tuple(REPORT.items()))
     return (
-        *(Call(name, _in_a_line(body.__doc__), body, tuple(arguments[name])) for name, body in CALLS.items()),
-        Call("status", _in_a_line(status.__doc__), status, (report,), const=True),
+        *(Call.of(body, *arguments[name]) for name, body in CALLS.items()),
+        Call.of(status, report, const=True),
     )
-
-
-def _in_a_line(doc: str | None) -> str:
-    return " ".join((doc or "").split())
 
 
 def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:

@@ -132,7 +132,11 @@ def conversions(part: Part, prefix: str) -> Iterator[str]:
         else:
             largest, half = form.largest(signal), number(literal(0.5))
             yield _ENCODE.format(
-                **{"raw": raw, "real": real, "name": name, "largest": largest, "half": half},
+                raw=raw,
+                real=real,
+                name=name,
+                largest=largest,
+                half=half,
                 scale=number(literal(1 / form.lsb(signal))),
                 missing=f"{raw.removesuffix('_t').upper()}_MIN",
             )

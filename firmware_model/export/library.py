@@ -94,6 +94,11 @@ class Library:
         (folder / f"lib{self.prefix}.a").write_bytes(archive(self.objects))
         return self.target.linux and link_shared(folder, self.target, self.prefix)
 
+    def write_startup(self, folder: Path) -> None:
+        """Write what a program needs to run on an emulated microcontroller."""
+        for name in () if self.target.linux else ("startup.c", "memory.ld"):
+            self._write(folder / "qemu" / name, name)
+
     def write(self, folder: Path, report: Callable[[str, float], None] = lambda *_: None) -> dict[str, Any]:
         """Write everything into an empty folder, and return the manifest."""
         report(f"Compiling for {self.target.name}", 0.3)
@@ -106,9 +111,7 @@ class Library:
         for name in ("Config.cmake", "ConfigVersion.cmake"):
             self._write(folder / f"{self.prefix}{name}", name)
         self._write(folder / f"{self.prefix}.pc", "library.pc")
-        if not self.target.linux:
-            for name in ("startup.c", "memory.ld"):
-                self._write(folder / "qemu" / name, name)
+        self.write_startup(folder)
         files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         manifest = self._manifest(files, shared)
         (folder / "manifest.json").write_text(json.dumps(manifest, indent=2, allow_nan=False) + "\n", "utf-8")

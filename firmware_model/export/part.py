@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +55,11 @@ class Call:
     body: Callable[..., Any]
     arguments: tuple[Array | Count, ...]
     const: bool = False  # it only reads the state
+
+    @classmethod
+    def of(cls, body: Callable[..., Any], *arguments: Array | Count, const: bool = False) -> Self:
+        """The call with its kernel's name and docstring."""
+        return cls(body.__name__, " ".join((body.__doc__ or "").split()), body, arguments, const)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,242 @@
+"""The paper's epoch as a part of the C library: its kernels, on one state that also holds the sensors."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from enum import IntEnum
+from functools import cache
+from typing import Any
+
+from edgebf.firmware_model.export.part import Array, Call, Count, Part
+from edgebf.firmware_model.transfer import advanced, copy, in_range, like
+from edgebf.kernels.flow import blocks, loop, when
+from edgebf.kernels.formats import Format
+from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.layout import CACHE_LINE, Layout, allocate
+from edgebf.kernels.memory import Pointer, Record, View
+from edgebf.kernels.paper import epoch as kernels
+from edgebf.kernels.paper.layout import FIELD, MSE, RATE, STEERING, Shape
+from edgebf.kernels.sums import Sum
+from edgebf.kernels.trace import current
+
+NETWORK = "weights", "centres", "variances"
+STEPS = "eta_w", "eta_gamma", "eta_sigma"
+_PLANAR = "every real part, then every imaginary part"
+
+
+class Status(IntEnum):
+    """What a call returns."""
+
+    OK = 0
+    BAD_VALUE = 2  # an argument is out of range or not a number, so nothing changed
+    OUT_OF_ORDER = 3  # there are no sensors yet: call aim first
+
+
+@cache
+def _buffers(shape: Shape, number_format: Format) -> tuple[Layout, dict[str, int]]:
+    """The kernels' buffers as one layout, and where each starts. Its name begins those of its fields."""
+    flags = Layout(number_format)
+    flags.add("aimed", None)
+    flags.add("started", None)  # the centres have been placed
+    whole, starts = Layout(number_format), {}
+    for name, buffer in {
+        "": shape.state(number_format),
+        "sensor_": shape.constraints(number_format),
+        "input_": shape.constraints(number_format, 1),
+        "is_": flags,
+    }.items():
+        starts[name] = start = -(-whole.nbytes // CACHE_LINE) * CACHE_LINE
+        whole.fields |= {name + key: replace(f, offset=start + f.offset) for key, f in buffer.fields.items()}
+        whole.nbytes = start + buffer.nbytes
+    return whole, starts
+
+
+class _State:
+    """The state as a record, and each buffer's address."""
+
+    def __init__(self, shape: Shape, pointer: Pointer) -> None:
+        layout, starts = _buffers(shape, current().format)
+        self.shape, self.record = shape, Record(layout, pointer)
+        self.beam, self.sensors, self.input = (
+            advanced(pointer, starts[name]) for name in ("", "sensor_", "input_")
+        )
+
+    def epoch(self, mse: Pointer) -> None:
+        kernels.epoch(self.shape, self.beam, self.sensors, mse)
+
+    def start(self) -> None:
+        """Place the centres near the origin, towards the first sensors, unless that has been done."""
+        shape, record = self.shape, self.record
+        with when(record.is_started[()].equals(0)):
+            record.is_started[()] = 1
+            for first in range(0, shape.neurons, shape.sensors):
+                share = 0.2 - 0.1 / (1 + first // shape.sensors)
+                for sensor in loop(min(shape.sensors, shape.neurons - first)):
+                    for block in blocks(shape.elements):
+                        record.centres[sensor + first, block] = record.sensor_steering[sensor, block] * share
+
+
+def _status(flag: Flag, otherwise: Status) -> Int:
+    return Int.of(Status.OK).where(flag, otherwise)
+
+
+def _take(pairs: Sequence[tuple[View, Pointer]], sound: Flag | None = None) -> Flag:
+    """Copy the caller's arrays into fields, unless any is unsound. Says whether it did."""
+    for view, pointer in pairs:
+        sound = in_range(like(view, pointer)) if sound is None else sound & in_range(like(view, pointer))
+    assert sound is not None
+    with when(sound):
+        for view, pointer in pairs:
+            copy(view, like(view, pointer))
+    return sound
+
+
+def aim(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer) -> Int:
+    """Set the sensors. The network keeps what it has learnt; a new one gets its centres from these."""
+    held = _State(shape, state)
+    sound = _take([(held.record.sensor_steering, steering), (held.record.sensor_desired, desired)])
+    with when(sound):
+        held.record.is_aimed[()] = 1
+        held.start()
+    return _status(sound, Status.BAD_VALUE)
+
+
+def epoch(shape: Shape, state: Pointer, mse: Pointer) -> Int:
+    """Learn from each sensor in turn."""
+    return train(shape, state, mse, Int.of(1))
+
+
+def train(shape: Shape, state: Pointer, mse: Pointer, count: Int) -> Int:
+    """Run so many epochs."""
+    held = _State(shape, state)
+    aimed = held.record.is_aimed[()].equals(1)
+    with when(aimed):
+        for turn in loop(count):
+            held.epoch(advanced(mse, turn * current().format.dtype(MSE).itemsize))
+    return _status(aimed, Status.OUT_OF_ORDER)
+
+
+def fresh_epoch(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer, mse: Pointer) -> Int:
+    """aim and epoch as one: the quickest way when the sensors change at every epoch."""
+    status = aim(shape, state, steering, desired)
+    with when(status.equals(Status.OK)):
+        _State(shape, state).epoch(mse)
+    return status
+
+
+def error(shape: Shape, state: Pointer, mse: Pointer) -> Int:
+    """Give the error of the network as it stands, without learning."""
+    held = _State(shape, state)
+    aimed = held.record.is_aimed[()].equals(1)
+    with when(aimed):
+        beam, squares = kernels.Beam(shape, held.beam, held.sensors, shape.sensors), Sum(shape.sensors)
+        for sensor in loop(shape.sensors):
+            beam.excite(None, sensor)
+            squares.add(beam.error(sensor, beam.sweep.field(sensor)[0]).power().fit(MSE))
+        mse.array(MSE)[()] = squares.partial() * (1 / shape.sensors)
+    return _status(aimed, Status.OUT_OF_ORDER)
+
+
+def currents(shape: Shape, state: Pointer, steering: Pointer, currents: Pointer) -> Int:
+    """Give the currents, before the amplifiers, when the network's input is one steering vector."""
+    held = _State(shape, state)
+    sound = _take([(held.record.input_steering, steering)])
+    with when(sound):
+        kernels.currents(shape, held.beam, held.input)
+        copy(like(held.record.currents, currents), held.record.currents)
+    return _status(sound, Status.BAD_VALUE)
+
+
+def update(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer, measured: Pointer) -> Int:
+    """Take one sensor's step on real hardware, given the field that it measured from those currents."""
+    held = _State(shape, state)
+    record, started = held.record, held.record.is_started[()].equals(1)
+    given = [(record.input_steering, steering), (record.input_desired, desired)]
+    sound = _take(given, started & in_range(like(record.input_desired, measured)))
+    with when(sound):
+        kernels.update(shape, held.beam, held.input, measured)
+    return _status(sound, Status.BAD_VALUE).where(started, Status.OUT_OF_ORDER)
+
+
+def get_network(shape: Shape, state: Pointer, weights: Pointer, centres: Pointer, variances: Pointer) -> None:
+    """Copy out what has been learnt."""
+    record = _State(shape, state).record
+    for name, pointer in zip(NETWORK, (weights, centres, variances), strict=True):
+        copy(like(getattr(record, name), pointer), getattr(record, name))
+
+
+def set_network(shape: Shape, state: Pointer, weights: Pointer, centres: Pointer, variances: Pointer) -> Int:
+    """Go on from this network. Both parts of each variance must be positive."""
+    record = _State(shape, state).record
+    given = [
+        (getattr(record, name), p) for name, p in zip(NETWORK, (weights, centres, variances), strict=True)
+    ]
+    sound = _take(given, in_range(like(record.variances, variances), positive=True))
+    with when(sound):
+        record.is_started[()] = 1
+    return _status(sound, Status.BAD_VALUE)
+
+
+def set_steps(shape: Shape, state: Pointer, steps: Pointer) -> Int:
+    """Set the step sizes."""
+    record, given = _State(shape, state).record, [steps.array(RATE, 3)[k] for k in range(3)]
+    first, second, third = ((step >= 0) & (step <= RATE.limit) for step in given)
+    with when(first & second & third):
+        for name, step in zip(STEPS, given, strict=True):
+            getattr(record, name)[()] = step
+    return _status(first & second & third, Status.BAD_VALUE)
+
+
+def _calls(shape: Shape, layout: Layout) -> tuple[Call, ...]:
+    def network(output: bool) -> list[Array]:
+        rows = f"a row of one an element for each neuron; in a row, {_PLANAR}"
+        return [
+            Array(name, doc, layout[name].signal, 2 * count, output)
+            for name, doc, count in (
+                ("weights", rows, shape.rows * shape.elements),
+                ("centres", rows, shape.neurons * shape.elements),
+                ("variances", f"one a neuron; {_PLANAR}", shape.neurons),
+            )
+        ]
+
+    def pair(name: str) -> Array:
+        return Array(name, "the real part, then the imaginary part", FIELD, 2)
+
+    one = f"exp(+j 2 pi position . direction) times the element's pattern, one an element; {_PLANAR}"
+    steering = Array("steering", one, STEERING, 2 * shape.elements)
+    sensors = (
+        Array("steering", f"for each sensor, a row of {one}", STEERING, 2 * shape.sensors * shape.elements),
+        Array("desired", f"the field wanted at each sensor; {_PLANAR}", FIELD, 2 * shape.sensors),
+    )
+    mse = Array("mse", "the mean squared error met before each step", MSE, 1, output=True)
+    arguments: dict[Callable[..., Any], Sequence[Array | Count]] = {
+        aim: sensors,
+        epoch: [mse],
+        train: [replace(mse, per="count"), Count("count", "how many epochs")],
+        fresh_epoch: [*sensors, mse],
+        error: [replace(mse, doc="the mean squared error over the sensors")],
+        currents: [
+            steering,
+            Array("currents", f"one an element; {_PLANAR}", shape.current, steering.length, True),
+        ],
+        update: [steering, pair("desired"), pair("measured")],
+        get_network: network(output=True),
+        set_network: network(output=False),
+        set_steps: [Array("steps", ", ".join(STEPS), RATE, 3)],
+    }
+    return tuple(Call.of(body, *given) for body, given in arguments.items())
+
+
+def paper_part(shape: Shape, number_format: Format, settings: Mapping[str, float]) -> Part:
+    """A beam that has learnt nothing. `settings` has the step sizes and `variance_floor`."""
+    layout = _buffers(shape, number_format)[0]
+    image = allocate(layout.nbytes)
+    for name, value in {**settings, "variances": shape.start_variance * (1 + 1j)}.items():
+        layout[name].write(image, value)
+    constants: dict[str, tuple[int | float, str]] = {
+        "ELEMENTS": (shape.elements, "P"),
+        "NEURONS": (shape.neurons, "N"),
+        "SENSORS": (shape.sensors, "Q"),
+        "FIXED_POINT": (int(number_format.fixed), "whether the numbers are integers"),
+    }
+    doc = "The paper's epoch, on your own steering vectors and desired fields: aim, then epoch or train."
+    return Part("paper", doc, shape, layout, image, _calls(shape, layout), (), constants, {"status": Status})
