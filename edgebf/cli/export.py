@@ -99,6 +99,8 @@ def _export_runtime(out: Path, as_json: bool) -> None:
 
 
 def _show(manifest: dict[str, Any], out: Path) -> None:
+    from edgebf.base import ledger
+
     columns = "format", "flash_bytes", "state_bytes", "stack_bytes"
     rows = [[name, *(part[column] for column in columns)] for name, part in manifest["parts"].items()]
     title = (
@@ -111,6 +113,8 @@ def _show(manifest: dict[str, Any], out: Path) -> None:
         print(
             f"\nNulls move with the beam, so they are not built in: give them to {manifest['prefix']}_shape."
         )
+    if ledger.objection(out / "example.c"):
+        print("\nYour edited example.c was kept. Export to another folder to see today's.")
     if manifest["compiler_helpers"]:
         print(f"\nThe compiler adds its arithmetic helpers: {', '.join(manifest['compiler_helpers'])}")
     if manifest["link_shared"]:

@@ -52,14 +52,13 @@ def export_library(
         raise InputError("a network is exported with the scenario that it was learnt for: give --pass")
     processor, folder, settings = find_target(target), Path(folder), {}
     checked_prefix(prefix)
-    with atomic_folder(folder) as scratch:
+    shared = f"lib{prefix}.so"  # an old one must not stay: a linker prefers it to the new static library
+    files = "manifest.json", "selftest.c", f"{prefix}.h", f"lib{prefix}.a", shared
+    leftovers = shared, "qemu/startup.c", "qemu/memory.ld"
+    with atomic_folder(folder, files, leftovers=leftovers, starters=["example.c"]) as scratch:
         if scenario is not None:
             progress("Flying the start of the pass", 0.0)
             parts = scenario_part(scenario, network), *parts
             settings = {"scenario": scenario.resolved(), "trained": network is not None}
         source = "" if scenario is None else Path(scenario.source).name
-        manifest = Library(parts, processor, prefix, source, settings).write(scratch, progress)
-        shared = folder / f"lib{prefix}.so"
-        if shared.name not in manifest["files"] and shared.is_file():
-            shared.unlink()  # an earlier export's, which a linker would prefer to the new static library
-    return manifest
+        return Library(parts, processor, prefix, source, settings).write(scratch, progress)

@@ -92,7 +92,8 @@ def _python_flags() -> list[str]:
 def export_runtime(folder: str | Path, progress: Progress = silent) -> list[str]:
     """Build the run-time library for this machine and this installation, and return the files' names."""
     target, flags = find_target("host"), _python_flags()
-    with atomic_folder(Path(folder)) as scratch, tempfile.TemporaryDirectory() as work:
+    writing = atomic_folder(Path(folder), [f"{_NAME}.h", f"lib{_NAME}.so"], starters=["runtime_example.c"])
+    with writing as scratch, tempfile.TemporaryDirectory() as work:
         progress("Compiling the run-time library", 0.3)
         write_template(scratch / f"{_NAME}.h", "runtime.h", report=list(REPORT), refused=min(Error) - 1)
         write_template(scratch / "runtime_example.c", "runtime_example.c", report=list(REPORT))

@@ -8,6 +8,7 @@ import pytest
 
 from edgebf.antenna import build_array
 from edgebf.base.errors import InputError
+from edgebf.base.files import atomic_file
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.backend import CController
 from edgebf.firmware_model.export.binding import Binding
@@ -37,7 +38,7 @@ def test_a_trained_network_is_built_in(edgebf, scenario, design, pass_file, run,
         "export", "--pass", pass_file, "--network", tmp_path / "network.json", "--out", out, "--json"
     )
     assert done.json() == json.loads((out / "manifest.json").read_text())
-    assert sorted(done.json()["files"]) == sorted(path.name for path in out.iterdir())
+    assert sorted(done.json()["files"]) == sorted(path.name for path in out.glob("[!.]*"))
     assert run(["cc", "-I", out, out / "selftest.c", out / "libedgebf.a"], tmp_path) == (0, "")
     assert run(["./a.out"], tmp_path)[0] == 0
 
@@ -52,7 +53,8 @@ def test_a_trained_network_is_built_in(edgebf, scenario, design, pass_file, run,
 def test_with_no_tools_the_static_library_is_made_and_no_stale_one_stays(
     edgebf, surrogate_file, tmp_path, monkeypatch
 ):
-    (tmp_path / "libedgebf.so").write_text("from an earlier export")
+    with atomic_file(tmp_path / "libedgebf.so") as earlier:
+        earlier.write_text("from an earlier export")
     monkeypatch.setenv("PATH", "")
     done = edgebf("export", "--surrogate", surrogate_file, "--target", "raspberry-pi-4", "--out", tmp_path)
     assert done.status == 0
@@ -129,3 +131,13 @@ def test_the_run_time_library_takes_its_sizes_from_c(edgebf, pass_file, run, tmp
         }""")
     assert run(["cc", "plugin.c", "-ldl"], tmp_path) == (0, "")
     assert example('{"array.rows": 3, "feedback.sensors": 6}') == (0, "12 -1")
+
+
+def test_a_second_export_loses_nothing_of_the_users(edgebf, tmp_path):
+    command = "export", "--epoch", "2,1,1", "--target", "cortex-m0", "--out", tmp_path
+    assert edgebf(*command).status == 0
+    (tmp_path / "example.c").write_text("my drivers")
+    assert "example.c was kept" in edgebf(*command).out
+    (tmp_path / "manifest.json").write_text("my manifest")
+    assert edgebf(*command).status == 2
+    assert [(tmp_path / name).read_text()[:2] for name in ("example.c", "manifest.json")] == ["my", "my"]
