@@ -28,9 +28,7 @@ def export(
     network: NetworkFile = None,
     epoch: Annotated[
         str | None,
-        typer.Option(
-            metavar="P,N,Q", help="Add the paper's epoch, for so many elements, neurons and sensors."
-        ),
+        typer.Option(metavar="P,N,Q", help="Add the paper's epoch for P elements, N neurons and Q sensors."),
     ] = None,
     surrogate: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add a model from `surrogate train`, in float32.")

@@ -15,7 +15,7 @@ MOST_NUMBERS = 1 << 20  # complex, in the weights and the steering vectors: the 
 
 
 def epoch_part(elements: int, neurons: int, sensors: int, **learning: Any) -> Part:
-    """The `edgebf_paper_` calls at these sizes, for `export_library`. The keywords are `Learning`'s fields."""
+    """The `edgebf_paper_` calls at these sizes, for `export_library`. Keywords are `Learning`'s fields."""
     settings = Learning(neurons=neurons, **learning)
     shape = settings.shape(elements, sensors)
     if not (shape.neurons and shape.normalised):

@@ -89,6 +89,7 @@ def _riscv(name: str, extensions: str, abi: str) -> Target:
 
 # LLVM 22's software pipeliner, on for the Cortex-M7 alone, gives wrong sums in loops of two turns.
 _NO_PIPELINER = "-use-mipipeliner"
+_FUSE = "-slowfpvfmx"  # or LLVM splits each fused multiply-add in two
 _ROOMY_MICROBIT = "microbit -global nrf51-soc.flash-size=4194304 -global nrf51-soc.sram-size=2097152"
 _X86_64 = _linux("x86-64", "x86_64-linux-gnu", "x86-64", "", "qemu-x86_64")
 PROCESSORS = {
@@ -100,15 +101,13 @@ PROCESSORS = {
         _linux("armv7", "arm-linux-gnueabihf", "generic", "+neon,+vfp3", "qemu-arm"),
         _cortex_m("cortex-m7", "cortex-m7", "v7em", "fpv5-d16", _NO_PIPELINER, "mps2-an500"),
         _cortex_m("cortex-m7-sp", "cortex-m7", "v7em", "fpv5-sp-d16", f"{_NO_PIPELINER},-fp64", "mps2-an500"),
-        _cortex_m("cortex-m4f", "cortex-m4", "v7em", "fpv4-sp-d16", "", "mps2-an386"),
+        _cortex_m("cortex-m4f", "cortex-m4", "v7em", "fpv4-sp-d16", _FUSE, "mps2-an386"),
         replace(
-            _cortex_m("cortex-m33", "cortex-m33", "v8m.main", "fpv5-sp-d16", "", "mps2-an505"),
+            _cortex_m("cortex-m33", "cortex-m33", "v8m.main", "fpv5-sp-d16", _FUSE, "mps2-an505"),
             memory=(0x10000000, 0x10000000, 0x38000000),
         ),
-        _helium("cortex-m55", "", "-mcpu=cortex-m55"),
-        _helium(
-            "cortex-m85", "-pacbti", "-march=armv8.1-m.main+mve.fp+fp.dp"
-        ),  # GCC 12 lacks the core's name
+        _helium("cortex-m55", _FUSE, "-mcpu=cortex-m55"),
+        _helium("cortex-m85", "-pacbti", "-march=armv8.1-m.main+mve.fp+fp.dp"),  # GCC 12 lacks the name
         _cortex_m("cortex-m3", "cortex-m3", "v7m", "", "", "mps2-an385"),
         _cortex_m("cortex-m0", "cortex-m0", "v6m", "", "+strict-align", _ROOMY_MICROBIT),
         _riscv("riscv32", "mc", "ilp32"),
