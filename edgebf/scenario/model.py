@@ -17,7 +17,7 @@ from edgebf.scenario.base import Section
 from edgebf.scenario.beam import BeamSpec, Taper
 from edgebf.scenario.beamformer import BeamformerSpec
 from edgebf.scenario.feedback import FeedbackSpec
-from edgebf.scenario.geometry import MountSpec, OrbitSpec, StationSpec
+from edgebf.scenario.geometry import HandoverSpec, MountSpec, OrbitSpec, StationSpec, check_handover
 from edgebf.scenario.goals import LinkSpec, Requirement
 from edgebf.scenario.impairments import ImpairmentsSpec
 from edgebf.scenario.messages import explain
@@ -34,6 +34,7 @@ class Scenario(Section):
     orbit: OrbitSpec
     station: StationSpec
     mount: MountSpec = Field({}, validate_default=True)
+    handover: HandoverSpec | None = None
     start: datetime | None = Field(
         None, description="The first pass that ends after this is flown. Default: the orbit's epoch."
     )
@@ -71,6 +72,7 @@ class Scenario(Section):
             raise ValueError(
                 f"orbit.max_elevation_deg: not above min_elevation_deg, {self.min_elevation_deg:g}"
             )
+        check_handover(self.orbit, self.mount, self.handover, self.duration_s)
         if self.mount.on == "satellite":
             if self.orbit.pointing_file:
                 raise ValueError("mount.on: a pointing table does not give a satellite's attitude")

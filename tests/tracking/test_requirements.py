@@ -72,3 +72,14 @@ def test_a_receding_satellite_misses_a_bound_on_doppler():
     scenario = small(start="2020-12-15T19:41:40Z", duration_s=80, update_hz=1, requirements=wanted)
     (verdict,) = track(scenario).verdicts
     assert not verdict.met and verdict.value == pytest.approx(-48_466, abs=1)
+
+
+def test_a_null_that_the_main_beam_crosses_is_missed():
+    scenario = small(
+        duration_s=None,
+        update_hz=1,
+        beam={"nulls": [{"azimuth_deg": 0, "elevation_deg": 88}]},
+        requirements=[{"metric": "null_depth_db", "at_most": -30}],
+    )
+    (verdict,) = track(scenario).verdicts
+    assert not verdict.met and verdict.value > -0.5 and not verdict.note
