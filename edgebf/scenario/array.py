@@ -5,17 +5,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from edgebf.scenario.base import FilePath, Section, refuse_unused
-from edgebf.scenario.values import MAX_ELEMENTS, SPACINGS_WAVELENGTHS, Count, Width
-
-
-class FullWaveSpec(Section):
-    """Dipoles along y over a reflector, solved by the method of moments. Default sizes follow the carrier."""
-
-    reflector_mm: Width | None = Field(None, description="The reflector's width.")
-    length_mm: float | None = None
-    height_mm: float | None = None
-    radius_mm: float | None = None
-    source_ohm: float = Field(50.0, description="The amplifiers' output impedance.")
+from edgebf.scenario.full_wave import FullWaveSpec
+from edgebf.scenario.values import MAX_ELEMENTS, SPACINGS_WAVELENGTHS, Count
 
 
 class ArraySpec(Section):
@@ -44,7 +35,7 @@ class ArraySpec(Section):
         "element", description="The point to which the phases of per-element patterns refer."
     )
     full_wave: FullWaveSpec | None = Field(
-        None, description="Solve a line of dipoles for its element patterns and coupling."
+        None, description="Solve a line or grid of dipoles for its element patterns and coupling."
     )
 
     @model_validator(mode="after")
@@ -70,8 +61,8 @@ class ArraySpec(Section):
             refuse_unused(self, ("element",), "cannot be given with element_file")
         if self.full_wave is not None:
             refuse_unused(self, ("element", "element_file"), "cannot be given with full_wave")
-            if self.layout != "line":
-                raise ValueError('full_wave needs layout "line"')
+            if self.layout not in ("line", "grid") or self.positions_file is not None:
+                raise ValueError('full_wave needs layout "line" or "grid"')
         if self.element != "cosine":
             refuse_unused(self, ("cosine_exponent",), 'needs element "cosine"')
         return self

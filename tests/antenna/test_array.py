@@ -94,7 +94,7 @@ def test_no_gain_is_refused_even_between_samples():
         ({"rows": 64, "spacing_wavelengths": 10}, "630 wavelengths wide"),
         ({"positions_file": "p.csv", "rows": 4}, "rows cannot be given with positions_file"),
         ({"cosine_exponent": 2}, "cosine_exponent needs"),
-        ({"full_wave": {}}, "full_wave needs"),
+        ({"layout": "triangular", "full_wave": {}}, "full_wave needs"),
     ],
 )
 def test_bad_arrays_are_refused(keys, message):
