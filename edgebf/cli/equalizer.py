@@ -99,7 +99,8 @@ def ber(
     )
     snr_db = _snr_values(snr)
     structure = choose_structure(link.states(snr_db[0]), order, delay, feedback, tracking)
-    with atomic_folder(out) if out else nullcontext() as folder, progress_bar() as progress:
+    files = "summary.json", "ber.csv", "ber.png", "states.png", "equalizer.json"
+    with atomic_folder(out, files) if out else nullcontext() as folder, progress_bar() as progress:
         rates = error_rates(
             *(link, snr_db, structure),
             symbols=symbols,
@@ -174,8 +175,9 @@ def run(
 ) -> None:
     """Equalize a recording from its training sequence on."""
     from edgebf import equalizer as library
+    from edgebf.equalizer.receive import FILES
 
-    with progress_bar() as progress:
+    with atomic_folder(out, FILES) as folder, progress_bar() as progress:
         if training and not saved:
             symbols, modulation = library.read_training(training, modulation)
             samples = library.open_recording(recording, progress)
@@ -213,7 +215,7 @@ def run(
             raise InputError("give either --training or --equalizer")
         structure = structure if tracking is None else replace(structure, tracking=tracking)
         receiver = library.Equalizer(states, structure, format=number_format or "float32")
-        reception = library.equalize_recording(samples, receiver, out, start=start or 0, progress=progress)
+        reception = library.equalize_recording(samples, receiver, folder, start=start or 0, progress=progress)
     worst = reception.worst_snr_db
     if worst is not None and worst < min(reception.snr_db, 15) - _LOST_LOCK_DB:
         print(
