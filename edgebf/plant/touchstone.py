@@ -51,11 +51,6 @@ def read_scattering(path: Path, elements: int, frequency_hz: float) -> Phasors:
     return np.asarray(magnitude * np.exp(1j * phase))
 
 
-def read_coupling(path: Path, elements: int, frequency_hz: float) -> Phasors:
-    """I + S of the elements' ports at the carrier."""
-    return np.eye(elements) + read_scattering(path, elements, frequency_hz)[:elements, :elements]
-
-
 def _at_50_ohm(path: Path, network: Touchstone, rows: list[int]) -> Phasors:
     """The S matrices of some of the file's frequencies, renormalised from the ports' own impedances."""
     scattering, ohm = network.s[rows], np.asarray(network.z0, dtype=complex)

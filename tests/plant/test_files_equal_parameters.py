@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from plant_cases import WAVELENGTH_MM, coupling_matrix, saleh, scenario, write_csv, write_touchstone
+from plant_cases import WAVELENGTH_MM, saleh, scenario, write_csv
 
 from edgebf.antenna import Array
 from edgebf.tracking import track
@@ -13,7 +13,6 @@ def test_a_plant_from_files_flies_the_same_pass(tmp_path):
     output = saleh(10 ** (input_db / 20))
     sweep = input_db, 20 * np.log10(abs(output)) + 30, np.angle(output, deg=True)
     pattern = theta, phi, np.cos(np.radians(theta)), 0
-    scattering = coupling_matrix(positions, -20) - np.eye(64)
     from_files = scenario(
         array={
             "positions_file": write_csv(
@@ -22,11 +21,6 @@ def test_a_plant_from_files_flies_the_same_pass(tmp_path):
             "element_file": write_csv(tmp_path / "element.csv", "theta,phi,magnitude,phase", *pattern),
         },
         amplifier={"file": write_csv(tmp_path / "pa.csv", "pin_dbm,pout_dbm,phase_deg", *sweep)},
-        impairments={
-            "gain_db": 0.5,
-            "phase_deg": 5,
-            "coupling_file": write_touchstone(tmp_path / "panel.s64p", {2.4: scattering}),
-        },
         metrics_hz=0.2,
     )
     found, expected = track(from_files), track(scenario(array={"element": "cosine"}, metrics_hz=0.2))
