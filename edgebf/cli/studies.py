@@ -148,12 +148,9 @@ def bits(
     as_json: Json = False,
 ) -> None:
     """Word length against beam quality, and the narrowest that will do."""
-    scenario = _load(pass_file, algorithm, None)
+    scenario = _load(pass_file, algorithm, None).replace({"network_file": network})
     widths = None if values is None else _numbers("--bits", values, int)
-    from edgebf.network_file import load_network
     from edgebf.studies.bits import BitsSweep, sweep_bits
-
-    saved = load_network(network, scenario) if network else None
 
     def show(study: BitsSweep) -> None:
         _table(
@@ -170,7 +167,7 @@ def bits(
 
     _finish(
         BitsSweep,
-        lambda progress: sweep_bits(scenario, widths, loss_db, network=saved, progress=progress),
+        lambda progress: sweep_bits(scenario, widths, loss_db, progress=progress),
         show,
         out,
         as_json,

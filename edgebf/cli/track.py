@@ -2,11 +2,12 @@
 
 from contextlib import ExitStack
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edgebf.base.files import atomic_folder
+from edgebf.base.files import atomic_file, atomic_folder
 from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, OutFolder, PassFile, app
 from edgebf.cli.show import print_json, print_table, progress_bar
 
@@ -32,6 +33,9 @@ def track(
         Backend, typer.Option(help="Run the controller here, or as the exported C.")
     ] = Backend.numba,
     seed: Annotated[int | None, typer.Option(metavar="S", help="Another plant and other noise.")] = None,
+    save_network: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the network as the pass leaves it.")
+    ] = None,
     out: OutFolder = None,
     as_json: Json = False,
 ) -> None:
@@ -39,24 +43,30 @@ def track(
     from edgebf.scenario import load_scenario
 
     changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format, "seed": seed}
-    scenario = load_scenario(pass_file).replace(changes)
+    scenario = load_scenario(pass_file).replace(changes | {"network_file": network})
     with ExitStack() as stack:
         folder = None
         if out:
             from edgebf.outputs import track_files
 
             folder = stack.enter_context(atomic_folder(out, track_files(scenario)))
+        saved = None
+        if save_network:
+            from edgebf.tracking.result import require_a_network
+
+            require_a_network(scenario)
+            saved = stack.enter_context(atomic_file(save_network))
         progress = stack.enter_context(progress_bar())
         from edgebf import tracking
-        from edgebf.network_file import load_network
 
         result = tracking.track(
             scenario,
-            network=load_network(network, scenario) if network else None,
             controller=_c_controller() if backend is Backend.c else None,
             keep_beams=folder is not None,
             progress=progress,
         )
+        if saved:
+            result.save_network(saved)
         if folder:
             from edgebf.outputs import write_track
 
@@ -67,6 +77,8 @@ def track(
         _show(result)
         if out:
             print(f"\nReport: {out / 'report.html'}")
+        if save_network:
+            print(f"Network: {save_network}")
     raise typer.Exit(0 if result.passed else 1)
 
 
@@ -109,5 +121,5 @@ def _show(result: "TrackResult") -> None:
         for verdict in result.verdicts:
             if verdict.note:
                 print(f"{in_words(verdict.requirement)}: {verdict.note}.")
-        if summary["steps"] < result.updates:
-            print(f"Judged at {summary['steps']:,} of {result.updates:,} updates; raise metrics_hz for more.")
+        if (scored := int((~result.muted).sum())) < result.updates:
+            print(f"Judged at {scored:,} of {result.updates:,} updates; raise metrics_hz for more.")

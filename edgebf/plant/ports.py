@@ -27,6 +27,10 @@ class Ports:
     plane_deg: float | None = None  # t, where it had to be found
     imbalance_db: float | None = None  # what is left of the power balance at that t
 
+    def summary(self) -> dict[str, float | None]:
+        """What the power balance found, as JSON values."""
+        return {"plane_deg": self.plane_deg, "imbalance_db": self.imbalance_db}
+
     def accepted(self, incident: Phasors) -> Reals:
         """The power (K,) of incident waves (K, P) that is not reflected into any port."""
         reflected = incident @ self.scattering.T

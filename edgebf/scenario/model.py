@@ -13,7 +13,7 @@ from edgebf.base.strict_json import parse_json
 from edgebf.base.times import parse_time
 from edgebf.scenario.amplifier import AmplifierSpec
 from edgebf.scenario.array import ArraySpec
-from edgebf.scenario.base import Section
+from edgebf.scenario.base import FilePath, Section
 from edgebf.scenario.beam import BeamSpec, Taper
 from edgebf.scenario.beamformer import BeamformerSpec
 from edgebf.scenario.feedback import FeedbackSpec
@@ -53,6 +53,9 @@ class Scenario(Section):
     impairments: ImpairmentsSpec = Field({}, validate_default=True)
     feedback: FeedbackSpec = Field({}, validate_default=True)
     beamformer: BeamformerSpec = Field({}, validate_default=True)
+    network_file: FilePath | None = Field(
+        None, description="A saved network to start from, as --network gives."
+    )
     link: LinkSpec | None = None
     requirements: tuple[Requirement, ...] = Field((), max_length=100, description="A miss exits with 1.")
     seed: int = Field(1, ge=0, lt=2**63, description="Fixes the plant's errors and the noise.")

@@ -97,9 +97,10 @@ def sweep_backoff(
     tracker, runs = Tracker(scenario), []
     for done, point in enumerate(points.values()):
         progress("Building the controllers", done / len(points))
-        runs.append(Run(point, tracker.open_loop(point)))
+        runs.append(Run(point, tracker.open_loop(point), progress=progress))
     return BackoffSweep(scenario, dict(zip(points, tracker.fly(runs, progress=progress), strict=True)))
 
 
 def _open_loop_passed(result: TrackResult) -> bool:
-    return all(judge(wanted, result.open_loop[wanted.metric]).met for wanted in result.scenario.requirements)
+    wanted = result.scenario.requirements
+    return all(judge(each, result.open_loop[each.metric], result.muted).met for each in wanted)

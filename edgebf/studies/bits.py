@@ -14,6 +14,7 @@ from edgebf.studies.study import HEADLINE, LIMIT, OPEN_LOOP, TRACKED, Row, flatt
 from edgebf.tracking import TrackResult
 from edgebf.tracking.result import statistics
 from edgebf.tracking.run import Run
+from edgebf.tracking.start import starting_network
 from edgebf.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -118,7 +119,8 @@ def sweep_bits(
     progress("Finding the pass", 0.0)
     tracker = Tracker(scenario)
     open_loop = tracker.open_loop(scenario)
-    in_floats = Run(scenario.replace({"beamformer.format": "float32"}), open_loop, network)
+    start = starting_network(scenario, network, progress)
+    in_floats = Run(scenario.replace({"beamformer.format": "float32"}), open_loop, start)
     sweep = BitsSweep(scenario, tracker.fly([in_floats], progress=progress)[0], {}, max_loss_db)
 
     def fly(some: Sequence[int]) -> None:
@@ -126,7 +128,7 @@ def sweep_bits(
         for bits in some:
             progress(f"Building {bits} bits", len(runs) / len(some))
             narrowed = scenario.replace({"beamformer.format": f"int{bits}"})
-            runs.append(Run(narrowed, open_loop, network, partial(Controller, watch=True)))
+            runs.append(Run(narrowed, open_loop, start, partial(Controller, watch=True)))
         sweep.results.update(
             zip(some, tracker.fly(runs, score_open_loop=False, progress=progress), strict=True)
         )

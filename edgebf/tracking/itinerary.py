@@ -19,18 +19,19 @@ MOST_UPDATES = 100_000_000
 MOST_SCORED_STEPS = 1_000_000
 CURRENTS_PER_LEG = 1 << 17  # updates x elements
 _ROUNDING = 1e-7  # of a step
+_INTO_A_GAP_S = 1e-5  # a gap's first instant still belongs to the satellite before it
 
 
 @dataclass(frozen=True, eq=False)
 class Leg:
-    """Consecutive updates, of which some are scored."""
+    """Consecutive updates in which a satellite is served. Some of them are scored."""
 
-    first: int  # how many updates came before
+    share_done: tuple[float, float]  # of the pass, at the leg's start and end
     seconds: Reals
     boresight: Reals  # where the controller believes the satellite is
     nominal: Phasors  # (1 or updates, P)
     scored: NDArray[np.bool_]
-    rows: slice  # where the scored steps stand among the pass's
+    rows: NDArray[np.intp]  # where the scored updates stand among the pass's steps
 
     def at_scored(self, values: Phasors) -> Phasors:
         """The scored steps' rows of an array that has one for each update, or one for all."""
@@ -39,7 +40,7 @@ class Leg:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """A leg's scored steps."""
+    """The true geometry and the ideal beam at a leg's scored steps."""
 
     look: Look
     aim: Aim  # its ideal beam points at the true satellite, so that errors of attitude and timing count
@@ -47,48 +48,54 @@ class Truth:
 
 
 class Itinerary:
-    """The updates of one pass. Update `i` comes `i / update_hz` seconds after the rise."""
+    """The updates of one pass. Update `i` comes `i / update_hz` seconds after the start.
+
+    Updates are scored at `metrics_hz`, and also where the beam is likely to be at its worst: first after each
+    handover and each failure. Every gap in coverage has a step too, however short it is.
+    """
 
     def __init__(self, scenario: Scenario, array: Array, flown: Pass) -> None:
         self.scenario, self.array, self.flown = scenario, array, flown
-        self._share_scored = scenario.scoring_hz / scenario.update_hz
-        self.updates = floor(flown.duration_s * scenario.update_hz + _ROUNDING) + 1
-        self.steps = floor((self.updates - 1) * self._share_scored + _ROUNDING) + 1
-        for key, count, what, limit in (
-            ("update_hz", self.updates, "updates", MOST_UPDATES),
-            ("metrics_hz", self.steps, "scored steps", MOST_SCORED_STEPS),
-        ):
-            if count > limit:
-                raise InputError(
-                    f"{scenario.source}: {key}: this pass would take {count:,} {what} and the limit is "
-                    f"{limit:,}; lower {key} or set duration_s"
-                )
-        require_gain(array, flown.sample(np.linspace(0, flown.duration_s, 501)).target, scenario.source)
+        self._ticks = floor(flown.duration_s * scenario.update_hz + _ROUNDING) + 1
+        self._refuse_past("update_hz", self._ticks, "updates", MOST_UPDATES)
+        self.seconds = self._scored_seconds()
+        """The time of each scored step."""
+        self.look = flown.sample(self.seconds)
+        """The line of sight at each."""
+        if not self.look.served.any():
+            raise InputError(f"{scenario.source}: update_hz: no update falls within a contact; raise it")
+        outline = flown.sample(flown.outline_s)
+        require_gain(array, outline.target[outline.served], scenario.source)
         self._shaper = Shaper(scenario, array, flown)
 
     @property
     def culmination_s(self) -> float:
-        """From the rise to the highest point."""
+        """From the start to the highest point."""
         return (self.flown.culmination - self.flown.aos).total_seconds()
 
     def legs(self) -> Iterator[Leg]:
-        """The whole pass, a bounded piece at a time."""
-        at_once, done = min(max(CURRENTS_PER_LEG // self.array.elements, 64), 8192), 0
-        for first in range(0, self.updates, at_once):
-            updates = np.arange(first - 1, min(first + at_once, self.updates))
-            ticks = np.floor(updates * self._share_scored + _ROUNDING)
-            seconds, scored = updates[1:] / self.scenario.update_hz, (np.diff(ticks) > 0) | (updates[1:] == 0)
-            rows = slice(done, done := done + int(scored.sum()))
-            boresight = self.flown.sample(seconds).boresight
-            yield Leg(first, seconds, boresight, self._shaper.weights(seconds), scored, rows)
+        """The whole pass but its gaps, a bounded piece at a time."""
+        at_once = min(max(CURRENTS_PER_LEG // self.array.elements, 64), 8192)
+        for first in range(0, self._ticks, at_once):
+            end = min(first + at_once, self._ticks)
+            seconds = np.arange(first, end) / self.scenario.update_hz
+            look = self.flown.sample(seconds)
+            seconds, boresight = seconds[look.served], look.boresight[look.served]
+            if not len(seconds):
+                continue
+            rows = np.minimum(np.searchsorted(self.seconds, seconds), len(self.seconds) - 1)
+            scored = self.seconds[rows] == seconds
+            nominal = self._shaper.weights(seconds, boresight)
+            share_done = first / self._ticks, end / self._ticks
+            yield Leg(share_done, seconds, boresight, nominal, scored, rows[scored])
 
     def truth(self, leg: Leg) -> Truth:
         """The line of sight at a leg's scored steps, and what they are scored against."""
         seconds, beam = leg.seconds[leg.scored], self.scenario.beam
-        look, later = self.flown.sample(seconds), self.flown.sample(seconds + 1 / self.scenario.update_hz)
+        look, later = self.flown.sample(seconds), self.flown.sample(seconds, 1 / self.scenario.update_hz)
         dark = {}
         if beam.nulls:
-            dark["null_depth_db"] = self._shaper.nulls(seconds)
+            dark["null_depth_db"] = self._shaper.nulls(seconds, look.boresight)
         if beam.geo_keep_out:
             dark["geo_arc_db"] = self._shaper.keep_out
         pairs = {name: (found.directions, found.active) for name, found in dark.items()}
@@ -97,3 +104,31 @@ class Itinerary:
         if not np.array_equal(look.target, look.boresight):
             steered = self.array.steer(look.boresight) * nominal
         return Truth(look, Aim(ideal, look.target, later.target, pairs), steered)
+
+    def _scored_seconds(self) -> Reals:
+        scenario, gaps_s = self.scenario, self.flown.gaps_s
+        share = scenario.scoring_hz / scenario.update_hz
+        steps = floor((self._ticks - 1) * share + _ROUNDING) + 1
+        self._refuse_past("metrics_hz", steps, "scored steps", MOST_SCORED_STEPS)
+        regular = np.maximum(np.ceil((np.arange(steps) - _ROUNDING) / share), 0)
+        events_s = [
+            *(contact.start_s for contact in self.flown.contacts),
+            *(gaps_s[:, 0] + _INTO_A_GAP_S),
+            *(
+                self.culmination_s if f.at_s == "culmination" else f.at_s
+                for f in scenario.impairments.failures
+            ),
+        ]
+        updates = np.union1d(regular, np.ceil(np.array(events_s) * scenario.update_hz - _ROUNDING)) + 0.0
+        seconds = updates[updates < self._ticks] / scenario.update_hz
+        first, last = (
+            np.searchsorted(seconds, edge) for edge in (gaps_s + np.array([1, -1]) * _INTO_A_GAP_S).T
+        )
+        return np.union1d(seconds, gaps_s[first >= last].mean(axis=1))
+
+    def _refuse_past(self, key: str, count: int, what: str, limit: int) -> None:
+        if count > limit:
+            raise InputError(
+                f"{self.scenario.source}: {key}: this pass would take {count:,} {what} and the limit is "
+                f"{limit:,}; lower {key} or set duration_s"
+            )

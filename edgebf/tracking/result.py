@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,17 @@ from edgebf.base.times import iso_time
 from edgebf.firmware_model.controller import Controller
 from edgebf.metrics import METRICS, Columns, Verdict, judge
 from edgebf.orbit import Pass
+from edgebf.plant import Plant
 from edgebf.scenario import Scenario
+from edgebf.tracking.start import Start
 
 
 @dataclass(frozen=True, eq=False)
 class Beams:
-    """Each scored step's excitations (K, P), in the amplifier's units, and directions (K, 3)."""
+    """Each scored step's excitations (K, P), in the amplifier's units, and directions (K, 3).
+
+    All is zero at a muted step.
+    """
 
     boresight: Reals  # the satellite, where the ideal beam points
     commanded_boresight: Reals  # where the controller believes it is
@@ -28,6 +34,8 @@ class Beams:
     radiated: Phasors
     ideal: Phasors
     open_loop: Phasors  # radiated with no correction
+    power: Reals  # (K,): what `radiated` carries, in saturated amplifiers; times its directivity it is EIRP
+    open_loop_power: Reals
     codes: NDArray[np.uint16]  # (K, 2P) for the weight chip, planar; (K, 0) without one
 
 
@@ -38,21 +46,38 @@ class TrackResult:
     scenario: Scenario
     array: Array
     flown: Pass
+    plant: Plant
+    start: Start  # what the controller started from
     controller: Controller  # as the pass left it
-    updates: int
-    steps: Columns  # seconds after the rise, the look angles and range, then the metrics
+    updates: int  # that were flown: none falls in a gap
+    satellites: NDArray[np.object_]  # the name of the one that is served at each step; "" if muted
+    muted: NDArray[np.bool_]  # whether each step lies in a gap in coverage, where its columns are NaN
+    steps: Columns  # seconds after the start, the look angles and range, then the metrics
     open_loop: Columns  # the same with no correction; empty if it was not scored
     beams: Beams | None
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
         """The scenario's requirements, judged."""
-        return [judge(wanted, self.steps[wanted.metric]) for wanted in self.scenario.requirements]
+        return [judge(wanted, self.steps[wanted.metric], self.muted) for wanted in self.scenario.requirements]
 
     @property
     def passed(self) -> bool:
         """Whether every requirement is met."""
         return all(verdict.met for verdict in self.verdicts)
+
+    @property
+    def failures(self) -> list[tuple[int, float]]:
+        """Each element that is dead or fails within the pass, with the seconds from which it is."""
+        times_s = np.maximum(self.plant.transmitter.fails_at_s, 0)
+        return [(int(p), float(times_s[p])) for p in np.flatnonzero(times_s <= self.flown.duration_s)]
+
+    def save_network(self, path: str | Path) -> None:
+        """Write the network as the pass left it."""
+        from edgebf.network_file import save_network
+
+        require_a_network(self.scenario)
+        save_network(path, self.controller.network(), self.scenario)
 
     def kept_beams(self) -> Beams:
         """The beams, for uses that cannot do without them."""
@@ -62,18 +87,38 @@ class TrackResult:
 
     def time_utc(self, step: int) -> str:
         """The time of a scored step."""
-        return iso_time(self.flown.aos + timedelta(seconds=float(self.steps["seconds"][step])))
+        return self._utc(self.steps["seconds"][step])
+
+    def _utc(self, seconds: float) -> str:
+        return iso_time(self.flown.aos + timedelta(seconds=float(seconds)))
 
     def describe(self) -> str:
-        """Two lines that say what was flown."""
+        """A few lines that say what was flown."""
         flown, beamformer = self.flown, self.scenario.beamformer
-        name = "".join(letter if letter.isprintable() else " " for letter in flown.name)
-        return (
-            f"{name}: rises {iso_time(flown.aos)}, {flown.duration_s:.0f} s, "
-            f"up to {flown.max_elevation_deg:.1f} deg\n"
+        lines = [
+            f"{flown.name}: starts {iso_time(flown.aos)}, {flown.duration_s:.0f} s, "
+            f"up to {flown.max_elevation_deg:.1f} deg",
             f"{self.array.elements} elements, {beamformer.algorithm} in {beamformer.format}, "
-            f"{self.updates:,} updates at {self.scenario.update_hz:g} Hz"
-        )
+            f"{self.updates:,} updates at {self.scenario.update_hz:g} Hz",
+            *self.notes(),
+        ]
+        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+    def notes(self) -> list[str]:
+        """What else a reader must know to take the figures rightly, a sentence each."""
+        told, notes = self.flown.summary(), []
+        if told["handovers"]:
+            notes.append(f"Handovers: {told['handovers']:,}, among {told['satellites']:,} satellites")
+        if told["gaps"]:
+            notes.append(
+                f"Gaps in coverage: {told['gaps']:,}, with the beam muted for {told['gap_s']:.1f} s in all; "
+                "medians and worst cases are of the other steps"
+            )
+        if told["left_out"]:
+            notes.append(f"Left out of the orbit file, as too old or decayed: {told['left_out']:,}")
+        if self.start.network is not None:
+            notes.append(self.start.describe())
+        return notes
 
     def summary(self) -> dict[str, Any]:
         """The pass as JSON values: each metric's median and worst, open loop's, and the verdicts."""
@@ -81,8 +126,13 @@ class TrackResult:
             "pass": self.flown.summary(),
             "algorithm": self.scenario.beamformer.algorithm,
             "format": self.scenario.beamformer.format,
+            "network": self.start.summary(),
+            "elements": self.flown.elements,
+            "ports": self.plant.ports and self.plant.ports.summary(),
+            "gaps": [{"start": self._utc(start), "end": self._utc(end)} for start, end in self.flown.gaps_s],
             "updates": self.updates,
             "steps": len(self.steps["seconds"]),
+            "muted_steps": int(self.muted.sum()),
             **statistics(self.steps),
             "open_loop": statistics(self.open_loop),
             "controller": self.controller.status(),
@@ -100,6 +150,12 @@ class TrackResult:
             ],
             "passed": self.passed,
         }
+
+
+def require_a_network(scenario: Scenario) -> None:
+    """Refuse to save the network of an algorithm that has none."""
+    if scenario.beamformer.algorithm == "open-loop":
+        raise InputError(f"{scenario.source}: beamformer.algorithm: open-loop learns no network to save")
 
 
 def statistics(columns: Columns) -> dict[str, dict[str, float | None]]:

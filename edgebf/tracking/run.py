@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from edgebf.base.arrays import Phasors
+from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.plant import Emission, Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.flight import Flight, Flown, build_design
 from edgebf.tracking.itinerary import Leg
+from edgebf.tracking.start import Start, starting_network
 
 ControllerFactory = Callable[[Design, Settings, Network | None], Controller]
 
@@ -43,12 +45,15 @@ class Run:
         self,
         scenario: Scenario,
         open_loop: OpenLoop,
-        network: Network | None = None,
+        network: Network | Start | None = None,
         controller: ControllerFactory = Controller,
+        progress: Progress = silent,
     ) -> None:
         self.scenario, self.open_loop, self.plant = scenario, open_loop, open_loop.plant
+        self.start = starting_network(scenario, network, progress)
+        progress("Building the controller", 0.0)
         design = build_design(scenario, self.plant.array)
-        self.controller = controller(design, scenario.beamformer.settings(), network)
+        self.controller = controller(design, scenario.beamformer.settings(), self.start.network)
         self._flight = Flight(self.controller, self.plant)
 
     def warm_up(self, leg: Leg, epochs: int) -> None:

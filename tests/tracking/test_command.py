@@ -1,6 +1,7 @@
 """`edgebf track` and its files."""
 
 import csv
+import hashlib
 import json
 
 import brute_force
@@ -40,10 +41,11 @@ def test_the_metrics_can_be_recomputed_from_the_files(edgebf, tmp_path):
         radiated, ideal, plain, target = (
             beams[key][7] for key in ("radiated", "ideal", "open_loop", "boresight")
         )
+        powers = beams["open_loop_power"][7], beams["power"][7]
     gratings = [np.array(offset) for offset in ([2, 0], [-2, 0], [0, 2], [0, -2])]
     expected = brute_force.metrics(array, radiated, ideal, target, gratings, 161)
-    fields = abs(brute_force.field(array, np.column_stack([plain, radiated]), target[None])[0])
-    expected["eirp_loss_db"] = 20 * np.log10(fields[0] / fields[1])
+    gains_db = [brute_force.directivity_dbi(array, beam, target) for beam in (plain, radiated)]
+    expected["eirp_loss_db"] = np.subtract(*(10 * np.log10(powers) + gains_db))
     for name, value in expected.items():
         assert float(steps[7][name]) == pytest.approx(
             value, abs=0.05 if "lobe" in name or "pattern" in name else 0.005
@@ -135,3 +137,29 @@ def test_an_interrupted_run_leaves_no_file(edgebf, tmp_path, monkeypatch):
     path = small_file(tmp_path)
     assert edgebf("track", "--pass", path, "--out", tmp_path / "out").status == 130
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_saved_network_is_named_in_the_result_and_flown_again_from_it(edgebf, tmp_path):
+    path, network, out = small_file(tmp_path), tmp_path / "kept" / "network.json", tmp_path / "out"
+    untrained = edgebf("track", "--pass", path, "--save-network", network, "--out", out, "--json").json()
+    assert untrained["network"] is None
+    assert [elements["NORAD_CAT_ID"] for elements in untrained["elements"]] == [25544]
+
+    small_file(tmp_path, feedback={"sensors": 0})
+    first = edgebf("track", "--pass", path, "--network", network, "--out", out, "--json").json()
+    assert first["pattern_error_db"]["median"] < first["open_loop"]["pattern_error_db"]["median"] - 10
+    digest = hashlib.sha256(network.read_bytes()).hexdigest()
+    assert first["network"].items() >= {"file": str(network), "sha256": digest}.items()
+    (tmp_path / "again.json").write_text(
+        json.dumps(json.loads((out / "summary.json").read_text())["scenario"])
+    )
+    assert edgebf("track", "--pass", tmp_path / "again.json", "--json").json() == first
+
+
+def test_a_network_is_never_saved_over_a_users_file_or_from_open_loop(edgebf, tmp_path):
+    path = small_file(tmp_path)
+    before = path.read_text()
+    assert edgebf("track", "--pass", path, "--save-network", path).status == 2
+    run = edgebf("track", "--pass", path, "--algorithm", "open-loop", "--save-network", tmp_path / "n.json")
+    assert run.status == 2 and "learns no network" in run.err
+    assert path.read_text() == before and not (tmp_path / "n.json").exists()

@@ -32,7 +32,7 @@ def air_masses(elevation_deg: Reals) -> Reals:
 
 def scan_loss_db(ideal_dbi: Reals, broadside_dbi: float) -> Reals:
     """The ideal directivity at broadside, or at its best if that is higher, less that along the pass."""
-    return float(np.fmax(broadside_dbi, ideal_dbi.max())) - ideal_dbi
+    return float(np.fmax.reduce(ideal_dbi, initial=broadside_dbi)) - ideal_dbi
 
 
 def eirp_dbw(scenario: Scenario, saturation_dbm: float | None, load: Reals, directivity_dbi: Reals) -> Reals:
@@ -50,13 +50,11 @@ def link_budget(
     saturation_dbm: float | None,
     load: Reals,
     directivity_dbi: Reals,
-    scan_loss_db: Reals,
 ) -> dict[str, Reals]:
     """Each line of the budget that the scenario gives enough for, by its metric's name."""
     budget = {
         "doppler_hz": doppler_hz(look.range_rate_km_s, scenario.frequency_hz),
         "path_loss_db": path_loss_db(look.range_km, scenario.frequency_hz),
-        "scan_loss_db": scan_loss_db,
     }
     link = scenario.link
     if link or saturation_dbm is not None or any(goal.metric == "eirp_dbw" for goal in scenario.requirements):

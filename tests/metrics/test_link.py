@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from edgebf.base.errors import InputError
+from edgebf.metrics.link import air_masses, doppler_hz, link_budget, path_loss_db, scan_loss_db
 from edgebf.orbit import find_pass
 from edgebf.scenario import load_scenario
-from edgebf.tracking.link import air_masses, doppler_hz, link_budget, path_loss_db, scan_loss_db
 
 
 @pytest.fixture
@@ -24,7 +24,6 @@ def budget(scenario, saturation_dbm, load=1.0, directivity_dbi=0.0):
         saturation_dbm=saturation_dbm,
         load=np.array([load]),
         directivity_dbi=np.array([directivity_dbi]),
-        scan_loss_db=np.zeros(1),
     )
     return {name: values[0] for name, values in lines.items()}
 
@@ -77,7 +76,7 @@ def test_eirp_and_the_atmosphere(reference):
 
 
 def test_without_a_power_only_the_geometry_is_given(reference):
-    assert set(budget(reference, None)) == {"doppler_hz", "path_loss_db", "scan_loss_db"}
+    assert set(budget(reference, None)) == {"doppler_hz", "path_loss_db"}
     with pytest.raises(InputError, match=r"amplifier.file: EIRP needs the output in dBm"):
         budget(reference.replace({"amplifier": {"file": "relative.csv"}, "link": {}}), None)
 

@@ -1,0 +1,64 @@
+"""The network that a flight starts from, and where it came from."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgebf.base.progress import Progress, silent
+from edgebf.firmware_model.design import Network
+from edgebf.scenario import Scenario
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """What the controller knows before its first update. The default is nothing."""
+
+    network: Network | None = None
+    file: Path | None = None
+    sha256: str | None = None  # of the file, as it was read
+    factory: bool = False  # whether it comes from a calibration that was simulated for this flight
+
+    def summary(self) -> dict[str, Any] | None:
+        """As JSON values; None without a network."""
+        if self.network is None:
+            return None
+        return {
+            "source": "factory" if self.factory else "file" if self.file else "python",
+            "file": str(self.file) if self.file else None,
+            "sha256": self.sha256,
+            "neurons": len(self.network.variances),
+        }
+
+    def describe(self) -> str:
+        """In a sentence."""
+        if self.network is None:
+            return "Starts untrained"
+        if self.factory:
+            return "Starts from a simulated factory calibration, since no network was given"
+        return f"Starts from {self.file.name if self.file else 'a network given in Python'}"
+
+
+def starting_network(
+    scenario: Scenario, network: Network | Start | None = None, progress: Progress = silent
+) -> Start:
+    """The network that is given, or else that of `network_file`, or else a factory's if one is needed."""
+    if network is not None:
+        return network if isinstance(network, Start) else Start(network)
+    if (path := scenario.network_file) is not None:
+        from edgebf.network_file import load_network
+
+        return Start(load_network(path, scenario), path, hashlib.sha256(path.read_bytes()).hexdigest())
+    if needs_calibration(scenario):
+        from edgebf.calibration import calibrate
+
+        def calibrating(task: str, share: float) -> None:
+            progress(f"Simulating the factory calibration: {task.lower()}", share)
+
+        return Start(calibrate(scenario, progress=calibrating).network, factory=True)
+    return Start()
+
+
+def needs_calibration(scenario: Scenario) -> bool:
+    """Whether the controller cannot do what the scenario asks without a calibrated network."""
+    return scenario.beam.optimise and scenario.beamformer.algorithm != "open-loop"
