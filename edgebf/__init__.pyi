@@ -1,4 +1,5 @@
 from .antenna import Array, Cosine, Dipole, Isotropic, build_array, directivity_dbi, taper
+from .antenna.design import build_design
 from .base.errors import InputError
 from .beamformer import Batch, Beamformer, Learning
 from .calibration import (
@@ -42,7 +43,7 @@ from .surrogate.model_file import load_surrogate, save_surrogate
 from .surrogate.solver import solve_array
 from .surrogate.training import train_surrogate
 from .tracking import TrackResult, track
-from .tracking.flight import Flight, build_design
+from .tracking.flight import Flight
 
 __all__ = [
     "Array",

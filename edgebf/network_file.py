@@ -35,7 +35,7 @@ class Purpose:
     def of(cls, scenario: "Scenario") -> Self:
         """The purpose of a network that flies this scenario."""
         from edgebf.antenna import build_array
-        from edgebf.tracking.flight import build_design
+        from edgebf.antenna.design import build_design
 
         design = build_design(scenario, build_array(scenario))
         form: Form = "direct" if scenario.beamformer.algorithm in DIRECT else "correction"

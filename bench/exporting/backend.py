@@ -10,10 +10,10 @@ from pathlib import Path
 import numba
 
 from edgebf.antenna import build_array
+from edgebf.antenna.design import build_design
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.backend import CController
 from edgebf.scenario import load_scenario
-from edgebf.tracking.flight import build_design
 
 EPOCH = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
 ROUNDS, EPOCHS = 200, 200

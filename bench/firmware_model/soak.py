@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from edgebf.antenna import build_array
+from edgebf.antenna.design import build_design
 from edgebf.firmware_model.controller import Controller
 from edgebf.metrics import Aim, Scorer
 from edgebf.orbit import find_pass
 from edgebf.plant import Plant
 from edgebf.scenario import load_scenario
-from edgebf.tracking.flight import Flight, build_design
+from edgebf.tracking.flight import Flight
 
 SCENARIO = load_scenario(Path(__file__).parents[2] / "leo.json")
 UPDATES = 10_000_000

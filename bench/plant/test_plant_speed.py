@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import Array, build_array, radiated_power, taper
+from edgebf.antenna.design import build_design
 from edgebf.firmware_model.controller import Controller
 from edgebf.plant import Plant
 from edgebf.scenario import load_scenario
-from edgebf.tracking.flight import Flight, build_design
+from edgebf.tracking.flight import Flight
 
 REFERENCE_FILE = Path(__file__).parents[2] / "tests/data/reference.json"
 REFERENCE = load_scenario(REFERENCE_FILE)
@@ -24,7 +25,8 @@ import sys, time
 from pathlib import Path
 from edgebf.antenna import build_array
 from edgebf.firmware_model.controller import Controller
-from edgebf.tracking.flight import Flight, build_design
+from edgebf.antenna.design import build_design
+from edgebf.tracking.flight import Flight
 from edgebf.plant import Plant
 from edgebf.scenario import load_scenario
 scenario = load_scenario(Path(sys.argv[1]))

@@ -6,6 +6,7 @@ from math import isqrt
 import numpy as np
 
 from edgebf.antenna import Array, build_array
+from edgebf.antenna.design import build_design
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.beamformer import Batch, Beamformer
 from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgebf.antenna import Array, build_array
+from edgebf.antenna.design import build_design
 from edgebf.base.blas import one_blas_thread
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
@@ -19,7 +20,6 @@ from edgebf.calibration.recorded import most_rows
 from edgebf.firmware_model.design import Network, drive_limit
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
-from edgebf.tracking.flight import build_design
 
 MOST_ELEMENTS = 1024
 MOST_NEURONS = 64

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from edgebf.antenna import build_array
+from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress, silent
@@ -18,7 +19,6 @@ from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.export.targets import find_target
 from edgebf.scenario import Scenario
-from edgebf.tracking.flight import build_design
 
 
 def scenario_part(scenario: Scenario, network: Network | None = None) -> Part:

@@ -14,6 +14,7 @@ from typing import Any
 import cffi
 
 from edgebf.antenna import build_array
+from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress, silent
@@ -28,7 +29,6 @@ from edgebf.firmware_model.export.targets import find_target
 from edgebf.kernels.kernel import host_vector_bytes
 from edgebf.network_file import load_network
 from edgebf.scenario import load_scenario
-from edgebf.tracking.flight import build_design
 
 _NAME = "edgebf_runtime"
 _START = """

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.plant.draws import Stage, Stream, generator
-from edgebf.scenario.feedback import FeedbackSpec
+from edgebf.scenario.feedback import FULL_SCALE, FeedbackSpec
 from edgebf.scenario.values import Moment
 
-FULL_SCALE = 2.0  # of I and of Q: 6 dB above the ideal beam's peak
 _NOT_FINITE = np.array([np.nan, np.inf, -np.inf])
 
 
@@ -54,16 +53,7 @@ class Receiver:
             start_s = self._when(dropout.at_s)
             away = (seconds >= start_s) & (seconds < start_s + dropout.duration_s)
             lost[away], garbage[away] = True, complex(np.nan, np.nan)
-        return Disturbance(np.asarray(gain), self.noise(*shape), lost, garbage, _converter_step(spec))
-
-
-def effective_snr_db(spec: FeedbackSpec) -> float:
-    """The signal-to-noise ratio that the receiver's designer knows: thermal and quantisation noise."""
-    return spec.snr_db - float(10 * np.log10(1 + 10 ** (spec.snr_db / 10) * _converter_step(spec) ** 2 / 6))
-
-
-def _converter_step(spec: FeedbackSpec) -> float:
-    return 0.0 if spec.converter_bits is None else 2 * FULL_SCALE / 2.0**spec.converter_bits
+        return Disturbance(np.asarray(gain), self.noise(*shape), lost, garbage, spec.converter_step)
 
 
 def _garbage(uniform: Reals) -> Phasors:

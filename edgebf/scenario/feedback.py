@@ -1,9 +1,13 @@
 """The scenario's section on the feedback receiver."""
 
+import math
+
 from pydantic import Field
 
 from edgebf.scenario.base import Section
 from edgebf.scenario.values import MAX_SENSORS, Moment
+
+FULL_SCALE = 2.0  # of I and of Q: 6 dB above the ideal beam's peak
 
 
 class DropoutSpec(Section):
@@ -27,3 +31,13 @@ class FeedbackSpec(Section):
     phase_drift_deg_s: float = Field(0.0, ge=-3600, le=3600)
     delay_updates: int = Field(0, ge=0, le=64, description="Updates by which measurements come late.")
     converter_bits: int | None = Field(None, ge=2, le=32, description="Bits of each of I and Q.")
+
+    @property
+    def converter_step(self) -> float:
+        """What the converter's last bit stands for; 0 for an ideal converter."""
+        return 0.0 if self.converter_bits is None else 2 * FULL_SCALE / 2.0**self.converter_bits
+
+    @property
+    def effective_snr_db(self) -> float:
+        """The signal-to-noise ratio with the converter's rounding counted as noise."""
+        return -10 * math.log10(10 ** (-self.snr_db / 10) + self.converter_step**2 / 6)

@@ -6,15 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgebf.antenna import Array, Isotropic, scenario_taper
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.conversion import codings
-from edgebf.firmware_model.design import Design
 from edgebf.plant import Plant
 from edgebf.plant.draws import Stage
-from edgebf.plant.receiver import Receiver, effective_snr_db
-from edgebf.scenario import Scenario
+from edgebf.plant.receiver import Receiver
 from edgebf.tracking import loop
 
 if TYPE_CHECKING:
@@ -22,20 +19,6 @@ if TYPE_CHECKING:
 
 _WORK_AT_ONCE = 1 << 21  # elements x sensors x updates: bounds the noise held and the wait for Ctrl-C
 _BEFORE_THE_PASS_S = -1.0
-
-
-def build_design(scenario: Scenario, array: Array) -> Design:
-    """All that the controller is told about a scenario's hardware."""
-    feedback = scenario.feedback
-    return Design(
-        positions_wavelengths=array.positions_wavelengths,
-        nominal=scenario_taper(scenario, array).astype(complex),
-        element_field=None if isinstance(array.element, Isotropic) else array.element_field,
-        backoff_db=scenario.amplifier.backoff_db,
-        sensors=feedback.sensors,
-        snr_db=effective_snr_db(feedback),
-        delay_updates=feedback.delay_updates,
-    )
 
 
 @dataclass(frozen=True, eq=False)

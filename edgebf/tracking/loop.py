@@ -17,8 +17,9 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.firmware_model.conversion import Coding, pack, pack_direction, unpack, unpack_directions
 from edgebf.kernels.jit import jit
 from edgebf.plant.coupling import Coupling
-from edgebf.plant.receiver import FULL_SCALE, Disturbance
+from edgebf.plant.receiver import Disturbance
 from edgebf.plant.steps import Sensors, Transmitter, probe, radiate
+from edgebf.scenario.feedback import FULL_SCALE
 
 
 class Port(NamedTuple):

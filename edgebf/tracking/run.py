@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from edgebf.antenna.design import build_design
 from edgebf.base.arrays import Phasors
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.plant import Emission, Plant
 from edgebf.scenario import Scenario
-from edgebf.tracking.flight import Flight, Flown, build_design
+from edgebf.tracking.flight import Flight, Flown
 from edgebf.tracking.itinerary import Leg
 from edgebf.tracking.start import Start, starting_network
 

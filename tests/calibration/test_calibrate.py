@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import build_array
+from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
 from edgebf.calibration import Plan, calibrate, correct, plan_measurements, simulate_measurements
 from edgebf.calibration.hardware import KNOTS, HardwareModel
@@ -11,7 +12,6 @@ from edgebf.calibration.measurements import Probing
 from edgebf.calibration.plan import over_hemisphere
 from edgebf.plant import Plant
 from edgebf.tracking import track
-from edgebf.tracking.flight import build_design
 
 SMALL = {"array.rows": 4, "array.columns": 5}
 

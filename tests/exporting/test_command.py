@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import build_array
+from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
 from edgebf.firmware_model.controller import Controller
@@ -14,7 +15,6 @@ from edgebf.firmware_model.export.backend import CController
 from edgebf.firmware_model.export.binding import Binding
 from edgebf.network_file import save_network
 from edgebf.tracking import track
-from edgebf.tracking.flight import build_design
 
 
 @pytest.fixture

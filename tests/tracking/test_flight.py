@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from plant_cases import phasors, plant, sky
 
+from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
-from edgebf.tracking.flight import Flight, build_design
+from edgebf.tracking.flight import Flight
 
 SMALL = {"rows": 2, "columns": 3}
 

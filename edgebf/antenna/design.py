@@ -1,0 +1,19 @@
+"""The nominal array, as the controller is told of it."""
+
+from edgebf.antenna import Array, Isotropic, scenario_taper
+from edgebf.firmware_model.design import Design
+from edgebf.scenario import Scenario
+
+
+def build_design(scenario: Scenario, array: Array) -> Design:
+    """All that the controller is told about a scenario's hardware."""
+    feedback = scenario.feedback
+    return Design(
+        positions_wavelengths=array.positions_wavelengths,
+        nominal=scenario_taper(scenario, array).astype(complex),
+        element_field=None if isinstance(array.element, Isotropic) else array.element_field,
+        backoff_db=scenario.amplifier.backoff_db,
+        sensors=feedback.sensors,
+        snr_db=feedback.effective_snr_db,
+        delay_updates=feedback.delay_updates,
+    )
