@@ -23,7 +23,8 @@ from .equalizer import (
 from .examples import example_text
 from .exporting import export_library
 from .firmware_model.controller import Controller
-from .firmware_model.design import Design, Network, Settings, WeightHardware
+from .firmware_model.design import Design, Network, Settings
+from .kernels.tracking.chip import WeightHardware
 from .network_file import load_network, save_network
 from .orbit import Pass, find_pass, find_passes
 from .outputs import write_study, write_track

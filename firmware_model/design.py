@@ -5,22 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.kernels.tracking.chip import WeightHardware
 
 Algorithm = Literal["cmm-rbf", "cmm-rbf-direct", "nlms", "nlms-direct", "lms", "open-loop"]
 DIRECT = ("cmm-rbf-direct", "nlms-direct", "lms")  # these learn the steering too
 WITHOUT_NEURONS = ("nlms", "nlms-direct", "lms")
 Rule = Literal["adaptive", "paper"]
-
-
-@dataclass(frozen=True)
-class WeightHardware:
-    """The chip that applies the weights. Its full scale is the drive limit."""
-
-    kind: Literal["polar", "iq", "adar1000"]
-    phase_bits: int = 6
-    attenuator_bits: int = 6
-    attenuator_step_db: float = 0.5
-    iq_bits: int = 8
 
 
 @dataclass(frozen=True)

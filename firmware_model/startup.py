@@ -8,7 +8,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Design, Network, Settings, drive_limit
 from edgebf.firmware_model.state import Mode, state_layout
-from edgebf.firmware_model.weight_chips import chip_error_power, chip_for
+from edgebf.firmware_model.weight_chips import chip_error_power, chip_values
 from edgebf.kernels.formats import FORMATS, Format, Signal
 from edgebf.kernels.layout import Buffer, allocate
 from edgebf.kernels.tracking.sizes import CENTRE, PATTERN_NODES, WEIGHT, Sizes
@@ -57,7 +57,7 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         pattern=("isotropic", "common", "individual")[min(patterns, 2)],
         position=Signal.covering("position", max(np.abs(design.positions_wavelengths).max(), 15), long=True),
         delay=design.delay_updates,
-        chip=chip_for(settings.weights),
+        chip=settings.weights,
         watch=watch,
     )
 
@@ -181,6 +181,7 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         "least_loss": 256.0,
         "boresight": [0.0, 0.0, 1.0],
         "nominal": design.nominal,
+        **chip_values(design, sizes, limit),
         **_steps(settings, sizes, _UNTRAINED_ERROR * whole_error / (noise + chip_noise)),
     }
     layout = state_layout(sizes, number_format(settings))

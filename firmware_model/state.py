@@ -7,6 +7,7 @@ from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.layout import Layout
 from edgebf.kernels.neurons import ACTIVATION, REMOTENESS
 from edgebf.kernels.tracking import sizes as signals
+from edgebf.kernels.tracking.codes import add_chip_fields
 from edgebf.kernels.tracking.feedback import MEMORY
 from edgebf.kernels.tracking.sizes import PATTERN_NODES, SWEEP, Sizes
 
@@ -102,8 +103,7 @@ def state_layout(sizes: Sizes, number_format: Format) -> Layout:
     add("steer", signals.STEERING, elements, complex=True)
     add("currents", signals.CURRENT, elements, complex=True)
     add("overshoot", signals.CURRENT, elements, complex=True)
-    if sizes.chip:
-        add("codes", None, 2, elements)
+    add_chip_fields(layout, sizes)
     if sizes.sensors:
         add("probes", signals.DIRECTION, sizes.frames, 3, sizes.sensors)
         add("simulated", signals.MEASUREMENT, sizes.sensors, complex=True)

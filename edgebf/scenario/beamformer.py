@@ -1,26 +1,13 @@
 """The scenario's section on the controller and its weight chip."""
 
-from typing import Literal
-
 from pydantic import Field, field_validator
 
-from edgebf.firmware_model.design import Algorithm, Rule, Settings, WeightHardware
+from edgebf.firmware_model.design import Algorithm, Rule, Settings
 from edgebf.scenario.base import Section, suggest
+from edgebf.scenario.weights import WeightsSpec
 
 FORMATS = ("float64", "float32", "q31", "q15")
 WORD_LENGTHS = tuple(f"int{bits}" for bits in range(8, 33))
-
-
-class WeightsSpec(Section):
-    """The chip that applies the weights."""
-
-    kind: Literal["polar", "iq", "adar1000"] = Field(description="Phase and attenuation, I and Q, or a part.")
-    phase_bits: int = Field(WeightHardware.phase_bits, ge=1, le=15, description="For polar.")
-    attenuator_bits: int = Field(WeightHardware.attenuator_bits, ge=0, le=10, description="For polar.")
-    attenuator_step_db: float = Field(
-        WeightHardware.attenuator_step_db, ge=0.01, le=6, description="For polar."
-    )
-    iq_bits: int = Field(WeightHardware.iq_bits, ge=2, le=16, description="For iq, with the sign.")
 
 
 class BeamformerSpec(Section):
@@ -51,5 +38,5 @@ class BeamformerSpec(Section):
 
     def settings(self) -> Settings:
         """These choices as the controller takes them."""
-        hardware = WeightHardware(**dict(self.weights)) if self.weights else None
+        hardware = self.weights.hardware() if self.weights else None
         return Settings(**{**dict(self), "weights": hardware})

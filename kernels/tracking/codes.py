@@ -4,11 +4,15 @@ import cmath
 import math
 
 from edgebf.kernels.complex import Complex
+from edgebf.kernels.flow import blocks
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import divide, exp2_negative, from_int, log2, phasor
 from edgebf.kernels.lanes import Int
+from edgebf.kernels.layout import Layout
+from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
-from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, SHARE, STEERING, Chip
+from edgebf.kernels.tracking.chip import WeightHardware
+from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, SHARE, STEERING, Sizes
 
 _OCTAVES = Signal("", 256.0, long=True)
 _DB_AN_OCTAVE = 10 * math.log10(2)  # of power
@@ -32,7 +36,7 @@ def _phase_code(current: Complex, bits: int) -> Int:
     return code
 
 
-def _polar(chip: Chip, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
+def _polar(chip: WeightHardware, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
     deepest, octaves_a_step = (1 << chip.attenuator_bits) - 1, chip.attenuator_step_db / _DB_AN_OCTAVE
     octaves = 2 * log2(full_scale, _OCTAVES) - log2(current.fit(GRADIENT).power(), _OCTAVES)
     attenuation = (octaves * (1 / octaves_a_step)).split()[0].max(0).min(deepest)
@@ -42,7 +46,7 @@ def _polar(chip: Chip, current: Complex, full_scale: Real) -> tuple[Complex, Int
     return phasor(turns, STEERING) * amplitude, phase, attenuation
 
 
-def _cartesian(chip: Chip, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
+def _cartesian(chip: WeightHardware, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
     middle = 1 << chip.iq_bits - 1
     top = middle - 1
     i, q = (
@@ -53,7 +57,20 @@ def _cartesian(chip: Chip, current: Complex, full_scale: Real) -> tuple[Complex,
     return Complex(from_int(i, top) * step, from_int(q, top) * step), i + middle, q + middle
 
 
-def quantise(chip: Chip, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
-    """What the chip gives, then its codes: phase and attenuation, or I and Q in offset binary."""
-    given, first, second = (_cartesian if chip.iq_bits else _polar)(chip, current, full_scale)
-    return given.fit(CURRENT), first, second
+def add_chip_fields(layout: Layout, sizes: Sizes) -> None:
+    """Append what the chip's kernels keep in the state."""
+    if sizes.chip:
+        layout.add("codes", None, 2, sizes.elements)
+
+
+def choose_codes(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
+    """Store the codes for the stored currents, and replace those with what the chip really gives.
+
+    The codes are phase and attenuation, or I and Q in offset binary.
+    """
+    nearest = _cartesian if chip.kind == "iq" else _polar
+    for block in blocks(sizes.elements):
+        given, state.codes[0, block], state.codes[1, block] = nearest(
+            chip, state.currents[block], state.drive_limit[()]
+        )
+        state.currents[block] = block.trim(given.fit(CURRENT))

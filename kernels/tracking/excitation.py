@@ -8,7 +8,7 @@ from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum
 from edgebf.kernels.tracking import network
-from edgebf.kernels.tracking.codes import quantise
+from edgebf.kernels.tracking.codes import choose_codes
 from edgebf.kernels.tracking.probes import choose_probes
 from edgebf.kernels.tracking.sizes import CURRENT, ERROR, SHARE, Sizes
 from edgebf.kernels.tracking.steering import steer
@@ -45,13 +45,12 @@ def excite(state: Record, sizes: Sizes, count: Int) -> Flag:
             state.overshoot[block] = wanted * cut
             limited.set(Int.of(1))
         weight = (wanted + state.overshoot[block]).fit(CURRENT)
-        current = (weight * phases).fit(CURRENT)
-        if sizes.chip:
-            current, state.codes[0, block], state.codes[1, block] = quantise(sizes.chip, current, limit)
-        state.currents[block] = block.trim(current)
+        state.currents[block] = block.trim((weight * phases).fit(CURRENT))
         if sizes.direct:
             commanded.add(weight)
             nominal.add(state.nominal[block])
+    if sizes.chip:
+        choose_codes(state, sizes, sizes.chip)
     bit = limited.get() > 0
     state.strain[()] = how_often(state.strain[()], bit, _STRAIN_RATE)
     if sizes.sensors:

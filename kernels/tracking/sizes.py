@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edgebf.kernels.formats import Signal
+from edgebf.kernels.tracking.chip import WeightHardware
 
 DIRECTION = Signal("direction", 1.0)
 STEERING = Signal("steering", 2.0)
@@ -23,16 +24,6 @@ NEAR, RIM, SWEEP = range(3)  # the groups of probes
 
 
 @dataclass(frozen=True)
-class Chip:
-    """A weight chip: phase shifters with attenuators, or I/Q modulators if `iq_bits` is not 0."""
-
-    phase_bits: int = 0
-    attenuator_bits: int = 0
-    attenuator_step_db: float = 0.0
-    iq_bits: int = 0
-
-
-@dataclass(frozen=True)
 class Sizes:
     """All that the tracking kernels are specialised on. Everything else is data in the state."""
 
@@ -47,7 +38,7 @@ class Sizes:
     pattern: Literal["isotropic", "common", "individual"]
     position: Signal
     delay: int
-    chip: Chip | None
+    chip: WeightHardware | None
     watch: bool  # count saturations and peaks
 
     @property

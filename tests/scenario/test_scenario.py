@@ -9,7 +9,8 @@ from damage import damaged
 
 from edgebf.base.errors import InputError
 from edgebf.examples import EXAMPLES, example_text
-from edgebf.firmware_model.design import Settings, WeightHardware
+from edgebf.firmware_model.design import Settings
+from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.metrics import METRICS
 from edgebf.scenario import Scenario, load_scenario, scenario_schema
 from edgebf.scenario.beamformer import BeamformerSpec
