@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.kernels.formats import fixed_word
 from edgebf.kernels.jit import jit
 
 Coding = NDArray[np.float64]
@@ -19,14 +20,12 @@ def codings(lsb: Mapping[str, float], dtype: np.dtype[Any], largest: int) -> lis
     return [np.array([lsb[name], *limits], float) for name in ("direction", "current", "measurement")]
 
 
+_fixed_word = jit(fixed_word, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
 @jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 def _raw(value: float, code: Coding) -> float:
-    """`Format.encode`, for one value."""
-    if code[1] == 0:
-        return value
-    whole, largest = np.floor(value / code[0] + 0.5), code[1]
-    clipped: float = -largest if whole < -largest else largest if whole > largest else whole
-    return clipped if value - value == 0 else code[2]
+    return _fixed_word(value, code[0], code[1], code[2]) if code[1] else value
 
 
 @jit(_nrt=False, no_cfunc_wrapper=True)

@@ -23,6 +23,15 @@ class Signal:
         return cls(name, 2.0 ** math.frexp(largest)[1], long)
 
 
+def fixed_word(value: Any, lsb: float, largest: float, missing: float) -> Any:
+    """A value rounded and saturated. Integers have no NaN or infinity: `missing` stands for them.
+
+    It takes NumPy arrays, and single numbers in compiled code.
+    """
+    finite = np.isfinite(value)
+    return finite * np.fmin(np.fmax(np.floor(value / lsb + 0.5), -largest), largest) + (1 - finite) * missing
+
+
 @dataclass(frozen=True)
 class Format:
     """How a kernel holds its real numbers."""
@@ -60,13 +69,13 @@ class Format:
         return np.dtype(np.int16 if self.word_bits(signal) <= 16 else np.int32)
 
     def encode(self, signal: Signal, values: ArrayLike) -> NDArray[Any]:
-        """Real values as stored. Integers have no NaN: their most negative value stands for it."""
+        """Real values as stored."""
         dtype, reals = self.dtype(signal), np.asarray(values, dtype=np.float64)
         with np.errstate(over="ignore"):
             if not self.fixed:
                 return reals.astype(dtype)
-            raw = np.floor(reals / self.lsb(signal) + 0.5).clip(-self.largest(signal), self.largest(signal))
-        return np.where(np.isfinite(reals), raw, np.iinfo(dtype).min).astype(dtype)
+            words = fixed_word(reals, self.lsb(signal), self.largest(signal), np.iinfo(dtype).min)
+        return np.asarray(words).astype(dtype)
 
     def decode(self, signal: Signal, raw: ArrayLike) -> NDArray[np.float64]:
         """What stored values stand for."""
