@@ -1,7 +1,7 @@
 """A controller flown against a plant, which it sees only through its measurements."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,16 +9,29 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.conversion import codings
+from edgebf.firmware_model.design import Design
 from edgebf.plant import Plant
 from edgebf.plant.draws import Stage
 from edgebf.plant.receiver import Receiver
 from edgebf.tracking import loop
 
-if TYPE_CHECKING:
-    from edgebf.firmware_model.controller import Controller
-
 _WORK_AT_ONCE = 1 << 21  # elements x sensors x updates: bounds the noise held and the wait for Ctrl-C
 _BEFORE_THE_PASS_S = -1.0
+
+
+class Flyable(Protocol):
+    """A controller as the flight loop sees it: C functions, their state, and how they write numbers."""
+
+    design: Design
+    state: NDArray[np.uint8]
+    dtype: np.dtype[Any]  # of directions, currents and measurements
+    largest: int  # where fixed point saturates
+    lsb: dict[str, float]  # what a raw 1 stands for in a "direction", a "current" and a "measurement"
+    has_codes: bool
+
+    @property
+    def addresses(self) -> dict[str, int]:
+        """Where `point`, `shape`, `currents`, `update` and, with a weight chip, `codes` are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +41,13 @@ class Flown:
     currents: Phasors  # (K, P), in units of the strongest nominal current
     radiated: Phasors  # (K, P), in the amplifier's units
     codes: NDArray[np.uint16] | None  # (K, 2P), planar, if the controller drives a weight chip
+    measurements: Phasors  # (K, Q): what `update` was given, so that the calls can be replayed
 
 
 class Flight:
     """One run of a controller on a plant. Flights that share a plant meet the same noise."""
 
-    def __init__(self, controller: "Controller", plant: Plant) -> None:
+    def __init__(self, controller: Flyable, plant: Plant) -> None:
         design = controller.design
         elements, sensors = len(design.nominal), design.sensors
         if elements != plant.array.elements:
@@ -94,6 +108,7 @@ class Flight:
         has_codes = self.controller.has_codes
         currents, radiated = np.empty((count, elements), complex), np.empty((count, elements), complex)
         codes = np.empty((count, 2 * elements * has_codes), np.uint16)
+        measurements = np.empty((count, sensors), complex)
         hardware = (plant.transmitter, plant.coupling, plant.sensors)
         cost = (elements + 32) * (sensors + 8) + plant.coupling.transposed.size // 16
         at_once = max(_WORK_AT_ONCE // cost, 1)
@@ -106,13 +121,13 @@ class Flight:
                 places[part],
             )
             disturbance = receiver.disturbance(orders[0], sensors)
-            kept = (currents, radiated, codes)
+            kept = (currents, radiated, codes, measurements)
             loop.run(self._port, hardware, disturbance, self._work, self._updates, orders, kept)
             self._updates += len(orders[0])
-        return Flown(currents, radiated, codes if has_codes else None)
+        return Flown(currents, radiated, codes if has_codes else None, measurements)
 
 
-def _port(controller: "Controller", elements: int, sensors: int) -> loop.Port:
+def _port(controller: Flyable, elements: int, sensors: int) -> loop.Port:
     dtype, addresses = np.dtype(controller.dtype), controller.addresses
     direction, current, measurement = codings(controller.lsb, dtype, controller.largest)
     return loop.Port(

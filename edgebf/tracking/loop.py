@@ -91,7 +91,7 @@ def run(
     work: Work,
     updates_before: int,
     orders: tuple[Reals, Reals, Phasors, NDArray[np.int64]],
-    kept: tuple[Phasors, Phasors, NDArray[np.uint16]],
+    kept: tuple[Phasors, Phasors, NDArray[np.uint16], Phasors],
 ) -> None:
     """Fly one update for each row of the orders: time, boresight, nominal weights and where to keep it.
 
@@ -99,7 +99,7 @@ def run(
     """
     transmitter, coupling, sensors = plant
     seconds, boresights, nominal, places = orders
-    kept_currents, kept_radiated, kept_codes = kept
+    kept_currents, kept_radiated, kept_codes, kept_measurements = kept
     state, inbox, outbox, probes = port.state, port.inbox, port.outbox, port.probes
     currents, radiated, directions, fields, for_radiate, for_probe, pipeline = work
     elements, count = currents.shape[1], fields.shape[1]
@@ -125,5 +125,8 @@ def run(
             unpack_directions(probes, port.direction, directions[0])
             probe(sensors, radiated, directions, fields, for_probe)
             _receive(disturbance, k, fields[0], pipeline[(updates_before + k) % len(pipeline)])
-            pack(pipeline[(updates_before + k + 1) % len(pipeline)], port.measurement, inbox)
+            arrived = pipeline[(updates_before + k + 1) % len(pipeline)]
+            for q in range(count if place >= 0 else 0):
+                kept_measurements[place, q] = arrived[q]
+            pack(arrived, port.measurement, inbox)
             _call(port.update, (state, inbox))
