@@ -13,6 +13,7 @@ from edgebf.firmware_model import conversion, startup
 from edgebf.firmware_model.calls import CALLS
 from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
+from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 
@@ -34,7 +35,7 @@ class Controller:
         watch: bool = False,
     ) -> None:
         self.design, self.settings = design, settings or Settings()
-        self.format = startup.number_format(self.settings)
+        self.format = FORMATS[self.settings.format]
         self.sizes = startup.sizes_for(design, self.settings, network, watch and self.format.fixed)
         self.layout = state_layout(self.sizes, self.format)
         self.state = startup.initial_state(design, self.settings, self.sizes, network)

@@ -2,15 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from numbers import Integral, Real
+from typing import Literal, get_args
+
+import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.tracking.chip import WeightHardware
 
 Algorithm = Literal["cmm-rbf", "cmm-rbf-direct", "nlms", "nlms-direct", "lms", "open-loop"]
 DIRECT = ("cmm-rbf-direct", "nlms-direct", "lms")  # these learn the steering too
 WITHOUT_NEURONS = ("nlms", "nlms-direct", "lms")
 Rule = Literal["adaptive", "paper"]
+Origin = Literal["measured", "simulated"]
+MOST_DRIVE_DB = 10.0  # what the currents' fixed-point range has room for
+
+
+def _require_finite(owner: object, *names: str) -> None:
+    for name in names:
+        if (values := getattr(owner, name)) is not None and not np.isfinite(values).all():
+            raise InputError(f"{type(owner).__name__}.{name}: holds a number that is not finite")
+
+
+def _require_within(owner: object, name: str, low: float, high: float, whole: bool = False) -> None:
+    value = getattr(owner, name)
+    if value is not None and not (isinstance(value, Integral if whole else Real) and low <= value <= high):
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"{type(owner).__name__}.{name}: {value!r} is not {kind} from {low:g} to {high:g}")
 
 
 @dataclass(frozen=True)
@@ -27,6 +47,23 @@ class Settings:
     drive_limit_db: float | None = None  # above the strongest nominal current
     weights: WeightHardware | None = None
 
+    def __post_init__(self) -> None:
+        for name, choices in (("algorithm", get_args(Algorithm)), ("rule", get_args(Rule))):
+            if getattr(self, name) not in choices:
+                raise InputError(
+                    f"Settings.{name}: {getattr(self, name)!r} is not one of {', '.join(choices)}"
+                )
+        if self.format not in FORMATS:
+            raise InputError(
+                f"Settings.format: {self.format!r} is not float64, float32, q31, q15 or int8 to int32"
+            )
+        if not isinstance(self.weights, WeightHardware | None):
+            raise InputError(f"Settings.weights: {self.weights!r} is not a WeightHardware")
+        _require_within(self, "neurons", 1, 256, whole=True)
+        _require_within(self, "drive_limit_db", 0, MOST_DRIVE_DB)
+        for name in ("eta_w", "eta_gamma", "eta_sigma"):
+            _require_within(self, name, 0, 2)
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -40,6 +77,27 @@ class Design:
     snr_db: float = 50.0
     delay_updates: int = 0
 
+    def __post_init__(self) -> None:
+        _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db")
+        _require_within(self, "sensors", 0, 256, whole=True)
+        _require_within(self, "delay_updates", 0, 64, whole=True)
+        if np.shape(self.positions_wavelengths) != (len(self.nominal), 3):
+            count = len(self.nominal)
+            raise InputError(f"Design: {count} nominal weights need positions of shape ({count}, 3)")
+        if not 0.5 <= np.abs(self.nominal).max(initial=0) <= 2:
+            raise InputError("Design.nominal: must be scaled so that the strongest is about 1")
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """What the built-in probes read from each channel when the array was calibrated."""
+
+    positions_wavelengths: Reals | None  # (R, 3); None for a calibration line, or probes that are ports
+    responses: Phasors  # (R, P): for a current of 1, on the scale of the probes' measurements
+
+    def __post_init__(self) -> None:
+        _require_finite(self, "positions_wavelengths", "responses")
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
@@ -50,6 +108,14 @@ class Network:
     centres: Phasors  # (N, inputs): 2 inputs in the correction form, P in the others
     variances: Phasors  # (N,)
     uncertainty: float | None = None  # mean squared error left in one element's current; None is untrained
+    covariance: Reals | None = None  # (1 + N, 1 + N): of one element's bias and weights, if learnt in flight
+    baseline: Baseline | None = None
+    origin: Origin | None = None  # of the hardware that it was learnt on, if that is known
+
+    def __post_init__(self) -> None:
+        _require_finite(self, "weights", "bias", "centres", "variances", "uncertainty", "covariance")
+        if np.any(np.real(self.variances) <= 0) or np.any(np.imag(self.variances) <= 0):
+            raise InputError("Network.variances: both parts of each must be above 0")
 
 
 def drive_limit(design: Design, settings: Settings) -> float:

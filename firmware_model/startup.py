@@ -9,20 +9,13 @@ from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Design, Network, Settings, drive_limit
 from edgebf.firmware_model.state import Mode, state_layout
 from edgebf.firmware_model.weight_chips import chip_error_power, chip_values
-from edgebf.kernels.formats import FORMATS, Format, Signal
+from edgebf.kernels.formats import FORMATS, Signal
 from edgebf.kernels.layout import Buffer, allocate
 from edgebf.kernels.tracking.sizes import CENTRE, PATTERN_NODES, WEIGHT, Sizes
 
-MOST_DRIVE_DB = 10.0  # what the currents' fixed-point range has room for
 _DEFAULT_NEURONS = 4
 _UNTRAINED_ERROR = 0.02  # the pattern error, -17 dB, that an uncorrected array is assumed to have
 _QUIETEST_NOISE = 1e-7
-
-
-def number_format(settings: Settings) -> Format:
-    if settings.format not in FORMATS:
-        raise InputError(f"format {settings.format!r} is not float64, float32, q31, q15 or int8 to int32")
-    return FORMATS[settings.format]
 
 
 def pattern_table(design: Design) -> Phasors | None:
@@ -33,7 +26,10 @@ def pattern_table(design: Design) -> Phasors | None:
     plane = np.stack(np.meshgrid(side, side, indexing="ij"), axis=-1).reshape(-1, 2)
     plane /= np.maximum(np.linalg.norm(plane, axis=1, keepdims=True) * (1 + 1e-9), 1)
     squared = np.sum(plane**2, axis=1, keepdims=True)
-    return np.asarray(design.element_field(np.hstack([2 * plane, 1 - squared]) / (1 + squared)), complex)
+    table = np.asarray(design.element_field(np.hstack([2 * plane, 1 - squared]) / (1 + squared)), complex)
+    if not np.isfinite(table).all():
+        raise InputError("Design.element_field: gives a number that is not finite")
+    return table
 
 
 def sizes_for(design: Design, settings: Settings, network: Network | None, watch: bool = False) -> Sizes:
@@ -119,12 +115,6 @@ def _steps(settings: Settings, sizes: Sizes, error_to_noise: float) -> dict[str,
 
 
 def _check(design: Design, settings: Settings, sizes: Sizes, network: Network) -> None:
-    if drive_limit(design, settings) > 10 ** (MOST_DRIVE_DB / 20):
-        raise InputError(f"beamformer.drive_limit_db: the most is {MOST_DRIVE_DB:g} dB")
-    if design.positions_wavelengths.shape != (sizes.elements, 3):
-        raise InputError(f"{sizes.elements} nominal weights need positions of shape ({sizes.elements}, 3)")
-    if not 0.5 <= np.abs(design.nominal).max(initial=0) <= 2:
-        raise InputError("the nominal weights must be scaled so that the strongest is about 1")
     inputs = sizes.elements if sizes.direct else 2
     shapes = network.weights.shape, network.bias.shape, network.centres.shape
     unwanted = sizes.neurons and settings.algorithm in WITHOUT_NEURONS
@@ -133,7 +123,7 @@ def _check(design: Design, settings: Settings, sizes: Sizes, network: Network) -
     parts = (network.weights, WEIGHT), (network.bias, WEIGHT), (network.centres, CENTRE)
     for values, signal in (*parts, (network.variances, sizes.variance)):
         largest = max(np.abs(part).max(initial=0) for part in (values.real, values.imag))
-        if number_format(settings).fixed and largest >= signal.limit:
+        if FORMATS[settings.format].fixed and largest >= signal.limit:
             raise InputError(
                 f"the network has a {signal.name} of {largest:.3g}, "
                 f"but {settings.format} holds only +-{signal.limit:g}"
@@ -184,7 +174,7 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         **chip_values(design, sizes, limit),
         **_steps(settings, sizes, _UNTRAINED_ERROR * whole_error / (noise + chip_noise)),
     }
-    layout = state_layout(sizes, number_format(settings))
+    layout = state_layout(sizes, FORMATS[settings.format])
     state = allocate(layout.nbytes)
     for name in values.keys() & layout.fields.keys():
         layout[name].write(state, np.asarray(values[name]))
