@@ -1,11 +1,14 @@
 """The tracking network: one input, the boresight, and so one vector of currents an update."""
 
+from collections.abc import Sequence
+
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, blocks, loop
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant, divide
 from edgebf.kernels.memory import Record
 from edgebf.kernels.neurons import gaussian, moved_centre, moved_variance, sensitivity
+from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, Sum
 from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, SHARE, SPREAD, Sizes
 
@@ -32,6 +35,12 @@ def _squares(offset: Complex) -> Complex:
     return offset.each(lambda part: part * part)
 
 
+def neuron_at(uv: Sequence[Real], centre: Sequence[Real], variance: Real) -> tuple[Real, Real]:
+    """One part of a correction-form neuron for a boresight: its activation, and the exponent in that."""
+    du, dv = uv[0] - centre[0], uv[1] - centre[1]
+    return gaussian(du * du + dv * dv, variance)
+
+
 def activate(state: Record, sizes: Sizes) -> None:
     """Store the hidden layer's output for the boresight."""
     if sizes.direct:
@@ -41,12 +50,13 @@ def activate(state: Record, sizes: Sizes) -> None:
                 total.add(_squares(_steering_offset(state, neuron, block)))
             state.distance[neuron] = total.total()
     for block in blocks(sizes.neurons):
+        variance = state.variances[block]
         if sizes.direct:
             distance = state.distance[block]
+            re, im = gaussian(distance.re, variance.re), gaussian(distance.im, variance.im)
         else:
-            distance = _squares(_uv_offset(state, 0, block)) + _squares(_uv_offset(state, 1, block))
-        variance = state.variances[block]
-        re, im = gaussian(distance.re, variance.re), gaussian(distance.im, variance.im)
+            uv, (u, v) = [state.boresight[0], state.boresight[1]], (state.centres[k, block] for k in (0, 1))
+            re, im = neuron_at(uv, (u.re, v.re), variance.re), neuron_at(uv, (u.im, v.im), variance.im)
         state.activation[block] = block.trim(Complex(re[0], im[0]))
         if sizes.moves_centres:
             state.remoteness[block] = block.trim(Complex(re[1], im[1]))
