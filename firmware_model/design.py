@@ -28,7 +28,9 @@ def _require_finite(owner: object, *names: str) -> None:
 
 def _require_within(owner: object, name: str, low: float, high: float, whole: bool = False) -> None:
     value = getattr(owner, name)
-    if value is not None and not (isinstance(value, Integral if whole else Real) and low <= value <= high):
+    if value is not None and not (
+        isinstance(value, Integral if whole else Real) and low <= float(value) <= high
+    ):
         kind = "a whole number" if whole else "a number"
         raise InputError(f"{type(owner).__name__}.{name}: {value!r} is not {kind} from {low:g} to {high:g}")
 
