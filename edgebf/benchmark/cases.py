@@ -17,7 +17,7 @@ from edgebf.kernels.paper import batch, epoch
 from edgebf.kernels.paper.layout import MSE
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
-from edgebf.tracking.flight import Flight, build_design
+from edgebf.tracking.flight import Flight
 from edgebf.tracking.timing import compiled, update_timer
 
 _BORESIGHT = np.array([0.36, 0.48, 0.8])
