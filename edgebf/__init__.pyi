@@ -24,6 +24,7 @@ from .examples import example_text
 from .exporting import export_library
 from .firmware_model.controller import Controller
 from .firmware_model.design import Design, Network, Settings
+from .fullwave.solver import solve_array
 from .kernels.tracking.chip import WeightHardware
 from .network_file import load_network, save_network
 from .orbit import Pass, find_pass, find_passes
@@ -41,7 +42,6 @@ from .surrogate.excite import solve_excitation
 from .surrogate.geometry import DipoleArray
 from .surrogate.model import Surrogate
 from .surrogate.model_file import load_surrogate, save_surrogate
-from .surrogate.solver import solve_array
 from .surrogate.training import train_surrogate
 from .tracking import TrackResult, track
 from .tracking.flight import Flight

@@ -1,1 +1,0 @@
-from edgebf.fullwave.solver import solve_array as solve_array
