@@ -78,6 +78,8 @@ class Design:
     sensors: int = 10
     snr_db: float = 50.0
     delay_updates: int = 0
+    crest_db: float = 0.0  # how far above its mean power the carrier drives the amplifiers; 0 for a tone
+    optimised: bool = False  # the network was trained with no drive above the taper's strongest
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db")
@@ -128,5 +130,5 @@ def drive_limit(design: Design, settings: Settings) -> float:
     """
     limit_db = settings.drive_limit_db
     if limit_db is None:
-        limit_db = min(max(design.backoff_db - 1.5, 0.0), 3.0)
+        limit_db = 0.0 if design.optimised else min(max(design.backoff_db - design.crest_db - 1.5, 0.0), 3.0)
     return float(10 ** (limit_db / 20))
