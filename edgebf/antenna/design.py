@@ -16,4 +16,5 @@ def build_design(scenario: Scenario, array: Array) -> Design:
         sensors=feedback.sensors,
         snr_db=feedback.effective_snr_db,
         delay_updates=feedback.delay_updates,
+        optimised=scenario.beam.optimise,
     )
