@@ -29,8 +29,6 @@ def write_plan(path: str | Path, plan: Plan) -> None:
     The probe goes round ring by ring, and all beams are measured at one position before it moves.
     """
     elements = plan.currents.shape[1]
-    if Path(path).is_file():
-        raise InputError(f"{path}: exists, and may hold measurements; remove it or choose another name")
     if len(plan) > most_rows(elements):
         raise InputError(
             f"{path}: {len(plan)} measurements of {elements} elements would pass the limit of "

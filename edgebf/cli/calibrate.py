@@ -44,12 +44,6 @@ def calibrate(
         raise InputError(
             "--recorded learns from all of a file, so it takes neither --plan nor --measurements"
         )
-    if (
-        out
-        and out.exists()
-        and any(given and given.exists() and out.samefile(given) for given in (pass_file, recorded))
-    ):
-        raise InputError(f"{out}: is an input, and would be overwritten by the network")
 
     from edgebf import calibration
     from edgebf.antenna import build_array
