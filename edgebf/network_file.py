@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.stored_file import StoredFile
-from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Network
+from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Baseline, Network, Origin
 
 if TYPE_CHECKING:
     from edgebf.scenario import Scenario
@@ -30,6 +30,7 @@ class Purpose:
     taper: Phasors | None = None  # (P,): the nominal weights before steering
     backoff_db: float | None = None
     settings: Mapping[str, Setting] = field(default_factory=dict)  # kept for the reader, never compared
+    optimised: bool = False  # trained on the beam's limits, so that it does not radiate the taper's pattern
 
     @classmethod
     def of(cls, scenario: "Scenario") -> Self:
@@ -40,7 +41,12 @@ class Purpose:
         design = build_design(scenario, build_array(scenario))
         form: Form = "direct" if scenario.beamformer.algorithm in DIRECT else "correction"
         return cls(
-            form, design.positions_wavelengths, scenario.frequency_hz, design.nominal, design.backoff_db
+            form,
+            design.positions_wavelengths,
+            scenario.frequency_hz,
+            design.nominal,
+            design.backoff_db,
+            optimised=scenario.beam.optimise,
         )
 
 
@@ -53,13 +59,17 @@ def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpos
         frequency_hz=purpose.frequency_hz,
         backoff_db=purpose.backoff_db,
         settings=dict(purpose.settings),
+        optimised=purpose.optimised,
+        origin=network.origin,
         uncertainty=network.uncertainty,
-        positions_wavelengths=[tuple(row) for row in purpose.positions_wavelengths.tolist()],
+        positions_wavelengths=_points(purpose.positions_wavelengths),
         taper=None if purpose.taper is None else _pairs(purpose.taper),
         variances=_pairs(network.variances),
         centres=[_pairs(row) for row in network.centres],
         bias=_pairs(network.bias),
         weights=[_pairs(row) for row in network.weights],
+        covariance=None if network.covariance is None else network.covariance.tolist(),
+        baseline=network.baseline and _StoredBaseline.fields_of(network.baseline),
     )
 
 
@@ -85,11 +95,20 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
         centres=_phasors(stored.centres, neurons, stored.inputs),
         variances=_phasors(stored.variances, neurons),
         uncertainty=stored.uncertainty,
+        covariance=None if stored.covariance is None else np.array(stored.covariance),
+        baseline=stored.baseline and stored.baseline.loaded(),
+        origin=stored.origin,
     )
     taper = None if stored.taper is None else _phasors(stored.taper, elements)
     positions = np.array(stored.positions_wavelengths)
     return network, Purpose(
-        stored.form, positions, stored.frequency_hz, taper, stored.backoff_db, stored.settings
+        stored.form,
+        positions,
+        stored.frequency_hz,
+        taper,
+        stored.backoff_db,
+        stored.settings,
+        stored.optimised,
     )
 
 
@@ -98,6 +117,8 @@ def _mismatches(stored: Purpose, wanted: Purpose) -> list[str]:
     faults = []
     if stored.form != wanted.form:
         faults.append(f"form: the {stored.form} form, not this algorithm's {wanted.form} form")
+    if stored.optimised != wanted.optimised:
+        faults.append(f"beam.optimise: {stored.optimised}, not {wanted.optimised}".lower())
     for name, unit, had, has in (
         ("frequency", "Hz", stored.frequency_hz, wanted.frequency_hz),
         ("back-off", "dB", stored.backoff_db, wanted.backoff_db),
@@ -121,12 +142,35 @@ def _mismatches(stored: Purpose, wanted: Purpose) -> list[str]:
 _Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 _Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
 _Pairs = Annotated[list[tuple[_Number, _Number]], Field(fail_fast=True)]
+_Points = Annotated[list[tuple[_Number, _Number, _Number]], Field(min_length=1, fail_fast=True)]
+_Row = Annotated[list[_Number], Field(fail_fast=True)]
+
+
+class _StoredBaseline(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, extra="forbid")
+
+    positions_wavelengths: _Points | None
+    responses: Annotated[list[_Pairs], Field(min_length=1, fail_fast=True)]
+
+    @staticmethod
+    def fields_of(baseline: Baseline) -> dict[str, object]:
+        positions = baseline.positions_wavelengths
+        return {
+            "positions_wavelengths": None if positions is None else _points(positions),
+            "responses": [_pairs(row) for row in baseline.responses],
+        }
+
+    def loaded(self) -> Baseline:
+        positions = self.positions_wavelengths
+        responses = _phasors(self.responses, len(self.responses), -1)
+        return Baseline(None if positions is None else np.array(positions), responses)
 
 
 class _Stored(StoredFile):
-    """Version 1. Complex numbers are [re, im]."""
+    """Complex numbers are [re, im]."""
 
     KIND = "network"
+    VERSION = 2
     LIMIT_MIB = 128
 
     form: Form
@@ -134,14 +178,19 @@ class _Stored(StoredFile):
     backoff_db: _Number | None
     settings: dict[str, Setting]
     uncertainty: Annotated[float, Field(ge=0, le=1e9)] | None
-    positions_wavelengths: Annotated[
-        list[tuple[_Number, _Number, _Number]], Field(min_length=1, fail_fast=True)
-    ]
+    positions_wavelengths: _Points
     taper: _Pairs | None
     variances: Annotated[list[tuple[_Positive, _Positive]], Field(fail_fast=True)]
     centres: Annotated[list[_Pairs], Field(fail_fast=True)]
     bias: _Pairs
     weights: Annotated[list[_Pairs], Field(fail_fast=True)]
+
+    # Since version 2. Version 1 wrote the same fields for a chamber's network as for a simulated one,
+    # so its origin stays unknown.
+    origin: Origin | None = None
+    optimised: bool = False
+    covariance: Annotated[list[_Row], Field(fail_fast=True)] | None = None
+    baseline: _StoredBaseline | None = None
 
     @property
     def inputs(self) -> int:
@@ -150,6 +199,8 @@ class _Stored(StoredFile):
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
         elements, neurons = len(self.positions_wavelengths), len(self.variances)
+        responses = self.baseline.responses if self.baseline else []
+        probes = self.baseline and self.baseline.positions_wavelengths
         for name, rows, size in (
             ("taper", [] if self.taper is None else [self.taper], elements),
             ("bias", [self.bias], elements),
@@ -157,6 +208,10 @@ class _Stored(StoredFile):
             ("a row of weights", self.weights, neurons),
             ("centres", [self.centres], neurons),
             ("a row of centres", self.centres, self.inputs),
+            ("covariance", [] if self.covariance is None else [self.covariance], 1 + neurons),
+            ("a row of covariance", self.covariance or [], 1 + neurons),
+            ("baseline.positions_wavelengths", [probes] if probes else [], len(responses)),
+            ("a row of baseline.responses", responses, elements),
         ):
             for row in rows:
                 if len(row) != size:
@@ -166,6 +221,10 @@ class _Stored(StoredFile):
 
 def _pairs(values: Phasors) -> list[tuple[float, float]]:
     return [(value.real, value.imag) for value in np.asarray(values, complex).tolist()]
+
+
+def _points(positions: Reals) -> list[tuple[float, ...]]:
+    return [tuple(row) for row in positions.tolist()]
 
 
 def _phasors(pairs: object, *shape: int) -> Phasors:

@@ -7,8 +7,9 @@ from damage import damaged
 
 from edgebf import network_file
 from edgebf.base.errors import InputError
-from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.design import Baseline, Network
 from edgebf.network_file import Purpose, load_network, read_network, save_network
+from edgebf.scenario import load_scenario
 
 PAIR = Purpose("correction", np.array([[-0.25, 0, 0], [0.25, 0, 0]]), 2.4e9, np.ones(2, complex), 10.0)
 
@@ -36,6 +37,31 @@ def test_a_network_comes_back_bit_for_bit(tmp_path, form, neurons, inputs):
     assert (stored.form, stored.settings, stored.taper) == (form, purpose.settings, None)
 
 
+@pytest.mark.parametrize("positions", [None, np.array([[2.5, 0, 1], [0, 2.5, 1]])])
+@pytest.mark.parametrize("origin", ["measured", "simulated"])
+def test_origin_covariance_and_baseline_are_kept(tmp_path, origin, positions):
+    baseline, covariance = Baseline(positions, np.array([[1j, 2], [3, -4j]])), np.array([[2, 0.5], [0.5, 1]])
+    network = replace(random_network(2, 1, 2), origin=origin, covariance=covariance, baseline=baseline)
+    save_network(tmp_path / "n", network, replace(PAIR, optimised=True))
+    loaded, purpose = read_network(tmp_path / "n")
+    assert (loaded.origin, purpose.optimised) == (origin, True)
+    np.testing.assert_array_equal(loaded.covariance, covariance)
+    np.testing.assert_array_equal(loaded.baseline.responses, baseline.responses)
+    np.testing.assert_array_equal(loaded.baseline.positions_wavelengths, positions)
+
+
+def test_a_network_calibrated_by_release_0_1_0_opens_whole_and_its_origin_is_unknown(data, tmp_path):
+    scenario = load_scenario(data / "reference.json").replace({"array.rows": 2, "array.columns": 2})
+    network = load_network(data / "network_calibrated_v1.json", scenario)
+    save_network(tmp_path / "n", network, scenario)
+    old, new = (
+        json.loads(path.read_text()) for path in (data / "network_calibrated_v1.json", tmp_path / "n")
+    )
+    assert (old["version"], new["version"], network.origin) == (1, 2, None)
+    for key in ("weights", "bias", "centres", "variances", "uncertainty"):
+        assert new[key] == old[key]
+
+
 def test_a_stored_version_1_file_still_opens(data):
     network = load_network(data / "network_v1.json", PAIR)
     assert network.weights.tolist() == [[0.125 - 0.25j], [0.5j]]
@@ -48,6 +74,7 @@ def test_a_stored_version_1_file_still_opens(data):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        ({"optimised": True}, "another beam.optimise: false, not true"),
         ({"form": "direct"}, "another form: the correction form"),
         ({"frequency_hz": 2.5e9}, r"another frequency: 2.4e\+09 Hz, not 2.5e\+09 Hz"),
         ({"backoff_db": 7.0}, "another back-off: 10 dB, not 7 dB"),
@@ -64,12 +91,15 @@ def test_a_mismatch_is_refused_by_name(data, change, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "new": 1}, "version 2 is not known"),
+        ({"version": 3, "new": 1}, "version 3 is not known"),
         ({"format": "other"}, "not an edgebf network file"),
         ({"variances": [[0, 1]]}, "variances.0.0"),
         ({"bias": [[0, float("nan")], [0, 0]]}, "bias.0.1"),
         ({"weights": [[[0, 0]], []]}, "a row of weights has 0 entries where 1 are needed"),
         ({"form": "direct", "centres": [[[0, 0]]]}, "a row of centres"),
+        ({"version": 2, "origin": "chamber"}, "origin"),
+        ({"version": 2, "covariance": [[1, 0], [0]]}, "a row of covariance has 1"),
+        ({"baseline": {"positions_wavelengths": None, "responses": [[[1, 0]]]}}, "baseline.responses has 1"),
     ],
 )
 def test_a_broken_file_names_its_fault(data, tmp_path, change, message):
@@ -81,7 +111,7 @@ def test_a_broken_file_names_its_fault(data, tmp_path, change, message):
 def test_a_network_that_could_not_be_read_back_is_not_saved(tmp_path, monkeypatch):
     network = random_network(2, 1, 2)
     with pytest.raises(InputError, match="cannot be saved: bias"):
-        save_network(tmp_path / "n", replace(network, bias=np.full(2, np.nan)), PAIR)
+        save_network(tmp_path / "n", replace(network, bias=np.full(2, 1e30)), PAIR)
     monkeypatch.setattr(network_file._Stored, "LIMIT_MIB", 0)
     with pytest.raises(InputError, match="larger than the limit"):
         save_network(tmp_path / "n", network, PAIR)

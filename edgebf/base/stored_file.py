@@ -25,7 +25,7 @@ class StoredFile(_Header):
 
     KIND: ClassVar[str]
     LIMIT_MIB: ClassVar[int]
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 1  # earlier ones open too, so give each field that a version adds a default
 
     @classmethod
     def write(cls, path: str | Path, **fields: Any) -> None:
@@ -42,7 +42,7 @@ class StoredFile(_Header):
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        """Load a file of this format and version."""
+        """Load a file of this format, of this version or an earlier one."""
         text, foreign = read_text(Path(path), cls.LIMIT_MIB), f"{path}: not an edgebf {cls.KIND} file"
         try:
             header = _Header.model_validate_json(text)
@@ -50,10 +50,10 @@ class StoredFile(_Header):
             raise InputError(f"{foreign}: {_first_fault(error)}") from None
         if header.format != f"edgebf-{cls.KIND}":
             raise InputError(f"{foreign}: its format is {header.format[:40]!r}")
-        if header.version != cls.VERSION:
+        if not 1 <= header.version <= cls.VERSION:
             version = str(header.version)[:40]
             raise InputError(
-                f"{path}: version {version} is not known to this edgebf, which reads {cls.VERSION}"
+                f"{path}: version {version} is not known to this edgebf, which reads up to {cls.VERSION}"
             )
         try:
             return cls.model_validate_json(text)

@@ -135,7 +135,9 @@ def calibrate(
         doubt = max(doubt, rehearsal_error(identified, fitted, steering, array, nominal, flown, progress))
     return Calibration(
         network=replace(
-            corrected.network, uncertainty=float(power * (corrected.pattern_error.mean() + doubt))
+            corrected.network,
+            uncertainty=float(power * (corrected.pattern_error.mean() + doubt)),
+            origin="measured" if recorded else "simulated",
         ),
         measurements=len(measurements),
         scan_deg=scan_deg,
