@@ -1,0 +1,1 @@
+"""A network as bytes: the format that desk and board share, and its checksums."""

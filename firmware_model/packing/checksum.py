@@ -1,0 +1,56 @@
+"""The two checksums: a CRC for bytes that travel, and a quicker sum for a board's own state."""
+
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgebf.firmware_model.packing.words import Words, in_flash, signed
+from edgebf.kernels.flow import Variable, loop
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.memory import Pointer
+from edgebf.kernels.trace import current
+
+# What a CRC's lowest four bits add to it as they are shifted out.
+_NIBBLES = np.array([zlib.crc32(bytes([k << 4]), 0xFFFFFFFF) ^ 0xFFFFFFFF for k in range(16)], np.uint32)
+
+
+def _shifted(word: Int, bits: int) -> Int:
+    return word >> bits & (1 << 32 - bits) - 1
+
+
+def crc32(start: Pointer, count: Int | int) -> Int:
+    """The CRC-32 of zlib and Ethernet over so many bytes."""
+    table, given = Words(in_flash("crc32", _NIBBLES, 4), 4), start.array(None, 1, integer="uint8")
+    crc = Variable(Int.of(-1))
+    for k in loop(count):
+        word = crc.get() ^ given[k]
+        for _ in range(2):
+            word = _shifted(word, 4) ^ table[word & 15]
+        crc.set(word)
+    return crc.get() ^ -1
+
+
+def registers(count: Int | int, start: int = 0) -> Iterator[tuple[Int, int]]:
+    """Walk words in whole registers, and then one by one. Yields a first word and how many there are."""
+    lanes = max(current().vector_bytes // 4, 1)
+    whole = count - (count - start & lanes - 1)
+    yield from ((k, lanes) for k in loop(whole, start, lanes))
+    if lanes > 1:
+        yield from ((k, 1) for k in loop(count, whole))
+
+
+def mixed_sum(words: Words, count: Int | int, start: int = 0) -> Int:
+    """The sum of each word's hash, which is MurmurHash3's finaliser of the word plus 0x9E3779B9 k.
+
+    A CRC's steps wait on each other, so over a whole state it costs many updates; this is vectorised.
+    The hash is one to one, so any damage within one word changes the sum.
+    """
+    widest = max(current().vector_bytes // 4, 1)
+    totals = {lanes: Variable(Int.of(0).broadcast(lanes)) for lanes in (widest, 1)}
+    for k, lanes in registers(count, start):
+        word = words.load(k, lanes) + (Int.sequence(range(lanes)) + k) * signed(0x9E3779B9)
+        for bits, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+            word = (word ^ _shifted(word, bits)) * signed(factor)
+        totals[lanes].set(totals[lanes].get() + (word ^ _shifted(word, 16)))
+    return sum((total.get().lane(k) for lanes, total in totals.items() for k in range(lanes)), Int.of(0))
