@@ -35,6 +35,12 @@ def export(
     ] = None,
     equalizer: Annotated[Path | None, typer.Option(metavar="FILE", help="Add a saved equalizer.")] = None,
     prefix: Annotated[str, typer.Option(metavar="NAME", help="Starts every C name.")] = "edgebf",
+    float_abi: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ABI", help="soft, softfp or hard. On ARM the default links under the last two."
+        ),
+    ] = None,
     runtime: Annotated[
         bool, typer.Option("--runtime", help="Build the library that takes its sizes at run time instead.")
     ] = False,
@@ -42,7 +48,7 @@ def export(
 ) -> None:
     """Write a C library for a board, with a header, an example and a self-test."""
     if runtime:
-        if any((pass_file, number_format, algorithm, network, epoch, surrogate, equalizer)) or (
+        if any((pass_file, number_format, algorithm, network, epoch, surrogate, equalizer, float_abi)) or (
             (target, prefix) != ("host", "edgebf")
         ):
             raise InputError("--runtime takes only --out: it is built here, and given its scenario from C")
@@ -72,7 +78,14 @@ def export(
             parts.append(equalizer_part(equalizer, chosen))
         trained = load_network(network, scenario) if network and scenario else None
         manifest = export_library(
-            scenario, out, target, network=trained, parts=parts, prefix=prefix, progress=progress
+            scenario,
+            out,
+            target,
+            network=trained,
+            parts=parts,
+            prefix=prefix,
+            float_abi=float_abi,
+            progress=progress,
         )
     return print_json(manifest) if as_json else _show(manifest, out)
 

@@ -17,7 +17,7 @@ from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.export.ctext import checked_prefix
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
-from edgebf.firmware_model.export.targets import find_target
+from edgebf.firmware_model.export.targets import find_target, with_float_abi
 from edgebf.scenario import Scenario
 
 
@@ -37,12 +37,14 @@ def export_library(
     network: Network | None = None,
     parts: Sequence[Part] = (),
     prefix: str = "edgebf",
+    float_abi: str | None = None,
     progress: Progress = silent,
 ) -> dict[str, Any]:
     """Write a scenario's controller to a folder as a C library, and return its manifest.
 
     `network` is built in as the state after init. `parts` are added to the library: the paper's epoch, the
     surrogate or the equalizer, which need no scenario. `prefix` starts every C name and names the files.
+    `float_abi` is `soft`, `softfp` or `hard`; on ARM the default library links under the last two alike.
     """
     if scenario is None and not parts:
         raise InputError(
@@ -51,10 +53,11 @@ def export_library(
     if scenario is None and network is not None:
         raise InputError("a network is exported with the scenario that it was learnt for: give --pass")
     processor, folder, settings = find_target(target), Path(folder), {}
+    processor = with_float_abi(processor, float_abi) if float_abi else processor
     checked_prefix(prefix)
     shared = f"lib{prefix}.so"  # an old one must not stay: a linker prefers it to the new static library
     files = "manifest.json", "selftest.c", f"{prefix}.h", f"lib{prefix}.a", shared
-    leftovers = shared, "qemu/startup.c", "qemu/memory.ld"
+    leftovers = shared, "qemu/*", "audit/*"
     with atomic_folder(folder, files, leftovers=leftovers, starters=["example.c"]) as scratch:
         if scenario is not None:
             progress("Flying the start of the pass", 0.0)

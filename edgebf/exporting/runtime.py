@@ -22,15 +22,18 @@ from edgebf.base.strict_json import parse_json
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.binding import declarations
 from edgebf.firmware_model.export.controller_part import REPORT, controller_part
-from edgebf.firmware_model.export.entries import Error, Frame, entries
-from edgebf.firmware_model.export.library import write_template
+from edgebf.firmware_model.export.entries import entries
+from edgebf.firmware_model.export.frame import Frame
+from edgebf.firmware_model.export.library import write_licence, write_template
 from edgebf.firmware_model.export.linking import run_compiler
+from edgebf.firmware_model.export.storage import saved_bytes
 from edgebf.firmware_model.export.targets import find_target
 from edgebf.kernels.kernel import host_vector_bytes
 from edgebf.network_file import load_network
 from edgebf.scenario import load_scenario
 
 _NAME = "edgebf_runtime"
+_REFUSED = -7
 _START = """
 from _edgebf_runtime import ffi
 
@@ -57,7 +60,7 @@ def _fill(ffi: Any, runtime: Any, scenario_path: str, changes: str | None, netwo
         "number_bytes": controller.dtype.itemsize,
         "state_bytes": frame.state_bytes,
         "state_align": frame.alignment,
-        "saved_bytes": frame.saved_bytes,
+        "saved_bytes": saved_bytes(frame),
         **calls,
     }
 
@@ -95,8 +98,9 @@ def export_runtime(folder: str | Path, progress: Progress = silent) -> list[str]
     writing = atomic_folder(Path(folder), [f"{_NAME}.h", f"lib{_NAME}.so"], starters=["runtime_example.c"])
     with writing as scratch, tempfile.TemporaryDirectory() as work:
         progress("Compiling the run-time library", 0.3)
-        write_template(scratch / f"{_NAME}.h", "runtime.h", report=list(REPORT), refused=min(Error) - 1)
+        write_template(scratch / f"{_NAME}.h", "runtime.h", report=list(REPORT), refused=_REFUSED)
         write_template(scratch / "runtime_example.c", "runtime_example.c", report=list(REPORT))
+        write_licence(scratch)
         header = (scratch / f"{_NAME}.h").read_text("utf-8")
         write_template(Path(work, "open.c"), "runtime_open.c", python=sys.executable)
         builder = cffi.FFI()

@@ -1,8 +1,6 @@
 """The controller, run by its own exported C library."""
 
-import copy
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +10,10 @@ from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.firmware_model.export.binding import load_parts
+from edgebf.firmware_model.export.checks import ERROR_MEANINGS, Error
 from edgebf.firmware_model.export.controller_part import controller_part
-from edgebf.firmware_model.export.entries import ERROR_MEANINGS, Error
+from edgebf.firmware_model.export.frame import Frame
+from edgebf.kernels.kernel import host_vector_bytes
 
 
 class CController(Controller):
@@ -30,13 +30,12 @@ class CController(Controller):
         watch: bool = False,
     ) -> None:
         super().__init__(design, settings, network, watch)
-        self.library = load_parts([controller_part(self)])
+        part = controller_part(self)
+        self.library, self._frame = load_parts([part]), Frame(part, host_vector_bytes())
         self.state = self.library.new_buffer()
-        start = self.library.c.EDGEBF_STATE_ALIGN
-        self.layout = copy.copy(self.layout)
-        self.layout.fields = {
-            name: replace(field, offset=start + field.offset) for name, field in self.layout.fields.items()
-        }
+
+    def _read(self, name: str) -> Any:
+        return self._frame.read(name, self.state)
 
     def _function(self, name: str) -> Callable[..., int]:
         ffi, function = self.library.ffi, getattr(self.library.c, f"edgebf_{name}")

@@ -21,6 +21,7 @@ from edgebf.kernels.memory import BYTES
 _HELPER = re.compile(r"__aeabi_(?!mem|unwind)\w+|__[a-z]+(?:[sd][fi]){1,2}\d?")
 _HELPER_STACK_BYTES = 96
 _RED_ZONE_BYTES = 128
+_EITHER_CONVENTION = "\t.eabi_attribute\t28, 1", "\t.eabi_attribute\t28, 3"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Object:
 
     content: bytes
     assembly: str
+    llvm_ir: str  # after optimisation
     symbols: tuple[str, ...]
     helpers: tuple[str, ...]  # undefined symbols
     flash_bytes: int
@@ -94,13 +96,39 @@ def _frame_bytes(function: str, target: Target) -> int:
     return registers + total(r"\.pad\t#(\d+)") + target.vector_bytes  # NEON spills may realign the stack
 
 
+def _for_either_convention(content: bytes) -> bytes:
+    """Mark an ARM object as linking under both softfp and hard, since no call passes a float by value.
+
+    That is the value 3 of Tag_ABI_VFP_args in Arm's ABI addenda, which llvmlite has no way to ask for.
+    """
+    elf: Any = ELFFile(io.BytesIO(content))
+    section = elf.get_section_by_name(".ARM.attributes")
+    attributes = section.data()
+    assert attributes.count(b"\x1c\x01") == 1
+    start = section["sh_offset"] + attributes.index(b"\x1c\x01") + 1
+    return content[:start] + b"\x03" + content[start + 1 :]
+
+
+def _stack_bytes(assembly: str, target: Target) -> int:
+    """An upper bound on the stack of the deepest chain of calls. Kernels never recurse."""
+    functions = dict(re.findall(r"^\t\.type\t(\S+),[@%]function$(.*?)^\.Lfunc_end", assembly, re.M | re.S))
+
+    def depth(name: str) -> int:
+        callees = functions.keys() & set(re.findall(r"[\w.$]+", functions[name])) - {name}
+        return _frame_bytes(functions[name], target) + max(map(depth, callees), default=0)
+
+    return max(map(depth, functions))
+
+
 def compile_object(kernels: Mapping[str, Kernel], target: Target) -> Object:
     """Compile kernels as C functions with these names. No first argument may overlap another."""
     module, machine = _module(kernels, target), _machine(target)
     _optimise(module, target)
     # Only with unwinding tables does the assembly state each frame's size; the object needs none.
     assembly = machine.emit_assembly(binding.parse_assembly(str(module).replace(" nounwind", " uwtable")))
-    content = machine.emit_object(module)
+    content = machine.emit_object(binding.parse_assembly(str(module)))  # code generation alters a module
+    if target.triple.endswith("eabihf"):
+        content, assembly = _for_either_convention(content), assembly.replace(*_EITHER_CONVENTION)
     if not target.linux:  # GCC's bare-metal objects lack this empty note, and its linker warns of a mixture
         content = content.replace(b".note.GNU-stack\0", b".comment.edgebf\0")
     elf: Any = ELFFile(io.BytesIO(content))
@@ -109,12 +137,12 @@ def compile_object(kernels: Mapping[str, Kernel], target: Target) -> Object:
     if foreign := [name for name in helpers if not _HELPER.fullmatch(name)]:
         raise InputError(f"target {target.name}: cannot be built: the code would need {', '.join(foreign)}")
     loaded = [section for section in elf.iter_sections() if section["sh_flags"] & SH_FLAGS.SHF_ALLOC]
-    frames = (_frame_bytes(function, target) for function in assembly.split(".Lfunc_end"))
     return Object(
         content,
         assembly,
+        str(module),
         tuple(kernels),
         tuple(helpers),
         flash_bytes=sum(section["sh_size"] for section in loaded),
-        stack_bytes=max(frames) + _HELPER_STACK_BYTES * bool(helpers),
+        stack_bytes=_stack_bytes(assembly, target) + _HELPER_STACK_BYTES * bool(helpers),
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from edgebf.firmware_model.calls import CALLS
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.part import Array, Call, Part, Step
+from edgebf.firmware_model.export.writes import written_fields
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout
 from edgebf.kernels.memory import Pointer, Record
 from edgebf.kernels.trace import current
@@ -70,14 +71,17 @@ def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
         "FIXED_POINT": (int(controller.format.fixed), "whether the numbers are integers"),
         **{f"{name}_LSB": (lsb, "value = raw * this") for name, lsb in controller.lsb.items()},
     }
+    calls = _calls(controller)
+    changing = written_fields((call.body for call in calls), sizes, controller.layout) | REPORT.keys()
     return Part(
         "",
         f"The {controller.settings.algorithm} controller. Each update: point, currents, measure, update.",
         sizes,
         controller.layout,
         controller.state.copy(),
-        _calls(controller),
+        calls,
         steps,
         constants,
         enums={"status": Status, "mode": Mode},
+        constant=frozenset(controller.layout.fields.keys() - changing),
     )

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
-from edgebf.firmware_model.export.entries import Frame
+from edgebf.firmware_model.export.frame import Frame
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
 from edgebf.kernels.formats import Format, Signal
 
@@ -181,12 +181,12 @@ def manual(part: Part, call: Call) -> str:
 
 
 def state_members(frame: Frame) -> Iterator[str]:
-    """The declarations that follow the build's number in the state's structure, padding included."""
-    end = 4
-    for name, field in frame.part.layout.fields.items():
+    """The declarations that follow the seal in the state's structure, padding included."""
+    end = 8
+    for name, field in frame.layout.fields.items():
         if not field.nbytes:
             continue
-        start = frame.alignment + field.offset
+        start = frame.head_bytes + field.offset
         if start > end:
             yield f"uint8_t padding_{end}[{start - end}];"
         end = start + field.nbytes

@@ -5,18 +5,21 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from edgebf.firmware_model.export import ctext
+from edgebf.firmware_model.export.checks import ERROR_MEANINGS
 from edgebf.firmware_model.export.compiler import Object, compile_object
-from edgebf.firmware_model.export.entries import ERROR_MEANINGS, Frame, entries
+from edgebf.firmware_model.export.entries import entries
+from edgebf.firmware_model.export.frame import Frame
 from edgebf.firmware_model.export.linking import archive, link_shared, shared_command
 from edgebf.firmware_model.export.part import Count, Part
 from edgebf.firmware_model.export.replay import record
+from edgebf.firmware_model.export.storage import saved_bytes
 from edgebf.firmware_model.export.targets import Target
 
 MANIFEST_VERSION = 1
@@ -31,7 +34,9 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals.update(c=ctext, errors=ERROR_MEANINGS, version=version("edgebf"), zip=zip)
+    templates.globals.update(
+        c=ctext, errors=ERROR_MEANINGS, version=version("edgebf"), zip=zip, saved_bytes=saved_bytes
+    )
     templates.tests["count"] = lambda argument: isinstance(argument, Count)
     return templates
 
@@ -40,6 +45,13 @@ def write_template(path: Path, template: str, **values: object) -> None:
     """Fill in one of the templates."""
     path.parent.mkdir(exist_ok=True)
     path.write_text(_templates().get_template(f"{template}.j2").render(values), "utf-8", newline="\n")
+
+
+def write_licence(folder: Path) -> None:
+    """Copy edgebf's licence, under a name that leaves room for the user's own."""
+    text = distribution("edgebf").read_text("licenses/LICENSE")
+    assert text
+    (folder / "LICENSE-edgebf.txt").write_text(text, "utf-8", newline="\n")
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,15 +108,21 @@ class Library:
 
     def write_startup(self, folder: Path) -> None:
         """Write what a program needs to run on an emulated microcontroller."""
-        for name in () if self.target.linux else ("startup.c", "memory.ld"):
+        for name in () if self.target.linux else ("startup.c", "memory.ld", "toolchain.cmake"):
             self._write(folder / "qemu" / name, name)
+
+    def _write_audit(self, folder: Path) -> None:
+        folder.mkdir()
+        for part, code in zip(self.parts, self.objects, strict=True):
+            for suffix, text in (("s", code.assembly), ("ll", code.llvm_ir)):
+                (folder / f"{part.name or 'controller'}.{suffix}").write_text(text, "utf-8", newline="\n")
 
     def write(self, folder: Path, report: Callable[[str, float], None] = lambda *_: None) -> dict[str, Any]:
         """Write everything into an empty folder, and return the manifest."""
         report(f"Compiling for {self.target.name}", 0.3)
         shared = self.write_binaries(folder)
         report("Recording the self-test", 0.7)
-        recordings = [record(part) for part in self.parts]
+        recordings = [record(frame) for frame in self.frames]
         for program in ("selftest", "example"):
             usage = {step: shlex.join(command) for step, command in self.commands(program).items()}
             self._write(folder / f"{program}.c", f"{program}.c", recordings=recordings, usage=usage)
@@ -112,6 +130,8 @@ class Library:
             self._write(folder / f"{self.prefix}{name}", name)
         self._write(folder / f"{self.prefix}.pc", "library.pc")
         self.write_startup(folder)
+        self._write_audit(folder / "audit")
+        write_licence(folder)
         files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         manifest = self._manifest(files, shared)
         (folder / "manifest.json").write_text(json.dumps(manifest, indent=2, allow_nan=False) + "\n", "utf-8")
@@ -124,6 +144,8 @@ class Library:
                 "build": frame.part.build,
                 "flash_bytes": code.flash_bytes,
                 "state_bytes": 0 if frame.part.read_only else frame.state_bytes,
+                "state_alignment": frame.alignment,
+                "saved_bytes": 0 if frame.part.read_only else saved_bytes(frame),
                 "stack_bytes": code.stack_bytes,
                 "constants": {name.lower(): value for name, (value, _) in frame.part.constants.items()},
                 "calls": list(code.symbols),
@@ -137,6 +159,7 @@ class Library:
             "version": version("edgebf"),
             "target": target.name,
             "processor": {"triple": target.triple, "cpu": target.cpu, "vector_bytes": target.vector_bytes},
+            "compiler_flags": list(target.flags),
             "format": self.parts[0].format.name,
             "prefix": self.prefix,
             "flash_bytes": sum(code.flash_bytes for code in self.objects),

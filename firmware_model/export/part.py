@@ -5,13 +5,15 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgebf import firmware_model, kernels
 from edgebf.kernels.formats import Format, Signal
+from edgebf.kernels.jit import source_hash
 from edgebf.kernels.layout import Buffer, Layout
 
 
@@ -83,6 +85,7 @@ class Part:
     steps: Sequence[Step] = ()
     constants: Mapping[str, tuple[int | float, str]] = field(default_factory=dict)  # macro: value, meaning
     enums: Mapping[str, type[IntEnum]] = field(default_factory=dict)  # by the stem of their C names
+    constant: frozenset[str] = frozenset()  # fields that no call writes: they stay in flash
     read_only: bool = False  # no call writes the state, so it stays in flash and the calls do not take it
     tolerance: float = 1e-4  # of float32 on another processor, as a share of an output's largest value
 
@@ -93,10 +96,25 @@ class Part:
     @cached_property
     def build(self) -> int:
         """What tells this part's states from any other's. It is the same on every target, and never 0."""
-        identity = version("edgebf"), self.name, self.sizes, self.layout.fields
-        digest = hashlib.sha256(repr(identity).encode() + self.image.tobytes()).digest()
-        return int.from_bytes(digest[:4], "little") >> 1 | 1
+        identity = _code(), self.name, self.sizes, self.layout.fields
+        digest = hashlib.sha256(repr(identity).encode())
+        for described in self.layout.fields.values():
+            digest.update(_coarse(described.raw(self.image)).tobytes())
+        return int.from_bytes(digest.digest()[:4], "little") >> 1 | 1
 
     def stem(self, prefix: str) -> str:
         """How the part's C names start."""
         return f"{prefix}_{self.name}" if self.name else prefix
+
+
+def _code() -> list[str]:
+    """Digests of the source of all that runs on the board."""
+    return [source_hash(Path(package.__path__[0])) for package in (kernels, firmware_model)]
+
+
+def _coarse(stored: NDArray[Any]) -> NDArray[Any]:
+    """Numbers without the last bits of floating point, which depend on the computer that worked them out."""
+    if stored.dtype.kind != "f":
+        return stored
+    mantissa, exponent = np.frexp(np.where(np.abs(stored) > 1e-12, stored, 0).astype(float))
+    return np.asarray(np.ldexp(np.floor(mantissa * 2**16 + 0.382), exponent))  # no round number is a tie

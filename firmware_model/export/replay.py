@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgebf.firmware_model.export.frame import Frame
 from edgebf.firmware_model.export.part import Array, Call, Count, Part, Step
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import allocate
@@ -38,8 +39,9 @@ def _value(part: Part, argument: Array | Count, step: Step) -> NDArray[Any] | in
     return np.array(step.inputs[argument.name], argument.dtype(part.format)).reshape(length)
 
 
-def record(part: Part) -> Recording:
+def record(frame: Frame) -> Recording:
     """Run the part's steps from its initial state."""
+    part = frame.part
     calls = {call.name: call for call in part.calls}
     state = allocate(part.layout.nbytes)
     state[:] = part.image[: part.layout.nbytes]
@@ -49,5 +51,5 @@ def record(part: Part) -> Recording:
         values = [_value(part, argument, step) for argument in call.arguments]
         result = Kernel(call.body, part.sizes, part.format).function()(state, *values)
         played.append(Played(call, values, int(result)))
-    values_left = b"".join(field.raw(state).tobytes() for field in part.layout.fields.values())
+    values_left = b"".join(part.layout[name].raw(state).tobytes() for name in frame.layout.fields)
     return Recording(played, zlib.adler32(values_left))

@@ -178,3 +178,28 @@ def find_target(name: str) -> Target:
     names = "host", *PROCESSORS, *BOARDS
     nearest = "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(key, names, 1))
     raise InputError(f"target {name!r}: unknown.{nearest} The targets are {', '.join(names)}")
+
+
+def with_float_abi(target: Target, convention: str) -> Target:
+    """The target under GCC's `-mfloat-abi`: `soft` uses no FPU; `softfp` passes floats without it."""
+    if convention not in ("soft", "softfp", "hard"):
+        raise InputError(f"float ABI {convention!r}: is not soft, softfp or hard")
+    if not target.float_bits or target.linux:
+        if convention == (only := "hard" if target.linux else "soft"):
+            return target
+        raise InputError(f"target {target.name}: its only float ABI is {only}")
+    if convention == "hard":
+        return target
+    soft = convention == "soft"
+    if target.architecture == "riscv32":
+        plain = _riscv(target.name, "mac", "ilp32")  # GCC has no libgcc for an FPU under this ABI
+        return plain if soft else replace(target, flags=plain.flags)
+    flags = (
+        *(flag for flag in target.flags[:-1] if not (soft and "-mfpu" in flag)),
+        f"-mfloat-abi={convention}",
+    )
+    if not soft:
+        return replace(target, flags=flags)
+    features = ",".join(filter(None, (target.features, "+soft-float,-fpregs,-mve")))
+    triple = target.triple.removesuffix("hf")
+    return replace(target, triple=triple, features=features, flags=flags, float_bits=0, vector_bytes=0)

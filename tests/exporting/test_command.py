@@ -38,7 +38,7 @@ def test_a_trained_network_is_built_in(edgebf, scenario, design, pass_file, run,
         "export", "--pass", pass_file, "--network", tmp_path / "network.json", "--out", out, "--json"
     )
     assert done.json() == json.loads((out / "manifest.json").read_text())
-    assert sorted(done.json()["files"]) == sorted(path.name for path in out.glob("[!.]*"))
+    assert sorted(done.json()["files"]) == sorted(str(path.relative_to(out)) for path in out.rglob("[!.]*.*"))
     assert run(["cc", "-I", out, out / "selftest.c", out / "libedgebf.a"], tmp_path) == (0, "")
     assert run(["./a.out"], tmp_path)[0] == 0
 

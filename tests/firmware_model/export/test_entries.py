@@ -1,14 +1,15 @@
 """The checks, init, save and restore, on a small delay line."""
 
 import struct
-import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from edgebf.firmware_model.export.binding import load_parts
-from edgebf.firmware_model.export.entries import Error
+from edgebf.firmware_model.export.checks import Error
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
+from edgebf.firmware_model.export.writes import written_fields
 from edgebf.kernels.flow import loop
 from edgebf.kernels.formats import FORMATS, Signal
 from edgebf.kernels.lanes import Int
@@ -22,6 +23,7 @@ SLOTS = 5
 def layout_of(slots):
     layout = Layout(FORMATS["q15"])
     layout.add("next", None)
+    layout.add("gain", SAMPLE)
     layout.add("empty", SAMPLE, 200)
     layout.add("ring", SAMPLE, slots)
     layout.add("long", SAMPLE)  # a word of C's, and a length that is no multiple of four
@@ -32,7 +34,7 @@ def delay(slots: int, state: Pointer, samples: Pointer, count: Int, delayed: Poi
     line = Record(layout_of(slots), state)
     for k in loop(count):
         place = line.next[()].max(0).min(slots - 1)
-        delayed.array(SAMPLE, 1)[k] = line.ring[place]
+        delayed.array(SAMPLE, 1)[k] = line.ring[place] * line.gain[()] * 2.0
         line.ring[place] = samples.array(SAMPLE, 1)[k]
         line.next[()] = (place + 1).where(place < slots - 1, 0)
     return count
@@ -41,7 +43,7 @@ def delay(slots: int, state: Pointer, samples: Pointer, count: Int, delayed: Poi
 def delay_line(name, start):
     layout = layout_of(SLOTS)
     image = allocate(layout.nbytes)
-    for field, value in {"next": 1, "ring": start, "long": 0.5}.items():
+    for field, value in {"next": 1, "gain": 0.5, "ring": start, "long": 0.5}.items():
         layout[field].write(image, value)
     arguments = (
         Array("samples", "in", SAMPLE, 1, per="count"),
@@ -49,7 +51,7 @@ def delay_line(name, start):
         Array("delayed", "out", SAMPLE, 1, output=True, per="count"),
     )
     calls = (Call("delay", "Delay.", delay, arguments),)
-    return Part(name, "A delay line.", SLOTS, layout, image, calls)
+    return Part(name, "A delay line.", SLOTS, layout, image, calls, constant=frozenset(["gain"]))
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +78,7 @@ def test_init_overwrites_every_byte_and_the_header_names_the_fields(library):
     buffer[:] = 0xEE
     state = library.ffi.from_buffer("edgebf_state *", buffer)
     assert library.c.edgebf_init(state, buffer.nbytes) == 0
-    assert 0xEE not in buffer[4:]
+    assert 0xEE not in buffer[8:]
     assert (state.next, list(state.ring)[:SLOTS], state.long_) == (1, [8192] * SLOTS, 16384)
     assert run(library, state, list(range(7))) == (7, [8192] * SLOTS + [0, 1])
 
@@ -92,7 +94,7 @@ def test_a_refused_call_says_why_and_changes_nothing(library):
     assert c.edgebf_delay(ffi.NULL, [1], 1, room) == Error.NULL
     assert c.edgebf_delay(state, ffi.NULL, 1, room) == Error.NULL
     assert c.edgebf_delay(state, [1], 1, ffi.NULL) == Error.NULL
-    assert c.edgebf_delay(moved(state, "edgebf_state *", 4), [1], 1, room) == Error.ALIGNMENT
+    assert c.edgebf_delay(moved(state, "edgebf_state *", 2), [1], 1, room) == Error.ALIGNMENT
     assert c.edgebf_delay(state, [1], 1, moved(room, "int16_t *", 1)) == Error.ALIGNMENT
     assert c.edgebf_delay(state, [1], -1, room) == c.edgebf_delay(state, [1], 101, room) == Error.SIZE
     assert c.edgebf_delay(moved(other, "edgebf_state *", 0), [1], 1, room) == Error.BUILD
@@ -100,12 +102,11 @@ def test_a_refused_call_says_why_and_changes_nothing(library):
     assert (saved_bytes(library, state), list(room)) == (before, [0] * 8)
 
 
-def test_saved_bytes_carry_zlibs_checksum_and_resume_the_stream(library):
+def test_saved_bytes_name_their_build_and_resume_the_stream(library):
     state, fresh = library.new_state(), library.new_state()
     run(library, state, [1, 2, 3])
     saved = saved_bytes(library, state)
-    assert struct.unpack("<4sII", saved[:12]) == (b"EBFS", 1, library.c.EDGEBF_BUILD)
-    assert struct.unpack("<I", saved[-4:]) == (zlib.crc32(saved[:-4]),)
+    assert struct.unpack("<4s3I", saved[:16]) == (b"EBFS", 2, library.c.EDGEBF_BUILD, len(saved))
     assert library.c.edgebf_restore(fresh, saved, len(saved)) == 0
     assert run(library, fresh, [0] * 5) == (5, [8192, 8192, 1, 2, 3])
 
@@ -117,7 +118,7 @@ def test_restore_names_another_build_and_another_version(library):
         saved_bytes(library, library.new_state("other"), "edgebf_other"),
     )
     assert library.c.edgebf_restore(state, foreign, len(foreign)) == Error.BUILD
-    assert library.c.edgebf_restore(state, saved[:4] + b"\2" + saved[5:], len(saved)) == Error.VERSION
+    assert library.c.edgebf_restore(state, saved[:4] + b"\1" + saved[5:], len(saved)) == Error.VERSION
 
 
 def test_fuzzed_bytes_are_refused_and_leave_the_state_alone(library):
@@ -133,3 +134,22 @@ def test_fuzzed_bytes_are_refused_and_leave_the_state_alone(library):
     codes = {library.c.edgebf_restore(state, damaged, len(damaged)) for damaged in flipped + cut + noisy}
     assert codes == {Error.SIZE, Error.BUILD, Error.VERSION, Error.CORRUPT}
     assert saved_bytes(library, state) == before
+
+
+def test_check_finds_any_flipped_bit_between_calls(library):
+    buffer = library.new_buffer()
+    state, check = library.ffi.from_buffer("edgebf_state *", buffer), library.c.edgebf_check
+    for _ in ("after init", "after a call"):
+        for bit in range(8 * buffer.size):
+            buffer[bit // 8] ^= 1 << bit % 8
+            assert check(state) == (Error.BUILD if bit < 32 else Error.CORRUPT)
+            buffer[bit // 8] ^= 1 << bit % 8
+        run(library, state, [1, 2])
+        assert check(state) == check(state) == 0
+
+
+def test_a_field_that_no_kernel_writes_is_found_and_takes_no_ram(library):
+    assert written_fields([delay], SLOTS, layout_of(SLOTS)) == {"next", "ring"}
+    assert not hasattr(library.new_state(), "gain")
+    with pytest.raises(TypeError, match="kept in flash"):
+        load_parts([replace(delay_line("", 0), constant=frozenset(["ring"]))])
