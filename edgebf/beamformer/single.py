@@ -39,11 +39,13 @@ class Beamformer:
         self.array, self.learning = array, Learning(**learning)
         self._batch = Batch(self._steering(directions), desired, self.learning, beams=1)
         self.aim(directions, desired)
+        self._lost = False
         self._bind()
 
     def __getstate__(self) -> dict[str, Any]:
         """All but what `_bind` derives: a copied view would no longer look into the copied buffer."""
-        return {name: vars(self)[name] for name in ("array", "learning", "boresight", "_batch", "_silence")}
+        kept = "array", "learning", "boresight", "_batch", "_silence", "_lost"
+        return {name: vars(self)[name] for name in kept}
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         vars(self).update(fields)
@@ -93,7 +95,7 @@ class Beamformer:
         """The currents (P,), before the amplifiers, when the input is that direction or the boresight."""
         self._excite(self._state, self._towards(self.boresight if direction is None else direction))
         currents = self._currents.read(self._state[0])
-        if not _SETTLED < np.vdot(currents, currents).real < 1e6:
+        if self._lost or not _SETTLED < np.vdot(currents, currents).real < 1e6:
             self._refuse_if_lost()
         return currents
 
@@ -149,7 +151,8 @@ class Beamformer:
         return beamformer
 
     def _refuse_if_lost(self) -> None:
-        if is_lost(self._batch.state, self._batch.constraints, 0):
+        self._lost = is_lost(self._batch.state, self._batch.constraints, 0)
+        if self._lost:
             raise InputError(f"the beam has diverged: {ADVICE}")
 
     def _steering(self, directions: ArrayLike) -> Phasors:

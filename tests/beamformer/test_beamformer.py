@@ -129,7 +129,7 @@ def test_strong_fields_are_learnt_from_measurements_too():
 
 
 @pytest.mark.parametrize(
-    ("peak", "settings"), [(100, {}), (1, {"eta_w": 3.5}), (8, {"algorithm": "cmm-rbf-raw", "eta_w": 0.1})]
+    ("peak", "settings"), [(100, {}), (1, {"eta_w": 3.5}), (8, {"algorithm": "cmm-rbf-raw", "eta_w": 0.7})]
 )
 def test_a_beam_that_diverges_says_so(peak, settings):
     for learn in (lambda beam: beam.train(50), lambda beam: [beam.epoch() for _ in range(50)]):
