@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -88,8 +88,8 @@ class Pass:
             Contact(tracks.satellite(track), round(start - aos_s, 6), round(end - aos_s, 6), peak_deg, track)
             for (track, start, end), peak_deg in zip(spans, peaks_deg.tolist(), strict=True)
         )
-        times = map(moment, (aos_s, los_s, round(summits_s[peaks_deg.argmax()], 3)))
-        return cls(tracks.name, *times, float(peaks_deg.max()), contacts, mount, tracks, left_out)
+        aos, los, summit = map(moment, (aos_s, los_s, round(summits_s[peaks_deg.argmax()], 3)))
+        return cls(tracks.name, aos, los, summit, float(peaks_deg.max()), contacts, mount, tracks, left_out)
 
     @property
     def duration_s(self) -> float:
@@ -163,6 +163,21 @@ class Pass:
             "gap_s": round(float(np.diff(self.gaps_s).sum()), 6),
             "left_out": self.left_out,
         }
+
+    def timetable(self) -> list[dict[str, str | float | None]]:
+        """Each contact and each gap in order, as JSON values. A gap has no satellite and no elevation."""
+        rows = [(each.start_s, each.end_s, each.satellite, each.max_elevation_deg) for each in self.contacts]
+        gaps = [(start_s, end_s, None, None) for start_s, end_s in self.gaps_s.tolist()]
+        return [
+            {
+                "satellite": satellite,
+                "start": iso_time(self.aos + timedelta(seconds=start_s)),
+                "end": iso_time(self.aos + timedelta(seconds=end_s)),
+                "duration_s": round(end_s - start_s, 6),
+                "max_elevation_deg": peak_deg,
+            }
+            for start_s, end_s, satellite, peak_deg in sorted([*rows, *gaps], key=lambda row: row[0])
+        ]
 
     def _serving(self, seconds: ArrayLike) -> tuple[Indices, NDArray[np.bool_], Reals]:
         """Each time's contact, whether it is served, and the time at which to look at its satellite."""

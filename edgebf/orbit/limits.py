@@ -68,8 +68,8 @@ class Limits:
         moved_deg = np.append(angle_deg((sight[1:] * sight[:-1]).sum(axis=1)) * (np.diff(owner) == 0), 0)
         inside = np.minimum.reduceat(margin - moved_deg, firsts) >= 0
         outside = np.maximum.reduceat(margin + moved_deg, firsts) < 0
-        for index in np.flatnonzero(~outside):
-            track, *ends = wanted[index]
+        for index in np.flatnonzero(~outside).tolist():
+            track, ends = wanted[index].track, wanted[index][1:]
             parts = [ends] if inside[index] else spans(partial(self.margin_on, track), *ends, _STEP_S)
             for part in parts:
                 # The span's own ends stay, so that a handover at any fraction of a second opens no gap.

@@ -77,7 +77,7 @@ def _load(scenario: Scenario, site: Site) -> Course | Constellation:
         return PointingTable(orbit.pointing_file, site, scenario.start)
     if orbit.altitude_km is not None and orbit.max_elevation_deg is not None:
         return Study(scenario, site, orbit.altitude_km, orbit.max_elevation_deg)
-    if orbit.walker or getattr(scenario, "handover", None):
+    if orbit.walker or scenario.handover:
         return load_constellation(scenario)
     return load_satellite(orbit, scenario.start, f"{scenario.source}: orbit")
 
@@ -149,7 +149,7 @@ class _Search:
         """Flights of `duration_s`, one after another, for as long as any elements can be trusted."""
         duration_s, spec = (
             self.scenario.duration_s or 0.0,
-            getattr(self.scenario, "handover", None) or HandoverSpec(),
+            self.scenario.handover or HandoverSpec(),
         )
         for index in count():
             aos_s, los_s = (round(self.start_s + at * duration_s, 3) for at in (index, index + 1))

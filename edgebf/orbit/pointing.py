@@ -128,7 +128,8 @@ def _stands_out(sizes: Reals, steps_s: Reals, ratio: float, least: Reals | float
     around = last - abs(last - abs(count + np.array([-2, -1, 1, 2])) % (2 * last))  # mirrored at the ends
     # One wrong row makes two fast steps, so the fastest neighbour does not count.
     usual = np.sort(np.where(around == count, 0, (sizes / steps_s)[around]), axis=1)[:, -2]
-    return sizes > ratio * usual * steps_s + least
+    fast: NDArray[np.bool_] = sizes > ratio * usual * steps_s + least
+    return fast
 
 
 def _names(table: Table) -> NDArray[np.object_]:

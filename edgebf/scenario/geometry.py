@@ -82,10 +82,11 @@ class HandoverSpec(Section):
     """How the station chooses among the satellites of an element file or a Walker shell."""
 
     every_s: float = Field(
-        15.0, ge=1, le=86_400, description="Choose again this often, and whenever the satellite sets."
+        default=15.0, ge=1, le=86_400, description="Choose again this often, and whenever the satellite sets."
     )
     choose: Literal["highest", "random"] = Field(
-        "highest", description="Among those within the limits. `random` stands for a network's scheduler."
+        default="highest",
+        description="Among those within the limits. `random` stands for a network's scheduler.",
     )
 
 

@@ -122,6 +122,7 @@ def test_a_catalogue_number_past_alpha_5(read):
         (kvn(CENTER_NAME="MOON"), "CENTER_NAME"),
         (kvn(INCLINATION="0.9 [rad]"), "INCLINATION is in 'rad'"),
         (xml().replace("<INCLINATION>", '<INCLINATION units="rad">'), "INCLINATION is in 'rad'"),
+        (kvn(EPOCH="12/15/2020 5:59"), "EPOCH: .* has no seconds"),
         (kvn(MEAN_MOTION=""), "no value for MEAN_MOTION"),
         (kvn(ECCENTRICITY="nan"), "not a number"),
         (kvn(ECCENTRICITY=1.2), "eccentricity is 1.2"),
