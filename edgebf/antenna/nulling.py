@@ -5,17 +5,13 @@ from numpy.typing import NDArray
 
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.kernels.pointing.null_rule import CLIPS, FADE_DB, FADE_SPREAD_RAD, MOST_CHANGE, SLOPE_STRENGTH
 from edgebf.orbit.earth import unit
 
-FADE_DB = (1.5, 7.5)  # a null lets go between these levels above the taper's highest sidelobe
-FADE_SPREAD_RAD = (1.3, np.pi / 2)  # no taper has a null where the elements' phases spread less than pi/2
-MOST_CHANGE = 0.6  # of the taper's norm
 _SLACK = 1e-4  # keeps nulls that nearly coincide from calling for huge weights
-_SLOPE_STRENGTH = 0.95  # under 1, so that on a small array the nulls win
 _OVERSHOOT = 1.8  # alternating projections converge for anything under 2, and faster near it
 _WEAKEST_MODE = 0.05  # using weaker ones along the band lifts the sidelobes elsewhere
 _PRESSES = 12
-_CLIPS = 4
 
 
 class Nuller:
@@ -31,7 +27,7 @@ class Nuller:
         self.flat = bool(np.ptp(centred[:, 2]) < 0.1)
         self.sidelobe_offsets, self.sidelobe_levels = find_sidelobes(centred[:, :2], taper)
         # Sidelobes are looked for in the x-y plane, which understates those of an array with depth.
-        self._ceiling_db = 20 * np.log10(self.sidelobe_levels.max(initial=0.01 if self.flat else 0.3))
+        self.ceiling_db = 20 * np.log10(self.sidelobe_levels.max(initial=0.01 if self.flat else 0.3))
         self._peak = taper.sum() / np.sqrt(array.elements)  # along a row of unit norm
         self._band, self._band_limit = band, self._peak * 10 ** (band_level_db / 20)
         if len(band):
@@ -53,7 +49,7 @@ class Nuller:
 
         # Weighted least squares, scaled so that a lone null of strength s removes that share of the field.
         slopes = np.broadcast_to(self._slopes, (len(steer), *self._slopes.shape))
-        strength = np.concatenate([strength, np.full(slopes.shape[:2], _SLOPE_STRENGTH)], axis=1)
+        strength = np.concatenate([strength, np.full(slopes.shape[:2], SLOPE_STRENGTH)], axis=1)
         rows = np.concatenate([nulls, slopes], axis=1) * np.sqrt(strength)[..., None]
         adjoint = rows.conj().transpose(0, 2, 1)
         inverse = np.linalg.inv(rows @ adjoint + (1 + _SLACK - strength)[..., None] * np.eye(rows.shape[1]))
@@ -67,7 +63,7 @@ class Nuller:
         most = MOST_CHANGE * np.linalg.norm(taper)
         weights = taper + change * most / np.maximum(np.linalg.norm(change, axis=1, keepdims=True), most)
         # Scaling alone would cost EIRP, so first move what stands above 1 on to the other elements.
-        for _ in range(_CLIPS):
+        for _ in range(CLIPS):
             excess = weights * (1 - 1 / np.maximum(np.abs(weights), 1))
             weights -= excess - seen(excess)
         scaled: Phasors = weights / np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1)
@@ -84,7 +80,7 @@ class Nuller:
         """1 among the sidelobes, and 0 inside a main or grating lobe, where a null would wreck the beam."""
         level_db = 20 * np.log10(np.maximum(np.abs(field) / self._peak, 1e-10))
         spread = np.sqrt(np.maximum(((offsets @ self._covariance) * offsets).sum(axis=-1), 0))
-        fade: Reals = np.interp(level_db - self._ceiling_db, FADE_DB, (1, 0))
+        fade: Reals = np.interp(level_db - self.ceiling_db, FADE_DB, (1, 0))
         fade *= np.interp(spread, FADE_SPREAD_RAD, (0, 1))
         return fade * fade * (3 - 2 * fade)
 

@@ -13,6 +13,8 @@ from edgebf.antenna import Array, scenario_taper
 from edgebf.antenna.nulling import Nuller
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.pointing import BoardNuller
 from edgebf.orbit import Pass
 from edgebf.orbit.earth import clears_earth, east_north_up
 from edgebf.orbit.satellite import load_satellite
@@ -76,6 +78,16 @@ class Shaper:
         for rows in self._blocks(len(seconds)):
             held[rows] &= self._nuller.held(boresight[rows], believed[rows])
         return held
+
+    def believed(self, seconds: Reals, boresight: Reals | None = None) -> Reals:
+        """Where the controller takes each null to be (K, M, 3); a zero vector while it is out of view."""
+        boresight = self._boresight(seconds, boresight)
+        directions, visible = self._null_directions(seconds, boresight, as_built=False)
+        return directions * visible[..., None]
+
+    def protected(self, seconds: Reals, boresight: Reals | None = None) -> Reals:
+        """`believed`, with a zero vector also for each null that is not held."""
+        return self.believed(seconds, boresight) * self.held(seconds, boresight)[..., None]
 
     @cached_property
     def keep_out(self) -> Dark:
@@ -157,6 +169,12 @@ class Shaper:
         equals = offsets[height >= 0.93 * height.max()]  # the grid finds a peak only to within 0.6 dB
         nearest: Reals = equals[np.linalg.norm(equals, axis=1).argmin()]
         return nearest
+
+
+def board_nuller(scenario: Scenario, array: Array, controller: Controller) -> BoardNuller:
+    """Null placement as `edgebf_null` does it, for a controller of this scenario."""
+    taper = scenario_taper(scenario, array)
+    return BoardNuller(controller, taper, Nuller(array, taper, np.empty((0, 3)), 0.0).ceiling_db)
 
 
 def _beside(boresight: Reals, offset: Reals) -> tuple[Reals, Flags]:

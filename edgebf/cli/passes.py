@@ -1,6 +1,7 @@
 """`edgebf passes`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -11,23 +12,55 @@ from edgebf.cli.show import print_json, print_table
 @app.command()
 def passes(
     scenario_file: PassFile,
-    hours: Annotated[float, typer.Option(metavar="H", help="How far past the start to look.")] = 24.0,
+    hours: Annotated[
+        float | None,
+        typer.Option(metavar="H", help="How far to look. Default: 24, or a constellation's duration_s."),
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also save them as bytes for edgebf_follow.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """List the coming passes."""
-    from edgebf.orbit import find_passes
+    """List the coming passes and handovers."""
+    from edgebf.orbit import find_passes, write_pass_table
     from edgebf.scenario import load_scenario
 
     scenario = load_scenario(scenario_file)
-    found = [each.summary() for each in find_passes(scenario, hours)]
-    span = f"above {scenario.min_elevation_deg:g} deg in {hours:g} hours"
+    saved = {"table": str(table), "table_bytes": write_pass_table(scenario, table, hours)} if table else {}
+    found: list[dict[str, Any]] = [
+        each.summary() | {"timetable": each.timetable()} for each in find_passes(scenario, hours)
+    ]
     if as_json:
-        print_json({"passes": found})
-    elif not found:
+        print_json({"passes": found, **saved})
+        return
+    span = f"above {scenario.min_elevation_deg:g} deg in {hours or 24:g} hours"
+    if not found:
         print(f"No pass {span}; there are later ones, so raise --hours.")
-    else:
+    elif all(len(each["timetable"]) == 1 for each in found) and not (
+        scenario.handover or scenario.orbit.walker
+    ):
         print_table(
             ("Rise", "Set", "Duration (s)", "Peak (deg)"),
             ([each[key] for key in ("aos", "los", "duration_s", "max_elevation_deg")] for each in found),
             title=f"Passes of {found[0]['name']} {span}",
         )
+    else:
+        for each in found:
+            _print_service(each)
+    if saved:
+        print(f"Wrote {saved['table']}: {saved['table_bytes']:,} bytes")
+
+
+def _print_service(flight: dict[str, Any]) -> None:
+    print_table(
+        ("Satellite", "From", "Until", "Duration (s)", "Peak (deg)"),
+        ([row["satellite"] or "(gap)", *list(row.values())[1:]] for row in flight["timetable"]),
+        title=flight["name"],
+    )
+    print(
+        "{duration_s:g} s: {satellites} satellites, {handovers} handovers, {gaps} gaps ({gap_s:g} s)".format(
+            **flight
+        )
+    )
+    if flight["left_out"]:
+        print(f"{flight['left_out']} satellites were left out, as too old or decayed.")

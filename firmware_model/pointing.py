@@ -1,0 +1,112 @@
+"""The board's pointing, driven from Python in ordinary numbers."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.state import state_layout
+from edgebf.kernels.formats import FORMATS
+from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.pointing.follow import ATTITUDE, follow
+from edgebf.kernels.pointing.null_rule import MOST_NULLS
+from edgebf.kernels.pointing.nulls import NullSizes, place_nulls
+from edgebf.kernels.pointing.outcome import Outcome
+from edgebf.kernels.trace import current
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
+
+LEVEL = (1.0, 0.0, 0.0, 0.0)  # the attitude of a platform whose axes are the table's
+_FAULTS = {
+    Outcome.SIZE: "the pass table is cut short",
+    Outcome.VERSION: "the bytes are not a pass table of the version that this edgebf reads",
+    Outcome.CORRUPT: "the pass table is damaged",
+    Outcome.BAD_VALUE: "the attitude is not a unit quaternion",
+}
+
+
+class Follower:
+    """A pass table as `edgebf_follow` flies it, in one number format."""
+
+    def __init__(self, table: bytes, number_format: str = "float32") -> None:
+        if number_format not in FORMATS:
+            raise InputError(f"unknown format {number_format!r}; choose from {', '.join(FORMATS)}")
+        self.format, self._table = FORMATS[number_format], np.frombuffer(table, np.uint8).copy()
+        self._follow = Kernel(follow, None, self.format).function()
+
+    def follow(self, time_s: float, attitude: ArrayLike = LEVEL) -> tuple[Outcome, Reals | None]:
+        """Whether to transmit at this Unix time, and if so the direction in the array's frame.
+
+        `attitude` is the quaternion w, x, y, z that turns the platform's axes into the table's.
+        """
+        quaternion, direction = (
+            self.format.encode(ATTITUDE, attitude),
+            np.zeros(3, self.format.dtype(DIRECTION)),
+        )
+        if quaternion.shape != (4,):
+            raise InputError(_FAULTS[Outcome.BAD_VALUE])
+        outcome = Outcome(
+            self._follow(self._table, len(self._table), board_time(time_s), quaternion, direction)
+        )
+        if outcome in _FAULTS:
+            raise InputError(_FAULTS[outcome])
+        return outcome, None if outcome else self.format.decode(DIRECTION, direction)
+
+
+def board_time(time_s: float) -> NDArray[np.int32]:
+    """A Unix time as the kernel takes it: seconds, which are unsigned, and milliseconds."""
+    if not (math.isfinite(time_s) and 0 <= time_s < 2**32 - 1):
+        raise InputError(f"the time {time_s} is not seconds since 1970, up to the year 2106")
+    return np.array(divmod(round(time_s * 1000), 1000), np.uint32).view(np.int32)
+
+
+def null(
+    sizes: NullSizes, state: Pointer, taper: Pointer, nulls: Pointer, count: Int, weights: Pointer
+) -> Int:
+    """Give the nominal weights that hold `count` nulls, each x, y and z, for the present boresight."""
+    elements = sizes.controller.elements
+    return place_nulls(
+        Record(state_layout(sizes.controller, current().format), state),
+        sizes,
+        taper.array(CURRENT, elements),
+        nulls.array(DIRECTION, 3 * MOST_NULLS),
+        count,
+        weights.array(CURRENT, elements, complex=True),
+    )
+
+
+class BoardNuller:
+    """`edgebf_null` for a controller. `ceiling_db` is its taper's highest sidelobe against the peak."""
+
+    def __init__(self, controller: Controller, taper: Reals, ceiling_db: float) -> None:
+        positions = controller.design.positions_wavelengths[:, : 2 if controller.sizes.flat else 3]
+        share = np.abs(taper) / np.abs(taper).sum()
+        centred = positions - share @ positions
+        variances, axes = np.linalg.eigh((centred.T * share) @ centred)
+        spread = np.round(2 * np.pi * np.sqrt(np.maximum(variances, 0))[:, None] * axes.T, 4)
+        self.controller, self.taper = controller, controller.format.encode(CURRENT, taper)
+        self.sizes = NullSizes(
+            controller.sizes,
+            centre=tuple(np.round(share @ positions, 6).tolist()),
+            reach=tuple(np.round(abs(centred).max(axis=0), 4).tolist()),
+            spread=tuple(tuple(row) for row in spread.tolist() if any(row)),
+            ceiling=float(f"{taper.mean() * 10 ** (ceiling_db / 20):.5g}"),
+            taper_power=round(float((taper**2).mean()), 6),
+        )
+
+    def weights(self, directions: ArrayLike) -> tuple[Outcome, Phasors]:
+        """The weights (P,) that hold nulls at unit vectors (M, 3), for where the controller now points."""
+        form = self.controller.format
+        nulls, raw = form.encode(DIRECTION, directions), np.empty((2, len(self.taper)), self.taper.dtype)
+        if nulls.size and (nulls.shape[1:] != (3,) or len(nulls) > MOST_NULLS):
+            raise InputError(f"nulls are up to {MOST_NULLS} rows of x, y and z, not of shape {nulls.shape}")
+        kernel = Kernel(null, self.sizes, form).function()
+        outcome = Outcome(kernel(self.controller.state, self.taper, nulls.ravel(), nulls.size // 3, raw))
+        if outcome is Outcome.BAD_VALUE:
+            raise InputError("each null must be a unit vector")
+        real, imaginary = form.decode(CURRENT, raw)
+        return outcome, real + 1j * imaginary

@@ -1,0 +1,1 @@
+"""Pointing on the board: following a table of passes, and placing nulls."""

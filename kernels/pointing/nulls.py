@@ -1,0 +1,168 @@
+"""Nulls on the board: the least change to the taper that darkens some directions and keeps the peak.
+
+It solves the least squares of `edgebf.antenna.nulling` one row at a time (Kaczmarz's method). Each row is
+computed again when its turn comes, so no matrix is stored or inverted.
+"""
+
+from dataclasses import dataclass, replace
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.flow import Variable, blocks, loop, when
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.functions import constant, divide
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.layout import Layout
+from edgebf.kernels.memory import Record, View, scratch
+from edgebf.kernels.pointing.null_rule import (
+    CLIPS,
+    FADE_DB,
+    FADE_SPREAD_RAD,
+    MOST_CHANGE,
+    MOST_NULLS,
+    SLOPE_STRENGTH,
+)
+from edgebf.kernels.pointing.outcome import Outcome
+from edgebf.kernels.real import Real
+from edgebf.kernels.sums import ComplexSum, Sum
+from edgebf.kernels.trace import current
+from edgebf.kernels.tracking.sizes import CURRENT, STEERING, Sizes
+from edgebf.kernels.tracking.steering import Direction, relative_steering
+
+_MOST_SWEEPS = 24
+_SETTLED = 3e-4  # no step of a sweep is larger, in units of the strongest weight
+
+_STEP = Signal("null step", 4.0)
+_LENGTH_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class NullSizes:
+    """What the null kernel is specialised on."""
+
+    controller: Sizes
+    centre: tuple[float, ...]  # of the taper, in wavelengths, along each axis
+    reach: tuple[float, ...]  # from there to the farthest element; 0 along an axis with no extent
+    spread: tuple[tuple[float, ...], ...]  # times a change of direction, the spread of the phases
+    ceiling: float  # the taper's highest sidelobe, as the mean field of an element
+    taper_power: float  # the mean of its squares
+
+    @property
+    def slopes(self) -> list[int]:
+        """The axes along which the peak can move."""
+        return [axis for axis, reach in enumerate(self.reach) if reach]
+
+
+def _mean(total: Real, sizes: NullSizes) -> Real:
+    return (total * (1 / sizes.controller.elements)).fit(_STEP)
+
+
+def _ramp(value: Real, zero_at: float, one_at: float) -> Real:
+    return ((value - zero_at) * (1 / (one_at - zero_at))).clip(0, 1).fit(_STEP)
+
+
+def _strength(sizes: NullSizes, field: Complex, null: Direction, boresight: Direction) -> Real:
+    """1 among the sidelobes, and 0 inside a main or grating lobe, where a null would wreck the beam."""
+    held, released = (10 ** (level_db / 10) for level_db in FADE_DB)
+    level = (field * (1 / sizes.ceiling)).fit(_STEP).power().fit(Signal("", 8.0))
+    spread: Real = constant(0, _STEP)
+    for row in sizes.spread:
+        terms = [(null[axis] - boresight[axis]) * factor for axis, factor in enumerate(row) if factor]
+        along = sum(terms[1:], terms[0]).fit(_STEP)
+        spread = spread + along * along
+    return _ramp(level, released, held) * _ramp(spread.fit(_STEP), *(limit**2 for limit in FADE_SPREAD_RAD))
+
+
+def _store_row(state: Record, sizes: NullSizes, index: Int, null: Direction, boresight: Direction) -> None:
+    """How each weight reaches a null; or, for a negative index, moves the peak along an axis."""
+    controller = sizes.controller
+    with when(index >= 0):
+        # A pattern that all elements share scales the whole row, and so does not move a null.
+        plain = controller if controller.pattern == "individual" else replace(controller, pattern="isotropic")
+        steering = relative_steering(state, plain, null, boresight)
+        for block in blocks(controller.elements):
+            state.row[block] = steering(block)
+    for place, axis in enumerate(sizes.slopes):
+        with when(index.equals(-1 - place)):
+            for block in blocks(controller.elements):
+                moment = (state.positions[axis, block] - sizes.centre[axis]) * (1 / sizes.reach[axis])
+                state.row[block] = block.trim(Complex(moment, constant(0, STEERING)))
+
+
+def _project(state: Record, sizes: NullSizes, weights: View) -> Complex:
+    """The multiple of the row's conjugate that the weights hold."""
+    field, power = ComplexSum(sizes.controller.elements), Sum(sizes.controller.elements)
+    for block in blocks(sizes.controller.elements):
+        field.add(state.row[block] * weights[block])
+        power.add(state.row[block].power())
+    inverse = divide(
+        constant(1, _STEP), power.total() * (1 / sizes.controller.elements) + 1e-3, Signal("", 64.0)
+    )
+    return (field.total().each(lambda part: _mean(part, sizes)) * inverse).fit(_STEP)
+
+
+def _bound(sizes: NullSizes, taper: View, weights: View, largest: View) -> None:
+    """Limit the change from the taper, and then scale the weights so that none is above 1."""
+    elements = sizes.controller.elements
+    for stage in loop(2):
+        changed, largest[()] = Sum(elements), 0.0
+        for k in loop(elements):
+            offset = Complex(weights[k].re - taper[k].where(stage.equals(0), 0.0), weights[k].im)
+            power = offset.power().fit(_STEP)
+            changed.add(power)
+            largest[()] = largest[()].max(power)
+        most = MOST_CHANGE**2 * sizes.taper_power
+        ratio = (_mean(changed.total(), sizes) * (1 / most)).where(stage.equals(0), largest[()])
+        # 2 / (1 + x) is never above 1 / sqrt(x), and is close to it near 1, without a square root's flash.
+        scale = divide(constant(2, _STEP), ratio.max(1.0) + 1, _STEP)
+        for k in loop(elements):
+            kept = taper[k].where(stage.equals(0), 0.0)
+            weights[k] = Complex((weights[k].re - kept) * scale + kept, weights[k].im * scale)
+
+
+def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count: Int, weights: View) -> Int:
+    """Fill `weights` for the state's boresight. After BAD_VALUE they are the taper.
+
+    `nulls` holds `count` unit vectors. One that is zero, or behind the array, is passed over.
+    """
+    elements, slopes = sizes.controller.elements, len(sizes.slopes)
+    layout = Layout(current().format)
+    layout.add("largest", _STEP)
+    layout.add("strength", _STEP, MOST_NULLS + 3)
+    layout.add("removed", _STEP, MOST_NULLS + 3, complex=True)
+    work, boresight = scratch(layout), [state.boresight[axis] for axis in range(3)]
+    outcome, unsettled = Variable(Int.of(Outcome.OK)), Variable(Int.of(1))
+    for k in loop(elements):
+        weights[k] = Complex(taper[k], constant(0, CURRENT))
+    for sweep in loop(_MOST_SWEEPS):
+        with when((count > 0) & (unsettled.get() > 0) & ~outcome.get().equals(Outcome.BAD_VALUE)):
+            unsettled.set((sweep < 2).to_int())
+            for index in loop(count.min(MOST_NULLS), -slopes):
+                place, null = index + slopes, [nulls[index.max(0) * 3 + axis] for axis in range(3)]
+                _store_row(state, sizes, index, null, boresight)
+                field = _project(state, sizes, weights)
+                with when(sweep.equals(0)):  # the weights are still the taper
+                    strength = _strength(sizes, field, null, boresight)
+                    length = null[0] * null[0] + null[1] * null[1] + null[2] * null[2]
+                    unused = length < _LENGTH_TOLERANCE
+                    behind = unused | (null[2] < -1e-3)
+                    work.strength[place] = strength.where(~behind, 0.0).where(index >= 0, SLOPE_STRENGTH)
+                    work.removed[place] = 0j
+                    let_go = (index >= 0) & ~behind & (strength < 0.999) & outcome.get().equals(Outcome.OK)
+                    outcome.set(Int.of(Outcome.NULL_NOT_HELD).where(let_go, outcome.get()))
+                    sound = unused | (abs(length - 1) < _LENGTH_TOLERANCE)
+                    outcome.set(outcome.get().where(sound, Outcome.BAD_VALUE))
+                with when(sweep > 0):
+                    # A row of strength s gives up that share of what the weights would hold without it.
+                    removed = work.removed[place]
+                    step = ((field + removed) * work.strength[place] - removed).fit(_STEP)
+                    work.removed[place] = removed + step
+                    unsettled.set(unsettled.get() | (step.power() > _SETTLED**2).to_int())
+                    for block in blocks(elements):
+                        weights[block] = weights[block] - state.row[block].conj() * step
+            with when((sweep > 0) & (sweep <= CLIPS)):
+                for k in loop(elements):
+                    power = weights[k].power().fit(_STEP)
+                    weights[k] = weights[k] * (1.5 - power.clip(1, 2) * 0.5).fit(_STEP)
+                    unsettled.set(unsettled.get() | (power > 1.002).to_int())
+    _bound(sizes, taper, weights, work.largest)
+    return outcome.get()

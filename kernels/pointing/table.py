@@ -1,0 +1,79 @@
+"""Finding the present arc of a pass table, whatever bytes are given."""
+
+from edgebf.kernels.flow import Variable, loop, when
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.memory import Pointer
+from edgebf.kernels.pointing.outcome import Outcome
+from edgebf.kernels.pointing.table_format import (
+    ARC_WORDS,
+    HASH_FACTOR,
+    HASH_ROTATION,
+    HEAD_WORDS,
+    LONGEST_S,
+    MAGIC,
+    MOST_BYTES,
+    PAGE_WORDS,
+    VERSION,
+    Arc,
+    Head,
+)
+
+
+class Words:
+    """Little-endian words at any address."""
+
+    def __init__(self, pointer: Pointer) -> None:
+        self._bytes = pointer.array(None, MOST_BYTES, integer="uint8")
+
+    def __getitem__(self, word: Int | int) -> Int:
+        low, second, third, high = (self._bytes[word * 4 + k] << 8 * k for k in range(4))
+        return Int.of(low | second | third | high)
+
+    def half(self, index: Int) -> Int:
+        """The signed 16 bits at this index among the half words."""
+        return Int.of(self._bytes[index * 2] << 16 | self._bytes[index * 2 + 1] << 24) >> 16
+
+
+def _checksum(words: Words, page: Int, count: Int) -> Int:
+    """Each step is one-to-one, so damage to any one word shows. A CRC would take ten times as long."""
+    total = Variable(Int.of(0))
+    for k in loop(count):
+        mixed = (total.get() + words[page + k].where(~k.equals(Head.CHECKSUM), 0)) * HASH_FACTOR
+        total.set(mixed << HASH_ROTATION | mixed >> 32 - HASH_ROTATION & (1 << HASH_ROTATION) - 1)
+    return total.get()
+
+
+def _last_begun(words: Words, first: Int, end: Int, stride: int, time_ms: Int) -> Int:
+    """Of the arcs at `range(first, end, stride)`, the last that has begun, or else the first."""
+    found = Variable(first)
+    for arc in loop(end, first, stride):
+        found.set(arc.where(words[arc] <= time_ms, found.get()))
+    return found.get()
+
+
+def find_arc(words: Words, count: Int, seconds: Int, milliseconds: Int) -> tuple[Int, Int, Int, Int]:
+    """The `Outcome`; and if that is OK, the page's and the arc's first words and the time into the arc."""
+    outcome = Variable(Int.of(Outcome.SIZE))
+    found_page, found_arc, elapsed_ms = (Variable(Int.of(0)) for _ in range(3))
+    with when(count >= 4 * (HEAD_WORDS + ARC_WORDS)):
+        table_bytes, epoch_s = words[Head.TABLE_BYTES], words[Head.EPOCH_S]
+        known = words[Head.MAGIC].equals(MAGIC) & words[Head.VERSION].equals(VERSION)
+        outcome.set(Int.of(Outcome.SIZE).where(known, Outcome.VERSION))
+        with when(known & (table_bytes <= count) & (table_bytes >= 4 * (HEAD_WORDS + ARC_WORDS))):
+            time_ms = (seconds - epoch_s).max(-1).min(LONGEST_S) * 1000 + milliseconds
+            end = table_bytes.min(MOST_BYTES) >> 2 & -ARC_WORDS
+            page = _last_begun(words, Int.of(HEAD_WORDS), end, PAGE_WORDS, time_ms) - HEAD_WORDS
+            length = (end - page).min(PAGE_WORDS)
+            arc = _last_begun(words, page + HEAD_WORDS, page + length, ARC_WORDS, time_ms)
+            # The search read words of other pages, so this page must confirm them.
+            sound = words[page + Head.CHECKSUM].equals(_checksum(words, page, length))
+            sound &= words[page + Head.EPOCH_S].equals(epoch_s) & (words[arc] <= time_ms)
+            sound &= words[page + Head.TABLE_BYTES].equals(table_bytes)
+            sound &= time_ms < words[page + Head.UNTIL_MS]
+            rate = words[arc + Arc.RATE]
+            sound &= (rate > 0) | ((rate <= -Outcome.NO_PASS) & (rate >= -Outcome.TABLE_ENDED))
+            outcome.set((-rate.min(0)).where(sound, Outcome.CORRUPT))
+            found_page.set(page)
+            found_arc.set(arc)
+            elapsed_ms.set(time_ms - words[arc])
+    return outcome.get(), found_page.get(), found_arc.get(), elapsed_ms.get()

@@ -1,0 +1,35 @@
+"""The layout of a pass table, which docs/pointing.md describes.
+
+It is little-endian 32-bit words, in pages that are checked one by one, so that a long table is as quick
+to follow as a short one.
+"""
+
+from enum import IntEnum
+
+MAGIC = int.from_bytes(b"EBFT", "little")
+VERSION = 1
+PAGE_WORDS, HEAD_WORDS, ARC_WORDS = 1024, 16, 8
+MOST_BYTES = 1 << 26
+LONGEST_S = 24 * 86_400  # its milliseconds fit an int32
+HASH_FACTOR, HASH_ROTATION = 0x01000193, 13
+
+
+class Head(IntEnum):
+    """The words that begin each page."""
+
+    MAGIC = 0
+    VERSION = 1
+    TABLE_BYTES = 2
+    EPOCH_S = 3  # Unix time
+    UNTIL_MS = 4  # where the next page begins
+    SCAN_COSINE = 5  # Q30
+    MOUNT = 6  # Q30: the array's x, y and z axes in the platform's frame
+    CHECKSUM = 15  # of the page, with this word as zero
+
+
+class Arc(IntEnum):
+    """The words of one piece of the path, which lasts until the next begins."""
+
+    START_MS = 0
+    RATE = 1  # 2**31 over its length in ms; or, where the beam is muted, minus the `Outcome`
+    CUBICS = 2  # for x, y and z, four Q15 coefficients each, highest power first
