@@ -14,6 +14,9 @@ _TARGETS = (
     "host, x86-64, aarch64, armv7, cortex-m0, -m3, -m4f, -m7, -m33, -m55, -m85, riscv32,"
     " or a board such as jetson-orin."
 )
+Simulated = Annotated[
+    bool, typer.Option("--simulated", help="Accept a network that was learnt on a simulated plant.")
+]
 
 
 @app.command()
@@ -26,6 +29,7 @@ def export(
     number_format: Format = None,
     algorithm: Algorithm = None,
     network: NetworkFile = None,
+    simulated: Simulated = False,
     epoch: Annotated[
         str | None,
         typer.Option(metavar="P,N,Q", help="Add the paper's epoch for P elements, N neurons and Q sensors."),
@@ -58,12 +62,12 @@ def export(
     from edgebf.scenario import load_scenario
 
     changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format}
+    changes["network_file"] = network and str(network.absolute())
     scenario = load_scenario(pass_file).replace(changes) if pass_file else None
     if surrogate and not (scenario or equalizer or epoch) and number_format not in (None, "float32"):
         raise InputError(f"--format {number_format}: a surrogate is always float32")
     with progress_bar() as progress:
         from edgebf.exporting import epoch_part, export_library
-        from edgebf.network_file import load_network
 
         parts, chosen = [], (scenario.beamformer.format if scenario else number_format) or "float32"
         if epoch is not None:
@@ -76,12 +80,11 @@ def export(
             from edgebf.equalizer.export import library_part as equalizer_part
 
             parts.append(equalizer_part(equalizer, chosen))
-        trained = load_network(network, scenario) if network and scenario else None
         manifest = export_library(
             scenario,
             out,
             target,
-            network=trained,
+            simulated=simulated,
             parts=parts,
             prefix=prefix,
             float_abi=float_abi,
@@ -124,6 +127,8 @@ def _show(manifest: dict[str, Any], out: Path) -> None:
         print(
             f"\nNulls move with the beam, so they are not built in: give them to {manifest['prefix']}_shape."
         )
+    if manifest["settings"].get("trained") and not manifest["settings"]["network_origin"]:
+        print("\nThe network does not say whether it was measured or simulated. Fly only a measured one.")
     if ledger.objection(out / "example.c"):
         print("\nYour edited example.c was kept. Export to another folder to see today's.")
     if manifest["compiler_helpers"]:
