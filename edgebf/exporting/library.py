@@ -10,6 +10,8 @@ from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress, silent
+from edgebf.exporting.origin import network_to_ship
+from edgebf.exporting.peers import peers_of
 from edgebf.exporting.stretch import record_stretch
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
@@ -35,6 +37,7 @@ def export_library(
     target: str = "host",
     *,
     network: Network | None = None,
+    simulated: bool = False,
     parts: Sequence[Part] = (),
     prefix: str = "edgebf",
     float_abi: str | None = None,
@@ -42,8 +45,9 @@ def export_library(
 ) -> dict[str, Any]:
     """Write a scenario's controller to a folder as a C library, and return its manifest.
 
-    `network` is built in as the state after init. `parts` are added to the library: the paper's epoch, the
-    surrogate or the equalizer, which need no scenario. `prefix` starts every C name and names the files.
+    `network`, or else the scenario's `network_file`, is built in as the state after init. One that was learnt
+    on a simulated plant needs `simulated`. `parts` are added to the library: the paper's epoch, the surrogate
+    or the equalizer, which need no scenario. `prefix` starts every C name and names the files.
     `float_abi` is `soft`, `softfp` or `hard`; on ARM the default library links under the last two alike.
     """
     if scenario is None and not parts:
@@ -55,13 +59,17 @@ def export_library(
     processor, folder, settings = find_target(target), Path(folder), {}
     processor = with_float_abi(processor, float_abi) if float_abi else processor
     checked_prefix(prefix)
+    network = network_to_ship(scenario, network, simulated) if scenario else None
     shared = f"lib{prefix}.so"  # an old one must not stay: a linker prefers it to the new static library
-    files = "manifest.json", "selftest.c", f"{prefix}.h", f"lib{prefix}.a", shared
-    leftovers = shared, "qemu/*", "audit/*"
+    files = "manifest.json", "selftest.c", "bench.c", f"{prefix}.h", f"lib{prefix}.a", shared
+    leftovers = shared, "qemu/*", "audit/*", "peers/*"
     with atomic_folder(folder, files, leftovers=leftovers, starters=["example.c"]) as scratch:
         if scenario is not None:
             progress("Flying the start of the pass", 0.0)
             parts = scenario_part(scenario, network), *parts
             settings = {"scenario": scenario.resolved(), "trained": network is not None}
+            settings["network_origin"] = network and network.origin
         source = "" if scenario is None else Path(scenario.source).name
-        return Library(parts, processor, prefix, source, settings).write(scratch, progress)
+        return Library(parts, processor, prefix, source, settings, [*peers_of(parts)]).write(
+            scratch, progress
+        )

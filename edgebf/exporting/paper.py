@@ -10,6 +10,7 @@ from edgebf.base.errors import InputError
 from edgebf.beamformer import Learning
 from edgebf.firmware_model.export.paper_part import STEPS, paper_part
 from edgebf.firmware_model.export.part import Array, Part, Step
+from edgebf.firmware_model.export.timed import EPOCHS
 
 MOST_NUMBERS = 1 << 20  # complex, in the weights and the steering vectors: the self-test lists them in C
 
@@ -52,7 +53,7 @@ def _training(part: Part, elements: int, neurons: int, sensors: int, rates: list
     return [
         step("aim", steering=first, desired=desired),
         step("epoch"),
-        step("train", count=3),
+        step("train", count=EPOCHS),
         step("error"),
         step("fresh_epoch", steering=second, desired=desired),
         step("currents", steering=first[0]),

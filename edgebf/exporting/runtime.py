@@ -8,6 +8,7 @@ import io
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +20,20 @@ from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress, silent
 from edgebf.base.strict_json import parse_json
+from edgebf.exporting.paper import epoch_part
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.binding import declarations
 from edgebf.firmware_model.export.controller_part import REPORT, controller_part
+from edgebf.firmware_model.export.ctext import signal_name
 from edgebf.firmware_model.export.entries import entries
 from edgebf.firmware_model.export.frame import Frame
 from edgebf.firmware_model.export.library import write_licence, write_template
 from edgebf.firmware_model.export.linking import run_compiler
+from edgebf.firmware_model.export.part import Array, Part
 from edgebf.firmware_model.export.storage import saved_bytes
 from edgebf.firmware_model.export.targets import find_target
 from edgebf.kernels.kernel import host_vector_bytes
+from edgebf.kernels.tracking.sizes import CURRENT
 from edgebf.network_file import load_network
 from edgebf.scenario import load_scenario
 
@@ -41,42 +46,67 @@ from _edgebf_runtime import ffi
 def edgebf_runtime_start(*arguments):
     from edgebf.exporting.runtime import open_controller
     open_controller(ffi, *arguments)
+
+@ffi.def_extern()
+def edgebf_runtime_start_paper(*arguments):
+    from edgebf.exporting.runtime import open_paper
+    open_paper(ffi, *arguments)
 """
 
 
-def _fill(ffi: Any, runtime: Any, scenario_path: str, changes: str | None, network_path: str | None) -> None:
-    keys = parse_json(changes or "{}", "changes")
-    if not isinstance(keys, dict):
-        raise InputError('changes: must be a JSON object, such as {"array.rows": 4}')
-    scenario = load_scenario(scenario_path).replace(keys)
-    network = load_network(Path(network_path), scenario) if network_path else None
-    controller = Controller(
-        build_design(scenario, build_array(scenario)), scenario.beamformer.settings(), network
-    )
-    frame = Frame(controller_part(controller), host_vector_bytes())
-    calls = {entry.call.name: ffi.cast("void *", entry.kernel.callback().address) for entry in entries(frame)}
-    runtime[0] = {
-        **{name.lower(): value for name, (value, _) in frame.part.constants.items()},
-        "number_bytes": controller.dtype.itemsize,
+def _lsbs(part: Part) -> dict[str, float]:
+    """What a stored 1 stands for, in each signal that the calls take or give."""
+    signals = (given.signal for call in part.calls for given in call.arguments if isinstance(given, Array))
+    return {f"{signal_name(signal)}_lsb": part.format.lsb(signal) for signal in signals if signal}
+
+
+def _fill(ffi: Any, structure: Any, part: Part) -> None:
+    frame, members = Frame(part, host_vector_bytes()), dict(ffi.typeof(structure[0]).fields)
+    values = {
+        **{name.lower(): value for name, (value, _) in part.constants.items()},
+        **_lsbs(part),
+        "number_bytes": part.format.dtype(CURRENT).itemsize,
         "state_bytes": frame.state_bytes,
         "state_align": frame.alignment,
         "saved_bytes": saved_bytes(frame),
-        **calls,
+        **{entry.call.name: ffi.cast("void *", entry.kernel.callback().address) for entry in entries(frame)},
     }
+    structure[0] = {name: value for name, value in values.items() if name in members}
 
 
-def open_controller(ffi: Any, runtime: Any, *arguments: Any) -> None:
-    """What the library's `edgebf_runtime_open` runs: it fills in either the structure or the message."""
-    *texts, message, message_bytes = arguments
-    scenario, changes, network = (
-        ffi.string(text).decode(errors="surrogateescape") if text else None for text in texts
-    )
+@contextlib.contextmanager
+def _refusing(ffi: Any, message: Any, message_bytes: int) -> Iterator[None]:
+    """Turn bad input into the caller's message."""
     try:
-        _fill(ffi, runtime, scenario or "", changes, network)
+        yield
     except InputError as error:
         if message and message_bytes > 0:
             cut = str(error).encode(errors="backslashreplace")[: message_bytes - 1] + b"\0"
             ffi.memmove(message, cut, len(cut))
+
+
+def _text(ffi: Any, pointer: Any) -> str:
+    return str(ffi.string(pointer).decode(errors="surrogateescape")) if pointer else ""
+
+
+def open_controller(ffi: Any, runtime: Any, *arguments: Any) -> None:
+    """What the library's `edgebf_runtime_open` runs: it fills in either the structure or the message."""
+    path, changes, network_path = (_text(ffi, text) for text in arguments[:3])
+    with _refusing(ffi, *arguments[3:]):
+        keys = parse_json(changes or "{}", "changes")
+        if not isinstance(keys, dict):
+            raise InputError('changes: must be a JSON object, such as {"array.rows": 4}')
+        scenario = load_scenario(path).replace(keys)
+        file = network_path or scenario.network_file
+        network = load_network(file, scenario) if file else None
+        design = build_design(scenario, build_array(scenario))
+        _fill(ffi, runtime, controller_part(Controller(design, scenario.beamformer.settings(), network)))
+
+
+def open_paper(ffi: Any, paper: Any, elements: int, neurons: int, sensors: int, *arguments: Any) -> None:
+    """The same for `edgebf_runtime_open_paper`."""
+    with _refusing(ffi, *arguments[1:]):
+        _fill(ffi, paper, epoch_part(elements, neurons, sensors, format=_text(ffi, arguments[0])))
 
 
 def _python_flags() -> list[str]:
@@ -98,13 +128,15 @@ def export_runtime(folder: str | Path, progress: Progress = silent) -> list[str]
     writing = atomic_folder(Path(folder), [f"{_NAME}.h", f"lib{_NAME}.so"], starters=["runtime_example.c"])
     with writing as scratch, tempfile.TemporaryDirectory() as work:
         progress("Compiling the run-time library", 0.3)
-        write_template(scratch / f"{_NAME}.h", "runtime.h", report=list(REPORT), refused=_REFUSED)
+        sample = epoch_part(1, 1, 1)
+        paper = {"paper": entries(Frame(sample, 0)), "paper_lsbs": list(_lsbs(sample))}
+        write_template(scratch / f"{_NAME}.h", "runtime.h", report=list(REPORT), refused=_REFUSED, **paper)
         write_template(scratch / "runtime_example.c", "runtime_example.c", report=list(REPORT))
         write_licence(scratch)
         header = (scratch / f"{_NAME}.h").read_text("utf-8")
         write_template(Path(work, "open.c"), "runtime_open.c", python=sys.executable)
         builder = cffi.FFI()
-        builder.embedding_api(declarations(header).replace(f"int32_t {_NAME}_open(", f"void {_NAME}_start("))
+        builder.embedding_api(declarations(header).replace(f"int32_t {_NAME}_open", f"void {_NAME}_start"))
         builder.set_source(f"_{_NAME}", Path(work, "open.c").read_text("utf-8"))
         builder.embedding_init_code(_START)
         with contextlib.redirect_stdout(io.StringIO()):  # cffi names the file that it writes

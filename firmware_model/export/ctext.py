@@ -29,8 +29,10 @@ _ENCODE = """\
 static inline {raw} {name}({real} value)
 {{
     const {real} scaled = value * {scale};
+    union {{ {real} number; uint{width}_t bits; }} given; /* -ffast-math drops any other test for NaN */
     int32_t whole;
-    if (!(value - value <= 0)) return {missing}; /* not finite */
+    given.number = value;
+    if (!(~given.bits & {exponent})) return {missing}; /* not finite */
     if (scaled >= {largest}) return {largest};
     if (scaled <= -{largest}) return -{largest};
     whole = (int32_t)scaled;
@@ -121,9 +123,7 @@ def conversions(part: Part, prefix: str) -> Iterator[str]:
     for signal, output in dict.fromkeys((array.signal, array.output) for array in arrays if array.signal):
         raw, wide = type_name(form.dtype(signal)), form.word_bits(signal) > (24 if form.fixed else 32)
         real, literal = ("double", np.float64) if wide else ("float", np.float32)
-        name = (
-            f"{part.stem(prefix)}_{'decode' if output else 'encode'}_{re.sub(r'[^a-z]+', '_', signal.name)}"
-        )
+        name = f"{part.stem(prefix)}_{'decode' if output else 'encode'}_{signal_name(signal)}"
         if output:
             scaled = f"({real})raw * {number(literal(form.lsb(signal)))}" if form.fixed else "raw"
             yield f"static inline {real} {name}({raw} raw) {{ return {scaled}; }}"
@@ -137,6 +137,8 @@ def conversions(part: Part, prefix: str) -> Iterator[str]:
                 name=name,
                 largest=largest,
                 half=half,
+                width=np.finfo(literal).bits,
+                exponent=f"0x{np.array(np.inf, literal).byteswap().tobytes().hex()}u",
                 scale=number(literal(1 / form.lsb(signal))),
                 missing=f"{raw.removesuffix('_t').upper()}_MIN",
             )
@@ -163,6 +165,21 @@ def signature(part: Part, prefix: str, call: Call) -> str:
     start = f"int32_t {stem}_{call.name}("
     line = start + ", ".join(parameters) + ")"
     return line if len(line) < WIDTH else start + (",\n" + " " * len(start)).join(parameters) + ")"
+
+
+def pointer_member(call: Call) -> str:
+    """A call as a member of a structure, for any number format."""
+    parameters = [f"{'const ' * call.const}void *state"] + [
+        f"int32_t {given.name}"
+        if isinstance(given, Count)
+        else f"{'const ' * (not given.output)}void *{given.name}"
+        for given in call.arguments
+    ]
+    return f"int32_t (*{call.name})({', '.join(parameters)})"
+
+
+def signal_name(signal: Signal) -> str:
+    return re.sub(r"[^a-z]+", "_", signal.name)
 
 
 def manual(part: Part, call: Call) -> str:

@@ -1,4 +1,4 @@
-"""A C library's folder: the header, the libraries, two programs, build-system files and a manifest."""
+"""A C library's folder: the header, the libraries, three programs, build-system files and a manifest."""
 
 import json
 import shlex
@@ -21,8 +21,10 @@ from edgebf.firmware_model.export.part import Count, Part
 from edgebf.firmware_model.export.replay import record
 from edgebf.firmware_model.export.storage import saved_bytes
 from edgebf.firmware_model.export.targets import Target
+from edgebf.firmware_model.export.timed import Peer, cases
 
 MANIFEST_VERSION = 1
+_EMULATED_HZ = 25_000_000  # a stand-in for the rate of a board's cycle counter
 
 
 @cache
@@ -63,6 +65,7 @@ class Library:
     prefix: str = "edgebf"
     source: str = ""  # the user's name for what it was made from
     settings: Mapping[str, object] = field(default_factory=dict)  # for the manifest
+    peers: Sequence[Peer] = ()  # for the benchmark
 
     def __post_init__(self) -> None:
         ctext.checked_prefix(self.prefix)
@@ -87,12 +90,19 @@ class Library:
 
     def commands(self, program: str) -> dict[str, list[str]]:
         """How to build `PROGRAM.c` in the library's folder, and run it here: in QEMU if need be."""
-        target, start, end = self.target, [], []
+        target, peers = self.target, [f"peers/{peer.stem}.c" for peer in self.peers] * (program == "bench")
+        options = ["-O3", "-ffast-math", *target.peer_flags] if peers else ["-O1"]
+        start, end = [], ["-lm"] * bool(peers)
         if not target.linux:
-            start, end = ["-ffreestanding", "-nostdlib", "-T", "qemu/memory.ld", "qemu/startup.c"], ["-lgcc"]
-        files = f"{program}.c", f"lib{self.prefix}.a"
+            bare = ["-nostartfiles"] if peers else ["-nostdlib"]
+            start = [*bare, *[f"-DBENCH_HZ={_EMULATED_HZ}"] * (program == "bench"), "-T", "qemu/memory.ld"]
+            start, end = (
+                [*start, "-DBOARD_PRINT" if peers else "-ffreestanding", "qemu/startup.c"],
+                [*end, "-lgcc"],
+            )
+        files = f"{program}.c", *peers, f"lib{self.prefix}.a"
         return {
-            "build": [*target.cc, "-O1", "-Wl,--gc-sections", "-I.", *start, *files, *end, "-o", program],
+            "build": [*target.cc, *options, "-Wl,--gc-sections", "-I.", *start, *files, *end, "-o", program],
             "run": [*(() if target.native else target.emulator), f"./{program}"],
         }
 
@@ -123,9 +133,20 @@ class Library:
         shared = self.write_binaries(folder)
         report("Recording the self-test", 0.7)
         recordings = [record(frame) for frame in self.frames]
-        for program in ("selftest", "example"):
+        timed = [case for pair in zip(self.parts, recordings, strict=True) for case in cases(*pair)]
+        for peer in self.peers:
+            (folder / "peers").mkdir(exist_ok=True)
+            (folder / "peers" / f"{peer.stem}.c").write_text(peer.source, "utf-8", newline="\n")
+        for program in ("selftest", "example", "bench"):
             usage = {step: shlex.join(command) for step, command in self.commands(program).items()}
-            self._write(folder / f"{program}.c", f"{program}.c", recordings=recordings, usage=usage)
+            self._write(
+                folder / f"{program}.c",
+                f"{program}.c",
+                recordings=recordings,
+                timed=timed,
+                peers=self.peers,
+                usage=usage,
+            )
         for name in ("Config.cmake", "ConfigVersion.cmake"):
             self._write(folder / f"{self.prefix}{name}", name)
         self._write(folder / f"{self.prefix}.pc", "library.pc")
@@ -169,6 +190,7 @@ class Library:
             "parts": parts,
             "files": [*files, "manifest.json"],
             "selftest": self.commands("selftest"),
+            "bench": self.commands("bench"),
             "link_shared": shared_command(target, self.prefix) if target.linux and not shared else None,
             "settings": dict(self.settings),
         }

@@ -39,6 +39,13 @@ class Target:
         return self.linux and "-linux" in here and here.startswith(self.architecture)
 
     @property
+    def peer_flags(self) -> tuple[str, ...]:
+        """What more the compiler needs for plain C to use the whole processor, and find a maths library."""
+        if self.name == "host" or self.architecture == "x86_64":
+            return ("-march=" + ("native" if self.name == "host" else self.cpu),)
+        return {"armv7": ("-mfpu=neon",), "riscv32": ("--specs=picolibc.specs",)}.get(self.architecture, ())
+
+    @property
     def cc(self) -> tuple[str, ...]:
         """The C compiler and its flags."""
         return ("cc" if self.native else self.compiler, *self.flags)

@@ -10,6 +10,8 @@ from edgebf.antenna import build_array
 from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
+from edgebf.beamformer import Batch, Learning
+from edgebf.exporting import export_library
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.backend import CController
 from edgebf.firmware_model.export.binding import Binding
@@ -132,6 +134,28 @@ def test_the_run_time_library_takes_its_sizes_from_c(edgebf, pass_file, run, tmp
     assert run(["cc", "plugin.c", "-ldl"], tmp_path) == (0, "")
     assert example('{"array.rows": 3, "feedback.sensors": 6}') == (0, "12 -1")
 
+    (tmp_path / "paper.c").write_text("""
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include "edgebf_runtime.h"
+        int main(void) {
+            edgebf_runtime_paper paper;
+            char why[99];
+            const float steering[] = {1, 0, 0, 1}, desired[] = {0.5, 0};
+            float mse[3];
+            void *state;
+            if (!edgebf_runtime_open_paper(&paper, 0, 1, 1, "float32", why, sizeof why)) return 1;
+            if (edgebf_runtime_open_paper(&paper, 2, 1, 1, "float32", 0, 0)) return 1;
+            paper.init(state = malloc(paper.state_bytes), paper.state_bytes);
+            if (paper.aim(state, steering, desired) || paper.train(state, mse, 3)) return 1;
+            printf("%.9g %.9g %.9g %s", mse[0], mse[1], mse[2], why);
+        }""")
+    assert run(["cc", "paper.c", *link], tmp_path) == (0, "")
+    *errors, why = run(["./a.out"], tmp_path)[1].split(" ", 3)
+    python = Batch([[1, 1j]], [0.5], Learning(neurons=1)).train(3)[0]
+    assert np.float64(errors) == pytest.approx(python, rel=1e-4)
+    assert why.startswith("elements: must be a whole number")
+
 
 def test_a_second_export_loses_nothing_of_the_users(edgebf, tmp_path):
     command = "export", "--epoch", "2,1,1", "--target", "cortex-m0", "--out", tmp_path
@@ -141,3 +165,18 @@ def test_a_second_export_loses_nothing_of_the_users(edgebf, tmp_path):
     (tmp_path / "manifest.json").write_text("my manifest")
     assert edgebf(*command).status == 2
     assert [(tmp_path / name).read_text()[:2] for name in ("example.c", "manifest.json")] == ["my", "my"]
+
+
+def test_a_simulated_network_is_exported_only_on_request(edgebf, scenario, design, pass_file, tmp_path):
+    network, out = replace(Controller(design).network(), origin="simulated"), tmp_path / "out"
+    save_network(tmp_path / "n.json", network, scenario)
+    named = tmp_path / "named.json"
+    named.write_text(json.dumps(scenario.resolved() | {"network_file": "n.json"}))
+    for options in (["--pass", pass_file, "--network", tmp_path / "n.json"], ["--pass", named]):
+        done = edgebf("export", *options, "--out", out)
+        assert (done.status, out.exists()) == (2, False)
+        assert "n.json: was learnt on a simulated plant" in done.err
+    with pytest.raises(InputError, match="simulated plant"):
+        export_library(scenario, out, network=network)
+    done = edgebf("export", "--pass", named, "--simulated", "--target", "cortex-m4f", "--out", out, "--json")
+    assert done.json()["settings"]["network_origin"] == "simulated"
