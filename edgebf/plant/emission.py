@@ -3,6 +3,17 @@
 from dataclasses import dataclass
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.plant.distortion import Expansion
+
+
+@dataclass(frozen=True, eq=False)
+class Distortion:
+    """What a modulated carrier adds to K beams."""
+
+    expansion: Expansion
+    radiated: Phasors  # (M, K, P): terms whose fields add in power to each other's and to the beam's
+    power: Reals  # (K,)
+    strongest_output: Reals  # (K,): the hardest-driven amplifier's mean output, against its own saturation
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,5 +24,6 @@ class Emission:
     no model of coupling can make power. Powers are in units of one amplifier's saturated output.
     """
 
-    radiated: Phasors  # (K, P), in the amplifier's units
+    radiated: Phasors  # (K, P), in the amplifier's units: the part that is coherent with the carrier
     power: Reals  # (K,)
+    distortion: Distortion | None = None  # None under a tone

@@ -1,6 +1,6 @@
 """What a flown pass leaves behind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
@@ -73,11 +73,11 @@ class TrackResult:
         return [(int(p), float(times_s[p])) for p in np.flatnonzero(times_s <= self.flown.duration_s)]
 
     def save_network(self, path: str | Path) -> None:
-        """Write the network as the pass left it."""
+        """Write the network as the pass left it. It has learnt from a simulated plant, and says so."""
         from edgebf.network_file import save_network
 
         require_a_network(self.scenario)
-        save_network(path, self.controller.network(), self.scenario)
+        save_network(path, replace(self.controller.network(), origin="simulated"), self.scenario)
 
     def kept_beams(self) -> Beams:
         """The beams, for uses that cannot do without them."""

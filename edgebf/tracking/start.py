@@ -27,6 +27,7 @@ class Start:
             "source": "factory" if self.factory else "file" if self.file else "python",
             "file": str(self.file) if self.file else None,
             "sha256": self.sha256,
+            "origin": self.network.origin,
             "neurons": len(self.network.variances),
         }
 
@@ -36,7 +37,8 @@ class Start:
             return "Starts untrained"
         if self.factory:
             return "Starts from a simulated factory calibration, since no network was given"
-        return f"Starts from {self.file.name if self.file else 'a network given in Python'}"
+        origin = self.network.origin or "of unknown origin"
+        return f"Starts from {self.file.name if self.file else 'a network given in Python'} ({origin})"
 
 
 def starting_network(

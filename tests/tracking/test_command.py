@@ -149,7 +149,7 @@ def test_a_saved_network_is_named_in_the_result_and_flown_again_from_it(edgebf, 
     first = edgebf("track", "--pass", path, "--network", network, "--out", out, "--json").json()
     assert first["pattern_error_db"]["median"] < first["open_loop"]["pattern_error_db"]["median"] - 10
     digest = hashlib.sha256(network.read_bytes()).hexdigest()
-    assert first["network"].items() >= {"file": str(network), "sha256": digest}.items()
+    assert first["network"].items() >= {"file": str(network), "sha256": digest, "origin": "simulated"}.items()
     (tmp_path / "again.json").write_text(
         json.dumps(json.loads((out / "summary.json").read_text())["scenario"])
     )
