@@ -105,7 +105,7 @@ def montecarlo(
 def backoff(
     pass_file: PassFile,
     values: Annotated[
-        str | None, typer.Option("--db", metavar="A,B,..", help="The back-offs. Default: eight from 2 to 20.")
+        str | None, typer.Option("--db", metavar="A,B,..", help="The back-offs. Default: a search.")
     ] = None,
     algorithm: Algorithm = None,
     number_format: Format = None,
@@ -114,22 +114,29 @@ def backoff(
 ) -> None:
     """Amplifier back-off against beam quality and power, beside open loop."""
     scenario = _load(pass_file, algorithm, number_format)
-    from edgebf.studies.backoff import BACKOFFS_DB, BackoffSweep, sweep_backoff
+    from edgebf.studies.backoff import BackoffSweep, sweep_backoff
 
-    backoffs_db = BACKOFFS_DB if values is None else _numbers("--db", values, float)
+    backoffs_db = None if values is None else _numbers("--db", values, float)
 
     def show(study: BackoffSweep) -> None:
         power = "median\nEIRP\ndBW" if study.power_metric == "eirp_dbw" else "power re\nsaturation\ndB"
         columns = {"backoff_db": "back-off\ndB", f"median_{study.power_metric}": power}
-        columns |= dict(list(QUALITY.items())[:2])
-        columns |= {f"open_loop_{key}": f"open loop\n{text}" for key, text in list(QUALITY.items())[:2]}
+        quality = dict(list(QUALITY.items())[:2])
+        if scenario.carrier.modulated:
+            columns |= quality | {"worst_evm_db": "worst\nEVM\ndB", "worst_aclr_db": "worst\nACLR\ndB"}
+        else:
+            columns |= quality | {f"open_loop_{key}": f"open loop\n{text}" for key, text in quality.items()}
         _table(study.rows(), columns | _verdict(scenario, passed="met", open_loop_passed="open loop\nmet"))
         if scenario.requirements:
+            name, unit = ("EIRP", "dBW") if study.power_metric == "eirp_dbw" else ("power", "dB")
             tracked, plain = (
-                "none" if db is None else f"{db:g} dB" for db in study.summary()["least_backoff_db"].values()
+                f"{best[study.power_metric]:.2f} {unit} at {best['backoff_db']:g} dB of back-off"
+                if best
+                else "none"
+                for best in study.summary()["most_power"].values()
             )
             print(
-                f"\nThe least back-off that meets the requirements: {tracked} tracked, {plain} in open loop."
+                f"\nThe most {name} that meets the requirements\n  tracked: {tracked}\n  open loop: {plain}"
             )
 
     _finish(BackoffSweep, lambda progress: sweep_backoff(scenario, backoffs_db, progress), show, out, as_json)

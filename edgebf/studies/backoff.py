@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
-from edgebf.metrics import judge
+from edgebf.metrics import Columns, Verdict, judge
 from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, OPEN_LOOP, TRACKED, Row, draw_bounds, flattened, panels, title
 from edgebf.tracking import TrackResult
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 BACKOFFS_DB = (2.0, 4.0, 6.0, 8.0, 10.0, 12.0, 15.0, 20.0)
 MOST_POINTS = 64
+RESOLUTION_DB = 0.25  # of the search between those
+SIDES = ("tracked", "open_loop")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +42,40 @@ class BackoffSweep:
         """EIRP if the scenario gives the amplifiers' power; otherwise power against saturation."""
         return "eirp_dbw" if "eirp_dbw" in next(iter(self.results.values())).steps else "radiated_power_db"
 
+    def verdicts(self, backoff_db: float, side: str) -> list[Verdict]:
+        """The requirements, judged at one back-off for "tracked" or "open_loop"."""
+        result, columns = self.results[backoff_db], self._columns(backoff_db, side)
+        return [judge(each, columns[each.metric], result.muted) for each in self.scenario.requirements]
+
+    def meeting(self, side: str) -> list[float]:
+        """The back-offs at which every requirement is met."""
+        return [db for db in self.results if all(verdict.met for verdict in self.verdicts(db, side))]
+
+    def power(self, backoff_db: float, side: str) -> float:
+        """The median of `power_metric`."""
+        return float(np.nanmedian(self._columns(backoff_db, side)[self.power_metric]))
+
+    def best_backoff_db(self, side: str) -> float | None:
+        """The back-off with the most power of those that meet the requirements, if any does."""
+        return max(self.meeting(side), key=lambda db: self.power(db, side), default=None)
+
+    def _columns(self, backoff_db: float, side: str) -> Columns:
+        return self.results[backoff_db].steps if side == "tracked" else self.results[backoff_db].open_loop
+
     def summary(self) -> dict[str, Any]:
-        """Each point as `track` gives it, and the least back-offs that meet any stated requirements."""
+        """Each point as `track` gives it; the least back-off and most power that meet any requirements."""
+        plain = self.meeting("open_loop")
         points = [
-            {"backoff_db": backoff_db, **result.summary(), "open_loop_passed": _open_loop_passed(result)}
+            {"backoff_db": backoff_db, **result.summary(), "open_loop_passed": backoff_db in plain}
             for backoff_db, result in self.results.items()
         ]
-        judged = points if self.scenario.requirements else []
-        least = {
-            side: next((point["backoff_db"] for point in judged if point[verdict]), None)
-            for side, verdict in (("tracked", "passed"), ("open_loop", "open_loop_passed"))
-        }
-        return {"points": points, "least_backoff_db": least, "passed": self.passed}
+        least: dict[str, float | None] = dict.fromkeys(SIDES)
+        most: dict[str, Row | None] = dict.fromkeys(SIDES)
+        for side in SIDES if self.scenario.requirements else ():
+            if (best_db := self.best_backoff_db(side)) is not None:
+                least[side] = self.meeting(side)[0]
+                most[side] = {"backoff_db": best_db, self.power_metric: self.power(best_db, side)}
+        return {"points": points, "least_backoff_db": least, "most_power": most, "passed": self.passed}
 
     def rows(self) -> list[Row]:
         """A row for each back-off."""
@@ -66,13 +92,16 @@ class BackoffSweep:
 
     def plot(self) -> "Figure":
         """Quality against back-off, and the sidelobe against the power that goes with it."""
-        figure, axes = panels(1, 3)
         rows, power = self.rows(), self.power_metric
         views = [
             ("backoff_db", *HEADLINE[0]),
             ("backoff_db", *HEADLINE[1]),
             (f"median_{power}", *HEADLINE[0]),
         ]
+        if self.scenario.carrier.modulated:
+            views += [("backoff_db", "evm_db", "worst"), ("backoff_db", "aclr_db", "worst")]
+            views += [("backoff_db", power, "median")]
+        figure, axes = panels(len(views) // 3, 3)
         for panel, (across, name, statistic) in zip(axes, views, strict=True):
             for prefix, colour, label in (("", TRACKED, "tracked"), ("open_loop_", OPEN_LOOP, "open loop")):
                 x = [row[across if across == "backoff_db" else prefix + across] for row in rows]
@@ -87,20 +116,41 @@ class BackoffSweep:
 
 
 def sweep_backoff(
-    scenario: Scenario, backoffs_db: Sequence[float] = BACKOFFS_DB, progress: Progress = silent
+    scenario: Scenario, backoffs_db: Sequence[float] | None = None, progress: Progress = silent
 ) -> BackoffSweep:
-    """Fly a scenario's pass at each back-off, with and without correction."""
-    if not 0 < len(backoffs_db) <= MOST_POINTS:
+    """Fly a scenario's pass at each back-off, with and without correction.
+
+    By default eight are flown, and the one with the most power that meets the requirements is then found to
+    0.25 dB by bisection.
+    """
+    if backoffs_db is not None and not 0 < len(backoffs_db) <= MOST_POINTS:
         raise InputError(f"back-offs: give from 1 to {MOST_POINTS}; found {len(backoffs_db)}")
-    points = {float(db): scenario.replace({"amplifier.backoff_db": db}) for db in sorted(backoffs_db)}
     progress("Finding the pass", 0.0)
-    tracker, runs = Tracker(scenario), []
-    for done, point in enumerate(points.values()):
-        progress("Building the controllers", done / len(points))
-        runs.append(Run(point, tracker.open_loop(point), progress=progress))
-    return BackoffSweep(scenario, dict(zip(points, tracker.fly(runs, progress=progress), strict=True)))
+    tracker, sweep = Tracker(scenario), BackoffSweep(scenario, {})
+    wanted = set(BACKOFFS_DB if backoffs_db is None else map(float, backoffs_db))
+    while wanted:
+        points = {db: scenario.replace({"amplifier.backoff_db": db}) for db in sorted(wanted)}
+        runs = [Run(point, tracker.open_loop(point), progress=progress) for point in points.values()]
+        results = sweep.results | dict(zip(points, tracker.fly(runs, progress=progress), strict=True))
+        sweep = BackoffSweep(scenario, dict(sorted(results.items())))
+        searching = backoffs_db is None and scenario.requirements
+        wanted = {db for side in SIDES for db in _worth_trying(sweep, side)} if searching else set()
+    return sweep
 
 
-def _open_loop_passed(result: TrackResult) -> bool:
-    wanted = result.scenario.requirements
-    return all(judge(each, result.open_loop[each.metric], result.muted).met for each in wanted)
+def _worth_trying(sweep: BackoffSweep, side: str) -> set[float]:
+    """New back-offs beside the best so far. If none meets the requirements, that is the nearest miss."""
+
+    def least_margin(backoff_db: float) -> float:
+        missed = (verdict for verdict in sweep.verdicts(backoff_db, side) if not verdict.met)
+        return min(-np.inf if verdict.margin is None else verdict.margin for verdict in missed)
+
+    flown, met_db = list(sweep.results), sweep.best_backoff_db(side)
+    best_db = max(flown, key=least_margin) if met_db is None else met_db
+    place = flown.index(best_db)
+    halfway = {
+        RESOLUTION_DB * round((best_db + other) / 2 / RESOLUTION_DB)
+        for other in flown[max(place - 1, 0) : place + 2]
+        if met_db is None or sweep.power(other, side) > sweep.power(best_db, side)
+    }
+    return (halfway | {0.0} if place == 0 else halfway) - set(flown)
