@@ -49,6 +49,11 @@ METRICS = {
     "eirp_dbw": Metric("EIRP", "dBW", "lower", delivered=True),
     "cn0_dbhz": Metric("C/N0", "dBHz", "lower", delivered=True),
     "link_margin_db": Metric("Link margin", "dB", "lower", delivered=True),
+    "evm_db": Metric("EVM", "dB"),
+    "aclr_db": Metric("ACLR", "dB", "lower"),
+    "output_backoff_db": Metric("Output back-off", "dB", "lower"),
+    "eirp_density_dbw_4khz": Metric("EIRP in 4 kHz", "dBW", delivered=True),
+    "eirp_density_dbw_40khz": Metric("EIRP in 40 kHz", "dBW", delivered=True),
 }
 """In the order of the columns of steps.csv."""
 

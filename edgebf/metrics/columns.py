@@ -6,12 +6,14 @@ import numpy as np
 
 from edgebf.antenna import radiated_power
 from edgebf.base.arrays import Reals
+from edgebf.carrier import load_carrier
 from edgebf.metrics.catalogue import METRICS
 from edgebf.metrics.link import eirp_dbw, link_budget
 from edgebf.metrics.scorer import Aim, Columns, Scorer, decibels
 from edgebf.orbit import Look
 from edgebf.plant import Emission
 from edgebf.scenario import Scenario
+from edgebf.scenario.goals import DENSITIES
 
 
 def score_emissions(
@@ -20,11 +22,27 @@ def score_emissions(
     emissions: Sequence[Emission],
     advance: Callable[[float], None] = lambda share: None,
 ) -> list[Columns]:
-    """`Scorer.score` of each emission, with its power. `load` is that power in saturated amplifiers."""
-    scores = scorer.score(aim, [emission.radiated for emission in emissions], advance)
-    for emission, columns in zip(emissions, scores, strict=True):
-        columns["load"] = emission.power
-        columns["radiated_power_db"] = decibels(emission.power / scorer.array.elements)
+    """`Scorer.score` of each emission, with its power and the quality of its carrier.
+
+    `load` is the beam's power in saturated amplifiers, and `in_channel_db` is what distortion adds to the
+    power in the carrier's channel towards the satellite.
+    """
+    beams = [
+        np.concatenate([each.radiated[None], each.distortion.radiated]) if each.distortion else each.radiated
+        for each in emissions
+    ]
+    scores = scorer.score(aim, beams, advance)
+    steering = scorer.array.steering(aim.target) if any(each.distortion for each in emissions) else None
+    for emission, terms, columns in zip(emissions, beams, scores, strict=True):
+        columns["load"] = power = emission.power
+        if distortion := emission.distortion:
+            expansion, fields = distortion.expansion, np.einsum("mkp,kp->mk", terms, steering)
+            power = power + distortion.power
+            columns["evm_db"] = decibels(expansion.error_ratio(fields))
+            columns["aclr_db"] = -decibels(expansion.leakage_ratio(fields))
+            columns["output_backoff_db"] = -decibels(distortion.strongest_output)
+            columns["in_channel_db"] = decibels(expansion.channel_ratio(fields))
+        columns["radiated_power_db"] = decibels(power / scorer.array.elements)
     return scores
 
 
@@ -36,11 +54,26 @@ def relative_eirp(scorer: Scorer, emission: Emission, target: Reals) -> Reals:
 
 def with_link(scenario: Scenario, look: Look, scores: Columns, saturation_dbm: float | None) -> Columns:
     """The metrics among `score_emissions`' columns, the link budget, and the margin to a mask in dBW."""
-    load, mask = scores["load"], scenario.beam.mask
+    load, mask, carrier = scores["load"], scenario.beam.mask, load_carrier(scenario)
+    symbol_rate_hz = carrier.symbol_rate_hz if carrier and "evm_db" in scores else None
     values = scores | link_budget(
-        scenario, look, saturation_dbm=saturation_dbm, load=load, directivity_dbi=scores["directivity_dbi"]
+        scenario,
+        look,
+        saturation_dbm=saturation_dbm,
+        load=load,
+        directivity_dbi=scores["directivity_dbi"],
+        distortion_per_hz=10 ** (scores["evm_db"] / 10) / symbol_rate_hz if symbol_rate_hz else 0.0,
     )
+    if carrier and symbol_rate_hz and "eirp_dbw" in values:
+        in_channel_dbw = values["eirp_dbw"] + scores["in_channel_db"]
+        values |= {name: in_channel_dbw + carrier.share_db(width_hz) for name, width_hz in DENSITIES.items()}
     if mask and mask.kind == "eirp":
         peak_dbw = eirp_dbw(scenario, saturation_dbm, load, scores["peak_dbi"])
-        values["mask_margin_db"] = scores["mask_margin_db"] - peak_dbw
+        values["mask_margin_db"] = scores["mask_margin_db"] - peak_dbw - mask_share_db(scenario)
     return {name: values[name] for name in ("doppler_hz", *METRICS) if name in values}
+
+
+def mask_share_db(scenario: Scenario) -> float:
+    """What turns EIRP into the quantity that the mask limits: the share of it in the mask's bandwidth."""
+    mask, carrier = scenario.beam.mask, load_carrier(scenario)
+    return carrier.share_db(mask.bandwidth_hz) if carrier and mask and mask.bandwidth_hz else 0.0

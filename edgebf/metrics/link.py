@@ -50,8 +50,13 @@ def link_budget(
     saturation_dbm: float | None,
     load: Reals,
     directivity_dbi: Reals,
+    distortion_per_hz: Reals | float = 0.0,
 ) -> dict[str, Reals]:
-    """Each line of the budget that the scenario gives enough for, by its metric's name."""
+    """Each line of the budget that the scenario gives enough for, by its metric's name.
+
+    `distortion_per_hz` is the density of the carrier's own distortion over its power. It adds to the noise
+    in the margin, and no more power removes it.
+    """
     budget = {
         "doppler_hz": doppler_hz(look.range_rate_km_s, scenario.frequency_hz),
         "path_loss_db": path_loss_db(look.range_km, scenario.frequency_hz),
@@ -65,7 +70,6 @@ def link_budget(
     received_dbw = budget["eirp_dbw"] - budget["path_loss_db"] - air_db - link.other_losses_db
     budget["cn0_dbhz"] = received_dbw + link.g_over_t_db_k - BOLTZMANN_DBW_K_HZ
     if link.data_rate_bps is not None and link.required_ebn0_db is not None:
-        budget["link_margin_db"] = (
-            budget["cn0_dbhz"] - 10 * np.log10(link.data_rate_bps) - link.required_ebn0_db
-        )
+        noise_per_hz = 10 ** (-budget["cn0_dbhz"] / 10) + distortion_per_hz
+        budget["link_margin_db"] = -10 * np.log10(noise_per_hz * link.data_rate_bps) - link.required_ebn0_db
     return budget

@@ -27,11 +27,16 @@ class Mask:
         strictness = self._strictness(np.degrees(2 * np.arcsin(half_chords)))
         self._by_chord = (strictness / max(strictness.max(), 1e-300)).astype(np.float32)
 
-    def closest_samples(self, factors: Singles, axis: Reals) -> Indices:
-        """For each of the factors (K, 2, samples), the sample that is highest against the limit."""
+    def closest_samples(self, factors: Singles, distortions: Singles, axis: Reals) -> Indices:
+        """For each of the factors (K, 2, samples), the sample that is highest against the limit.
+
+        `distortions` (K, samples or 0) add to their squares.
+        """
         closest = np.zeros(len(factors), np.int64)
         axis32, envelope = axis.astype(np.float32), self._sky.envelope
-        _closest(factors, envelope, self._visible, self._directions, axis32, self._by_chord, closest)
+        _closest(
+            factors, distortions, envelope, self._visible, self._directions, axis32, self._by_chord, closest
+        )
         return closest
 
     def excess(self, currents: Phasors, axis: Reals, samples: Indices) -> Reals:
@@ -55,6 +60,7 @@ class Mask:
 @jit(fastmath=True)
 def _closest(
     factors: Singles,
+    distortions: Singles,
     envelope: Singles,
     visible: Indices,
     directions: Singles,
@@ -70,6 +76,7 @@ def _closest(
             z = directions[2, index] - axes[step, 2]
             strictness = by_chord[int(np.sqrt(x * x + y * y + z * z) * (CHORDS / 2))]
             real, imag = factors[step, 0, sample], factors[step, 1, sample]
-            ratio = (real * real + imag * imag) * envelope[sample] * strictness
+            distortion = distortions[step, sample] if distortions.shape[1] else np.float32(0)
+            ratio = (real * real + imag * imag + distortion) * envelope[sample] * strictness
             if ratio > highest:
                 highest, closest[step] = ratio, sample

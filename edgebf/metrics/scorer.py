@@ -21,6 +21,7 @@ FLOOR_DB = -120.0  # single precision resolves no deeper
 FAINTEST_GRATING_DB = -80.0  # below this, a skirt only touches the horizon
 CACHED_SAMPLES = 1 << 19  # a batch of patterns that stays in the processor's cache
 HELD_SAMPLES = 1 << 23
+UNSURVEYED = 0.02  # the share of distortion's power that the search of the whole sky may leave out
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,12 @@ def ratio_db(power: Reals, reference: Reals) -> Reals:
     return np.minimum(decibels((power + 1e-300) / (reference + 1e-300)), -FLOOR_DB)
 
 
+def _leading(terms: Phasors) -> Phasors:
+    """As many of the first terms (M, K, P) as hold nearly all of their power at every step."""
+    from_each_on = np.cumsum(np.linalg.norm(terms[::-1], axis=2) ** 2, axis=0)[::-1]
+    return terms[: (from_each_on > UNSURVEYED * from_each_on[:1]).any(axis=1).sum()]
+
+
 class Scorer:
     """Computes the pattern metrics for one array. One scorer may serve many threads."""
 
@@ -63,9 +70,13 @@ class Scorer:
     ) -> list[Columns]:
         """The metrics of each of some radiated excitations (K, P). `advance` hears the share that is done.
 
-        Beside the metrics come the directivity at the peak (`peak_dbi`) and the ideal one (`ideal_dbi`).
+        A beam (1 + M, K, P) has M terms of distortion after it, strongest first. They add to its levels in
+        sidelobes, nulls and masks. Beside the metrics come the directivity at the peak (`peak_dbi`)
+        and the ideal one (`ideal_dbi`).
         """
         steps, chart = len(aim.target), self.sky.chart
+        stacks = [beam.reshape(-1, *beam.shape[-2:]) for beam in beams]
+        surveyed = [_leading(terms[1:]) for terms in stacks]
         surveys = np.empty((len(beams), steps, survey.COLUMNS))
         closest = np.zeros((len(beams), steps), np.int64)
         tops = self._lobes.tops(aim.target)
@@ -73,24 +84,26 @@ class Scorer:
         batch = max(self._patterns_at_once // (1 + len(beams)), 1)
         for start in range(0, steps, batch):
             some = slice(start, start + batch)
-            ideal, *radiated = self.sky.factors(np.stack([beam[some] for beam in (aim.ideal, *beams)]))
+            ideal, *radiated = self.sky.factors(
+                np.stack([aim.ideal[some], *(terms[0, some] for terms in stacks)])
+            )
             labels = self._lobes.label(ideal, tops[some])
             for index, factors in enumerate(radiated):
                 layout = self._maps, chart.shape[1], chart.cells
-                survey.survey(factors, ideal, labels, *layout, *scratch, surveys[index, some])
+                distortion = self.sky.factor_power(surveyed[index][:, some])
+                survey.survey(factors, distortion, ideal, labels, *layout, *scratch, surveys[index, some])
                 if self._mask:
-                    closest[index, some] = self._mask.closest_samples(factors, aim.target[some])
+                    closest[index, some] = self._mask.closest_samples(factors, distortion, aim.target[some])
             advance(min(some.stop / steps, 1.0))
 
         ideal_power = radiated_power(self.array, aim.ideal)
         ideal_dbi = ratio_db(self.towards(aim.ideal, aim.target), ideal_power)
         scores = []
-        for beam, found, samples in zip(beams, surveys, closest, strict=True):
-            mean_power = radiated_power(self.array, beam)
-            columns, peak_power = self._columns(aim, beam, found, mean_power)
+        for terms, found, samples in zip(stacks, surveys, closest, strict=True):
+            columns, peak_power = self._columns(aim, terms, found)
             columns |= {"gain_loss_db": ideal_dbi - columns["directivity_dbi"], "ideal_dbi": ideal_dbi}
             if self._mask:
-                excess = self._mask.excess(beam, aim.target, samples)
+                excess = self._mask.excess(terms, aim.target, samples)
                 columns["mask_margin_db"] = np.where(excess > 0, ratio_db(peak_power, excess), np.nan)
             scores.append(columns)
         return scores
@@ -99,8 +112,9 @@ class Scorer:
         """The squared field (K,) of each row of currents (K, P) in its own direction (K, 3)."""
         return self.sky.power(currents, directions[:, None])[:, 0]
 
-    def _columns(self, aim: Aim, beam: Phasors, found: Reals, mean_power: Reals) -> tuple[Columns, Reals]:
-        chart = self.sky.chart
+    def _columns(self, aim: Aim, terms: Phasors, found: Reals) -> tuple[Columns, Reals]:
+        chart, beam = self.sky.chart, terms[0]
+        mean_power = radiated_power(self.array, beam)
         inner = chart.point(found[:, [survey.PEAK_ROW, survey.PEAK_COLUMN]])
         peak, peak_power = find_peak(self.sky, beam, inner, chart.rim_point(found[:, survey.RIM_PEAK]))
 
@@ -118,7 +132,7 @@ class Scorer:
             "peak_dbi": ratio_db(peak_power, mean_power),
         }
         for name, (directions, active) in aim.dark.items():
-            levels = np.where(active, self.sky.power(beam, directions), -1.0)
+            levels = np.where(active, self.sky.power(terms, directions), -1.0)
             columns[name] = below_peak(levels.max(axis=1, initial=-1.0))
         return columns, peak_power
 

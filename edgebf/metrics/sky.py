@@ -64,18 +64,28 @@ class Sky:
             np.matmul(mixer.reshape(len(planes), -1), self._table(tile).T, out=planes[:, tile])
         return factors.reshape(*currents.shape[:-1], 2, -1)
 
+    def factor_power(self, terms: Phasors) -> Singles:
+        """The summed squares (K, samples) of the factors of terms (M, K, P); (K, 0) if there are none."""
+        if not len(terms):
+            return np.empty((terms.shape[1], 0), np.float32)
+        factors = self.factors(terms)
+        return np.asarray(np.einsum("mkps,mkps->ks", factors, factors))
+
     def power(self, currents: Phasors, directions: Reals) -> Reals:
-        """The squared field (K, S) of currents (K, P), towards their own (K, S, 3) or shared (1, S, 3)."""
-        (steps, elements), (owners, count) = currents.shape, directions.shape[:2]
-        power, single = np.empty((steps, count)), currents.astype(np.complex64)
+        """The squared field (K, S) of currents (K, P), towards their own (K, S, 3) or shared (1, S, 3).
+
+        Currents (M, K, P) are M terms that add in power.
+        """
+        (steps, elements), (owners, count) = currents.shape[-2:], directions.shape[:2]
+        power, terms = np.empty((steps, count)), currents.astype(np.complex64).reshape(-1, steps, elements)
         batch = max(1, (TILE_ENTRIES >> 3) // (max(count, 1) * elements))
         for start in range(0, owners if count else 0, batch):
             some = slice(start, start + batch) if owners == steps else slice(None)
             towards = directions[some].reshape(-1, 3)
             envelope, relative = self._elements(towards)
             steering = self._steering(towards, relative).reshape(-1, count, elements)
-            field = (steering @ single[some, :, None])[..., 0] if owners == steps else single @ steering[0].T
-            power[some] = envelope.reshape(-1, count) * np.abs(field.astype(np.complex128)) ** 2
+            field = (steering @ terms[:, some, :, None])[..., 0] if owners == steps else terms @ steering[0].T
+            power[some] = envelope.reshape(-1, count) * (np.abs(field.astype(np.complex128)) ** 2).sum(axis=0)
         return power
 
     def _elements(self, directions: Reals) -> tuple[Reals, Phasors | None]:

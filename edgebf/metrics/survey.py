@@ -40,19 +40,25 @@ def summit(patch: Reals) -> tuple[float, float, float]:
 
 
 @jit(fastmath=True)
-def _at_null(factor: Singles, ideal: Singles, envelope: Singles, near: int, far: int) -> tuple[float, float]:
+def _at_null(
+    factor: Singles, distortion: Singles, ideal: Singles, envelope: Singles, near: int, far: int
+) -> tuple[float, float]:
     """How far from one sample to the next the ideal pattern is lowest, and the radiated level there."""
     real, imag = ideal[0, far] - ideal[0, near], ideal[1, far] - ideal[1, near]
     share = -(real * ideal[0, near] + imag * ideal[1, near]) / (real * real + imag * imag + 1e-30)
     share = min(max(share, 0.0), 1.0)
     real = factor[0, near] + share * (factor[0, far] - factor[0, near])
     imag = factor[1, near] + share * (factor[1, far] - factor[1, near])
-    return share, (real * real + imag * imag) * (envelope[near] + share * (envelope[far] - envelope[near]))
+    power = real * real + imag * imag
+    if len(distortion):
+        power += distortion[near] + share * (distortion[far] - distortion[near])
+    return share, power * (envelope[near] + share * (envelope[far] - envelope[near]))
 
 
 @jit(fastmath=True)
 def survey(
     factors: Singles,
+    distortions: Singles,
     ideals: Singles,
     all_labels: Labels,
     maps: Singles,
@@ -64,7 +70,8 @@ def survey(
 ) -> None:
     """Fill `surveys` (K, COLUMNS). `level` (samples,) and `patch` (3, 3) are scratch.
 
-    The rows of `maps` are each sample's envelope, chart radius and weight on the u-v disc.
+    The rows of `maps` are each sample's envelope, chart radius and weight on the u-v disc. `distortions`
+    (K, samples or 0) are squared factors that add to the levels, but not to the mismatch.
     """
     envelope, radius, disc = maps[0], maps[1], maps[2]
     samples = len(level)
@@ -84,6 +91,9 @@ def survey(
             overlap_real += disc[cell] * (a * c + b * d)
             overlap_imag += disc[cell] * (b * c - a * d)
         found[MISMATCH] = 1 - (overlap_real**2 + overlap_imag**2) / (own * other + 1e-300)
+        distortion = distortions[step]
+        for cell in range(len(distortion)):
+            level[cell] += envelope[cell] * distortion[cell]
 
         found[0] = found[1] = found[2] = peak = rim_peak = -1.0
         found[PEAK_ROW], found[PEAK_COLUMN], found[RIM_PEAK] = cells // columns / 2, columns / 2, 0.0
@@ -96,7 +106,7 @@ def survey(
             for beside in (cell - 1, cell + 1, cell - columns, cell + columns):
                 highest_around = max(highest_around, level[beside])
                 if label == SIDE and labels[beside] != SIDE:
-                    share, edge = _at_null(factor, ideal, envelope, cell, beside)
+                    share, edge = _at_null(factor, distortion, ideal, envelope, cell, beside)
                     if radius[cell] + share * (radius[beside] - radius[cell]) <= 1:
                         found[SIDE] = max(found[SIDE], edge)
             if height >= highest_around and 1.5 * height > found[label]:
@@ -119,7 +129,8 @@ def survey(
             after = sample + 1 if sample + 1 < samples else cells
             for beside in (before, after):
                 if label == SIDE and labels[beside] != SIDE:
-                    found[SIDE] = max(found[SIDE], _at_null(factor, ideal, envelope, sample, beside)[1])
+                    edge = _at_null(factor, distortion, ideal, envelope, sample, beside)[1]
+                    found[SIDE] = max(found[SIDE], edge)
             if level[before] < height >= level[after]:
                 left, middle, right = np.sqrt(level[before]), np.sqrt(height), np.sqrt(level[after])
                 offset = (right - left) / (2 * (2 * middle - left - right) + 1e-30)

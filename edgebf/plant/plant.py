@@ -9,18 +9,21 @@ from edgebf.antenna import Array, scenario_taper
 from edgebf.antenna.sampled import sample_element
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+from edgebf.carrier import load_carrier
 from edgebf.firmware_model.design import Design, drive_limit
 from edgebf.plant import steps
 from edgebf.plant.amplifiers import Amplifier, model_amplifier
 from edgebf.plant.coupling import Coupling, coupling_by_distance, coupling_by_matrix
+from edgebf.plant.distortion import Expansion, expand
 from edgebf.plant.draws import Stage, Stream, generator
-from edgebf.plant.emission import Emission
+from edgebf.plant.emission import Distortion, Emission
 from edgebf.plant.ports import Ports, balance_ports, total_power
 from edgebf.plant.receiver import Receiver
 from edgebf.scenario import Scenario
 from edgebf.scenario.values import ElementName, Moment
 
 _GAIN_STEPS = 1 << 14  # interpolation is then within 1e-7 of Saleh's curve
+_CARRIER_GAIN_STEPS = 1 << 9  # each is a mean over the carrier's amplitudes, so the curve is smoother
 
 
 class Plant:
@@ -41,6 +44,9 @@ class Plant:
         """The amplifier's input for a commanded current of 1."""
         self.saturation = self.amplifier.saturation
         """The amplifier's largest output, in the units of `radiate`."""
+        self.expansion = self._build_expansion()
+        """What the amplifiers do to a modulated carrier; None under a tone."""
+        self._gains = self._gain_tables()
         self.transmitter = self._build_transmitter()
         self.ports = self._build_ports()
         """The elements' S-parameters, where a file or the solver gives them."""
@@ -55,15 +61,32 @@ class Plant:
         return steps.Sensors(positions, sample_element(self.array.element), float(1 / peak))
 
     def radiate(self, currents: ArrayLike, seconds: ArrayLike = 0.0) -> Phasors:
-        """What is radiated for commanded currents (K, P) or (P,): `drive * currents` on perfect hardware."""
+        """What is radiated for commanded currents (K, P) or (P,): `drive * currents` on perfect hardware.
+
+        Under a modulated carrier it is the part that is coherent with the carrier.
+        """
         return self._through(self.transmitter, self.coupling, currents, seconds).reshape(np.shape(currents))
 
     def emit(self, currents: ArrayLike, seconds: ArrayLike = 0.0) -> Emission:
         """What is radiated for commanded currents (K, P), with the power that it carries."""
-        amplified = self._through(self.transmitter, Coupling(), currents, seconds)
-        power = self.ports.accepted(amplified) if self.ports else total_power(amplified)
-        radiated = self._through(self.transmitter, self.coupling, currents, seconds)
-        return Emission(radiated, power / self.saturation**2)
+        chains = [self.transmitter._replace(gain=gain) for gain in self._gains]
+        radiated = np.array([self._through(chain, self.coupling, currents, seconds) for chain in chains])
+        amplified = np.array([self._through(chain, Coupling(), currents, seconds) for chain in chains])
+        power = (
+            self.ports.accepted(amplified) if self.ports else total_power(amplified)
+        ) / self.saturation**2
+        if self.expansion is None:
+            return Emission(radiated[0], power[0])
+        amplifiers_alone = self.transmitter._replace(
+            gain=np.linalg.norm(self._gains, axis=0).astype(complex),
+            errors=np.ones(self.array.elements, complex),
+            thermal=np.zeros(0, complex),
+        )
+        strongest = np.abs(self._through(amplifiers_alone, Coupling(), currents, seconds)).max(axis=1)
+        distortion = Distortion(
+            self.expansion, radiated[1:], power[1:].sum(axis=0), (strongest / self.saturation) ** 2
+        )
+        return Emission(radiated[0], power[0], distortion)
 
     def measure(self, radiated: ArrayLike, directions: ArrayLike) -> Phasors:
         """Measurements (K, Q) of radiated (K, P) in directions (Q, 3) or (K, Q, 3), as in a chamber.
@@ -109,6 +132,17 @@ class Plant:
     def _normal(self, stream: Stream, *shape: int) -> Reals:
         return generator(self.seed, stream).standard_normal((*shape, self.array.elements))
 
+    def _build_expansion(self) -> Expansion | None:
+        carrier = load_carrier(self.scenario)
+        return carrier and expand(self.amplifier, carrier, self.drive)
+
+    def _gain_tables(self) -> Phasors:
+        """A table for `Transmitter.gain` in each row: the coherent gain, then each term of distortion's."""
+        count = _CARRIER_GAIN_STEPS if self.expansion else _GAIN_STEPS
+        places = np.minimum(np.arange(count + 2) / count, 1 - 1e-9)
+        gain = self.expansion.gains if self.expansion else self.amplifier.gain
+        return np.ascontiguousarray(np.atleast_2d(gain(places / (1 - places))))
+
     def _build_transmitter(self) -> steps.Transmitter:
         faults = self.scenario.impairments
         errors = _logarithms(
@@ -120,12 +154,10 @@ class Plant:
             gains, phases = heat.rise_c * (1 + heat.spread * self._normal(Stream.THERMAL, 2))
             thermal = _logarithms(heat.gain_db_per_c * gains, heat.phase_deg_per_c * phases)
             time_constant_s = heat.time_constant_s
-        places = np.minimum(np.arange(_GAIN_STEPS + 2) / _GAIN_STEPS, 1 - 1e-9)
-        gain = self.amplifier.gain(places / (1 - places))
         polynomial, fails_at_s = self.amplifier.polynomial, self._failure_times()
         return steps.Transmitter(
             self.drive / levels,
-            gain,
+            self._gains[0],
             polynomial,
             np.asarray(np.exp(errors) * levels),
             thermal,

@@ -32,7 +32,7 @@ class Ports:
         return {"plane_deg": self.plane_deg, "imbalance_db": self.imbalance_db}
 
     def accepted(self, incident: Phasors) -> Reals:
-        """The power (K,) of incident waves (K, P) that is not reflected into any port."""
+        """The power (...) of incident waves (..., P) that is not reflected into any port."""
         reflected = incident @ self.scattering.T
         return np.maximum(total_power(incident) - total_power(reflected), 0)
 

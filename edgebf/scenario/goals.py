@@ -25,7 +25,14 @@ Metric = Literal[
     "eirp_dbw",
     "cn0_dbhz",
     "link_margin_db",
+    "evm_db",
+    "aclr_db",
+    "output_backoff_db",
+    "eirp_density_dbw_4khz",
+    "eirp_density_dbw_40khz",
 ]
+DENSITIES = {"eirp_density_dbw_4khz": 4e3, "eirp_density_dbw_40khz": 40e3}
+"""The metrics of EIRP in a reference bandwidth, and that bandwidth in hertz."""
 
 
 class LinkSpec(Section):

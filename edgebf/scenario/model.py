@@ -16,9 +16,10 @@ from edgebf.scenario.array import ArraySpec
 from edgebf.scenario.base import FilePath, Section
 from edgebf.scenario.beam import BeamSpec, Taper
 from edgebf.scenario.beamformer import BeamformerSpec
+from edgebf.scenario.carrier import CarrierSpec
 from edgebf.scenario.feedback import FeedbackSpec
 from edgebf.scenario.geometry import HandoverSpec, MountSpec, OrbitSpec, StationSpec, check_handover
-from edgebf.scenario.goals import LinkSpec, Requirement
+from edgebf.scenario.goals import DENSITIES, LinkSpec, Requirement
 from edgebf.scenario.impairments import ImpairmentsSpec
 from edgebf.scenario.messages import explain
 
@@ -49,6 +50,7 @@ class Scenario(Section):
     )
     array: ArraySpec = Field({}, validate_default=True)
     beam: BeamSpec = Field({}, validate_default=True)
+    carrier: CarrierSpec = Field({}, validate_default=True)
     amplifier: AmplifierSpec = Field({}, validate_default=True)
     impairments: ImpairmentsSpec = Field({}, validate_default=True)
     feedback: FeedbackSpec = Field({}, validate_default=True)
@@ -91,10 +93,26 @@ class Scenario(Section):
         for index, requirement in enumerate(self.requirements):
             if lacking := self._lacks(requirement.metric):
                 raise ValueError(f"requirements[{index}]: {requirement.metric} needs {lacking}")
+        if self.carrier.modulated and self.amplifier.model == "polynomial":
+            raise ValueError("carrier: the paper's polynomial amplifier is defined only for a tone")
+        if not (self.carrier.symbol_rate_hz or self.carrier.file) and (key := self.needs_symbol_rate):
+            raise ValueError(f"{key}: needs carrier.symbol_rate_hz")
         return self
+
+    @property
+    def needs_symbol_rate(self) -> str | None:
+        """The first key that cannot do without the width of a modulated carrier in hertz, if there is one."""
+        keys = {
+            "beam.mask.bandwidth_hz": self.beam.mask and self.beam.mask.bandwidth_hz,
+            "link.data_rate_bps": self.link and self.link.data_rate_bps,
+            **{f"requirements[{n}]": each.metric in DENSITIES for n, each in enumerate(self.requirements)},
+        }
+        return next((key for key, needs in keys.items() if needs and self.carrier.modulated), None)
 
     def _lacks(self, metric: str) -> str | None:
         """The key without which this metric is not computed, if it is absent."""
+        if metric in (*DENSITIES, "evm_db", "aclr_db", "output_backoff_db") and not self.carrier.modulated:
+            return "carrier.modulation or carrier.file"
         key, value = {
             "null_depth_db": ("beam.nulls", self.beam.nulls or None),
             "geo_arc_db": ("beam.geo_keep_out", self.beam.geo_keep_out),
@@ -105,7 +123,7 @@ class Scenario(Section):
             ),
             "cn0_dbhz": ("link.g_over_t_db_k", self.link and self.link.g_over_t_db_k),
             "link_margin_db": ("link.data_rate_bps", self.link and self.link.data_rate_bps),
-        }.get(metric, (None, None))
+        }.get("eirp_dbw" if metric in DENSITIES else metric, (None, None))
         return key if value is None else None
 
     @property

@@ -36,6 +36,9 @@ class Beams:
     open_loop: Phasors  # radiated with no correction
     power: Reals  # (K,): what `radiated` carries, in saturated amplifiers; times its directivity it is EIRP
     open_loop_power: Reals
+    # (K, M, P): a carrier's distortion, as terms whose fields add in power to the beam's. M is 0 for a tone.
+    distortion: NDArray[np.complex64]
+    open_loop_distortion: NDArray[np.complex64]
     codes: NDArray[np.uint16]  # (K, 2P) for the weight chip, planar; (K, 0) without one
 
 
@@ -116,6 +119,11 @@ class TrackResult:
             )
         if told["left_out"]:
             notes.append(f"Left out of the orbit file, as too old or decayed: {told['left_out']:,}")
+        if self.plant.expansion:
+            spec, carrier = self.scenario.carrier, self.plant.expansion.carrier
+            rate = f" at {carrier.symbol_rate_hz / 1e6:.4g} Msymbol/s" if carrier.symbol_rate_hz else ""
+            measured = ", judged by its width" if rate and not spec.symbol_rate_hz else ""
+            notes.append(f"Carrier: {spec.file.name if spec.file else spec.modulation}{rate}{measured}")
         if self.start.network is not None:
             notes.append(self.start.describe())
         return notes
@@ -128,6 +136,7 @@ class TrackResult:
             "format": self.scenario.beamformer.format,
             "network": self.start.summary(),
             "elements": self.flown.elements,
+            "carrier": self.plant.expansion and self.plant.expansion.carrier.summary(),
             "ports": self.plant.ports and self.plant.ports.summary(),
             "gaps": [{"start": self._utc(start), "end": self._utc(end)} for start, end in self.flown.gaps_s],
             "updates": self.updates,

@@ -26,6 +26,7 @@ from edgebf.tracking.result import Beams, TrackResult
 from edgebf.tracking.run import ControllerFactory, OpenLoop, Run
 
 MOST_KEPT_CURRENTS = 1 << 25  # scored steps x elements: 2 GiB of beams
+KEPT_TERMS = 2  # of distortion: the strongest, which hold nearly all of it
 WARM_UP_AT_ONCE = 1 << 20  # epochs x elements
 Table = dict[str, NDArray[Any]]
 
@@ -188,5 +189,12 @@ def _beams(run: Run, flown: Flown, truth: Truth, own: Emission, open_loop: Emiss
         "open_loop": open_loop.radiated,
         "power": own.power,
         "open_loop_power": open_loop.power,
+        "distortion": _distortion(own),
+        "open_loop_distortion": _distortion(open_loop),
         "codes": np.empty((len(own.power), 0), np.uint16) if flown.codes is None else flown.codes,
     }
+
+
+def _distortion(emission: Emission) -> NDArray[np.complex64]:
+    terms = emission.distortion.radiated if emission.distortion else np.empty((0, *emission.radiated.shape))
+    return terms[:KEPT_TERMS].swapaxes(0, 1).astype(np.complex64)

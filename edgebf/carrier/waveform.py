@@ -1,0 +1,86 @@
+"""A carrier's waveform, and the channel in which it is received. Frequencies are in symbol rates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.base.arrays import Phasors, Reals
+
+LEVELS = 192  # bins of amplitude, even in r / (1 + r) so that rare peaks leave enough for the rest
+
+
+class Histogram(NamedTuple):
+    """A waveform's amplitudes, in bins."""
+
+    amplitudes: Reals  # (B,), against the root mean square
+    power_shares: Reals  # (B,): of the waveform's power, so they sum to 1
+    bins: NDArray[np.intp]  # the bin of each sample
+
+
+@dataclass(frozen=True, eq=False)
+class Carrier:
+    """One period of a complex baseband waveform, with a mean power of 1."""
+
+    samples: Phasors
+    oversampling: float  # samples a symbol
+    roll_off: float
+    spacing: float  # from this channel's centre to the next one's
+    symbol_rate_hz: float | None
+    synchronous: bool  # whether every `oversampling`-th sample is a symbol's centre
+    spectrum: Reals  # the share of the power in each bin of the samples' transform, lowest frequency first
+    resolution: float = 0.0  # the narrowest band whose power `spectrum` gives without undue scatter
+
+    @cached_property
+    def histogram(self) -> Histogram:
+        """All that an amplifier without memory responds to."""
+        amplitude = np.abs(self.samples)
+        place = amplitude / (1 + amplitude)
+        bins = np.minimum((place * (LEVELS / place.max())).astype(np.intp), LEVELS - 1)
+        power, squares = (np.bincount(bins, amplitude**order, LEVELS) for order in (2, 4))
+        # Weighting each bin's amplitude by power makes a cubic amplifier's coherent gain exact.
+        return Histogram(np.sqrt(squares / np.maximum(power, 1e-300)), power / power.sum(), bins)
+
+    @property
+    def crest_db(self) -> float:
+        """The fourth moment over the squared second: how much harder than a tone it drives an amplifier."""
+        return float(10 * np.log10(self.histogram.power_shares @ self.histogram.amplitudes**2))
+
+    def summary(self) -> dict[str, float | None]:
+        """The carrier as JSON values."""
+        return {
+            "symbol_rate_hz": self.symbol_rate_hz,
+            "peak_to_mean_db": float(20 * np.log10(np.abs(self.samples).max())),
+            "crest_db": self.crest_db,
+        }
+
+    def channel(self, centre: float = 0.0) -> Reals:
+        """The receive filter's response in power, at each bin of the samples' transform."""
+        frequencies = np.fft.fftfreq(len(self.samples), 1 / self.oversampling)
+        return raised_cosine(frequencies - centre, self.roll_off)
+
+    def share_db(self, bandwidth_hz: float) -> float:
+        """The share of the power that lies in the strongest band of this width."""
+        assert self.symbol_rate_hz is not None
+        width = bandwidth_hz / self.symbol_rate_hz
+        measured = max(width, self.resolution)
+        edges = np.linspace(0, self.oversampling, len(self.spectrum) + 1)
+        below = np.concatenate([[0], np.cumsum(self.spectrum)])
+        return float(
+            10 * np.log10((np.interp(edges + measured, edges, below) - below).max() * width / measured)
+        )
+
+
+def raised_cosine(frequencies: Reals, roll_off: float) -> Reals:
+    """The response in power of a root-raised-cosine filter."""
+    beyond_half = (np.abs(frequencies) - 0.5) / max(roll_off, 1e-9)
+    response: Reals = (1 - np.sin(np.pi * np.clip(beyond_half, -0.5, 0.5))) / 2
+    return response
+
+
+def oversampling_for(roll_off: float, spacing: float) -> int:
+    """Samples a symbol that hold both adjacent channels, and keep third-order distortion from aliasing."""
+    return ceil(2 * spacing + 1.3 * (1 + roll_off))
