@@ -37,7 +37,7 @@ def gram_matrix(array: Array) -> Phasors:
     if _by_distance(array):
         return _distance_overlaps(array).astype(complex)
     upper = _upper_overlaps(array).astype(complex)
-    return upper.T + upper.conj()
+    return np.asarray(upper.T + upper.conj())
 
 
 def _by_distance(array: Array) -> bool:

@@ -10,7 +10,7 @@ from edgebf.scenario.carrier import CarrierSpec, Modulation
 SYMBOLS, GAUSSIAN_SYMBOLS = 1 << 14, 1 << 15
 # Each ring's points, radius and the angle of its first point in steps between points. The APSK radii are
 # those of DVB-S2 at code rate 3/4.
-_RINGS = {
+_RINGS: dict[str, list[tuple[int, float, float]]] = {
     "qpsk": [(4, 1, 0.5)],
     "8psk": [(8, 1, 0)],
     "16apsk": [(4, 1, 0.5), (12, 2.85, 0.5)],
@@ -39,7 +39,8 @@ def _symbols(modulation: Modulation) -> Phasors:
     random = np.random.default_rng(0)
     if modulation == "ofdm":  # the sum of many subcarriers is Gaussian
         amplitudes = np.sqrt(-np.log((np.arange(GAUSSIAN_SYMBOLS) + 0.5) / GAUSSIAN_SYMBOLS))
-        return random.permutation(amplitudes) * np.exp(2j * np.pi * random.random(GAUSSIAN_SYMBOLS))
+        phases = np.exp(2j * np.pi * random.random(GAUSSIAN_SYMBOLS))
+        return np.asarray(phases * random.permutation(amplitudes))
     if modulation == "16qam":
         points = np.add.outer([-3, -1, 1, 3], [-3j, -1j, 1j, 3j]).ravel()
     else:

@@ -101,7 +101,7 @@ def _excerpts(recording: Recording, samples: int, rms: float) -> Phasors:
         return np.asarray(recording.read(0, recording.count).astype(complex)[None] / rms)
     length = samples // EXCERPTS
     firsts = np.linspace(0, recording.count - length, EXCERPTS).astype(int)
-    return np.array([recording.read(int(first), length) for first in firsts], complex) / rms
+    return np.array([recording.read(int(first), length).astype(complex) / rms for first in firsts])
 
 
 def _joined(excerpts: Phasors, ramp: int) -> Phasors:

@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 
@@ -49,11 +49,16 @@ class Carrier:
         """The fourth moment over the squared second: how much harder than a tone it drives an amplifier."""
         return float(10 * np.log10(self.histogram.power_shares @ self.histogram.amplitudes**2))
 
+    @property
+    def peak_to_mean_db(self) -> float:
+        """The strongest sample's power."""
+        return float(20 * np.log10(np.abs(self.samples).max()))
+
     def summary(self) -> dict[str, float | None]:
         """The carrier as JSON values."""
         return {
             "symbol_rate_hz": self.symbol_rate_hz,
-            "peak_to_mean_db": float(20 * np.log10(np.abs(self.samples).max())),
+            "peak_to_mean_db": self.peak_to_mean_db,
             "crest_db": self.crest_db,
         }
 
@@ -74,7 +79,7 @@ class Carrier:
         )
 
 
-def raised_cosine(frequencies: Reals, roll_off: float) -> Reals:
+def raised_cosine(frequencies: ArrayLike, roll_off: float) -> Reals:
     """The response in power of a root-raised-cosine filter."""
     beyond_half = (np.abs(frequencies) - 0.5) / max(roll_off, 1e-9)
     response: Reals = (1 - np.sin(np.pi * np.clip(beyond_half, -0.5, 0.5))) / 2

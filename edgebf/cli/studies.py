@@ -128,16 +128,19 @@ def backoff(
             columns |= quality | {f"open_loop_{key}": f"open loop\n{text}" for key, text in quality.items()}
         _table(study.rows(), columns | _verdict(scenario, passed="met", open_loop_passed="open loop\nmet"))
         if scenario.requirements:
-            name, unit = ("EIRP", "dBW") if study.power_metric == "eirp_dbw" else ("power", "dB")
-            tracked, plain = (
-                f"{best[study.power_metric]:.2f} {unit} at {best['backoff_db']:g} dB of back-off"
-                if best
-                else "none"
-                for best in study.summary()["most_power"].values()
-            )
+            summary, power = study.summary(), study.power_metric
+            name, unit = ("EIRP", "dBW") if power == "eirp_dbw" else ("power", "dB")
+            least = ["none" if db is None else f"{db:g} dB" for db in summary["least_backoff_db"].values()]
+            most = [
+                f"{best[power]:.2f} {unit} at {best['backoff_db']:g} dB" if best else "none"
+                for best in summary["most_power"].values()
+            ]
             print(
-                f"\nThe most {name} that meets the requirements\n  tracked: {tracked}\n  open loop: {plain}"
+                "\nThe least back-off that meets the requirements: {} tracked, {} in open loop.".format(
+                    *least
+                )
             )
+            print("The most {} that meets them: {} tracked, {} in open loop.".format(name, *most))
 
     _finish(BackoffSweep, lambda progress: sweep_backoff(scenario, backoffs_db, progress), show, out, as_json)
 

@@ -32,11 +32,11 @@ def score_emissions(
         for each in emissions
     ]
     scores = scorer.score(aim, beams, advance)
-    steering = scorer.array.steering(aim.target) if any(each.distortion for each in emissions) else None
+    steering = scorer.array.steering(aim.target) if any(each.distortion for each in emissions) else 0
     for emission, terms, columns in zip(emissions, beams, scores, strict=True):
         columns["load"] = power = emission.power
         if distortion := emission.distortion:
-            expansion, fields = distortion.expansion, np.einsum("mkp,kp->mk", terms, steering)
+            expansion, fields = distortion.expansion, (terms * steering).sum(axis=2)
             power = power + distortion.power
             columns["evm_db"] = decibels(expansion.error_ratio(fields))
             columns["aclr_db"] = -decibels(expansion.leakage_ratio(fields))

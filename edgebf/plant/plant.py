@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.antenna import Array, scenario_taper
+from edgebf.antenna.design import build_design
 from edgebf.antenna.sampled import sample_element
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.carrier import load_carrier
-from edgebf.firmware_model.design import Design, drive_limit
+from edgebf.firmware_model.design import drive_limit
 from edgebf.plant import steps
 from edgebf.plant.amplifiers import Amplifier, model_amplifier
 from edgebf.plant.coupling import Coupling, coupling_by_distance, coupling_by_matrix
@@ -134,7 +135,7 @@ class Plant:
 
     def _build_expansion(self) -> Expansion | None:
         carrier = load_carrier(self.scenario)
-        return carrier and expand(self.amplifier, carrier, self.drive)
+        return expand(self.amplifier, carrier, self.drive) if carrier else None
 
     def _gain_tables(self) -> Phasors:
         """A table for `Transmitter.gain` in each row: the coherent gain, then each term of distortion's."""
@@ -241,8 +242,9 @@ def _build_amplifier(scenario: Scenario, array: Array) -> Amplifier:
         return model_amplifier(spec)
     from edgebf.plant.amplifier_file import read_amplifier
 
-    design = Design(array.positions_wavelengths, np.ones(array.elements, complex), backoff_db=spec.backoff_db)
-    headroom_db = 20 * np.log10(drive_limit(design, scenario.beamformer.settings()))
+    headroom_db = 20 * np.log10(drive_limit(build_design(scenario, array), scenario.beamformer.settings()))
+    if carrier := load_carrier(scenario):  # past the table the output is held, which would clip the peaks
+        headroom_db = max(headroom_db, carrier.peak_to_mean_db)
     inputs_db = (-spec.backoff_db, headroom_db - spec.backoff_db)
     return read_amplifier(spec.file, scenario.frequency_hz, inputs_db, spec.saturation_input_dbm)
 

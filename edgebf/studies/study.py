@@ -1,7 +1,7 @@
 """What every study offers, and the pieces that their tables and plots share."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from edgebf.metrics import METRICS
 from edgebf.scenario import Scenario
@@ -19,9 +19,7 @@ HEADLINE = (("sidelobe_db", "worst"), ("pattern_error_db", "median"), ("pointing
 class Study(Protocol):
     """The result of a study."""
 
-    @property
-    def name(self) -> str:
-        """The stem of its files."""
+    name: ClassVar[str]  # the stem of its files
 
     @property
     def scenario(self) -> Scenario:
