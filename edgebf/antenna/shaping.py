@@ -48,7 +48,7 @@ class Shaper:
             where = f"{scenario.source}: beam.nulls[{index}]"
             if null.orbit is not None:
                 other = self._others[null] = load_satellite(null.orbit, flown.aos, f"{where}.orbit")
-                if fault := other.fault_at(flown.aos.timestamp()) or other.fault_at(flown.los.timestamp()):
+                if fault := other.fault_between(flown.aos.timestamp(), flown.los.timestamp()):
                     raise InputError(f"{where}.orbit: {fault}")
             if null.sidelobe and not (self._nuller.flat and len(self._nuller.sidelobe_levels)):
                 raise InputError(f"{where}.sidelobe: needs a flat array whose taper leaves a sidelobe")

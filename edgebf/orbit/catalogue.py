@@ -1,4 +1,4 @@
-"""Reading an element file of any kind, and picking one satellite from it."""
+"""Reading an orbit file of any kind, and picking one satellite from it."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from pathlib import Path
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
 from edgebf.orbit.elements import Record
+from edgebf.orbit.oem import IS_OEM, Segment, oem_segments
 from edgebf.orbit.omm import csv_records, json_records, kvn_records, xml_records
 from edgebf.orbit.tle import ELEMENT_LINE, catalogue_number, tle_records
 
@@ -23,16 +24,31 @@ _READERS = (
     (ELEMENT_LINE, tle_records),
     (re.compile(r"MEAN.?MOTION|ECCENTRICITY", re.IGNORECASE), csv_records),
 )
+_UNSUPPORTED = {
+    **{
+        f"a CCSDS {kind}": rf"^[ \t]{{0,80}}CCSDS_{kind}_VERS|<(\w{{1,40}}:)?{kind}[\s>]"
+        for kind in ("OPM", "OCM", "AEM", "APM", "TDM", "CDM")
+    },
+    "an STK ephemeris (.e)": r"^stk\.v\.\d",
+    "an SP3 ephemeris": r"\A#[a-d][PV]\d{4} ",
+    "an ILRS prediction (CPF)": r"\AH1 +CPF",
+}
+_EXPECTED = "expected TLE, OMM or OEM; a table of azimuth and elevation goes in orbit.pointing_file"
 
 
-def read_records(path: Path) -> list[Record]:
-    """Every record of a TLE or OMM file."""
+def read_orbit_file(path: Path) -> list[Record] | tuple[Segment, ...]:
+    """Every record of a TLE or OMM file, or every segment of an OEM."""
     text = read_text(path, LIMIT_MIB)
     opening = text[:20_000].replace("\r", "\n")
+    if IS_OEM.search(opening):
+        return tuple(oem_segments(text, str(path)))
+    for name, sign in _UNSUPPORTED.items():
+        if re.search(sign, opening, re.IGNORECASE | re.MULTILINE):
+            raise InputError(f"{path}: is {name}, which edgebf does not read; {_EXPECTED}")
     reader = next((reader for sign, reader in _READERS if sign.search(opening)), None)
     records = list(reader(text, str(path))) if reader else []
     if not records:
-        raise InputError(f"{path}: holds no orbit: expected TLE, or OMM as JSON, CSV, XML or KVN")
+        raise InputError(f"{path}: holds no orbit: {_EXPECTED}")
     return records
 
 

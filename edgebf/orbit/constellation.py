@@ -16,7 +16,7 @@ from edgebf.orbit.catalogue import nearest_record
 from edgebf.orbit.course import Indices, State, Tracks
 from edgebf.orbit.earth import DAY_S, EQUATOR_KM, GM_KM3_S2, SPIN_RAD_S, Site, from_teme, sidereal_angle, unit
 from edgebf.orbit.elements import Elements, Record, printable
-from edgebf.orbit.satellite import TRUSTED_DAYS, in_orbit, julian, load_records, sgp4_model
+from edgebf.orbit.satellite import TRUSTED_DAYS, in_orbit, julian, load_orbits, sgp4_model
 from edgebf.orbit.study import DEFAULT_START
 from edgebf.scenario import Scenario
 from edgebf.scenario.geometry import MAX_SATELLITES, WalkerSpec
@@ -118,6 +118,8 @@ def load_constellation(scenario: Scenario) -> Constellation:
     if shell := orbit.walker:
         name = f"Walker {shell.inclination_deg:g}: {shell.satellites}/{shell.planes}/{shell.phasing}"
         return Constellation(name, list(walker_records(shell, scenario.start or DEFAULT_START)), None)
-    records, _ = load_records(orbit, f"{scenario.source}: orbit")
+    records, source = load_orbits(orbit, f"{scenario.source}: orbit")
+    if isinstance(records, tuple):
+        raise InputError(f"{source}: is an ephemeris (OEM); `handover` needs element sets, as TLE or OMM")
     name = (orbit.file and printable(orbit.file.stem)) or records[0].label
     return Constellation(name, records, scenario.start)

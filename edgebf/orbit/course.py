@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Reals
+from edgebf.base.times import iso_time
+from edgebf.orbit.earth import moment
 from edgebf.orbit.elements import Record
 
 State = tuple[Reals, Reals]  # position in km and velocity in km/s, each (K, 3)
@@ -59,6 +61,13 @@ class Course(Tracks):
     def fault_at(self, time_s: float) -> str | None:
         """Why the path cannot be trusted at this time, if it cannot."""
         return None
+
+    def fault_between(self, first_s: float, last_s: float) -> str | None:
+        """Why the path is not known for all of this time, if it is not."""
+        known = any(start_s <= first_s and last_s <= end_s for start_s, end_s in self.windows)
+        span = " to ".join(iso_time(moment(time_s)) for time_s in (first_s, last_s))
+        unknown = None if known else f"the path of {self.name} is not known for all of {span}"
+        return self.fault_at(first_s) or self.fault_at(last_s) or unknown
 
     def nearest_window(self, times_s: Reals) -> Indices:
         """The index of the window that holds each time, or else of the nearest one."""

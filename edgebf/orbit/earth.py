@@ -20,6 +20,7 @@ EQUATOR_KM = 6378.137
 POLE_KM = 6356.752
 GEOSTATIONARY_KM = 42_164.17
 GM_KM3_S2 = 398_600.4418
+J2 = 1.08263e-3
 
 
 def moment(time_s: float) -> datetime:
@@ -117,12 +118,49 @@ def sidereal_angle(times_s: Reals) -> Reals:
 
 def from_teme(times_s: Reals, position: Reals, velocity: Reals) -> tuple[Reals, Reals]:
     """SGP4's position and velocity in the Earth-fixed frame, neglecting polar motion (under 20 m)."""
-    angle = sidereal_angle(times_s)
+    position, velocity = _turned(sidereal_angle(times_s), position, velocity)
+    return position, velocity - _carried(position)
+
+
+def to_teme(times_s: Reals, position: Reals, velocity: Reals) -> tuple[Reals, Reals]:
+    """The reverse of `from_teme`."""
+    position, velocity = _turned(-sidereal_angle(times_s), position, velocity)
+    return position, velocity + _carried(position)
+
+
+def _turned(angle: Reals, *vectors: Reals) -> list[Reals]:
+    """Vectors (K, 3) in a frame that has turned this far about z."""
     cos, sin = np.cos(angle), np.sin(angle)
+    return [
+        np.stack([cos * x + sin * y, cos * y - sin * x, z], axis=-1) for x, y, z in map(np.transpose, vectors)
+    ]
 
-    def turned(vectors: Reals) -> Reals:
-        x, y, z = vectors.T
-        return np.stack([cos * x + sin * y, cos * y - sin * x, z], axis=-1)
 
-    position = turned(position)
-    return position, turned(velocity) + position[:, [1, 0, 2]] * [SPIN_RAD_S, -SPIN_RAD_S, 0.0]
+def _carried(position: Reals) -> Reals:
+    """The velocity of a point that turns with the Earth."""
+    return position[:, [1, 0, 2]] * np.array([-SPIN_RAD_S, SPIN_RAD_S, 0.0])
+
+
+def celestial_to_teme(times_s: Reals) -> Reals:
+    """The rotations (K, 3, 3) from the GCRF. They change so slowly that one a day is computed."""
+    from skyfield.sgp4lib import TEME
+
+    days = np.union1d(times_s // DAY_S, times_s // DAY_S + 1)
+    daily = TEME.rotation_at(_timescale().utc(1970, 1, 1 + days)).reshape(9, -1)
+    return np.stack([np.interp(times_s / DAY_S, days, entry) for entry in daily], axis=-1).reshape(-1, 3, 3)
+
+
+def from_tai(times_s: Reals) -> Reals:
+    """Times that were read from a TAI clock, in UTC."""
+    days, which = np.unique(times_s // DAY_S, return_inverse=True)
+    noons = _timescale().utc(1970, 1, 1 + days, 12)
+    utc_s: Reals = times_s - np.round((noons.tai - (JULIAN_DAY_OF_1970 + days + 0.5)) * DAY_S)[which]
+    return utc_s
+
+
+def gravity(position_km: Reals) -> Reals:
+    """The acceleration in km/s^2 at points (..., 3), with the Earth's equatorial bulge."""
+    square = (position_km**2).sum(axis=-1, keepdims=True)
+    bulge = 1.5 * J2 * EQUATOR_KM**2 / square * (np.array([1, 1, 3]) - 5 * position_km[..., 2:] ** 2 / square)
+    acceleration: Reals = -GM_KM3_S2 * position_km / square**1.5 * (1 + bulge)
+    return acceleration

@@ -65,29 +65,33 @@ def csv_records(text: str, source: str) -> Iterator[Record]:
         yield _record(fields, f"{source}: line {line}")
 
 
-def xml_records(text: str, source: str) -> Iterator[Record]:
-    """One `segment` a satellite, in any namespace."""
+def xml_elements(text: str, source: str) -> Iterator[tuple[str, str, str]]:
+    """Each element as it closes: its tag in capitals and without a namespace, its text and its unit."""
     if "<!DOCTYPE" in text:
-        raise InputError(f"{source}: has a DOCTYPE, so it is not an OMM; is it a web page?")
-    fields: dict[str, str] = {}
-    depth, place = 0, 1
+        raise InputError(f"{source}: has a DOCTYPE, so it is not a CCSDS message; is it a web page?")
+    depth = 0
     try:
         for event, node in ElementTree.iterparse(io.StringIO(text.lstrip()), ("start", "end")):
             depth += 1 if event == "start" else -1
             if depth > MAX_DEPTH:
                 raise InputError(f"{source}: nested deeper than the limit of {MAX_DEPTH} levels")
-            if event == "start":
-                continue
-            tag = node.tag.rpartition("}")[2].upper()
-            if tag == "SEGMENT":
-                yield _record(fields, f"{source}: record {place}")
-                fields, place = {}, place + 1
-            elif tag in _KEYS:
-                unit = f" [{node.get('units')}]" if node.get("units") else ""
-                _add(fields, tag, (node.text or "") + unit, f"{source}: record {place}")
-            node.clear()
+            if event == "end":
+                yield node.tag.rpartition("}")[2].upper(), node.text or "", node.get("units", "")
+                node.clear()
     except ElementTree.ParseError as error:
         raise InputError(f"{source}: not XML: {error}") from None
+
+
+def xml_records(text: str, source: str) -> Iterator[Record]:
+    """One `segment` a satellite, in any namespace."""
+    fields: dict[str, str] = {}
+    place = 1
+    for tag, value, unit in xml_elements(text, source):
+        if tag == "SEGMENT":
+            yield _record(fields, f"{source}: record {place}")
+            fields, place = {}, place + 1
+        elif tag in _KEYS:
+            _add(fields, tag, f"{value} [{unit}]" if unit else value, f"{source}: record {place}")
 
 
 def kvn_records(text: str, source: str) -> Iterator[Record]:

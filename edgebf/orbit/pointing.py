@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
-from edgebf.base.tables import ANGLE_UNITS, Column, Table, read_table
+from edgebf.base.files import read_text
+from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, parse_table
 from edgebf.orbit.course import Course, Indices, State
 from edgebf.orbit.earth import Site, angle_deg, east_north_up
 from edgebf.orbit.elements import printable
 from edgebf.orbit.pointing_times import TIME_COLUMNS, refuse_rows, row_times_s
+from edgebf.orbit.stk import plain_table
 
 _COLUMNS = (
     *TIME_COLUMNS,
@@ -40,7 +42,7 @@ class PointingTable(Course):
     def __init__(self, path: Path, site: Site, start: datetime | None) -> None:
         from scipy.interpolate import CubicSpline
 
-        table = read_table(path, _COLUMNS)
+        table = parse_table(plain_table(read_text(path, LIMIT_MIB)), str(path), _COLUMNS)
         times_s, directions, names = row_times_s(table, start), _directions(table), _names(table)
         if len(table) < 2:
             raise table.error(0, "a pointing table needs at least two rows")

@@ -10,10 +10,12 @@ from sgp4.api import WGS72, Satrec
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.times import iso_time
-from edgebf.orbit.catalogue import choose, read_records
+from edgebf.orbit.catalogue import choose, read_orbit_file
 from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import DAY_S, EQUATOR_KM, JULIAN_DAY_OF_1970, SPIN_RAD_S, from_teme, moment
 from edgebf.orbit.elements import Elements, Record
+from edgebf.orbit.ephemeris import Ephemeris
+from edgebf.orbit.oem import Segment
 from edgebf.orbit.tle import tle_records
 from edgebf.scenario.geometry import SatelliteSpec
 
@@ -106,10 +108,10 @@ class Satellite(Course):
         return None
 
 
-def load_records(spec: SatelliteSpec, where: str) -> tuple[list[Record], str]:
-    """The element sets of a scenario's section, and their source. `where` is that section, for messages."""
+def load_orbits(spec: SatelliteSpec, where: str) -> tuple[list[Record] | tuple[Segment, ...], str]:
+    """What a scenario's section holds or names, and its source. `where` is that section, for messages."""
     if spec.file is not None:
-        return read_records(spec.file), str(spec.file)
+        return read_orbit_file(spec.file), str(spec.file)
     source = f"{where}.tle"
     records = list(tle_records("\n".join(spec.tle or ()), source))
     if not records:
@@ -119,5 +121,7 @@ def load_records(spec: SatelliteSpec, where: str) -> tuple[list[Record], str]:
 
 def load_satellite(spec: SatelliteSpec, near: datetime | None, where: str) -> Course:
     """The one satellite that a scenario's section names."""
-    records, source = load_records(spec, where)
-    return Satellite(choose(records, spec.satellite, near, source))
+    found, source = load_orbits(spec, where)
+    if isinstance(found, tuple):
+        return Ephemeris(found, spec.satellite, source)
+    return Satellite(choose(found, spec.satellite, near, source))

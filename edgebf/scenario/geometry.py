@@ -10,9 +10,9 @@ MAX_SATELLITES = 100_000
 
 
 class SatelliteSpec(Section):
-    """A real satellite, from an element file or two inline lines."""
+    """A real satellite, from an orbit file or two inline lines."""
 
-    file: FilePath | None = Field(None, description="TLE, or OMM as JSON, CSV, XML or KVN.")
+    file: FilePath | None = Field(None, description="TLE; OMM as JSON, CSV, XML or KVN; or OEM.")
     satellite: str | int | None = Field(
         None, description="A name or catalogue number, needed only when the file holds several."
     )

@@ -9,7 +9,7 @@ from sgp4.io import fix_checksum
 
 from edgebf.base.errors import InputError
 from edgebf.orbit import find_pass
-from edgebf.orbit.catalogue import choose, read_records
+from edgebf.orbit.catalogue import choose, read_orbit_file
 from edgebf.orbit.satellite import Satellite
 
 ONE = "1 25544U 98067A   20350.24982050  .00000614  00000-0  19181-4 0  9995"
@@ -69,7 +69,7 @@ FORMS = {
 def read(tmp_path):
     def run(text):
         (tmp_path / "orbit.txt").write_bytes(text.encode())
-        return read_records(tmp_path / "orbit.txt")
+        return read_orbit_file(tmp_path / "orbit.txt")
 
     return run
 
@@ -102,6 +102,10 @@ def test_a_catalogue_number_past_alpha_5(read):
         ("", "holds no orbit"),
         ("No GP data found", "holds no orbit"),
         ("[]", "holds no orbit"),
+        ("time,az,el\n0,0,30", "goes in orbit.pointing_file"),
+        ("CCSDS_OPM_VERS = 2.0\nEPOCH = 2020-12-15T00:00:00", "is a CCSDS OPM, which edgebf does not read"),
+        ("stk.v.12.0\nBEGIN Ephemeris", "is an STK ephemeris"),
+        ("#dP2020 12 15  0  0  0.00000000", "is an SP3 ephemeris"),
         ("// saved today\n" + json.dumps(OMM), "JSON has no comments"),
         ("<!DOCTYPE html><html></html>", "web page"),
         (xml()[:-3], "not XML"),
@@ -193,7 +197,7 @@ def test_damaged_files_give_a_pass_or_one_message(reference, tmp_path, form):
     ],
 )
 def test_real_files(orbit_samples, name, count, first):
-    records = read_records(orbit_samples / name)
+    records = read_orbit_file(orbit_samples / name)
     assert (len(records), records[0].number) == (count, first)
     nameless = name in ("catalog-bom.txt", "spacetrack-alpha5.tle")
     for record in records:
@@ -205,14 +209,14 @@ def test_real_files(orbit_samples, name, count, first):
 def test_five_real_formats_agree_to_a_centimetre(orbit_samples):
     positions = []
     for kind in ("tle", "json", "csv", "xml", "kvn"):
-        satellites = map(Satellite, read_records(orbit_samples / f"celestrak-stations.{kind}"))
+        satellites = map(Satellite, read_orbit_file(orbit_samples / f"celestrak-stations.{kind}"))
         positions.append([each.state(np.array([each.epoch_s + 43_200]))[0] for each in satellites])
     assert np.ptp(positions, axis=0).max() < 1e-5
 
 
 def test_a_real_repeated_name_is_ambiguous(orbit_samples):
     with pytest.raises(InputError, match="ambiguous"):
-        choose(read_records(orbit_samples / "spacetrack-3le.txt"), "VANGUARD R/B", None, "f")
+        choose(read_orbit_file(orbit_samples / "spacetrack-3le.txt"), "VANGUARD R/B", None, "f")
 
 
 @pytest.mark.parametrize(
@@ -225,4 +229,4 @@ def test_a_real_repeated_name_is_ambiguous(orbit_samples):
 )
 def test_real_files_that_sgp4_cannot_propagate(orbit_samples, name, causes):
     with pytest.raises(InputError, match=causes):
-        Satellite(read_records(orbit_samples / f"refuse-{name}.kvn")[0])
+        Satellite(read_orbit_file(orbit_samples / f"refuse-{name}.kvn")[0])
