@@ -7,6 +7,7 @@ FIRST_YEAR, LAST_YEAR = 1957, 2200
 _ADVICE = "write it like 2020-12-15T19:08:00Z"
 _DAY_OF_YEAR = re.compile(r"(\d{4})-(\d{3})(?!\d)")
 _NUMERIC_DATE = re.compile(r"(?<![\d:.])(\d{1,4})([./, -]) ?(\d{1,2})[./, -] ?(\d{1,4})(?![\d:])")
+_NO_HOURS = re.compile(r"(?<![\d:.+-])\d\d?:\d\d[.,]\d")
 _ZONE = re.compile(r"\b(?:UTCG?|GMT)\b")  # dateutil would give UTC+1 the POSIX sign, opposite to daily use
 
 
@@ -32,6 +33,8 @@ class _Doubt(Exception):
 
 
 def _parse(text: str) -> datetime:
+    if _NO_HOURS.search(text):
+        raise _Doubt("is ambiguous: it may be a spreadsheet's mm:ss.0, which drops the date and the hours")
     if ordinal := _DAY_OF_YEAR.match(text):  # CCSDS allows 2020-350T19:08:00
         day = date(int(ordinal[1]), 1, 1) + timedelta(days=int(ordinal[2]) - 1)
         if day.year != int(ordinal[1]):

@@ -71,3 +71,9 @@ def test_damaged_dates_give_a_moment_or_a_refusal(text):
             assert parse_time(broken).tzinfo is UTC
         except ValueError as error:
             assert "date" in str(error) or "'" in str(error)
+
+
+@pytest.mark.parametrize("text", ["2020-12-15 10:00.0", "15 Dec 2020 59:30,5", "2020-12-15T08:00.0Z"])
+def test_minutes_and_seconds_are_not_taken_for_hours_and_minutes(text):
+    with pytest.raises(ValueError, match=r"ambiguous: it may be a spreadsheet's mm:ss\.0"):
+        parse_time(text)
