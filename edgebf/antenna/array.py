@@ -33,6 +33,7 @@ class Array:
         self.positions_wavelengths: Reals = positions
         self.element = _NAMED[element] if isinstance(element, str) else element
         self.layout = layout
+        self.notes: tuple[str, ...] = ()  # how its files were read
 
     @classmethod
     def grid(

@@ -9,6 +9,7 @@ from edgebf.antenna.elements import Cosine, Element
 from edgebf.antenna.tapers import taper
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
+from edgebf.base.notes import gathering_notes
 
 if TYPE_CHECKING:
     from edgebf.scenario import Scenario
@@ -21,9 +22,12 @@ MAX_LINE_WAVELENGTHS = 2048
 def build_array(scenario: "Scenario") -> Array:
     """The scenario's array, centred on the mean of its positions."""
     spec = scenario.array
-    positions = _positions(scenario)
+    with gathering_notes() as notes:
+        positions = _positions(scenario)
+        element = _element(scenario, positions)
     layout = "custom" if spec.positions_file else spec.layout
-    array = Array(positions - positions.mean(axis=0), _element(scenario, positions), layout)
+    array = Array(positions - positions.mean(axis=0), element, layout)
+    array.notes = tuple(notes)
     long_line = array.element.symmetric and array.axis is not None and not np.ptp(positions[:, 2])
     limit = MAX_LINE_WAVELENGTHS if long_line else MAX_WIDTH_WAVELENGTHS
     if (width := np.ptp(positions, axis=0).max()) > limit:
@@ -57,7 +61,9 @@ def _element(scenario: "Scenario", positions: Reals) -> Element | str:
     if spec.element_file is not None:
         from edgebf.antenna.pattern_file import read_patterns
 
-        return read_patterns(spec.element_file, positions, scenario.frequency_hz, spec.element_phase_origin)
+        return read_patterns(
+            spec.element_file, positions, scenario.frequency_hz, spec.element_phase_origin, spec.polarisation
+        )
     if spec.full_wave is not None:
         from edgebf.antenna.full_wave import sample_patterns, solve
 

@@ -1,6 +1,10 @@
-"""Element positions from a CSV file."""
+"""Element positions from a table, with or without a header, or from HFSS's element list."""
 
+import re
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +13,22 @@ from edgebf.antenna.columns import ELEMENT, element_indices
 from edgebf.base.arrays import Reals
 from edgebf.base.constants import LIGHT_KM_S
 from edgebf.base.errors import InputError
-from edgebf.base.tables import Column, Table, read_table
+from edgebf.base.files import read_text
+from edgebf.base.tables import (
+    Column,
+    Table,
+    has_header,
+    naming_format,
+    note_unused,
+    parse_rows,
+    parse_table,
+    words,
+)
+from edgebf.base.tables.header import SEPARATORS, TITLE_LINES, split_line
 from edgebf.scenario.values import MAX_ELEMENTS, SPACINGS_WAVELENGTHS
 
-_METRES = {"mm": 1e-3, "cm": 1e-2, "m": 1.0}
+LIMIT_MIB = 8
+_METRES = {"um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "mil": 25.4e-6, "in": 25.4e-3}
 _UNITS = {
     **{
         prefix + word: f"{symbol}m"
@@ -20,10 +36,33 @@ _UNITS = {
         for word in ("metre", "metres", "meter", "meters")
     },
     **{unit: unit for unit in _METRES},
+    "mils": "mil",
+    "inch": "in",
+    "inches": "in",
     **dict.fromkeys(("wavelengths", "wavelength", "lambda", "lambdas", "wl"), "wavelengths"),
 }
-_HEADINGS = ("{} position", "position {}", "{} pos", "pos {}", "{} coordinate", "{} coord")
-_AXES = [Column(axis, [form.format(axis) for form in _HEADINGS], _UNITS, axis != "z") for axis in "xyz"]
+_WORDS = ("position", "pos", "coordinate", "coord", "location", "loc", "offset", "centre", "center")
+_X, _Y, _Z = (Column(a, [h for word in _WORDS for h in (a + word, word + a)], _UNITS) for a in "xyz")
+_COLUMNS = [
+    _X,
+    _Y,
+    replace(
+        _Z,
+        aliases=(*_Z.aliases, "height", "h", "altitude"),
+        required=False,
+        resembles=r"\bd?z\b|height|elevation|depth|\bup\b",
+    ),
+    replace(ELEMENT, resembles=r"\b(element|port|channel|order|index|number|no|id)\b"),
+]
+_NUMBER = re.compile(r"\s*[-+\N{MINUS SIGN}]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+_ELEMENT_LIST = re.compile(r"^[ \t]*Source Name\s+File Name\s+X\s+Y\s+Z\s*?$", re.IGNORECASE | re.MULTILINE)
+
+
+class ElementList(NamedTuple):
+    """What HFSS exports beside its elements' patterns."""
+
+    positions_wavelengths: Reals
+    files: list[str]
 
 
 def read_positions(path: Path, frequency_hz: float, unit: str | None = None) -> Reals:
@@ -31,9 +70,64 @@ def read_positions(path: Path, frequency_hz: float, unit: str | None = None) -> 
 
     `unit` serves for columns whose header states none.
     """
-    table = read_table(path, [*_AXES, ELEMENT])
+    with naming_format(path):
+        text, source = read_text(path, LIMIT_MIB), str(path)
+        if listed := parse_element_list(text, source, frequency_hz, unit):
+            return listed.positions_wavelengths
+        table = None if has_header(text, _COLUMNS) else _without_header(text, source)
+        table = table or parse_table(text, source, _COLUMNS)
+    note_unused(source, table.unused)
+    return _positions(table, frequency_hz, unit)
+
+
+def parse_element_list(
+    text: str, source: str, frequency_hz: float, unit: str | None = None
+) -> ElementList | None:
+    """None if the text is no such list. Each row is a source, its file, and x, y and z in metres."""
+    if not (header := _ELEMENT_LIST.search(text[:10_000].replace("\r", " "))):
+        return None
+    rows = [line.rsplit(maxsplit=4) for line in text[header.end() :].split("\n", 4 * MAX_ELEMENTS)]
+    numbers = "\n".join(" ".join(row[-3:]) for row in rows)
+    table = parse_rows(numbers, source, "xyz", first_line=text.count("\n", 0, header.end()) + 1)
+    files = [row[-4] for row in rows if len(row) > 3]
+    if len(files) != len(table):
+        raise InputError(f"{source}: every row needs a source's name, a file's name, and X, Y and Z")
+    return ElementList(_positions(replace(table, units=dict.fromkeys("xyz", "m")), frequency_hz, unit), files)
+
+
+def _without_header(text: str, source: str) -> Table | None:
+    """Rows of x, y; of x, y, z; or of element, x, y, z. None if something above may be a header."""
+    lines = text.splitlines()
+    above = ""
+    for number, line in islice(((n, line) for n, line in enumerate(lines) if line.strip()), TITLE_LINES):
+        for separator in (*SEPARATORS[1:-1], ",", " "):  # a comma last but one, as it may be a decimal mark
+            cells = split_line(line.strip().rstrip(separator), separator)
+            if len(cells) > 1 and not line.lstrip().startswith("#") and all(map(_NUMBER.fullmatch, cells)):
+                if len(cells) > 4 or _may_be_header(above, separator, len(cells)):
+                    return None
+                names = [ELEMENT.name, *"xyz"] if len(cells) == 4 else list("xyz"[: len(cells)])
+                table = parse_rows("\n".join(lines[number:]), source, names, separator, number + 1)
+                counts = len(table) > 2 and table["x"][0] in (0, 1) and (np.diff(table["x"]) == 1).all()
+                if len(cells) == 3 and counts:
+                    raise InputError(
+                        f"{source}: the first column may be x or the element's number; add a header"
+                    )
+                return table
+        if {"x", "y"} <= set(words(line)):
+            return None
+        above = line
+    return None
+
+
+def _may_be_header(line: str, separator: str, width: int) -> bool:
+    """Whether the line above the numbers is no title: it may name other columns, or be a spoilt row."""
+    cells = [cell for cell in split_line(line, separator) if cell.strip()]
+    return len(cells) == width or any(map(_NUMBER.fullmatch, cells[:1]))
+
+
+def _positions(table: Table, frequency_hz: float, unit: str | None) -> Reals:
     if len(table) > MAX_ELEMENTS:
-        raise InputError(f"{path}: {len(table)} elements are past the limit of {MAX_ELEMENTS}")
+        raise InputError(f"{table.source}: {len(table)} elements are past the limit of {MAX_ELEMENTS}")
     positions = np.zeros((len(table), 3))
     for along, axis in zip(positions.T, "xyz", strict=True):
         if axis in table and table[axis].any():

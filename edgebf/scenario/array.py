@@ -8,6 +8,8 @@ from edgebf.scenario.base import FilePath, Section, refuse_unused
 from edgebf.scenario.full_wave import FullWaveSpec
 from edgebf.scenario.values import MAX_ELEMENTS, SPACINGS_WAVELENGTHS, Count
 
+Polarisation = Literal["rhcp", "lhcp", "x", "y", "slant45", "slant135", "theta", "phi", "total"]
+
 
 class ArraySpec(Section):
     """Where the elements are and how each radiates."""
@@ -22,14 +24,19 @@ class ArraySpec(Section):
         le=SPACINGS_WAVELENGTHS[1],
         description="Distance between neighbours.",
     )
-    positions_file: FilePath | None = Field(None, description="CSV of x, y and z, in place of a layout.")
-    positions_unit: Literal["mm", "cm", "m", "wavelengths"] | None = Field(
+    positions_file: FilePath | None = Field(
+        None, description="A table of x, y and z, or HFSS's element list, in place of a layout."
+    )
+    positions_unit: Literal["mm", "cm", "m", "in", "mil", "wavelengths"] | None = Field(
         None, description="The unit of positions_file, if its header gives none."
     )
     element: Literal["isotropic", "dipole", "cosine"] = "isotropic"
     cosine_exponent: float = Field(1.0, ge=0, le=20, description="The field is cos(theta) to this power.")
     element_file: FilePath | None = Field(
-        None, description="CSV of theta, phi, magnitude and phase, in place of element."
+        None, description="A far field as CSV, or from CST, HFSS, FEKO, GRASP or NEC, in place of element."
+    )
+    polarisation: Polarisation | None = Field(
+        None, description="The part of element_file to take. Default: the strongest at the zenith."
     )
     element_phase_origin: Literal["element", "array"] = Field(
         "element", description="The point to which the phases of per-element patterns refer."
@@ -56,7 +63,7 @@ class ArraySpec(Section):
         if self.positions_file is None:
             refuse_unused(self, ("positions_unit",), "needs positions_file")
         if self.element_file is None:
-            refuse_unused(self, ("element_phase_origin",), "needs element_file")
+            refuse_unused(self, ("element_phase_origin", "polarisation"), "needs element_file")
         else:
             refuse_unused(self, ("element",), "cannot be given with element_file")
         if self.full_wave is not None:

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgebf.base.errors import InputError
+from edgebf.base.notes import gathering_notes
 from edgebf.base.tables import ANGLE_UNITS, Column, parse_table, read_table
 
 COLUMNS = [
@@ -80,6 +81,37 @@ def test_units_text_and_lines():
 def test_faults_are_named(text, message):
     with pytest.raises(InputError, match=f"^t.csv: .*{message}"):
         parse(text)
+
+
+def test_unused_columns_are_named(tmp_path):
+    (path := tmp_path / "t.csv").write_text("x,tilt,theta,,Mass (g)\n1,2,3,,5\n")
+    with gathering_notes() as notes:
+        read_table(path, COLUMNS)
+    assert notes == [f"{path}: columns not used: 'tilt', 'Mass (g)'"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_encodings_that_excel_saves(tmp_path, encoding):
+    (path := tmp_path / "t.csv").write_bytes("x\ttheta (°)\tlabel\r\n1\t2\t± Zürich €\r\n".encode(encoding))
+    table = read_table(path, COLUMNS)
+    assert (table.units["theta"], table.texts["label"]) == ("deg", ["± Zürich €"])
+
+
+def test_a_known_format_is_refused_by_name_unless_it_is_a_table(tmp_path):
+    (path := tmp_path / "t.xls").write_text(CLEAN)
+    assert len(read_table(path, COLUMNS)) == 2
+    path.write_bytes(b"\xd0\xcf\x11\xe0\0\0")
+    with pytest.raises(InputError, match="an Excel workbook cannot be read here; save it as CSV"):
+        read_table(path, COLUMNS)
+
+
+def test_radians_with_no_unit_are_not_taken_for_degrees():
+    with pytest.raises(InputError, match="wraps as radians do"):
+        parse("x,theta\n1,2.9\n2,3.1\n3,-3.0\n").degrees("theta")
+
+
+def test_lines_are_counted_past_rules_and_empty_lines():
+    assert parse("x theta\n\n-----\n1 2\n\n3 4\n").lines.tolist() == [4, 6]
 
 
 def test_a_fault_far_down_a_long_file_keeps_its_line():

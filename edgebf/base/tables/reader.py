@@ -2,8 +2,8 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -14,65 +14,82 @@ from numpy.typing import NDArray
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
-from edgebf.base.tables.header import Column, find_header, match_header, units_row
+from edgebf.base.tables.formats import naming_format
+from edgebf.base.tables.header import (
+    HEADER_WITHIN,
+    Column,
+    find_header,
+    match_header,
+    units_row,
+    unused_headings,
+)
 from edgebf.base.tables.numerals import BadNumeral, Numerals
+from edgebf.base.tables.table import Table, note_unused
 
 LIMIT_MIB = 128
 CELLS_AT_ONCE = 50_000  # bounds the memory held as Python strings
 
 
-@dataclass(frozen=True)
-class Table:
-    """The columns that were found, by their `Column.name`."""
-
-    source: str
-    numbers: dict[str, Reals]
-    texts: dict[str, list[str]]
-    units: dict[str, str | None]  # None where the header gives no unit
-    headings: dict[str, str]  # as written
-    lines: NDArray[np.int64]  # each row's line in the file
-    separator: str
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.units
-
-    def __getitem__(self, name: str) -> Reals:
-        return self.numbers[name]
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def degrees(self, name: str) -> Reals:
-        """A column with `ANGLE_UNITS`, which is in degrees unless its heading says radians."""
-        return np.degrees(self[name]) if self.units[name] == "rad" else self[name]
-
-    def error(self, row: int, cause: str) -> InputError:
-        """A refusal that names the file and the line of a row."""
-        return InputError(f"{self.source}: line {self.lines[row]}: {cause}")
-
-
 def read_table(path: Path, columns: Sequence[Column]) -> Table:
-    """Read the wanted columns of a CSV file. Others are ignored; every number is finite."""
-    return parse_table(read_text(path, LIMIT_MIB), str(path), columns)
+    """Read the wanted columns of a CSV file, and name the others in a note. Every number is finite."""
+    with naming_format(path):
+        table = parse_table(read_text(path, LIMIT_MIB), str(path), columns)
+    note_unused(table.source, table.unused)
+    return table
 
 
-def parse_table(text: str, source: str, columns: Sequence[Column]) -> Table:
-    """`read_table` for text that has been read already."""
+def headings_of(text: str, source: str, columns: Sequence[Column], first_line: int = 1) -> list[str]:
+    """Every heading of the table that has the required columns."""
+    header = find_header(_lines(text[: 2 * HEADER_WITHIN]), source, columns, first_line)[2]
+    return [heading.strip() for heading in header]
+
+
+def has_header(text: str, columns: Sequence[Column]) -> bool:
+    """Whether the text is a table with the required columns."""
+    try:
+        headings_of(text, "", columns)
+    except InputError:
+        return False
+    return True
+
+
+def parse_table(text: str, source: str, columns: Sequence[Column], first_line: int = 1) -> Table:
+    """`read_table` for text that has been read already, and with no note."""
     stream = _lines(text)
-    header_line, separator, header = find_header(stream, source, columns)
-    where = f"{source}: line {header_line}"
+    header_line, separator, header = find_header(stream, source, columns, first_line)
+    return _read_rows(stream, source, columns, header, header_line, separator)
+
+
+def parse_rows(
+    text: str, source: str, names: Sequence[str], separator: str = " ", first_line: int = 1
+) -> Table:
+    """Rows of numbers that have no header, in columns with the given names."""
+    columns = [Column(name, place=place) for place, name in enumerate(names)]
+    return _read_rows(_lines(text), source, columns, list(names), first_line - 1, separator)
+
+
+def _read_rows(
+    stream: TextIO,
+    source: str,
+    columns: Sequence[Column],
+    header: list[str],
+    header_line: int,
+    separator: str,
+) -> Table:
+    where = f"{source}: line {max(header_line, 1)}"
     places, units = match_header(header, columns, where)
     wanted = [column for column in columns if column.name in places]
     headings = {name: header[place].strip() for name, place in places.items()}
-    if not any(column.text for column in wanted):
-        plain = _plain_numbers(stream, separator, len(header))
-        if plain is not None:
-            found = {name: plain[:, place] for name, place in places.items()}
-            numbered = header_line + 1 + np.arange(len(plain))
-            return Table(source, found, {}, units, headings, numbered, separator)
+    unused = unused_headings(header, places)
+    if not any(column.text for column in wanted) and (bulk := _plain_numbers(stream, separator, len(header))):
+        values, below_header = bulk
+        found = {name: values[:, place] for name, place in places.items()}
+        return Table(source, found, {}, units, headings, header_line + below_header, separator, unused)
     numerals = Numerals(separator)
-    numbers: dict[str, list[Reals]] = {column.name: [] for column in wanted if not column.text}
-    texts: dict[str, list[str]] = {column.name: [] for column in wanted if column.text}
+    numbers: dict[str, list[Reals]] = {
+        column.name: [] for column in wanted if not (column.text or column.label)
+    }
+    texts: dict[str, list[str]] = {column.name: [] for column in wanted if column.name not in numbers}
     all_lines: list[NDArray[np.int64]] = []
     rows = _rows(stream, separator, header, max(places.values(), default=0), header_line, source)
     try:
@@ -98,7 +115,7 @@ def parse_table(text: str, source: str, columns: Sequence[Column]) -> Table:
     if not sum(map(len, all_lines)):
         raise InputError(f"{where}: no rows below the header")
     joined = {name: np.concatenate(parts) for name, parts in numbers.items()}
-    return Table(source, joined, texts, units, headings, np.concatenate(all_lines), separator)
+    return Table(source, joined, texts, units, headings, np.concatenate(all_lines), separator, unused)
 
 
 def _lines(text: str) -> TextIO:
@@ -106,19 +123,26 @@ def _lines(text: str) -> TextIO:
     return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
 
 
-def _plain_numbers(stream: TextIO, separator: str, width: int) -> Reals | None:
-    """The rest of the stream at NumPy's speed, if every line is a full row of numbers. Else it rewinds."""
+def _plain_numbers(stream: TextIO, separator: str, width: int) -> tuple[Reals, NDArray[np.int64]] | None:
+    """The rest of the stream at NumPy's speed, and each row's line from 1, if it is all full rows of numbers.
+
+    It leaves the stream where it was.
+    """
     start, body = stream.tell(), stream.read().rstrip()
     stream.seek(start)
+    body = re.sub(r"\A\s*[-=]{3}[-= ]*$", lambda rule: "\n" * rule[0].count("\n"), body, flags=re.MULTILINE)
     if separator == ";" and "." not in body:
         body = body.replace(",", ".")
     try:
         cells = np.loadtxt(
-            _lines(body or "?"), delimiter=separator.strip(" ") or None, comments=None, ndmin=2
+            _lines(body or "?"), delimiter=separator.strip(" ") or None, comments=None, ndmin=2, quotechar='"'
         )
     except ValueError:
         return None
-    return cells if cells.shape == (body.count("\n") + 1, width) and np.isfinite(cells).all() else None
+    lines = np.arange(body.count("\n") + 1)
+    if len(lines) != len(cells):
+        lines = lines[[bool(line.strip()) for line in body.split("\n")]]
+    return (cells, lines + 1) if cells.shape == (len(lines), width) and np.isfinite(cells).all() else None
 
 
 def _rows(

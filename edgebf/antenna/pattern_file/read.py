@@ -1,0 +1,130 @@
+"""From a file to the patterns that an array uses."""
+
+from pathlib import Path
+
+import numpy as np
+
+from edgebf.antenna.pattern_file.far_field import MOST_SAMPLES, FarField
+from edgebf.antenna.pattern_file.grid import Grid, on_grid
+from edgebf.antenna.pattern_file.phase_centre import about_own_positions, about_phase_centre
+from edgebf.antenna.pattern_file.polarisation import CoPolar, co_polar
+from edgebf.antenna.pattern_file.solvers import parse_far_field
+from edgebf.antenna.position_file import ElementList, parse_element_list
+from edgebf.antenna.sampled import SampledElement
+from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
+from edgebf.base.files import read_text
+from edgebf.base.notes import note
+from edgebf.base.tables import LIMIT_MIB, NOT_TABLES, naming_format, note_unused
+
+_NOT_READ = NOT_TABLES | {
+    **dict.fromkeys((".msi", ".pln", ".prn"), "an MSI Planet pattern, which has only two cuts,"),
+    **dict.fromkeys((".sph", ".swe"), "a spherical-wave expansion"),
+    **dict.fromkeys((".aedt", ".hfss"), "an HFSS project"),
+    **dict.fromkeys((".efe", ".hfe", ".nfd"), "a near field"),
+    ".ffs": "a CST far-field source",
+    ".cst": "a CST project",
+    ".grd": "a GRASP grid",
+    ".uan": "a Remcom UAN pattern",
+    ".nec": "a NEC input deck",
+}
+_ADVICE = "export the far field as CSV, CST text, HFSS .ffd, FEKO .ffe, GRASP .cut or NEC output"
+_SAME_PLACE_WAVELENGTHS = 0.02
+
+
+def read_patterns(
+    path: Path,
+    positions_wavelengths: Reals,
+    frequency_hz: float,
+    phase_origin: str = "element",
+    polarisation: str | None = None,
+) -> SampledElement:
+    """One pattern for all elements, or one for each. The highest peak becomes 1.
+
+    `phase_origin` is "element" if each one's phases refer to its own position, or "array" if to (0, 0, 0).
+    `polarisation` is that of `array.polarisation`; by default it is the strongest at the zenith.
+    """
+    with naming_format(path, _NOT_READ, _ADVICE):
+        text = read_text(path, LIMIT_MIB)
+        listed = parse_element_list(text, str(path), frequency_hz)
+        far = None if listed else parse_far_field(text, str(path), frequency_hz)
+    origin: str | None = phase_origin
+    if listed:
+        grid, origin = _listed_patterns(path, listed, positions_wavelengths, frequency_hz, polarisation), None
+    elif far:
+        part = co_polar(far, polarisation)
+        _check_count(far, part, len(positions_wavelengths), phase_origin)
+        grid = on_grid(far, part.field)
+        _tell(far, part)
+    if not grid.field.any():
+        raise InputError(f"{path}: the pattern is zero everywhere")
+    grid = grid._replace(field=grid.field / max(np.abs(grid.field).max(), 1e-300))
+    if grid.field.shape[2] > 1:
+        grid = about_own_positions(str(path), grid, positions_wavelengths, origin)
+    theta_deg, phi_deg, field = about_phase_centre(str(path), grid)
+    if len(phi_deg) > 1:
+        phi_deg, field = np.append(phi_deg, phi_deg[0] + 360), np.concatenate([field, field[:, :1]], axis=1)
+    return SampledElement(np.radians(theta_deg), np.radians(phi_deg), np.ascontiguousarray(field))
+
+
+def _check_count(far: FarField, part: CoPolar, elements: int, phase_origin: str) -> None:
+    patterns = 1 if far.elements is None else int(far.elements.max()) + 1
+    if patterns not in (1, elements):
+        raise InputError(f"{far.source}: has patterns for {patterns} elements, but the array has {elements}")
+    if patterns > 1 and (far.phi_deg is None or not np.iscomplexobj(part.field)):
+        raise InputError(f"{far.source}: patterns for each element need a phi column and a phase column")
+    if patterns == 1 and phase_origin != "element":
+        raise InputError(
+            f"{far.source}: array.element_phase_origin applies only to a pattern for each element"
+        )
+
+
+def _tell(far: FarField, part: CoPolar) -> None:
+    """Say which part was taken, if there was a choice, and which columns were not used."""
+    if len(far.parts) > 1:
+        gain = (
+            "" if far.gain is None else f"; the file's total gain at the zenith is {_zenith_dbi(far):.2f} dBi"
+        )
+        note(f"{far.source}: the pattern is the field's {part.name} part{gain}")
+    passed_over = [
+        h for name, headings in far.headings.items() if name not in part.made_from for h in headings
+    ]
+    used = {heading for name in part.made_from for heading in far.headings.get(name, ())}
+    note_unused(far.source, [heading for heading in passed_over + far.unused if heading not in used])
+
+
+def _zenith_dbi(far: FarField) -> float:
+    assert far.gain is not None
+    return float(10 * np.log10(max(far.gain[far.signed_theta_deg == 0].mean(), 1e-30)))
+
+
+def _listed_patterns(
+    path: Path, listed: ElementList, positions: Reals, frequency_hz: float, polarisation: str | None
+) -> Grid:
+    """The `.ffd` files that an HFSS element list names, each for the array's element at its position."""
+    theirs = listed.positions_wavelengths - listed.positions_wavelengths.mean(axis=0)
+    if len(theirs) != len(positions):
+        raise InputError(f"{path}: lists {len(theirs)} elements, but the array has {len(positions)}")
+    order = [
+        int(np.linalg.norm(theirs - ours, axis=1).argmin()) for ours in positions - positions.mean(axis=0)
+    ]
+    if np.abs(theirs[order] - positions + positions.mean(axis=0)).max() > _SAME_PLACE_WAVELENGTHS:
+        raise InputError(
+            f"{path}: its elements are not where the array's are; give it as array.positions_file too"
+        )
+    grids: list[Grid] = []
+    for index in order:
+        file = path.parent / (Path(listed.files[index]).name.removesuffix(".ffd") + ".ffd")
+        far = parse_far_field(read_text(file, LIMIT_MIB), str(file), frequency_hz)
+        if len(far.lines) * len(order) > MOST_SAMPLES:
+            raise InputError(
+                f"{path}: {len(order)} patterns of {len(far.lines):,} directions are past the limit of "
+                f"{MOST_SAMPLES:,} samples; export coarser steps"
+            )
+        part = co_polar(far, polarisation)
+        polarisation = part.name  # the first element decides for all
+        grids.append(grid := on_grid(far, part.field))
+        if not all(map(np.array_equal, grid[:2], grids[0][:2])) or grid.field.shape[2] > 1:
+            raise InputError(f"{file}: its directions differ from those of the list's other patterns")
+    note(f"{path}: the patterns are the field's {polarisation} part")
+    return grids[0]._replace(field=np.concatenate([grid.field for grid in grids], axis=2))
