@@ -1,112 +1,142 @@
-"""An amplifier from its measured AM/AM and AM/PM table."""
+"""An amplifier from its measurements: the fitted curve, its figures, and whether it covers the drive."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
-from edgebf.antenna.columns import FREQUENCY, PHASE, rows_at_carrier, stated_unit
-from edgebf.antenna.lattice import Integers
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
-from edgebf.base.tables import Column, Table, read_table
+from edgebf.base.notes import gathering_notes, note
+from edgebf.plant.amplifier_fit import Curve, fit_curve
+from edgebf.plant.amplifier_readings import Readings, read_captures, read_readings
 from edgebf.plant.amplifiers import Amplifier
+from edgebf.scenario.amplifier import AmplifierSpec
 
-_LEVELS = {"dBm": "dBm", "dBW": "dBW", "W": "W", "watts": "W", "mW": "mW", "dB": "dB", "V": "V", "volts": "V"}
-_OFFSETS_DB = {"dBm": 0.0, "dBW": 30.0, "mW": 0.0, "W": 30.0}  # to dBm, for the units that are absolute
-_DB_PER_DECADE = {"W": 10, "mW": 10, "V": 20}
-_INPUT = Column("input", ("in", "pin", "input power", "power in", "input amplitude"), _LEVELS)
-_OUTPUT = Column("output", ("out", "pout", "output power", "power out", "output amplitude"), _LEVELS, False)
-_GAIN = Column("gain", units={"dB": "dB"}, required=False)
-_WIDEST_DB = 300.0
-_LEAST_COMPRESSION_DB = 1.0
+_LEAST_COMPRESSION_DB = 0.5  # with less, the readings say too little of where saturation is
 _SATURATED_SLOPE = 0.1  # dB of output for a dB of input
+_WORST_MISFIT_DB = -10.0
+_LARGE_MISFIT_DB = -35.0
 
 
-def read_amplifier(
-    path: Path, frequency_hz: float, inputs_db: tuple[float, float], saturation_input_dbm: float | None = None
-) -> Amplifier:
-    """The measured curve, scaled to a gain of 1 at its first row and a full input of 1.
+@dataclass(frozen=True, eq=False)
+class MeasuredAmplifier:
+    """A curve with no memory, fitted to readings. Its levels are in dBm where the file's are powers."""
 
-    `inputs_db` are the nominal drive and the drive limit relative to full input; the table must cover them.
+    source: str
+    readings: Readings
+    curve: Curve
+    misfit_db: float  # the power that the curve does not explain, over the output's
+
+    def __str__(self) -> str:
+        curve, unit = self.curve, "dBm" if self.readings.output_in_dbm else "dB"
+        text = (
+            f"{self.source}: gain {curve.small_signal_db:.2f} dB, P1dB {curve.p1db_db:.2f} {unit}, "
+            f"saturation {curve.saturation_db:.2f} {unit}"
+        )
+        reached_db = (curve.input_db + curve.gain_db)[curve.input_db <= curve.read_db[1]].max()
+        if curve.saturation_db - reached_db > 0.1:
+            text += f" (extrapolated {curve.saturation_db - reached_db:.1f} dB past the readings)"
+        text += f"; the curve's misfit is {self.misfit_db:.1f} dB"
+        if self.misfit_db > _LARGE_MISFIT_DB:
+            text += ", which is noise or memory and is not simulated"
+        return text + ("" if self.readings.has_phase else "; there is no phase, so AM/PM is taken as 0")
+
+
+def measure_amplifier(
+    file: str | Path,
+    frequency_hz: float,
+    output_file: str | Path | None = None,
+    select: Mapping[str, float | str] | None = None,
+) -> MeasuredAmplifier:
+    """Fit a sweep or I/Q captures. The arguments are the scenario's keys of the same names."""
+    if output_file is None:
+        source, readings = str(file), read_readings(Path(file), frequency_hz, select or {})
+    else:
+        source, readings = f"{file} and {output_file}", read_captures(Path(file), Path(output_file))
+    inputs, outputs = readings.inputs, readings.outputs
+    input_db = 20 * np.log10(inputs)
+    if len(np.unique(input_db.round(1))) < 3 or np.abs(outputs).max() < 1e-29:
+        raise InputError(f"{source}: a curve needs at least 3 levels of input, and some output")
+    curve = _fit(inputs.tobytes(), outputs.tobytes())
+    unexplained = np.linalg.norm(outputs - inputs * curve.gain(input_db)) / np.linalg.norm(outputs)
+    misfit_db = float(20 * np.log10(unexplained + 1e-10))
+    if not misfit_db <= _WORST_MISFIT_DB:
+        raise InputError(
+            f"{source}: the output does not follow the input: a smooth curve's misfit is {misfit_db:.1f} dB, "
+            f"past the limit of {_WORST_MISFIT_DB:g}; check the units, and for stray rows"
+        )
+    return MeasuredAmplifier(source, readings, curve, misfit_db)
+
+
+@lru_cache(maxsize=1)  # a study builds many plants from one file
+def _fit(inputs: bytes, outputs: bytes) -> Curve:
+    return fit_curve(np.frombuffer(inputs), np.frombuffer(outputs, complex))
+
+
+def file_amplifier(spec: AmplifierSpec, frequency_hz: float, inputs_db: tuple[float, float]) -> Amplifier:
+    """The curve of `spec.file`, scaled to a small-signal gain of 1 and a full input of 1.
+
+    Full input is the highest output over the small-signal gain. `inputs_db` are the nominal drive and the
+    drive limit relative to it, which the readings must cover.
     """
-    table = read_table(path, [_INPUT, _OUTPUT, _GAIN, PHASE, FREQUENCY])
-    input_db, output_db, phase_rad = _sweep(table, rows_at_carrier(table, frequency_hz))
-    gain_db = output_db - input_db
-    curve = PchipInterpolator(input_db, np.column_stack([gain_db - gain_db[0], phase_rad - phase_rad[0]]))
+    assert spec.file is not None
+    with gathering_notes() as notes:
+        measured = measure_amplifier(spec.file, frequency_hz, spec.output_file, spec.select)
+        amplifier = _scaled(measured, spec, inputs_db)
+        note(str(measured))
+    return replace(amplifier, notes=tuple(notes))
 
-    fine_db = np.linspace(input_db[0], input_db[-1], 1 << 16)
-    reached_db = fine_db + curve(fine_db)[:, 0]
-    peak = int(reached_db.argmax())
-    if saturation_input_dbm is None:
-        if gain_db.max() - gain_db[-1] < _LEAST_COMPRESSION_DB:
+
+def _scaled(measured: MeasuredAmplifier, spec: AmplifierSpec, inputs_db: tuple[float, float]) -> Amplifier:
+    curve, source = measured.curve, measured.source
+    if spec.psat_dbm is not None and measured.readings.output_in_dbm:
+        raise InputError(f"{source}: gives the output's power itself; remove amplifier.psat_dbm")
+    if spec.saturation_input_dbm is None:
+        last_db = curve.read_db[1]
+        if curve.gain_db.max() - (curve.output_db(last_db) - last_db) < _LEAST_COMPRESSION_DB:
             raise InputError(
-                f"{path}: does not cover the drive: back-off counts from saturation, but the table ends "
-                f"before {_LEAST_COMPRESSION_DB:g} dB of compression; extend it, or set "
+                f"{source}: does not cover the drive: back-off counts from saturation, but the readings end "
+                f"before {_LEAST_COMPRESSION_DB:g} dB of compression; extend them, or set "
                 "amplifier.saturation_input_dbm"
             )
-        # As for the models: Saleh's peak if the output falls again, else Rapp's saturation amplitude.
-        full_db = fine_db[peak] if output_db[-1] < output_db.max() else reached_db[peak]
-    elif table.units[_INPUT.name] in _OFFSETS_DB:
-        full_db = saturation_input_dbm
+        full_db = curve.saturation_db - curve.small_signal_db
+    elif measured.readings.input_in_dbm:
+        full_db = spec.saturation_input_dbm
     else:
-        raise InputError(f"{path}: amplifier.saturation_input_dbm needs the input in dBm, dBW, W or mW")
-    _check_coverage(path, input_db, output_db, full_db, inputs_db)
+        raise InputError(f"{source}: amplifier.saturation_input_dbm needs the input in dBm, dBW, W or mW")
+    _check_coverage(source, curve, full_db, inputs_db)
+    small_signal = curve.gain(curve.input_db[:1])[0]
 
     def gain(amplitude: Reals) -> Phasors:
-        level_db = full_db + 20 * np.log10(np.maximum(amplitude, 1e-300))
-        within = curve(np.clip(level_db, input_db[0], input_db[-1]))
-        held_db = np.maximum(level_db - input_db[-1], 0)  # past the last row the output stays as it is
-        return np.asarray(10 ** ((within[..., 0] - held_db) / 20) * np.exp(1j * within[..., 1]))
+        return np.asarray(curve.gain(full_db + 20 * np.log10(np.maximum(amplitude, 1e-300))) / small_signal)
 
-    absolute = table.units[(_OUTPUT if _OUTPUT.name in table else _INPUT).name] in _OFFSETS_DB
     return Amplifier(
         gain,
-        saturation=float(10 ** ((reached_db[peak] - full_db) / 20)),
-        saturation_dbm=float(reached_db[peak] + gain_db[0]) if absolute else None,
+        saturation=10 ** ((curve.saturation_db - curve.small_signal_db - full_db) / 20),
+        saturation_dbm=curve.saturation_db if measured.readings.output_in_dbm else spec.psat_dbm,
     )
 
 
-def _sweep(table: Table, rows: Integers) -> tuple[Reals, Reals, Reals]:
-    """Input and output in dB and the unwrapped phase, by rising input."""
-    if stated_unit(table, _INPUT) in _DB_PER_DECADE:
-        rows = rows[table[_INPUT.name][rows] != 0]  # the origin says nothing about the gain
-    rows = rows[np.argsort(table[_INPUT.name][rows], kind="stable")]
-    if len(rows) < 3:
-        raise InputError(f"{table.source}: a curve needs at least 3 rows with some input")
-    input_db = _level_db(table, _INPUT, rows)
-    if (steps := np.diff(input_db)).min() < 1e-9:
-        first, second = rows[steps.argmin() :][:2]
-        raise table.error(second, f"repeats the input of line {table.lines[first]}")
-    if _OUTPUT.name in table:
-        output_db = _level_db(table, _OUTPUT, rows)
-    elif _GAIN.name in table:
-        output_db = input_db + _level_db(table, _GAIN, rows)
-    else:
-        raise InputError(f"{table.source}: the header has no column for output or gain")
-    return input_db, output_db, np.unwrap(np.radians(table.degrees(PHASE.name)[rows] % 360))
+def read_amplifier(
+    path: Path, frequency_hz: float, inputs_db: tuple[float, float], saturation_input_dbm: float | None
+) -> Amplifier:
+    """`file_amplifier` for a file alone."""
+    return file_amplifier(
+        AmplifierSpec(file=path, saturation_input_dbm=saturation_input_dbm), frequency_hz, inputs_db
+    )
 
 
-def _level_db(table: Table, column: Column, rows: Integers) -> Reals:
-    unit, levels = stated_unit(table, column), table[column.name][rows]
-    if unit in _DB_PER_DECADE:
-        levels = _DB_PER_DECADE[unit] * np.log10(np.maximum(levels, 1e-300))
-    if (wild := np.abs(levels) > _WIDEST_DB).any():
-        row = rows[wild.argmax()]
-        raise table.error(row, f"{table.headings[column.name]}: {table[column.name][row]:g} is out of range")
-    return levels + _OFFSETS_DB.get(unit, 0.0)
-
-
-def _check_coverage(
-    path: Path, input_db: Reals, output_db: Reals, full_db: float, inputs_db: tuple[float, float]
-) -> None:
-    nominal_db, limit_db = inputs_db
-    first_db, last_db = input_db[0] - full_db, input_db[-1] - full_db
-    saturated = output_db[-1] - output_db[-2] < _SATURATED_SLOPE * (input_db[-1] - input_db[-2])
+def _check_coverage(source: str, curve: Curve, full_db: float, inputs_db: tuple[float, float]) -> None:
+    (nominal_db, limit_db), (first_db, last_db) = inputs_db, curve.read_db
+    saturated = curve.output_db(last_db) - curve.output_db(last_db - 1) < _SATURATED_SLOPE
     needed_db = nominal_db if saturated else max(nominal_db, limit_db)
-    if first_db > nominal_db + 1e-6 or last_db < needed_db - 1e-6:
+    # Full input comes from a fit, so a table that ends exactly at the drive may seem to miss it slightly.
+    if first_db - full_db > nominal_db + 0.1 or last_db - full_db < needed_db - 0.1:
         raise InputError(
-            f"{path}: does not cover the drive: its input runs from {first_db:+.1f} to {last_db:+.1f} dB "
-            f"about saturation, but amplifier.backoff_db drives it at {nominal_db:+.1f} and corrections "
-            f"up to {limit_db:+.1f}"
+            f"{source}: does not cover the drive: its input runs from {first_db - full_db:+.1f} to "
+            f"{last_db - full_db:+.1f} dB about full input, but amplifier.backoff_db drives it at "
+            f"{nominal_db:+.1f} and corrections up to {limit_db:+.1f}"
         )

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.kernels.neurons import PAPER_AMPLIFIER
 from edgebf.scenario.amplifier import AmplifierSpec
 
-PAPER_POLYNOMIAL = (0.8, 0.3, 0.2)  # rho: the weights of x, x^2 and x^3
+PAPER_POLYNOMIAL = PAPER_AMPLIFIER
 _SALEH_COMPRESSION = 1.1517  # beta_a; alpha_a is the small-signal gain, which is scaled to 1
 _SALEH_PHASE = (4.0033, 9.1040)
 
@@ -26,6 +27,7 @@ class Amplifier:
     full_input: float = 1.0  # the amplitude from which back-off counts
     saturation: float = 1.0  # the largest output amplitude, or that at full input if there is none
     saturation_dbm: float | None = None  # the same in absolute terms, where they are known
+    notes: tuple[str, ...] = ()  # how its file was read
 
 
 def model_amplifier(spec: AmplifierSpec) -> Amplifier:
@@ -34,7 +36,7 @@ def model_amplifier(spec: AmplifierSpec) -> Amplifier:
     if spec.model == "linear":
         return Amplifier(saturation_dbm=dbm)
     if spec.model == "polynomial":
-        return Amplifier(polynomial=PAPER_POLYNOMIAL, saturation=sum(PAPER_POLYNOMIAL), saturation_dbm=dbm)
+        return Amplifier(polynomial=PAPER_AMPLIFIER, saturation=sum(PAPER_AMPLIFIER), saturation_dbm=dbm)
     if spec.p1db_dbm is not None and dbm is not None:
         return Amplifier(_rapp(rapp_smoothness(dbm - spec.p1db_dbm)), saturation_dbm=dbm)
     if spec.model == "rapp" or spec.smoothness is not None:
@@ -45,14 +47,12 @@ def model_amplifier(spec: AmplifierSpec) -> Amplifier:
 
 def rapp_smoothness(p1db_below_saturation_db: float) -> float:
     """The p for which Rapp's output at 1 dB of compression is this far below saturation."""
-    # Rapp's curve is output^2p + gain^2p = 1, and the left side falls as p rises.
-    low, high = 0.01, 1000.0
-    for _ in range(64):
-        p = (low + high) / 2
-        low, high = (
-            (p, high) if 10 ** (-p * p1db_below_saturation_db / 10) + 10 ** (-p / 10) > 1 else (low, p)
-        )
-    return p
+    from scipy.optimize import brentq  # slow to import, and seldom needed
+
+    # Rapp's curve is output^2p + gain^2p = 1.
+    return float(
+        brentq(lambda p: 10 ** (-p * p1db_below_saturation_db / 10) + 10 ** (-p / 10) - 1, 0.01, 1000)
+    )
 
 
 def _rapp(smoothness: float) -> Callable[[Reals], Phasors]:

@@ -18,18 +18,31 @@ class AmplifierSpec(Section):
     smoothness: float | None = Field(None, ge=0.3, le=50, description="Rapp's p. Default: 2.")
     p1db_dbm: Dbm | None = Field(None, description="Output power at 1 dB of compression; sets smoothness.")
     psat_dbm: Dbm | None = Field(None, description="Saturated output power of one amplifier.")
-    file: FilePath | None = Field(None, description="CSV of measured AM/AM and AM/PM, in place of model.")
+    file: FilePath | None = Field(
+        None, description="A measured sweep, or an I/Q capture of the input, in place of model."
+    )
+    output_file: FilePath | None = Field(
+        None, description="The I/Q capture of the output, aligned with file."
+    )
+    select: dict[str, float | str] | None = Field(
+        None, description="Which of file's sweeps to take: a column's heading, and its value."
+    )
     saturation_input_dbm: Dbm | None = Field(
         None, description="The input from which back-off counts in file. Default: found from the curve."
     )
     spread_db: float = Field(0.0, ge=0, le=6, description="Standard deviation of the saturation level.")
 
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())  # `select` is a dict, which has no hash
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.file is not None:
-            refuse_unused(self, ("model", "smoothness", "p1db_dbm", "psat_dbm"), "cannot be given with file")
+            refuse_unused(self, ("model", "smoothness", "p1db_dbm"), "cannot be given with file")
         else:
-            refuse_unused(self, ("saturation_input_dbm",), "needs file")
+            refuse_unused(self, ("saturation_input_dbm", "output_file", "select"), "needs file")
+        if self.output_file is not None:
+            refuse_unused(self, ("select",), "cannot be given with output_file")
         if self.model not in (None, "rapp"):
             refuse_unused(self, ("smoothness", "p1db_dbm"), 'needs model "rapp"')
         if self.p1db_dbm is not None:

@@ -3,9 +3,16 @@ import pytest
 from plant_cases import SAVED_AS, fuzz, phasors, plant, rapp, saleh, write_csv
 
 from edgebf.base.errors import InputError
+from edgebf.base.notes import gathering_notes
+from edgebf.plant.amplifier_file import measure_amplifier
 
 HEADER = "Pin (dBm),Pout (dBm),Phase (deg)"
 CURRENTS = phasors(64)
+
+
+@pytest.fixture
+def samples(data):
+    return data / "readers"
 
 
 def measured(path, curve, first_db=-40, last_db=6, step_db=1.0):
@@ -20,17 +27,129 @@ def response(**amplifier):
     return built.radiate(CURRENTS) / built.drive
 
 
-@pytest.mark.parametrize(("model", "curve", "last_db"), [("saleh", saleh, 6), ("rapp", rapp, 20)])
-def test_a_table_equals_its_model(tmp_path, model, curve, last_db):
-    path = measured(tmp_path / "pa.csv", curve, last_db=last_db)
-    assert response(file=path) == pytest.approx(response(model=model), rel=1e-3)
-    from_file, by_model = plant(amplifier={"file": path}), plant(amplifier={"model": model})
+@pytest.mark.parametrize(
+    ("model", "curve", "last_db", "lower_db"),
+    [("saleh", saleh, 6, 6.02), ("rapp", rapp, 20, 0), ("rapp", rapp, 0, 0)],
+)
+def test_a_table_equals_its_model(tmp_path, model, curve, last_db, lower_db):
+    """Saleh's model counts back-off from its peak, 6 dB above the highest output over the gain."""
+    table = {"file": measured(tmp_path / "pa.csv", curve, last_db=last_db), "backoff_db": 10 - lower_db}
+    assert response(**table) == pytest.approx(response(model=model), rel=1e-3)
+    from_file, by_model = plant(amplifier=table), plant(amplifier={"model": model})
     assert from_file.saturation / from_file.drive == pytest.approx(
         by_model.saturation / by_model.drive, rel=2e-3
     )
     assert from_file.amplifier.saturation_dbm == pytest.approx(
         30 + 20 * np.log10(by_model.saturation), abs=0.01
     )
+
+
+def output_dbm(**amplifier):
+    built = plant(amplifier=amplifier, impairments={})
+    return built.amplifier.saturation_dbm + 20 * np.log10(abs(built.radiate(CURRENTS)) / built.saturation)
+
+
+def test_a_hundredth_of_a_decibel_in_the_last_row_changes_nothing(samples):
+    flat, droop = (output_dbm(file=samples / f"amplifier-{end}-end.csv") for end in ("flat", "droop"))
+    assert droop == pytest.approx(flat, abs=0.01)
+
+
+@pytest.mark.parametrize("droop", [0, 1e-4, 1e-3, 1e-2, 0.1])
+def test_full_input_is_the_highest_output_whether_or_not_the_end_falls(tmp_path, droop):
+    def curve(x):
+        return rapp(x) / (1 + droop * abs(x) ** 2)
+
+    table = measured(tmp_path / "pa.csv", curve, last_db=10)
+    drive = curve(np.linspace(0, 30, 9999)).max() * 10**-0.5
+    assert output_dbm(file=table) == pytest.approx(30 + 20 * np.log10(abs(curve(drive * CURRENTS))), abs=0.04)
+
+
+def test_a_sweep_with_no_phase(samples):
+    expected = output_dbm(model="rapp", smoothness=3, psat_dbm=30)
+    assert output_dbm(file=samples / "amplifier-no-phase.csv") == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"file": "amplifier-scatter.csv"},
+        {"file": "amplifier-iq-in.csv", "output_file": "amplifier-iq-out.csv"},
+    ],
+)
+def test_noisy_readings_give_the_curve_under_the_noise(samples, files):
+    found = response(**{key: samples / name for key, name in files.items()})
+    assert found == pytest.approx(response(model="rapp"), rel=0.01)
+
+
+def class_ab(x):
+    """Gain that expands and then saturates hard, and a phase that turns back: outside the fit's model."""
+    r = abs(x)
+    return np.tanh(r + 0.5 * r**2 / (1 + 4 * r)) * np.exp(0.2j * np.sin(2 * np.arctan(r) ** 2)) * x / r
+
+
+@pytest.mark.parametrize(("noise_db", "within"), [(0, 1e-3), (0.05, 6e-3)])
+def test_a_sweep_of_another_shape_is_followed_but_not_its_noise(tmp_path, noise_db, within):
+    noise = np.random.default_rng(1).normal(size=(2, 105)) * noise_db / 8.686
+    path = measured(
+        tmp_path / "pa.csv", lambda x: class_ab(x) * np.exp([1, 1j] @ noise), last_db=12, step_db=0.5
+    )
+    level_db = np.arange(-30.0, 12)
+    fitted = measure_amplifier(path, 2.4e9).curve.gain(level_db + 5) / 10**1.25 / np.exp(1j * np.radians(170))
+    amplitude = 10 ** (level_db / 20)
+    assert fitted == pytest.approx(class_ab(amplitude) / amplitude, rel=within)
+
+
+def test_captures_in_any_form_and_out_of_line(tmp_path):
+    into = 0.9 * phasors(500)
+    out = 3j * rapp(into)
+    np.save(tmp_path / "in.npy", into)
+    np.save(tmp_path / "out.npy", out)
+    both = write_csv(tmp_path / "both.csv", "I_in,Q_in,I_out,Q_out", into.real, into.imag, out.real, out.imag)
+    pair = {"file": tmp_path / "in.npy", "output_file": tmp_path / "out.npy"}
+    for keys in ({"file": both}, pair):
+        assert output_dbm(**keys, psat_dbm=20) == pytest.approx(
+            output_dbm(model="rapp", psat_dbm=20), abs=0.01
+        )
+    for spoilt, message in [(np.roll(out, 3), r"fits best \+3 samples"), (out[1:], "has 499 samples")]:
+        np.save(tmp_path / "out.npy", spoilt)
+        with pytest.raises(InputError, match=message):
+            response(**pair)
+
+
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_one_of_several_sweeps_must_be_chosen(tmp_path, interleaved):
+    grids = np.meshgrid([2.4, 2.6], [12, 15], np.r_[-30:13], indexing="ij")
+    ghz, volts, into = (grid.T if interleaved else grid for grid in grids)
+    out = 20 * np.log10(rapp(10 ** (into / 20)) * volts * ghz)
+    path = write_csv(
+        tmp_path / "pa.csv", "f (GHz),Vdd (V),Idd (A),Pin (dBm),Pout (dBm)", ghz, volts, out, into, out
+    )
+    with pytest.raises(InputError, match=r'"select": {"Vdd \(V\)": 12.0}'):
+        response(file=path)
+    with pytest.raises(InputError, match="there are '12', '15'"):
+        response(file=path, select={"vdd": 13})
+    with gathering_notes() as notes:
+        built = plant(amplifier={"file": path, "select": {"vdd": 15}})
+    assert built.amplifier.saturation_dbm == pytest.approx(20 * np.log10(15 * 2.4), abs=0.01)
+    assert notes[0].endswith("columns not used: 'Idd (A)'") and "AM/PM is taken as 0" in notes[1]
+    path.write_text(path.read_text().replace("Vdd (V)", ""))
+    with pytest.raises(InputError, match="repeats the input of line"):
+        response(file=path)
+
+
+def test_a_real_sweep(real_samples):
+    path = real_samples / "ares-zve-3w-83-sweep.csv"
+    curve = measure_amplifier(path, 3e9, select={"Channel 1 Voltages": 12}).curve
+    figures = curve.small_signal_db, curve.p1db_db, curve.saturation_db
+    assert figures == pytest.approx((35.47, 34.27, 35.72), abs=0.05)
+
+
+@pytest.mark.parametrize(("name", "misfit"), [("dpa", "-20.8"), ("apa", "-22.2")])
+def test_real_captures_tell_their_misfit(real_samples, name, misfit):
+    into, out = (real_samples / f"opendpd-{name}200-{side}.csv" for side in ("input", "output"))
+    with gathering_notes() as notes:
+        response(file=into, output_file=out)
+    assert f"misfit is {misfit} dB, which is noise or memory" in notes[0]
 
 
 def test_a_short_table_with_its_saturation_stated(tmp_path):
@@ -46,12 +165,13 @@ def test_units_and_order_do_not_matter(tmp_path):
     for header, *columns in [
         ("input_dbm,gain_db,phase_rad", into, out - into, np.radians(phase)),
         ("input (mW),output (W),AM/PM (deg)", 10 ** (into / 10), 10 ** (out / 10 - 3), phase),
+        ("in_dbm,out_dbm,phase in,phase out", into, out, into, phase + into),
         (
             "in (V),out (V),phase",
             *(np.append(part, 0) for part in (10 ** (into / 20), 10 ** (out / 20), phase)),
         ),
     ]:
-        assert response(file=write_csv(path, header, *columns)) == pytest.approx(expected)
+        assert response(file=write_csv(path, header, *columns)) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("way", SAVED_AS)
@@ -79,7 +199,8 @@ def test_a_table_that_does_not_cover_the_drive(tmp_path, sweep, keys):
     [
         ("Pin (dBm)", "Pin", "the unit of 'Pin' is ambiguous"),
         ("Pout (dBm)", "level", "no column for output or gain"),
-        ("\n-34,", "\n-35,", "line 3: repeats the input of line 2"),
+        ("Phase (deg)", "Phase error", "'Phase error' may be the phase column"),
+        ("\n-20,", "\n-20,3", "does not follow the input"),
     ],
 )
 def test_refusals(tmp_path, old, new, message):
@@ -92,3 +213,20 @@ def test_refusals(tmp_path, old, new, message):
 @pytest.mark.filterwarnings("error")
 def test_fuzz(tmp_path):
     fuzz(measured(tmp_path / "pa.csv", saleh, step_db=5), lambda path: response(file=path))
+
+
+@pytest.mark.filterwarnings("error")
+def test_fuzz_captures_and_several_sweeps(tmp_path):
+    def fitted(path, **keys):
+        return measure_amplifier(path, 2.4e9, **keys).curve.gain_db
+
+    into = phasors(12)
+    out = rapp(into)
+    fuzz(
+        write_csv(tmp_path / "a.csv", "i_in,q_in,i_out,q_out", into.real, into.imag, out.real, out.imag),
+        fitted,
+        100,
+    )
+    volts, level = np.meshgrid([5, 6], np.r_[-20:10:6], indexing="ij")
+    path = write_csv(tmp_path / "b.csv", "vdd,pin_dbm,pout_dbm", volts, level, np.minimum(level, 0) + volts)
+    fuzz(path, lambda path: fitted(path, select={"vdd": 5}), 100)

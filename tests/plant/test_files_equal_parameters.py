@@ -20,7 +20,10 @@ def test_a_plant_from_files_flies_the_same_pass(tmp_path):
             ),
             "element_file": write_csv(tmp_path / "element.csv", "theta,phi,magnitude,phase", *pattern),
         },
-        amplifier={"file": write_csv(tmp_path / "pa.csv", "pin_dbm,pout_dbm,phase_deg", *sweep)},
+        amplifier={
+            "file": write_csv(tmp_path / "pa.csv", "pin_dbm,pout_dbm,phase_deg", *sweep),
+            "backoff_db": 10 - 20 * np.log10(2),
+        },
         metrics_hz=0.2,
     )
     found, expected = track(from_files), track(scenario(array={"element": "cosine"}, metrics_hz=0.2))

@@ -1,0 +1,238 @@
+"""An amplifier's readings: a power sweep, or aligned I/Q captures of its input and output."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgebf.antenna.columns import FREQUENCY, rows_at_carrier, stated_unit
+from edgebf.antenna.lattice import Integers
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.files import read_text
+from edgebf.base.recording import iq_columns, open_recording
+from edgebf.base.tables import (
+    ANGLE_UNITS,
+    LIMIT_MIB,
+    Column,
+    Table,
+    has_header,
+    headings_of,
+    naming_format,
+    note_unused,
+    parse_table,
+    plain,
+    quoted,
+)
+
+MOST_SAMPLES = 1 << 22
+# Each unit's decibels for a factor of ten (0 if it is in decibels), and its level in dBm or dBV.
+_UNITS = {
+    "dBm": (0, 0),
+    "dBW": (0, 30),
+    "mW": (10, 0),
+    "W": (10, 30),
+    "dB": (0, 0),
+    "V": (20, 0),
+    "mV": (20, -60),
+}
+_ABSOLUTE = ("dBm", "dBW", "mW", "W")
+_SPELLINGS = {unit: unit for unit in _UNITS} | {"watts": "W", "volts": "V"}
+_WIDEST_DB = 300.0
+_MOST_SWEEPS = 64
+_REPEAT_DB = 0.5  # sweeps that differ by more are not repeats of one measurement
+
+
+def _level(name: str, short: str, required: bool) -> Column:
+    forms = ("{}", "p {}", "v {}", "{} power", "power {}", "{} amplitude", "{} level", "{} magnitude")
+    names = [rf + form.format(word) for rf in ("", "rf ") for form in forms for word in (name, short)]
+    return Column(name, names, _SPELLINGS, required)
+
+
+_INPUT, _OUTPUT = _level("input", "in", True), _level("output", "out", False)
+_GAIN = Column("gain", ("power gain", "s21", "am am"), {"dB": "dB"}, required=False)
+_PHASE = Column(
+    "phase",
+    (
+        "angle",
+        "arg",
+        "am pm",
+        "phase shift",
+        "output phase",
+        "phase out",
+        "gain phase",
+        "s21 phase",
+        "phase s21",
+    ),
+    ANGLE_UNITS,
+    required=False,
+    resembles=r"phase|\bang(le)?\b|\barg\b|\bam (to )?pm\b",
+)
+_INPUT_PHASE = Column("input phase", ("phase in",), ANGLE_UNITS, required=False)
+_SWEEP = [_INPUT, _OUTPUT, _GAIN, _PHASE, _INPUT_PHASE, FREQUENCY]
+_CAPTURES = [*iq_columns("in", "input"), *iq_columns("out", "output")]
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """Positive input amplitudes, and the outputs with their phases counted from the input's."""
+
+    inputs: Reals
+    outputs: Phasors
+    input_in_dbm: bool = False  # an amplitude of 1 is 0 dBm
+    output_in_dbm: bool = False
+    has_phase: bool = True
+
+
+def read_readings(path: Path, frequency_hz: float, select: Mapping[str, float | str]) -> Readings:
+    """One sweep of a table, or the captures that it holds side by side."""
+    source = str(path)
+    with naming_format(path):
+        text = read_text(path, LIMIT_MIB)
+        if has_header(text, _CAPTURES) and not select:
+            table = parse_table(text, source, _CAPTURES)
+            if len(set(table.units.values())) > 1:
+                raise InputError(f"{path}: the four columns of I and Q need one unit")
+            note_unused(source, table.unused)
+            i_in, q_in, i_out, q_out = (table[column.name] for column in _CAPTURES)
+            return _aligned(source, i_in + 1j * q_in, i_out + 1j * q_out)
+        if has_header(text, iq_columns()) and not has_header(text, _SWEEP):
+            raise InputError(f"{path}: holds one I/Q capture; give the output's as amplifier.output_file")
+        table = parse_table(text, source, _SWEEP)
+    rows = rows_at_carrier(table, frequency_hz)
+    unused = list(table.unused)
+    if unused or select:
+        places = {heading: place for place, heading in enumerate(headings_of(text, source, _SWEEP))}
+        columns = [Column(f" {name}", text=True, place=places[name]) for name in dict.fromkeys(unused)]
+        texts = parse_table(text, source, [_INPUT, *columns]).texts
+        others = {
+            name[1:]: np.array([_value(cell) for cell in cells], object) for name, cells in texts.items()
+        }
+        for name, value in select.items():
+            heading = _selected(source, name, list(others))
+            unused = [other for other in unused if other != heading]
+            rows = _rows_with(source, heading, others[heading], rows, _value(str(value)))
+        _refuse_several_sweeps(table, rows, others)
+    if _OUTPUT.name in table and _GAIN.name in table:
+        unused.append(table.headings[_GAIN.name])
+    note_unused(source, unused)
+    return _sweep(table, rows)
+
+
+def read_captures(input_path: Path, output_path: Path) -> Readings:
+    """Two recordings, taken sample for sample at the amplifier's input and output."""
+    into, out = open_recording(input_path), open_recording(output_path)
+    if into.count != out.count:
+        raise InputError(f"{output_path}: has {out.count:,} samples, but {input_path} has {into.count:,}")
+    if into.count > MOST_SAMPLES:
+        raise InputError(f"{input_path}: {into.count:,} samples are past the limit of {MOST_SAMPLES:,}")
+    captures = [capture.read(0, capture.count) for capture in (into, out)]
+    for path, samples in zip((input_path, output_path), captures, strict=True):
+        if samples.dtype.kind != "c":
+            raise InputError(f"{path}: holds real samples, but a capture needs I and Q")
+    return _aligned(f"{input_path} and {output_path}", *(samples.astype(complex) for samples in captures))
+
+
+def _aligned(source: str, into: Phasors, out: Phasors) -> Readings:
+    if not all(1e-15 < np.abs(part.view(float)).max() < 1e15 for part in (into, out)):
+        raise InputError(f"{source}: a capture is all zero or out of range")
+    correlation = np.abs(np.fft.ifft(np.fft.fft(out) * np.fft.fft(into).conj()))
+    # A tone correlates as well at every lag, and is not out of line.
+    if correlation.max() > 1.01 * correlation[0]:
+        lag = (int(correlation.argmax()) + len(into) // 2) % len(into) - len(into) // 2
+        raise InputError(f"{source}: not aligned: the output fits best {lag:+d} samples from the input")
+    lit = np.abs(into) > 1e-6 * np.abs(into).max()
+    return Readings(np.abs(into[lit]), out[lit] * np.exp(-1j * np.angle(into[lit])))
+
+
+def _value(cell: str) -> float | str:
+    """A cell of a column that tells sweeps apart, so that 12, 12.0 and 12,0 are one value."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return cell.strip().lower()
+
+
+def _selected(source: str, name: str, headings: list[str]) -> str:
+    """The heading that a key of `select` names, in full or by its start."""
+    found = [heading for heading in headings if plain(heading) == plain(name)]
+    found = found or [heading for heading in headings if plain(heading).startswith(plain(name))]
+    if len(found) != 1:
+        choices = f"choose from {quoted(found or headings)}" if headings else "it has none to select by"
+        raise InputError(f"{source}: amplifier.select: {name[:80]!r} does not name one column; {choices}")
+    return found[0]
+
+
+def _rows_with(source: str, heading: str, values: Any, rows: Integers, wanted: float | str) -> Integers:
+    if not (chosen := values[rows] == wanted).any():
+        raise InputError(
+            f"{source}: amplifier.select: no row at the carrier has {heading!r} of {_shown([wanted])}; "
+            f"there are {_shown(list(dict.fromkeys(values[rows])))}"
+        )
+    return np.asarray(rows[chosen])
+
+
+def _shown(values: list[float | str]) -> str:
+    return quoted([value if isinstance(value, str) else f"{value:g}" for value in values])
+
+
+def _refuse_several_sweeps(table: Table, rows: Integers, others: dict[str, Any]) -> None:
+    """Refuse rows that a column, such as a supply, divides into sweeps over the same inputs."""
+    inputs = table[_INPUT.name][rows]
+    ranks = np.unique(inputs, return_inverse=True)[1]
+    for heading, column in others.items():
+        values = column[rows]
+        if not 1 < len(kinds := list(dict.fromkeys(values))) <= min(_MOST_SWEEPS, len(rows) / 3):
+            continue
+        groups = [ranks[values == kind] for kind in kinds]
+        in_blocks = np.count_nonzero(values[1:] != values[:-1]) == len(kinds) - 1
+        same_inputs = all(set(group) == set(groups[0]) for group in groups)
+        if same_inputs or (
+            in_blocks and all(len(group) and np.ptp(group) > ranks.max() / 2 for group in groups)
+        ):
+            raise InputError(
+                f"{table.source}: holds a sweep for each {heading!r} ({_shown(kinds)}); choose one in the "
+                f'amplifier section, as in "select": {json.dumps({heading: kinds[0]}, ensure_ascii=False)}'
+            )
+
+
+def _sweep(table: Table, rows: Integers) -> Readings:
+    input_unit = stated_unit(table, _INPUT)
+    if _UNITS[input_unit][0]:
+        rows = rows[table[_INPUT.name][rows] != 0]  # the origin says nothing about the gain
+    inputs = _amplitudes(table, _INPUT, rows)
+    if _OUTPUT.name in table:
+        outputs, output_unit = _amplitudes(table, _OUTPUT, rows), table.units[_OUTPUT.name]
+    elif _GAIN.name in table:
+        outputs, output_unit = inputs * _amplitudes(table, _GAIN, rows), input_unit
+    else:
+        raise InputError(f"{table.source}: the header has no column for output or gain")
+    order = np.argsort(inputs, kind="stable")
+    repeats = np.flatnonzero(np.diff(inputs[order]) == 0)
+    first, second = outputs[order[repeats]], outputs[order[repeats + 1]]
+    apart = np.maximum(first, second) > 10 ** (_REPEAT_DB / 20) * np.minimum(first, second)
+    # Every level exactly as often as the others: whole sweeps, and no scatter of rounded readings.
+    if apart.any() and not np.ptp(np.unique(inputs, return_counts=True)[1]):
+        one, other = rows[order[repeats[apart.argmax()] :][:2]]
+        raise table.error(
+            other, f"repeats the input of line {table.lines[one]} with another output; keep one sweep"
+        )
+    output_deg, input_deg = (
+        table.degrees(column.name)[rows] if column.name in table else 0.0 for column in (_PHASE, _INPUT_PHASE)
+    )
+    phasors = np.asarray(outputs * np.exp(1j * np.radians(output_deg - input_deg)), complex)
+    return Readings(inputs, phasors, input_unit in _ABSOLUTE, output_unit in _ABSOLUTE, _PHASE.name in table)
+
+
+def _amplitudes(table: Table, column: Column, rows: Integers) -> Reals:
+    (per_decade, offset_db), values = _UNITS[stated_unit(table, column)], table[column.name][rows]
+    level_db = per_decade * np.log10(np.maximum(values, 1e-300)) if per_decade else values
+    silent = (values == 0) & bool(per_decade)
+    if (wild := (np.abs(level_db) > _WIDEST_DB) & ~silent).any():
+        raise table.error(
+            rows[wild.argmax()], f"{table.headings[column.name]}: {values[wild][0]:g} is out of range"
+        )
+    return np.asarray(10 ** ((np.maximum(level_db, -2 * _WIDEST_DB) + offset_db) / 20))
