@@ -7,13 +7,13 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from edgebf.base.errors import InputError
+from edgebf.base.recording import finite_samples
 from edgebf.equalizer.symbols import (
     ALPHABETS,
     Digits,
     Samples,
     all_runs,
     bits_of,
-    finite_samples,
     run_indices,
 )
 

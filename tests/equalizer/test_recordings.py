@@ -176,7 +176,10 @@ def test_pickled_arrays_and_unknown_kinds_are_refused(tmp_path):
     [
         "0110",
         "0 1 1 0",
-        "\ufeffPreamble 1\r\n\r\nsymbol\r\n1\r\n-1\r\n\r\n-1\r\n+1\r\n",
+        "\ufeffPreamble 1\r\n\r\nsymbol\r\n1\r\n-1\r\n-1\r\n+1\r\n\r\n",
+        "1\n\n-1\n\n-1\n\n1\n",
+        "1, -1,\n\n# half\n-1, 1\n",
+        "01\n\n10\n",
         "0.7;-0.7;\N{MINUS SIGN}0.7;0.7 # scaled",
         '"1.0","-1.0"\n"-1.0","1.0"',
     ],
@@ -198,12 +201,33 @@ def test_training_text_as_people_save_it(tmp_path, text):
         ("1\n#N/A\n-1\n", "line 2: '#N/A'"),
         ("symbol\nabout 1\n-1\n", "line 2: 'about'"),
         ("1.0\n(1.0)\n", "line 2"),
+        ("1,-1\n-1,-1\n1,1\n", "may be I and Q"),
+        ("1\n-1\n\n1\n1\n", "line 3: a cell is empty"),
+        ('1\n-1\n""\n1\n1\n', "line 3: a cell is empty"),
+        ("symbol\n\n1\n-1\n1\n", "line 2: a cell is empty"),
+        ("1,-1,,1,1\n", "line 1: a cell is empty"),
+        ("1\t\t-1\t1\n", "line 1: a cell is empty"),
+        ("1;1;1\n1;-1;\n1;1;-1\n", "line 2: a cell is empty"),
+        ("1,1,1\n,-1,1\n", "line 2: a cell is empty"),
+        ("1 1 1\n1 -1\n1 1 -1\n1 1 1\n", "line 2: a cell is empty"),
+        ("I,Q\n1,1\n1,\n-1,1\n", "line 3: Q: the cell is empty"),
+        ("I,Q\n1,1\n,\n-1,1\n", "line 3: the cells are empty"),
     ],
 )
 def test_unclear_training_text_is_refused(tmp_path, text, message):
     (tmp_path / "t.txt").write_text(text)
     with pytest.raises(InputError, match=message):
         read_training(tmp_path / "t.txt")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["I,Q\n1,-1\n-1,1\n-1,-1\n", "n;Imag;Real\n0;-0,7;0,7\n1;0,7;-0,7\n2;-0,7;-0,7", "i q\n0 1\n1 0\n1 1"],
+)
+def test_training_in_columns_of_i_and_q_is_qpsk(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    symbols, modulation = read_training(tmp_path / "t.csv")
+    assert modulation == "qpsk" and symbols * 2**0.5 == pytest.approx([1 - 1j, -1 + 1j, -1 - 1j])
 
 
 def test_a_saved_equalizer_comes_back_the_same(tmp_path, data):
