@@ -17,7 +17,7 @@ from edgebf.kernels.kernel import Kernel, host_vector_bytes
 from edgebf.kernels.layout import allocate
 from edgebf.kernels.paper import batch, tables
 from edgebf.kernels.paper.batch import Interleaved, Plan
-from edgebf.kernels.paper.layout import MSE, Shape
+from edgebf.kernels.paper.layout import MSE, STEERING, Shape
 
 MOST_ERRORS, MOST_BYTES = 1 << 30, 1 << 34  # returned by one call; of networks and constraints
 _MOST_WEIGHTS_ACROSS_BEAMS = 256  # with more, a group of beams outgrows the cache
@@ -66,9 +66,14 @@ class Batch:
         self.constrain(steering, desired)
         self._last_errors: Reals | None = None
         if centres is None:
-            # Twin neurons would stay twins, so each round of the sensors starts a little further out.
-            rounds, sensors = np.divmod(np.arange(shape.neurons), shape.sensors)
-            centres = steering[..., sensors, :] * (0.2 - 0.1 / (1 + rounds[:, None]))
+            form, (turns, sensors) = (
+                learning.number_format,
+                np.divmod(np.arange(shape.neurons), shape.sensors),
+            )
+            centres = steering[..., sensors, :].copy()
+            if form.fixed:
+                centres = form.decode(STEERING, form.encode(STEERING, centres.view(float))).view(complex)
+            centres *= np.reshape([shape.start_share(turn, form) for turn in turns], (-1, 1))
         self._put(self.state, "centres", centres)
         self.state.write("variances", shape.start_variance * (1 + 1j))
         for name in ("eta_w", "variance_floor"):

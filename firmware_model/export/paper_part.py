@@ -69,7 +69,7 @@ class _State:
         with when(record.is_started[()].equals(0)):
             record.is_started[()] = 1
             for first in range(0, shape.neurons, shape.sensors):
-                share = 0.2 - 0.1 / (1 + first // shape.sensors)
+                share = shape.start_share(first // shape.sensors, current().format)
                 for sensor in loop(min(shape.sensors, shape.neurons - first)):
                     for block in blocks(shape.elements):
                         record.centres[sensor + first, block] = record.sensor_steering[sensor, block] * share

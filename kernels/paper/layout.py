@@ -35,6 +35,17 @@ class Shape:
         """The paper's 5, grown with the squared distances on arrays larger than its own."""
         return 5 * max(1.0, self.elements / 16)
 
+    @staticmethod
+    def start_share(turn: int, number_format: Format) -> float:
+        """A centre starts as this share of a sensor's steering vector: a tenth, on the sensors' first turn.
+
+        Twin neurons would stay twins, so each later turn starts further out. In fixed point the share has so
+        few bits that its product with a stored number is exact, in NumPy and on the board alike.
+        """
+        share = 0.2 - 0.1 / (1 + turn)
+        scale = 2.0 ** (16 if number_format.bits <= 16 else 22)
+        return round(share * scale) / scale if number_format.fixed else share
+
     @property
     def current(self) -> Signal:
         """A field of 1 takes currents of 1/P in phase; close elements need several times that."""
