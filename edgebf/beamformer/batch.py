@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
-from edgebf.beamformer.divergence import ADVICE, is_lost
+from edgebf.beamformer.divergence import ADVICE, is_lost, suspect_error
 from edgebf.beamformer.learning import Learning, counted, largest_part, phasors
 from edgebf.firmware_model.design import Network
 from edgebf.kernels.kernel import Kernel, host_vector_bytes
@@ -84,7 +84,7 @@ class Batch:
         fields = self._checked(self.constraints, "desired", desired)
         self._put(self.constraints, "steering", steering)
         self.constraints.write("desired", fields)
-        self._desired_power = np.broadcast_to(np.mean(np.abs(fields) ** 2, axis=-1), self.beams)
+        self._suspect_errors = suspect_error(fields)
         self.scale_steps(np.abs(fields).max(axis=-1))
 
     def scale_steps(self, strongest: ArrayLike) -> None:
@@ -137,12 +137,11 @@ class Batch:
         return mse
 
     def diverged(self) -> NDArray[np.bool_]:
-        """Which beams (B,) the last training has lost: blown up, or with no neuron left that responds."""
+        """Which beams (B,) the last training has lost: blown up, or with no neuron near the boresight."""
         lost = np.zeros(self.beams, bool)
         if self._last_errors is not None:
             errors = self.learning.number_format.decode(MSE, self._last_errors)
-            # A beam that does better than radiating nothing is sound, and most do.
-            suspects = np.flatnonzero(~(errors < 0.99 * self._desired_power))
+            suspects = np.flatnonzero(~(errors < self._suspect_errors))
             state = self._fetched() if len(suspects) else self.state
             lost[suspects] = [is_lost(state, self.constraints, beam) for beam in suspects]
         return lost

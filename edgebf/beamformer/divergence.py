@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgebf.base.arrays import Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.paper.batch import Interleaved
 
 ADVICE = "lower eta_w, eta_gamma and eta_sigma, or ask for weaker fields"
@@ -10,17 +10,22 @@ _LEAST_ACTIVATION = 1e-3
 _MOST_CURRENT = 1e3  # times the strongest desired field, or 1
 
 
+def suspect_error(desired: Phasors) -> Reals:
+    """An epoch's error is at least this if nothing reaches the boresight, so a lower one needs no check."""
+    return np.asarray(0.9 * np.abs(desired).max(axis=-1) ** 2 / desired.shape[-1] + 1e-8)
+
+
 def is_lost(state: Interleaved, constraints: Interleaved, beam: int) -> bool:
-    """Whether a beam's currents have blown up, or its centres were thrown out of reach of every sensor."""
+    """Whether a beam's currents have blown up, or its centres were thrown out of reach of its boresight."""
     with np.errstate(all="ignore"):
         weights, centres, variances = (state.read(name, beam) for name in ("weights", "centres", "variances"))
         steering, desired = (constraints.read(name, beam) for name in ("steering", "desired"))
-        activations = np.ones((1, 1))
+        activations = np.ones((len(desired), 1))
         if len(variances):
             activations = np.exp(-_distances(steering.real, centres.real) / variances.real)
             activations = activations + 1j * np.exp(-_distances(steering.imag, centres.imag) / variances.imag)
         bounded = np.abs(activations @ weights).max() < _MOST_CURRENT * max(np.abs(desired).max(), 1.0)
-        return not (bounded and np.abs(activations).max() > _LEAST_ACTIVATION)
+        return not (bounded and np.abs(activations[np.abs(desired).argmax()]).max() > _LEAST_ACTIVATION)
 
 
 def _distances(inputs: Reals, centres: Reals) -> Reals:

@@ -12,7 +12,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.beamformer.batch import Batch
-from edgebf.beamformer.divergence import ADVICE, is_lost
+from edgebf.beamformer.divergence import ADVICE, is_lost, suspect_error
 from edgebf.beamformer.learning import Learning, largest_part, phasors
 from edgebf.firmware_model.design import Network
 from edgebf.kernels.kernel import Kernel
@@ -22,7 +22,6 @@ from edgebf.kernels.paper.layout import FIELD, MSE
 
 _POWERS = ("amplifier_linear", "amplifier_square", "amplifier_cube")
 _SETTINGS = tuple(asdict(Learning()))
-_SETTLED = 1e-8  # a squared error or current that is as good as zero
 
 
 class Beamformer:
@@ -44,7 +43,7 @@ class Beamformer:
 
     def __getstate__(self) -> dict[str, Any]:
         """All but what `_bind` derives: a copied view would no longer look into the copied buffer."""
-        kept = "array", "learning", "boresight", "_batch", "_silence", "_lost"
+        kept = "array", "learning", "boresight", "_batch", "_suspect_error", "_lost"
         return {name: vars(self)[name] for name in kept}
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
@@ -70,15 +69,15 @@ class Beamformer:
     def aim(self, directions: ArrayLike, desired: ArrayLike) -> None:
         """Replace the constraints with as many others. The network keeps what it has learnt."""
         self._batch.constrain(self._steering(directions), desired)
-        sizes = np.abs(np.asarray(desired, complex))
-        self.boresight: Reals = _unit_vectors(directions).reshape(-1, 3)[sizes.argmax()].copy()
-        self._silence = float(np.mean(sizes**2))  # the error of radiating nothing
+        fields = np.asarray(desired, complex).ravel()
+        self.boresight: Reals = _unit_vectors(directions).reshape(-1, 3)[np.abs(fields).argmax()].copy()
+        self._suspect_error = float(suspect_error(fields))
 
     def epoch(self) -> float:
         """One epoch with the sensors as listed. Returns the mean squared error before each step."""
         self._epoch(self._state, self._constraints, self._mse)
         error: float = self._mse.item() * self._mse_lsb
-        if not (error < 0.99 * self._silence or error < _SETTLED):
+        if not error < self._suspect_error:
             self._refuse_if_lost()
         return error
 
@@ -87,7 +86,7 @@ class Beamformer:
     ) -> Reals:
         """Each epoch's mean squared error. With a seed, the sensors are shuffled each epoch."""
         errors: Reals = self._batch.train(epochs, shuffle=shuffle, progress=progress)[0]
-        if len(errors) and not errors[-1] < 0.99 * self._silence:
+        if len(errors) and not errors[-1] < self._suspect_error:
             self._refuse_if_lost()
         return errors
 
@@ -95,7 +94,7 @@ class Beamformer:
         """The currents (P,), before the amplifiers, when the input is that direction or the boresight."""
         self._excite(self._state, self._towards(self.boresight if direction is None else direction))
         currents = self._currents.read(self._state[0])
-        if self._lost or not _SETTLED < np.vdot(currents, currents).real < 1e6:
+        if self._lost or not 1e-8 < np.vdot(currents, currents).real < 1e6:
             self._refuse_if_lost()
         return currents
 
