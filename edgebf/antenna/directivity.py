@@ -11,6 +11,7 @@ from edgebf.antenna.elements import Isotropic, unit_vectors
 from edgebf.base.arrays import Phasors, Reals
 
 _BLOCK = 1 << 20  # complex numbers held at once
+_SMALL = 128  # elements, up to which a matrix product is quicker than a padded FFT
 _KNOTS_PER_WAVELENGTH = 400  # a straight line between them is within 2e-5
 
 
@@ -56,6 +57,9 @@ def _power_form(array: Array) -> Callable[[Phasors], Reals]:
         kernel[places] = (
             _overlap(array, np.linalg.norm(offsets, axis=1)) if by_distance else _on_lattice(array)
         )
+        if array.elements <= _SMALL:
+            overlaps = kernel[slots[:, None] - slots]
+            return lambda c: ((c @ overlaps) * c.conj()).real.sum(axis=1)
         spectrum = np.fft.ifft(kernel).real
 
         def convolved(currents: Phasors) -> Reals:

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from plant_cases import phasors, sky
 
-from edgebf.antenna import Array, Cosine, directivity_dbi, radiated_power
+from edgebf.antenna import Array, Cosine, directivity, directivity_dbi, radiated_power
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.sampled import SampledElement
 
 
 @pytest.mark.parametrize(
-    ("array", "direction", "directivity", "within_db"),
+    ("array", "direction", "ratio", "within_db"),
     [
         (Array.line(1, element="dipole"), [1, 0, 0], 1.640922, 1e-5),
         (Array.line(1, element=Cosine(1.5)), [0, 0, 1], 2 * (2 * 1.5 + 1), 1e-5),
@@ -23,9 +23,16 @@ from edgebf.antenna.sampled import SampledElement
         (Array.grid(64, 64, element="cosine"), [0.6, 0, 0.8], 4 * np.pi * 32**2 * 0.8, 0.05),
     ],
 )
-def test_closed_forms(array, direction, directivity, within_db):
+def test_closed_forms(array, direction, ratio, within_db):
     found = directivity_dbi(array, array.steer(direction), direction)
-    assert found == pytest.approx(10 * np.log10(directivity), abs=within_db)
+    assert found == pytest.approx(10 * np.log10(ratio), abs=within_db)
+
+
+def test_small_and_large_lattices_are_summed_alike(monkeypatch):
+    currents = phasors(2, 12)
+    by_matrix = radiated_power(Array.grid(3, 4, element=_lopsided(1)), currents)
+    monkeypatch.setattr(directivity, "_SMALL", 0)
+    assert radiated_power(Array.grid(3, 4, element=_lopsided(1)), currents) == pytest.approx(by_matrix)
 
 
 def _lopsided(patterns):
