@@ -16,6 +16,7 @@ from edgebf.cli.show import print_json, print_table, progress_bar
 if TYPE_CHECKING:
     from edgebf.scenario import Scenario
     from edgebf.studies.study import Row, Study
+    from edgebf.tracking.start import Start
 
 S = TypeVar("S", bound="Study")
 Number = TypeVar("Number", int, float)
@@ -39,6 +40,7 @@ def compare(
     from edgebf.studies import compare
 
     def show(study: compare.Comparison) -> None:
+        _say_start(study.results[scenario.beamformer.algorithm].start)
         costs = {
             "ns_per_update": "ns an\nupdate",
             "ram_bytes": "RAM\nbytes",
@@ -72,6 +74,7 @@ def montecarlo(
     from edgebf.tracking.requirements import in_words
 
     def show(study: MonteCarlo) -> None:
+        _say_start(study.start)
         summary = study.summary()
         found = len(study.passes)
         heading = f"Plants: {plants}. Passes: {found}" + (
@@ -119,6 +122,7 @@ def backoff(
     backoffs_db = None if values is None else _numbers("--db", values, float)
 
     def show(study: BackoffSweep) -> None:
+        _say_start(next(iter(study.results.values())).start)
         power = "median\nEIRP\ndBW" if study.power_metric == "eirp_dbw" else "power re\nsaturation\ndB"
         columns = {"backoff_db": "back-off\ndB", f"median_{study.power_metric}": power}
         quality = dict(list(QUALITY.items())[:2])
@@ -163,6 +167,7 @@ def bits(
     from edgebf.studies.bits import BitsSweep, sweep_bits
 
     def show(study: BitsSweep) -> None:
+        _say_start(study.reference.start)
         _table(
             study.rows(),
             {"bits": "bits", **QUALITY, "loss_db": "loss to\nfloat32\ndB", "saturations": "saturations"},
@@ -197,6 +202,11 @@ def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> list[Numb
         return [kind(part) for part in text.split(",")]
     except ValueError:
         raise InputError(f"{option}: {text[:80]!r} is not a list of numbers such as 8,12,16") from None
+
+
+def _say_start(start: "Start") -> None:
+    if start.network is not None:
+        print(f"{start.describe()}.\n")
 
 
 def _verdict(scenario: "Scenario", **columns: str) -> dict[str, str]:

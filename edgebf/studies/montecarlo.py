@@ -20,6 +20,7 @@ from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, TRACKED, Row, draw_bounds, flattened, panels, title
 from edgebf.tracking.result import statistics
 from edgebf.tracking.run import Run
+from edgebf.tracking.start import Start, needs_calibration, starting_network
 from edgebf.tracking.tracker import Tracker, build_scorer
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class MonteCarlo:
     passes: list[dict[str, str | float]]
     runs: list[Row]  # seed, aos, each metric's median and worst, each requirement's margin, and passed
     least_yield: float
+    start: Start  # the first plant's; with a factory calibration each has its own
 
     @property
     def run_yield(self) -> float:
@@ -57,6 +59,7 @@ class MonteCarlo:
         judged = bool(self.scenario.requirements)
         return {
             "plants": len(seeds),
+            "network": self.start.summary(),
             "passes": self.passes,
             "runs": len(self.runs),
             "percentiles": {
@@ -149,26 +152,42 @@ def monte_carlo(
     jobs = min(jobs or _cores(), _cores())
     most = max(min(_SIDE_BY_SIDE, 4096 // scorer.array.elements), 1)
     groups = np.array_split(range(plants), min(plants, jobs * ceil(plants / most / jobs)))
-    crew = _Crew(scenario)
+    starts = _starts(scenario, plants, progress)
+    workers = _Workers(scenario, starts)
     with one_blas_thread(), ThreadPoolExecutor(jobs) as pool:
-        tasks = [pool.submit(crew.fly, tracker, group.tolist()) for tracker in trackers for group in groups]
+        tasks = [
+            pool.submit(workers.fly, tracker, group.tolist()) for tracker in trackers for group in groups
+        ]
         try:
             while (state := wait(tasks, 0.2, FIRST_EXCEPTION)).not_done:
                 for task in state.done:
                     task.result()
-                progress("Flying the plants", sum(crew.shares.copy().values()) / len(tasks))
+                progress("Flying the plants", sum(workers.shares.copy().values()) / len(tasks))
         finally:
-            crew.stop.set()
+            workers.stop.set()
             pool.shutdown(cancel_futures=True)
     runs = [run for task in tasks for run in task.result()]
-    return MonteCarlo(scenario, [tracker.flown.summary() for tracker in trackers], runs, least_yield)
+    return MonteCarlo(
+        scenario, [tracker.flown.summary() for tracker in trackers], runs, least_yield, starts[0]
+    )
 
 
-class _Crew:
+def _starts(scenario: Scenario, plants: int, progress: Progress) -> list[Start]:
+    """What each plant's controller starts from on every pass: its own calibration, or one for all."""
+    if scenario.network_file or not needs_calibration(scenario):
+        return [starting_network(scenario)] * plants
+    starts = []
+    for plant in range(plants):
+        progress("Simulating each plant's factory calibration", plant / plants)
+        starts.append(starting_network(scenario.replace({"seed": scenario.seed + plant})))
+    return starts
+
+
+class _Workers:
     """What the threads share. The flight and the metrics are compiled, and run without Python's lock."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario, self._building = scenario, threading.Lock()
+    def __init__(self, scenario: Scenario, starts: list[Start]) -> None:
+        self._scenario, self._starts, self._building = scenario, starts, threading.Lock()
         self.stop = threading.Event()
         self.shares: dict[tuple[Tracker, int], float] = {}
 
@@ -180,7 +199,10 @@ class _Crew:
 
         with self._building:  # so that a kernel is compiled once
             seeded = [self._scenario.replace({"seed": self._scenario.seed + plant}) for plant in plants]
-            runs = [Run(scenario, tracker.open_loop(scenario)) for scenario in seeded]
+            runs = [
+                Run(scenario, tracker.open_loop(scenario), self._starts[plant])
+                for plant, scenario in zip(plants, seeded, strict=True)
+            ]
         return [
             {
                 "seed": result.scenario.seed,
