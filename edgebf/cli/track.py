@@ -121,5 +121,3 @@ def _show(result: "TrackResult") -> None:
         for verdict in result.verdicts:
             if verdict.note:
                 print(f"{in_words(verdict.requirement)}: {verdict.note}.")
-        if (scored := int((~result.muted).sum())) < result.updates:
-            print(f"Judged at {scored:,} of {result.updates:,} updates; raise metrics_hz for more.")

@@ -14,6 +14,7 @@ from edgebf.base.errors import InputError
 from edgebf.metrics import Aim
 from edgebf.orbit import Look, Pass
 from edgebf.scenario import Scenario
+from edgebf.scenario.values import Moment
 
 MOST_UPDATES = 100_000_000
 MOST_SCORED_STEPS = 1_000_000
@@ -51,7 +52,7 @@ class Itinerary:
     """The updates of one pass. Update `i` comes `i / update_hz` seconds after the start.
 
     Updates are scored at `metrics_hz`, and also where the beam is likely to be at its worst: first after each
-    handover and each failure. Every gap in coverage has a step too, however short it is.
+    handover, failure and loss of feedback. Every gap in coverage has a step too, however short it is.
     """
 
     def __init__(self, scenario: Scenario, array: Array, flown: Pass) -> None:
@@ -114,10 +115,8 @@ class Itinerary:
         events_s = [
             *(contact.start_s for contact in self.flown.contacts),
             *(gaps_s[:, 0] + _INTO_A_GAP_S),
-            *(
-                self.culmination_s if f.at_s == "culmination" else f.at_s
-                for f in scenario.impairments.failures
-            ),
+            *(self._when(failure.at_s) for failure in scenario.impairments.failures),
+            *(self._when(dropout.at_s) + dropout.duration_s for dropout in scenario.feedback.dropouts),
         ]
         updates = np.union1d(regular, np.ceil(np.array(events_s) * scenario.update_hz - _ROUNDING)) + 0.0
         seconds = updates[updates < self._ticks] / scenario.update_hz
@@ -125,6 +124,9 @@ class Itinerary:
             np.searchsorted(seconds, edge) for edge in (gaps_s + np.array([1, -1]) * _INTO_A_GAP_S).T
         )
         return np.union1d(seconds, gaps_s[first >= last].mean(axis=1))
+
+    def _when(self, moment: Moment) -> float:
+        return self.culmination_s if moment == "culmination" else moment
 
     def _refuse_past(self, key: str, count: int, what: str, limit: int) -> None:
         if count > limit:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array
-from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.times import iso_time
 from edgebf.firmware_model.controller import Controller
@@ -18,28 +17,8 @@ from edgebf.metrics import METRICS, Columns, Verdict, judge
 from edgebf.orbit import Pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
+from edgebf.tracking.beams import Beams
 from edgebf.tracking.start import Start
-
-
-@dataclass(frozen=True, eq=False)
-class Beams:
-    """Each scored step's excitations (K, P), in the amplifier's units, and directions (K, 3).
-
-    All is zero at a muted step.
-    """
-
-    boresight: Reals  # the satellite, where the ideal beam points
-    commanded_boresight: Reals  # where the controller believes it is
-    commanded: Phasors
-    radiated: Phasors
-    ideal: Phasors
-    open_loop: Phasors  # radiated with no correction
-    power: Reals  # (K,): what `radiated` carries, in saturated amplifiers; times its directivity it is EIRP
-    open_loop_power: Reals
-    # (K, M, P): a carrier's distortion, as terms whose fields add in power to the beam's. M is 0 for a tone.
-    distortion: NDArray[np.complex64]
-    open_loop_distortion: NDArray[np.complex64]
-    codes: NDArray[np.uint16]  # (K, 2P) for the weight chip, planar; (K, 0) without one
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +105,8 @@ class TrackResult:
             notes.append(f"Carrier: {spec.file.name if spec.file else spec.modulation}{rate}{measured}")
         if self.start.network is not None:
             notes.append(self.start.describe())
+        if self.scenario.requirements and (scored := int((~self.muted).sum())) < self.updates:
+            notes.append(f"Requirements are judged at {scored:,} of the updates; raise metrics_hz for more")
         return notes
 
     def summary(self) -> dict[str, Any]:

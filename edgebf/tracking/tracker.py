@@ -20,13 +20,12 @@ from edgebf.metrics.link import scan_loss_db
 from edgebf.orbit import Pass, find_pass
 from edgebf.plant import Emission, Plant
 from edgebf.scenario import Scenario
-from edgebf.tracking.flight import Flown
-from edgebf.tracking.itinerary import Itinerary, Leg, Truth
-from edgebf.tracking.result import Beams, TrackResult
+from edgebf.tracking.beams import Beams, leg_beams
+from edgebf.tracking.itinerary import Itinerary, Leg
+from edgebf.tracking.result import TrackResult
 from edgebf.tracking.run import ControllerFactory, OpenLoop, Run
 
 MOST_KEPT_CURRENTS = 1 << 25  # scored steps x elements: 2 GiB of beams
-KEPT_TERMS = 2  # of distortion: the strongest, which hold nearly all of it
 WARM_UP_AT_ONCE = 1 << 20  # epochs x elements
 Table = dict[str, NDArray[Any]]
 
@@ -117,7 +116,10 @@ class Tracker:
                 plain = source.open_loop if isinstance(source, Run) else source
                 logs[source].write(leg.rows, columns | {"eirp_loss_db": ratio_db(eirp[plain], eirp[source])})
             for run, log in beams.items():
-                log.write(leg.rows, _beams(run, flown[run], truth, emitted[run], emitted[run.open_loop]))
+                log.write(
+                    leg.rows,
+                    vars(leg_beams(run.plant, flown[run], truth, emitted[run], emitted[run.open_loop])),
+                )
         tables = {source: self._steps(source.plant, log.columns) for source, log in logs.items()}
         return [
             TrackResult(
@@ -177,24 +179,3 @@ class Log:
 def _advance(progress: Progress, leg: Leg, share: float) -> None:
     before, after = leg.share_done
     progress("Flying the pass", before + share * (after - before))
-
-
-def _beams(run: Run, flown: Flown, truth: Truth, own: Emission, open_loop: Emission) -> Table:
-    return {
-        "boresight": truth.look.target,
-        "commanded_boresight": truth.look.boresight,
-        "commanded": run.plant.drive * flown.currents,
-        "radiated": own.radiated,
-        "ideal": run.plant.drive * truth.aim.ideal,
-        "open_loop": open_loop.radiated,
-        "power": own.power,
-        "open_loop_power": open_loop.power,
-        "distortion": _distortion(own),
-        "open_loop_distortion": _distortion(open_loop),
-        "codes": np.empty((len(own.power), 0), np.uint16) if flown.codes is None else flown.codes,
-    }
-
-
-def _distortion(emission: Emission) -> NDArray[np.complex64]:
-    terms = emission.distortion.radiated if emission.distortion else np.empty((0, *emission.radiated.shape))
-    return terms[:KEPT_TERMS].swapaxes(0, 1).astype(np.complex64)

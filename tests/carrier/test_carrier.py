@@ -74,7 +74,7 @@ def test_a_flight_agrees_with_a_simulation_in_time(model, backoff_db, carrier):
 
     outputs = CURVES[model](np.outer(drives, samples))
     coherent = coupling @ outputs @ samples.conj() / len(samples)
-    assert result.beams.radiated[0] == pytest.approx(coherent, rel=0.005)
+    assert result.plant.radiate(drives / result.plant.drive) == pytest.approx(coherent, rel=0.005)
     powers = np.mean(abs(outputs) ** 2, axis=1) / result.plant.saturation**2
     assert result.steps["output_backoff_db"][0] == pytest.approx(-db(powers.max()), abs=0.05)
     assert result.steps["radiated_power_db"][0] == pytest.approx(db(powers.mean()), abs=0.05)

@@ -41,11 +41,10 @@ def test_the_metrics_can_be_recomputed_from_the_files(edgebf, tmp_path):
         radiated, ideal, plain, target = (
             beams[key][7] for key in ("radiated", "ideal", "open_loop", "boresight")
         )
-        powers = beams["open_loop_power"][7], beams["power"][7]
     gratings = [np.array(offset) for offset in ([2, 0], [-2, 0], [0, 2], [0, -2])]
     expected = brute_force.metrics(array, radiated, ideal, target, gratings, 161)
-    gains_db = [brute_force.directivity_dbi(array, beam, target) for beam in (plain, radiated)]
-    expected["eirp_loss_db"] = np.subtract(*(10 * np.log10(powers) + gains_db))
+    fields = abs(brute_force.field(array, np.column_stack([plain, radiated]), target[None])[0])
+    expected["eirp_loss_db"] = 20 * np.log10(fields[0] / fields[1])
     for name, value in expected.items():
         assert float(steps[7][name]) == pytest.approx(
             value, abs=0.05 if "lobe" in name or "pattern" in name else 0.005
