@@ -38,7 +38,9 @@ def scan_loss_db(ideal_dbi: Reals, broadside_dbi: float) -> Reals:
 def eirp_dbw(scenario: Scenario, saturation_dbm: float | None, load: Reals, directivity_dbi: Reals) -> Reals:
     """Radiated power times directivity. `load` is that power over one amplifier's saturated output."""
     if saturation_dbm is None:
-        raise InputError(f"{scenario.source}: amplifier.file: EIRP needs the output in dBm, dBW, mW or W")
+        raise InputError(
+            f"{scenario.source}: amplifier.file: EIRP needs the output in dBm, dBW, mW or W, or psat_dbm"
+        )
     power_dbw: Reals = saturation_dbm - 30 + 10 * np.log10(np.maximum(load, _NO_POWER))
     return power_dbw - (scenario.link.transmit_loss_db if scenario.link else 0) + directivity_dbi
 

@@ -240,13 +240,13 @@ def _build_amplifier(scenario: Scenario, array: Array) -> Amplifier:
     spec = scenario.amplifier
     if spec.file is None:
         return model_amplifier(spec)
-    from edgebf.plant.amplifier_file import read_amplifier
+    from edgebf.plant.amplifier_file import file_amplifier
 
     headroom_db = 20 * np.log10(drive_limit(build_design(scenario, array), scenario.beamformer.settings()))
     if carrier := load_carrier(scenario):  # past the table the output is held, which would clip the peaks
         headroom_db = max(headroom_db, carrier.peak_to_mean_db)
     inputs_db = (-spec.backoff_db, headroom_db - spec.backoff_db)
-    return read_amplifier(spec.file, scenario.frequency_hz, inputs_db, spec.saturation_input_dbm)
+    return file_amplifier(spec, scenario.frequency_hz, inputs_db)
 
 
 def _logarithms(gain_db: Reals, phase_deg: Reals) -> Phasors:

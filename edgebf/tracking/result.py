@@ -139,6 +139,7 @@ class TrackResult:
                 for verdict in self.verdicts
             ],
             "passed": self.passed,
+            "file_notes": [*self.array.notes, *self.plant.amplifier.notes],
         }
 
 
