@@ -38,6 +38,7 @@ def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 def cached(compiler: Any, function: Callable[..., Any], signature: Any = None, **options: Any) -> Any:
     """Apply `numba.njit`, or `numba.cfunc` with a signature, with a disk cache if any folder is writable."""
     callback = compiler is numba.cfunc
+    compiled: Any
     if callback:  # the decorator would compile at once, before its cache can be chosen
         compiled = CFunc(function, (signature.args, signature.return_type), locals={}, options=options)
     else:
