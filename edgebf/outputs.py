@@ -39,14 +39,9 @@ def write_track(result: TrackResult, folder: str | Path, progress: Progress = si
     beams, chip = result.kept_beams(), result.scenario.beamformer.weights
     with atomic_folder(Path(folder), track_files(result.scenario), leftovers=["codes.csv"]) as scratch:
         write_summary(scratch / "summary.json", result.summary(), result.scenario)
-        names = [name for name in result.steps if name != "seconds"]
-        table = np.column_stack([result.steps[name] for name in names])
-        write_csv(scratch / "steps.csv", ["time_utc", *names], _timed_rows(result, table, progress))
+        _write_steps(scratch / "steps.csv", result, progress)
         if chip:
-            names = [
-                f"{part}_{index}" for part in CODE_NAMES[chip.kind] for index in range(result.array.elements)
-            ]
-            write_csv(scratch / "codes.csv", ["time_utc", *names], _timed_rows(result, beams.codes, progress))
+            _write_codes(scratch / "codes.csv", result, CODE_NAMES[chip.kind], progress)
         progress("Writing the beams", 0.0)
         arrays = {name: values for name, values in vars(beams).items() if values.size}
         positions = result.array.positions_wavelengths
@@ -72,7 +67,7 @@ def write_summary(path: Path, summary: Mapping[str, Any], scenario: Scenario) ->
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Write a table of our own names and numbers. A number that does not exist is an empty cell."""
+    """Write a table. A number that does not exist is an empty cell, and text is never a formula."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)
@@ -80,15 +75,31 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, str):
+        text = value if value.isprintable() else "".join(c if c.isprintable() else " " for c in value)
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
     if not isinstance(value, float):
         return value
     return "" if value != value else f"{value + 0.0:.10g}"
 
 
+def _write_steps(path: Path, result: TrackResult, progress: Progress) -> None:
+    names = [name for name in result.steps if name != "seconds"]
+    rows = _timed_rows(result, np.column_stack([result.steps[name] for name in names]), progress)
+    named = ([*row, satellite] for row, satellite in zip(rows, result.satellites, strict=True))
+    write_csv(path, ["time_utc", *names, "satellite"], named)
+
+
+def _write_codes(path: Path, result: TrackResult, parts: Sequence[str], progress: Progress) -> None:
+    names = [f"{part}_{index}" for part in parts for index in range(result.array.elements)]
+    write_csv(path, ["time_utc", *names], _timed_rows(result, result.kept_beams().codes, progress))
+
+
 def _timed_rows(
     result: TrackResult, table: np.ndarray[Any, Any], progress: Progress
 ) -> Iterable[list[object]]:
+    """Each step's time and row. A muted step's cells are empty: a code of 0 would be full scale."""
     for step, row in enumerate(table):
         if step % max(ROWS_AT_ONCE * 16 // len(row), 1) == 0:
             progress("Writing the steps", step / len(table))
-        yield [result.time_utc(step), *row.tolist()]
+        yield [result.time_utc(step), *([None] * len(row) if result.muted[step] else row.tolist())]
