@@ -1,4 +1,4 @@
-"""The geometry of the page's line graphs. They are SVG, so they stay sharp and can follow the slider."""
+"""The geometry and colours of the page's graphs. They are SVG, so they stay sharp and follow the slider."""
 
 from dataclasses import dataclass
 from math import ceil, floor, log10
@@ -6,6 +6,10 @@ from math import ceil, floor, log10
 import numpy as np
 
 from edgebf.base.arrays import Reals
+
+DEEPEST_DB = -50.0
+COLOURS = ("#0c0a24", "#2c1560", "#6a1c81", "#ab337c", "#e65165", "#fd9567", "#fedc9b", "#fffdf0")
+"""Of a pattern's levels, evenly from the deepest to the peak."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,3 @@ def thinned(x: Reals, y: Reals, columns: int) -> tuple[Reals, Reals]:
     extremes = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)])
     falling = y[starts] > y[np.append(starts[1:], len(y)) - 1]
     return np.repeat(x[starts], 2), np.where(falling[:, None], extremes[:, ::-1], extremes).ravel()
-
-
-def sky_pixels(azimuth_deg: Reals, elevation_deg: Reals) -> tuple[Reals, Reals]:
-    """Places on a polar plot of radius 100, with north up and the zenith at the origin."""
-    radius, azimuth = (90 - elevation_deg) / 0.9, np.radians(azimuth_deg)
-    return (radius * np.sin(azimuth)).round(1), (-radius * np.cos(azimuth)).round(1)

@@ -1,106 +1,210 @@
-"""The report, in a browser."""
+"""The report as a reviewer uses it, in a browser."""
 
-import html
+import csv
 import json
-import os
 import re
-import subprocess
 
 import numpy as np
 import pytest
-from small_pass import SMALL, small, small_file
+from browser import curve, go_to, mark_on_disc, numbers, on_disc, points, settled
+from small_pass import REFERENCE, SMALL, small
 
-from edgebf.antenna import Array
-from edgebf.picture import plot_pass
-from edgebf.report.graphs import Axis, path, thinned
-from edgebf.report.patterns import Camera
+from edgebf.metrics import METRICS
+from edgebf.outputs import write_track
 from edgebf.tracking import track
 
 NAME = '=1+1</title></script><script>document.title="ran"</script>'
-VISITOR = """<script>
-const text = (selector) => document.querySelector(selector).textContent;
-const view = () => ({
-  time: text("#time"),
-  sidelobe: text("[data-value=sidelobe_db]"),
-  picture: document.querySelector(document.querySelector(".live use").href.baseVal).href.baseVal,
-  curve: document.querySelector("[data-curve='0']").getAttribute("d"),
-  cursor: document.querySelector(".cursor").getAttribute("transform"),
-});
-const slide = (to) => { slider.value = to; slider.dispatchEvent(new Event("input")); return view(); };
-const seen = { rise: slide(0), set: slide(slider.max) };
-Object.assign(seen, { title: document.title, name: text("h1"), first: text("section") });
-document.querySelector("[data-frame]").click();
-seen.worst = view();
-seen.fetched = performance.getEntriesByType("resource").length;
-seen.overflows = document.documentElement.scrollWidth > innerWidth;
-seen.mask = document.querySelector("#mask .limit").getBBox().width;
-document.body.textContent = JSON.stringify(seen);
-</script>"""
+NULL = {"azimuth_deg": 100, "elevation_deg": 35}
 
 
-def visit(chromium, page, folder):
-    (folder / "visited.html").write_text(page + VISITOR, encoding="utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --dump-dom"
-    flags += " --no-sandbox" if os.geteuid() == 0 else ""
-    command = [
-        chromium,
-        *flags.split(),
-        f"--user-data-dir={folder / 'profile'}",
-        (folder / "visited.html").as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
+@pytest.fixture(scope="module")
+def result():
+    """A whole pass, with every kind of mark."""
+    scenario = small(
+        duration_s=None,
+        metrics_hz=1,
+        mount={"tilt_deg": 10, "heading_deg": 200},
+        beam={
+            "nulls": [NULL],
+            "geo_keep_out": {"level_db": -25},
+            "mask": {"off_axis_deg": [60], "limit_db": [-10]},
+        },
+        impairments=SMALL["impairments"] | {"failures": [{"element": 3, "at_s": 50}]},
+        requirements=[
+            {"metric": "pattern_error_db", "at_most": 0},
+            {"metric": "sidelobe_db", "at_most": -40},
+            {"metric": "doppler_hz", "at_most": 60000},
+        ],
+    )
+    return track(scenario, keep_beams=True)
 
 
-def test_the_page_works_offline_and_a_name_stays_text(edgebf, program, tmp_path):
+def test_a_name_stays_text(visit, tmp_path):
     (tmp_path / "orbit.tle").write_text("\n".join([NAME, *SMALL["orbit"]["tle"]]))
-    scenario = small_file(
-        tmp_path,
-        orbit={"file": "orbit.tle", "satellite": NAME},
-        beam={"mask": {"off_axis_deg": [60], "limit_db": [-20]}},
-        requirements=[{"metric": "sidelobe_db", "at_most": -40}],
+    result = track(small(orbit={"file": str(tmp_path / "orbit.tle"), "satellite": NAME}), keep_beams=True)
+    page = visit(result)
+    assert (page.inner_text("h1"), page.title()) == (NAME, f"{NAME}: pass report")
+    assert page.inner_text("#serving").startswith(NAME)
+    assert json.loads(page.text_content("#elements")) == result.summary()["elements"]
+    write_track(result, tmp_path / "out")
+    with open(tmp_path / "out" / "steps.csv", encoding="utf-8") as file:
+        assert {row["satellite"] for row in csv.DictReader(file)} == {f"'{NAME}"}
+
+
+def test_touch_and_keys_read_a_pattern(visit, result):
+    page = visit(result, 390, has_touch=True)
+    go_to(page, 20)
+    page.locator("#discs svg").first.focus()
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Shift+ArrowDown")
+    assert numbers(page.inner_text("#direction"))[:2] == pytest.approx(
+        result.beams.boresight[20, :2] + [0.01, -0.1], abs=1e-3
     )
-    summary = edgebf("track", "--pass", scenario, "--out", tmp_path, "--json").json()
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert not re.search(r"""(?:href|src)=["'](?!#|data:)|url\((?!#)|@import""", page)
-    assert "1+1" not in (tmp_path / "steps.csv").read_text()
+    page.keyboard.press("ArrowLeft")
+    page.keyboard.press("Shift+ArrowUp")
+    *_, azimuth, elevation, off_beam = numbers(page.inner_text("#direction"))
+    expected = result.steps["azimuth_deg"][20], result.steps["elevation_deg"][20], 0
+    assert (azimuth, elevation, off_beam) == pytest.approx(expected, abs=0.06)
 
-    seen = visit(program("chromium"), page, tmp_path)
-    assert (seen["name"], seen["title"]) == (NAME, f"{NAME}: pass report")
-    assert seen["first"].strip().startswith("The design does not close")
-    assert (seen["rise"]["time"], seen["set"]["time"]) == (summary["pass"]["aos"], summary["pass"]["los"])
-    assert all(seen["rise"][part] != seen["set"][part] for part in ("picture", "curve", "cursor"))
-    assert seen["worst"]["time"] == summary["requirements"][0]["worst_at"]
-    assert seen["worst"]["sidelobe"] == f"\N{MINUS SIGN}{-summary['sidelobe_db']['worst']:.2f}"
-    assert seen["mask"] > 0
-    assert not seen["fetched"]
-    assert not seen["overflows"]
+    page.touchscreen.tap(*on_disc(page, -0.3, 0.5, beam=1))
+    assert numbers(page.inner_text("#direction"))[:2] == pytest.approx([-0.3, 0.5], abs=0.01)
+    assert re.fullmatch(r"tracked \S+, open loop \S+, ideal \S+ dB", page.inner_text("#levels"))
+    assert 0 <= page.locator("#levels").bounding_box()["y"] < 900
 
 
-def test_a_picture_has_u_to_the_right_and_v_upwards():
-    array = Array.grid(8, 8)
-    camera = Camera(array)
-    image = camera.image(camera.levels_db(array.steer([0.6, 0.3, 0.55**0.5]))[0])
-    row, column = np.unravel_index(np.nanargmax(image), image.shape)
-    assert ((column + 0.5) * 2 / camera.size - 1, 1 - (row + 0.5) * 2 / camera.size) == pytest.approx(
-        (0.6, 0.3), abs=0.011
+def test_the_discs_have_axes_and_a_scale(visit, result):
+    page = visit(result)
+    labels = page.locator("#discs svg").first.locator("text").all_text_contents()
+    assert {"u", "v", "\N{MINUS SIGN}1", "0.5", "30°"} <= set(labels)
+    assert numbers(page.inner_text(".scale")) == [-50, -40, -30, -20, -10, 0]
+
+
+def test_the_null_the_arc_and_the_failure_are_drawn_where_they_are(visit, result):
+    page = visit(result)
+    go_to(page, 30)
+    assert mark_on_disc(page, ".aim") == pytest.approx(result.beams.boresight[30, :2], abs=0.01)
+    page.mouse.move(*on_disc(page, *mark_on_disc(page, ".null")))
+    assert numbers(page.inner_text("#direction"))[4:6] == pytest.approx(list(NULL.values()), abs=1)
+    east, south = numbers(page.locator("#sky .null").get_attribute("transform"))
+    assert (np.degrees(np.arctan2(east, -south)), 90 - 0.9 * np.hypot(east, south)) == pytest.approx(
+        (100, 35), abs=0.1
     )
 
+    # Due south, the arc stands at atan((cos(latitude) - 0.1513) / sin(latitude)).
+    latitude = np.radians(REFERENCE["station"]["latitude_deg"])
+    highest_deg = np.degrees(np.arctan((np.cos(latitude) - 0.1513) / np.sin(latitude)))
+    assert 90 - 0.9 * np.hypot(*points(page.locator("#sky .arc")).T).min() == pytest.approx(
+        highest_deg, abs=0.3
+    )
+    arc = points(page.locator("#discs .arc").first)
+    page.mouse.move(*on_disc(page, *arc[len(arc) // 2] / [100, -100]))
+    azimuth, elevation = np.radians(numbers(page.inner_text("#direction"))[4:6])
+    declination = np.arcsin(
+        np.sin(latitude) * np.sin(elevation) + np.cos(latitude) * np.cos(elevation) * np.cos(azimuth)
+    )
+    assert np.degrees(declination) == pytest.approx(-6.6, abs=0.7)
 
-def test_thinning_keeps_every_spike_and_gap():
-    values = np.zeros(10_000)
-    values[[1234, 8765]], values[4000:5000] = (7, -3), np.nan
-    x, y = thinned(np.arange(10_000.0), values, 100)
-    assert (len(y), np.nanmax(y), np.nanmin(y)) == (200, 7, -3)
-    assert path(x, y).count("M") == 2
+    page.click("text=Element 3 fails at 50.0 s")
+    assert page.inner_text("#time") == result.time_utc(50)
+    graph = page.locator("svg[data-metric=sidelobe_db]")
+    cursor = numbers(graph.locator(".cursor").get_attribute("transform"))[0]
+    assert numbers(graph.locator(".failure").get_attribute("d"))[0] == pytest.approx(cursor, abs=0.1)
 
 
-def test_ticks_are_round_numbers():
-    assert Axis(-0.3, 1.2, 0, 150).ticks(4) == [(30, "0"), (80, "0.5"), (130, "1")]
+def test_every_worst_moment_is_one_click_away(visit, result):
+    page, summary = visit(result), result.summary()
+    assert page.inner_text("#time") == summary["requirements"][1]["worst_at"]  # it opens on the miss
+    names = [name for name in METRICS if name in summary and summary[name]["worst"] is not None]
+    assert len(names) > 12
+    for name in names:
+        page.click(f"#figures a[data-metric={name}]")
+        label, worst = METRICS[name].label, summary[name]["worst"]
+        shown = page.inner_text("#metric").removeprefix(label)
+        assert numbers(shown)[0] == pytest.approx(worst, abs=0.0051, rel=5e-4) and METRICS[name].unit in shown
+        assert page.inner_text("#time") == result.time_utc(list(result.steps[name]).index(worst))
 
 
-def test_the_picture_of_a_pass_draws_its_metrics():
-    result = track(small(), keep_beams=True)
-    drawn = [line.get_ydata() for axes in plot_pass(result).axes for line in axes.lines]
-    assert any(np.array_equal(values, result.steps["sidelobe_db"]) for values in drawn)
+def test_any_moment_of_a_graph_can_be_chosen(visit, result):
+    page = visit(result)
+    graph, before = (
+        page.locator("svg[data-metric=path_loss_db]"),
+        page.locator("#mask .tracked").first.get_attribute("d"),
+    )
+    x, y = points(graph.locator(".tracked"))[77] * graph.bounding_box()["width"] / 404
+    graph.click(position={"x": x, "y": y})
+    page.keyboard.press("ArrowRight")
+    settled(page)
+    assert page.inner_text("#time") == result.time_utc(78)
+    assert page.inner_text("#metric") == f"Path loss {result.steps['path_loss_db'][78]:.2f} dB"
+    assert 0 <= page.locator("#metric").bounding_box()["y"] < 900
+    assert page.locator("#mask .tracked").first.get_attribute("d") != before
+    assert int(page.get_attribute("#slider", "max")) == len(result.steps["seconds"]) - 1
+
+
+def test_rise_and_set_are_named_only_when_they_are_flown(visit, result):
+    part = track(small(start="2020-12-15T19:41:40Z"), keep_beams=True)
+    for flown, names in (
+        (result, ["Rise", "Culmination", "Set"]),
+        (track(small(), keep_beams=True), ["Rise", "End"]),
+        (part, ["Start", "End"]),
+    ):
+        page = visit(flown)
+        assert [text.split()[0] for text in page.locator("h3").all_inner_texts()] == names
+        assert page.locator("#sky .halo").all_text_contents() == [names[0], names[-1]]
+    assert not re.search(r"\b(rises?|set)\b", page.inner_text("body"), re.IGNORECASE)
+
+
+def test_the_hint_gives_a_link_margin_and_the_elements_can_be_copied(visit, result):
+    page = visit(result)
+    keys = dict(text.split(": ") for text in page.locator("#hint code").all_inner_texts())
+    page.click("#inputs .lines pre")
+    copied = page.evaluate("getSelection().toString()").splitlines()
+    assert copied == SMALL["orbit"]["tle"]
+    linked = track(
+        small(orbit={"tle": copied}).replace({k: float(v) for k, v in keys.items()}), keep_beams=True
+    )
+    page = visit(linked)
+    assert "Link margin" in page.inner_text("#figures") and not page.locator("#hint").count()
+
+
+def test_a_narrow_miss_shows_and_is_marked(visit):
+    steps = track(small()).steps
+    bounds = {
+        "sidelobe_db": steps["sidelobe_db"].max() - 3e-4,
+        "pointing_error_deg": 20,
+        "directivity_dbi": 40,
+    }
+    wanted = [{"metric": name, "at_most": bound} for name, bound in bounds.items()]
+    page = visit(track(small(requirements=wanted), keep_beams=True))
+    rows = [row.locator("td").all_inner_texts() for row in page.locator("#requirements tbody tr").all()]
+    assert [row[2].split()[1] for row in rows] == ["dB", "deg", "dB"]
+    assert [row[1].split()[1] for row in rows] == ["dB", "deg", "dBi"]
+    assert (rows[0][2], rows[0][4]) == ("\N{MINUS SIGN}0.0003 dB", "Missed")
+    assert ["least margin" in row[0] for row in rows] == [True, False, False]
+    assert page.inner_text(".verdict").startswith("The design does not close")
+
+
+def test_a_phone_shows_every_column(visit, result):
+    page = visit(result, 390)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    edges = page.locator("#requirements td, #figures td").evaluate_all(
+        "(all) => all.map((cell) => cell.getBoundingClientRect().right)"
+    )
+    assert min(edges) > 0 and max(edges) <= 390
+
+
+def test_print_shows_the_worst_mask_and_whole_tables(visit, result):
+    page, worst = visit(result), result.steps["mask_margin_db"].argmin()
+    go_to(page, (worst + 60) % 120)
+    assert page.pdf(format="A4").startswith(b"%PDF")
+    page.emulate_media(media="print")
+    graph = page.locator("figure.levels:visible")
+    assert result.time_utc(worst) in graph.locator("figcaption").inner_text()
+    angles_deg, levels_db = curve(graph, "tracked")
+    assert -10 - levels_db[angles_deg > 59.99].max() == pytest.approx(
+        result.steps["mask_margin_db"][worst], abs=0.2
+    )
+    style = "(node, name) => getComputedStyle(node)[name]"
+    assert page.locator("div:has(> #figures)").evaluate(style, "breakInside") == "avoid"
+    assert page.locator("#requirements thead").evaluate(style, "display") == "table-header-group"
+    assert not page.is_visible("#slider") and not page.is_visible("#probe")

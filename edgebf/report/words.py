@@ -1,0 +1,82 @@
+"""Figures, verdicts and inputs as the page spells them."""
+
+import json
+from math import inf, isnan, log10
+from typing import Any
+
+from edgebf.metrics import METRICS, Verdict
+from edgebf.scenario import Scenario
+from edgebf.tracking.requirements import bound_in_words
+
+_MOST_DECIMALS = 12
+
+
+def figure(value: float | None, decimals: int = 2) -> str:
+    """A number with a true minus sign, or a dash for none."""
+    if value is None or isnan(value):
+        return "\N{EN DASH}"
+    decimals = 0 if abs(value) >= 1000 and decimals == 2 else decimals
+    return f"{round(value, decimals) + 0.0:,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def verdict_rows(verdicts: list[Verdict]) -> list[dict[str, Any]]:
+    """Each requirement in words, with enough decimals to show that its margin is not zero."""
+    tightest = min(verdicts, key=_margin_db, default=None)
+    rows = []
+    for verdict in verdicts:
+        wanted, margin = verdict.requirement, verdict.margin
+        metric = METRICS[wanted.metric]
+        decimals = next(
+            (n for n in range(2, _MOST_DECIMALS) if not margin or round(margin, n)), _MOST_DECIMALS
+        )
+        decimals += (
+            margin is not None and abs(margin) < 1 and abs(verdict.value or 0) >= 1000 and decimals == 2
+        )
+        bound = bound_in_words(wanted).replace(" -", " \N{MINUS SIGN}")
+        rows.append(
+            {
+                "verdict": verdict,
+                "words": f"{metric.label}, {wanted.statistic}: {bound} {metric.unit}",
+                "value": _with_unit(verdict.value, decimals, metric.unit),
+                "margin": _with_unit(margin, decimals, "dB" if metric.unit.startswith("dB") else metric.unit),
+                "tightest": verdict is tightest and _margin_db(verdict) < inf,
+            }
+        )
+    return rows
+
+
+def _with_unit(value: float | None, decimals: int, unit: str) -> str:
+    return figure(value, decimals) + ("" if value is None else f" {unit}")
+
+
+def _margin_db(verdict: Verdict) -> float:
+    """Margins on one scale. One in degrees or hertz counts as the ratio of the bound to the value."""
+    wanted, margin, value = verdict.requirement, verdict.margin, verdict.value
+    if margin is None or value is None or verdict.met != (margin >= 0):
+        return inf if verdict.met else -inf
+    if METRICS[wanted.metric].unit.startswith("dB"):
+        return margin
+    smaller = min(abs(value), abs(wanted.at_most or wanted.at_least or 0))
+    return (1 if verdict.met else -1) * 20 * log10(1 + abs(margin) / max(smaller, 1e-30))
+
+
+def link_hint(scenario: Scenario) -> dict[str, float]:
+    """The keys that the link's margin still needs, with values to start from."""
+    link, amplifier = scenario.link, scenario.amplifier
+    wanted = {"g_over_t_db_k": 5.0, "data_rate_bps": 1e6, "required_ebn0_db": 5.0}
+    keys = {f"link.{key}": value for key, value in wanted.items() if getattr(link, key, None) is None}
+    return keys if amplifier.file or amplifier.psat_dbm is not None else {"amplifier.psat_dbm": 30.0, **keys}
+
+
+def flattened(keys: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:
+    """Nested keys as dotted names, and their values as text. An element set keeps its lines."""
+    rows = []
+    for key, value in keys.items():
+        if isinstance(value, dict):
+            rows += flattened(value, f"{prefix}{key}.")
+        elif key == "tle" and isinstance(value, list):
+            rows.append((prefix + key, "\n".join(value)))
+        elif value != []:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            rows.append((prefix + key, text))
+    return rows
