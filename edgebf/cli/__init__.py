@@ -8,6 +8,7 @@ import traceback
 from typing import NoReturn
 
 from edgebf.base.errors import InputError
+from edgebf.base.notes import gathering_notes
 from edgebf.cli.app import app
 from edgebf.cli.interrupt import stopping_on_interrupt
 from edgebf.cli.streams import OutputLost, guarded_messages, guarded_output
@@ -22,7 +23,7 @@ def main() -> None:
     """Run the command line. Bad input ends in one message and exit status 2."""
     with guarded_messages(sys.stderr):
         try:
-            with stopping_on_interrupt(), guarded_output(sys.stdout):
+            with stopping_on_interrupt(), guarded_output(sys.stdout), gathering_notes():
                 app(prog_name="edgebf")
         except InputError as error:
             _stop(REFUSED, str(error))

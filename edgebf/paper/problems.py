@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.plant.amplifiers import PAPER_POLYNOMIAL
+from edgebf.kernels.neurons import PAPER_AMPLIFIER
 
 BORESIGHTS_DEG = range(0, 360, 10)
 SHOWN_DEG = 160  # the boresight of the paper's figures
@@ -70,7 +70,7 @@ PROBLEMS = {
 
 def amplify(currents: Phasors) -> Phasors:
     """The paper's amplifier."""
-    return np.asarray(np.polynomial.polynomial.polyval(currents, (0, *PAPER_POLYNOMIAL)))
+    return np.asarray(np.polynomial.polynomial.polyval(currents, (0, *PAPER_AMPLIFIER)))
 
 
 def beamwidth_deg(pattern: Reals) -> float:
