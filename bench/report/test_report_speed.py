@@ -31,7 +31,5 @@ def test_opening(tmp_path, side, duration_s):
         page.goto(path.as_uri())
         opened_ms, redrawn_ms = page.evaluate(OPENED_MS), page.evaluate(REDRAWN_MS)
     size_mb = path.stat().st_size / 1e6
-    print(
-        f"\n{side}x{side}, {duration_s} s: {size_mb:.2f} MB, opens in {opened_ms:.0f} ms, {redrawn_ms:.0f} ms a moment"
-    )
+    print(f"\n{side}x{side}: {size_mb:.2f} MB, opens in {opened_ms:.0f} ms, {redrawn_ms:.0f} ms a moment")
     assert size_mb < 5 and opened_ms < 1000

@@ -9,14 +9,19 @@ import numpy as np
 from edgebf.base.arrays import Reals
 from edgebf.base.progress import Progress, silent
 from edgebf.metrics import GEOMETRIC, METRICS
+from edgebf.metrics.columns import mask_share_db
 from edgebf.report import words
 from edgebf.report.graphs import COLOURS, DEEPEST_DB, Axis, path, thinned
 from edgebf.report.moments import Moments
 from edgebf.report.payload import MOST_ROWS, payload
 from edgebf.report.sky import arc_on_disc, sky_plot
+from edgebf.scenario.goals import DENSITIES
 from edgebf.tracking import TrackResult
 
-LINK = ("link_margin_db", "cn0_dbhz", "eirp_dbw", "directivity_dbi", "radiated_power_db", *GEOMETRIC)
+LINK = (
+    *("link_margin_db", "cn0_dbhz", "eirp_dbw", *DENSITIES, "directivity_dbi"),
+    *("radiated_power_db", "output_backoff_db", *GEOMETRIC),
+)
 MOST_ELEMENT_SETS = 50
 
 
@@ -65,7 +70,9 @@ def render_report(result: TrackResult, progress: Progress = silent) -> str:
         link_graphs=[_graph(result, moments, name, time) for name in LINK if name in moments.worst],
         link_hint=words.link_hint(result.scenario),
         inputs=words.flattened(result.scenario.resolved()),
-        sources=words.flattened({key: summary[key] for key in ("network", "ports") if summary[key]}),
+        sources=words.flattened(
+            {key: summary[key] for key in ("network", "ports", "carrier") if summary[key]}
+        ),
         version=version("edgebf"),
     )
 
@@ -82,9 +89,11 @@ def _opening(moments: Moments, verdicts: list[dict[str, Any]]) -> tuple[int, str
 def _level_graph(result: TrackResult) -> dict[str, Any]:
     """The frame of the graph of level against the angle off the beam. The script draws its curves."""
     mask = result.scenario.beam.mask
-    # An EIRP mask's levels follow from the metric that has their value towards the satellite.
-    anchor = "eirp_dbw" if mask and mask.kind == "eirp" else None
-    top_db = max(float(np.nanmax(run[anchor])) for run in (result.steps, result.open_loop)) if anchor else 0.0
+    in_dbw, share_db = mask is not None and mask.kind == "eirp", mask_share_db(result.scenario)
+    unit, top_db = "dB", 0.0
+    if mask and in_dbw:
+        unit = f"dBW in {mask.bandwidth_hz / 1e3:g} kHz" if mask.bandwidth_hz else "dBW"
+        top_db = float(np.nanmax([run["eirp_dbw"] for run in (result.steps, result.open_loop)])) + share_db
     widest_deg = 90 + float(np.degrees(np.arccos(result.kept_beams().boresight[~result.muted, 2].min())))
     across = Axis(0.0, min(widest_deg, 180.0), 56, 692)
     angles_deg, limits_db = (mask.off_axis_deg, mask.limit_db) if mask else ((), ())
@@ -97,8 +106,9 @@ def _level_graph(result: TrackResult) -> dict[str, Any]:
     return {
         "across": across,
         "up": up,
-        "anchor": anchor,
-        "unit": "dBW" if anchor else "dB",
+        "in_dbw": in_dbw,
+        "share_db": share_db,
+        "unit": unit,
         "mask": {"angles_deg": angles_deg, "limits_db": limits_db, "line": line},
     }
 

@@ -55,7 +55,11 @@ def payload(result: TrackResult, moments: Moments) -> dict[str, Any]:
 def _patterns(result: TrackResult, steps: Steps) -> dict[str, Any]:
     beams, shaper = result.kept_beams(), Shaper(result.scenario, result.array, result.flown)
     nulls = shaper.nulls(result.steps["seconds"][steps])
-    currents = [beam[steps, None] for beam in (beams.radiated, beams.open_loop, beams.ideal)]
+    currents = [
+        np.concatenate([beams.radiated[steps, None], beams.distortion[steps]], axis=1),
+        np.concatenate([beams.open_loop[steps, None], beams.open_loop_distortion[steps]], axis=1),
+        beams.ideal[steps, None],
+    ]
     return {
         "steps": steps.astype(np.int32),
         "targets": beams.boresight[steps].astype(np.float32),

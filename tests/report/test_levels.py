@@ -17,6 +17,11 @@ EIRP = {
 QUICK = {"duration_s": 0.3, "beamformer": {"algorithm": "open-loop"}, "feedback": {"sensors": 0}}
 CASES = {
     "grid": {"array": {"rows": 4, "columns": 4, "element": "cosine"}, **EIRP},
+    "carrier": {
+        "carrier": {"modulation": "ofdm", "symbol_rate_hz": 1e6},
+        "amplifier": {"psat_dbm": 30, "backoff_db": 4},
+        "beam": {"mask": {"kind": "eirp", "bandwidth_hz": 4e3, "off_axis_deg": [60], "limit_db": [-20]}},
+    },
     "line": {"array": {"layout": "line", "elements": 16}},
     "large": {
         "array": {"rows": 48, "columns": 48},
@@ -45,14 +50,21 @@ class Oracle:
         self.currents = np.stack(
             [getattr(result.beams, beam)[step] for beam in ("radiated", "open_loop", "ideal")]
         )
+        self.distortion = (
+            result.beams.distortion[step],
+            result.beams.open_loop_distortion[step],
+            self.currents[:0],
+        )
         self.peaks = np.array([self._peak(beam) for beam in range(3)])
 
-    def power(self, directions):
+    def power(self, directions, currents=None):
         phases = np.exp(2j * np.pi * directions @ self.array.positions_wavelengths.T)
-        return np.abs((phases * self.array.element_field(directions)) @ self.currents.T) ** 2
+        currents = self.currents if currents is None else currents
+        return np.abs((phases * self.array.element_field(directions)) @ currents.T) ** 2
 
     def levels_db(self, directions):
-        return 10 * np.log10(self.power(directions) / self.peaks + 1e-30)
+        distortion = np.transpose([self.power(directions, terms).sum(axis=1) for terms in self.distortion])
+        return 10 * np.log10((self.power(directions) + distortion) / self.peaks + 1e-30)
 
     def _peak(self, beam):
         start = self.target[:2] + 1e-3 * np.array([[0, 0], [1, 0], [0, 1]])
@@ -120,7 +132,8 @@ def test_levels_agree_with_a_direct_sum(visit, tmp_path, monkeypatch, case):
     angles_deg, offsets_db = lines[0][0], 0
     if mask and mask.kind == "eirp":
         eirp_dbw = [run["eirp_dbw"][step] for run in (result.steps, result.open_loop, result.steps)]
-        offsets_db = eirp_dbw - oracle.levels_db(oracle.target[None])[0]
+        offsets_db = eirp_dbw - 10 * np.log10(oracle.power(oracle.target[None])[0] / oracle.peaks)
+        offsets_db += 10 * np.log10((mask.bandwidth_hz or 1e6) / 1e6)
     axis = result.array.axis if case == "line" else oracle.target
     cone = np.arccos(min(axis @ oracle.target, 1))
     floor_db = min(levels.min() for _, levels in lines) + 0.1

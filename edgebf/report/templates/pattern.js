@@ -75,10 +75,17 @@ class Pattern {
 
   /** What turns levels against the peak into EIRP. The ideal beam has no amplifiers, so it takes the tracked one's. */
   #offsets() {
-    const { anchor } = data.levels;
-    if (!anchor) return [0, 0, 0];
-    const towards = this.levels(this.target);
-    return [data.tracked, data.open, data.tracked].map((run, beam) => run[anchor][this.moment] - towards[beam]);
+    if (!data.levels.in_dbw) return [0, 0, 0];
+    return [data.tracked, data.open, data.tracked].map((run, beam) => {
+      const towards = decibels(this.#coherent(beam, this.target) / this.peaks[beam]);
+      return run.eirp_dbw[this.moment] + data.levels.share_db - towards;
+    });
+  }
+
+  #coherent(beam, direction) {
+    const out = [0];
+    directMeter(this.beams[beam].slice(0, 1))(...direction, out);
+    return out[0];
   }
 
   /** Raise `highest` to the powers on the part of a ring about an axis that is in front of the array. */
@@ -124,8 +131,7 @@ class Pattern {
 
   /** The power at the top of the main lobe, as the metrics take it: a grating lobe may be higher. */
   #peak(beam) {
-    const meter = directMeter(this.beams[beam].slice(0, 1)), out = [0];
-    const power = (direction) => (meter(...direction, out), out[0]);
+    const power = (direction) => this.#coherent(beam, direction);
     let best = this.target, highest = power(best);
     for (let step = 0.25 / APERTURE, moves = 0; step > 1e-3 / APERTURE && moves < 500; moves++) {
       const from = best;
