@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from edgebf.beamformer import Batch, Learning
 from edgebf.exporting import epoch_part
 from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.binding import load_parts
@@ -103,9 +104,12 @@ def test_the_reference_vectors_on_every_target(
         for values, rows in zip(network, (4, 4, 1), strict=True)
     )
     np.testing.assert_allclose(mse, case["mse_by_epoch"], atol=ERRORS[number_format], rtol=0)
+    python = Batch(steering, case["desired"], Learning(format=number_format))
+    assert not form.fixed or np.array_equal(mse, python.train(3)[0])
     for field, values in zip(NETWORK, (weights.T, centres, variances), strict=True):
         expected = phasors(case["after_3_epochs"][field])
         np.testing.assert_allclose(values, expected, atol=ERRORS[number_format], rtol=0)
+        assert not form.fixed or np.array_equal(values, getattr(python.network(), field))
 
 
 @pytest.mark.parametrize(("target", "number_format"), [("cortex-m55", "float32"), ("cortex-m85", "q15")])
