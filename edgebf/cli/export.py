@@ -124,9 +124,7 @@ def _show(manifest: dict[str, Any], out: Path) -> None:
     print_table(["part", *columns], rows, title)
     beam = manifest["settings"].get("scenario", {}).get("beam", {})
     if beam.get("nulls") or beam.get("geo_keep_out"):
-        print(
-            f"\nNulls move with the beam, so they are not built in: give them to {manifest['prefix']}_shape."
-        )
+        print(f"\nNulls move with the beam, so give them to {manifest['prefix']}_null, or weights to _shape.")
     if manifest["settings"].get("trained") and not manifest["settings"]["network_origin"]:
         print("\nThe network does not say whether it was measured or simulated. Fly only a measured one.")
     if ledger.objection(out / "example.c"):

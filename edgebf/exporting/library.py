@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from edgebf.antenna import build_array
+from edgebf.antenna import Array, build_array
 from edgebf.antenna.design import build_design
+from edgebf.antenna.shaping import board_nuller
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress, silent
@@ -19,15 +20,21 @@ from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.export.ctext import checked_prefix
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
+from edgebf.firmware_model.export.pointing_calls import with_pointing
 from edgebf.firmware_model.export.targets import find_target, with_float_abi
 from edgebf.scenario import Scenario
 
 
-def scenario_part(scenario: Scenario, network: Network | None = None) -> Part:
-    """A scenario's controller at switch-on, with the start of its pass as the self-test."""
-    array = build_array(scenario)
+def design_part(scenario: Scenario, array: Array, network: Network | None) -> tuple[Part, Controller]:
+    """A scenario's controller at switch-on, and that as a part of the library."""
     controller = Controller(build_design(scenario, array), scenario.beamformer.settings(), network)
-    part = controller_part(controller)
+    return with_pointing(controller_part(controller), board_nuller(scenario, array, controller)), controller
+
+
+def scenario_part(scenario: Scenario, network: Network | None = None) -> Part:
+    """The same part, with the start of the scenario's pass as its self-test."""
+    array = build_array(scenario)
+    part, controller = design_part(scenario, array, network)
     return replace(part, steps=record_stretch(scenario, array, controller, part))
 
 

@@ -15,15 +15,14 @@ from typing import Any
 import cffi
 
 from edgebf.antenna import build_array
-from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress, silent
 from edgebf.base.strict_json import parse_json
+from edgebf.exporting.library import design_part
 from edgebf.exporting.paper import epoch_part
-from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.binding import declarations
-from edgebf.firmware_model.export.controller_part import REPORT, controller_part
+from edgebf.firmware_model.export.controller_part import REPORT
 from edgebf.firmware_model.export.ctext import signal_name
 from edgebf.firmware_model.export.entries import entries
 from edgebf.firmware_model.export.frame import Frame
@@ -99,8 +98,7 @@ def open_controller(ffi: Any, runtime: Any, *arguments: Any) -> None:
         scenario = load_scenario(path).replace(keys)
         file = network_path or scenario.network_file
         network = load_network(file, scenario) if file else None
-        design = build_design(scenario, build_array(scenario))
-        _fill(ffi, runtime, controller_part(Controller(design, scenario.beamformer.settings(), network)))
+        _fill(ffi, runtime, design_part(scenario, build_array(scenario), network)[0])
 
 
 def open_paper(ffi: Any, paper: Any, elements: int, neurons: int, sensors: int, *arguments: Any) -> None:

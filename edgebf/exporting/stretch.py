@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,11 @@ from edgebf.antenna import Array
 from edgebf.antenna.shaping import Shaper
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.part import Call, Count, Part, Step
-from edgebf.kernels.tracking.sizes import MEASUREMENT
-from edgebf.orbit import find_pass
+from edgebf.firmware_model.pointing import board_time
+from edgebf.kernels.pointing.follow import ATTITUDE
+from edgebf.kernels.tracking.sizes import DIRECTION, MEASUREMENT
+from edgebf.orbit import Pass, find_pass
+from edgebf.orbit.table import flight_table
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.flight import Flight
@@ -75,10 +79,18 @@ def record_stretch(scenario: Scenario, array: Array, controller: Controller, par
     nominal = Shaper(scenario, array, flown).weights(seconds)
     recorder = _Recorder(part, controller)
     Flight(recorder.controller, plant).fly(seconds, flown.sample(seconds).boresight, nominal)
+    fused = [*[Step("epoch")] * _FUSED_EPOCHS, Step("currents"), Step("codes")]
+    return [*recorder.steps, *fused, *_pointing(flown, part), Step("currents"), Step("status")]
+
+
+def _pointing(flown: Pass, part: Part) -> list[Step]:
+    """Follow the first contact on a platform that has turned a little, ask outside it, and place a null."""
+    contact = flown.contacts[0]
+    table = np.frombuffer(flight_table(replace(flown, contacts=flown.contacts[:1])), np.uint8)
+    attitude = part.format.encode(ATTITUDE, [0.9997, 0.01, -0.01, 0.02])
+    middle_s = float(flown.times_s([(contact.start_s + contact.end_s) / 2])[0])
+    inputs: dict[str, Any] = {"table": table, "table_bytes": len(table), "attitude": attitude}
     return [
-        *recorder.steps,
-        *[Step("epoch")] * _FUSED_EPOCHS,
-        Step("currents"),
-        Step("codes"),
-        Step("status"),
+        *(Step("follow", inputs | {"time": board_time(t).view(np.uint32)}) for t in (middle_s, 0.0)),
+        Step("null", {"nulls": part.format.encode(DIRECTION, [0.48, -0.64, 0.6]), "count": 1}),
     ]

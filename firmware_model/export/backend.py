@@ -1,19 +1,17 @@
 """The controller, run by its own exported C library."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
-from numpy.typing import NDArray
-
-from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.firmware_model.export.binding import load_parts
-from edgebf.firmware_model.export.checks import ERROR_MEANINGS, Error
 from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.export.frame import Frame
-from edgebf.kernels.kernel import host_vector_bytes
+from edgebf.firmware_model.export.part import Call, Part
+from edgebf.kernels.kernel import Kernel, host_vector_bytes
+from edgebf.kernels.layout import allocate
 
 
 class CController(Controller):
@@ -32,23 +30,28 @@ class CController(Controller):
         super().__init__(design, settings, network, watch)
         part = controller_part(self)
         self.library, self._frame = load_parts([part]), Frame(part, host_vector_bytes())
-        self.state = self.library.new_buffer()
+        self.image, self.state = self.state, self.library.new_buffer()
 
     def _read(self, name: str) -> Any:
         return self._frame.read(name, self.state)
 
     def _function(self, name: str) -> Callable[..., int]:
-        ffi, function = self.library.ffi, getattr(self.library.c, f"edgebf_{name}")
-
-        def call(*arrays: NDArray[Any]) -> int:
-            code: int = function(*[ffi.cast("void *", ffi.from_buffer(array)) for array in arrays])
-            if code < 0:
-                raise InputError(f"edgebf_{name}: {ERROR_MEANINGS[Error(code)]}")
-            return code
-
-        return call
+        return self.library.function(name)
 
     @cached_property
     def addresses(self) -> dict[str, int]:
         """The library's functions, for the compiled loop."""
         return {name: self.library.address(name) for name in self.kernels}
+
+
+def spare_calls(controller: Controller, calls: Sequence[Call]) -> dict[str, Callable[..., int]]:
+    """More calls on a spare state of a controller, through its back end. They take raw arrays and counts."""
+    layout, sizes = controller.layout, controller.sizes
+    image = allocate(layout.nbytes)
+    image[:] = controller.image if isinstance(controller, CController) else controller.state
+    if not isinstance(controller, CController):
+        kernels = {call.name: Kernel(call.body, call.sizes or sizes, layout.format) for call in calls}
+        return {name: partial(kernel.function(), image) for name, kernel in kernels.items()}
+    library = load_parts([Part("", "", sizes, layout, image, tuple(calls))])
+    state = library.new_buffer()
+    return {call.name: partial(library.function(call.name), state) for call in calls}

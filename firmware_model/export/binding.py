@@ -3,14 +3,16 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import cffi
+from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
+from edgebf.firmware_model.export.checks import ERROR_MEANINGS, Error
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.export.targets import find_target
@@ -47,6 +49,24 @@ class Binding:
     def address(self, function: str) -> int:
         """Where a function is, given its name without the prefix."""
         return int(self.ffi.cast("uintptr_t", getattr(self.c, f"{self.prefix}_{function}")))
+
+    def function(self, name: str) -> Callable[..., int]:
+        """A call, given its name without the prefix, that takes contiguous arrays and raises its errors.
+
+        It checks neither the arrays' types nor their lengths.
+        """
+        full_name, ffi = f"{self.prefix}_{name}", self.ffi
+        function = getattr(self.c, full_name)
+
+        def call(*arguments: NDArray[Any] | int) -> int:
+            code: int = function(
+                *[a if isinstance(a, int) else ffi.cast("void *", ffi.from_buffer(a)) for a in arguments]
+            )
+            if code < 0:
+                raise InputError(f"{self.prefix}_{name}: {ERROR_MEANINGS[Error(code)]}")
+            return code
+
+        return call
 
     def new_buffer(self, part: str = "") -> Buffer:
         """The bytes of an initialised state, of the controller unless another part is named."""

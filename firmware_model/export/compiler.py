@@ -34,7 +34,13 @@ class Object:
     symbols: tuple[str, ...]
     helpers: tuple[str, ...]  # undefined symbols
     flash_bytes: int
-    stack_bytes: int  # of the deepest call
+    call_bytes: Mapping[str, int]  # of each call's own code
+    call_stack_bytes: Mapping[str, int]
+
+    @property
+    def stack_bytes(self) -> int:
+        """Of the deepest call."""
+        return max(self.call_stack_bytes.values())
 
 
 @cache
@@ -109,15 +115,15 @@ def _for_either_convention(content: bytes) -> bytes:
     return content[:start] + b"\x03" + content[start + 1 :]
 
 
-def _stack_bytes(assembly: str, target: Target) -> int:
-    """An upper bound on the stack of the deepest chain of calls. Kernels never recurse."""
+def _stack_bytes(assembly: str, target: Target) -> dict[str, int]:
+    """An upper bound on the stack of each function, with those that it calls. Kernels never recurse."""
     functions = dict(re.findall(r"^\t\.type\t(\S+),[@%]function$(.*?)^\.Lfunc_end", assembly, re.M | re.S))
 
     def depth(name: str) -> int:
         callees = functions.keys() & set(re.findall(r"[\w.$]+", functions[name])) - {name}
         return _frame_bytes(functions[name], target) + max(map(depth, callees), default=0)
 
-    return max(map(depth, functions))
+    return {name: depth(name) for name in functions}
 
 
 def compile_object(kernels: Mapping[str, Kernel], target: Target) -> Object:
@@ -137,6 +143,7 @@ def compile_object(kernels: Mapping[str, Kernel], target: Target) -> Object:
     if foreign := [name for name in helpers if not _HELPER.fullmatch(name)]:
         raise InputError(f"target {target.name}: cannot be built: the code would need {', '.join(foreign)}")
     loaded = [section for section in elf.iter_sections() if section["sh_flags"] & SH_FLAGS.SHF_ALLOC]
+    stacks = _stack_bytes(assembly, target)
     return Object(
         content,
         assembly,
@@ -144,5 +151,6 @@ def compile_object(kernels: Mapping[str, Kernel], target: Target) -> Object:
         tuple(kernels),
         tuple(helpers),
         flash_bytes=sum(section["sh_size"] for section in loaded),
-        stack_bytes=_stack_bytes(assembly, target) + _HELPER_STACK_BYTES * bool(helpers),
+        call_bytes={name: elf.get_section_by_name(f".text.{name}")["sh_size"] for name in kernels},
+        call_stack_bytes={name: stacks[name] + _HELPER_STACK_BYTES * bool(helpers) for name in kernels},
     )

@@ -72,7 +72,7 @@ def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
         **{f"{name}_LSB": (lsb, "value = raw * this") for name, lsb in controller.lsb.items()},
     }
     calls = _calls(controller)
-    changing = written_fields((call.body for call in calls), sizes, controller.layout) | REPORT.keys()
+    changing = written_fields(calls, sizes, controller.layout) | REPORT.keys()
     return Part(
         "",
         f"The {controller.settings.algorithm} controller. Each update: point, currents, measure, update.",

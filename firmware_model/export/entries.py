@@ -32,7 +32,7 @@ def _run(call: Call, frame: Frame, checks: Checks, *arguments: Any) -> Any:
     opened = frame.opened(checks, state)
     if not call.const:
         frame.head(state)[SEAL] = 0
-    return call.body(frame.part.sizes, opened, *others)
+    return call.body(call.sizes or frame.part.sizes, opened, *others)
 
 
 def _entry(frame: Frame, call: Call, action: Callable[..., Any]) -> Entry:
@@ -60,7 +60,13 @@ def _entry(frame: Frame, call: Call, action: Callable[..., Any]) -> Entry:
         for k, kind in enumerate([object, *kinds])
     ]
     body.__signature__, body.__name__ = inspect.Signature(parameters), f"checked_{call.name}"  # type: ignore[attr-defined]
-    identity = part.build, call.arguments, hashlib.sha256(part.image).hexdigest()
+    identity = (
+        part.build,
+        call.arguments,
+        call.sizes,
+        sorted(part.constant),
+        hashlib.sha256(part.image).hexdigest(),
+    )
     return Entry(call, Kernel(body, identity, part.format, frame.vector_bytes))
 
 

@@ -170,6 +170,8 @@ class Library:
                 "stack_bytes": code.stack_bytes,
                 "constants": {name.lower(): value for name, (value, _) in frame.part.constants.items()},
                 "calls": list(code.symbols),
+                "call_flash_bytes": dict(code.call_bytes),
+                "call_stack_bytes": dict(code.call_stack_bytes),
             }
             for frame, code in zip(self.frames, self.objects, strict=True)
         }

@@ -57,6 +57,7 @@ class Call:
     body: Callable[..., Any]
     arguments: tuple[Array | Count, ...]
     const: bool = False  # it only reads the state
+    sizes: Hashable = None  # for the body, in place of the part's
 
     @classmethod
     def of(cls, body: Callable[..., Any], *arguments: Array | Count, const: bool = False) -> Self:

@@ -49,7 +49,7 @@ def record(frame: Frame) -> Recording:
     for step in part.steps:
         call = calls[step.call]
         values = [_value(part, argument, step) for argument in call.arguments]
-        result = Kernel(call.body, part.sizes, part.format).function()(state, *values)
+        result = Kernel(call.body, call.sizes or part.sizes, part.format).function()(state, *values)
         played.append(Played(call, values, int(result)))
     values_left = b"".join(part.layout[name].raw(state).tobytes() for name in frame.layout.fields)
     return Recording(played, zlib.adler32(values_left))

@@ -149,7 +149,7 @@ def test_check_finds_any_flipped_bit_between_calls(library):
 
 
 def test_a_field_that_no_kernel_writes_is_found_and_takes_no_ram(library):
-    assert written_fields([delay], SLOTS, layout_of(SLOTS)) == {"next", "ring"}
+    assert written_fields(delay_line("", 0).calls, SLOTS, layout_of(SLOTS)) == {"next", "ring"}
     assert not hasattr(library.new_state(), "gain")
     with pytest.raises(TypeError, match="kept in flash"):
         load_parts([replace(delay_line("", 0), constant=frozenset(["ring"]))])

@@ -1,0 +1,50 @@
+"""A pass flown on the board's own pointing: a pass table, and nulls placed by its kernel."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgebf.antenna import Array
+from edgebf.antenna.shaping import Shaper, board_nuller
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.export.backend import spare_calls
+from edgebf.firmware_model.export.pointing_calls import pointing_calls
+from edgebf.firmware_model.pointing import LEVEL, board_time
+from edgebf.kernels.pointing.follow import ATTITUDE
+from edgebf.kernels.pointing.outcome import Outcome
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
+from edgebf.orbit import Pass
+from edgebf.orbit.table import flight_table
+from edgebf.scenario import Scenario
+from edgebf.tracking.itinerary import Leg
+
+
+class BoardPointing:
+    """Gives a leg `edgebf_follow`'s boresights and `edgebf_null`'s weights, on the controller's back end.
+
+    The band of a geostationary keep-out is not a set of nulls, so with one the desk still shapes the beam.
+    """
+
+    def __init__(self, scenario: Scenario, array: Array, flown: Pass, controller: Controller) -> None:
+        self._flown, self._format, self._elements = flown, controller.format, array.elements
+        self._table = np.frombuffer(flight_table(flown), np.uint8).copy()
+        nulling = scenario.beam.nulls and not scenario.beam.geo_keep_out
+        self._shaper = Shaper(scenario, array, flown) if nulling else None
+        calls = pointing_calls(board_nuller(scenario, array, controller))
+        self._calls = spare_calls(controller, calls if nulling else calls[:1])
+
+    def __call__(self, leg: Leg) -> Leg:
+        form, table, follow = self._format, self._table, self._calls["follow"]
+        level, directions = form.encode(ATTITUDE, LEVEL), form.encode(DIRECTION, leg.boresight)
+        nulls = self._shaper and form.encode(DIRECTION, self._shaper.believed(leg.seconds, leg.boresight))
+        shape = len(leg.nominal), 2, self._elements
+        nominal = form.encode(CURRENT, np.stack([leg.nominal.real, leg.nominal.imag], 1)).reshape(shape)
+        for k, time_s in enumerate(self._flown.times_s(leg.seconds).tolist()):
+            # At the very edge of a contact the board's rounding may say to mute. The desk's step then stands.
+            followed = follow(table, len(table), board_time(time_s).view(np.uint32), level, directions[k])
+            if nulls is not None and followed == Outcome.OK:
+                self._calls["null"](nulls[k].ravel(), nulls.shape[1], nominal[k].ravel())
+        weights = form.decode(CURRENT, nominal)
+        return replace(
+            leg, boresight=form.decode(DIRECTION, directions), nominal=weights[:, 0] + 1j * weights[:, 1]
+        )

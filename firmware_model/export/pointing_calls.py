@@ -1,0 +1,109 @@
+"""The pointing kernels as calls on the controller's state: `follow` points the beam, and `null` shapes it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgebf.firmware_model import calls, pointing
+from edgebf.firmware_model.export.part import Array, Call, Count, Part
+from edgebf.firmware_model.export.writes import written_fields
+from edgebf.firmware_model.packing.words import in_flash
+from edgebf.kernels.flow import Variable, when
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.memory import Pointer
+from edgebf.kernels.pointing import follow as following
+from edgebf.kernels.pointing.null_rule import MOST_NULLS
+from edgebf.kernels.pointing.nulls import NullSizes
+from edgebf.kernels.pointing.outcome import Outcome
+from edgebf.kernels.trace import current
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, Sizes
+
+_REASONS = {
+    Outcome.NO_PASS: "from follow: mute, as no satellite is served at this time",
+    Outcome.KEEP_OUT: "from follow: mute, as the satellite is too near the geostationary arc",
+    Outcome.SCAN_LIMIT: "from follow: mute, as at this attitude it is past the scan limit",
+    Outcome.TABLE_ENDED: "from follow: mute, and get a new table",
+    Outcome.NULL_NOT_HELD: "from null: the weights were set, but a main or grating lobe covers a null",
+}
+
+
+@dataclass(frozen=True)
+class _Tapered:
+    """What `null` is specialised on."""
+
+    nulls: NullSizes
+    taper: tuple[float, ...]  # as stored
+
+
+def follow(
+    sizes: Sizes,
+    state: Pointer,
+    table: Pointer,
+    count: Int,
+    time: Pointer,
+    attitude: Pointer,
+    direction: Pointer,
+) -> Int:
+    """Point the beam from a pass table. After any result but OK the beam has not moved: mute."""
+    status = Variable(following.follow(None, table, count, time, attitude, direction))
+    with when(status.get().equals(Outcome.OK)):
+        status.set(calls.point(sizes, state, direction))
+    return status.get()
+
+
+def null(sizes: _Tapered, state: Pointer, nulls: Pointer, count: Int, nominal: Pointer) -> Int:
+    """Shape the taper to hold nulls, for the present boresight. Call it after each point or follow."""
+    taper = in_flash("taper", np.array(sizes.taper, current().format.dtype(CURRENT)), 8)
+    status = Variable(pointing.null(sizes.nulls, state, taper, nulls, count, nominal))
+    with when(~status.get().equals(Outcome.BAD_VALUE)):
+        shaped = calls.shape(sizes.nulls.controller, state, nominal)
+        status.set(status.get().where(shaped.equals(Outcome.OK), shaped))
+    return status.get()
+
+
+def pointing_calls(nuller: pointing.BoardNuller) -> tuple[Call, Call]:
+    """`follow` and `null`, for the nuller's controller."""
+    elements = len(nuller.taper)
+    following_call = Call.of(
+        follow,
+        Array(
+            "table",
+            "what `edgebf passes --table` wrote, at any alignment",
+            None,
+            1,
+            per="table_bytes",
+            integer="uint8",
+        ),
+        Count("table_bytes", "how many bytes `table` has", most=(1 << 31) - 1),
+        Array("time", "Unix seconds, then milliseconds from 0 to 999", None, 2, integer="uint32"),
+        Array(
+            "attitude",
+            "the quaternion w, x, y, z that turns the platform's axes into the table's",
+            following.ATTITUDE,
+            4,
+        ),
+        Array("direction", "the new boresight, if the result is OK", DIRECTION, 3, output=True),
+    )
+    nulling_call = Call.of(
+        null,
+        Array(
+            "nulls", "x, y and z of each in the array's frame, or zeros for none", DIRECTION, 3, per="count"
+        ),
+        Count("count", "how many nulls", most=MOST_NULLS),
+        Array(
+            "nominal", "the weights that were set, as shape takes them", CURRENT, 2 * elements, output=True
+        ),
+    )
+    return following_call, replace(nulling_call, sizes=_Tapered(nuller.sizes, tuple(nuller.taper.tolist())))
+
+
+def with_pointing(part: Part, nuller: pointing.BoardNuller) -> Part:
+    """A controller's part with the pointing calls added."""
+    added = pointing_calls(nuller)
+    reasons = {f"STATUS_{outcome.name}": (outcome.value, meaning) for outcome, meaning in _REASONS.items()}
+    return replace(
+        part,
+        calls=(*part.calls, *added),
+        constants={**part.constants, **reasons},
+        constant=part.constant - written_fields(added, part.sizes, part.layout),
+    )
