@@ -8,10 +8,10 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.pointing.null_rule import CLIPS, FADE_DB, FADE_SPREAD_RAD, MOST_CHANGE, SLOPE_STRENGTH
 from edgebf.orbit.earth import unit
 
-_SLACK = 1e-4  # keeps nulls that nearly coincide from calling for huge weights
-_OVERSHOOT = 1.8  # alternating projections converge for anything under 2, and faster near it
-_WEAKEST_MODE = 0.05  # using weaker ones along the band lifts the sidelobes elsewhere
-_PRESSES = 12
+_LOADING = 1e-4  # diagonal loading, so that nulls which nearly coincide do not call for huge weights
+_RELAXATION = 1.8  # of the alternating projections, which converge for anything under 2, and faster near it
+_LEAST_SINGULAR_VALUE = 0.05  # against the band's largest: smaller ones would lift the sidelobes elsewhere
+_BAND_ITERATIONS = 12
 
 
 class Nuller:
@@ -32,7 +32,7 @@ class Nuller:
         self._band, self._band_limit = band, self._peak * 10 ** (band_level_db / 20)
         if len(band):
             left, gains, right = np.linalg.svd(unit(array.steering(band)), full_matrices=False)
-            kept = gains > _WEAKEST_MODE * gains[0]
+            kept = gains > _LEAST_SINGULAR_VALUE * gains[0]
             self._modes = (left[:, kept], gains[kept], right[kept])
 
     def held(self, boresight: Reals, directions: Reals) -> NDArray[np.bool_]:
@@ -43,7 +43,9 @@ class Nuller:
     def weights(self, boresight: Reals, directions: Reals, visible: NDArray[np.bool_]) -> Phasors:
         """The weights (K, P) before steering for boresights (K, 3) and nulls (K, M, 3)."""
         steer, taper = self._array.steer(boresight), self._taper
-        pressed = taper + (self._press(steer, boresight) if len(self._band) else np.zeros_like(steer))
+        suppressed = taper + (
+            self._suppress_band(steer, boresight) if len(self._band) else np.zeros_like(steer)
+        )
         nulls = self._rows(steer, directions)
         strength = visible * self._strength(nulls @ taper, directions - boresight[:, None])
 
@@ -52,20 +54,20 @@ class Nuller:
         strength = np.concatenate([strength, np.full(slopes.shape[:2], SLOPE_STRENGTH)], axis=1)
         rows = np.concatenate([nulls, slopes], axis=1) * np.sqrt(strength)[..., None]
         adjoint = rows.conj().transpose(0, 2, 1)
-        inverse = np.linalg.inv(rows @ adjoint + (1 + _SLACK - strength)[..., None] * np.eye(rows.shape[1]))
+        inverse = np.linalg.inv(rows @ adjoint + (1 + _LOADING - strength)[..., None] * np.eye(rows.shape[1]))
 
-        def seen(weights: Phasors) -> Phasors:
-            """The part of some weights that the rows respond to."""
+        def constrained(weights: Phasors) -> Phasors:
+            """The projection of some weights on the constraints."""
             part: Phasors = (adjoint @ (inverse @ (rows @ weights[..., None])))[..., 0]
             return part
 
-        change = pressed - seen(pressed) - taper
+        change = suppressed - constrained(suppressed) - taper
         most = MOST_CHANGE * np.linalg.norm(taper)
         weights = taper + change * most / np.maximum(np.linalg.norm(change, axis=1, keepdims=True), most)
         # Scaling alone would cost EIRP, so first move what stands above 1 on to the other elements.
         for _ in range(CLIPS):
             excess = weights * (1 - 1 / np.maximum(np.abs(weights), 1))
-            weights -= excess - seen(excess)
+            weights -= excess - constrained(excess)
         scaled: Phasors = weights / np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1)
         return scaled
 
@@ -84,8 +86,8 @@ class Nuller:
         fade *= np.interp(spread, FADE_SPREAD_RAD, (0, 1))
         return fade * fade * (3 - 2 * fade)
 
-    def _press(self, steer: Phasors, boresight: Reals) -> Phasors:
-        """Clip the field along the band, and keep what the array can make of that; repeat."""
+    def _suppress_band(self, steer: Phasors, boresight: Reals) -> Phasors:
+        """Lower the band: clip its field, project on what the array can make, repeat."""
         left, gains, right = self._modes
         first = (steer * self._taper) @ right.T * gains @ left.T
         strength = self._strength(first, self._band - boresight[:, None])
@@ -93,9 +95,9 @@ class Nuller:
         # clipping nears it from above.
         limit = strength * 0.7 * self._band_limit + (1 - strength) * np.abs(first)
         field, moved = first, np.zeros((len(steer), len(gains)), np.complex128)
-        for _ in range(_PRESSES):
+        for _ in range(_BAND_ITERATIONS):
             size = np.maximum(np.abs(field), 1e-30)
-            moved -= _OVERSHOOT * (field * np.maximum(1 - limit / size, 0)) @ left.conj()
+            moved -= _RELAXATION * (field * np.maximum(1 - limit / size, 0)) @ left.conj()
             field = first + moved @ left.T
         change: Phasors = steer.conj() * (moved / gains @ right.conj())
         return change

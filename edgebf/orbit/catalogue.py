@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
+from edgebf.base.tables import naming_format
 from edgebf.orbit.elements import Record
 from edgebf.orbit.oem import IS_OEM, Segment, oem_segments
 from edgebf.orbit.omm import csv_records, json_records, kvn_records, xml_records
@@ -48,7 +49,8 @@ def read_orbit_file(path: Path) -> list[Record] | tuple[Segment, ...]:
     reader = next((reader for sign, reader in _READERS if sign.search(opening)), None)
     records = list(reader(text, str(path))) if reader else []
     if not records:
-        raise InputError(f"{path}: holds no orbit: {_EXPECTED}")
+        with naming_format(path, advice="save it as plain text"):
+            raise InputError(f"{path}: holds no orbit: {_EXPECTED}")
     return records
 
 

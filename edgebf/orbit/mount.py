@@ -27,7 +27,10 @@ class Viewpoint:
 
 
 def _turned(axis: tuple[float, float, float], angle_deg: float) -> Reals:
-    """The axes, as rows, of a frame after a right-handed turn (Rodrigues' formula)."""
+    """The axes, as rows, of a frame after a right-handed turn (Rodrigues' formula).
+
+    Importing SciPy's rotations would take longer than listing a day of passes.
+    """
     cross, angle = np.cross(axis, np.eye(3)), np.radians(angle_deg)
     axes: Reals = np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross
     return axes

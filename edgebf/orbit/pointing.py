@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
-from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, parse_table
+from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, naming_format, note_unused, parse_table
 from edgebf.orbit.course import Course, Indices, State
 from edgebf.orbit.earth import Site, angle_deg, east_north_up
 from edgebf.orbit.elements import printable
@@ -21,8 +21,13 @@ _COLUMNS = (
     *TIME_COLUMNS,
     Column("azimuth", ("az", "azim"), ANGLE_UNITS),
     Column("elevation", ("el", "elev"), ANGLE_UNITS),
-    Column("range", ("slant range", "distance"), {"km": "km", "m": "m"}, required=False),
-    Column("satellite", ("sat", "satellite name", "sat name", "spacecraft"), required=False, text=True),
+    Column("range", ("slant range", "distance", "dist", "rng"), {"km": "km", "m": "m"}, required=False),
+    Column(
+        "satellite",
+        ("sat", "satellite name", "sat name", "spacecraft", "object name"),
+        required=False,
+        text=True,
+    ),
     Column("satellite id", ("sat id", "norad id", "norad cat id"), required=False, text=True),
 )
 _SAME_TIME_S = 1e-5
@@ -42,7 +47,9 @@ class PointingTable(Course):
     def __init__(self, path: Path, site: Site, start: datetime | None) -> None:
         from scipy.interpolate import CubicSpline
 
-        table = parse_table(plain_table(read_text(path, LIMIT_MIB)), str(path), _COLUMNS)
+        with naming_format(path):
+            table = parse_table(plain_table(read_text(path, LIMIT_MIB)), str(path), _COLUMNS)
+        note_unused(table.source, table.unused)
         times_s, directions, names = row_times_s(table, start), _directions(table), _names(table)
         if len(table) < 2:
             raise table.error(0, "a pointing table needs at least two rows")
@@ -101,8 +108,10 @@ def _first_jump(
     turned_deg = angle_deg((directions[1:] * directions[:-1]).sum(axis=1))
     # The least sizes let rows be rounded to whole degrees and kilometres. A pass overhead speeds up in the
     # sky, but hardly in space, which is why the last test can be the strictest.
-    jumps = _stands_out(turned_deg, steps_s, 8, 2.0) | _stands_out(receded_km, steps_s, 8, 2.0)
+    jumps = _stands_out(turned_deg, steps_s, 8, 2.0)
     if knows_range:
+        # At the closest approach the range stands still, and then grows as the square of the angle.
+        jumps |= _stands_out(receded_km, steps_s, 8, 2.0 + 2 * range_km[1:] * np.radians(turned_deg) ** 2)
         moved_km = np.linalg.norm(np.diff(range_km[:, None] * directions, axis=0), axis=1)
         jumps |= _stands_out(moved_km, steps_s, 3, 2.0 + np.radians(2.0) * range_km[1:])
     handover = "if it is another satellite, name each in a `satellite` column"

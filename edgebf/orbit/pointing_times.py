@@ -38,9 +38,6 @@ def row_times_s(table: Table, start: datetime | None) -> Reals:
     """From dates, from times of day on the day of `start`, or from a count that puts the first row there."""
     cells, start = table.texts["time"], start or DEFAULT_START
     if "date" in table:
-        for row, cell in enumerate(cells):
-            if (fields := _TWO_FIELDS.fullmatch(cell)) and not fields[2].isdigit():
-                raise table.error(row, f"{cell!r} is minutes and seconds with no hour; write hh:mm:ss")
         return _dated_s(
             table, [f"{date} {time}" for date, time in zip(table.texts["date"], cells, strict=True)]
         )

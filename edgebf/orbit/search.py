@@ -1,4 +1,7 @@
-"""The spans of time in which a continuous margin is not negative."""
+"""The spans of time in which a continuous margin is not negative.
+
+The searches are written here because importing scipy.optimize takes longer than listing a day of passes.
+"""
 
 from collections.abc import Callable, Iterator
 from math import ceil, floor, log2

@@ -2,9 +2,9 @@
 
 import re
 
-_RULE = re.compile(r"^ {0,200}-{3,}(?: +-{3,}){2,40} *\r?$", re.MULTILINE)  # one run of dashes a column
+_RULE = re.compile(r"^ {0,200}-{3,}(?: +-{3,}){2,40} *$", re.MULTILINE)  # one run of dashes a column
 _STATISTICS = re.compile(
-    r'^[ "]{0,200}(?:(?:Global |Section )?Statistics|(?:Min|Max|Mean) (?:Elevation|Range))\b[^\r\n]*',
+    r'^[ "]{0,200}(?:(?:Global |Section )?Statistics|(?:Min|Max|Mean) (?:Elevation|Range))\b.*',
     re.MULTILINE,
 )
 _TARGET = re.compile(r"-To-(\S+?)(?::| - |$)")
@@ -15,10 +15,10 @@ def plain_table(text: str) -> str:
 
     Every line keeps its number. Any other table is returned as it is.
     """
-    text = _STATISTICS.sub("", text)
+    text = _STATISTICS.sub("", re.sub(r"\r\n?", "\n", text))
     if not _RULE.search(text[:100_000]):
         return text
-    lines = [line.strip() for line in re.split(r"\r\n?|\n", text)]
+    lines = [line.strip() for line in text.split("\n")]
     kept, targets, target, in_table = [""] * len(lines), {}, "", False
     for at, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
         if not line.strip("- "):

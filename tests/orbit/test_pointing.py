@@ -120,6 +120,18 @@ def test_no_real_pass_is_taken_for_a_jump_however_coarse_or_rounded(
             )
 
 
+@pytest.mark.parametrize("step_s", [2, 10, 30])
+@pytest.mark.parametrize("count", [3, 4, 5])
+def test_a_few_rows_about_the_closest_approach_are_no_jump(reference, from_table, step_s, count):
+    real = find_pass(reference)
+    for first_s in real.duration_s / 2 - step_s * np.arange(0, 4, 0.25):
+        seconds = first_s + step_s * np.arange(count)
+        look = real.sample(seconds)
+        values = zip(seconds, look.azimuth_deg, look.elevation_deg, look.range_km, strict=True)
+        body = "".join(",".join(map(str, each)) + "\n" for each in values)
+        assert find_pass(from_table("time,az,el,range_km\n" + body)).duration_s > 0
+
+
 def test_a_table_may_hold_several_passes(reference, from_table):
     real = next_passes(reference, 3)
     text = "time,az,el,range_km\n" + "".join(rows(each, lambda at: at.isoformat()) for each in real)
@@ -137,7 +149,7 @@ def test_a_table_may_hold_several_passes(reference, from_table):
         (SHORT.replace("790", "-1"), "line 5: the range"),
         ("time,az,el\n01/02/2021 10:00,0,30\n01/02/2021 10:01,0,40", "line 2: time: .*ambiguous"),
         ("time,az,el\n20:10,0,30\n20:11,0,40", "line 2: '20:10' is ambiguous"),
-        ("date,time,az,el\n2020-12-16,10:00.0,0,30\n2020-12-16,11:00.0,0,40", "line 2: .*no hour"),
+        ("date,time,az,el\n2020-12-16,10:00.0,0,30\n2020-12-16,11:00.0,0,40", "line 2: .*mm:ss"),
         ("time,az,el,range_km\n0,0,30,900000\n10,1,31,860000", "line 3: .*are the units right"),
         ("time,az,el\n59198.8190,0,30\n59198.8191,0,40", "seems to count days"),
         ("time,az,el\n0,0,0.5\n10,0.1,0.6", "no pass of aim above 25 degrees"),

@@ -50,7 +50,7 @@ def test_the_sample_peaks_at_50_degrees(reference, data):
     assert abs(flown.culmination - reference.start.replace(minute=35)).total_seconds() < 1
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_a_report_of_several_accesses_flies_each(reference, from_report, line_end):
     real = next_passes(reference, 2)
     top = f"{'15 Dec 2020 18:00:00':>90}\nSite-To-Satellite-ISS:  Inview Azimuth, Elevation, & Range\n\n"
