@@ -1,6 +1,7 @@
 """The nominal array, as the controller is told of it."""
 
 from edgebf.antenna import Array, Isotropic, scenario_taper
+from edgebf.carrier import crest_db
 from edgebf.firmware_model.design import Design
 from edgebf.scenario import Scenario
 
@@ -16,5 +17,6 @@ def build_design(scenario: Scenario, array: Array) -> Design:
         sensors=feedback.sensors,
         snr_db=feedback.effective_snr_db,
         delay_updates=feedback.delay_updates,
+        crest_db=crest_db(scenario),
         optimised=scenario.beam.optimise,
     )
