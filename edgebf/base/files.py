@@ -125,9 +125,8 @@ def _refuse_losses(replacements: Mapping[Path, Path | None]) -> None:
     if blocked:
         (path, why), *others = blocked.items()
         also = f" (nor will {', '.join(other.name for other, _ in others)})" if others else ""
-        raise InputError(
-            f"{path}: will not be replaced{also}: {why}. Move or delete it, or write somewhere else"
-        )
+        advice = "Write somewhere else" + (", or move or delete it" if path.is_file() else "")
+        raise InputError(f"{path}: will not be replaced{also}: {why}. {advice}")
 
 
 def _swap(sources: Mapping[Path, Path], stale: Iterable[Path]) -> None:
