@@ -22,8 +22,8 @@ const decibels = (ratio) => 10 * Math.log10(Math.max(ratio, 1e-12));
 function figure(value, decimals = 2) {
   if (!Number.isFinite(value)) return "\u2013";
   const digits = Math.abs(value) >= 1000 ? 0 : decimals;
-  const text = (+value.toFixed(digits) + 0).toLocaleString("en-US", { minimumFractionDigits: digits });
-  return text.replace("-", "\u2212");
+  const text = (+value.toFixed(digits)).toFixed(digits); // twice, so that nothing reads -0.00
+  return (digits ? text : text.replace(/\B(?=(\d{3})+$)/g, ",")).replace("-", "\u2212");
 }
 
 /** The index of the last of some rising values that is at most `value`, short of the very last. */
