@@ -44,6 +44,8 @@ def track(
 
     changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format, "seed": seed}
     scenario = load_scenario(pass_file).replace(changes | {"network_file": network})
+    if backend is Backend.c and scenario.pointing is None:
+        scenario = scenario.replace({"pointing": "board"})
     with ExitStack() as stack:
         folder = None
         if out:

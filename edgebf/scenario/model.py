@@ -58,6 +58,10 @@ class Scenario(Section):
     network_file: FilePath | None = Field(
         None, description="A saved network to start from, as --network gives."
     )
+    pointing: Literal["desk", "board"] | None = Field(
+        None,
+        description="Whose code points the beam and places nulls. Default: desk; with --backend c, board.",
+    )
     link: LinkSpec | None = None
     requirements: tuple[Requirement, ...] = Field((), max_length=100, description="A miss exits with 1.")
     seed: int = Field(1, ge=0, lt=2**63, description="Fixes the plant's errors and the noise.")

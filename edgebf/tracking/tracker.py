@@ -1,6 +1,6 @@
 """Flies runs through a pass side by side, so that they share the orbit, the ideal beam and its lobes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -96,13 +96,14 @@ class Tracker:
         scored: list[Run | OpenLoop] = [*runs, *loops] if score_open_loop else [*runs]
         logs = {source: Log(steps, np.nan) for source in scored}
         beams = {run: Log(steps, 0) for run in runs if keep_beams}
+        pointers = {run: self._pointer(run) for run in runs}
         for leg in itinerary.legs():
             if not updates:
                 self._warm_up(runs, leg, progress)
             updates += len(leg.seconds)
             advance = partial(_advance, progress, leg)
             advance(0.0)
-            flown = {run: run.fly(leg) for run in runs}
+            flown = {run: run.fly(pointers[run](leg)) for run in runs}
             if not leg.scored.any():
                 continue
             truth, seconds = itinerary.truth(leg), leg.seconds[leg.scored]
@@ -138,6 +139,13 @@ class Tracker:
             )
             for run in runs
         ]
+
+    def _pointer(self, run: Run) -> Callable[[Leg], Leg]:
+        if run.scenario.pointing != "board":
+            return lambda leg: leg
+        from edgebf.tracking.board_pointing import BoardPointing
+
+        return BoardPointing(run.scenario, self.array, self.flown, run.controller)
 
     def _warm_up(self, runs: Sequence[Run], leg: Leg, progress: Progress) -> None:
         epochs = self.itinerary.scenario.feedback.warmup_epochs
