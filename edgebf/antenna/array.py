@@ -25,7 +25,10 @@ class Array:
     def __init__(
         self, positions_wavelengths: ArrayLike, element: Element | str = "isotropic", layout: str = "custom"
     ) -> None:
-        positions = np.array(positions_wavelengths, float, order="C")
+        try:
+            positions = np.asarray(positions_wavelengths).astype(float, order="C", casting="same_kind")
+        except (TypeError, ValueError):  # ragged, complex or text
+            positions = np.empty(0)
         if positions.shape[1:] != (3,) or not positions.size or not np.isfinite(positions).all():
             raise InputError("an array needs at least one element, each with a finite x, y and z")
         if isinstance(element, str) and element not in _NAMED:

@@ -17,15 +17,15 @@ FREQUENCY = Column(
     ("freq", "f", "carrier", "carrier frequency", "rf frequency", "center frequency", "centre frequency"),
     {unit: unit for unit in HERTZ},
     required=False,
-    resembles=r"freq|\b[kmg]?hz\b",
+    resembles="freq",
 )
-_COUNTED = ("element", "elem", "el", "port", "antenna", "ant", "channel", "ch", "radiator", "source")
+_COUNTED = ("element", "elem", "port", "antenna", "ant", "channel", "ch", "radiator", "source")
 _NUMBERS = ("number", "no", "nr", "num", "index", "idx", "id")
 ELEMENT = Column(
     "element",
     (*_COUNTED, *_NUMBERS, "n", *(f"{thing} {number}" for thing in _COUNTED for number in _NUMBERS)),
     required=False,
-    label=True,
+    text=True,
 )
 
 
@@ -61,21 +61,23 @@ def at_carrier(source: str, hertz: ArrayLike, frequency_hz: float) -> Integers:
     return np.flatnonzero(hertz == nearest)
 
 
+def element_number(cell: str) -> int:
+    """The number in a cell such as 3, 3.0e+00 or 'port 3', or -1 if there is none."""
+    match = re.fullmatch(r"[^\d-]{0,40}(\d{1,9}(?:[.,]\d{0,30})?(?:[eE]\+?0*\d)?)", cell)
+    number = float(match[1].replace(",", ".")) if match else -1.0
+    return int(number) if number.is_integer() else -1
+
+
 def element_indices(table: Table) -> Integers:
     """Each row's element, from 0. The file may count from 0 or 1, with a prefix as in 'port 3'."""
-    if ELEMENT.name in table.texts:
-        cells = table.texts[ELEMENT.name]
-        matches = {cell: re.fullmatch(r"[^\d-]{0,40}(\d{1,9})(?:[.,]0+)?", cell) for cell in set(cells)}
-        number_of = {cell: float(match[1]) if match else -1.0 for cell, match in matches.items()}
-        numbers = np.fromiter(map(number_of.__getitem__, cells), float)
-    else:
-        numbers = table[ELEMENT.name]
-    if (wrong := (numbers < 0) | (numbers % 1 != 0)).any():
-        row = int(wrong.argmax())
-        cell = cells[row][:40] if ELEMENT.name in table.texts else f"{numbers[row]:g}"
-        raise table.error(row, f"{cell!r} is not an element's number")
-    present = np.unique(numbers)
-    expected = int(min(present[0], 1)) + np.arange(len(present))
+    cells = table.texts[ELEMENT.name]
+    number_of = {cell: element_number(cell) for cell in set(cells)}
+    numbers = np.fromiter(map(number_of.__getitem__, cells), np.int64)
+    if numbers.min() < 0:
+        row = int(numbers.argmin())
+        raise table.error(row, f"{cells[row][:40]!r} is not an element's number")
+    present = np.unique(list(number_of.values()))
+    expected = min(present[0], 1) + np.arange(len(present))
     if (present != expected).any():
         raise InputError(f"{table.source}: has no row for element {expected[present != expected][0]}")
-    return np.asarray(numbers - present[0], np.int64)
+    return np.asarray(numbers - present[0])

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
 
 
 def unit_vectors(theta_rad: Reals, phi_rad: Reals) -> Reals:
@@ -44,7 +45,7 @@ class Dipole:
     symmetric = True
 
     def __call__(self, directions: Reals) -> Phasors:
-        # cos(pi/2 cos) / sin, rewritten so that the zenith is not 0/0.
+        # cos(pi/2 cos(theta)) / sin(theta), rewritten so that the zenith is not 0/0.
         cosine, sine = np.abs(directions[:, 2:]), np.hypot(directions[:, :1], directions[:, 1:2])
         return np.asarray(np.pi / 2 * sine / (1 + cosine) * np.sinc((1 - cosine) / 2), complex)
 
@@ -55,6 +56,10 @@ class Cosine:
 
     exponent: float = 1.0
     symmetric = True
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.exponent < np.inf:
+            raise InputError(f"a cosine element's exponent must be 0 or more, not {self.exponent}")
 
     def __call__(self, directions: Reals) -> Phasors:
         cosine = directions[:, 2:]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgebf.antenna.array import nearest_neighbours
-from edgebf.antenna.columns import ELEMENT, element_indices
+from edgebf.antenna.columns import ELEMENT, element_indices, element_number
 from edgebf.base.arrays import Reals
 from edgebf.base.constants import LIGHT_KM_S
 from edgebf.base.errors import InputError
@@ -22,9 +22,10 @@ from edgebf.base.tables import (
     note_unused,
     parse_rows,
     parse_table,
+    unused_cells,
     words,
 )
-from edgebf.base.tables.header import SEPARATORS, TITLE_LINES, split_line
+from edgebf.base.tables.header import TITLE_LINES, split_line
 from edgebf.scenario.values import MAX_ELEMENTS, SPACINGS_WAVELENGTHS
 
 LIMIT_MIB = 8
@@ -52,10 +53,10 @@ _COLUMNS = [
         required=False,
         resembles=r"\bd?z\b|height|elevation|depth|\bup\b",
     ),
-    replace(ELEMENT, resembles=r"\b(element|port|channel|order|index|number|no|id)\b"),
+    ELEMENT,
 ]
 _NUMBER = re.compile(r"\s*[-+\N{MINUS SIGN}]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
-_ELEMENT_LIST = re.compile(r"^[ \t]*Source Name\s+File Name\s+X\s+Y\s+Z\s*?$", re.IGNORECASE | re.MULTILINE)
+_ELEMENT_LIST = re.compile(r"^[ \t]*Source\sName\s+File\sName\s+X\s+Y\s+Z\s*?$", re.IGNORECASE | re.MULTILINE)
 
 
 class ElementList(NamedTuple):
@@ -76,6 +77,8 @@ def read_positions(path: Path, frequency_hz: float, unit: str | None = None) -> 
             return listed.positions_wavelengths
         table = None if has_header(text, _COLUMNS) else _without_header(text, source)
         table = table or parse_table(text, source, _COLUMNS)
+    if ELEMENT.name not in table:
+        _refuse_another_order(source, unused_cells(text, table, _COLUMNS))
     note_unused(source, table.unused)
     return _positions(table, frequency_hz, unit)
 
@@ -84,45 +87,59 @@ def parse_element_list(
     text: str, source: str, frequency_hz: float, unit: str | None = None
 ) -> ElementList | None:
     """None if the text is no such list. Each row is a source, its file, and x, y and z in metres."""
-    if not (header := _ELEMENT_LIST.search(text[:10_000].replace("\r", " "))):
+    if not (header := _ELEMENT_LIST.search(text[:10_000].replace("\r", "\n"))):
         return None
-    rows = [line.rsplit(maxsplit=4) for line in text[header.end() :].split("\n", 4 * MAX_ELEMENTS)]
+    rows = [line.rsplit(maxsplit=4) for line in text[header.end() :].splitlines()]
     numbers = "\n".join(" ".join(row[-3:]) for row in rows)
-    table = parse_rows(numbers, source, "xyz", first_line=text.count("\n", 0, header.end()) + 1)
+    table = parse_rows(numbers, source, "xyz", first_line=len(text[: header.end()].splitlines()))
     files = [row[-4] for row in rows if len(row) > 3]
     if len(files) != len(table):
         raise InputError(f"{source}: every row needs a source's name, a file's name, and X, Y and Z")
     return ElementList(_positions(replace(table, units=dict.fromkeys("xyz", "m")), frequency_hz, unit), files)
 
 
+def _refuse_another_order(source: str, others: dict[str, list[str]]) -> None:
+    """Refuse a column that numbers the rows out of their order, whatever its heading."""
+    for heading, cells in others.items():
+        numbers = [element_number(cell) for cell in cells[: MAX_ELEMENTS + 1]]
+        count = list(range(min(numbers), min(numbers) + len(numbers)))
+        if count[0] in (0, 1) and numbers != count == sorted(numbers):
+            raise InputError(
+                f"{source}: {heading[:80]!r} may be the element column; "
+                "if so head it 'element', and if not remove it"
+            )
+
+
 def _without_header(text: str, source: str) -> Table | None:
     """Rows of x, y; of x, y, z; or of element, x, y, z. None if something above may be a header."""
-    lines = text.splitlines()
-    above = ""
+    lines, above = text.splitlines(), ""
     for number, line in islice(((n, line) for n, line in enumerate(lines) if line.strip()), TITLE_LINES):
-        for separator in (*SEPARATORS[1:-1], ",", " "):  # a comma last but one, as it may be a decimal mark
-            cells = split_line(line.strip().rstrip(separator), separator)
-            if len(cells) > 1 and not line.lstrip().startswith("#") and all(map(_NUMBER.fullmatch, cells)):
-                if len(cells) > 4 or _may_be_header(above, separator, len(cells)):
-                    return None
-                names = [ELEMENT.name, *"xyz"] if len(cells) == 4 else list("xyz"[: len(cells)])
-                table = parse_rows("\n".join(lines[number:]), source, names, separator, number + 1)
-                counts = len(table) > 2 and table["x"][0] in (0, 1) and (np.diff(table["x"]) == 1).all()
-                if len(cells) == 3 and counts:
-                    raise InputError(
-                        f"{source}: the first column may be x or the element's number; add a header"
-                    )
-                return table
+        if found := _row_of_numbers(line):
+            separator, width = found
+            cells = [cell for cell in split_line(above, separator) if cell.strip()]
+            # The line above is a title, unless it is a spoilt row or has a heading for each column.
+            spoilt = any(map(_NUMBER.fullmatch, cells[:1] if separator == " " else cells))
+            if width > 4 or (len(cells) == width and not spoilt):
+                return None
+            start = lines.index(above) if spoilt else number
+            names = [ELEMENT.name, *"xyz"] if width == 4 else list("xyz"[:width])
+            table = parse_rows("\n".join(lines[start:]), source, names, separator, start + 1)
+            if width == 3 and len(table) > 2 and table["x"][0] in (0, 1) and (np.diff(table["x"]) == 1).all():
+                raise InputError(f"{source}: the first column may be x or the element's number; add a header")
+            return replace(table, texts={name: [f"{n:g}" for n in table[name]] for name in names[:-3]})
         if {"x", "y"} <= set(words(line)):
             return None
         above = line
     return None
 
 
-def _may_be_header(line: str, separator: str, width: int) -> bool:
-    """Whether the line above the numbers is no title: it may name other columns, or be a spoilt row."""
-    cells = [cell for cell in split_line(line, separator) if cell.strip()]
-    return len(cells) == width or any(map(_NUMBER.fullmatch, cells[:1]))
+def _row_of_numbers(line: str) -> tuple[str, int] | None:
+    """The separator and the count of cells, if they are two or more numbers."""
+    for separator in (";", "\t", "|", ",", " "):  # a comma late, as it may be a decimal mark
+        cells = split_line(line.strip().rstrip(separator), separator)
+        if len(cells) > 1 and not line.lstrip().startswith("#") and all(map(_NUMBER.fullmatch, cells)):
+            return separator, len(cells)
+    return None
 
 
 def _positions(table: Table, frequency_hz: float, unit: str | None) -> Reals:

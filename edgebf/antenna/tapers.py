@@ -1,4 +1,4 @@
-"""Amplitude tapers. The windows are computed here because scipy.signal is slow to import."""
+"""Amplitude tapers. The windows are computed here because importing scipy.signal would slow every run."""
 
 import numpy as np
 
@@ -32,6 +32,10 @@ def taper(
 
 def window(points: int, kind: str, sidelobe_db: float = -30.0, sigma: float | None = None) -> Reals:
     """The taper of a line of equally spaced elements, with a peak of 1."""
+    if not (abs(sidelobe_db) <= 300 and (sigma is None or 0 < sigma < np.inf)):
+        raise InputError(
+            f"a taper needs a finite sidelobe_db and a positive sigma, not {sidelobe_db} and {sigma}"
+        )
     offsets = np.arange(points) - (points - 1) / 2
     ratio = 10 ** (abs(sidelobe_db) / 20)
     match kind:

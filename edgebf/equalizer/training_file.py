@@ -10,7 +10,7 @@ import numpy as np
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
 from edgebf.base.recording import iq_columns, open_recording
-from edgebf.base.tables import has_header, naming_format, note_unused, parse_table
+from edgebf.base.tables import Column, Table, has_header, headings_of, naming_format, note_unused, parse_table
 from edgebf.equalizer.symbols import ALPHABETS, Samples, bits_of, digits_of, parse_number
 
 LIMIT_MIB = 16
@@ -22,6 +22,8 @@ _NUMBER = re.compile(r"[+-]?[\d.]+")
 _EMPTY_CELL = re.compile(r'^[,;]|[,;] *[,;]|\S\t *\t|""')
 _ONLY_SEPARATORS = re.compile(r'[ "]*[,;\t][\s,;"]*')
 _I_AND_Q = iq_columns()
+_SYMBOL = [Column("symbol", ("bit",), text=True)]
+_MISSING = "a cell is empty, and may be a missing symbol; fill it in or delete it"
 
 _Row = tuple[int, list[str]]  # a line's number, and its words
 
@@ -54,10 +56,24 @@ def read_training(path: str | Path, modulation: str | None = None) -> tuple[Samp
 
 
 def _read_text(path: Path, modulation: str | None) -> Samples:
-    """Values between blanks, commas or semicolons, or strings of bits. Titles and comments are skipped."""
     text = read_text(path, LIMIT_MIB)
     if has_header(text, _I_AND_Q):
-        return _read_i_and_q(text, str(path))
+        return _from_i_and_q(_named_columns(text, str(path), _I_AND_Q))
+    if has_header(text, _SYMBOL) and _is_table(text):
+        table = _named_columns(text, str(path), _SYMBOL)
+        cells = zip(table.lines, table.texts["symbol"], strict=True)
+        return np.array([parse_number(cell, f"{path}: line {number}") for number, cell in cells])
+    return _in_reading_order(text, path, modulation)
+
+
+def _is_table(text: str) -> bool:
+    """Whether `symbol` heads one of several columns, and is not a word of a title."""
+    headings = headings_of(text, "", _SYMBOL)
+    return len(headings) > 1 and not any(map(_NUMBER.search, headings)) and bool(re.search("[,;\t]", text))
+
+
+def _in_reading_order(text: str, path: Path, modulation: str | None) -> Samples:
+    """Values between blanks, commas or semicolons, or strings of bits. Titles and comments are skipped."""
     lines = text.splitlines()
     rows = [(number, _WORD.findall(_COMMENT.sub("", line))) for number, line in enumerate(lines, 1)]
     rows = [(number, words) for number, words in rows if words]
@@ -74,7 +90,7 @@ def _read_text(path: Path, modulation: str | None) -> Samples:
             else:
                 values.append(parse_number(word, f"{path}: line {number}"))
     if rows and (faulty := _line_with_empty_cell(lines, rows, header)):
-        raise InputError(f"{path}: line {faulty}: a cell is empty, which would shift every later symbol")
+        raise InputError(f"{path}: line {faulty}: {_MISSING}")
     if len(values) > 2 and len(values) == 2 * len(rows) and all(len(words) == 2 for _, words in rows):
         # "1,0" on each line is two bits, or one symbol with a decimal comma.
         if not any(values[1::2]):
@@ -88,15 +104,16 @@ def _read_text(path: Path, modulation: str | None) -> Samples:
     return np.array(values, complex)
 
 
-def _read_i_and_q(text: str, source: str) -> Samples:
-    table = parse_table(text, source, _I_AND_Q)
-    lines = text.splitlines()
+def _named_columns(text: str, source: str, columns: list[Column]) -> Table:
+    table, lines = parse_table(text, source, columns), text.splitlines()
     for number in sorted(set(range(table.lines[0], table.lines[-1])) - set(table.lines.tolist())):
         if _ONLY_SEPARATORS.fullmatch(lines[number - 1]):
-            raise InputError(
-                f"{source}: line {number}: the cells are empty, which would shift every later symbol"
-            )
+            raise InputError(f"{source}: line {number}: {_MISSING}")
     note_unused(source, table.unused)
+    return table
+
+
+def _from_i_and_q(table: Table) -> Samples:
     pairs = np.column_stack([table["I"], table["Q"]])
     i, q = (1 - 2 * pairs if np.isin(pairs, (0, 1)).all() and pairs[:, 1].any() else pairs).T
     return np.asarray(i + 1j * q)

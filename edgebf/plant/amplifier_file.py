@@ -120,15 +120,6 @@ def _scaled(measured: MeasuredAmplifier, spec: AmplifierSpec, inputs_db: tuple[f
     )
 
 
-def read_amplifier(
-    path: Path, frequency_hz: float, inputs_db: tuple[float, float], saturation_input_dbm: float | None
-) -> Amplifier:
-    """`file_amplifier` for a file alone."""
-    return file_amplifier(
-        AmplifierSpec(file=path, saturation_input_dbm=saturation_input_dbm), frequency_hz, inputs_db
-    )
-
-
 def _check_coverage(source: str, curve: Curve, full_db: float, inputs_db: tuple[float, float]) -> None:
     (nominal_db, limit_db), (first_db, last_db) = inputs_db, curve.read_db
     saturated = curve.output_db(last_db) - curve.output_db(last_db - 1) < _SATURATED_SLOPE

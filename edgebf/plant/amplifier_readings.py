@@ -1,6 +1,7 @@
 """An amplifier's readings: a power sweep, or aligned I/Q captures of its input and output."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,12 +21,12 @@ from edgebf.base.tables import (
     Column,
     Table,
     has_header,
-    headings_of,
     naming_format,
     note_unused,
     parse_table,
     plain,
     quoted,
+    unused_cells,
 )
 
 MOST_SAMPLES = 1 << 22
@@ -104,18 +105,15 @@ def read_readings(path: Path, frequency_hz: float, select: Mapping[str, float | 
         table = parse_table(text, source, _SWEEP)
     rows = rows_at_carrier(table, frequency_hz)
     unused = list(table.unused)
-    if unused or select:
-        places = {heading: place for place, heading in enumerate(headings_of(text, source, _SWEEP))}
-        columns = [Column(f" {name}", text=True, place=places[name]) for name in dict.fromkeys(unused)]
-        texts = parse_table(text, source, [_INPUT, *columns]).texts
-        others = {
-            name[1:]: np.array([_value(cell) for cell in cells], object) for name, cells in texts.items()
-        }
-        for name, value in select.items():
-            heading = _selected(source, name, list(others))
-            unused = [other for other in unused if other != heading]
-            rows = _rows_with(source, heading, others[heading], rows, _value(str(value)))
-        _refuse_several_sweeps(table, rows, others)
+    others = {
+        heading: np.array([_value(cell) for cell in cells], object)
+        for heading, cells in unused_cells(text, table, _SWEEP).items()
+    }
+    for name, value in select.items():
+        heading = _selected(source, name, list(others))
+        unused = [other for other in unused if other != heading]
+        rows = _rows_with(source, heading, others[heading], rows, _value(str(value)))
+    _refuse_several_sweeps(table, rows, others)
     if _OUTPUT.name in table and _GAIN.name in table:
         unused.append(table.headings[_GAIN.name])
     note_unused(source, unused)
@@ -151,9 +149,10 @@ def _aligned(source: str, into: Phasors, out: Phasors) -> Readings:
 def _value(cell: str) -> float | str:
     """A cell of a column that tells sweeps apart, so that 12, 12.0 and 12,0 are one value."""
     try:
-        return float(cell.replace(",", "."))
+        number = float(cell.replace(",", "."))
     except ValueError:
-        return cell.strip().lower()
+        number = math.nan
+    return cell.strip().lower() if math.isnan(number) else number
 
 
 def _selected(source: str, name: str, headings: list[str]) -> str:

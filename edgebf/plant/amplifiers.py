@@ -9,7 +9,6 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.neurons import PAPER_AMPLIFIER
 from edgebf.scenario.amplifier import AmplifierSpec
 
-PAPER_POLYNOMIAL = PAPER_AMPLIFIER
 _SALEH_COMPRESSION = 1.1517  # beta_a; alpha_a is the small-signal gain, which is scaled to 1
 _SALEH_PHASE = (4.0033, 9.1040)
 

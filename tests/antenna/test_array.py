@@ -4,7 +4,7 @@ from plant_cases import phasors, scenario, sky
 from scipy.optimize import brentq
 from scipy.spatial.distance import pdist
 
-from edgebf.antenna import Array, Cosine, Dipole, build_array, require_gain
+from edgebf.antenna import Array, Cosine, Dipole, build_array, require_gain, taper
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.sampled import SampledElement, sample_element
 from edgebf.base.errors import InputError
@@ -100,3 +100,20 @@ def test_no_gain_is_refused_even_between_samples():
 def test_bad_arrays_are_refused(keys, message):
     with pytest.raises(InputError, match=message):
         build_array(scenario(array=keys))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Array([[0, 0, 0], [np.nan, 0, 0]]),
+        lambda: Array([[0, 0, 0], [1j, 0, 0]]),
+        lambda: Array([[0, 0, 0], [1, 0]]),
+        lambda: Array.grid(2, 2, np.nan),
+        lambda: Cosine(np.nan),
+        lambda: taper(Array.grid(2, 2), "chebyshev", np.nan),
+        lambda: taper(Array.grid(2, 2), "gaussian", sigma=np.nan),
+    ],
+)
+def test_what_would_give_nan_is_refused(make):
+    with pytest.raises(InputError):
+        make()

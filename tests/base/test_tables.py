@@ -59,7 +59,8 @@ def test_units_text_and_lines():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no header line names the columns x, theta"),
+        ("", "the file is empty"),
+        ("title", "no header line names the columns x, theta"),
         ("1,2\n3,4", "no header line"),
         ("x,angle\n1,2", "line 1: the header 'x,angle' has no column for theta"),
         ("x,theta\n", "no rows"),

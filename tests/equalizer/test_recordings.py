@@ -180,6 +180,7 @@ def test_pickled_arrays_and_unknown_kinds_are_refused(tmp_path):
         "1\n\n-1\n\n-1\n\n1\n",
         "1, -1,\n\n# half\n-1, 1\n",
         "01\n\n10\n",
+        "n,Symbol,remark\n0,1,a\n1,-1,\n2,-1,\n3,1,b\n",
         "0.7;-0.7;\N{MINUS SIGN}0.7;0.7 # scaled",
         '"1.0","-1.0"\n"-1.0","1.0"',
     ],
@@ -211,7 +212,7 @@ def test_training_text_as_people_save_it(tmp_path, text):
         ("1,1,1\n,-1,1\n", "line 2: a cell is empty"),
         ("1 1 1\n1 -1\n1 1 -1\n1 1 1\n", "line 2: a cell is empty"),
         ("I,Q\n1,1\n1,\n-1,1\n", "line 3: Q: the cell is empty"),
-        ("I,Q\n1,1\n,\n-1,1\n", "line 3: the cells are empty"),
+        ("I,Q\n1,1\n,\n-1,1\n", "line 3: a cell is empty"),
     ],
 )
 def test_unclear_training_text_is_refused(tmp_path, text, message):

@@ -40,7 +40,7 @@ _CUT = re.compile(
 _CUT_PARTS = {1: ("theta", "phi"), 2: ("rhcp", "lhcp"), 3: ("x", "y")}  # by ICOMP
 _NEC_TITLE = "RADIATION PATTERNS"
 _NEC_FREQUENCY = re.compile(rf"FREQUENCY ?[:=] {{0,20}}({_N}) {{0,4}}M[Hh][Zz]")
-_NEC_HEADER = re.compile(r"DEGREES +DEGREES.*VOLTS.*\n")
+_NEC_HEADER = re.compile(r"DEGREES {1,40}DEGREES.{0,200}VOLTS.{0,80}\n")
 _NEC_END = re.compile(r"\n(?![ \t]*(?:[-+]?\.?\d|\n))")
 _NEC_COLUMNS = ("theta", "phi", "gain 1", "gain 2", "total gain", "axial ratio", "tilt")
 _FIELDS = ("field 1", "field 2", "field 3", "field 4", "field 5", "field 6")

@@ -2,7 +2,15 @@
 
 from edgebf.base.tables.formats import NOT_TABLES, naming_format
 from edgebf.base.tables.header import ANGLE_UNITS, Column, plain, words
-from edgebf.base.tables.reader import LIMIT_MIB, has_header, headings_of, parse_rows, parse_table, read_table
+from edgebf.base.tables.reader import (
+    LIMIT_MIB,
+    has_header,
+    headings_of,
+    parse_rows,
+    parse_table,
+    read_table,
+    unused_cells,
+)
 from edgebf.base.tables.table import Table, note_unused, quoted
 
 __all__ = [
@@ -20,5 +28,6 @@ __all__ = [
     "plain",
     "quoted",
     "read_table",
+    "unused_cells",
     "words",
 ]

@@ -39,7 +39,6 @@ class Column:
     units: Mapping[str, str] = field(default_factory=dict)  # each spelling, and the unit that it means
     required: bool = True
     text: bool = False
-    label: bool = False  # text that may come back as numbers, which are far quicker to read
     resembles: str = ""  # if the column is absent, a heading that this pattern finds is refused as unclear
     place: int | None = None  # take the column at this place, whatever its heading
 
@@ -109,6 +108,8 @@ def find_header(
     lacking, header = nearest
     if header:
         raise InputError(f"{source}: {header}has no column for {', '.join(lacking)}")
+    if not read:
+        raise InputError(f"{source}: the file is empty")
     raise InputError(f"{source}: no header line names the columns {', '.join(lacking)}")
 
 

@@ -1,8 +1,6 @@
 """Reading a table's rows."""
 
 import csv
-import io
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
+from edgebf.base.tables.bulk import read_in_bulk, stream_of
 from edgebf.base.tables.formats import naming_format
 from edgebf.base.tables.header import (
     HEADER_WITHIN,
@@ -40,7 +39,7 @@ def read_table(path: Path, columns: Sequence[Column]) -> Table:
 
 def headings_of(text: str, source: str, columns: Sequence[Column], first_line: int = 1) -> list[str]:
     """Every heading of the table that has the required columns."""
-    header = find_header(_lines(text[: 2 * HEADER_WITHIN]), source, columns, first_line)[2]
+    header = find_header(stream_of(text[: 2 * HEADER_WITHIN]), source, columns, first_line)[2]
     return [heading.strip() for heading in header]
 
 
@@ -55,9 +54,19 @@ def has_header(text: str, columns: Sequence[Column]) -> bool:
 
 def parse_table(text: str, source: str, columns: Sequence[Column], first_line: int = 1) -> Table:
     """`read_table` for text that has been read already, and with no note."""
-    stream = _lines(text)
+    stream = stream_of(text)
     header_line, separator, header = find_header(stream, source, columns, first_line)
     return _read_rows(stream, source, columns, header, header_line, separator)
+
+
+def unused_cells(text: str, table: Table, columns: Sequence[Column]) -> dict[str, list[str]]:
+    """The cells of the columns that `parse_table` did not use, by their headings."""
+    if not table.unused:
+        return {}
+    places = {heading: place for place, heading in enumerate(headings_of(text, table.source, columns))}
+    others = [Column(str(places[heading]), text=True, place=places[heading]) for heading in table.unused]
+    texts = parse_table(text, table.source, [*columns, *others]).texts
+    return {heading: texts[str(places[heading])] for heading in table.unused}
 
 
 def parse_rows(
@@ -65,7 +74,7 @@ def parse_rows(
 ) -> Table:
     """Rows of numbers that have no header, in columns with the given names."""
     columns = [Column(name, place=place) for place, name in enumerate(names)]
-    return _read_rows(_lines(text), source, columns, list(names), first_line - 1, separator)
+    return _read_rows(stream_of(text), source, columns, list(names), first_line - 1, separator)
 
 
 def _read_rows(
@@ -81,15 +90,14 @@ def _read_rows(
     wanted = [column for column in columns if column.name in places]
     headings = {name: header[place].strip() for name, place in places.items()}
     unused = unused_headings(header, places)
-    if not any(column.text for column in wanted) and (bulk := _plain_numbers(stream, separator, len(header))):
-        values, below_header = bulk
-        found = {name: values[:, place] for name, place in places.items()}
-        return Table(source, found, {}, units, headings, header_line + below_header, separator, unused)
+    text_places = {places[column.name] for column in wanted if column.text}
+    if bulk := read_in_bulk(stream, separator, len(header), set(places.values()) - text_places, text_places):
+        found = {column.name: bulk.numbers[:, places[column.name]] for column in wanted if not column.text}
+        labels = {column.name: bulk.texts[places[column.name]] for column in wanted if column.text}
+        return Table(source, found, labels, units, headings, header_line + bulk.lines, separator, unused)
     numerals = Numerals(separator)
-    numbers: dict[str, list[Reals]] = {
-        column.name: [] for column in wanted if not (column.text or column.label)
-    }
-    texts: dict[str, list[str]] = {column.name: [] for column in wanted if column.name not in numbers}
+    numbers: dict[str, list[Reals]] = {column.name: [] for column in wanted if not column.text}
+    texts: dict[str, list[str]] = {column.name: [] for column in wanted if column.text}
     all_lines: list[NDArray[np.int64]] = []
     rows = _rows(stream, separator, header, max(places.values(), default=0), header_line, source)
     try:
@@ -116,33 +124,6 @@ def _read_rows(
         raise InputError(f"{where}: no rows below the header")
     joined = {name: np.concatenate(parts) for name, parts in numbers.items()}
     return Table(source, joined, texts, units, headings, np.concatenate(all_lines), separator, unused)
-
-
-def _lines(text: str) -> TextIO:
-    """A stream that takes any line end, in a quarter of StringIO's memory."""
-    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
-
-
-def _plain_numbers(stream: TextIO, separator: str, width: int) -> tuple[Reals, NDArray[np.int64]] | None:
-    """The rest of the stream at NumPy's speed, and each row's line from 1, if it is all full rows of numbers.
-
-    It leaves the stream where it was.
-    """
-    start, body = stream.tell(), stream.read().rstrip()
-    stream.seek(start)
-    body = re.sub(r"\A\s*[-=]{3}[-= ]*$", lambda rule: "\n" * rule[0].count("\n"), body, flags=re.MULTILINE)
-    if separator == ";" and "." not in body:
-        body = body.replace(",", ".")
-    try:
-        cells = np.loadtxt(
-            _lines(body or "?"), delimiter=separator.strip(" ") or None, comments=None, ndmin=2, quotechar='"'
-        )
-    except ValueError:
-        return None
-    lines = np.arange(body.count("\n") + 1)
-    if len(lines) != len(cells):
-        lines = lines[[bool(line.strip()) for line in body.split("\n")]]
-    return (cells, lines + 1) if cells.shape == (len(lines), width) and np.isfinite(cells).all() else None
 
 
 def _rows(
