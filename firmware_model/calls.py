@@ -15,6 +15,7 @@ from edgebf.kernels.memory import Pointer, Record, View
 from edgebf.kernels.neurons import amplify
 from edgebf.kernels.trace import current
 from edgebf.kernels.tracking import feedback, network
+from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES, write_frames
 from edgebf.kernels.tracking.excitation import excite, how_often
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, SHARE, SWEEP, Sizes
 from edgebf.kernels.tracking.steering import relative_steering
@@ -67,6 +68,24 @@ def shape(sizes: Sizes, state: Pointer, nominal: Pointer) -> Int:
     return status.get()
 
 
+def protect(sizes: Sizes, state: Pointer, directions: Pointer) -> Int:
+    """Set the nulls that the weight chip's rounding is kept out of: unit vectors, or zero for none."""
+    if not sizes.nulls:
+        return Int.of(Status.OK)
+    record, given = _open(sizes, state), directions.array(DIRECTION, 3, sizes.nulls)
+    status = Variable(Int.of(Status.OK))
+    for null in loop(sizes.nulls):
+        x, y, z = (given[axis, null] for axis in range(3))
+        squared = x * x + y * y + z * z
+        with when(~((squared <= 0) | (abs(squared - 1) < 0.05) & (z > -0.01))):
+            status.set(Int.of(Status.BAD_VALUE))
+    with when(status.get().equals(Status.OK)):
+        for null in loop(sizes.nulls):
+            for axis in range(3):
+                record.null_directions[axis, null] = given[axis, null]
+    return status.get()
+
+
 def _excite(state: Record, sizes: Sizes) -> Int:
     """Make the next excitation and return its frame."""
     count: Int = state.excitations[()]
@@ -105,6 +124,15 @@ def codes(sizes: Sizes, state: Pointer, codes: Pointer) -> Int:
     for block in blocks(sizes.elements):
         for row in range(2):
             out[row, block] = record.codes[row, block]
+    return Int.of(Status.OK)
+
+
+def frames(sizes: Sizes, state: Pointer, frames: Pointer) -> Int:
+    """Give the SPI writes that set each ADAR1000 to the last codes: 13 a chip, of 3 bytes each."""
+    if not (sizes.chip and sizes.chips_wired):
+        return Int.of(Status.NO_CHIP)
+    out = frames.array(None, sizes.chips_wired, WRITES, WRITE_BYTES, integer="uint8")
+    write_frames(_open(sizes, state), sizes.chip, sizes.chips_wired, out)
     return Int.of(Status.OK)
 
 
@@ -175,5 +203,5 @@ def epoch(sizes: Sizes, state: Pointer) -> Int:
 
 
 CALLS: dict[str, Callable[..., Int]] = {
-    call.__name__: call for call in (point, shape, currents, codes, update, epoch)
+    call.__name__: call for call in (point, shape, protect, currents, codes, frames, update, epoch)
 }

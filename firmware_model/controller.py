@@ -15,6 +15,7 @@ from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 
 _STATUSES = tuple(Status)  # indexing is several times quicker than calling the enumeration
@@ -60,7 +61,7 @@ class Controller:
     @cached_property
     def addresses(self) -> dict[str, int]:
         """The calls that a flight makes, as C functions."""
-        names = ("point", "shape", "currents", "update", *["codes"] * self.has_codes)
+        names = ("point", "shape", "currents", "update", *["codes", "protect"] * self.has_codes)
         return {name: self.kernels[name].callback().address for name in names}
 
     def _planar(self, name: str, values: ArrayLike, count: int, coding: conversion.Coding) -> NDArray[Any]:
@@ -84,6 +85,15 @@ class Controller:
         if self._call("shape")(self.state, raw):
             raise InputError("nominal weights must be finite and smaller than 3.9")
 
+    def protect(self, directions: ArrayLike) -> None:
+        """Keep a chip's rounding out of the design's nulls: unit vectors (M, 3), or zero for none."""
+        vectors = np.asarray(directions, float)
+        raw = self.format.encode(DIRECTION, np.ascontiguousarray(vectors.T))
+        if vectors.shape != (self.design.nulls, 3) or self._call("protect")(self.state, raw.ravel()):
+            raise InputError(
+                f"the design's {self.design.nulls} nulls each need a unit vector with z >= 0, or zeros"
+            )
+
     def currents(self) -> tuple[Phasors, Reals]:
         """The currents (P,), and the unit vectors (Q, 3) along which to measure what they radiate."""
         currents, probes = np.empty(self.sizes.elements, complex), np.empty((self.sizes.sensors, 3))
@@ -99,6 +109,13 @@ class Controller:
         if self._call("codes")(self.state, codes):
             raise InputError("there are no codes: beamformer.weights names no weight chip")
         return codes
+
+    def frames(self) -> NDArray[np.uint8]:
+        """The SPI writes that set each ADAR1000 to the last codes, (chips, 13, 3) bytes."""
+        frames = np.empty((self.sizes.chips_wired, WRITES, WRITE_BYTES), np.uint8)
+        if self._call("frames")(self.state, frames):
+            raise InputError("there are no frames: they need an adar1000 with beamformer.weights.gain_file")
+        return frames
 
     def update(self, measurements: ArrayLike) -> Status:
         """Learn from the field at each probe (Q,), with the ideal beam's peak as 1. NaN is missing."""

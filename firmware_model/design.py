@@ -80,10 +80,12 @@ class Design:
     delay_updates: int = 0
     crest_db: float = 0.0  # how far above its mean power the carrier drives the amplifiers; 0 for a tone
     optimised: bool = False  # the network was trained with no drive above the taper's strongest
+    nulls: int = 0  # how many directions `protect` takes
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db")
         _require_within(self, "sensors", 0, 256, whole=True)
+        _require_within(self, "nulls", 0, 32, whole=True)
         _require_within(self, "delay_updates", 0, 64, whole=True)
         if np.shape(self.positions_wavelengths) != (len(self.nominal), 3):
             count = len(self.nominal)

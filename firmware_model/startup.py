@@ -8,7 +8,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Design, Network, Settings, drive_limit
 from edgebf.firmware_model.state import Mode, state_layout
-from edgebf.firmware_model.weight_chips import chip_error_power, chip_values
+from edgebf.firmware_model.weight_chips import chip_error_power, chip_sizes, chip_values
 from edgebf.kernels.formats import FORMATS, Signal
 from edgebf.kernels.layout import Buffer, allocate
 from edgebf.kernels.tracking.sizes import CENTRE, PATTERN_NODES, WEIGHT, Sizes
@@ -53,8 +53,8 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         pattern=("isotropic", "common", "individual")[min(patterns, 2)],
         position=Signal.covering("position", max(np.abs(design.positions_wavelengths).max(), 15), long=True),
         delay=design.delay_updates,
-        chip=settings.weights,
         watch=watch,
+        **chip_sizes(design, settings.weights),
     )
 
 

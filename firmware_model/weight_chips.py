@@ -1,25 +1,139 @@
-"""Weight hardware as the kernels see it, and how much error its steps leave."""
+"""A weight chip's tables for the kernels, its nearest states for the desk, and the error of its steps."""
 
 import math
+from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from edgebf.base.arrays import Reals
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.ranges import check_count, check_range
+from edgebf.firmware_model.chip_diffusion import diffusion_values, sidelobe_modes
+from edgebf.firmware_model.chip_wiring import wiring_values
 from edgebf.firmware_model.design import Design
-from edgebf.kernels.tracking.chip import WeightHardware
-from edgebf.kernels.tracking.sizes import Sizes
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.flow import loop
+from edgebf.kernels.formats import FORMATS
+from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.layout import Layout, allocate
+from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.tracking.chip import MOST_TABLE_BITS, WeightHardware
+from edgebf.kernels.tracking.chip_states import CELL_BITS, DB_AN_OCTAVE, add_state_tables, nearest_state
+from edgebf.kernels.tracking.sizes import CURRENT, SHARE, Sizes
+
+_LEAST_RANGE_DB = 3.0  # that the attenuator's look-up table spans
+
+
+def check_chip(chip: WeightHardware) -> None:
+    """Refuse a chip that the kernels cannot drive."""
+    if chip.kind not in ("polar", "iq", "adar1000"):
+        raise InputError(f"weights.kind: {chip.kind!r} is not polar, iq or adar1000")
+    if chip.rounding not in ("together", "nearest"):
+        raise InputError(f"weights.rounding: {chip.rounding!r} is not together or nearest")
+    measured = chip.states is not None
+    check_count("weights.phase_bits", chip.phase_bits, 1, MOST_TABLE_BITS if measured else 15)
+    check_count("weights.attenuator_bits", chip.attenuator_bits, 0, MOST_TABLE_BITS if measured else 10)
+    check_count("weights.iq_bits", chip.iq_bits, 2, 16)
+    check_range("weights.attenuator_step_db", chip.attenuator_step_db, 0.01, 6)
+    if measured:
+        states, shape = np.array(chip.states), (chip.attenuations, chip.phases)
+        if chip.kind == "iq" or states.shape != shape or not (np.isfinite(states).all() and states.all()):
+            raise InputError(
+                f"weights.states: needs a polar chip and {shape[0]} x {shape[1]} gains, finite and not zero"
+            )
+
+
+def _state_tables(chip: WeightHardware, full_scale: float) -> dict[str, object]:
+    """What `chip_states.add_state_tables` lays out. The strongest state is the full scale."""
+    if chip.states is None:
+        return {}
+    states = np.array(chip.states)
+    states /= np.abs(states).max()
+    # The attenuator times the phase shifter that fits the states best. Codes are looked up in that.
+    shifter = np.linalg.svd(states, full_matrices=False)[2][0]
+    shifter *= np.exp(1j * np.angle(states[0] @ shifter.conj())) * math.sqrt(chip.phases)
+    attenuator = states @ shifter.conj() / chip.phases
+    attenuator_db, shifter_db = (-20 * np.log10(np.abs(part)) for part in (attenuator, shifter))
+    losses, angles = (np.arange(codes << CELL_BITS) for codes in states.shape)
+    cell_db = max(attenuator_db.max(), _LEAST_RANGE_DB) / losses[-1]
+    turns = np.exp(2j * np.pi * angles / len(angles))
+    return {
+        "cells_an_octave": DB_AN_OCTAVE / cell_db,
+        "attenuator_for_loss": np.abs(losses[:, None] * cell_db - attenuator_db).argmin(axis=1),
+        "phase_for_angle": np.abs(np.angle(turns[:, None] * shifter.conj())).argmin(axis=1),
+        "attenuator_turn": np.rint(np.angle(attenuator) / (2 * np.pi) * len(angles)),
+        "shifter_loss": np.rint(shifter_db / cell_db),
+        "state_gains": full_scale * states.ravel(),
+        "attenuator_gains": full_scale * attenuator,
+        "shifter_gains": shifter,
+    }
+
+
+def chip_sizes(design: Design, chip: WeightHardware | None) -> dict[str, Any]:
+    """The fields of `Sizes` that describe the chip."""
+    if chip is None:
+        return {}
+    check_chip(chip)
+    return {
+        "chip": chip,
+        "sidelobe_modes": len(sidelobe_modes(design, chip).weights),
+        "nulls": design.nulls if chip.rounding == "together" else 0,
+        "chips_wired": chip.chips_wired(len(design.nominal)),
+    }
 
 
 def chip_values(design: Design, sizes: Sizes, full_scale: float) -> dict[str, object]:
     """The starting values of the chip's own fields in the state."""
-    return {}
+    if (chip := sizes.chip) is None:
+        return {}
+    return (
+        diffusion_values(design, chip) | _state_tables(chip, full_scale) | wiring_values(chip, sizes.elements)
+    )
+
+
+@cache
+def _desk_layout(chip: WeightHardware) -> Layout:
+    layout = Layout(FORMATS["float64"])
+    layout.add("drive_limit", SHARE)
+    add_state_tables(layout, chip)
+    return layout
+
+
+def _round_each(chip: WeightHardware, tables: Pointer, currents: Pointer, codes: Pointer, count: Int) -> None:
+    """Replace each of `count` interleaved currents with the nearest state, and give its two codes."""
+    record, parts = Record(_desk_layout(chip), tables), currents.array(CURRENT, 1, 2)
+    pairs = codes.array(None, 1, 2, integer="uint16")
+    for k in loop(count):
+        given, pairs[k, 0], pairs[k, 1] = nearest_state(record, chip, Complex(parts[k, 0], parts[k, 1]))
+        parts[k, 0], parts[k, 1] = given.re, given.im
+
+
+def nearest_currents(
+    chip: WeightHardware, currents: ArrayLike, full_scale: float
+) -> tuple[Phasors, NDArray[np.uint16]]:
+    """What the chip gives for currents (..., P) that are each rounded alone, and the codes (..., 2, P)."""
+    check_chip(chip)
+    check_range("full_scale", full_scale, 1e-3, CURRENT.limit)
+    given = np.array(currents, complex, order="C", ndmin=1)
+    if not np.isfinite(given).all():
+        raise InputError("the currents must be finite")
+    layout, codes = _desk_layout(chip), np.empty((*given.shape, 2), np.uint16)
+    tables, values = allocate(layout.nbytes), {"drive_limit": full_scale, **_state_tables(chip, full_scale)}
+    for name, field in layout.fields.items():
+        field.write(tables, np.asarray(values[name]))
+    run = Kernel(_round_each, chip, layout.format).function()
+    run(tables, given.ravel().view(float), codes.ravel(), given.size)
+    return given, np.swapaxes(codes, -1, -2)
 
 
 def chip_error_power(chip: WeightHardware | None, amplitudes: Reals, full_scale: float) -> float:
-    """The squared rounding error, summed over the elements. Feedback cannot remove it, so it is noise."""
+    """The squared error of nearest codes, summed over the elements."""
     if chip is None:
         return 0.0
     if chip.kind == "iq":
         return len(amplitudes) * (full_scale / ((1 << chip.iq_bits - 1) - 1)) ** 2 / 6
-    radians, nepers = 2 * math.pi / 2**chip.phase_bits, chip.attenuator_step_db * math.log(10) / 20
+    radians, nepers = 2 * math.pi / chip.phases, chip.attenuator_step_db * math.log(10) / 20
     return float(np.sum(amplitudes**2) * (radians**2 + nepers**2) / 12)

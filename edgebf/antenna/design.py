@@ -19,4 +19,5 @@ def build_design(scenario: Scenario, array: Array) -> Design:
         delay_updates=feedback.delay_updates,
         crest_db=crest_db(scenario),
         optimised=scenario.beam.optimise,
+        nulls=len(scenario.beam.nulls),
     )

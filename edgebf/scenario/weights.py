@@ -1,11 +1,15 @@
 """The scenario's section on the weight chip."""
 
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, Self
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, model_validator
 
-from edgebf.kernels.tracking.chip import WeightHardware
-from edgebf.scenario.base import Section
+from edgebf.kernels.tracking.chip import MOST_TABLE_BITS, WeightHardware, Wiring
+from edgebf.scenario.base import FilePath, Section, refuse_unused
+
+_FILES = ("states_file", "gain_file", "channels_file")
 
 
 class WeightsSpec(Section):
@@ -18,7 +22,46 @@ class WeightsSpec(Section):
         WeightHardware.attenuator_step_db, ge=0.01, le=6, description="For polar."
     )
     iq_bits: int = Field(WeightHardware.iq_bits, ge=2, le=16, description="For iq, with the sign.")
+    rounding: Literal["together", "nearest"] = Field(
+        WeightHardware.rounding, description="Keep rounding off sidelobes and nulls, or round each alone."
+    )
+    states_file: FilePath | None = Field(None, description="CSV of each state's measured gain and phase.")
+    gain_file: FilePath | None = Field(
+        None, description="For adar1000 register frames: CSV of the gain at each register value."
+    )
+    channels_file: FilePath | None = Field(
+        None, description="For adar1000 register frames: CSV of each element's chip and channel."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.kind == "iq":
+            refuse_unused(self, ("states_file",), 'needs kind "polar" or "adar1000"')
+        if self.kind != "adar1000":
+            refuse_unused(self, ("gain_file", "channels_file"), 'needs kind "adar1000"')
+        if self.gain_file is None:
+            refuse_unused(self, ("channels_file",), "needs gain_file")
+        if (
+            self.states_file
+            and self.kind == "polar"
+            and max(self.phase_bits, self.attenuator_bits) > MOST_TABLE_BITS
+        ):
+            raise ValueError(f"states_file is for codes of at most {MOST_TABLE_BITS} bits")
+        return self
 
     def hardware(self) -> WeightHardware:
-        """This chip as the controller takes it."""
-        return WeightHardware(**dict(self))
+        """This chip as the controller takes it, with its files read."""
+        chip = WeightHardware(**{key: value for key, value in self if key not in _FILES})
+        if not (self.states_file or self.gain_file):
+            return chip
+        from edgebf.scenario.chip_tables import read_channels, read_gain_registers, read_states
+
+        wiring = None
+        if self.gain_file:
+            registers, gains = read_gain_registers(self.gain_file, chip)
+            channels = read_channels(self.channels_file) if self.channels_file else ()
+            wiring = Wiring(*(tuple(numbers.tolist()) for numbers in (registers, *channels)))
+            states = np.outer(gains, np.exp(2j * np.pi * np.arange(chip.phases) / chip.phases))
+        if self.states_file:  # measured through the gain registers, so it includes their gains
+            states = read_states(self.states_file, chip)
+        return replace(chip, states=tuple(map(tuple, states)), wiring=wiring)

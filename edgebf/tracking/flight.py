@@ -31,7 +31,7 @@ class Flyable(Protocol):
 
     @property
     def addresses(self) -> dict[str, int]:
-        """Where `point`, `shape`, `currents`, `update` and, with a weight chip, `codes` are."""
+        """Where `point`, `shape`, `currents`, `update` and, with a weight chip, `codes` and `protect` are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +78,15 @@ class Flight:
         boresights: ArrayLike,
         nominal: ArrayLike | None = None,
         keep: ArrayLike = True,
+        nulls: ArrayLike | None = None,
     ) -> Flown:
         """Run one update at each time (K,) and boresight (K, 3), and return those that `keep` (K,) marks.
 
         `nominal` is the weights before steering, (1, P) or (K, P); None leaves the controller's as they are.
+        `nulls` (K, M, 3) are the directions that a weight chip's rounding is kept out of; zero is none.
         A pass may be flown in any number of calls, with the same result.
         """
-        return self._fly(self._pass, np.asarray(seconds, float), boresights, nominal, keep)
+        return self._fly(self._pass, np.asarray(seconds, float), boresights, nominal, keep, nulls)
 
     def _fly(
         self,
@@ -93,6 +95,7 @@ class Flight:
         boresights: ArrayLike,
         nominal: ArrayLike | None,
         keep: ArrayLike,
+        nulls: ArrayLike | None = None,
     ) -> Flown:
         plant, steps, sensors = self.plant, len(seconds), self.controller.design.sensors
         elements = plant.array.elements
@@ -103,6 +106,7 @@ class Flight:
                 f"{steps} updates of {elements} elements cannot take boresights of shape {directions.shape} "
                 f"and nominal weights of shape {weights.shape}"
             )
+        dark = _raw_nulls(self.controller, nulls, steps)
         marks = np.broadcast_to(np.asarray(keep, bool), steps)
         places, count = np.where(marks, np.cumsum(marks) - 1, -1), int(marks.sum())
         has_codes = self.controller.has_codes
@@ -118,6 +122,7 @@ class Flight:
                 np.require(seconds[part], float, ["C", "W"]),
                 np.require(directions[part], float, ["C", "W"]),
                 np.require(weights[part], complex, ["C", "W"]),
+                dark[part],
                 places[part],
             )
             disturbance = receiver.disturbance(orders[0], sensors)
@@ -127,12 +132,27 @@ class Flight:
         return Flown(currents, radiated, codes if has_codes else None, measurements)
 
 
+def _raw_nulls(controller: Flyable, nulls: ArrayLike | None, steps: int) -> NDArray[Any]:
+    """A row for each call of `protect`, in the controller's own numbers; none if it has no chip."""
+    if nulls is None or not (controller.has_codes and controller.design.nulls):
+        return np.empty((0, 0), controller.dtype)
+    if np.shape(nulls) != (steps, controller.design.nulls, 3):
+        raise InputError(
+            f"{steps} updates of {controller.design.nulls} nulls cannot take shape {np.shape(nulls)}"
+        )
+    raw = np.swapaxes(nulls, 1, 2).reshape(steps, -1) / controller.lsb["direction"]
+    if controller.dtype.kind == "i":
+        raw = np.rint(raw).clip(-controller.largest, controller.largest)
+    return np.ascontiguousarray(raw, controller.dtype)
+
+
 def _port(controller: Flyable, elements: int, sensors: int) -> loop.Port:
     dtype, addresses = np.dtype(controller.dtype), controller.addresses
     direction, current, measurement = codings(controller.lsb, dtype, controller.largest)
     return loop.Port(
         point=addresses["point"],
         shape=addresses["shape"],
+        protect=addresses.get("protect", 0),
         currents=addresses["currents"],
         codes=addresses.get("codes", 0),
         update=addresses["update"],

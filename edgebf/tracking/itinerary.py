@@ -31,6 +31,7 @@ class Leg:
     seconds: Reals
     boresight: Reals  # where the controller believes the satellite is
     nominal: Phasors  # (1 or updates, P)
+    nulls: Reals  # (updates, M, 3): where a chip's rounding must not fall; M is 0 without a chip
     scored: NDArray[np.bool_]
     rows: NDArray[np.intp]  # where the scored updates stand among the pass's steps
 
@@ -88,7 +89,10 @@ class Itinerary:
             scored = self.seconds[rows] == seconds
             nominal = self._shaper.weights(seconds, boresight)
             share_done = first / self._ticks, end / self._ticks
-            yield Leg(share_done, seconds, boresight, nominal, scored, rows[scored])
+            nulls = np.empty((len(seconds), 0, 3))
+            if self.scenario.beamformer.weights and self.scenario.beam.nulls:
+                nulls = self._shaper.believed(seconds, boresight)
+            yield Leg(share_done, seconds, boresight, nominal, nulls, scored, rows[scored])
 
     def truth(self, leg: Leg) -> Truth:
         """The line of sight at a leg's scored steps, and what they are scored against."""

@@ -27,6 +27,7 @@ class Port(NamedTuple):
 
     point: int
     shape: int
+    protect: int
     currents: int
     codes: int
     update: int
@@ -90,15 +91,15 @@ def run(
     disturbance: Disturbance,
     work: Work,
     updates_before: int,
-    orders: tuple[Reals, Reals, Phasors, NDArray[np.int64]],
+    orders: tuple[Reals, Reals, Phasors, NDArray[Any], NDArray[np.int64]],
     kept: tuple[Phasors, Phasors, NDArray[np.uint16], Phasors],
 ) -> None:
-    """Fly one update for each row of the orders: time, boresight, nominal weights and where to keep it.
+    """Fly one update for each row of the orders: time, boresight, weights, raw nulls and where to keep it.
 
-    Rows of nominal weights may run out early, and the last then stands. A negative place keeps nothing.
+    Rows of weights or nulls may run out early, and the last then stands. A negative place keeps nothing.
     """
     transmitter, coupling, sensors = plant
-    seconds, boresights, nominal, places = orders
+    seconds, boresights, nominal, nulls, places = orders
     kept_currents, kept_radiated, kept_codes, kept_measurements = kept
     state, inbox, outbox, probes = port.state, port.inbox, port.outbox, port.probes
     currents, radiated, directions, fields, for_radiate, for_probe, pipeline = work
@@ -109,6 +110,8 @@ def run(
         if k < len(nominal):
             pack(nominal[k], port.current, inbox)
             _call(port.shape, (state, inbox))
+        if k < len(nulls):
+            _call(port.protect, (state, nulls[k]))
         _call(port.currents, (state, outbox, probes))
 
         place = places[k]

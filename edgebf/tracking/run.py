@@ -34,8 +34,8 @@ class OpenLoop:
         """What is radiated at a leg's scored steps, whose steered nominal weights are given."""
         seconds = leg.seconds[leg.scored]
         if self._through_chip is not None:
-            flown = self._through_chip.fly(seconds, leg.boresight[leg.scored], leg.at_scored(leg.nominal))
-            steered = flown.currents
+            orders = seconds, leg.boresight[leg.scored], leg.at_scored(leg.nominal)
+            steered = self._through_chip.fly(*orders, nulls=leg.nulls[leg.scored]).currents
         return self.plant.emit(steered, seconds)
 
 
@@ -63,4 +63,4 @@ class Run:
 
     def fly(self, leg: Leg) -> Flown:
         """Run a leg's updates, and return its scored steps."""
-        return self._flight.fly(leg.seconds, leg.boresight, leg.nominal, leg.scored)
+        return self._flight.fly(leg.seconds, leg.boresight, leg.nominal, leg.scored, leg.nulls)

@@ -24,11 +24,16 @@ def status(sizes: Sizes, state: Pointer, report: Pointer) -> None:
 
 def _calls(controller: Controller) -> tuple[Call, ...]:
     elements, sensors = controller.sizes.elements, controller.sizes.sensors
+    nulls, chips = controller.design.nulls, controller.sizes.chips_wired
     stepped = controller.has_codes
     missing = f"INT{8 * controller.dtype.itemsize}_MIN" if controller.format.fixed else "NaN"
     arguments = {
         "point": [Array("direction", "x, y and z", DIRECTION, 3)],
         "shape": [Array("nominal", f"one an element; {_PLANAR}", CURRENT, 2 * elements)],
+        "protect": [Array("directions", "every x, then every y, then every z", DIRECTION, 3 * nulls)],
+        "frames": [
+            Array("frames", "39 bytes a chip", None, 39 * chips, True, integer="uint8", stepped=stepped)
+        ],
         "currents": [
             Array(
                 "currents",

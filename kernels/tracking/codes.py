@@ -1,76 +1,150 @@
-"""Weight chips: the nearest codes to a current, and the current that they really give."""
+"""Choosing all elements' codes together, so that rounding falls away from high sidelobes and nulls.
 
-import cmath
-import math
+This is error diffusion. The elements are rounded in batches, strongest first. Each sidelobe that is
+protected has two *modes*, the cosine and sine parts of its steering vector. Before a batch is rounded,
+it is shifted to cancel its share of the error that earlier batches left in the modes:
+
+    shift = gains[batch] @ sums;   error = nearest(wanted + shift) - wanted;   sums += modes[batch]' @ error
+
+The last and weakest batch also cancels the error towards each null. Errors and shifts are taken before
+steering, so that `modes` and `gains` are the same for every boresight.
+"""
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import blocks
+from edgebf.kernels.flow import MOST_LANES, blocks, loop, when
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import divide, exp2_negative, from_int, log2, phasor
-from edgebf.kernels.lanes import Int
+from edgebf.kernels.functions import divide
+from edgebf.kernels.gather import gather, scatter
 from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Record
-from edgebf.kernels.real import Real
+from edgebf.kernels.memory import Record, scratch
+from edgebf.kernels.sums import ComplexSum, Sum
+from edgebf.kernels.trace import current
 from edgebf.kernels.tracking.chip import WeightHardware
-from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, SHARE, STEERING, Sizes
+from edgebf.kernels.tracking.chip_frames import add_wiring_tables
+from edgebf.kernels.tracking.chip_states import add_state_tables, nearest_state
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, STEERING, Sizes
+from edgebf.kernels.tracking.steering import relative_steering
 
-_OCTAVES = Signal("", 256.0, long=True)
-_DB_AN_OCTAVE = 10 * math.log10(2)  # of power
-
-
-def _turned(current: Complex, turns: float) -> Complex:
-    by = cmath.exp(2j * math.pi * turns)
-    re, im = current.re * by.real - current.im * by.imag, current.re * by.imag + current.im * by.real
-    return Complex(re, im).fit(GRADIENT)
-
-
-def _phase_code(current: Complex, bits: int) -> Int:
-    """The nearest of 2**bits phases, a bit at a time: turn back by each step unless that passes zero."""
-    rest = _turned(current.fit(GRADIENT), 0.5 ** (bits + 1))
-    taken = rest.im < 0
-    rest, code = (-rest).where(taken, rest), taken.to_int()
-    for bit in range(2, bits + 1):
-        trial = _turned(rest, -(0.5**bit))
-        taken = trial.im >= 0
-        rest, code = trial.where(taken, rest), 2 * code + taken.to_int()
-    return code
+_ERROR_SUM = Signal("rounding sum", 8.0)
+_ENERGY = Signal("null energy", 128.0, long=True)
+_LEAST_ENERGY = 0.05  # keeps the shift small where the elements radiate next to nothing towards a null
+_NULL_SWEEPS = 4  # over several nulls, since cancelling one disturbs the others
 
 
-def _polar(chip: WeightHardware, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
-    deepest, octaves_a_step = (1 << chip.attenuator_bits) - 1, chip.attenuator_step_db / _DB_AN_OCTAVE
-    octaves = 2 * log2(full_scale, _OCTAVES) - log2(current.fit(GRADIENT).power(), _OCTAVES)
-    attenuation = (octaves * (1 / octaves_a_step)).split()[0].max(0).min(deepest)
-    phase = _phase_code(current, chip.phase_bits)
-    amplitude = full_scale * exp2_negative(from_int(attenuation, deepest) * (octaves_a_step / 2), SHARE)
-    turns = from_int(phase, 1 << chip.phase_bits) * 0.5**chip.phase_bits
-    return phasor(turns, STEERING) * amplitude, phase, attenuation
-
-
-def _cartesian(chip: WeightHardware, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
-    middle = 1 << chip.iq_bits - 1
-    top = middle - 1
-    i, q = (
-        (divide(part.fit(GRADIENT), full_scale, SHARE) * top).split()[0].max(-top).min(top)
-        for part in (current.re, current.im)
-    )
-    step = full_scale * (1 / top)
-    return Complex(from_int(i, top) * step, from_int(q, top) * step), i + middle, q + middle
+def batch_shape(elements: int) -> tuple[int, int]:
+    """How many batches there are, and the size of each: a power of two that leaves at least eight."""
+    size = min(1 << max(elements.bit_length() - 4, 0), MOST_LANES)
+    return -(-elements // size), size
 
 
 def add_chip_fields(layout: Layout, sizes: Sizes) -> None:
     """Append what the chip's kernels keep in the state."""
-    if sizes.chip:
-        layout.add("codes", None, 2, sizes.elements)
+    if not sizes.chip:
+        return
+    layout.add("codes", None, 2, sizes.elements)
+    if sizes.nulls:
+        layout.add("rounding_errors", CURRENT, sizes.elements, complex=True)
+        layout.add("null_directions", DIRECTION, 3, sizes.nulls)  # a zero vector is no null
+        layout.add("null_row", STEERING, sizes.elements, complex=True)
+    batches, size = batch_shape(sizes.elements)
+    if sizes.sidelobe_modes or sizes.nulls:
+        layout.add("rounding_order", None, batches, size)  # spare places, in the first batch, hold P
+    if sizes.sidelobe_modes:
+        layout.add("sidelobe_modes", STEERING, batches, size, sizes.sidelobe_modes)
+        layout.add("diffusion_gains", STEERING, batches, sizes.sidelobe_modes, size)
+    add_state_tables(layout, sizes.chip)
+    if sizes.chips_wired:
+        add_wiring_tables(layout, sizes.chip, sizes.chips_wired)
 
 
 def choose_codes(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
-    """Store the codes for the stored currents, and replace those with what the chip really gives.
-
-    The codes are phase and attenuation, or I and Q in offset binary.
-    """
-    nearest = _cartesian if chip.kind == "iq" else _polar
+    """Store the codes for the stored currents, and replace those with what the chip really gives."""
+    if sizes.sidelobe_modes or sizes.nulls:
+        _diffuse(state, sizes, chip)
+        return
     for block in blocks(sizes.elements):
-        given, state.codes[0, block], state.codes[1, block] = nearest(
-            chip, state.currents[block], state.drive_limit[()]
+        given, state.codes[0, block], state.codes[1, block] = nearest_state(
+            state, chip, state.currents[block]
         )
-        state.currents[block] = block.trim(given.fit(CURRENT))
+        state.currents[block] = block.trim(given)
+
+
+def _work_layout(sizes: Sizes) -> Layout:
+    layout, size = Layout(current().format), batch_shape(sizes.elements)[1]
+    layout.add("shift", CURRENT, size, complex=True)
+    layout.add("errors", CURRENT, size, complex=True)
+    if sizes.sidelobe_modes:
+        layout.add("sums", _ERROR_SUM, sizes.sidelobe_modes, complex=True)
+    if sizes.nulls:
+        layout.add("towards_null", STEERING, sizes.nulls, size, complex=True)
+        layout.add("in_null", _ERROR_SUM, sizes.nulls, complex=True)
+    return layout
+
+
+def _diffuse(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
+    (batches, size), modes = batch_shape(sizes.elements), sizes.sidelobe_modes
+    work = scratch(_work_layout(sizes), opaque=True)
+    for block in blocks(modes):
+        work.sums[block] = 0j
+    for batch in loop(batches):
+        for block in blocks(size):
+            work.shift[block] = 0j
+            if modes:
+                shift = ComplexSum(modes)
+                for mode in loop(modes):
+                    shift.add(work.sums[mode] * state.diffusion_gains[batch, mode, block])
+                work.shift[block] = shift.partial()
+        if sizes.nulls:
+            with when(batch.equals(batches - 1)):
+                _cancel_in_nulls(state, sizes, work)
+
+        for block in blocks(size):
+            elements = state.rounding_order[batch, block]
+            wanted, steering = gather(state.currents, elements), gather(state.steer, elements)
+            given, *codes = nearest_state(state, chip, (wanted + work.shift[block] * steering).fit(CURRENT))
+            work.errors[block] = error = ((given - wanted).fit(CURRENT) * steering.conj()).fit(CURRENT)
+            scatter(state.currents, elements, given)
+            for row, code in enumerate(codes):
+                scatter(state.codes, elements, code, row)
+            if sizes.nulls:
+                scatter(state.rounding_errors, elements, error)
+
+        for block in blocks(modes):
+            added = ComplexSum(size)
+            for place in loop(size):
+                added.add(work.errors[place] * state.sidelobe_modes[batch, place, block])
+            work.sums[block] += added.partial()
+    if sizes.elements % size:  # the spare places wrote to the rows' padding, which must stay zero
+        state.currents[sizes.elements] = 0j
+        state.codes[0, sizes.elements] = state.codes[1, sizes.elements] = 0
+
+
+def _cancel_in_nulls(state: Record, sizes: Sizes, work: Record) -> None:
+    """Change the last batch's shift by the least that cancels all the error towards each null in turn."""
+    batches, size = batch_shape(sizes.elements)
+    boresight = [state.boresight[axis] for axis in range(3)]
+    for block in blocks(size):
+        zero = work.shift[block] * 0.0
+        scatter(state.rounding_errors, state.rounding_order[batches - 1, block], zero)
+    for null in loop(sizes.nulls):
+        x, y, z = direction = [state.null_directions[axis, null] for axis in range(3)]
+        used, steering = x * x + y * y + z * z > 0.5, relative_steering(state, sizes, direction, boresight)
+        field = ComplexSum(sizes.elements)
+        for block in blocks(sizes.elements):
+            state.null_row[block] = row = steering(block).where(used, 0j).fit(STEERING)
+            field.add(row * state.rounding_errors[block])
+        work.in_null[null] = field.total()
+        for block in blocks(size):
+            work.towards_null[null, block] = gather(state.null_row, state.rounding_order[batches - 1, block])
+
+    for _ in loop(_NULL_SWEEPS if sizes.nulls > 1 else 1):
+        for null in loop(sizes.nulls):
+            field, energy = ComplexSum(size), Sum(size)
+            for block in blocks(size):
+                field.add(work.towards_null[null, block] * work.shift[block])
+                energy.add(work.towards_null[null, block].power())
+            left = (field.total() + work.in_null[null]).fit(_ERROR_SUM)
+            strength = (energy.total() + _LEAST_ENERGY).fit(_ENERGY)
+            step = Complex(divide(left.re, strength, CURRENT), divide(left.im, strength, CURRENT))
+            for block in blocks(size):
+                work.shift[block] -= work.towards_null[null, block].conj() * step

@@ -38,8 +38,11 @@ class Sizes:
     pattern: Literal["isotropic", "common", "individual"]
     position: Signal
     delay: int
-    chip: WeightHardware | None
     watch: bool  # count saturations and peaks
+    chip: WeightHardware | None = None
+    sidelobe_modes: int = 0  # that the chip's rounding is kept out of
+    nulls: int = 0  # that it is kept out of too
+    chips_wired: int = 0  # that get register frames
 
     @property
     def frames(self) -> int:

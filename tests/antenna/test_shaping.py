@@ -6,9 +6,10 @@ from sgp4.io import fix_checksum
 from skyfield.api import EarthSatellite, load, wgs84
 
 from edgebf.antenna import Array, build_array, scenario_taper, taper
-from edgebf.antenna.nulling import Nuller, find_sidelobes
+from edgebf.antenna.nulling import Nuller
 from edgebf.antenna.shaping import Shaper, mask_limit_db
 from edgebf.base.errors import InputError
+from edgebf.firmware_model.sidelobes import find_sidelobes
 from edgebf.orbit import find_pass
 from edgebf.orbit.earth import clears_earth, east_north_up
 from edgebf.scenario import load_scenario

@@ -184,7 +184,8 @@ def test_the_fused_epoch_is_currents_and_update_on_the_papers_amplifier():
 @pytest.mark.parametrize("name", ["float32", "q31"])
 @pytest.mark.parametrize("kind", ["adar1000", "iq"])
 def test_chips_take_the_nearest_codes(kind, name):
-    controller = pointed(design=replace(DESIGN, sensors=0), format=name, weights=WeightHardware(kind))
+    chip = WeightHardware(kind, rounding="nearest")
+    controller = pointed(design=replace(DESIGN, sensors=0), format=name, weights=chip)
     wanted, limit = DESIGN.nominal / steering(BORESIGHT), drive_limit(DESIGN, Settings())
     if kind == "iq":
         nearest = np.round(np.array([wanted.real, wanted.imag]) / limit * 127)

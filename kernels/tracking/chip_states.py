@@ -1,0 +1,108 @@
+"""The state of a weight chip that is nearest to one current, and the current that it really gives."""
+
+import cmath
+import math
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.functions import divide, exp2_negative, from_int, log2, phasor
+from edgebf.kernels.gather import gather
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.layout import Layout
+from edgebf.kernels.memory import Record
+from edgebf.kernels.real import Real
+from edgebf.kernels.tracking.chip import WeightHardware
+from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, SHARE, STEERING
+
+DB_AN_OCTAVE = 10 * math.log10(2)  # of power
+CELL_BITS = 3  # a measured chip's look-up tables have 2**3 cells for each of its codes
+_OCTAVES = Signal("", 256.0, long=True)
+_CELLS = Signal("cells an octave", 4096.0, long=True)
+
+
+def _turned(current: Complex, turns: float) -> Complex:
+    by = cmath.exp(2j * math.pi * turns)
+    re, im = current.re * by.real - current.im * by.imag, current.re * by.imag + current.im * by.real
+    return Complex(re, im).fit(GRADIENT)
+
+
+def _phase_code(current: Complex, bits: int) -> Int:
+    """The nearest of 2**bits phases, a bit at a time: turn back by each step unless that passes zero."""
+    rest = _turned(current.fit(GRADIENT), 0.5 ** (bits + 1))
+    taken = rest.im < 0
+    rest, code = (-rest).where(taken, rest), taken.to_int()
+    for bit in range(2, bits + 1):
+        trial = _turned(rest, -(0.5**bit))
+        taken = trial.im >= 0
+        rest, code = trial.where(taken, rest), 2 * code + taken.to_int()
+    return code
+
+
+def _octaves_below(current: Complex, full_scale: Real) -> Real:
+    return 2 * log2(full_scale, _OCTAVES) - log2(current.fit(GRADIENT).power(), _OCTAVES)
+
+
+def _polar(chip: WeightHardware, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
+    deepest, octaves_a_step = chip.attenuations - 1, chip.attenuator_step_db / DB_AN_OCTAVE
+    attenuation = (_octaves_below(current, full_scale) * (1 / octaves_a_step)).split()[0].max(0).min(deepest)
+    phase = _phase_code(current, chip.phase_bits)
+    amplitude = full_scale * exp2_negative(from_int(attenuation, deepest) * (octaves_a_step / 2), SHARE)
+    turns = from_int(phase, chip.phases) * 0.5**chip.phase_bits
+    return phasor(turns, STEERING) * amplitude, phase, attenuation
+
+
+def _cartesian(chip: WeightHardware, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
+    middle = 1 << chip.iq_bits - 1
+    top = middle - 1
+    i, q = (
+        (divide(part.fit(GRADIENT), full_scale, SHARE) * top).split()[0].max(-top).min(top)
+        for part in (current.re, current.im)
+    )
+    step = full_scale * (1 / top)
+    return Complex(from_int(i, top) * step, from_int(q, top) * step), i + middle, q + middle
+
+
+def _measured(state: Record, chip: WeightHardware, current: Complex) -> tuple[Complex, Int, Int]:
+    """The attenuator turns the phase and the phase shifter has a loss, so each code is looked up twice."""
+    octaves = _octaves_below(current, state.drive_limit[()]).clip(0, 64).fit(_OCTAVES)
+    loss = (octaves * state.cells_an_octave[()]).split()[0]
+    angle = _phase_code(current, chip.phase_bits + CELL_BITS)
+
+    def phase_beside(attenuation: Int) -> Int:
+        left = angle - gather(state.attenuator_turn, attenuation)
+        code: Int = gather(state.phase_for_angle, left & (chip.phases << CELL_BITS) - 1)
+        return code
+
+    phase = phase_beside(gather(state.attenuator_for_loss, loss))
+    attenuation = gather(state.attenuator_for_loss, loss - gather(state.shifter_loss, phase))
+    phase = phase_beside(attenuation)
+    if chip.table == "full":
+        return gather(state.state_gains, attenuation * chip.phases + phase), phase, attenuation
+    given = gather(state.attenuator_gains, attenuation) * gather(state.shifter_gains, phase)
+    return given, phase, attenuation
+
+
+def add_state_tables(layout: Layout, chip: WeightHardware) -> None:
+    """Append the tables of a chip whose states were measured. Losses and angles are counted in cells."""
+    if chip.table == "none":
+        return
+    layout.add("cells_an_octave", _CELLS)
+    layout.add("attenuator_for_loss", None, chip.attenuations << CELL_BITS)
+    layout.add("phase_for_angle", None, chip.phases << CELL_BITS)
+    layout.add("attenuator_turn", None, chip.attenuations)
+    layout.add("shifter_loss", None, chip.phases)
+    if chip.table == "full":
+        layout.add("state_gains", CURRENT, chip.attenuations * chip.phases, complex=True)
+    else:
+        layout.add("attenuator_gains", CURRENT, chip.attenuations, complex=True)
+        layout.add("shifter_gains", STEERING, chip.phases, complex=True)
+
+
+def nearest_state(state: Record, chip: WeightHardware, current: Complex) -> tuple[Complex, Int, Int]:
+    """What the chip gives, then its codes: phase and attenuation, or I and Q in offset binary."""
+    if chip.table != "none":
+        given, first, second = _measured(state, chip, current)
+    else:
+        nearest = _cartesian if chip.kind == "iq" else _polar
+        given, first, second = nearest(chip, current, state.drive_limit[()])
+    return given.fit(CURRENT), first, second
