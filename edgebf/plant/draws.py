@@ -14,6 +14,7 @@ class Stream(IntEnum):
     THERMAL = 3
     NOISE = 4
     OUTLIERS = 5
+    CHIP_STATES = 20
 
 
 class Stage(IntEnum):

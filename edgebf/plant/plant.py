@@ -14,6 +14,7 @@ from edgebf.carrier import load_carrier
 from edgebf.firmware_model.design import drive_limit
 from edgebf.plant import steps
 from edgebf.plant.amplifiers import Amplifier, model_amplifier
+from edgebf.plant.chip_errors import draw_state_errors
 from edgebf.plant.coupling import Coupling, coupling_by_distance, coupling_by_matrix
 from edgebf.plant.distortion import Expansion, expand
 from edgebf.plant.draws import Stage, Stream, generator
@@ -164,6 +165,7 @@ class Plant:
             thermal,
             time_constant_s,
             fails_at_s,
+            draw_state_errors(self.scenario, self.array, self.seed),
         )
 
     def _build_ports(self) -> Ports | None:

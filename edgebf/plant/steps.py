@@ -8,6 +8,7 @@ import numpy as np
 from edgebf.antenna.sampled import SampledElement, interpolate
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.jit import jit
+from edgebf.plant.chip_errors import StateErrors, state_error
 from edgebf.plant.coupling import Coupling, Matrix
 
 # Sums may be reordered so that they vectorise, but NaN keeps its meaning. Nothing here allocates.
@@ -33,6 +34,7 @@ class Transmitter(NamedTuple):
     thermal: Phasors  # (P,): the logarithm of the change in gain once warm; empty if there is none
     time_constant_s: float
     fails_at_s: Reals  # (P,)
+    states: StateErrors
 
 
 class Sensors(NamedTuple):
@@ -56,8 +58,12 @@ def _phasor(turns: float) -> complex:
 
 @inner
 def _amplify(transmitter: Transmitter, currents: Phasors, seconds: float, out: Phasors) -> None:
-    drive, gain, rho, errors, thermal, time_constant_s, fails_at_s = transmitter
+    drive, gain, rho, errors, thermal, time_constant_s, fails_at_s, states = transmitter
     last = len(gain) - 2.0
+    if len(states.factors):
+        for p in range(len(currents)):
+            out[p] = currents[p] * state_error(states, p, currents[p])
+        currents = out
     for p in range(len(currents)):
         x = drive[p] * currents[p]
         amplitude = math.sqrt(x.real * x.real + x.imag * x.imag)

@@ -32,6 +32,12 @@ class ImpairmentsSpec(Section):
 
     gain_db: float = Field(0.0, ge=0, le=10, description="Standard deviation of each element's gain.")
     phase_deg: float = Field(0.0, ge=0, le=360, description="Standard deviation of each element's phase.")
+    state_gain_db: float = Field(
+        0.0, ge=0, le=3, description="Standard deviation of a gain error for each element and chip state."
+    )
+    state_phase_deg: float = Field(
+        0.0, ge=0, le=30, description="Standard deviation of a phase error for each element and chip state."
+    )
     coupling_db: float | None = Field(None, ge=-300, lt=0, description="Coupling at half a wavelength.")
     coupling_file: FilePath | None = Field(None, description="Touchstone file with one port an element.")
     dead_elements: tuple[ElementName, ...] = Field((), description="Each an index or [row, column], from 0.")

@@ -82,6 +82,12 @@ class Scenario(Section):
                 f"orbit.max_elevation_deg: not above min_elevation_deg, {self.min_elevation_deg:g}"
             )
         check_handover(self.orbit, self.mount, self.handover, self.duration_s)
+        if not self.beamformer.weights and (
+            self.impairments.state_gain_db or self.impairments.state_phase_deg
+        ):
+            raise ValueError(
+                "impairments: state_gain_db and state_phase_deg need a chip in beamformer.weights"
+            )
         if self.mount.on == "satellite":
             if self.orbit.pointing_file:
                 raise ValueError("mount.on: a pointing table does not give a satellite's attitude")
