@@ -2,6 +2,9 @@
 
 import numpy as np
 
+# Each size compiles its own kernels, so sizes come from a list.
+ARRAYS = [("grid", 4), ("grid", 8), ("grid", 8), ("triangular", 4), ("line", 16), ("circle", 16)]
+ARRAYS += [("line", 6), ("grid", 12)]
 FLOOR_DB = -80  # nothing radiates or measures a level below this, so two such levels tie
 
 
@@ -18,8 +21,7 @@ def draw(seed):
     def sometimes(share, keys):
         return keys if random.random() < share else {}
 
-    layout, size = pick(("grid", 4), ("grid", 8), ("grid", 8), ("triangular", 4), ("line", 16), ("circle", 16),
-                        ("line", 6), ("grid", 12))  # fmt: skip
+    layout, size = pick(*ARRAYS)
     planar = layout in ("grid", "triangular")
     elements = size * size if planar else size
     array = {"layout": layout, **({"rows": size, "columns": size} if planar else {"elements": size})}
