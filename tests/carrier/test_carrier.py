@@ -10,6 +10,7 @@ from small_pass import small
 from edgebf.antenna import taper
 from edgebf.antenna.shaping import Shaper
 from edgebf.base.errors import InputError
+from edgebf.calibration import calibrate
 from edgebf.metrics import Aim, Scorer
 from edgebf.metrics.columns import score_emissions
 from edgebf.scenario import load_scenario
@@ -194,3 +195,9 @@ def test_a_sweep_gives_the_most_eirp_that_meets_the_requirements():
 def test_refusals(changes, message):
     with pytest.raises(InputError, match=message):
         small(**changes)
+
+
+def test_calibration_corrects_the_coherent_beam():
+    scenario = small(carrier={"modulation": "ofdm"}, feedback={"sensors": 0})
+    result = track(scenario, network=calibrate(scenario, 4000).network)
+    assert np.median(result.steps["pattern_error_db"]) < -41

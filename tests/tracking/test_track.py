@@ -157,3 +157,9 @@ def test_a_pass_keeps_blas_on_one_thread_and_then_lets_go():
     with threadpool_limits(2):
         track(small(), progress=lambda task, _: seen.update({task: threads()}))
         assert (seen["Flying the pass"], threads()) == (1, 2)
+
+
+def test_an_optimised_beam_is_first_calibrated_and_says_so():
+    result = track(small(beam={"optimise": True}, array={"rows": 3, "columns": 3}, feedback={"sensors": 0}))
+    assert result.summary()["network"].items() >= {"source": "factory", "origin": "simulated"}.items()
+    assert "simulated factory calibration" in result.describe()
