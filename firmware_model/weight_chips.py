@@ -72,6 +72,16 @@ def _state_tables(chip: WeightHardware, full_scale: float) -> dict[str, object]:
     }
 
 
+def _quietest_codes(chip: WeightHardware) -> list[list[int]]:
+    """The two codes of the weakest state, which stand until the first currents."""
+    if chip.kind == "iq":
+        return [[1 << chip.iq_bits - 1]] * 2
+    if chip.states is None:
+        return [[0], [chip.attenuations - 1]]
+    attenuation, phase = divmod(int(np.abs(chip.states).round(12).argmin()), chip.phases)
+    return [[phase], [attenuation]]
+
+
 def chip_sizes(design: Design, chip: WeightHardware | None) -> dict[str, Any]:
     """The fields of `Sizes` that describe the chip."""
     if chip is None:
@@ -89,9 +99,12 @@ def chip_values(design: Design, sizes: Sizes, full_scale: float) -> dict[str, ob
     """The starting values of the chip's own fields in the state."""
     if (chip := sizes.chip) is None:
         return {}
-    return (
-        diffusion_values(design, chip) | _state_tables(chip, full_scale) | wiring_values(chip, sizes.elements)
-    )
+    return {
+        "codes": _quietest_codes(chip),
+        **diffusion_values(design, chip),
+        **_state_tables(chip, full_scale),
+        **wiring_values(chip, sizes.elements),
+    }
 
 
 @cache

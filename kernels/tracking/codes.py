@@ -10,13 +10,18 @@ The last and weakest batch also cancels the error towards each null. Errors and 
 steering, so that `modes` and `gains` are the same for every boresight.
 """
 
+import math
+from collections.abc import Iterator
+from functools import reduce
+
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import MOST_LANES, blocks, loop, when
+from edgebf.kernels.flow import MOST_LANES, Block, blocks, loop, padded, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import divide
 from edgebf.kernels.gather import gather, scatter
+from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Record, scratch
+from edgebf.kernels.memory import Record, View, scratch
 from edgebf.kernels.sums import ComplexSum, Sum
 from edgebf.kernels.trace import current
 from edgebf.kernels.tracking.chip import WeightHardware
@@ -32,8 +37,9 @@ _NULL_SWEEPS = 4  # over several nulls, since cancelling one disturbs the others
 
 
 def batch_shape(elements: int) -> tuple[int, int]:
-    """How many batches there are, and the size of each: a power of two that leaves at least eight."""
-    size = min(1 << max(elements.bit_length() - 4, 0), MOST_LANES)
+    """How many batches there are, and their size: a power of two near a quarter, or less in a large array."""
+    quarter = 1 << max(elements.bit_length() - 3, 0)
+    size = quarter if quarter <= MOST_LANES else min(quarter // 2, 4 * MOST_LANES)
     return -(-elements // size), size
 
 
@@ -81,19 +87,45 @@ def _work_layout(sizes: Sizes) -> Layout:
     return layout
 
 
+def _product(vector: View, matrices: View, index: Int) -> Iterator[tuple[Block, Complex]]:
+    """A complex vector times one of some real matrices, block by block.
+
+    Several blocks, or several shares of one block's terms, are summed at once to hide the adder's delay.
+    """
+    _, terms, width = matrices.field.shape
+    lanes = min(current().lanes, MOST_LANES, padded(width))
+    count = -(-width // lanes)
+    tile = next(tile for tile in (4, 3, 2, 1) if count % tile == 0)
+    shares = math.gcd(terms, 4 // tile)
+    for start in loop(count * lanes, step=tile * lanes):
+        tiled = {
+            Block(start + k * lanes, lanes, width): [ComplexSum(terms) for _ in range(shares)]
+            for k in range(tile)
+        }
+        for first in loop(terms, step=shares):
+            for share in range(shares):
+                factor = vector[first + share]
+                for block, sums in tiled.items():
+                    sums[share].add(factor * matrices[index, first + share, block])
+        for block, sums in tiled.items():
+            yield (
+                block,
+                reduce(lambda a, b: a.each(lambda x, y: x.accumulate(y), b), (s.partial() for s in sums)),
+            )
+
+
 def _diffuse(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
     (batches, size), modes = batch_shape(sizes.elements), sizes.sidelobe_modes
     work = scratch(_work_layout(sizes), opaque=True)
     for block in blocks(modes):
         work.sums[block] = 0j
+    for block in blocks(size):
+        work.shift[block] = 0j
     for batch in loop(batches):
-        for block in blocks(size):
-            work.shift[block] = 0j
-            if modes:
-                shift = ComplexSum(modes)
-                for mode in loop(modes):
-                    shift.add(work.sums[mode] * state.diffusion_gains[batch, mode, block])
-                work.shift[block] = shift.partial()
+        if modes:
+            with when(batch > 0):
+                for block, shift in _product(work.sums, state.diffusion_gains, batch):
+                    work.shift[block] = shift
         if sizes.nulls:
             with when(batch.equals(batches - 1)):
                 _cancel_in_nulls(state, sizes, work)
@@ -109,11 +141,10 @@ def _diffuse(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
             if sizes.nulls:
                 scatter(state.rounding_errors, elements, error)
 
-        for block in blocks(modes):
-            added = ComplexSum(size)
-            for place in loop(size):
-                added.add(work.errors[place] * state.sidelobe_modes[batch, place, block])
-            work.sums[block] += added.partial()
+        if modes:
+            with when(batch < batches - 1):
+                for block, added in _product(work.errors, state.sidelobe_modes, batch):
+                    work.sums[block] += added
     if sizes.elements % size:  # the spare places wrote to the rows' padding, which must stay zero
         state.currents[sizes.elements] = 0j
         state.codes[0, sizes.elements] = state.codes[1, sizes.elements] = 0

@@ -123,6 +123,14 @@ def test_each_current_gets_nearly_the_nearest_of_all_states(states):
     assert np.mean(np.abs(given / wanted - 1) ** 2) < slack * np.mean((least / np.abs(wanted)) ** 2)
 
 
+@pytest.mark.parametrize("chip", [POLAR, WeightHardware("iq"), WeightHardware("polar", states=UNEVEN)])
+def test_the_codes_start_at_the_weakest_state(chip):
+    controller = Controller(grid_design(2, 2), Settings(weights=chip))
+    every = given_by(chip, np.indices((256, 256) if chip.kind == "iq" else (64, 64)).reshape(2, -1))
+    start = given_by(chip, controller.layout["codes"].read(controller.state))
+    assert np.abs(start) == pytest.approx(np.abs(every).min())
+
+
 def test_level_sidelobes_and_arrays_with_depth_keep_nearest_codes():
     flat = grid_design(8, 8)
     deep = flat.positions_wavelengths + np.outer(np.arange(64) % 2, [0, 0, 0.3])
