@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from edgebf.base.arrays import Reals
 from edgebf.firmware_model.design import Design
 from edgebf.firmware_model.sidelobes import find_sidelobes
-from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.kernels.tracking.codes import batch_shape
 
 _MOST_SIDELOBES = 40  # pairs across the beam, or more for a large array: an n x n grid has n - 2 on its axes
-_FLOOR = 0.04  # the weight of error anywhere, where the highest sidelobe has 1
+_FLOOR = 0.03  # the weight of error anywhere, where the highest sidelobe has 1
 _LOWEST = 0.25  # the field of the lowest sidelobe that is protected, where the highest has 1
 _LEAST_GAIN = 0.2  # how far a sidelobe's power must stand above the unprotected ones', in the same units
 _SAME_LOBE = 0.7  # steering vectors that correlate more belong to one lobe, or to its grating copy
@@ -33,11 +32,11 @@ class Modes(NamedTuple):
     weights: Reals  # (R,)
 
 
-def sidelobe_modes(design: Design, chip: WeightHardware | None) -> Modes:
+def sidelobe_modes(design: Design) -> Modes:
     """The sidelobes that stand above the rest. Where all are level, error has no better place to go."""
     positions, taper = design.positions_wavelengths, np.abs(design.nominal)
     elements, none = len(taper), Modes(np.empty((0, len(taper))), np.empty(0))
-    if chip is None or chip.rounding == "nearest" or design.optimised:
+    if design.optimised:
         return none
     if np.ptp(positions[:, 2]) > _FLAT_WAVELENGTHS:  # the sidelobes then change as the beam moves
         return none
@@ -60,7 +59,9 @@ def sidelobe_modes(design: Design, chip: WeightHardware | None) -> Modes:
         chosen, powers = np.vstack([chosen, steering]), np.append(powers, levels[index] ** 2)
     if 1 - unprotected < _LEAST_GAIN:
         return none
-    weights = 2 * (powers - unprotected) / (_FLOOR + unprotected) / elements
+    # Where the modes fill most of the space, as on a short line, too much error would land in the main lobe.
+    floor = _FLOOR + unprotected + (2 * powers.sum() / elements) ** 2 / 2
+    weights = 2 * (powers - unprotected) / floor / elements
     return Modes(np.vstack([chosen.real, chosen.imag]), np.tile(weights, 2))
 
 
@@ -71,13 +72,13 @@ def rounding_order(amplitudes: Reals) -> NDArray[np.int64]:
     return np.append(np.full(batches * size - elements, elements), order).reshape(batches, size)
 
 
-def diffusion_values(design: Design, chip: WeightHardware) -> dict[str, object]:
+def diffusion_values(design: Design) -> dict[str, object]:
     """The order, the modes and the gains, as the state holds them.
 
     With `M` the modes of the elements not yet rounded, the shift that costs least is
     `-M' inverse(1 / weights + M M') sums`. Each batch takes its own rows of that.
     """
-    order, (vectors, weights) = rounding_order(np.abs(design.nominal)), sidelobe_modes(design, chip)
+    order, (vectors, weights) = rounding_order(np.abs(design.nominal)), sidelobe_modes(design)
     modes = np.pad(vectors, ((0, 0), (0, 1))).T[order]  # (batches, size, R)
     across = modes.transpose(0, 2, 1)
     remaining = np.cumsum((across @ modes)[::-1], axis=0)[::-1]

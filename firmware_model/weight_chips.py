@@ -24,6 +24,8 @@ from edgebf.kernels.tracking.chip import MOST_TABLE_BITS, WeightHardware
 from edgebf.kernels.tracking.chip_states import CELL_BITS, DB_AN_OCTAVE, add_state_tables, nearest_state
 from edgebf.kernels.tracking.sizes import CURRENT, SHARE, Sizes
 
+# Past this error of nearest codes, the weak elements cannot cancel the strong ones' and would only add to it.
+COARSEST_DB = -16.0
 _LEAST_RANGE_DB = 3.0  # that the attenuator's look-up table spans
 
 
@@ -82,15 +84,18 @@ def _quietest_codes(chip: WeightHardware) -> list[list[int]]:
     return [[phase], [attenuation]]
 
 
-def chip_sizes(design: Design, chip: WeightHardware | None) -> dict[str, Any]:
+def chip_sizes(design: Design, chip: WeightHardware | None, full_scale: float = 2**0.5) -> dict[str, Any]:
     """The fields of `Sizes` that describe the chip."""
     if chip is None:
         return {}
     check_chip(chip)
+    amplitudes = np.abs(design.nominal)
+    error = chip_error_power(chip, amplitudes, full_scale) / np.sum(amplitudes**2)
+    together = chip.rounding == "together" and error < 10 ** (COARSEST_DB / 10)
     return {
         "chip": chip,
-        "sidelobe_modes": len(sidelobe_modes(design, chip).weights),
-        "nulls": design.nulls if chip.rounding == "together" else 0,
+        "sidelobe_modes": len(sidelobe_modes(design).weights) if together else 0,
+        "nulls": design.nulls if together else 0,
         "chips_wired": chip.chips_wired(len(design.nominal)),
     }
 
@@ -101,7 +106,7 @@ def chip_values(design: Design, sizes: Sizes, full_scale: float) -> dict[str, ob
         return {}
     return {
         "codes": _quietest_codes(chip),
-        **diffusion_values(design, chip),
+        **(diffusion_values(design) if sizes.sidelobe_modes or sizes.nulls else {}),
         **_state_tables(chip, full_scale),
         **wiring_values(chip, sizes.elements),
     }
@@ -149,4 +154,9 @@ def chip_error_power(chip: WeightHardware | None, amplitudes: Reals, full_scale:
     if chip.kind == "iq":
         return len(amplitudes) * (full_scale / ((1 << chip.iq_bits - 1) - 1)) ** 2 / 6
     radians, nepers = 2 * math.pi / chip.phases, chip.attenuator_step_db * math.log(10) / 20
-    return float(np.sum(amplitudes**2) * (radians**2 + nepers**2) / 12)
+    weakest = math.exp(-nepers * (chip.attenuations - 1))
+    if chip.states is not None:
+        levels = np.abs(chip.states).mean(axis=1)
+        weakest = levels.min() / levels.max()
+    too_strong = np.maximum(full_scale * weakest - amplitudes, 0)
+    return float(np.sum(amplitudes**2 * (radians**2 + nepers**2) / 12 + too_strong**2))

@@ -139,6 +139,15 @@ def test_level_sidelobes_and_arrays_with_depth_keep_nearest_codes():
     assert Controller(flat, Settings(weights=POLAR)).sizes.sidelobe_modes == 12
 
 
+@pytest.mark.parametrize("change", [{"attenuator_bits": 0}, {"attenuator_bits": 3}, {"phase_bits": 2}])
+def test_a_chip_too_coarse_for_the_taper_is_not_made_worse(change):
+    design, chip = grid_design(8, 8), replace(POLAR, **change)
+    currents, _, boresights = flown(design, chip, "float64", beams=10)
+    wanted = design.nominal * steering(design, boresights).conj()
+    nearest = nearest_currents(chip, wanted, LIMIT)[0]
+    assert np.abs(currents - wanted) == pytest.approx(np.abs(nearest - wanted), abs=1e-6)
+
+
 @pytest.mark.parametrize(
     "change",
     [
