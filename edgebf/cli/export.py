@@ -62,7 +62,7 @@ def export(
     from edgebf.scenario import load_scenario
 
     changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format}
-    changes["network_file"] = network and str(network.absolute())
+    changes["network_file"] = str(network.absolute()) if network else None
     scenario = load_scenario(pass_file).replace(changes) if pass_file else None
     if surrogate and not (scenario or equalizer or epoch) and number_format not in (None, "float32"):
         raise InputError(f"--format {number_format}: a surrogate is always float32")

@@ -62,7 +62,7 @@ class _Recorder:
             elif not given.output:
                 dtype, length = given.dtype(self._format), given.length * values.get(given.per or "", 1)
                 memory = (ctypes.c_char * (length * dtype.itemsize)).from_address(values[given.name])
-                array = np.frombuffer(memory, dtype)
+                array = np.frombuffer(memoryview(memory), dtype)
                 if given.signal == MEASUREMENT and self._updates in _SPOILT:
                     array.reshape(2, -1)[:, -1] = self._format.encode(MEASUREMENT, _SPOILT[self._updates])
                 inputs[given.name] = array.copy()

@@ -36,7 +36,8 @@ class BoardPointing:
     def __call__(self, leg: Leg) -> Leg:
         form, table, follow = self._format, self._table, self._calls["follow"]
         level, directions = form.encode(ATTITUDE, LEVEL), form.encode(DIRECTION, leg.boresight)
-        nulls = self._shaper and form.encode(DIRECTION, self._shaper.believed(leg.seconds, leg.boresight))
+        shaper = self._shaper
+        nulls = form.encode(DIRECTION, shaper.believed(leg.seconds, leg.boresight)) if shaper else None
         shape = len(leg.nominal), 2, self._elements
         nominal = form.encode(CURRENT, np.stack([leg.nominal.real, leg.nominal.imag], 1)).reshape(shape)
         for k, time_s in enumerate(self._flown.times_s(leg.seconds).tolist()):

@@ -60,13 +60,8 @@ def _entry(frame: Frame, call: Call, action: Callable[..., Any]) -> Entry:
         for k, kind in enumerate([object, *kinds])
     ]
     body.__signature__, body.__name__ = inspect.Signature(parameters), f"checked_{call.name}"  # type: ignore[attr-defined]
-    identity = (
-        part.build,
-        call.arguments,
-        call.sizes,
-        sorted(part.constant),
-        hashlib.sha256(part.image).hexdigest(),
-    )
+    exact = hashlib.sha256(part.image.tobytes()).hexdigest()
+    identity = part.build, call.arguments, call.sizes, tuple(sorted(part.constant)), exact
     return Entry(call, Kernel(body, identity, part.format, frame.vector_bytes))
 
 

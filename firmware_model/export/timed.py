@@ -48,7 +48,7 @@ class Case:
         return [
             str(value)
             if isinstance(value, int)
-            else f"{given.name}_{value.size if getattr(given, 'output', 0) else zlib.crc32(value):x}"
+            else f"{given.name}_{value.size if getattr(given, 'output', 0) else zlib.crc32(value.tobytes()):x}"
             for given, value in zip(played.call.arguments, played.values, strict=True)
         ]
 

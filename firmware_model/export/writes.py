@@ -15,7 +15,7 @@ from edgebf.kernels.trace import Trace, tracing
 
 def written_fields(calls: Iterable[Call], sizes: Hashable, layout: Layout) -> set[str]:
     """Trace each kernel into a function that is thrown away, and note its stores."""
-    written = set()
+    written: set[str] = set()
 
     class Noting(View):
         def __setitem__(self, index: Any, value: Any) -> None:
