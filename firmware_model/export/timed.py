@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from edgebf.firmware_model.export import ctext
-from edgebf.firmware_model.export.part import Array, Part
+from edgebf.firmware_model.export.part import Array, Count, Part
 from edgebf.firmware_model.export.replay import Played, Recording
 
 EPOCHS = 8  # in a timed run, as in `edgebf bench`
@@ -46,10 +46,7 @@ class Case:
     def arguments(self, played: Played) -> list[str]:
         """A call's arguments in C. Outputs of one name and size share an array, and so do equal inputs."""
         return [
-            str(value)
-            if isinstance(value, int)
-            else f"{given.name}_{value.size if getattr(given, 'output', 0) else zlib.crc32(value.tobytes()):x}"
-            for given, value in zip(played.call.arguments, played.values, strict=True)
+            _label(given, value) for given, value in zip(played.call.arguments, played.values, strict=True)
         ]
 
     def arrays(self, prefix: str, steps: Sequence[Played]) -> dict[str, tuple[str, NDArray[Any], bool]]:
@@ -62,6 +59,12 @@ class Case:
             )
             if isinstance(given, Array) and not isinstance(value, int)
         }
+
+
+def _label(given: Array | Count, value: NDArray[Any] | int) -> str:
+    if isinstance(given, Count) or isinstance(value, int):
+        return str(value)
+    return f"{given.name}_{value.size if given.output else zlib.crc32(value.tobytes()):x}"
 
 
 def cases(part: Part, recording: Recording) -> Iterator[Case]:
