@@ -86,13 +86,15 @@ class BoardNuller:
         positions = controller.design.positions_wavelengths[:, : 2 if controller.sizes.flat else 3]
         share = np.abs(taper) / np.abs(taper).sum()
         centred = positions - share @ positions
+        reach = np.round(abs(centred).max(axis=0), 4)
         variances, axes = np.linalg.eigh((centred.T * share) @ centred)
         spread = np.round(2 * np.pi * np.sqrt(np.maximum(variances, 0))[:, None] * axes.T, 4)
         self.controller, self.taper = controller, controller.format.encode(CURRENT, taper)
         self.sizes = NullSizes(
             controller.sizes,
             centre=tuple(np.round(share @ positions, 6).tolist()),
-            reach=tuple(np.round(abs(centred).max(axis=0), 4).tolist()),
+            reach=tuple(reach.tolist()),
+            moment_power=tuple(np.round(((centred / np.maximum(reach, 1e-4)) ** 2).mean(axis=0), 5).tolist()),
             spread=tuple(tuple(row) for row in spread.tolist() if any(row)),
             ceiling=float(f"{taper.mean() * 10 ** (ceiling_db / 20):.5g}"),
             taper_power=round(float((taper**2).mean()), 6),

@@ -6,7 +6,7 @@ Loops over the three axes run at run time, not unrolled: this code is short of f
 from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import from_int
-from edgebf.kernels.lanes import Int
+from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.layout import Layout
 from edgebf.kernels.memory import Pointer, View, scratch
 from edgebf.kernels.pointing.outcome import Outcome
@@ -19,10 +19,10 @@ from edgebf.kernels.tracking.sizes import DIRECTION
 
 ATTITUDE = Signal("attitude", 2.0, long=True)  # Q30 in q15 too, whose 16 bits would cost 0.007 degrees
 _WORKING = Signal("pointing", 4.0, long=True)
-_NORM_TOLERANCE = 0.02  # of a squared length
+_NORM_TOLERANCE = 0.02  # of the quaternion's squared length
 
 
-def _unit(value: Real) -> Real:
+def _in_range(value: Real) -> Real:
     """A value that is in range if the table and the attitude are, so it needs no code to saturate it."""
     return value.within(3.9)
 
@@ -35,7 +35,11 @@ def _dot(left: View, right: View, count: int) -> Real:
     total = Sum(count)
     for k in loop(count):
         total.add(left[k] * right[k])
-    return total.total().fit(_WORKING)
+    return total.total()
+
+
+def _near_one(value: Real, tolerance: float) -> Flag:
+    return (value > 1 - tolerance) & (value < 1 + tolerance)
 
 
 def _evaluate(words: Words, arc: Int, elapsed_ms: Int, sky: View) -> None:
@@ -45,30 +49,33 @@ def _evaluate(words: Words, arc: Int, elapsed_ms: Int, sky: View) -> None:
         sky[axis] = 0.0
         for power in loop(4):
             coefficient = words.half((arc + Arc.CUBICS) * 2 + axis * 4 + power)
-            sky[axis] = _unit(sky[axis] * time + _scaled(coefficient, 15, 17))
+            sky[axis] = _in_range(sky[axis] * time + _scaled(coefficient, 15, 17))
 
 
-def _rotate(quaternion: View, sky: View, platform: View) -> None:
-    """Turn v into the platform's frame: v + 2 (u x (u x v) - w (u x v)), for the quaternion (w, u)."""
+def _rotate(quaternion: View, norm: Real, sky: View, platform: View) -> None:
+    """Turn v into the platform's frame: norm v + 2 (u x (u x v) - w (u x v)), for the quaternion (w, u).
+
+    `norm` is the quaternion's squared length, which then scales the result and does not turn it.
+    """
     for step in loop(2):  # u x v, and then u x (u x v), each written after the last
         for axis in loop(3):
             after = (axis + 1).where(axis < 2, 0)
             before, source = 3 - axis - after, step * 3
             left = quaternion[after + 1] * sky[source + before]
-            sky[source + 3 + axis] = _unit(left - quaternion[before + 1] * sky[source + after])
+            sky[source + 3 + axis] = _in_range(left - quaternion[before + 1] * sky[source + after])
     for axis in loop(3):
-        turned = _unit(sky[axis + 6] - quaternion[0] * sky[axis + 3]).fit(_WORKING)
-        platform[axis] = _unit(sky[axis] + turned * 2)
+        turned = _in_range(sky[axis + 6] - quaternion[0] * sky[axis + 3]).fit(_WORKING)
+        platform[axis] = _in_range(sky[axis] * norm + turned * 2)
 
 
-def _normalise(vector: View, count: int) -> Int:
+def _normalise(vector: View) -> Int:
     """Scale a vector of nearly unit length by two Newton steps. Returns 1 if it was too far off."""
     faults = Variable(Int.of(0))
     for _ in loop(2):
-        excess = _dot(vector, vector, count) - 1
-        faults.set(faults.get() | (~(abs(excess) < _NORM_TOLERANCE)).to_int())
-        for k in loop(count):
-            vector[k] = _unit(vector[k] * _unit(1 - excess * 0.5).fit(_WORKING))
+        norm = _dot(vector, vector, 3).fit(_WORKING)
+        faults.set(faults.get() | (~_near_one(norm, 3 * _NORM_TOLERANCE)).to_int())
+        for k in loop(3):
+            vector[k] = _in_range(vector[k] * _in_range(1.5 - norm * 0.5).fit(_WORKING))
     return faults.get()
 
 
@@ -86,16 +93,17 @@ def follow(_: None, table: Pointer, count: Int, time: Pointer, attitude: Pointer
     found, page, arc, elapsed_ms = find_arc(words, count, clock[0], clock[1].max(0).min(999))
     for k in loop(4):
         work.quaternion[k] = given[k]
-    in_range = _normalise(work.quaternion, 4).equals(0) & (clock[1] >= 0) & (clock[1] < 1000)
+    norm = _dot(work.quaternion, work.quaternion, 4).fit(_WORKING)
+    in_range = _near_one(norm, _NORM_TOLERANCE) & (clock[1] >= 0) & (clock[1] < 1000)
     outcome = Variable(found.where(in_range | (found < 0), Outcome.BAD_VALUE))
     with when(outcome.get().equals(Outcome.OK)):
         _evaluate(words, arc, elapsed_ms, work.sky)
-        _rotate(work.quaternion, work.sky, work.platform)
+        _rotate(work.quaternion, norm, work.sky, work.platform)
         for axis in loop(3):
             for k in loop(3):
                 work.mount[k] = _scaled(words[page + Head.MOUNT + axis * 3 + k], 30)
-            work.beam[axis] = _dot(work.mount, work.platform, 3)
-        sound = _normalise(work.beam, 3).equals(0)
+            work.beam[axis] = _in_range(_dot(work.mount, work.platform, 3))
+        sound = _normalise(work.beam).equals(0)
         within = (work.beam[2] >= _scaled(words[page + Head.SCAN_COSINE], 30)) & (work.beam[2] > -0.001)
         outcome.set(Int.of(Outcome.OK).where(within, Outcome.SCAN_LIMIT).where(sound, Outcome.CORRUPT))
         with when(sound & within):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Variable, blocks, loop, when
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import constant, divide
+from edgebf.kernels.functions import constant, divide, from_int
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
 from edgebf.kernels.memory import Record, View, scratch
@@ -32,6 +32,8 @@ _MOST_SWEEPS = 24
 _SETTLED = 3e-4  # no step of a sweep is larger, in units of the strongest weight
 
 _STEP = Signal("null step", 4.0)
+_INVERSE = Signal("inverse row power", 64.0)
+_IN_RANGE = 3.99  # promised of a mean or a shrunken value, which then needs no code to saturate it
 _LENGTH_TOLERANCE = 0.02
 
 
@@ -42,6 +44,7 @@ class NullSizes:
     controller: Sizes
     centre: tuple[float, ...]  # of the taper, in wavelengths, along each axis
     reach: tuple[float, ...]  # from there to the farthest element; 0 along an axis with no extent
+    moment_power: tuple[float, ...]  # the mean square of the distance from the centre, over the reach
     spread: tuple[tuple[float, ...], ...]  # times a change of direction, the spread of the phases
     ceiling: float  # the taper's highest sidelobe, as the mean field of an element
     taper_power: float  # the mean of its squares
@@ -53,7 +56,7 @@ class NullSizes:
 
 
 def _mean(total: Real, sizes: NullSizes) -> Real:
-    return (total * (1 / sizes.controller.elements)).fit(_STEP)
+    return (total * (1 / sizes.controller.elements)).within(_IN_RANGE).fit(_STEP)
 
 
 def _ramp(value: Real, zero_at: float, one_at: float) -> Real:
@@ -85,38 +88,46 @@ def _store_row(state: Record, sizes: NullSizes, index: Int, null: Direction, bor
         with when(index.equals(-1 - place)):
             for block in blocks(controller.elements):
                 moment = (state.positions[axis, block] - sizes.centre[axis]) * (1 / sizes.reach[axis])
-                state.row[block] = block.trim(Complex(moment, constant(0, STEERING)))
+                state.row[block] = block.trim(Complex(moment.within(1.01), constant(0, STEERING)))
 
 
-def _project(state: Record, sizes: NullSizes, weights: View) -> Complex:
+def _project(state: Record, sizes: NullSizes, index: Int, weights: View) -> Complex:
     """The multiple of the row's conjugate that the weights hold."""
-    field, power = ComplexSum(sizes.controller.elements), Sum(sizes.controller.elements)
-    for block in blocks(sizes.controller.elements):
+    elements, individual = sizes.controller.elements, sizes.controller.pattern == "individual"
+    field, power = ComplexSum(elements), Sum(elements)
+    for block in blocks(elements):
         field.add(state.row[block] * weights[block])
-        power.add(state.row[block].power())
-    inverse = divide(
-        constant(1, _STEP), power.total() * (1 / sizes.controller.elements) + 1e-3, Signal("", 64.0)
-    )
+        if individual:
+            power.add(state.row[block].power())
+    inverse = constant(1, _INVERSE)
+    if individual:
+        inverse = divide(inverse, power.total() * (1 / elements) + 1e-3, _INVERSE)
+    else:  # the rows' mean powers are known beforehand
+        for place, axis in enumerate(sizes.slopes):
+            inverse = inverse.where(~index.equals(-1 - place), min(1 / sizes.moment_power[axis], 60.0))
     return (field.total().each(lambda part: _mean(part, sizes)) * inverse).fit(_STEP)
 
 
 def _bound(sizes: NullSizes, taper: View, weights: View, largest: View) -> None:
-    """Limit the change from the taper, and then scale the weights so that none is above 1."""
+    """Shrink the change from the taper to its limit, and then the weights until none is above 1.
+
+    To save flash both stages share one loop, whose `origin` is first the taper and then zero.
+    """
     elements = sizes.controller.elements
     for stage in loop(2):
-        changed, largest[()] = Sum(elements), 0.0
+        changed, largest[()], origin = Sum(elements), 0.0, from_int(1 - stage, 1)
         for k in loop(elements):
-            offset = Complex(weights[k].re - taper[k].where(stage.equals(0), 0.0), weights[k].im)
-            power = offset.power().fit(_STEP)
+            power = Complex(weights[k].re - taper[k] * origin, weights[k].im).power().fit(_STEP)
             changed.add(power)
             largest[()] = largest[()].max(power)
         most = MOST_CHANGE**2 * sizes.taper_power
         ratio = (_mean(changed.total(), sizes) * (1 / most)).where(stage.equals(0), largest[()])
         # 2 / (1 + x) is never above 1 / sqrt(x), and is close to it near 1, without a square root's flash.
-        scale = divide(constant(2, _STEP), ratio.max(1.0) + 1, _STEP)
+        scale = divide(constant(2, _STEP), ratio.max(1.0) + 1, _STEP).within(1.001)
         for k in loop(elements):
-            kept = taper[k].where(stage.equals(0), 0.0)
-            weights[k] = Complex((weights[k].re - kept) * scale + kept, weights[k].im * scale)
+            kept = (taper[k] * origin).within(1.001)
+            shrunk = Complex((weights[k].re - kept) * scale + kept, weights[k].im * scale)
+            weights[k] = shrunk.within(_IN_RANGE)
 
 
 def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count: Int, weights: View) -> Int:
@@ -139,7 +150,7 @@ def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count
             for index in loop(count.min(MOST_NULLS), -slopes):
                 place, null = index + slopes, [nulls[index.max(0) * 3 + axis] for axis in range(3)]
                 _store_row(state, sizes, index, null, boresight)
-                field = _project(state, sizes, weights)
+                field = _project(state, sizes, index, weights)
                 with when(sweep.equals(0)):  # the weights are still the taper
                     strength = _strength(sizes, field, null, boresight)
                     length = null[0] * null[0] + null[1] * null[1] + null[2] * null[2]
@@ -154,15 +165,15 @@ def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count
                 with when(sweep > 0):
                     # A row of strength s gives up that share of what the weights would hold without it.
                     removed = work.removed[place]
-                    step = ((field + removed) * work.strength[place] - removed).fit(_STEP)
-                    work.removed[place] = removed + step
+                    work.removed[place] = (field + removed) * work.strength[place].within(1.001)
+                    step = (work.removed[place] - removed).within(_IN_RANGE).fit(_STEP)
                     unsettled.set(unsettled.get() | (step.power() > _SETTLED**2).to_int())
                     for block in blocks(elements):
                         weights[block] = weights[block] - state.row[block].conj() * step
             with when((sweep > 0) & (sweep <= CLIPS)):
                 for k in loop(elements):
                     power = weights[k].power().fit(_STEP)
-                    weights[k] = weights[k] * (1.5 - power.clip(1, 2) * 0.5).fit(_STEP)
+                    weights[k] = (weights[k] * (1.5 - power.clip(1, 2) * 0.5).fit(_STEP)).within(_IN_RANGE)
                     unsettled.set(unsettled.get() | (power > 1.002).to_int())
     _bound(sizes, taper, weights, work.largest)
     return outcome.get()
