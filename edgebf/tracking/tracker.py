@@ -109,10 +109,13 @@ class Tracker:
             truth, seconds = itinerary.truth(leg), leg.seconds[leg.scored]
             emitted: dict[Run | OpenLoop, Emission] = {loop: loop.emit(leg, truth.steered) for loop in loops}
             emitted |= {run: run.plant.emit(flown[run].currents, seconds) for run in runs}
-            eirp = {
-                source: relative_eirp(self.scorer, own, truth.aim.target) for source, own in emitted.items()
-            }
             scores = score_emissions(self.scorer, truth.aim, [emitted[source] for source in scored], advance)
+            eirp = {
+                source: columns["load"] * 10 ** (columns["directivity_dbi"] / 10)
+                for source, columns in zip(scored, scores, strict=True)
+            }
+            if not score_open_loop:
+                eirp |= {loop: relative_eirp(self.scorer, emitted[loop], truth.aim.target) for loop in loops}
             for source, columns in zip(scored, scores, strict=True):
                 plain = source.open_loop if isinstance(source, Run) else source
                 logs[source].write(leg.rows, columns | {"eirp_loss_db": ratio_db(eirp[plain], eirp[source])})
