@@ -1,5 +1,6 @@
 """Bounded reads, and writes that appear whole or not at all, and never over a user's file."""
 
+import json
 import logging
 import os
 import tempfile
@@ -36,6 +37,16 @@ def read_text(path: Path, limit_mib: int) -> str:
     # Latin-1 takes any bytes, so nothing is left to a statistical guess, which misreads short files.
     encodings = ["utf-8", "windows-1252", "latin-1"]
     return UnicodeDammit(read_bytes(path, limit_mib), user_encodings=encodings).unicode_markup or ""
+
+
+def read_json_text(path: Path, limit_mib: int) -> str:
+    """A JSON file in one of JSON's own encodings, without the 60 ms that `read_text`'s import takes."""
+    content = read_bytes(path, limit_mib)
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line}: not UTF-8 text; save the file as UTF-8") from None
 
 
 @contextmanager

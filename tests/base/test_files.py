@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from edgebf.base.errors import InputError
-from edgebf.base.files import atomic_file, atomic_folder
+from edgebf.base.files import atomic_file, atomic_folder, read_json_text
 from edgebf.base.ledger import LEDGER
 
 
@@ -145,3 +145,13 @@ def test_the_ledger_is_what_sha256sum_reads(tmp_path, program):
     write(tmp_path, {"a name": "1"})
     done = subprocess.run([program("sha256sum"), "--strict", "-c", LEDGER], cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stdout) == (0, b"a name: OK\n")
+
+
+def test_json_is_read_in_its_own_encodings(tmp_path):
+    path, text = tmp_path / "a.json", '{\n"satellite": "Pléiades"}'
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        path.write_text(text, encoding)
+        assert read_json_text(path, 1) == text
+    path.write_text(text, "windows-1252")
+    with pytest.raises(InputError, match="line 2: not UTF-8"):
+        read_json_text(path, 1)
