@@ -76,10 +76,11 @@ def record_stretch(scenario: Scenario, array: Array, controller: Controller, par
     plant = Plant(scenario, array, culmination_s=(flown.culmination - flown.aos).total_seconds())
     count = int(np.clip(_RECORDED_CURRENTS // array.elements, _UPDATES[0], _UPDATES[-1]))
     seconds = np.linspace(0, min(count / scenario.update_hz, flown.duration_s), count, endpoint=False)
-    nominal = Shaper(scenario, array, flown).weights(seconds)
-    recorder = _Recorder(part, controller)
-    Flight(recorder.controller, plant).fly(seconds, flown.sample(seconds).boresight, nominal)
-    fused = [*[Step("epoch")] * _FUSED_EPOCHS, Step("currents"), Step("codes")]
+    shaper, recorder = Shaper(scenario, array, flown), _Recorder(part, controller)
+    nulls = shaper.believed(seconds) if controller.has_codes and controller.design.nulls else None
+    orders = seconds, flown.sample(seconds).boresight, shaper.weights(seconds)
+    Flight(recorder.controller, plant).fly(*orders, nulls=nulls)
+    fused = [*[Step("epoch")] * _FUSED_EPOCHS, Step("currents"), Step("codes"), Step("frames")]
     return [*recorder.steps, *fused, *_pointing(flown, part), Step("currents"), Step("status")]
 
 

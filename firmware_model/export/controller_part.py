@@ -9,6 +9,7 @@ from edgebf.firmware_model.export.writes import written_fields
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout
 from edgebf.kernels.memory import Pointer, Record
 from edgebf.kernels.trace import current
+from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, Sizes
 
 REPORT = {"mode": "one of the MODE_ values", **COUNTERS}
@@ -30,9 +31,18 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
     arguments = {
         "point": [Array("direction", "x, y and z", DIRECTION, 3)],
         "shape": [Array("nominal", f"one an element; {_PLANAR}", CURRENT, 2 * elements)],
-        "protect": [Array("directions", "every x, then every y, then every z", DIRECTION, 3 * nulls)],
+        "protect": [
+            Array("directions", "NULLS of them; every x, then every y, then every z", DIRECTION, 3 * nulls)
+        ],
         "frames": [
-            Array("frames", "39 bytes a chip", None, 39 * chips, True, integer="uint8", stepped=stepped)
+            Array(
+                "frames",
+                "for each of the CHIPS, its WRITES in order; each is WRITE_BYTES under one chip select",
+                *(None, chips * WRITES * WRITE_BYTES),
+                output=True,
+                integer="uint8",
+                stepped=stepped,
+            )
         ],
         "currents": [
             Array(
@@ -76,6 +86,12 @@ def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
         "FIXED_POINT": (int(controller.format.fixed), "whether the numbers are integers"),
         **{f"{name}_LSB": (lsb, "value = raw * this") for name, lsb in controller.lsb.items()},
     }
+    if sizes.chip:
+        constants["NULLS"] = controller.design.nulls, "that the chip's rounding is kept out of"
+    if sizes.chips_wired:
+        constants["CHIPS"] = sizes.chips_wired, "ADAR1000s"
+        constants["WRITES"] = WRITES, "to each chip"
+        constants["WRITE_BYTES"] = WRITE_BYTES, "in each write"
     calls = _calls(controller)
     changing = written_fields(calls, sizes, controller.layout) | REPORT.keys()
     return Part(

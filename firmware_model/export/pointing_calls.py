@@ -8,9 +8,10 @@ from edgebf.firmware_model import calls, pointing
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
 from edgebf.firmware_model.export.writes import written_fields
 from edgebf.firmware_model.packing.words import in_flash
-from edgebf.kernels.flow import Variable, when
+from edgebf.firmware_model.state import state_layout
+from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer
+from edgebf.kernels.memory import Pointer, Record
 from edgebf.kernels.pointing import follow as following
 from edgebf.kernels.pointing.null_rule import MOST_NULLS
 from edgebf.kernels.pointing.nulls import NullSizes
@@ -51,12 +52,28 @@ def follow(
     return status.get()
 
 
+def _protect(sizes: Sizes, state: Pointer, nulls: Pointer, count: Int) -> None:
+    """Keep a chip's rounding out of the first nulls, as many as the scenario has."""
+    if not sizes.nulls:
+        return
+    record, given = (
+        Record(state_layout(sizes, current().format), state),
+        nulls.array(DIRECTION, 3 * MOST_NULLS),
+    )
+    for place in loop(sizes.nulls):
+        for axis in loop(3):
+            record.null_directions[axis, place] = 0.0
+            with when(place < count):
+                record.null_directions[axis, place] = given[place * 3 + axis]
+
+
 def null(sizes: _Tapered, state: Pointer, nulls: Pointer, count: Int, nominal: Pointer) -> Int:
     """Shape the taper to hold nulls, for the present boresight. Call it after each point or follow."""
     taper = in_flash("taper", np.array(sizes.taper, current().format.dtype(CURRENT)), 8)
     status = Variable(pointing.null(sizes.nulls, state, taper, nulls, count, nominal))
     with when(~status.get().equals(Outcome.BAD_VALUE)):
         shaped = calls.shape(sizes.nulls.controller, state, nominal)
+        _protect(sizes.nulls.controller, state, nulls, count)
         status.set(status.get().where(shaped.equals(Outcome.OK), shaped))
     return status.get()
 

@@ -8,6 +8,7 @@ from emulated import SEVEN, Bench
 
 from edgebf.exporting.library import scenario_part
 from edgebf.firmware_model.export.library import Library
+from edgebf.firmware_model.export.replay import record
 from edgebf.firmware_model.export.targets import BOARDS, PROCESSORS, find_target
 
 NO_FPU = "cortex-m0", "riscv32"
@@ -95,3 +96,17 @@ def test_the_papers_epoch_takes_fewer_instructions_than_plain_c(tools, tmp_path,
         ours = bench.paper_epoch(number_format)
         assert ours.result == pytest.approx(plain.result, rel=tolerance)
         assert ours.instructions < plain.instructions
+
+
+def test_register_frames_and_protected_nulls_on_a_cortex_m4f(scenario, tools, build_and_run, tmp_path):
+    gains = tmp_path / "gains.csv"
+    gains.write_text("register,gain (dB)\n" + "".join(f"{k},{k / 8}\n" for k in range(256)))
+    chip, nulls = {"kind": "adar1000", "gain_file": str(gains)}, [{"theta_deg": 20, "phi_deg": 30}]
+    wired = scenario.replace({"beamformer.format": "q15", "beamformer.weights": chip, "beam.nulls": nulls})
+    library = Library([scenario_part(wired)], tools(find_target("cortex-m4f")))
+    library.write(tmp_path)
+    played = {step.call.name: step for step in record(library.frames[0]).steps}
+    assert (played["frames"].result, played["frames"].values[0].size) == (0, 4 * 39)
+    for name in ("selftest", "example"):
+        status, printed = build_and_run(library.commands(name), tmp_path)
+        assert status == 0, printed
