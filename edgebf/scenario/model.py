@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from edgebf.base.errors import InputError
-from edgebf.base.files import read_text
+from edgebf.base.files import read_json_text
 from edgebf.base.strict_json import parse_json
 from edgebf.base.times import parse_time
 from edgebf.scenario.amplifier import AmplifierSpec
@@ -188,7 +188,7 @@ class Scenario(Section):
 def load_scenario(path: str | Path) -> Scenario:
     """Read and check a scenario file. Raises InputError naming the file, the key and the cause."""
     path = Path(path)
-    return Scenario.from_dict(parse_json(read_text(path, LIMIT_MIB), str(path)), path.parent, str(path))
+    return Scenario.from_dict(parse_json(read_json_text(path, LIMIT_MIB), str(path)), path.parent, str(path))
 
 
 def scenario_schema() -> dict[str, Any]:
