@@ -14,7 +14,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
-from edgebf.metrics import Columns, Scorer, ratio_db
+from edgebf.metrics import Aim, Columns, Scorer, ratio_db
 from edgebf.metrics.columns import relative_eirp, score_emissions, with_link
 from edgebf.metrics.link import scan_loss_db
 from edgebf.orbit import Pass, find_pass
@@ -27,6 +27,7 @@ from edgebf.tracking.run import ControllerFactory, OpenLoop, Run
 
 MOST_KEPT_CURRENTS = 1 << 25  # scored steps x elements: 2 GiB of beams
 WARM_UP_AT_ONCE = 1 << 20  # epochs x elements
+Source = Run | OpenLoop
 Table = dict[str, NDArray[Any]]
 
 
@@ -93,7 +94,7 @@ class Tracker:
                 "lower metrics_hz or set duration_s"
             )
         loops = list(dict.fromkeys(run.open_loop for run in runs))
-        scored: list[Run | OpenLoop] = [*runs, *loops] if score_open_loop else [*runs]
+        scored: list[Source] = [*runs, *loops] if score_open_loop else [*runs]
         logs = {source: Log(steps, np.nan) for source in scored}
         beams = {run: Log(steps, 0) for run in runs if keep_beams}
         pointers = {run: self._pointer(run) for run in runs}
@@ -107,23 +108,13 @@ class Tracker:
             if not leg.scored.any():
                 continue
             truth, seconds = itinerary.truth(leg), leg.seconds[leg.scored]
-            emitted: dict[Run | OpenLoop, Emission] = {loop: loop.emit(leg, truth.steered) for loop in loops}
+            emitted: dict[Source, Emission] = {loop: loop.emit(leg, truth.steered) for loop in loops}
             emitted |= {run: run.plant.emit(flown[run].currents, seconds) for run in runs}
-            scores = score_emissions(self.scorer, truth.aim, [emitted[source] for source in scored], advance)
-            eirp = {
-                source: columns["load"] * 10 ** (columns["directivity_dbi"] / 10)
-                for source, columns in zip(scored, scores, strict=True)
-            }
-            if not score_open_loop:
-                eirp |= {loop: relative_eirp(self.scorer, emitted[loop], truth.aim.target) for loop in loops}
-            for source, columns in zip(scored, scores, strict=True):
-                plain = source.open_loop if isinstance(source, Run) else source
-                logs[source].write(leg.rows, columns | {"eirp_loss_db": ratio_db(eirp[plain], eirp[source])})
+            for source, columns in self._score(truth.aim, emitted, scored, advance).items():
+                logs[source].write(leg.rows, columns)
             for run, log in beams.items():
-                log.write(
-                    leg.rows,
-                    vars(leg_beams(run.plant, flown[run], truth, emitted[run], emitted[run.open_loop])),
-                )
+                kept = leg_beams(run.plant, flown[run], truth, emitted[run], emitted[run.open_loop])
+                log.write(leg.rows, vars(kept))
         tables = {source: self._steps(source.plant, log.columns) for source, log in logs.items()}
         return [
             TrackResult(
@@ -142,6 +133,24 @@ class Tracker:
             )
             for run in runs
         ]
+
+    def _score(
+        self,
+        aim: Aim,
+        emitted: dict[Source, Emission],
+        scored: list[Source],
+        advance: Callable[[float], None],
+    ) -> dict[Source, Columns]:
+        """The columns of the scored sources. Other open loops serve only to measure the loss of EIRP."""
+        columns = score_emissions(self.scorer, aim, [emitted[source] for source in scored], advance)
+        scores = dict(zip(scored, columns, strict=True))
+        eirp = {source: own["load"] * 10 ** (own["directivity_dbi"] / 10) for source, own in scores.items()}
+        for source in emitted.keys() - scores.keys():
+            eirp[source] = relative_eirp(self.scorer, emitted[source], aim.target)
+        for source, own in scores.items():
+            plain = source.open_loop if isinstance(source, Run) else source
+            own["eirp_loss_db"] = ratio_db(eirp[plain], eirp[source])
+        return scores
 
     def _pointer(self, run: Run) -> Callable[[Leg], Leg]:
         if run.scenario.pointing != "board":
