@@ -9,6 +9,7 @@ from sgp4.alpha5 import to_alpha5
 from sgp4.exporter import export_tle
 
 from edgebf.examples import example_text
+from edgebf.firmware_model.pointing import Follower
 from edgebf.orbit import find_pass, pass_table
 from edgebf.orbit.constellation import walker_records
 from edgebf.orbit.satellite import sgp4_model
@@ -66,3 +67,9 @@ def test_ephemeris(benchmark, tmp_path, states):
 @pytest.mark.parametrize("hours", [1, 10])
 def test_pass_table(benchmark, hours):
     assert len(benchmark.pedantic(pass_table, (SERVICE, hours), rounds=1)) > 4096 * hours
+
+
+@pytest.mark.parametrize("hours", [1, 10])
+def test_follow(benchmark, hours):
+    follower = Follower(pass_table(SERVICE, hours), "q15")
+    assert benchmark(follower.follow, SERVICE.start.timestamp() + 1000)[1] is not None
