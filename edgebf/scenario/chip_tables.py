@@ -1,5 +1,6 @@
 """A weight chip's CSV tables: its measured states, and for the ADAR1000 its gain registers and channels."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -100,10 +101,8 @@ def read_gain_registers(path: Path, chip: WeightHardware) -> tuple[Integers, Pha
     table = read_table(path, [_REGISTER, _GAIN, Column(_PHASE.name, _PHASE.aliases, ANGLE_UNITS, False)])
     registers = np.empty(len(table), np.int64)
     for row, text in enumerate(table.texts[_REGISTER.name]):
-        try:
-            value = int(text[:40], 16 if text.lower().startswith("0x") else 10)
-        except ValueError:
-            value = -1
+        written = re.fullmatch(r"0x([0-9a-f]{1,8})|([0-9]{1,8})(?:[.,]0+)?", text.lower())
+        value = -1 if written is None else int(written[1], 16) if written[1] else int(written[2])
         if not 0 <= value <= 255:
             raise table.error(row, f"register {text[:40]!r} is not a byte: 0 to 255, or 0x00 to 0xFF")
         registers[row] = value

@@ -90,7 +90,7 @@ def test_without_a_map_the_elements_fill_the_chips_in_order(tmp_path):
     ("files", "words"),
     [
         ({"gains": None, "channels": None}, "need an adar1000 with beamformer.weights.gain_file"),
-        ({"gains": [*GAINS, "17,0"]}, "line 258: repeats the register of line 19"),
+        ({"gains": [*GAINS, "17.0,0"]}, "line 258: repeats the register of line 19"),
         ({"gains": [*GAINS, "256,0"]}, "line 258: register '256' is not a byte"),
         ({"gains": GAINS[:2]}, "no range of gain"),
         ({"channels": CHANNELS[:1] + CHANNELS[2:]}, "wires 9 elements, but the array has 10"),
