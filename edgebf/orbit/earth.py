@@ -138,7 +138,8 @@ def _turned(angle: Reals, *vectors: Reals) -> list[Reals]:
 
 def _carried(position: Reals) -> Reals:
     """The velocity of a point that turns with the Earth."""
-    return position[:, [1, 0, 2]] * np.array([-SPIN_RAD_S, SPIN_RAD_S, 0.0])
+    velocity: Reals = position[:, [1, 0, 2]] * np.array([-SPIN_RAD_S, SPIN_RAD_S, 0.0])
+    return velocity
 
 
 def celestial_to_teme(times_s: Reals) -> Reals:

@@ -85,7 +85,8 @@ def _kvn_segments(text: str, source: str) -> Iterator[Segment]:
 
 
 def _xml_segments(text: str, source: str) -> Iterator[Segment]:
-    segment, states, fields = None, 0, {}
+    segment, states = None, 0
+    fields: dict[str, str] = {}
     for tag, value, unit in xml_elements(text, source):
         if tag == "METADATA":
             segment = Segment(f"{source}: the segment from state {states + 1}", f"{source}: state", fields)

@@ -36,15 +36,6 @@ TABLE = """time_s,satellite,az,el,range_km
 """
 
 
-@pytest.fixture
-def from_table(reference, tmp_path):
-    def build(text, **changes):
-        (tmp_path / "aim.csv").write_bytes(text.encode())
-        return reference.replace({"orbit": {"pointing_file": tmp_path / "aim.csv"}, **changes})
-
-    return build
-
-
 def test_a_change_of_name_is_a_handover_at_that_row(from_table):
     flown = find_pass(from_table(TABLE))
     assert [(each.satellite, each.start_s) for each in flown.contacts] == [

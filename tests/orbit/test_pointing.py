@@ -10,15 +10,6 @@ from edgebf.orbit import find_pass, find_passes, next_passes
 SHORT = "time,az,el,range_km\n0,350,30,900\n10,0,35,850\n20,10.5,40,800\n30,20,45,790\n"
 
 
-@pytest.fixture
-def from_table(reference, tmp_path):
-    def build(text):
-        (tmp_path / "aim.csv").write_bytes(text.encode())
-        return reference.replace({"orbit": {"pointing_file": tmp_path / "aim.csv"}})
-
-    return build
-
-
 def rows(flown, time, step_s=2.0, metres=False):
     seconds = np.arange(-10, flown.duration_s + 10, step_s)
     look = flown.sample(seconds)
