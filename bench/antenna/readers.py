@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 READ = """
-import logging, resource, sys, time
+import logging, sys, time
 from pathlib import Path
 from edgebf.antenna import Array
 from edgebf.antenna.pattern_file import read_patterns
@@ -23,7 +23,8 @@ if path.name == "captures":
     measure_amplifier(path, 2.4e9)
 else:
     read_patterns(path, Array.grid(4, 4).positions_wavelengths, 2.4e9)
-seconds, peak_kib = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+seconds = time.process_time() - start
+peak_kib = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 print(f"{seconds:5.2f} s {peak_kib >> 10:5} MiB")
 """
 HEADINGS = "Theta [deg.] Phi [deg.] Abs(Theta)[V/m] Phase(Theta)[deg.] Abs(Phi)[V/m] Phase(Phi)[deg.]"

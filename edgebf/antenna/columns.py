@@ -68,6 +68,15 @@ def element_number(cell: str) -> int:
     return int(number) if number.is_integer() else -1
 
 
+def out_of_order(cells: list[str]) -> int | None:
+    """If the cells number all the rows, but in another order, the first row that is out of place."""
+    numbers = [element_number(cell) for cell in cells]
+    first = min(numbers, default=-1)
+    if first not in (0, 1) or sorted(numbers) != list(range(first, first + len(numbers))):
+        return None
+    return next((row for row, number in enumerate(numbers) if number != first + row), None)
+
+
 def element_indices(table: Table) -> Integers:
     """Each row's element, from 0. The file may count from 0 or 1, with a prefix as in 'port 3'."""
     cells = table.texts[ELEMENT.name]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgebf.antenna.array import nearest_neighbours
-from edgebf.antenna.columns import ELEMENT, element_indices, element_number
+from edgebf.antenna.columns import ELEMENT, element_indices, out_of_order
 from edgebf.base.arrays import Reals
 from edgebf.base.constants import LIGHT_KM_S
 from edgebf.base.errors import InputError
@@ -101,9 +101,7 @@ def parse_element_list(
 def _refuse_another_order(source: str, others: dict[str, list[str]]) -> None:
     """Refuse a column that numbers the rows out of their order, whatever its heading."""
     for heading, cells in others.items():
-        numbers = [element_number(cell) for cell in cells[: MAX_ELEMENTS + 1]]
-        count = list(range(min(numbers), min(numbers) + len(numbers)))
-        if count[0] in (0, 1) and numbers != count == sorted(numbers):
+        if out_of_order(cells) is not None:
             raise InputError(
                 f"{source}: {heading[:80]!r} may be the element column; "
                 "if so head it 'element', and if not remove it"

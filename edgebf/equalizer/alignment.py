@@ -79,7 +79,8 @@ def _best_span(
                     shared[used], np.linalg.lstsq(gram[np.ix_(used, used)], shared[used])[0]
                 ).real
                 left = float(np.clip(1 - explained / energy, 0, 1))
-                # Schwarz's criterion, but a tap multiplies the states: it must gain 3% and matter at 30 dB.
+                # The Bayesian information criterion, made stricter since each tap multiplies the states:
+                # a tap must cut the error by 3%, and still matter at an SNR of 30 dB.
                 cost = np.log(left + 1e-3) + length * max(np.log(len(rows)) / len(rows), 0.03)
                 fits.append((cost, place - before, length, left))
     _, first, length, left = min(fits)

@@ -150,7 +150,7 @@ class Equalizer:
         self.format = FORMATS[one_of("format", format, ("float64", "float32", "q31", "q15"))]
         self.kernel = Kernel(equalize, self.sizes, self.format)
         self.layout = self.sizes.layout(self.format)
-        # Room for noise, for outliers and for a channel that grows; a power of two scales without rounding.
+        # Full scale leaves room for noise, outliers and drift. As a power of two it adds no rounding.
         self.full_scale = 2.0 ** math.ceil(math.log2(2 * states.peak + 4 * math.sqrt(states.width / 2)))
         self.state = allocate(self.layout.nbytes)
         self._initial = states

@@ -28,7 +28,7 @@ _RANDOM_STARTS = 8
 class _Guess:
     """A linear channel. The search keeps to these, which have far fewer false optima than free levels."""
 
-    taps: Samples  # then the offset
+    taps: Samples  # the channel's taps, followed by its DC offset
     noise_variance: float
     likelihood: float = -np.inf
 
@@ -100,7 +100,7 @@ def _search(samples: Samples, taps: int, modulation: str, progress: Progress) ->
             _settle(_Guess(np.r_[0.7 * spread * shape, samples.mean()], spread**2 / 2), samples, modulation)
         )
     best = max(guesses, key=_likelihood)
-    for _ in range(taps):  # the usual false optimum is the true channel, shifted, with an end cut off
+    for _ in range(taps):  # try shifts: a false optimum is usually the true channel with an end cut off
         shifted = max(
             (_settle(best.changed(shift), samples, modulation) for shift in (-1, 1)), key=_likelihood
         )

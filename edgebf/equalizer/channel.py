@@ -17,7 +17,7 @@ from edgebf.equalizer.symbols import (
     run_indices,
 )
 
-_SCALES = 1e-30, 1e30  # of the levels: the gain that undoes them is a normal float32
+_SCALES = 1e-30, 1e30  # limits of the levels' size, so that its inverse fits a normal float32
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ LIMIT_MIB = 16
 MOST_VALUES = 1 << 22
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)[^\r\n]*")  # but not a spreadsheet's error
 _WORD = re.compile(r'[^\s,;"]+')
+# A word of a title starts with letters, but is no imaginary unit and no spelling of a missing value.
 _TITLE = re.compile(r"(?!#|[+-]?(nan|inf|n/?a|null|none)$)\W*([^\W\d]{2}|[^\W\dij])", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?[\d.]+")
 _EMPTY_CELL = re.compile(r'^[,;]|[,;] *[,;]|\S\t *\t|""')

@@ -80,7 +80,7 @@ def file_amplifier(spec: AmplifierSpec, frequency_hz: float, inputs_db: tuple[fl
     """The curve of `spec.file`, scaled to a small-signal gain of 1 and a full input of 1.
 
     Full input is the highest output over the small-signal gain. `inputs_db` are the nominal drive and the
-    drive limit relative to it, which the readings must cover.
+    highest drive relative to it, which the readings must cover.
     """
     assert spec.file is not None
     with gathering_notes() as notes:
@@ -129,5 +129,5 @@ def _check_coverage(source: str, curve: Curve, full_db: float, inputs_db: tuple[
         raise InputError(
             f"{source}: does not cover the drive: its input runs from {first_db - full_db:+.1f} to "
             f"{last_db - full_db:+.1f} dB about full input, but amplifier.backoff_db drives it at "
-            f"{nominal_db:+.1f} and corrections up to {limit_db:+.1f}"
+            f"{nominal_db:+.1f} and corrections or the carrier's peaks up to {limit_db:+.1f}"
         )

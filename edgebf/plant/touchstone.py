@@ -10,6 +10,7 @@ import numpy as np
 from skrf.io.touchstone import Touchstone
 from skrf.network import renormalize_s
 
+from edgebf.antenna.columns import out_of_order
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
@@ -20,8 +21,9 @@ _SAME_FREQUENCY = 1e-6
 # The words of an option line, which may come in any order or be left out: each one's pattern and default.
 _OPTIONS = (("[kmg]?hz", "ghz"), ("[syzgh]", "s"), ("db|ma|ri", "ma"))
 _OPTION_LINE = re.compile(r"\[version\]|#[\s,]*(?:(?:[kmg]?hz|[syzghr]|db|ma|ri)(?:[\s,]|$)|$)")
-# Comments that hold data: HFSS's port impedances, the lines they wrap onto, and their definition of a wave.
-_DATA_COMMENT = re.compile(r"!\s*(?:port impedance|gamma|[-+.\d][-+.,e\d\s]*$)")
+# Comments that hold data: HFSS's port impedances and propagation constants, and the lines they wrap onto.
+_DATA_COMMENT = re.compile(r"!\s*+(?:port impedance|gamma)?[-+.,e\d\s!]*$")
+_PORT_NAME = re.compile(r"^! ?Port\[\d+\] ?= ?(.*)", re.MULTILINE)
 
 
 def read_scattering(path: Path, elements: int, frequency_hz: float) -> Phasors:
@@ -79,6 +81,7 @@ def _parse(path: Path, content: str, elements: int) -> Touchstone:
     ports = int(counts[0])
     if ports < elements:
         raise InputError(f"{path}: has {ports} ports, but the array has {elements} elements")
+    _refuse_another_order(path, content)
     too_few = f"each frequency needs {ports} x {ports} pairs of numbers"
     if ports**2 > len(text):
         raise InputError(f"{path}: {too_few}")
@@ -104,6 +107,16 @@ def _parse(path: Path, content: str, elements: int) -> Touchstone:
     if network.frequency_nb not in (None, len(network.f)):
         raise InputError(f"{path}: states {network.frequency_nb} frequencies, but holds {len(network.f)}")
     return network
+
+
+def _refuse_another_order(path: Path, content: str) -> None:
+    """A solver may sort its ports' names as text, so that port 10 comes before port 2."""
+    names = [name.strip() for name in _PORT_NAME.findall(content)]
+    if (row := out_of_order(names)) is not None:
+        raise InputError(
+            f"{path}: port {row + 1} is named {names[row]!r}, but the ports must be in the elements' order; "
+            "export them so or, if they are, delete the '! Port[...]' comments"
+        )
 
 
 def _plain(path: Path, text: str) -> str:

@@ -19,14 +19,14 @@ SAMPLE = Signal("sample", 1.0)
 SHARPNESS = Signal("log2(e) / width", 2.0**20, long=True)
 STEP = Signal("tracking step", 0.25)
 CHUNK = 128  # samples taken in at a time: a whole number of registers
-_MOST_TRELLIS_LEVELS = 256  # its nodes are on the stack
+_MOST_TRELLIS_LEVELS = 256  # since the trellis's nodes live on the stack
 
 
 @dataclass(frozen=True)
 class Sizes:
     """All that an equalizer's code depends on."""
 
-    bits: int  # a symbol
+    bits: int  # in one symbol
     parts: int  # of a sample: 1 if real, 2 if complex
     taps: int
     order: int

@@ -43,6 +43,12 @@ def test_the_carrier_between_two_frequencies_however_saved(clean, save):
     [
         (str, 4, 2.4e9, "has 3 ports, but the array has 4"),
         (str, 3, 2.6e9, "does not cover frequency_hz, 2.6 GHz"),
+        (
+            lambda text: "! Port[1] = P1\n! Port[2] = P3\n! Port[3] = P2\n" + text,
+            3,
+            2.4e9,
+            "port 2 is named 'P3'",
+        ),
         (lambda text: text[:-40], 3, 2.4e9, "3 x 3 pairs"),
         (lambda text: "# GHz S RI R 50\n2.4 0.1 0.1\n", 3, 2.4e9, "3 x 3 pairs"),
         (lambda text: text.partition("\n")[2], 3, 2.4e9, "no option line"),
@@ -70,6 +76,7 @@ def test_hfss_port_impedances_are_renormalised(tmp_path):
         ("# GHz S RI R 75", [75, 75]),
         ("# GHz RI", [50, 50]),
         ("# S GHz RI R 50", [50, 50]),
+        ("# RI R 75\n! Port impedance is 75 ohm", [75, 75]),
         ("# R 75 ri", [75, 75]),
         ("[Version] 2.0\n# RI\n[Number of Ports] 2\n[Reference] 20\n300\n[Network Data]", [20, 300]),
         ("[Version] 2.0\n# RI\n[Begin Information]\n7 # by\n[End Information]\n[Network Data]", [50, 50]),
