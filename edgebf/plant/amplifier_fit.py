@@ -20,6 +20,8 @@ _STEP_DB = 0.01  # of the fitted curve
 _BELOW_DB, _BEYOND_DB = 40.0, 30.0  # how far the curve goes past the readings
 _SPLINE_PIECES = 32
 _ROUNDS = 3
+# A few rows cannot show their own scatter. They are taken to be exact to their last digit, 0.01 dB.
+_USUAL_NOISE, _PRIOR_READINGS = 5e-4, 4
 # The model's parameters: gain and knee in dB, the logarithm of Rapp's p, and the droop q.
 _LOWEST, _HIGHEST = (-400, -400, np.log(0.5), 1), (400, _BEYOND_DB, np.log(50), 3)
 # Where the readings cannot tell, p and q stay near those of a solid-state amplifier.
@@ -72,9 +74,9 @@ def fit_curve(inputs: Reals, outputs: Phasors) -> Curve:
     amplitude = np.abs(output)
     gain_db = _DB * np.log(amplitude.sum() / np.exp(level_db / _DB).sum())
     model = np.clip([gain_db, -gain_db, *_USUAL_SHAPE], _LOWEST, _HIGHEST)
-    expected, floor = amplitude, 0.3
+    expected, floor = amplitude, 0.1
     for _ in range(_ROUNDS):  # the weights depend on the curve, and the curve on the weights
-        weights = np.sqrt(counts / (expected**2 + floor**2))
+        weights = np.sqrt(counts * (1 + floor**2) / (expected**2 + floor**2))  # 1 for the strongest reading
         model = _fit_model(level_db, amplitude, weights, model)
         modelled = np.exp((level_db + _model_db(level_db, model)) / _DB)
         places = _places(level_db, level_db, model)
@@ -152,8 +154,11 @@ def _smooth(places: Reals, values: Reals, weights: Reals) -> BSpline:
     projected = left.T @ target
     ratios = np.logspace(-2, 14, 65)[:, None] / singular[0] ** 2
     shrink = 1 / (1 + ratios * singular**2)
-    unexplained = np.sum((target - left @ projected) ** 2) + shrink @ projected**2 + 1e-30
-    evidence = softmax(np.log(shrink).sum(axis=1) / 2 - len(places) / 2 * np.log(unexplained))
+    unexplained = np.sum((target - left @ projected) ** 2) + shrink @ projected**2
+    unexplained += _PRIOR_READINGS * _USUAL_NOISE**2
+    evidence = softmax(
+        np.log(shrink).sum(axis=1) / 2 - (len(places) + _PRIOR_READINGS) / 2 * np.log(unexplained)
+    )
     return BSpline(knots, prior @ right.T @ (evidence @ (ratios * shrink) * singular * projected), 3)
 
 
@@ -162,5 +167,7 @@ def _noise_floor(squared_errors: Reals, expected: Reals) -> float:
     floors = np.logspace(-3, 1, 17)
     variances = expected**2 + floors[:, None] ** 2
     scale = np.mean(squared_errors / variances, axis=1) + 1e-30
-    likelihood = softmax(-(np.log(variances).sum(axis=1) + len(expected) * np.log(scale)) / 2)
-    return float(np.exp(likelihood @ np.log(floors)))
+    log_likelihood = -(np.log(variances).sum(axis=1) + len(expected) * np.log(scale)) / 2
+    # A few rows are a sweep, whose floor is low. Many rows speak for themselves.
+    posterior = softmax(log_likelihood - np.log(floors) * 2 * _PRIOR_READINGS / len(expected))
+    return float(np.exp(posterior @ np.log(floors)))

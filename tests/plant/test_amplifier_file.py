@@ -99,6 +99,21 @@ def test_a_sweep_of_another_shape_is_followed_but_not_its_noise(tmp_path, noise_
     assert fitted == pytest.approx(class_ab(amplitude) / amplitude, rel=within)
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(-20, 5, 0), (0, 24, 3), (10, 28, 12)],
+        [(-20, 0, 0), (-10, 10.5, -2), (0, 21.5, -5), (5, 25, 3), (10, 25.5, 10)],
+        [(-20, 5, 0), (-5, 19.9, 0.5), (0, 24.6, 2), (5, 28.3, 6), (10, 29.8, 11), (15, 30, 14)],
+    ],
+)
+def test_a_few_rows_from_a_datasheet_are_met(tmp_path, rows):
+    into, out, phase = np.transpose(rows)
+    gain = measure_amplifier(write_csv(tmp_path / "pa.csv", HEADER, into, out, phase), 2.4e9).curve.gain(into)
+    assert into + 20 * np.log10(abs(gain)) == pytest.approx(out, abs=0.06)
+    assert np.angle(gain, deg=True) == pytest.approx(phase, abs=0.3)
+
+
 def test_captures_in_any_form_and_out_of_line(tmp_path):
     into = 0.9 * phasors(500)
     out = 3j * rapp(into)
