@@ -13,17 +13,16 @@ class Sheet(NamedTuple):
     """The kinds of arm that share a height and a heading in x, in the planes where they carry current."""
 
     kinds: Reals
-    x: Reals  # (planes,), in radians
+    planes: slice
     currents: Phasors  # (kinds, planes, P)
 
 
 def split_into_sheets(array: DipoleGrid, kinds: Reals, currents: Phasors) -> list[Sheet]:
     """Group the currents (kinds, planes, P), so that each group's field is a sum along y, then along x."""
-    x = 2 * np.pi * array.planes_mm / array.wavelength_mm
-    keys, sheets = kinds[:, 1] + 1j * kinds[:, 2], []
+    keys, dipoles, sheets = kinds[:, 1] + 1j * kinds[:, 2], array.dipole_planes, []
     for key in np.unique(keys):
-        planes = np.array(array.dipole_planes if key.real else range(array.planes))
-        sheets.append(Sheet(kinds[keys == key], x[planes], currents[np.ix_(keys == key, planes)]))
+        planes = slice(dipoles.start, dipoles.stop, dipoles.step) if key.real else slice(None)
+        sheets.append(Sheet(kinds[keys == key], planes, currents[keys == key, planes]))
     return sheets
 
 
@@ -32,7 +31,9 @@ def radiate(array: DipoleGrid, sheets: list[Sheet], directions: Reals) -> Phasor
     u, v, w = directions.T
     tilt = v if np.ptp(v) else v[:1]  # in a cut of constant v, one sum along y serves every direction
     moment_x, moment_y = np.zeros((2, len(directions), array.elements), np.complex128)
-    for kinds, x, currents in sheets:
+    k = 2 * np.pi / array.wavelength_mm
+    along_x = np.exp(1j * k * np.outer(u, array.planes_mm))
+    for kinds, planes, currents in sheets:
         y, (z, *_), (way, *_), along_y, length, _ = kinds.T
         samples, along = sampled_arms(kinds)[..., 0], length[:, None] * FAR[:, 0]
         factor = np.exp(1j * z * w) if array.reflector_mm else 2j * np.sin(z * w) * (w >= 0)
@@ -42,11 +43,10 @@ def radiate(array: DipoleGrid, sheets: list[Sheet], directions: Reals) -> Phasor
         else:
             phases = tilt[:, None, None] * (y[:, None] + along_y[:, None] * along)
             moment, arms = moment_y, along_y * np.sum(np.exp(1j * phases) * samples, axis=-1)
-        across = np.exp(1j * np.outer(u, x))[:, None]
-        moment += factor[:, None] * (across @ np.tensordot(arms, currents, 1))[:, 0]
+        across, summed = factor[:, None] * along_x[:, planes], np.tensordot(arms, currents, 1)
+        moment += across @ summed[0] if len(tilt) == 1 else (across[:, None] @ summed)[:, 0]
 
     around = np.arctan2(w, u)[:, None]  # spherical coordinates about the dipoles' axis
     copolar = np.hypot(u, w)[:, None] * moment_y - v[:, None] * np.cos(around) * moment_x
-    height = 2 * np.pi * array.height_mm / array.wavelength_mm
-    scale = -1j * np.sqrt(FREE_SPACE_OHM / (8 * np.pi)) * np.exp(-1j * height * w)
+    scale = -1j * np.sqrt(FREE_SPACE_OHM / (8 * np.pi)) * np.exp(-1j * k * array.height_mm * w)
     return np.asarray(scale[:, None, None] * np.stack([copolar, np.sin(around) * moment_x], axis=1))

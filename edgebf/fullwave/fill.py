@@ -126,12 +126,18 @@ def _sum_images(tables: _Tables, signs: Reals, a: int, b: int, apart: int) -> co
 
 
 @jit
-def _assemble(matrix: Phasors, unknowns: tuple[Reals, Reals, Reals], signs: Reals, tables: _Tables) -> None:
-    """Sum arms into unknowns, one kind of testing arm at a time. A negative distance indexes from the end."""
+def _assemble(
+    matrix: Phasors, unknowns: tuple[Reals, Reals, Reals], signs: Reals, tables: _Tables, sums: Phasors
+) -> None:
+    """Sum arms into unknowns, one kind of testing arm at a time. A negative distance indexes from the end.
+
+    `sums` keeps what `_sum_images` gave, for each testing kind or, if it has one row, for the present one.
+    """
     kind, plane, weights = unknowns
-    known = np.empty((len(tables.shapes), tables.integrals.shape[1]), np.complex128)  # with their images
-    for a in range(len(known)):
-        known[:] = 0
+    for a in range(len(tables.shapes)):
+        known = sums[a % len(sums)]
+        if len(sums) == 1:
+            known[:] = 0
         for row in range(len(matrix)):
             for m in range(2):  # by symmetry, testing on one side is enough
                 if kind[row, m] != a:
@@ -168,19 +174,23 @@ def sampled_arms(kinds: Reals) -> Reals:
 class MatrixFiller:
     """Fills moment matrices for one mesh. It repeats along x and y, so nearly all integrals are reused."""
 
-    def __init__(self, kinds: Reals, planes: int, pitch: float, ground: bool) -> None:
+    def __init__(self, kinds: Reals, planes: int, pitch: float, ground: bool, one_parity: bool) -> None:
         sources = np.array([kinds, mirrored_in_y(kinds)])
         if ground:
             sources = np.concatenate([sources, sources * [1, -1, 1, 1, 1, 1]])
         placing = _placings(sources)
         integrals = np.zeros((placing.max() + 1, 2 * planes), np.complex128)
         self._tables = _Tables(sources, sampled_arms(kinds), pitch, placing, integrals)
+        # Sums with images depend on the parity in y, so only a single row's can be kept from block to block.
+        self._sums = np.zeros((len(kinds) if one_parity else 1, len(kinds), 2 * planes), np.complex128)
         self._planes = planes
 
     def impedances(self, basis: Basis) -> Phasors:
         """The moment matrix in ohms, for basis functions taken with all their mirror images."""
         matrix = np.zeros((len(basis.arms),) * 2, np.complex128)
         signs = np.array([1.0, basis.y_parity, -1.0, -basis.y_parity])[: len(self._tables.sources)]
-        _assemble(matrix, (*np.divmod(basis.arms, self._planes), basis.weights), signs, self._tables)
+        _assemble(
+            matrix, (*np.divmod(basis.arms, self._planes), basis.weights), signs, self._tables, self._sums
+        )
         matrix *= 1j * FREE_SPACE_OHM / np.pi  # four quarters, each j eta / (4 pi)
         return matrix

@@ -53,7 +53,7 @@ class Mesh:
         """Each unknown's mean current in each port's gap, its images included: (unknowns, ports)."""
         kind, plane = np.divmod(basis.arms, len(self.dipoles))
         gaps = self.gaps - basis.y_parity * self.gaps[:, ::-1]  # a mirror reverses a current along y
-        feeds = np.einsum("ua,uar,uac->urc", basis.weights, gaps[kind], self.dipoles[plane])
+        feeds = (basis.weights[..., None] * gaps[kind]).transpose(0, 2, 1) @ self.dipoles[plane]
         return np.asarray(feeds.reshape(len(kind), -1))
 
 

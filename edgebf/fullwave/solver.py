@@ -13,7 +13,8 @@ from edgebf.base.ranges import check_range
 from edgebf.fullwave.far_field import Sheet, radiate, split_into_sheets
 from edgebf.fullwave.fill import MatrixFiller
 from edgebf.fullwave.geometry import DipoleGrid
-from edgebf.fullwave.mesh import build_mesh, mirrored_in_y
+from edgebf.fullwave.mesh import Basis, build_mesh, mirrored_in_y
+from edgebf.kernels.jit import jit
 
 TERMS_AT_ONCE = 1 << 18
 
@@ -74,6 +75,8 @@ class Solution:
             progress("Computing patterns", start / len(directions))
             chunk = slice(start, start + count)
             fields[chunk] = radiate(self.array, self._sheets, directions[chunk])
+        if not self.array.source_ohm:
+            return fields
         return np.asarray((fields.reshape(-1, self.array.elements) @ self.transfer).reshape(fields.shape))
 
     def gain(self, excitation: ArrayLike, directions: ArrayLike) -> Reals:
@@ -91,6 +94,17 @@ class Solution:
         return np.asarray(np.linalg.solve(identity + scaled, identity - scaled), np.complex128)
 
 
+@jit
+def _add_to_arms(currents: Phasors, basis: Basis, amplitudes: Phasors) -> None:
+    """Add each unknown's amplitudes (unknowns, P) to its arms and to their images in y: (2, arms, P)."""
+    for unknown in range(len(amplitudes)):
+        for n in range(4):
+            arm, weight = basis.arms[unknown, n], basis.weights[unknown, n]
+            for port in range(amplitudes.shape[1]):
+                currents[0, arm, port] += weight * amplitudes[unknown, port]
+                currents[1, arm, port] += basis.y_parity * weight * amplitudes[unknown, port]
+
+
 def solve_array(array: DipoleGrid, progress: Progress = silent) -> Solution:
     """Solve all ports by the thin-wire method of moments.
 
@@ -98,18 +112,15 @@ def solve_array(array: DipoleGrid, progress: Progress = silent) -> Solution:
     """
     mesh = build_mesh(array)
     pitch = 2 * np.pi * array.pitch_mm / array.wavelength_mm
-    filler = MatrixFiller(mesh.kinds, array.planes, pitch, ground=array.reflector_mm is None)
+    filler = MatrixFiller(mesh.kinds, array.planes, pitch, array.reflector_mm is None, array.rows == 1)
     admittance = np.zeros((array.elements,) * 2, np.complex128)
-    # The arms that the mesh holds, then their images in y = 0.
-    held, images = currents = np.zeros((2, len(mesh.kinds) * array.planes, array.elements), np.complex128)
+    currents = np.zeros((2, len(mesh.kinds) * array.planes, array.elements), np.complex128)
     for block, basis in enumerate(mesh.bases):
         progress("Solving the array", block / len(mesh.bases))
         feeds = mesh.feeds(basis)
         amplitudes = np.linalg.solve(filler.impedances(basis), feeds)
         admittance += feeds.T @ amplitudes
-        for arms, weights in zip(basis.arms.T, basis.weights.T, strict=True):
-            np.add.at(held, arms, weights[:, None] * amplitudes)
-            np.add.at(images, arms, basis.y_parity * weights[:, None] * amplitudes)
+        _add_to_arms(currents, basis, amplitudes)
     kinds = np.concatenate([mesh.kinds, mirrored_in_y(mesh.kinds)])
     sheets = split_into_sheets(array, kinds, currents.reshape(len(kinds), array.planes, -1))
     return Solution(array, admittance, sheets)
