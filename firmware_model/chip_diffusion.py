@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from edgebf.base.arrays import Reals
 from edgebf.firmware_model.design import Design
 from edgebf.firmware_model.sidelobes import find_sidelobes
-from edgebf.kernels.tracking.codes import batch_shape
+from edgebf.kernels.tracking.codes import Batches
 
 _MOST_SIDELOBES = 40  # pairs across the beam, or more for a large array: an n x n grid has n - 2 on its axes
 _FLOOR = 0.03  # the weight of error anywhere, where the highest sidelobe has 1
@@ -66,10 +66,13 @@ def sidelobe_modes(design: Design) -> Modes:
 
 
 def rounding_order(amplitudes: Reals) -> NDArray[np.int64]:
-    """The elements of each batch, strongest first. Equals are spread over the array."""
-    elements, (batches, size) = len(amplitudes), batch_shape(len(amplitudes))
-    order = np.lexsort((np.arange(elements) * _GOLDEN % 1, -amplitudes.round(6)))
-    return np.append(np.full(batches * size - elements, elements), order).reshape(batches, size)
+    """The slots of each batch, strongest first, after any padding. Equals are spread over the array."""
+    shape = Batches.of(len(amplitudes))
+    padded = np.pad(amplitudes, (0, shape.slots - len(amplitudes)), constant_values=np.inf)
+    powers = np.sum(padded.reshape(-1, shape.run) ** 2, axis=1)
+    runs = np.lexsort((np.arange(len(powers)) * _GOLDEN % 1, -powers.round(6)))
+    order = (shape.run * runs[:, None] + np.arange(shape.run)).ravel()
+    return np.pad(order, (shape.unused, 0)).reshape(shape.number, shape.size)
 
 
 def diffusion_values(design: Design) -> dict[str, object]:
@@ -79,7 +82,7 @@ def diffusion_values(design: Design) -> dict[str, object]:
     `-M' inverse(1 / weights + M M') sums`. Each batch takes its own rows of that.
     """
     order, (vectors, weights) = rounding_order(np.abs(design.nominal)), sidelobe_modes(design)
-    modes = np.pad(vectors, ((0, 0), (0, 1))).T[order]  # (batches, size, R)
+    modes = np.pad(vectors, ((0, 0), (0, order.size - len(design.nominal)))).T[order]  # (batches, size, R)
     across = modes.transpose(0, 2, 1)
     remaining = np.cumsum((across @ modes)[::-1], axis=0)[::-1]
     gains = -np.linalg.solve(np.eye(len(weights)) + weights[:, None] * remaining, weights[:, None] * across)

@@ -1,25 +1,26 @@
 """Loads and stores at a different place in each lane.
 
-Each index is first held within the row, so no content of a table can lead outside its buffer.
+Each index is first held within the row, so no content of a table can lead outside its buffer. `run`
+promises that the indices come in runs of so many neighbours, each of which then takes one access.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import padded
+from edgebf.kernels.flow import Block, padded
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import View
 
 
-def _places(view: View, indices: Int) -> list[Int]:
-    length = view.field.shape[-1]
-    held = indices.max(0).min((length if view.field.packed else padded(length)) - 1)
-    return [held.lane(lane) for lane in range(held.lanes)]
+def _places(view: View, indices: Int, run: int) -> list[Block]:
+    length, run = view.field.shape[-1], min(run, indices.lanes)
+    held = indices.max(0).min((length if view.field.packed else padded(length)) - run)
+    return [Block(held.lane(lane), run, run) for lane in range(0, held.lanes, run)]
 
 
 def _joined(values: Sequence[Any]) -> Any:
-    """Scalars that are scaled alike, as the lanes of one register."""
+    """Registers that are scaled alike, end to end as one."""
     if isinstance(values[0], Complex):
         return Complex(_joined([z.re for z in values]), _joined([z.im for z in values]))
     while len(values) > 1:
@@ -27,17 +28,18 @@ def _joined(values: Sequence[Any]) -> Any:
     return values[0]
 
 
-def gather(view: View, indices: Int, *row: Int | int) -> Any:
+def gather(view: View, indices: Int, *row: Int | int, run: int = 1) -> Any:
     """`view[*row, index]` for each lane's index."""
-    return _joined([view[(*row, place)] for place in _places(view, indices)])
+    return _joined([view[(*row, place)] for place in _places(view, indices, run)])
 
 
-def scatter(view: View, indices: Int, value: Complex | Int, *row: Int | int) -> None:
+def scatter(view: View, indices: Int, value: Complex | Int, *row: Int | int, run: int = 1) -> None:
     """Store each lane's value at `view[*row, index]`."""
     if isinstance(value, Complex) and view.field.signal:
         value = value.fit(view.field.signal)  # once for all lanes
-    for lane, place in enumerate(_places(view, indices)):
+    for number, place in enumerate(_places(view, indices, run)):
+        lanes = range(number * place.lanes, (number + 1) * place.lanes)
         if isinstance(value, Complex):
-            view[(*row, place)] = Complex(value.re.lane(lane), value.im.lane(lane))
+            view[(*row, place)] = Complex(value.re.shuffle(lanes), value.im.shuffle(lanes))
         else:
-            view[(*row, place)] = value.lane(lane)
+            view[(*row, place)] = value.shuffle(lanes)

@@ -13,6 +13,7 @@ steering, so that `modes` and `gains` are the same for every boresight.
 import math
 from collections.abc import Iterator
 from functools import reduce
+from typing import NamedTuple
 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import MOST_LANES, Block, blocks, loop, padded, when
@@ -36,11 +37,26 @@ _LEAST_ENERGY = 0.05  # keeps the shift small where the elements radiate next to
 _NULL_SWEEPS = 4  # over several nulls, since cancelling one disturbs the others
 
 
-def batch_shape(elements: int) -> tuple[int, int]:
-    """How many batches there are, and their size: a power of two near a quarter, or less in a large array."""
-    quarter = 1 << max(elements.bit_length() - 3, 0)
-    size = quarter if quarter <= MOST_LANES else min(quarter // 2, 4 * MOST_LANES)
-    return -(-elements // size), size
+class Batches(NamedTuple):
+    """How an array's elements are divided for rounding."""
+
+    number: int
+    size: int  # a power of two near a quarter of the elements, or less in a large array
+    run: int  # neighbours that are always in one batch, since they move to and from memory as one
+    slots: int  # the elements, and as much of their rows' padding as completes a register
+
+    @classmethod
+    def of(cls, elements: int) -> "Batches":
+        quarter = 1 << max(elements.bit_length() - 3, 0)
+        size = quarter if quarter <= MOST_LANES else min(quarter // 2, 4 * MOST_LANES)
+        register = min(size, MOST_LANES)
+        run = 1 << max(math.isqrt(elements).bit_length() - 4, 0)  # an eighth of a square's side
+        return cls(-(-elements // size), size, min(run, register), -(-elements // register) * register)
+
+    @property
+    def unused(self) -> int:
+        """How many places at the start of the first batch hold no slot."""
+        return self.number * self.size - self.slots
 
 
 def add_chip_fields(layout: Layout, sizes: Sizes) -> None:
@@ -52,9 +68,9 @@ def add_chip_fields(layout: Layout, sizes: Sizes) -> None:
         layout.add("rounding_errors", CURRENT, sizes.elements, complex=True)
         layout.add("null_directions", DIRECTION, 3, sizes.nulls)  # a zero vector is no null
         layout.add("null_row", STEERING, sizes.elements, complex=True)
-    batches, size = batch_shape(sizes.elements)
+    batches, size, *_ = Batches.of(sizes.elements)
     if sizes.sidelobe_modes or sizes.nulls:
-        layout.add("rounding_order", None, batches, size)  # spare places, in the first batch, hold P
+        layout.add("rounding_order", None, batches, size)
     if sizes.sidelobe_modes:
         layout.add("sidelobe_modes", STEERING, batches, size, sizes.sidelobe_modes)
         layout.add("diffusion_gains", STEERING, batches, sizes.sidelobe_modes, size)
@@ -76,7 +92,7 @@ def choose_codes(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
 
 
 def _work_layout(sizes: Sizes) -> Layout:
-    layout, size = Layout(current().format), batch_shape(sizes.elements)[1]
+    layout, size = Layout(current().format), Batches.of(sizes.elements).size
     layout.add("shift", CURRENT, size, complex=True)
     layout.add("errors", CURRENT, size, complex=True)
     if sizes.sidelobe_modes:
@@ -115,12 +131,13 @@ def _product(vector: View, matrices: View, index: Int) -> Iterator[tuple[Block, 
 
 
 def _diffuse(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
-    (batches, size), modes = batch_shape(sizes.elements), sizes.sidelobe_modes
+    shape, modes = Batches.of(sizes.elements), sizes.sidelobe_modes
+    batches, size, run, slots = shape
     work = scratch(_work_layout(sizes), opaque=True)
     for block in blocks(modes):
         work.sums[block] = 0j
     for block in blocks(size):
-        work.shift[block] = 0j
+        work.shift[block] = work.errors[block] = 0j
     for batch in loop(batches):
         if modes:
             with when(batch > 0):
@@ -131,32 +148,38 @@ def _diffuse(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
                 _cancel_in_nulls(state, sizes, work)
 
         for block in blocks(size):
-            elements = state.rounding_order[batch, block]
-            wanted, steering = gather(state.currents, elements), gather(state.steer, elements)
-            given, *codes = nearest_state(state, chip, (wanted + work.shift[block] * steering).fit(CURRENT))
-            work.errors[block] = error = ((given - wanted).fit(CURRENT) * steering.conj()).fit(CURRENT)
-            scatter(state.currents, elements, given)
-            for row, code in enumerate(codes):
-                scatter(state.codes, elements, code, row)
-            if sizes.nulls:
-                scatter(state.rounding_errors, elements, error)
-
+            with when(batch * size + block.start >= shape.unused):
+                _round(state, sizes, chip, work, state.rounding_order[batch, block], block, run)
         if modes:
             with when(batch < batches - 1):
                 for block, added in _product(work.errors, state.sidelobe_modes, batch):
                     work.sums[block] += added
-    if sizes.elements % size:  # the spare places wrote to the rows' padding, which must stay zero
-        state.currents[sizes.elements] = 0j
-        state.codes[0, sizes.elements] = state.codes[1, sizes.elements] = 0
+    for slot in loop(slots, start=sizes.elements):  # a row's padding must stay zero
+        state.currents[slot] = 0j
+        state.codes[0, slot] = state.codes[1, slot] = 0
+
+
+def _round(
+    state: Record, sizes: Sizes, chip: WeightHardware, work: Record, elements: Int, block: Block, run: int
+) -> None:
+    """Give some elements the nearest states to their shifted currents, and keep their errors."""
+    wanted, steering = (gather(row, elements, run=run) for row in (state.currents, state.steer))
+    given, *codes = nearest_state(state, chip, (wanted + work.shift[block] * steering).fit(CURRENT))
+    work.errors[block] = error = ((given - wanted).fit(CURRENT) * steering.conj()).fit(CURRENT)
+    scatter(state.currents, elements, given, run=run)
+    for row, code in enumerate(codes):
+        scatter(state.codes, elements, code, row, run=run)
+    if sizes.nulls:
+        scatter(state.rounding_errors, elements, error, run=run)
 
 
 def _cancel_in_nulls(state: Record, sizes: Sizes, work: Record) -> None:
     """Change the last batch's shift by the least that cancels all the error towards each null in turn."""
-    batches, size = batch_shape(sizes.elements)
+    batches, size, run, _ = Batches.of(sizes.elements)
     boresight = [state.boresight[axis] for axis in range(3)]
     for block in blocks(size):
         zero = work.shift[block] * 0.0
-        scatter(state.rounding_errors, state.rounding_order[batches - 1, block], zero)
+        scatter(state.rounding_errors, state.rounding_order[batches - 1, block], zero, run=run)
     for null in loop(sizes.nulls):
         x, y, z = direction = [state.null_directions[axis, null] for axis in range(3)]
         used, steering = x * x + y * y + z * z > 0.5, relative_steering(state, sizes, direction, boresight)
@@ -166,9 +189,10 @@ def _cancel_in_nulls(state: Record, sizes: Sizes, work: Record) -> None:
             field.add(row * state.rounding_errors[block])
         work.in_null[null] = field.total()
         for block in blocks(size):
-            work.towards_null[null, block] = gather(state.null_row, state.rounding_order[batches - 1, block])
+            last = state.rounding_order[batches - 1, block]
+            work.towards_null[null, block] = gather(state.null_row, last, run=run)
 
-    for _ in loop(_NULL_SWEEPS if sizes.nulls > 1 else 1):
+    for _sweep in loop(_NULL_SWEEPS if sizes.nulls > 1 else 1):
         for null in loop(sizes.nulls):
             field, energy = ComplexSum(size), Sum(size)
             for block in blocks(size):

@@ -48,6 +48,7 @@ def worst_sidelobe_db(design, currents, boresights, shape):
         (POLAR, "float32", (8, 8), 2.3),
         (POLAR, "q15", (8, 8), 2.3),
         (POLAR, "float64", (7, 9), 2),
+        (POLAR, "float32", (16, 17), 2.3),
         (POLAR, "q31", (5, 5), 2),
         (WeightHardware("iq", iq_bits=6), "float32", (8, 8), 1),
         (WeightHardware("polar", states=UNEVEN), "q15", (8, 8), 2),
@@ -86,8 +87,9 @@ def test_bad_nulls_are_refused_and_change_nothing(nulls):
     assert (controller.state == before).all()
 
 
-def test_fixed_point_codes_do_not_depend_on_the_vector_width():
-    design = replace(grid_design(5, 7), nulls=3)  # 35 elements leave spare places in the first batch
+@pytest.mark.parametrize("shape", [(5, 7), (13, 23)])  # neither fills its first batch
+def test_fixed_point_codes_do_not_depend_on_the_vector_width(shape):
+    design = replace(grid_design(*shape), nulls=3)
     controller = Controller(design, Settings("open-loop", format="q15", weights=POLAR))
     controller.protect(NULLS)
     controller.point(sweep_beams(5)[1])
