@@ -174,7 +174,7 @@ def _round(
 
 
 def _cancel_in_nulls(state: Record, sizes: Sizes, work: Record) -> None:
-    """Change the last batch's shift by the least that cancels all the error towards each null in turn."""
+    """Change the last batch's shift by the least that cancels the error towards each null in turn."""
     batches, size, run, _ = Batches.of(sizes.elements)
     boresight = [state.boresight[axis] for axis in range(3)]
     for block in blocks(size):
@@ -192,6 +192,9 @@ def _cancel_in_nulls(state: Record, sizes: Sizes, work: Record) -> None:
             last = state.rounding_order[batches - 1, block]
             work.towards_null[null, block] = gather(state.null_row, last, run=run)
 
+    # Where the nulls are many for the batch, cancelling all their error would take a large shift. This is
+    # Kaczmarz's method for ridge regression: each null is let off a share of what is left in it.
+    let_off = 1 - 1 / (1 + (sizes.nulls / size) ** 2 / 2)
     for _sweep in loop(_NULL_SWEEPS if sizes.nulls > 1 else 1):
         for null in loop(sizes.nulls):
             field, energy = ComplexSum(size), Sum(size)
@@ -199,6 +202,8 @@ def _cancel_in_nulls(state: Record, sizes: Sizes, work: Record) -> None:
                 field.add(work.towards_null[null, block] * work.shift[block])
                 energy.add(work.towards_null[null, block].power())
             left = (field.total() + work.in_null[null]).fit(_ERROR_SUM)
+            work.in_null[null] -= left * let_off
+            left = (left * (1 - let_off)).fit(_ERROR_SUM)
             strength = (energy.total() + _LEAST_ENERGY).fit(_ENERGY)
             step = Complex(divide(left.re, strength, CURRENT), divide(left.im, strength, CURRENT))
             for block in blocks(size):

@@ -77,6 +77,18 @@ def test_rounding_is_kept_out_of_nulls(number_format):
     assert (errors[1] < errors[0] / 12).all()
 
 
+def test_more_nulls_than_the_last_batch_has_elements_are_not_made_worse():
+    design, powers = replace(grid_design(4, 4), nulls=8), []
+    uv = np.random.default_rng(2).uniform(-0.7, 0.7, (8, 2))
+    nulls = np.column_stack([uv, np.sqrt(1 - np.sum(uv**2, axis=1))])
+    for given in (0 * nulls, nulls):
+        currents, _, boresights = flown(design, POLAR, "q15", given)
+        wrong = currents - design.nominal * steering(design, boresights).conj()
+        powers.append([np.mean(np.abs(part) ** 2) for part in (wrong, wrong @ steering(design, nulls).T)])
+    assert powers[1][0] < 1.25 * powers[0][0]
+    assert powers[1][1] < powers[0][1]
+
+
 @pytest.mark.parametrize("nulls", [NULLS[:2], 2 * NULLS, -NULLS, NULLS + np.nan])
 def test_bad_nulls_are_refused_and_change_nothing(nulls):
     controller = Controller(replace(grid_design(8, 8), nulls=3), Settings("open-loop", weights=POLAR))
