@@ -222,6 +222,8 @@ def test_axes_that_reverse_behind_the_zenith(tmp_path):
         ("Abs(E)[V/m],Abs(Copol)[ ],Phase(Copol)[deg.]", [(4, 3), (4, 2)], 30),
         ("dB(GainTotal) [],dB(GainRHCP) [],cang_deg(rERHCP) [deg]", [(3, 0), (3, -3.0206)], 30),
         ("Realized Gain (dBi),Directivity (dBi),phase_deg", [(3, -3.0206), (4, -2.0206)], 30),
+        ("Abs(Dir.)[dBi],Abs(Copol)[dBi],phase", [(3, 0), (3, -3.0206)], 30),
+        ("dB(rELHCP) [],dB(GainTotal) []", [(-9, 0), (3, -3.0206)], None),
         ("dB10(rETotal) []", [(0, -3.0103)], None),
         ("GainTheta [],GainPhi []", [(2, 0.25), (2, 0.75)], None),
         ("GainTotal [],GainLHCP []", [(4, 1), (0.1, 0.1)], None),
@@ -241,6 +243,7 @@ def test_headings_that_all_mean_half_the_field_at_60_degrees(tmp_path, header, l
     [
         ("gain (dB),S21 phase,loss", "unclear whose phase 'S21 phase' is"),
         ("gain (dB),Phase(Theta),Phase(Phi)", "unclear whose phase"),
+        ("Abs(Right)[dBi],Phase(Left),mass", "unclear whose phase"),
         ("gain (dB),magnitude (V),phase", "give different patterns"),
         ("Abs(Dir.)[dBi],Abs(Copol)[ ],Phase(Copol)", r"the unit of 'Abs\(Copol\)\[ \]' is ambiguous"),
         ("re(rETheta) [V],loss,mass", "needs both real and imaginary"),

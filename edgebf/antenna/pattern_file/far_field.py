@@ -12,6 +12,7 @@ from edgebf.base.errors import InputError
 
 MOST_SAMPLES = 1 << 24  # directions times elements
 MOST_BLOCKS = 10_000  # cuts or frequencies in one file
+ORTHOGONAL_PARTS = (("theta", "phi"), ("x", "y"), ("rhcp", "lhcp"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.antenna.pattern_file.far_field import FarField
+from edgebf.antenna.pattern_file.far_field import ORTHOGONAL_PARTS, FarField
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
-
-Parts = dict[str, NDArray[Any]]
 
 _HALF = np.sqrt(0.5)
 # Each polarisation's part, as weights of Ludwig 3's x and y.
@@ -21,7 +19,6 @@ _OF_X_AND_Y = {
     "slant45": (_HALF, _HALF),
     "slant135": (-_HALF, _HALF),
 }
-_PAIRS = (("theta", "phi"), ("x", "y"), ("rhcp", "lhcp"))
 _NULL = 0.01  # of the peak's power: a weaker zenith says nothing of the polarisation
 
 
@@ -35,7 +32,9 @@ class CoPolar(NamedTuple):
 
 def co_polar(far: FarField, polarisation: str | None) -> CoPolar:
     """The stated part or, by default, the strongest at the zenith."""
-    pair = next((p for p in _PAIRS if all(np.iscomplexobj(far.parts.get(name, 0)) for name in p)), None)
+    pair = next(
+        (p for p in ORTHOGONAL_PARTS if all(np.iscomplexobj(far.parts.get(name, 0)) for name in p)), None
+    )
     if pair and "co" not in far.parts:
         name, field = _of_vector(far, pair, polarisation)
         made_from: tuple[str, ...] = pair
@@ -91,7 +90,7 @@ def _of_scalars(far: FarField, polarisation: str | None) -> CoPolar:
     for cartesian in ("ex", "ey"):
         if cartesian in found:
             found.setdefault(cartesian[1], found.pop(cartesian))
-    for pair in (*_PAIRS, ("co", "cross")):
+    for pair in (*ORTHOGONAL_PARTS, ("co", "cross")):
         if "total" not in found and far.parts.keys() >= set(pair):
             found["total"] = CoPolar("total", np.hypot(*(np.abs(far.parts[name]) for name in pair)), pair)
     if not found:

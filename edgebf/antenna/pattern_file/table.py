@@ -2,16 +2,14 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgebf.antenna.columns import ELEMENT, FREQUENCY, HERTZ, at_carrier, element_indices, rows_at_carrier
 from edgebf.antenna.pattern_file.far_field import FarField, bounded, from_decibels
 from edgebf.antenna.pattern_file.headings import Meaning, meaning_of
-from edgebf.base.arrays import Reals
+from edgebf.antenna.pattern_file.parts import Series, with_parts
 from edgebf.base.errors import InputError
 from edgebf.base.tables import ANGLE_UNITS, Column, Table, headings_of, parse_table, quoted, words
 
@@ -21,17 +19,7 @@ _KEYS = [_THETA, _PHI, ELEMENT, FREQUENCY]
 # HFSS can give a column to each cut: "dB(GainTotal) [] - Freq='2.4GHz' Phi='90deg'".
 _SETTING = re.compile(r"(\w{1,40})='([^']{0,40})'")
 _VALUE = re.compile(r"([-+]?\d{1,12}(?:\.\d*)?)\s*([a-z]*)")
-_PHASE_WORD = re.compile(r"phase|\bc?ang(le)?\b|\barg\b")
 _MOST_COLUMNS = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class _Series:
-    """A column of the field, at the carrier."""
-
-    heading: str
-    meaning: Meaning
-    values: Reals
 
 
 def parse_pattern_table(
@@ -58,7 +46,7 @@ def parse_pattern_table(
     if any([names[place] for place in cut] != [names[place] for place in first_cut] for cut in cuts.values()):
         raise InputError(f"{source}: the cuts do not all have the same columns")
     series = [
-        _Series(
+        Series(
             names[same[0]],
             meanings[names[same[0]]],
             np.concatenate([bounded(table[str(p)][rows]) for p in same]),
@@ -75,7 +63,7 @@ def parse_pattern_table(
         element_indices(table)[rows] if ELEMENT.name in table else None,
         unused=list(table.unused),
     )
-    return _with_parts(far, [_resolved(far, table, one, series) for one in series])
+    return with_parts(far, [_resolved(far, table, one, series) for one in series])
 
 
 def _field_meaning(heading: str, gain_in_db: bool) -> Meaning | None:
@@ -108,7 +96,7 @@ def _setting(source: str, text: str | None, scales: dict[str, float]) -> float |
     return float(match[1]) * scales[match[2]]
 
 
-def _resolved(far: FarField, table: Table, one: _Series, series: list[_Series]) -> _Series:
+def _resolved(far: FarField, table: Table, one: Series, series: list[Series]) -> Series:
     """A column as a linear field or as radians, with its quantity settled."""
     meaning, values = one.meaning, one.values
     ambiguous = f"{far.source}: the unit of {one.heading!r} is ambiguous; put "
@@ -116,14 +104,12 @@ def _resolved(far: FarField, table: Table, one: _Series, series: list[_Series]) 
         if meaning.unit is None and table.units[_THETA.name] == "rad":
             raise InputError(ambiguous + "deg or rad in its heading")
         column = replace(table, numbers={"": values}, units={"": meaning.unit}, headings={"": one.heading})
-        return replace(one, values=np.radians(column.degrees("")))
+        return one._replace(values=np.radians(column.degrees("")))
     # CST leaves a linear part with no unit, and it is of the same kind as the total beside it.
     totals = [s.meaning for s in series if s.meaning.quantity and not s.meaning.part and meaning.part]
     quantity = meaning.quantity or (totals[0].quantity if totals and meaning.form == "magnitude" else None)
     if meaning.unit == "dB":
-        return _Series(
-            one.heading, replace(meaning, quantity=quantity), from_decibels(values * meaning.scale)
-        )
+        return Series(one.heading, replace(meaning, quantity=quantity), from_decibels(values * meaning.scale))
     negative = meaning.form == "magnitude" and values.min() < 0
     # With no unit and no negative value, a magnitude is linear: no pattern stays above 0 dB everywhere.
     unclear = meaning.quantity in ("gain", "power") or (
@@ -134,85 +120,4 @@ def _resolved(far: FarField, table: Table, one: _Series, series: list[_Series]) 
     if negative:
         raise far.error(int(values.argmin()), f"{one.heading!r} is negative but not in dB")
     field = np.sqrt(np.abs(values)) if quantity in ("gain", "power") else values * meaning.scale
-    return _Series(one.heading, replace(meaning, quantity=quantity or "field"), field)
-
-
-def _with_parts(far: FarField, series: list[_Series]) -> FarField:
-    """Join each part's magnitude and phase, or its real and imaginary columns."""
-    columns: dict[tuple[str, str], list[_Series]] = defaultdict(list)
-    for one in series:
-        if one.meaning.part or one.meaning.form != "magnitude" or one.values.any() or len(series) == 1:
-            columns[one.meaning.part or "total", one.meaning.form].append(one)
-    for same in columns.values():
-        _refuse_unlike(far.source, same)
-    for part, form in list(columns):
-        if form in ("real", "imaginary") and not columns.keys() >= {(part, "real"), (part, "imaginary")}:
-            raise InputError(
-                f"{far.source}: {columns[part, form][0].heading!r} needs both real and imaginary columns"
-            )
-
-    # Parts can be compared only on one scale, so keep those of one quantity: the one with the most parts.
-    found: dict[object, dict[str, tuple[NDArray[Any], list[str]]]] = defaultdict(dict)
-    for (part, form), same in columns.items():
-        for one in reversed(same):
-            scale = one.heading if one.meaning.normalised else one.meaning.quantity
-            if form == "real":
-                other = columns[part, "imaginary"][0]
-                found[scale][part] = one.values + 1j * other.values, [one.heading, other.heading]
-            elif form == "magnitude" and (part, "real") not in columns:
-                phases = columns.get((part, "phase"), [])[:1]
-                field = one.values * np.exp(1j * phases[0].values) if phases else one.values
-                found[scale][part] = field, [one.heading, *(phase.heading for phase in phases)]
-    if not found:
-        raise InputError(f"{far.source}: the pattern is zero everywhere")
-    chosen = max(
-        found.values(), key=lambda parts: (sum(np.iscomplexobj(f) for f, _ in parts.values()), len(parts))
-    )
-    if not any(np.iscomplexobj(field) for field, _ in chosen.values()):
-        chosen = _with_lone_phase(
-            far, chosen, [same[0] for (_, form), same in columns.items() if form == "phase"]
-        )
-    gain = next((s.values**2 for s in columns["total", "magnitude"] if _is_gain(s.meaning)), None)
-    used = {heading for _, headings in chosen.values() for heading in headings}
-    return replace(
-        far,
-        parts={part: field for part, (field, _) in chosen.items()},
-        headings={part: headings for part, (_, headings) in chosen.items()},
-        gain=gain,
-        unused=[one.heading for one in series if one.heading not in used] + far.unused,
-    )
-
-
-def _is_gain(meaning: Meaning) -> bool:
-    return meaning.quantity == "gain" and not meaning.normalised
-
-
-def _refuse_unlike(source: str, same: list[_Series]) -> None:
-    """Two columns for one part, such as its gain and its directivity, must give one shape."""
-    if len(same) > 1:
-        shapes = [one.values / max(np.abs(one.values).max(), 1e-300) for one in same]
-        for one, shape in zip(same, shapes, strict=True):
-            if np.abs(shape - shapes[0]).max() > 0.01:
-                both = quoted([same[0].heading, one.heading])
-                raise InputError(f"{source}: {both} give different patterns; keep only one of the columns")
-
-
-def _with_lone_phase(
-    far: FarField, parts: dict[str, tuple[NDArray[Any], list[str]]], phases: list[_Series]
-) -> dict[str, tuple[NDArray[Any], list[str]]]:
-    """No magnitude has a phase of its own. One phase column then serves, but none is dropped in silence."""
-    if len(phases) == 1:
-        turn = np.exp(1j * phases[0].values)
-        if not parts.keys() >= {"theta", "phi"} and len(parts.keys() - {"total", "cross"}) < 2:
-            return {
-                part: (field * turn, [*names, phases[0].heading]) for part, (field, names) in parts.items()
-            }
-    unclear = [one.heading for one in phases] or [
-        h for h in far.unused if _PHASE_WORD.search(" ".join(words(h)))
-    ]
-    if unclear:
-        raise InputError(
-            f"{far.source}: it is unclear whose phase {quoted(unclear)} is; keep one magnitude or gain, and "
-            "its phase under the heading 'phase (deg)'"
-        )
-    return parts
+    return Series(one.heading, replace(meaning, quantity=quantity or "field"), field)

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import count
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,7 @@ def read_in_bulk(
     mark = "," if separator == ";" and "." not in body else "."
     # NumPy holds only numbers, so each distinct text gets one. An unwanted cell gives its length.
     codes: dict[str, int] = defaultdict(count().__next__)
-    converters: dict[int, Callable[[str], int]] = {
+    converters: dict[int | str, Callable[[str], Any]] = {
         place: codes.__getitem__ if place in texts else len for place in range(width) if place not in numbers
     }
     try:
