@@ -27,10 +27,11 @@ _SPOILT = {5: np.nan, 6: -2.5}  # by update: a lost measurement and a wild one, 
 _FUSED_EPOCHS = 3
 
 
-class _Recorder:
+class Recorder:
     """Stands between the control loop and a controller's C functions, and notes each call's inputs."""
 
-    def __init__(self, part: Part, controller: Controller) -> None:
+    def __init__(self, part: Part, controller: Controller, spoils: bool = True) -> None:
+        self._spoilt = _SPOILT if spoils else {}
         self.steps: list[Step] = []
         self._format, self._updates = part.format, 0
         self._callbacks = {
@@ -63,7 +64,7 @@ class _Recorder:
                 dtype, length = given.dtype(self._format), given.length * values.get(given.per or "", 1)
                 memory = (ctypes.c_char * (length * dtype.itemsize)).from_address(values[given.name])
                 array = np.frombuffer(memoryview(memory), dtype)
-                if given.signal == MEASUREMENT and self._updates in _SPOILT:
+                if given.signal == MEASUREMENT and self._updates in self._spoilt:
                     array.reshape(2, -1)[:, -1] = self._format.encode(MEASUREMENT, _SPOILT[self._updates])
                 inputs[given.name] = array.copy()
         self._updates += call.name == "update"
@@ -76,7 +77,7 @@ def record_stretch(scenario: Scenario, array: Array, controller: Controller, par
     plant = Plant(scenario, array, culmination_s=(flown.culmination - flown.aos).total_seconds())
     count = int(np.clip(_RECORDED_CURRENTS // array.elements, _UPDATES[0], _UPDATES[-1]))
     seconds = np.linspace(0, min(count / scenario.update_hz, flown.duration_s), count, endpoint=False)
-    shaper, recorder = Shaper(scenario, array, flown), _Recorder(part, controller)
+    shaper, recorder = Shaper(scenario, array, flown), Recorder(part, controller)
     nulls = shaper.believed(seconds) if controller.has_codes and controller.design.nulls else None
     orders = seconds, flown.sample(seconds).boresight, shaper.weights(seconds)
     Flight(recorder.controller, plant).fly(*orders, nulls=nulls)
