@@ -1,6 +1,7 @@
 """What goes into a C library: kernels, their documented calls, and the state that they share."""
 
 import hashlib
+import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -11,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf import firmware_model, kernels
 from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.jit import source_hash
 from edgebf.kernels.layout import Buffer, Layout
@@ -110,7 +110,9 @@ class Part:
 
 def _code() -> list[str]:
     """Digests of the source of all that runs on the board."""
-    return [source_hash(Path(package.__path__[0])) for package in (kernels, firmware_model)]
+    return [
+        source_hash(folder) for folder in (Path(inspect.getfile(Layout)).parent, Path(__file__).parents[1])
+    ]
 
 
 def _coarse(stored: NDArray[Any]) -> NDArray[Any]:
