@@ -1,6 +1,7 @@
 """The flight controller, driven from Python in ordinary numbers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +13,12 @@ from edgebf.base.errors import InputError
 from edgebf.firmware_model import conversion, startup
 from edgebf.firmware_model.calls import CALLS
 from edgebf.firmware_model.design import Design, Network, Settings
+from edgebf.firmware_model.network_state import learnt_network
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
+from edgebf.kernels.tracking.settings import LEAST_NOISE
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 
 _STATUSES = tuple(Status)  # indexing is several times quicker than calling the enumeration
@@ -48,7 +51,7 @@ class Controller:
             self.lsb, self.dtype, self.largest
         )
         self._calls: dict[str, Callable[..., int]] = {}
-        self._uncertainty = None if network is None else network.uncertainty
+        self._start = network
 
     def _function(self, name: str) -> Callable[..., int]:
         """The named call, taking the state and raw arrays."""
@@ -106,14 +109,18 @@ class Controller:
     def codes(self) -> NDArray[np.uint16]:
         """The weight chip's codes for the last currents, (2, P): phase and attenuation, or I and Q."""
         codes = np.empty((2, self.sizes.elements), np.uint16)
-        if self._call("codes")(self.state, codes):
+        if (status := self._call("codes")(self.state, codes)) == Status.OUT_OF_ORDER:
+            raise InputError("there are no codes yet: call `currents` first")
+        if status:
             raise InputError("there are no codes: beamformer.weights names no weight chip")
         return codes
 
     def frames(self) -> NDArray[np.uint8]:
         """The SPI writes that set each ADAR1000 to the last codes, (chips, 13, 3) bytes."""
         frames = np.empty((self.sizes.chips_wired, WRITES, WRITE_BYTES), np.uint8)
-        if self._call("frames")(self.state, frames):
+        if (status := self._call("frames")(self.state, frames)) == Status.OUT_OF_ORDER:
+            raise InputError("there are no frames yet: call `currents` first")
+        if status:
             raise InputError("there are no frames: they need an adar1000 with beamformer.weights.gain_file")
         return frames
 
@@ -134,14 +141,27 @@ class Controller:
         counters = {name: int(self._read(name)) % 2**32 for name in COUNTERS}
         return {"mode": Mode(int(self._read("mode"))).name.lower(), **counters}
 
+    def estimate(self) -> dict[str, float | None]:
+        """What the Kalman rule has measured; None for what it has not, or under another rule.
+
+        `snr_db` is that of the feedback, `uncertainty` the variance of one element's correction at the last
+        boresight, and `confidence` the share of the correction that is being applied.
+        """
+        known = self.sizes.kalman and bool(self._read("updates"))
+        return {
+            "snr_db": float(-10 * np.log10(max(self._read("noise"), LEAST_NOISE))) if known else None,
+            "uncertainty": float(self._read("variance")) if known else None,
+            "confidence": float(self._read("confidence")) if known else None,
+        }
+
     def network(self) -> Network:
         """A copy of what has been learnt."""
-        bias, uncertainty = self._read("bias"), None if self._read("updates") else self._uncertainty
-        if not self.sizes.neurons:
-            empty = startup.untrained_network(self.design, self.sizes)
-            return Network(empty.weights, bias, empty.centres, empty.variances, uncertainty)
-        centres = self._read("centres") if self.sizes.direct else self._read("centres").T
-        return Network(self._read("weights").T, bias, centres, self._read("variances"), uncertainty)
+        learnt, start = learnt_network(self._read, self.sizes), self._start
+        if start is None:
+            return learnt
+        if not self._read("updates"):
+            learnt = replace(learnt, uncertainty=start.uncertainty, covariance=start.covariance)
+        return replace(learnt, baseline=start.baseline, origin=start.origin)
 
     def signals(self) -> dict[str, dict[str, float | None]]:
         """Each signal's bits, range, peak so far, headroom and count of saturations; needs `watch`."""

@@ -66,6 +66,12 @@ class Settings:
         for name in ("eta_w", "eta_gamma", "eta_sigma"):
             _require_within(self, name, 0, 2)
 
+    @property
+    def fixed_steps(self) -> bool:
+        """Whether the paper's rule applies: by name, in a direct form, or since one of its steps is set."""
+        steps = self.eta_w, self.eta_gamma, self.eta_sigma
+        return self.rule == "paper" or self.algorithm in DIRECT or steps != (None, None, None)
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -76,14 +82,16 @@ class Design:
     element_field: Callable[[Reals], Phasors] | None = None  # (K, 3) -> (K, 1) or (K, P); None is isotropic
     backoff_db: float = 10.0
     sensors: int = 10
-    snr_db: float = 50.0
+    snr_db: float = 50.0  # a first guess: the controller measures its own noise
     delay_updates: int = 0
+    converter_step: float = 0.0  # the feedback converter's last bit; 0 for an ideal one
     crest_db: float = 0.0  # how far above its mean power the carrier drives the amplifiers; 0 for a tone
     optimised: bool = False  # the network was trained with no drive above the taper's strongest
     nulls: int = 0  # how many directions `protect` takes
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db")
+        _require_within(self, "converter_step", 0, 2)
         _require_within(self, "sensors", 0, 256, whole=True)
         _require_within(self, "nulls", 0, 32, whole=True)
         _require_within(self, "delay_updates", 0, 64, whole=True)

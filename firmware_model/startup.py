@@ -1,21 +1,18 @@
 """From a design and settings to the controller's sizes and its starting state."""
 
-import math
-
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Design, Network, Settings, drive_limit
+from edgebf.firmware_model.network_state import as_real_neurons, network_values
+from edgebf.firmware_model.spiral import sunflower
 from edgebf.firmware_model.state import Mode, state_layout
-from edgebf.firmware_model.weight_chips import chip_error_power, chip_sizes, chip_values
+from edgebf.firmware_model.weight_chips import chip_sizes, chip_values
 from edgebf.kernels.formats import FORMATS, Signal
 from edgebf.kernels.layout import Buffer, allocate
-from edgebf.kernels.tracking.sizes import CENTRE, PATTERN_NODES, WEIGHT, Sizes
-
-_DEFAULT_NEURONS = 4
-_UNTRAINED_ERROR = 0.02  # the pattern error, -17 dB, that an uncorrected array is assumed to have
-_QUIETEST_NOISE = 1e-7
+from edgebf.kernels.tracking import settings as tuning
+from edgebf.kernels.tracking.sizes import PATTERN_NODES, Sizes
 
 
 def pattern_table(design: Design) -> Phasors | None:
@@ -35,19 +32,24 @@ def pattern_table(design: Design) -> Phasors | None:
 def sizes_for(design: Design, settings: Settings, network: Network | None, watch: bool = False) -> Sizes:
     """What the kernels must be compiled for."""
     direct = settings.algorithm in DIRECT
-    adaptive = settings.rule == "adaptive" and not direct
-    neurons = (settings.neurons or _DEFAULT_NEURONS) if settings.algorithm.startswith("cmm-rbf") else 0
+    # The first sensor only gives the common gain, so one alone can teach nothing.
+    learns = design.sensors > 1 and settings.algorithm != "open-loop"
+    kalman = learns and not settings.fixed_steps
+    default = tuning.PAPER_NEURONS if settings.fixed_steps else tuning.NEURONS
+    neurons = (settings.neurons or default) if settings.algorithm.startswith("cmm-rbf") else 0
     if network is not None and settings.algorithm != "open-loop":
-        neurons = len(network.variances)
+        real = not direct and (kalman or not learns)
+        neurons = len(as_real_neurons(network)[2] if real else network.variances)
+    elif not (learns or direct):
+        neurons = 0  # they would stay at zero
     patterns = design.element_field(np.array([[0.0, 0.0, 1.0]])).shape[1] if design.element_field else 0
-    learns = design.sensors > 0 and settings.algorithm != "open-loop"
     return Sizes(
         elements=len(design.nominal),
         neurons=neurons,
         sensors=design.sensors,
         direct=direct,
-        adaptive=adaptive,
-        moves_centres=bool(learns and neurons and any(_neuron_steps(settings, adaptive))),
+        kalman=kalman,
+        moves_centres=bool(learns and neurons and not kalman and any(_neuron_steps(settings))),
         learns=learns,
         flat=not design.positions_wavelengths[:, 2].any(),
         pattern=("isotropic", "common", "individual")[min(patterns, 2)],
@@ -58,17 +60,11 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
     )
 
 
-def _neuron_steps(settings: Settings, adaptive: bool) -> tuple[float, float]:
-    default = 0.0 if adaptive else 0.05
-    centre, variance = (default if eta is None else eta for eta in (settings.eta_gamma, settings.eta_sigma))
+def _neuron_steps(settings: Settings) -> tuple[float, float]:
+    centre, variance = (
+        tuning.NEURON_STEP if eta is None else eta for eta in (settings.eta_gamma, settings.eta_sigma)
+    )
     return centre, variance
-
-
-def sunflower(count: int, radius: float) -> Reals:
-    """Points (count, 2) that cover a disc evenly."""
-    order = np.arange(count) + 0.5
-    points = radius * np.sqrt(order / max(count, 1)) * np.exp(1j * math.pi * (3 - 5**0.5) * order)
-    return np.column_stack([points.real, points.imag])
 
 
 def untrained_network(design: Design, sizes: Sizes) -> Network:
@@ -78,6 +74,9 @@ def untrained_network(design: Design, sizes: Sizes) -> Network:
     if sizes.direct:  # the paper's start: a tenth of some steering vectors
         centres = np.exp(2j * np.pi * uv @ design.positions_wavelengths[:, :2].T).astype(complex) / 10
         variance = 5 * max(sizes.elements / 16, 1)
+    elif sizes.kalman:
+        centres = sunflower(sizes.neurons, tuning.CENTRE_RADIUS).astype(complex) * (1 + 1j)
+        variance = min(tuning.NEURON_WIDTH * tuning.CENTRE_RADIUS**2 / max(sizes.neurons, 1), 4.0)
     else:
         centres, variance = uv.astype(complex) * (1 + 1j), 5 / max(sizes.neurons, 1)
     weights = np.zeros((sizes.elements, sizes.neurons), complex)
@@ -93,41 +92,63 @@ def _lobe(design: Design) -> Reals:
     return lobe
 
 
-def _steps(settings: Settings, sizes: Sizes, error_to_noise: float) -> dict[str, object]:
-    """The bounds of each group's step: beside the beam, along the horizon, and over the sky."""
-    most = 0.8
-    if sizes.delay:  # a loop is stable while its gain in one update, times its delay, stays near 1
-        most = min(most, 1 / (sizes.delay + 1) / max(sizes.group_size / 3, sizes.sensors / sizes.elements))
-    if sizes.adaptive and settings.eta_w is None:
-        most = min(most, error_to_noise)  # in deep noise, a large error is more likely noise too
-        # A step s leaves s / 2 of the noise behind: never a twentieth of the error there was to remove.
-        least = np.minimum([0.12, 0.1, 0.09], min(0.1 * error_to_noise, most))
-    elif settings.eta_w is None:
-        least = most = min(most, {"lms": 0.58}.get(settings.algorithm, 0.8 if sizes.direct else 0.4))
-    else:  # the raw step of LMS is not divided by the number of elements
-        least = most = min(settings.eta_w * (sizes.elements if settings.algorithm == "lms" else 1), 3.9)
-    steps = {"least_step": least, "most_step": most, "eagerness": [0.9, 0.9, 0.7]}
-    if sizes.moves_centres:  # the gradient that they act on already carries the weights' step
-        centre, variance = (eta / max(most, 0.1) for eta in _neuron_steps(settings, sizes.adaptive))
-        floor = 0.1 if sizes.direct else 0.02
-        steps |= {"centre_step": 2 * centre, "variance_step": variance, "variance_floor": floor}
-    return steps
+def _steps(settings: Settings, sizes: Sizes) -> dict[str, object]:
+    """The most that one probe's error is stepped by; under the paper's rule, what it always is."""
+    if sizes.kalman:
+        return {"most_step": tuning.MOST_STEP}
+    if settings.eta_w is not None:  # the raw step of LMS is not divided by the number of elements
+        step = min(settings.eta_w * (sizes.elements if settings.algorithm == "lms" else 1), 3.9)
+    else:
+        step = tuning.DIRECT_STEP if sizes.direct else tuning.PAPER_STEP
+        step = tuning.LMS_STEP if settings.algorithm == "lms" else step
+        if sizes.delay:  # a loop is stable while its gain in one update, times its delay, stays near 1
+            step = min(step, sizes.elements / max(sizes.sensors, 1) / (sizes.delay + 1))
+    # The gradient that these two act on already carries the weights' step.
+    centre, variance = (eta / max(step, 0.1) for eta in _neuron_steps(settings))
+    floor = 0.1 if sizes.direct else 0.02
+    return {"most_step": step, "centre_step": 2 * centre, "variance_step": variance, "variance_floor": floor}
 
 
 def _check(design: Design, settings: Settings, sizes: Sizes, network: Network) -> None:
-    inputs = sizes.elements if sizes.direct else 2
+    if design.optimised and sizes.learns:
+        raise InputError(
+            "beam.optimise: sky feedback would pull the beam back to the taper; "
+            "set feedback.kind to probes or line, or feedback.sensors to 0"
+        )
+    neurons, inputs = len(network.variances), sizes.elements if sizes.direct else 2
     shapes = network.weights.shape, network.bias.shape, network.centres.shape
-    unwanted = sizes.neurons and settings.algorithm in WITHOUT_NEURONS
-    if unwanted or shapes != ((sizes.elements, sizes.neurons), (sizes.elements,), (sizes.neurons, inputs)):
+    unwanted = neurons and settings.algorithm in WITHOUT_NEURONS
+    if unwanted or shapes != ((sizes.elements, neurons), (sizes.elements,), (neurons, inputs)):
         raise InputError(f"the network was not made for {settings.algorithm} on {sizes.elements} elements")
-    parts = (network.weights, WEIGHT), (network.bias, WEIGHT), (network.centres, CENTRE)
-    for values, signal in (*parts, (network.variances, sizes.variance)):
-        largest = max(np.abs(part).max(initial=0) for part in (values.real, values.imag))
-        if FORMATS[settings.format].fixed and largest >= signal.limit:
-            raise InputError(
-                f"the network has a {signal.name} of {largest:.3g}, "
-                f"but {settings.format} holds only +-{signal.limit:g}"
-            )
+
+
+def _feedback_values(design: Design, sizes: Sizes, table: Phasors | None) -> dict[str, object]:
+    amplitudes = np.abs(design.nominal)
+    peak = amplitudes.sum()
+    emphasis = np.maximum(amplitudes, 0.05) ** tuning.EMPHASIS
+    # The Kalman rule weighs each row by itself; a fixed step must suit the strongest.
+    strongest = 1.0 if table is None or sizes.kalman else max(np.mean(np.abs(table) ** 2, axis=1).max(), 0.25)
+    whole_error = np.sum(amplitudes**2) / peak**2  # one measurement's, squared, at a pattern error of 0 dB
+    drive = 10 ** (-min(max(design.backoff_db, 0), 40) / 20)
+    return {
+        "drive": drive,
+        "inverse_drive": 1 / drive,
+        "field_scale": 1 / peak,
+        "row_power": sizes.elements / peak**2,
+        "step_scale": peak / sizes.elements / strongest,
+        "wildest": 4.0 if sizes.direct else min(max(6 * whole_error, 0.15), 1.0),
+        "converter_noise": design.converter_step**2 / 6,
+        "emphasis": emphasis / emphasis.mean(),
+        "idle": tuning.PATIENCE,  # there has been no feedback yet
+        "trials": 1,
+        "doubt": 1.0,
+        "noise": 10 ** (-np.clip(design.snr_db, 10, 80) / 10),  # until the first repeat replaces it
+        "typical": tuning.MOST_TYPICAL,
+        "reach": 1.0,
+        "inverse_gain": 1 + 0j,
+        "loss": 1.0,
+        "least_loss": tuning.WEAKEST_GAIN**-2,
+    }
 
 
 def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Network | None) -> Buffer:
@@ -135,46 +156,21 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
     if network is None or settings.algorithm == "open-loop":
         network = untrained_network(design, sizes)
     _check(design, settings, sizes, network)
-    amplitudes, table = np.abs(design.nominal), pattern_table(design)
-    peak, limit = amplitudes.sum(), drive_limit(design, settings)
-    # One measurement's error, squared, when the pattern error is 0 dB.
-    whole_error = np.sum(amplitudes**2) / peak**2
-    noise = min(max(10 ** (-design.snr_db / 10), _QUIETEST_NOISE), 1.0)
-    chip_noise = chip_error_power(sizes.chip, amplitudes, limit) / peak**2
-    left = math.inf if network.uncertainty is None else network.uncertainty * sizes.elements / peak**2
-    # Errors grow with an element's current, so its step does too.
-    emphasis = np.sqrt(np.maximum(amplitudes, 0.05)) if sizes.adaptive else np.ones(sizes.elements)
-    strongest = 1.0 if table is None else np.mean(np.abs(table) ** 2, axis=1).max()
-    drive = 10 ** (-min(max(design.backoff_db, 0), 40) / 20)
+    table, limit = pattern_table(design), drive_limit(design, settings)
+    layout = state_layout(sizes, FORMATS[settings.format])
     values = {
         "mode": Mode.ACQUIRE if sizes.learns else Mode.HOLD,
-        "idle": 4,  # there has been no feedback yet
-        "trusting": int(sizes.adaptive and settings.eta_w is None and left < (noise + chip_noise) / 4),
         "drive_limit": limit,
-        "drive": drive,
-        "inverse_drive": 1 / drive,
-        "field_scale": 1 / peak,
-        "step_scale": peak / emphasis.sum() / max(strongest, 0.25),
-        "noise": noise,
-        "chip_noise": chip_noise,
-        "wildest": 4.0 if sizes.direct else min(max(6 * whole_error, 0.15), 1.0),
         "lobe": _lobe(design),
         "positions": design.positions_wavelengths.T[: 2 if sizes.flat else 3],
-        "emphasis": emphasis,
         "pattern": table,
-        "bias": network.bias,
-        "weights": network.weights.T,
-        "centres": network.centres if sizes.direct else network.centres.T,
-        "variances": network.variances,
-        "inverse_gain": 1 + 0j,
-        "loss": 1.0,
-        "least_loss": 256.0,
         "boresight": [0.0, 0.0, 1.0],
         "nominal": design.nominal,
+        **network_values(network, sizes, layout.format),
+        **_feedback_values(design, sizes, table),
         **chip_values(design, sizes, limit),
-        **_steps(settings, sizes, _UNTRAINED_ERROR * whole_error / (noise + chip_noise)),
+        **_steps(settings, sizes),
     }
-    layout = state_layout(sizes, FORMATS[settings.format])
     state = allocate(layout.nbytes)
     for name in values.keys() & layout.fields.keys():
         layout[name].write(state, np.asarray(values[name]))

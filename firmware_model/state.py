@@ -8,8 +8,7 @@ from edgebf.kernels.layout import Layout
 from edgebf.kernels.neurons import ACTIVATION, REMOTENESS
 from edgebf.kernels.tracking import sizes as signals
 from edgebf.kernels.tracking.codes import add_chip_fields
-from edgebf.kernels.tracking.feedback import MEMORY
-from edgebf.kernels.tracking.sizes import PATTERN_NODES, SWEEP, Sizes
+from edgebf.kernels.tracking.sizes import GROUPS, PATTERN_NODES, Sizes
 
 
 class Mode(IntEnum):
@@ -18,7 +17,8 @@ class Mode(IntEnum):
     ACQUIRE = 0  # learning, but the measurements have not yet covered the array four times
     TRACK = 1
     HOLD = 2  # no feedback: flying on what has been learnt
-    FAULT = 3  # most feedback is wild: holding until it is credible again
+    FAULT = 3  # the feedback is not credible: flying on the last good weights, or in open loop, until it is
+    OPEN_LOOP = 4  # learning, but the correction is withheld: it is not clearly larger than its uncertainty
 
 
 class Status(IntEnum):
@@ -27,7 +27,7 @@ class Status(IntEnum):
     OK = 0
     REJECTED = 1  # no measurement could be used, so nothing was learnt
     BAD_VALUE = 2  # an argument is out of range; the previous one stays in force
-    OUT_OF_ORDER = 3  # `update` did not follow `currents`
+    OUT_OF_ORDER = 3  # `update`, `codes` or `frames` did not follow `currents`
     NO_CHIP = 4  # there is no weight chip, so there are no codes
 
 
@@ -51,79 +51,127 @@ def watched(sizes: Sizes) -> tuple[Signal, ...]:
 @cache
 def state_layout(sizes: Sizes, number_format: Format) -> Layout:
     """Where everything lies. It is the same for every processor."""
-    layout, elements, neurons = Layout(number_format), sizes.elements, sizes.neurons
-    add = layout.add
+    layout = Layout(number_format)
+    for name in ("mode", *COUNTERS, "pending", "sent_frames"):
+        layout.add(name, None)
+    _add_design(layout, sizes)
+    _add_network(layout, sizes)
+    _add_excitation(layout, sizes)
+    if sizes.learns:
+        _add_feedback(layout, sizes)
+        (_add_kalman_rule if sizes.kalman else _add_paper_rule)(layout, sizes)
+    if sizes.watch:
+        layout.add("peaks", None, len(watched(sizes)))
+        layout.add("saturations", None, len(watched(sizes)))
+    return layout
 
-    # Status.
-    for name in ("mode", *COUNTERS, "idle", "pending", "covered", "trusting"):
-        add(name, None)
 
-    # The design and the settings.
+def _add_design(layout: Layout, sizes: Sizes) -> None:
+    """What follows from the design and the settings, and is never written again."""
+    add, elements = layout.add, sizes.elements
     add("drive_limit", signals.SHARE)
-    add("drive", signals.SHARE)
-    add("inverse_drive", signals.GAIN)
-    add("field_scale", signals.SHARE)
-    add("step_scale", signals.SPREAD)
-    add("noise", signals.POWER)
-    add("chip_noise", signals.POWER)
-    add("most_step", signals.SHARE)
-    for name, signal in (("least_step", signals.SHARE), ("eagerness", signals.SHARE)):
-        add(name, signal, SWEEP + 1)
-    add("wildest", signals.POWER)
-    add("lobe", signals.DIRECTION, 2, 2)
     add("positions", sizes.position, 2 if sizes.flat else 3, elements)
-    add("emphasis", signals.CURRENT, elements)
     if sizes.pattern != "isotropic":
-        add(
-            "pattern",
-            signals.STEERING,
-            PATTERN_NODES**2,
-            elements if sizes.pattern == "individual" else 1,
-            complex=True,
-        )
+        patterns = elements if sizes.pattern == "individual" else 1
+        add("pattern", signals.STEERING, PATTERN_NODES**2, patterns, complex=True)
+    if sizes.sensors:
+        add("lobe", signals.DIRECTION, 2, 2)
+    if sizes.learns:
+        add("drive", signals.SHARE)
+        add("inverse_drive", signals.GAIN)
+        add("field_scale", signals.SHARE)  # from a sum over the array to a measurement
+        add("row_power", signals.GAIN)  # from a weight's variance to a measurement's
+        add("step_scale", signals.SPREAD)  # from a measurement's error to a weight's
+        add("most_step", signals.SHARE)
+        add("wildest", signals.POWER)  # the largest squared error that hardware can explain
+        add("converter_noise", signals.MEAN_POWER)
+    if sizes.emphasised:
+        add("emphasis", signals.CURRENT, elements)
+    if sizes.moves_centres:
+        add("centre_step", signals.SPREAD)
+        add("variance_step", signals.SPREAD)
+        add("variance_floor", sizes.variance)
 
-    # What has been learnt.
+
+def _add_network(layout: Layout, sizes: Sizes) -> None:
+    """What comes from a `Network`."""
+    add, elements, neurons, paired = layout.add, sizes.elements, sizes.neurons, not sizes.real_neurons
     add("bias", signals.WEIGHT, elements, complex=True)
     if neurons:
         add("weights", signals.WEIGHT, neurons, elements, complex=True)
-        add("centres", signals.CENTRE, *((neurons, elements) if sizes.direct else (2, neurons)), complex=True)
-        add("variances", sizes.variance, neurons, complex=True)
-        add("trail", signals.SHARE, neurons, complex=True)
-    add("excess", signals.POWER, SWEEP + 1)
-    add("memory", MEMORY, SWEEP + 1)
-    add("inverse_gain", signals.GAIN, complex=True)
-    add("loss", signals.GAIN)  # the usual 1 / |gain|^2
-    add("least_loss", signals.GAIN)
-    add("strain", signals.SHARE)
-    add("doubt", signals.SHARE)
+        add(
+            "centres",
+            signals.CENTRE,
+            *((neurons, elements) if sizes.direct else (2, neurons)),
+            complex=paired,
+        )
+        add("variances", sizes.variance, neurons, complex=paired)
+    if sizes.kalman:
+        add("covariance", signals.VARIANCE, sizes.states, sizes.states)  # neurons, bias, local correction
+        add("local_share", signals.SHARE)
+        add("confidence", signals.SHARE)  # how much of the correction is applied
 
-    # The present excitation, and the probes of those whose measurements are still to come.
+
+def _add_excitation(layout: Layout, sizes: Sizes) -> None:
+    add, elements = layout.add, sizes.elements
     add("boresight", signals.DIRECTION, 3)
     add("nominal", signals.CURRENT, elements, complex=True)
     add("steer", signals.STEERING, elements, complex=True)
     add("currents", signals.CURRENT, elements, complex=True)
-    add("overshoot", signals.CURRENT, elements, complex=True)
+    add("row", signals.STEERING, elements, complex=True)
+    if sizes.neurons:
+        add("activation", ACTIVATION, sizes.neurons, complex=not sizes.real_neurons)
+        if sizes.direct:
+            add("distance", sizes.variance, sizes.neurons, complex=True)
     add_chip_fields(layout, sizes)
     if sizes.sensors:
         add("probes", signals.DIRECTION, sizes.frames, 3, sizes.sensors)
-        add("simulated", signals.MEASUREMENT, sizes.sensors, complex=True)
+
+
+def _add_feedback(layout: Layout, sizes: Sizes) -> None:
+    """What is known of the feedback, and the excitations whose measurements are still to come."""
+    add, elements = layout.add, sizes.elements
+    for name in ("idle", "covered", "trials", "believed"):
+        add(name, None)
+    add("doubt", signals.SHARE)  # the share of recent repeats that failed
+    add("noise", signals.MEAN_POWER)
+    add("pairs", signals.COUNT)
+    add("typical", signals.MEAN_POWER, GROUPS)
+    add("memory", signals.COUNT, GROUPS)
+    add("outlier_weight", signals.SHARE)
+    add("inverse_gain", signals.GAIN, 1, complex=True)
+    add("loss", signals.GAIN)  # the usual 1 / |gain|^2
+    add("least_loss", signals.GAIN)
+    add("peak_power", signals.POWER)
+    add("level_step", signals.SHARE)
     if sizes.direct:
         add("aimed", signals.ERROR, sizes.frames, complex=True)
-
-    # Scratch.
-    add("row", signals.STEERING, elements, complex=True)
+    add("sent", signals.CURRENT, sizes.frames, elements, complex=True)
+    add("correction", signals.CURRENT, elements, complex=True)
+    add("expected", signals.CURRENT, elements, complex=True)
     add("gradient", signals.GRADIENT, elements, complex=True)
-    if neurons:
-        add("activation", ACTIVATION, neurons, complex=True)
-        add("spread", signals.SPREAD, neurons, complex=True)
-        if sizes.direct:
-            add("distance", sizes.variance, neurons, complex=True)
+    add("simulated", signals.MEASUREMENT, sizes.sensors, complex=True)
+
+
+def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
+    add = layout.add
+    add("local", signals.WEIGHT, sizes.elements, complex=True)
+    add("trend", signals.GRADIENT, sizes.elements, complex=True)  # the last steps, summed
+    add("last_boresight", signals.DIRECTION, 2)
+    add("size", signals.POWER)  # of the correction: its mean square
+    add("variance", signals.VARIANCE)
+    # Each group's means: of the squared error less the noise, of the noise, and of a row's squared entries.
+    add("excess", signals.MEAN_POWER, GROUPS)
+    add("group_noise", signals.MEAN_POWER, GROUPS)
+    add("reach", signals.SHARE, GROUPS)
+    add("regressor", ACTIVATION, sizes.states)
+    add("projection", signals.VARIANCE, sizes.states)
+    add("deviation", signals.DEVIATION, sizes.states)
+    add("spread", signals.SPREAD, sizes.states)
+
+
+def _add_paper_rule(layout: Layout, sizes: Sizes) -> None:
+    if sizes.neurons:
+        layout.add("spread", signals.SPREAD, sizes.neurons, complex=True)
     if sizes.moves_centres:
-        add("remoteness", REMOTENESS, neurons, complex=True)
-        add("centre_step", signals.SPREAD)
-        add("variance_step", signals.SPREAD)
-        add("variance_floor", sizes.variance)
-    if sizes.watch:
-        add("peaks", None, len(watched(sizes)))
-        add("saturations", None, len(watched(sizes)))
-    return layout
+        layout.add("exponent", REMOTENESS, sizes.neurons, complex=True)

@@ -13,7 +13,7 @@ from edgebf.calibration.descent import descend
 from edgebf.calibration.hardware import HardwareModel
 from edgebf.calibration.plan import limited, over_disc, over_hemisphere
 from edgebf.firmware_model.design import Design, Network
-from edgebf.firmware_model.startup import sunflower
+from edgebf.firmware_model.spiral import sunflower
 
 BORESIGHTS = 600
 BEYOND_SCAN = 0.02  # the weight of a boresight outside the scan range, against 1 inside it

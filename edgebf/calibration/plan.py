@@ -5,7 +5,7 @@ import numpy as np
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.measurements import Plan
-from edgebf.firmware_model.startup import sunflower
+from edgebf.firmware_model.spiral import sunflower
 
 FEWEST_BEAMS = 20
 DITHER = 0.15  # rms, as a share of each element's nominal weight

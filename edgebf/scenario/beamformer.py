@@ -10,24 +10,34 @@ FORMATS = ("float64", "float32", "q31", "q15")
 WORD_LENGTHS = tuple(f"int{bits}" for bits in range(8, 33))
 
 
+class AssumedSpec(Section):
+    """What the controller is told, where that differs from `feedback`."""
+
+    snr_db: float | None = Field(
+        None, ge=-20, le=300, description="A first guess; the noise is then measured."
+    )
+    delay_updates: int | None = Field(None, ge=0, le=64, description="The delay that it allows for.")
+
+
 class BeamformerSpec(Section):
     """The controller's choices. What is left out is picked to suit the algorithm and the array."""
 
     algorithm: Algorithm = Field(Settings.algorithm, description="What learns the hardware's error.")
-    rule: Rule = Field(Settings.rule, description="Steps that follow the error, or the paper's fixed ones.")
+    rule: Rule = Field(Settings.rule, description="The Kalman rule, or the paper's fixed steps.")
     format: str = Field(
         Settings.format,
         description="The number format; int8 to int32 emulate a word length.",
         json_schema_extra={"enum": [*FORMATS, *WORD_LENGTHS]},
     )
     neurons: int | None = Field(None, ge=1, le=256, description="Hidden neurons.")
-    eta_w: float | None = Field(None, ge=0, le=2, description="Step size of the weights.")
-    eta_gamma: float | None = Field(None, ge=0, le=2, description="Step size of the centres.")
-    eta_sigma: float | None = Field(None, ge=0, le=2, description="Step size of the variances.")
+    eta_w: float | None = Field(None, ge=0, le=2, description="The paper's step for the weights.")
+    eta_gamma: float | None = Field(None, ge=0, le=2, description="The paper's step for the centres.")
+    eta_sigma: float | None = Field(None, ge=0, le=2, description="The paper's step for the variances.")
     drive_limit_db: float | None = Field(
         None, ge=0, le=10, description="The most drive, above the strongest nominal current."
     )
     weights: WeightsSpec | None = None
+    assumed: AssumedSpec = Field({}, validate_default=True)
 
     @field_validator("format")
     @classmethod
@@ -39,4 +49,4 @@ class BeamformerSpec(Section):
     def settings(self) -> Settings:
         """These choices as the controller takes them."""
         hardware = self.weights.hardware() if self.weights else None
-        return Settings(**{**dict(self), "weights": hardware})
+        return Settings(**{key: value for key, value in self if key != "assumed"} | {"weights": hardware})

@@ -1,7 +1,5 @@
 """The scenario's section on the feedback receiver."""
 
-import math
-
 from pydantic import Field
 
 from edgebf.scenario.base import Section
@@ -36,8 +34,3 @@ class FeedbackSpec(Section):
     def converter_step(self) -> float:
         """What the converter's last bit stands for; 0 for an ideal converter."""
         return 0.0 if self.converter_bits is None else 2 * FULL_SCALE / 2.0**self.converter_bits
-
-    @property
-    def effective_snr_db(self) -> float:
-        """The signal-to-noise ratio with the converter's rounding counted as noise."""
-        return -10 * math.log10(10 ** (-self.snr_db / 10) + self.converter_step**2 / 6)

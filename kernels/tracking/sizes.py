@@ -5,6 +5,7 @@ from typing import Literal
 
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.tracking.chip import WeightHardware
+from edgebf.kernels.tracking.settings import GROUP_SHARE, LARGEST_GROUP
 
 DIRECTION = Signal("direction", 1.0)
 STEERING = Signal("steering", 2.0)
@@ -18,9 +19,14 @@ POWER = Signal("error power", 8.0, long=True)
 GAIN = Signal("gain", 512.0, long=True)
 SHARE = Signal("step", 4.0, long=True)
 SPREAD = Signal("step per neuron", 64.0, long=True)
+VARIANCE = Signal("weight variance", 1 / 16, long=True)
+DEVIATION = Signal("weight deviation", 1 / 2, long=True)
+MEAN_POWER = Signal("mean error power", 1 / 4, long=True)  # fine enough for a long average of noise
+COUNT = Signal("count", 2048.0, long=True)
 
 PATTERN_NODES = 33  # along each side of the element pattern's table
 NEAR, RIM, SWEEP = range(3)  # the groups of probes
+GROUPS = 3
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class Sizes:
     neurons: int
     sensors: int
     direct: bool  # the network gives the currents, not a correction to the nominal ones
-    adaptive: bool  # our rule, not the paper's
+    kalman: bool  # it learns by the Kalman rule, not by the paper's fixed steps
     moves_centres: bool
     learns: bool
     flat: bool  # every element lies at z = 0
@@ -45,6 +51,26 @@ class Sizes:
     chips_wired: int = 0  # that get register frames
 
     @property
+    def real_neurons(self) -> bool:
+        """Whether each neuron is one Gaussian. Only the paper's rule needs two, which it moves apart."""
+        return not self.direct and (self.kalman or not self.learns)
+
+    @property
+    def states(self) -> int:
+        """How many numbers the Kalman rule estimates for an element: weights, bias and local correction."""
+        return self.neurons + 2
+
+    @property
+    def emphasised(self) -> bool:
+        """Whether stronger elements take larger steps."""
+        return self.kalman
+
+    @property
+    def replays(self) -> bool:
+        """Whether a late measurement is compared with today's network, run again at its own boresight."""
+        return self.kalman and self.delay > 0
+
+    @property
     def frames(self) -> int:
         """How many past excitations are remembered; a power of two, so that a mask keeps it in range."""
         return 1 << self.delay.bit_length()
@@ -52,7 +78,7 @@ class Sizes:
     @property
     def group_size(self) -> int:
         """How many probes look beside the beam, and as many again along the horizon."""
-        return min(round((self.sensors - 1) * 2 / 9), 6) if self.adaptive and self.sensors else 0
+        return min(round((self.sensors - 1) * GROUP_SHARE), LARGEST_GROUP) if self.kalman else 0
 
     @property
     def field(self) -> Signal:

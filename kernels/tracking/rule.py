@@ -1,0 +1,137 @@
+"""The learning rule: a Kalman filter over the network's weights, with one covariance for all elements.
+
+An element's correction is c = phi' w, where phi holds the neurons' activations and two ones: for the bias,
+and for a local correction that fades as the beam moves. docs/method.md derives the equations.
+"""
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.flow import blocks, loop, when
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.functions import divide, flushed_difference, sqrt
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.memory import Record
+from edgebf.kernels.real import Real
+from edgebf.kernels.sums import Sum
+from edgebf.kernels.tracking import settings
+from edgebf.kernels.tracking.innovation import group_excess
+from edgebf.kernels.tracking.sizes import GRADIENT, POWER, SHARE, SPREAD, SWEEP, VARIANCE, Sizes
+from edgebf.kernels.tracking.steering import Direction
+
+_NORM = Signal("", 64.0, long=True)
+_LEAST_VARIANCE = 1e-10
+
+
+def fade_between(here: Direction, there: Direction) -> Real:
+    """The share of the local correction that is lost from one boresight to another."""
+    distance = (abs(here[0] - there[0]) + abs(here[1] - there[1])).fit(SHARE)
+    return (distance * (1 / settings.LOCAL_DISTANCE)).min(1.0).fit(SHARE)
+
+
+def _loosen(state: Record, index: Int | int, variance: Real | float) -> None:
+    state.covariance[index, index] = (state.covariance[index, index] + variance).min(settings.MOST_VARIANCE)
+
+
+def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
+    """The time update: the local correction fades, and every state becomes a little less certain."""
+    local = sizes.states - 1
+    with when(fade > 0):
+        for block in blocks(sizes.elements):
+            state.local[block] = state.local[block].each(lambda part: flushed_difference(part, part * fade))
+        for block in blocks(sizes.states):
+            row = state.covariance[local, block]
+            state.covariance[local, block] = flushed_difference(row, row * fade)
+        for other in loop(local):
+            state.covariance[other, local] = state.covariance[local, other]
+        state.covariance[local, local] *= 1 - fade
+    settled = (state.local_share[()] * (state.size[()] + settings.LEAST_SIZE)).fit(VARIANCE)
+    _loosen(state, local, settled * (fade * (2 - fade) + settings.LOCAL_AGEING).fit(SHARE))
+    _loosen(state, local - 1, settings.BIAS_DRIFT)
+    if sizes.neurons:
+        # One neuron at a time, so that what is added is not lost in rounding.
+        neuron = count & (1 << (sizes.neurons - 1).bit_length()) - 1
+        with when(neuron < sizes.neurons):
+            room = (settings.NEURON_PRIOR - state.covariance[neuron, neuron]).max(0.0)
+            _loosen(state, neuron, room * settings.NEURON_FORGETTING)
+
+
+def project(state: Record, sizes: Sizes, local_share: Real) -> None:
+    """Store k = S phi, and v = phi' S phi: the variance of the correction at the measured boresight."""
+    for block in blocks(sizes.neurons):
+        state.regressor[block] = state.activation[block]
+    state.regressor[sizes.states - 2], state.regressor[sizes.states - 1] = 1.0, local_share
+    variance = Sum(sizes.states)
+    for block in blocks(sizes.states):
+        total = Sum(sizes.states)
+        for row in loop(sizes.states):
+            total.add(state.covariance[row, block] * state.regressor[row])
+        state.projection[block] = total.partial()
+        variance.add(state.projection[block] * state.regressor[block])
+    state.variance[()] = variance.total().max(_LEAST_VARIANCE)
+
+
+def correct(state: Record, sizes: Sizes, information: Real) -> None:
+    """The measurement update. `information` is the share of v that this update's probes remove.
+
+    W += gradient k' / v, and S -= information k k' / v.
+    """
+    variance = state.variance[()]
+    # As a product of two equal vectors, what is taken from S is exactly symmetric.
+    root = sqrt(divide(information, variance, Signal("", 2.0**24, long=True)), Signal("", 2.0**12, long=True))
+    for block in blocks(sizes.states):
+        state.spread[block] = divide(state.projection[block], variance, SPREAD)
+        state.deviation[block] = state.projection[block] * root
+    for row in loop(sizes.states):
+        deviation = state.deviation[row]
+        for block in blocks(sizes.states):
+            state.covariance[row, block] -= state.deviation[block] * deviation
+    for block in blocks(sizes.elements):
+        gradient = state.gradient[block]
+        for neuron in loop(sizes.neurons) if sizes.neurons else ():
+            state.weights[neuron, block] += gradient * state.spread[neuron]
+        state.bias[block] += gradient * state.spread[sizes.states - 2]
+        state.local[block] += gradient * state.spread[sizes.states - 1]
+
+
+def _inner(left: Complex, right: Complex) -> Real:
+    return left.re * right.re + left.im * right.im
+
+
+def adapt(state: Record, sizes: Sizes, information: Real) -> None:
+    """Fit the local correction's variance to the hardware.
+
+    The steps of a filter with the right model are unrelated. If they keep their direction it lags, and the
+    variance is raised; if they turn back it follows noise, and the variance is lowered.
+    """
+    along, step, trend = (Sum(sizes.elements) for _ in range(3))
+    fade = (information * settings.TREND_FADE).min(1.0).fit(SHARE)
+    for block in blocks(sizes.elements):
+        gradient, past = state.gradient[block], state.trend[block]
+        along.add(_inner(gradient, past))
+        step.add(gradient.power())
+        trend.add(past.power())
+        state.trend[block] = past.each(lambda part: flushed_difference(part, part * fade)) + gradient
+    lengths = sqrt(step.total(), _NORM) * sqrt(trend.total(), _NORM)
+    cosine = divide(along.total(), lengths.max(1e-15), SHARE).clip(-1.0, 1.0)
+    share = state.local_share[()] * (1 + (cosine - settings.SHARE_BIAS) * settings.SHARE_STEP).fit(SHARE)
+    state.local_share[()] = share.clip(settings.LEAST_LOCAL_SHARE, settings.MOST_LOCAL_SHARE)
+
+
+def judge(state: Record, sizes: Sizes, converter_noise: Real) -> None:
+    """Open the covariance if the hardware has changed, and store how far the correction is to be trusted.
+
+    A correction that is not clearly larger than its own uncertainty would add more error than it removes.
+    """
+    power = Sum(sizes.elements)
+    for block in blocks(sizes.elements):
+        power.add(state.correction[block].fit(GRADIENT).power())
+    state.size[()] = power.total() * (1 / sizes.elements)
+    variance, row_power = state.variance[()], state.row_power[()]
+    seen = divide(group_excess(state, Int.of(SWEEP), settings.CHANGE_SIGNIFICANCE), row_power, POWER)
+    with when(seen > variance):
+        change = (seen - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
+        _loosen(state, sizes.states - 1, change * settings.CHANGE_TO_LOCAL)
+        _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS)
+    bias = divide(converter_noise * settings.CONVERTER_BIAS, row_power, POWER)
+    onset = (seen.max(variance) + bias).fit(POWER) * (settings.ONSET + sizes.elements**-0.5)
+    ratio = divide(state.size[()], onset, SHARE)
+    state.confidence[()] = ((ratio - 1) * (1 / settings.ONSET_WIDTH)).clip(0.0, 1.0)

@@ -1,0 +1,69 @@
+"""Every tuning constant of the tracking controller. docs/method.md gives the equations that they enter.
+
+Variances are of one element's weight, with the strongest nominal current as 1. Distances are in u-v.
+"""
+
+# The untrained network.
+NEURONS = 30  # with the two constants, its covariance fills whole registers
+PAPER_NEURONS = 4
+CENTRE_RADIUS = 1.3  # past the horizon, so that low beams have neurons on every side
+NEURON_WIDTH = 7.5  # a neuron's variance over its share of the squared radius
+
+# The prior, and how it loosens.
+BIAS_PRIOR = 3.5e-3
+NEURON_PRIOR = 2e-4
+LOCAL_PRIOR = 1e-4
+BIAS_DRIFT = 1e-9  # added at each update
+NEURON_FORGETTING = 3e-5  # the share of the way back to its prior that one neuron goes at each update
+LOCAL_DISTANCE = 2.2  # |du| + |dv| over which the local correction fades
+LOCAL_AGEING = 2e-5  # what one update counts for beside twice the share of that distance
+LEAST_SIZE = 1e-4  # stands in for a correction that is still smaller, or the local one could never start
+MOST_VARIANCE = 1 / 64
+
+# The local correction's variance as a share of the whole correction's power, which the rule adapts.
+LOCAL_SHARE, LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE = 0.4, 5e-4, 2.0
+SHARE_STEP = 0.3  # its relative change when a step runs along the last ones
+SHARE_BIAS = 0.02  # the cosine between them at which it stays
+TREND_FADE = 1.5  # how much faster than the error the sum of the last steps fades
+
+# The step.
+MOST_STEP = 0.6  # of a probe's error; amplifiers and coupling can double the loop's gain
+EXCESS_WEIGHT = 0.7  # the share of an error above the noise that a step takes to be lasting
+STEP_SIGNIFICANCE = 10.0  # squared standard errors by which the error must exceed the noise to raise the step
+CHANGE_SIGNIFICANCE = 25.0  # and to count as a change in the hardware
+CHANGE_TO_LOCAL, CHANGE_TO_BIAS = 0.7, 0.15  # where the variance of such a change goes
+EXCESS_MEMORY = 400.0  # measurements
+NOISE_MEMORY = 1024.0  # pairs
+LEAST_NOISE = 1e-8
+EMPHASIS = 0.4  # errors grow with an element's current, so its step grows as this power of its taper
+
+# Confidence: the correction is applied from where its power is ONSET (+ 1 / sqrt(P)) times its uncertainty.
+ONSET = 0.6
+ONSET_WIDTH = 0.8  # and in full from this much more
+CONVERTER_BIAS = 0.5  # the share of a converter's rounding that no averaging removes
+
+# Bad measurements.
+GATE = 16.0  # times the typical squared error; past it a measurement's weight falls
+TYPICAL_UP, TYPICAL_DOWN = 1.25, 0.9  # these steps settle where a third of the errors are larger
+MOST_TYPICAL = 0.06
+WILD_NOISE = 25.0  # times the noise, added to the largest error that hardware can explain
+REPEAT_MISMATCH = 0.12  # of a reading's power: a repeat that differs by more is not noise
+DOUBT_MEMORY = 16.0  # repeats
+DOUBT_FAULT, DOUBT_CLEAR = 0.35, 0.18
+PATIENCE = 4  # excitations with nothing usable before the controller holds
+COVERAGE = 4  # measurements an element before it counts as tracking
+
+# Sky feedback.
+GROUP_SHARE, LARGEST_GROUP = 2 / 9, 6  # of the probes look beside the beam, and as many along the horizon
+NEAR_RADII = (0.6, 2.1)  # in radii of the contour 2 dB down the main lobe
+LOWEST_PROBE = 0.995  # the cosine of its elevation, 5.7 degrees: most elements are deaf below
+GAIN_JUMP = 2.0  # in power, past which the boresight's reading is not believed
+GAIN_FOLLOWING = 1.25  # how fast the usual gain follows a lasting change
+WEAKEST_GAIN = 1 / 16
+LEVEL_STEP = 0.15  # at each repeat
+LEVEL_SLACK = 0.02  # the loss of field towards the satellite that is let stand
+WEAK_ELEMENT = 0.02  # a squared nominal current, below which a weight's phase says little
+
+# The paper's rule.
+PAPER_STEP, DIRECT_STEP, LMS_STEP, NEURON_STEP = 0.4, 0.8, 0.58, 0.05
+FAINT_LAYER = 1e-3  # added to the activations' power, so that the step stays finite far from every centre

@@ -1,0 +1,175 @@
+"""Sky feedback: far-field sensors that measure the beam itself, wherever the controller asks."""
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.flow import Block, Variable, blocks, when
+from edgebf.kernels.functions import constant, divide, sqrt
+from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.memory import Record, View
+from edgebf.kernels.real import Real
+from edgebf.kernels.sums import ComplexSum, Sum
+from edgebf.kernels.tracking import network, rule, settings
+from edgebf.kernels.tracking.excitation import complex_ratio
+from edgebf.kernels.tracking.innovation import Rows, field, is_present, measure_noise
+from edgebf.kernels.tracking.sizes import (
+    CURRENT,
+    ERROR,
+    GAIN,
+    GRADIENT,
+    MEASUREMENT,
+    NEAR,
+    POWER,
+    RIM,
+    SHARE,
+    SWEEP,
+    Sizes,
+)
+from edgebf.kernels.tracking.steering import Direction, relative_steering, unit
+
+
+def probe_direction(state: Record, frame: Int, sensor: Int | int) -> Direction:
+    return [state.probes[frame, axis, sensor] for axis in range(3)]
+
+
+def _turn(state: Record, block: Block) -> tuple[Complex, Flag]:
+    """How far each weight has turned from the nominal, and whether that is over 45 degrees.
+
+    Such a weight is cancelling a phase error, by which the hardware also turns every step; past 90 degrees
+    a plain step would climb. Smaller turns are mostly for coupling, and are left alone.
+    """
+    nominal = state.nominal[block]
+    turn = (nominal + state.correction[block]).fit(CURRENT) * nominal.conj()
+    turn = Complex(turn.re + settings.WEAK_ELEMENT, turn.im).fit(CURRENT)
+    return turn, turn.re < abs(turn.im)
+
+
+def expect(state: Record, sizes: Sizes, frame: Int) -> None:
+    """Store what the measured excitation radiated, if the network is right.
+
+    That is the nominal weights, plus whatever was sent other than as the network asked: because of the drive
+    limit, a chip's rounding, a withheld correction, or learning since then. So none of these winds it up, and
+    the other elements are never asked to make up for a dead one, which would raise lobes at the horizon.
+    """
+    share = constant(1, SHARE)
+    if sizes.replays:
+        boresight = probe_direction(state, frame, 0)
+        share = (1 - rule.fade_between(boresight, [state.last_boresight[0], state.last_boresight[1]])).fit(
+            SHARE
+        )
+        network.activate(state, sizes, boresight)
+    for block in blocks(sizes.elements):
+        if sizes.replays:
+            state.correction[block] = network.output(state, sizes, block) + state.local[block] * share
+        sent, nominal = state.sent[frame, block], state.nominal[block]
+        shortfall = (sent - nominal - state.correction[block] if sizes.replays else sent).fit(CURRENT)
+        state.expected[block] = nominal + shortfall
+        turn, turned = _turn(state, block)
+        with when(turned.any()):
+            state.expected[block] = nominal + shortfall * unit(turn).where(turned, 1.0).conj()
+    if sizes.kalman:
+        rule.project(state, sizes, share)
+
+
+def find_gain(state: Record, sizes: Sizes, frame: Int, measured: Complex) -> Flag:
+    """Take the gain common to all measurements from the one along the boresight, if that is credible.
+
+    Its size may not jump, but a lasting change pulls the usual size along and is accepted in the end.
+    """
+    boresight = probe_direction(state, frame, 0)
+    steering = relative_steering(state, sizes, boresight, boresight)
+    expected = field(
+        state, sizes, steering, lambda at: (state.nominal if sizes.direct else state.expected)[at]
+    )
+    state.peak_power[()] = expected.power()
+    if sizes.direct:
+        expected = (expected * state.aimed[frame]).fit(ERROR)
+    measured = measured.fit(ERROR)
+    power, most = measured.power() + settings.LEAST_NOISE, settings.WEAKEST_GAIN**-2
+    loss, usual = divide(expected.power(), power, GAIN), state.loss[()]
+    credible: Flag = (loss < usual * settings.GAIN_JUMP) & (loss * settings.GAIN_JUMP > usual) & (loss < most)
+    # A direct form that points elsewhere shows nothing of the gain, and must learn all the same.
+    aimed: Flag = state.aimed[frame].power() > 0.1 if sizes.direct else Int.of(1) > 0
+    with when(aimed):
+        following = loss.min(usual * settings.GAIN_FOLLOWING).max(usual * (1 / settings.GAIN_FOLLOWING))
+        state.loss[()] = following.clip(1 / 64, most)
+    with when(aimed & credible):
+        state.least_loss[()] = state.loss[()].min(state.least_loss[()] * (1 + 2**-13))
+        state.inverse_gain[0] = (expected * measured.conj()).each(lambda part: divide(part, power, GAIN))
+    return credible | ~aimed
+
+
+def repeat_matches(state: Record, sizes: Sizes, measurements: View) -> Flag:
+    """Measure the noise from the last probe, which looked along the boresight again, if it came."""
+    matched, again = Variable(Int.of(1)), measurements[sizes.sensors - 1]
+    with when(is_present(again)):
+        difference = (again.fit(MEASUREMENT) - measurements[0].fit(MEASUREMENT)).fit(ERROR).power()
+        peak_power = divide(state.peak_power[()], state.inverse_gain[0].power(), POWER)
+        matched.set(measure_noise(state, difference, peak_power).to_int())
+    return matched.get() > 0
+
+
+def rows(state: Record, sizes: Sizes, frame: Int, repeated: Flag) -> Rows:
+    """The probes of one excitation, after the first: beside the beam, along the horizon, and over the sky."""
+    boresight, size = probe_direction(state, frame, 0), sizes.group_size
+    inverse_peak = divide(constant(1, SHARE), state.peak_power[()] + 1 / 256, GAIN)
+    # Where coupling dims the beam itself, dividing by its gain raises the loop's gain everywhere else.
+    dimming = divide(state.least_loss[()], state.loss[()], SHARE).clip(1 / 16, 1.0)
+
+    def span(group: Int) -> tuple[Int | int, Int]:
+        first = 1 + group * size
+        end = (first + size).where(group <= RIM, sizes.sensors - repeated.to_int())
+        return 0 if sizes.direct else first, end
+
+    return Rows(
+        groups=range(NEAR if size else SWEEP, SWEEP + 1),
+        span=span,
+        row=lambda sensor: relative_steering(state, sizes, probe_direction(state, frame, sensor), boresight),
+        inverse_gain=lambda _: state.inverse_gain[0],
+        # The gain's own noise is in the error too, as far as the probe is in the beam.
+        noise_factor=lambda predicted: (1 + predicted.power().fit(POWER) * inverse_peak).fit(POWER),
+        most_step=(state.most_step[()] * dimming).fit(SHARE),
+        uniform=sizes.pattern == "isotropic",
+    )
+
+
+def _level_error(state: Record, sizes: Sizes) -> Real:
+    """By what share the field towards the satellite is above open loop's, less any slack.
+
+    An element that needs the weight w to radiate its nominal t would give t^2 / w in open loop. One that
+    the drive limit cuts, such as a dead one, counts for that much less.
+    """
+    total, limit = Sum(sizes.elements), state.drive_limit[()]
+    for block in blocks(sizes.elements):
+        nominal = sqrt(state.nominal[block].power(), CURRENT)
+        wanted = sqrt((state.nominal[block] + state.correction[block]).fit(CURRENT).power(), CURRENT)
+        sent = wanted.min(limit).fit(CURRENT)
+        radiated = (nominal - (wanted - sent)).max(0.0).fit(CURRENT)
+        total.add(radiated * divide(sent - nominal, sent.max(nominal * 0.4 + 1e-3), CURRENT))
+    error = (total.total().fit(sizes.field) * state.field_scale[()]).fit(SHARE)
+    return error - error.clip(-settings.LEVEL_SLACK, 0.0)
+
+
+def constrain(state: Record, sizes: Sizes, repeated: Flag) -> None:
+    """Turn the gradient into a step of the network's output, and hold the beam's level.
+
+    Measurements say nothing of the level, since the common gain is divided out. So the step is kept from
+    changing it, and now and then it is moved towards open loop's. The direct form's output is steered.
+    """
+    if not sizes.direct:
+        drift, level = ComplexSum(sizes.elements), ComplexSum(sizes.elements)
+        for block in blocks(sizes.elements):
+            drift.add(state.gradient[block])
+            level.add(state.nominal[block].fit(GRADIENT))
+        share = complex_ratio(*((x.total() * state.field_scale[()]).fit(ERROR) for x in (drift, level)))
+        state.level_step[()] = 0.0
+        with when(repeated):
+            state.level_step[()] = _level_error(state, sizes) * settings.LEVEL_STEP
+    for block in blocks(sizes.elements):
+        if not sizes.direct:
+            state.gradient[block] -= state.nominal[block] * share
+        turn, turned = _turn(state, block)
+        with when(turned.any()):
+            state.gradient[block] *= unit(turn).where(turned, 1.0)
+        if sizes.direct:
+            state.gradient[block] *= state.steer[block]
+        else:
+            state.gradient[block] -= (state.nominal[block] + state.correction[block]) * state.level_step[()]
