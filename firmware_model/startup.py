@@ -56,7 +56,7 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         position=Signal.covering("position", max(np.abs(design.positions_wavelengths).max(), 15), long=True),
         delay=design.delay_updates,
         watch=watch,
-        **chip_sizes(design, settings.weights),
+        **chip_sizes(design, settings.weights, drive_limit(design, settings)),
     )
 
 
