@@ -158,6 +158,7 @@ def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
     add("local", signals.WEIGHT, sizes.elements, complex=True)
     add("trend", signals.GRADIENT, sizes.elements, complex=True)  # the last steps, summed
     add("last_boresight", signals.DIRECTION, 2)
+    add("moved", signals.SHARE)  # the share of the local variance that the last move renewed
     add("size", signals.POWER)  # of the correction: its mean square
     add("variance", signals.VARIANCE)
     # Each group's means: of the squared error less the noise, of the noise, and of a row's squared entries.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, Variable, blocks, loop, when
-from edgebf.kernels.functions import constant, divide, from_int
+from edgebf.kernels.functions import constant, divide, from_int, sqrt
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Record, View
 from edgebf.kernels.real import Real
@@ -98,15 +98,13 @@ def field(state: Record, sizes: Sizes, row: Row, weights: Row) -> Complex:
     return (total.total().fit(sizes.field) * scale).fit(ERROR)
 
 
-def group_excess(state: Record, group: Int, significance: float) -> Real:
-    """How far a group's squared errors lie above the noise, for a row of size 1; 0 if that may be chance."""
-    excess = state.excess[group].max(0.0)
-    share = divide(excess, excess + state.group_noise[group] + settings.LEAST_NOISE, SHARE).within(1.01)
-    # Both the errors and the noise are averages, and their counts combine as resistors in parallel do.
-    errors, pairs = state.memory[group], state.pairs[()]
-    count = divide(errors * pairs, errors + pairs + 1, COUNT)
-    certain = (share * share).fit(SHARE) * count > ((1 - share) * (1 - share)).fit(SHARE) * significance
-    return divide(excess, state.reach[group].max(1 / 64), POWER).where(certain, 0.0).fit(POWER)
+def group_excess(state: Record, group: Int, deviations: float) -> Real:
+    """How far a group's squared errors lie above the noise, for a row of size 1, less what chance explains."""
+    excess, errors, pairs = state.excess[group], state.memory[group], state.pairs[()]
+    # Both the errors and the noise are averages of few numbers.
+    spread = sqrt(divide(errors + pairs + 1, (errors * pairs).max(1.0), SHARE), SHARE)
+    sure = excess - (state.group_noise[group] * deviations).fit(POWER) * spread
+    return divide(sure.max(0.0), state.reach[group].max(1 / 64), POWER)
 
 
 def _row_power(state: Record, sizes: Sizes) -> Real:
@@ -147,7 +145,7 @@ def gather(state: Record, sizes: Sizes, rows: Rows, measurements: View) -> Gathe
             {name: Sum(sizes.sensors) for name in ("excess", "group_noise", "reach")},
         )
         if sizes.kalman:
-            excess = group_excess(state, group, settings.STEP_SIGNIFICANCE)
+            excess = group_excess(state, group, settings.STEP_DEVIATIONS)
             signal = modelled.max(excess * settings.EXCESS_WEIGHT).fit(MEAN_POWER)
         first, end = rows.span(group)
         for sensor in loop(end, start=first):
@@ -165,7 +163,7 @@ def gather(state: Record, sizes: Sizes, rows: Rows, measurements: View) -> Gathe
                 sound = power < state.wildest[()] + own_noise * settings.WILD_NOISE
                 seen.set(seen.get() + sound.to_int())
                 wild.set(wild.get() + (~sound).to_int())
-                weight = _weight(state, group, power, own_noise)
+                weight = _weight(state, group, power, own_noise, predicted)
                 if rows.heard:
                     rows.heard(sensor, predicted, sound & (weight > 0.25))
                 with when(sound):
@@ -196,7 +194,7 @@ def gather(state: Record, sizes: Sizes, rows: Rows, measurements: View) -> Gathe
     return Gathered(used.get(), wild.get(), share.fit(SHARE))
 
 
-def _weight(state: Record, group: Int, power: Real, noise: Real) -> Real:
+def _weight(state: Record, group: Int, power: Real, noise: Real, predicted: Complex) -> Real:
     """1, or less the farther an error lies past the outlier gate.
 
     The gate rests on a quantile of the group's errors. Outliers hardly move it; a real change soon does.
@@ -204,7 +202,7 @@ def _weight(state: Record, group: Int, power: Real, noise: Real) -> Real:
     typical = state.typical[group].max(noise)
     moved = (typical * settings.TYPICAL_UP).where(power > typical, typical * settings.TYPICAL_DOWN)
     state.typical[group] = moved.min(settings.MOST_TYPICAL)
-    gate = (typical * settings.GATE).fit(POWER)
+    gate = (typical * settings.GATE + predicted.power().fit(POWER) * settings.GATE_IN_LOBE).fit(POWER)
     state.outlier_weight[()] = 1.0
     with when(power > gate):
         state.outlier_weight[()] = divide(gate, power, SHARE)

@@ -1,6 +1,6 @@
 """Where sky feedback measures next.
 
-The first probe looks along the boresight and gives the common gain, and now and then the last does too.
+The first probe looks along the boresight and gives the common gain, and now and then the second does too.
 Under the Kalman rule a few circle the main lobe, where coupling changes the pattern fastest, and a few follow
 the horizon, over which unseen errors rise as the beam moves. The rest sweep the sky evenly.
 """
@@ -26,7 +26,7 @@ def _evenly(index: Int, stride: float) -> Real:
 def choose_probes(state: Record, sizes: Sizes, boresight: Direction, count: Int) -> None:
     """Store the probes of excitation number `count`."""
     group, frame = sizes.group_size, count & sizes.frames - 1
-    last = sizes.sensors - repeats(count).to_int() if sizes.learns else Int.of(sizes.sensors)
+    along_beam = repeats(count).to_int() if sizes.learns else 0
     for block in blocks(sizes.sensors):
         sensor = block.indices()
         near, sweeping = sensor <= group, sensor > 2 * group
@@ -47,4 +47,4 @@ def choose_probes(state: Record, sizes: Sizes, boresight: Direction, count: Int)
         reach = sqrt(u * u + v * v, SHARE).max(LOWEST_PROBE)
         u, v = (divide(x * LOWEST_PROBE, reach, SHARE) for x in (u, v))
         for axis, x in enumerate((u, v, sqrt(1 - u * u - v * v, SHARE))):
-            state.probes[frame, axis, block] = x.where((sensor > 0) & (sensor < last), boresight[axis])
+            state.probes[frame, axis, block] = x.where(sensor > along_beam, boresight[axis])

@@ -7,7 +7,7 @@ and for a local correction that fades as the beam moves. docs/method.md derives 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import blocks, loop, when
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import divide, flushed_difference, sqrt
+from edgebf.kernels.functions import constant, divide, flushed_difference, sqrt
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
@@ -44,7 +44,8 @@ def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
             state.covariance[other, local] = state.covariance[local, other]
         state.covariance[local, local] *= 1 - fade
     settled = (state.local_share[()] * (state.size[()] + settings.LEAST_SIZE)).fit(VARIANCE)
-    _loosen(state, local, settled * (fade * (2 - fade) + settings.LOCAL_AGEING).fit(SHARE))
+    state.moved[()] = fade * (2 - fade)
+    _loosen(state, local, settled * (state.moved[()] + settings.LOCAL_AGEING).fit(SHARE))
     _loosen(state, local - 1, settings.BIAS_DRIFT)
     if sizes.neurons:
         # One neuron at a time, so that what is added is not lost in rounding.
@@ -112,7 +113,9 @@ def adapt(state: Record, sizes: Sizes, information: Real) -> None:
         state.trend[block] = past.each(lambda part: flushed_difference(part, part * fade)) + gradient
     lengths = sqrt(step.total(), _NORM) * sqrt(trend.total(), _NORM)
     cosine = divide(along.total(), lengths.max(1e-15), SHARE).clip(-1.0, 1.0)
-    share = state.local_share[()] * (1 + (cosine - settings.SHARE_BIAS) * settings.SHARE_STEP).fit(SHARE)
+    # A beam that stands still says little about what moving will bring.
+    step_size = constant(settings.SHARE_STEP, SHARE).where(state.moved[()] > 0, settings.STILL_SHARE_STEP)
+    share = state.local_share[()] * (1 + (cosine - settings.SHARE_BIAS) * step_size).fit(SHARE)
     state.local_share[()] = share.clip(settings.LEAST_LOCAL_SHARE, settings.MOST_LOCAL_SHARE)
 
 
@@ -126,7 +129,7 @@ def judge(state: Record, sizes: Sizes, converter_noise: Real) -> None:
         power.add(state.correction[block].fit(GRADIENT).power())
     state.size[()] = power.total() * (1 / sizes.elements)
     variance, row_power = state.variance[()], state.row_power[()]
-    seen = divide(group_excess(state, Int.of(SWEEP), settings.CHANGE_SIGNIFICANCE), row_power, POWER)
+    seen = divide(group_excess(state, Int.of(SWEEP), settings.CHANGE_DEVIATIONS), row_power, POWER)
     with when(seen > variance):
         change = (seen - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
         _loosen(state, sizes.states - 1, change * settings.CHANGE_TO_LOCAL)

@@ -21,21 +21,22 @@ LEAST_SIZE = 1e-4  # stands in for a correction that is still smaller, or the lo
 MOST_VARIANCE = 1 / 64
 
 # The local correction's variance as a share of the whole correction's power, which the rule adapts.
-LOCAL_SHARE, LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE = 0.4, 5e-4, 2.0
-SHARE_STEP = 0.3  # its relative change when a step runs along the last ones
+LOCAL_SHARE, LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE = 0.7, 5e-4, 2.0
+SHARE_STEP = 0.08  # its relative change when a step runs along the last ones
+STILL_SHARE_STEP = 0.02
 SHARE_BIAS = 0.02  # the cosine between them at which it stays
-TREND_FADE = 1.5  # how much faster than the error the sum of the last steps fades
+TREND_FADE = 3.0  # how much faster than the error the sum of the last steps fades
 
 # The step.
-MOST_STEP = 0.6  # of a probe's error; amplifiers and coupling can double the loop's gain
+MOST_STEP = 0.75  # of a probe's error; amplifiers and coupling can double the loop's gain
 EXCESS_WEIGHT = 0.7  # the share of an error above the noise that a step takes to be lasting
-STEP_SIGNIFICANCE = 10.0  # squared standard errors by which the error must exceed the noise to raise the step
-CHANGE_SIGNIFICANCE = 25.0  # and to count as a change in the hardware
+STEP_DEVIATIONS = 4.5  # standard errors that are taken off that excess before it raises the step
+CHANGE_DEVIATIONS = 4.5  # and before it counts as a change in the hardware
 CHANGE_TO_LOCAL, CHANGE_TO_BIAS = 0.7, 0.15  # where the variance of such a change goes
-EXCESS_MEMORY = 400.0  # measurements
+EXCESS_MEMORY = 800.0  # measurements
 NOISE_MEMORY = 1024.0  # pairs
 LEAST_NOISE = 1e-8
-EMPHASIS = 0.4  # errors grow with an element's current, so its step grows as this power of its taper
+EMPHASIS = 0.45  # errors grow with an element's current, so its step grows as this power of its taper
 
 # Confidence: the correction is applied from where its power is ONSET (+ 1 / sqrt(P)) times its uncertainty.
 ONSET = 0.6
@@ -44,6 +45,7 @@ CONVERTER_BIAS = 0.5  # the share of a converter's rounding that no averaging re
 
 # Bad measurements.
 GATE = 16.0  # times the typical squared error; past it a measurement's weight falls
+GATE_IN_LOBE = 0.01  # and this share of the predicted power: coupling scales a lobe, so errors grow with it
 TYPICAL_UP, TYPICAL_DOWN = 1.25, 0.9  # these steps settle where a third of the errors are larger
 MOST_TYPICAL = 0.06
 WILD_NOISE = 25.0  # times the noise, added to the largest error that hardware can explain
@@ -61,7 +63,8 @@ GAIN_JUMP = 2.0  # in power, past which the boresight's reading is not believed
 GAIN_FOLLOWING = 1.25  # how fast the usual gain follows a lasting change
 WEAKEST_GAIN = 1 / 16
 LEVEL_STEP = 0.15  # at each repeat
-LEVEL_SLACK = 0.02  # the loss of field towards the satellite that is let stand
+LEVEL_RELIEF = 20.0  # the level gives way by so many times what the drive limit cuts off,
+MOST_RELIEF = 0.08  # up to this share of the field
 WEAK_ELEMENT = 0.02  # a squared nominal current, below which a weight's phase says little
 
 # The paper's rule.

@@ -98,8 +98,8 @@ def find_gain(state: Record, sizes: Sizes, frame: Int, measured: Complex) -> Fla
 
 
 def repeat_matches(state: Record, sizes: Sizes, measurements: View) -> Flag:
-    """Measure the noise from the last probe, which looked along the boresight again, if it came."""
-    matched, again = Variable(Int.of(1)), measurements[sizes.sensors - 1]
+    """Measure the noise from the second probe, which looked along the boresight again, if it came."""
+    matched, again = Variable(Int.of(1)), measurements[1]
     with when(is_present(again)):
         difference = (again.fit(MEASUREMENT) - measurements[0].fit(MEASUREMENT)).fit(ERROR).power()
         peak_power = divide(state.peak_power[()], state.inverse_gain[0].power(), POWER)
@@ -116,8 +116,8 @@ def rows(state: Record, sizes: Sizes, frame: Int, repeated: Flag) -> Rows:
 
     def span(group: Int) -> tuple[Int | int, Int]:
         first = 1 + group * size
-        end = (first + size).where(group <= RIM, sizes.sensors - repeated.to_int())
-        return 0 if sizes.direct else first, end
+        end = (first + size).where(group <= RIM, sizes.sensors)
+        return 0 if sizes.direct else first.max(1 + repeated.to_int()), end
 
     return Rows(
         groups=range(NEAR if size else SWEEP, SWEEP + 1),
@@ -126,26 +126,27 @@ def rows(state: Record, sizes: Sizes, frame: Int, repeated: Flag) -> Rows:
         inverse_gain=lambda _: state.inverse_gain[0],
         # The gain's own noise is in the error too, as far as the probe is in the beam.
         noise_factor=lambda predicted: (1 + predicted.power().fit(POWER) * inverse_peak).fit(POWER),
-        most_step=(state.most_step[()] * dimming).fit(SHARE),
+        most_step=(state.most_step[()] * dimming).fit(SHARE) if sizes.kalman else state.most_step[()],
         uniform=sizes.pattern == "isotropic",
     )
 
 
 def _level_error(state: Record, sizes: Sizes) -> Real:
-    """By what share the field towards the satellite is above open loop's, less any slack.
+    """By what share the field towards the satellite is above open loop's, or above what saturation allows.
 
     An element that needs the weight w to radiate its nominal t would give t^2 / w in open loop. One that
     the drive limit cuts, such as a dead one, counts for that much less.
     """
-    total, limit = Sum(sizes.elements), state.drive_limit[()]
+    total, cut, limit = Sum(sizes.elements), Sum(sizes.elements), state.drive_limit[()]
     for block in blocks(sizes.elements):
         nominal = sqrt(state.nominal[block].power(), CURRENT)
         wanted = sqrt((state.nominal[block] + state.correction[block]).fit(CURRENT).power(), CURRENT)
         sent = wanted.min(limit).fit(CURRENT)
         radiated = (nominal - (wanted - sent)).max(0.0).fit(CURRENT)
         total.add(radiated * divide(sent - nominal, sent.max(nominal * 0.4 + 1e-3), CURRENT))
-    error = (total.total().fit(sizes.field) * state.field_scale[()]).fit(SHARE)
-    return error - error.clip(-settings.LEVEL_SLACK, 0.0)
+        cut.add(radiated * (wanted - sent).fit(CURRENT))
+    error, relief = ((x.total().fit(sizes.field) * state.field_scale[()]).fit(SHARE) for x in (total, cut))
+    return error + (relief * settings.LEVEL_RELIEF).min(settings.MOST_RELIEF)
 
 
 def constrain(state: Record, sizes: Sizes, repeated: Flag) -> None:

@@ -77,7 +77,8 @@ def test_currents_are_the_steered_and_limited_output_of_the_network(name, error)
 def test_the_paper_rule_moves_centres_and_variances_down_the_gradient():
     before, eta_w, eta = some_network(), 0.5, 0.05
     controller = pointed(before, format="float64", rule="paper", eta_w=eta_w)
-    run(controller, 1)
+    while not controller.status()["updates"]:  # the feedback must first prove itself
+        run(controller, 1)
     after, gradient = controller.network(), controller.layout["gradient"].read(controller.state)
     output = before.weights @ activation(before.centres, before.variances)
 

@@ -43,7 +43,7 @@ def test_only_orbit_and_station_are_required(load):
 
 
 def test_every_controller_setting_has_a_key(load):
-    assert set(BeamformerSpec.model_fields) == {field.name for field in fields(Settings)}
+    assert set(BeamformerSpec.model_fields) - {"assumed"} == {field.name for field in fields(Settings)}
     settings = load(
         {"beamformer": {"format": "Q15", "weights": {"kind": "IQ", "iq_bits": 6}}}
     ).beamformer.settings()

@@ -154,7 +154,7 @@ def test_common_gain_and_phase_drift():
 def test_the_converter_rounds_and_clips_and_its_noise_is_known():
     received, perfect, design = fly(steps=200, converter_bits=8)
     assert (received * 64 == np.round(received * 64)).all()
-    assert -10 * np.log10(np.mean(abs(received - perfect) ** 2)) == pytest.approx(design.snr_db, abs=0.4)
+    assert np.mean(abs(received - perfect) ** 2) == pytest.approx(design.converter_step**2 / 6, rel=0.09)
     loud = fly(converter_bits=8, snr_db=-10)[0]
     assert (loud.real.min(), loud.real.max()) == (-2, 2 - 1 / 64)
 

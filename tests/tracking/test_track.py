@@ -75,7 +75,7 @@ def test_the_held_error_is_the_way_that_the_satellite_goes_in_one_update():
 )
 def test_steps_are_scored_at_the_rate_asked_for(update_hz, metrics_hz, updates, seconds):
     result = track(small(update_hz=update_hz, metrics_hz=metrics_hz))
-    assert result.updates == result.controller.status()["updates"] - 300 == updates
+    assert result.updates == result.controller.status()["excitations"] - 300 == updates
     assert result.steps["seconds"] == pytest.approx(seconds)
 
 
