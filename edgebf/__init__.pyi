@@ -32,6 +32,7 @@ from .outputs import write_study, write_track
 from .paper import reproduce, write_reproduction
 from .picture import plot_pass
 from .plant import Plant
+from .plant.amplifier_file import measure_amplifier
 from .scenario import Scenario, load_scenario, scenario_schema
 from .studies.backoff import sweep_backoff
 from .studies.bits import sweep_bits
@@ -88,6 +89,7 @@ __all__ = [
     "load_network",
     "load_scenario",
     "load_surrogate",
+    "measure_amplifier",
     "monte_carlo",
     "plan_measurements",
     "plot_pass",
