@@ -15,7 +15,6 @@ from edgebf.kernels.formats import Format
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.sizes import CENTRE, WEIGHT, Sizes
 
-_CALIBRATED_NEURON = 0.2  # a neuron's share of a calibration's uncertainty
 _USUAL_SCAN = 0.75  # the radius in u-v over which an uncertainty is stated
 
 
@@ -41,7 +40,9 @@ def _prior(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]:
     )
     trained = network.uncertainty is not None
     if network.uncertainty is not None:
-        shares = np.array([_CALIBRATED_NEURON] * sizes.neurons + [1.0, 0.1])
+        shares = settings.CALIBRATED_SHARE * np.array(
+            [1 / max(sizes.neurons, 1)] * sizes.neurons + [1.0, 0.1]
+        )
         variances = np.minimum(variances, network.uncertainty * shares)
     covariance = np.diag(variances)
     if network.covariance is not None and network.covariance.shape == (sizes.neurons + 1,) * 2:
@@ -84,6 +85,8 @@ def network_values(network: Network, sizes: Sizes, number_format: Format) -> dic
 def learnt_network(read: Callable[[str], Any], sizes: Sizes) -> Network:
     """The network in a state whose fields `read` gives by name, with as much of it as is being applied."""
     bias, weights = read("bias"), np.zeros((sizes.elements, 0), complex)
+    centres: NDArray[Any]
+    variances: NDArray[Any]
     centres, variances = np.zeros((0, sizes.elements if sizes.direct else 2)), np.zeros(0)
     if sizes.neurons:
         weights, variances = read("weights").T, read("variances")

@@ -1,5 +1,7 @@
 """The scenario's section on the controller and its weight chip."""
 
+from typing import Any
+
 from pydantic import Field, field_validator
 
 from edgebf.firmware_model.design import Algorithm, Rule, Settings
@@ -49,4 +51,5 @@ class BeamformerSpec(Section):
     def settings(self) -> Settings:
         """These choices as the controller takes them."""
         hardware = self.weights.hardware() if self.weights else None
-        return Settings(**{key: value for key, value in self if key != "assumed"} | {"weights": hardware})
+        keys: dict[str, Any] = {key: value for key, value in self if key != "assumed"}
+        return Settings(**{**keys, "weights": hardware})

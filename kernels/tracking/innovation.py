@@ -99,7 +99,7 @@ def field(state: Record, sizes: Sizes, row: Row, weights: Row) -> Complex:
 
 
 def group_excess(state: Record, group: Int, deviations: float) -> Real:
-    """How far a group's squared errors lie above the noise, for a row of size 1, less what chance explains."""
+    """How far a group's squared errors exceed the noise, for a row of size 1, less what chance explains."""
     excess, errors, pairs = state.excess[group], state.memory[group], state.pairs[()]
     # Both the errors and the noise are averages of few numbers.
     spread = sqrt(divide(errors + pairs + 1, (errors * pairs).max(1.0), SHARE), SHARE)

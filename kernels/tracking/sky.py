@@ -146,7 +146,8 @@ def _level_error(state: Record, sizes: Sizes) -> Real:
         total.add(radiated * divide(sent - nominal, sent.max(nominal * 0.4 + 1e-3), CURRENT))
         cut.add(radiated * (wanted - sent).fit(CURRENT))
     error, relief = ((x.total().fit(sizes.field) * state.field_scale[()]).fit(SHARE) for x in (total, cut))
-    return error + (relief * settings.LEVEL_RELIEF).min(settings.MOST_RELIEF)
+    above: Real = error + (relief * settings.LEVEL_RELIEF).min(settings.MOST_RELIEF)
+    return above
 
 
 def constrain(state: Record, sizes: Sizes, repeated: Flag) -> None:

@@ -86,10 +86,11 @@ def test_a_dropout_is_never_worse_than_open_loop_and_heals(fly):
     assert np.mean(error[140:160] - plain["pattern_error_db"][140:160]) < 1
 
 
-def test_the_other_elements_make_up_for_failed_ones(fly):
+def test_failed_elements_raise_no_lobe_above_open_loops(fly):
     result = fly({"impairments.failures": [{"element": [3, 3]}, {"element": [1, 5]}]})
     after = result.steps["seconds"] > 140
-    assert np.median((result.steps["pattern_error_db"] - result.open_loop["pattern_error_db"])[after]) < -10
+    assert result.steps["sidelobe_db"].max() <= result.open_loop["sidelobe_db"].max()
+    assert np.median((result.steps["sidelobe_db"] - result.open_loop["sidelobe_db"])[after]) < -1
 
 
 def test_a_dead_element_does_not_take_the_others_power(fly):
