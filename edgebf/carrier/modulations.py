@@ -29,7 +29,7 @@ def modulate(spec: CarrierSpec) -> Carrier:
         roll_off=spec.roll_off,
         spacing=spec.spacing,
         symbol_rate_hz=spec.symbol_rate_hz,
-        synchronous=True,
+        clock=np.cos(2 * np.pi * np.arange(len(samples)) / oversampling),
         spectrum=np.fft.fftshift(channel) / channel.sum(),
     )
 

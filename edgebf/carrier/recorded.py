@@ -17,6 +17,7 @@ EXCERPTS = 8  # spread evenly over a recording that is longer than needed
 RAMP_SYMBOLS = 16  # each excerpt fades in and out, since a cut would splatter into the adjacent channels
 STEADY_DB = 0.5  # how far the excerpts' mean power may be from the whole recording's
 AVERAGED_BINS = 1024  # a band of so many bins of a periodogram has a scatter of 0.14 dB
+CLOCK_LINE = 40.0  # in power, over the median around it; noise alone reaches that once in 10^12 bins
 _FIRST_LOOK = 1 << 18  # samples, from which the bandwidth is measured
 
 
@@ -52,13 +53,15 @@ def read_carrier(spec: CarrierSpec) -> Carrier:
     centred = np.roll(transform, -round((low + high) / 2 * len(transform)))
     bins = _resized(centred, symbols * oversampling_for(spec.roll_off, spec.spacing))
     samples, power = np.fft.ifft(bins), np.abs(bins) ** 2
+    channel = raised_cosine(np.fft.fftfreq(len(bins), symbols / len(bins)), spec.roll_off)
+    filtered = np.array_split(np.fft.ifft(bins * np.sqrt(channel)), len(excerpts))
     return Carrier(
         samples=samples / np.sqrt(np.mean(np.abs(samples) ** 2)),
         oversampling=len(bins) / symbols,
         roll_off=spec.roll_off,
         spacing=spec.spacing,
         symbol_rate_hz=sample_rate_hz / symbol_samples if sample_rate_hz else None,
-        synchronous=False,
+        clock=np.concatenate([_symbol_clock(excerpt, len(bins) / symbols) for excerpt in filtered]),
         spectrum=np.fft.fftshift(power) / power.sum(),
         resolution=min(AVERAGED_BINS / symbols, 0.25),
     )
@@ -117,6 +120,21 @@ def _occupied(spectrum: Reals) -> tuple[float, float]:
     below = np.concatenate([[0], np.cumsum(spectrum + 1e-300)])
     low, high = np.interp([0.005, 0.995], below / below[-1], np.linspace(-0.5, 0.5, len(below)))
     return float(low), float(high)
+
+
+def _symbol_clock(filtered: Phasors, oversampling: float) -> Reals:
+    """`Carrier.clock`, from the line that a single carrier's power has at its symbol rate."""
+    padded = 1 << (8 * len(filtered)).bit_length()  # so that the line's frequency holds to both ends
+    first, last = (round(rate * padded / oversampling) for rate in (0.8, 1.25))
+    power = np.abs(filtered) ** 2
+    lines = np.fft.rfft(power - power.mean(), padded)[first:last]
+    best = int(np.abs(lines).argmax())
+    around = np.abs(lines[max(best - 2048, 0) : best + 2048]) ** 2
+    if not abs(lines[best]) ** 2 > CLOCK_LINE * np.median(around):
+        return np.zeros(len(filtered))
+    return np.asarray(
+        np.cos(2 * np.pi * (first + best) / padded * np.arange(len(filtered)) + np.angle(lines[best]))
+    )
 
 
 def _resized(transform: Phasors, length: float) -> Phasors:

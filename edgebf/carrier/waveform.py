@@ -30,7 +30,7 @@ class Carrier:
     roll_off: float
     spacing: float  # from this channel's centre to the next one's
     symbol_rate_hz: float | None
-    synchronous: bool  # whether every `oversampling`-th sample is a symbol's centre
+    clock: Reals  # cos(2 pi symbols) at each sample: 1 at a symbol's centre, and all 0 if there are none
     spectrum: Reals  # the share of the power in each bin of the samples' transform, lowest frequency first
     resolution: float = 0.0  # the narrowest band whose power `spectrum` gives without undue scatter
 

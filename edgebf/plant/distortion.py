@@ -97,11 +97,10 @@ def _forms(carrier: Carrier, shapes_bytes: bytes) -> Forms:
         return np.asarray(spectra[:, passed] * np.sqrt(channel[passed]))
 
     own = carrier.channel()
-    if carrier.synchronous:  # taking one sample a symbol folds the spectrum onto itself
-        detected = (spectra * np.sqrt(own)).reshape(len(shapes), int(carrier.oversampling), -1).sum(axis=1)
-    else:
-        detected = through(own)
-    total = _overlaps(detected)
+    # Sampling once a symbol weights time by a comb. A product of two filtered signals is narrower than two
+    # symbol rates, so only the comb's mean and its first harmonic count.
+    filtered = np.fft.ifft(spectra * np.sqrt(own), norm="ortho")
+    total = (filtered.conj() * (1 + 2 * carrier.clock)) @ filtered.T
     wanted = np.outer(total[:, 0], total[0]) / total[0, 0]
     lower, upper = (_overlaps(through(carrier.channel(side * carrier.spacing))) for side in (-1, 1))
     return Forms(_overlaps(through(own)), lower, upper, wanted, total - wanted)

@@ -45,6 +45,16 @@ def test_a_recording_agrees_with_a_simulation_in_time(tmp_path, samples, rate_hz
     )
 
 
+@pytest.mark.parametrize(("modulation", "periods"), [("qpsk", 1), ("16apsk", 1), ("16apsk", 9)])
+def test_a_single_carrier_is_judged_at_its_symbols(tmp_path, modulation, periods):
+    symbols, samples = time_domain.waveform(modulation)
+    recording = resample(np.tile(samples, periods)[2:], periods * len(samples) * 4 // 7)
+    result = flown(file=write_sigmf(tmp_path / "carrier", recording))
+    paths = result.array.steering(result.beams.boresight[0])[0]
+    field = time_domain.received(saleh, result.beams.commanded[0], paths, samples)
+    assert result.steps["evm_db"][0] == pytest.approx(time_domain.evm_and_aclr_db(field, symbols)[0], abs=0.2)
+
+
 def test_a_recording_without_a_rate_has_no_density_and_is_read_again_when_changed(tmp_path):
     np.save(path := tmp_path / "carrier.npy", SAMPLES)
     steps = flown(file=path).steps
@@ -57,6 +67,7 @@ def test_a_real_recording_of_200_mhz(real_samples):
     keys = {"file": real_samples / "opendpd-dpa200-input.csv", "sample_rate_hz": 800e6}
     carrier = load_carrier(small(carrier=keys))
     assert carrier.symbol_rate_hz * 1.07 == pytest.approx(200e6, rel=0.03)
+    assert not carrier.clock.any()
     assert carrier.crest_db == pytest.approx(3, abs=0.3)
 
 
