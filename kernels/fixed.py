@@ -14,7 +14,7 @@ from typing import Any
 from llvmlite import ir
 
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import I1, Flag, Int, Lanes, llvm_call, paired, splat, type_suffix, vector_of
+from edgebf.kernels.lanes import I1, Flag, Int, Lanes, llvm_call, paired, resized, splat, type_suffix
 from edgebf.kernels.real import Real
 from edgebf.kernels.trace import builder, current
 
@@ -25,12 +25,6 @@ def _register_bits(bound: int) -> int:
 
 def _shifted_bound(bound: int, left: int) -> int:
     return bound << left if left >= 0 else (bound + (1 << -left - 1)) >> -left
-
-
-def _resized(value: Any, bits: int) -> Any:
-    register = Lanes(value)
-    resize = builder().sext if bits > register.element.width else builder().trunc
-    return resize(value, vector_of(ir.IntType(bits), register.lanes))
 
 
 def _clamped(value: Any, low: Any, high: Any) -> Any:
@@ -49,7 +43,7 @@ class Fixed(Real):
     """Integers that stand for `raw / 2**point`, with `abs(raw) <= bound`."""
 
     def __init__(self, raw: Any, point: int, bound: int, accumulator: int) -> None:
-        super().__init__(_resized(raw, _register_bits(bound)))
+        super().__init__(resized(raw, _register_bits(bound)))
         self.point, self.bound, self.accumulator = point, bound, accumulator
 
     @staticmethod
@@ -57,7 +51,7 @@ class Fixed(Real):
         """Integers in the signal's format."""
         form = current().format
         accumulator = 32 if form.word_bits(signal) <= 16 else 64
-        bound = form.largest(signal) if bound is None else bound
+        bound = form.bound(signal) if bound is None else bound
         return Fixed(raw, form.fraction_bits(signal), bound, accumulator)
 
     @property
@@ -72,7 +66,7 @@ class Fixed(Real):
         """The same value with the binary point moved, rounded if bits are lost."""
         emit, right = builder(), self.point - point
         bound = _shifted_bound(self.bound, -right)
-        raw = _resized(self.value, _register_bits(max(bound, self.bound)))
+        raw = resized(self.value, _register_bits(max(bound, self.bound)))
         if right == 0 or bound == 0:
             raw = raw if bound else splat(raw.type, 0)
         elif right < 0:
@@ -92,9 +86,7 @@ class Fixed(Real):
             bound := combine(_shifted_bound(x.bound, point - x.point) for x in (self, other))
         ) >> accumulator - 1:
             point -= 1
-        left, right = (
-            _resized(raw, _register_bits(bound)) for raw in paired(self.at(point), other.at(point))
-        )
+        left, right = (resized(raw, _register_bits(bound)) for raw in paired(self.at(point), other.at(point)))
         return left, right, point, bound, accumulator
 
     def _add(self, other: Fixed | float, subtract: bool) -> Fixed:
@@ -117,7 +109,7 @@ class Fixed(Real):
             dropped[bounds[1] > bounds[0]] += 1
         left, right = (x.at(x.point - bits) for x, bits in zip(factors, dropped, strict=True))
         bound = left.bound * right.bound
-        product = builder().mul(*(_resized(raw, _register_bits(bound)) for raw in paired(left, right)))
+        product = builder().mul(*(resized(raw, _register_bits(bound)) for raw in paired(left, right)))
         return Fixed(product, left.point + right.point, bound, accumulator)
 
     def _compare(self, relation: str, other: Fixed | float) -> Flag:
@@ -131,21 +123,26 @@ class Fixed(Real):
         left, right, *scaling = self._aligned(otherwise, max)
         return Fixed(builder().select(*paired(flag, Lanes(left), Lanes(right))), *scaling)
 
-    def _saturated(self, largest: int) -> Fixed:
+    def _saturated(self, largest: int, full: bool = False) -> Fixed:
         if self.bound <= largest:
             return self
-        raw = _clamped(self.value, splat(self.value.type, -largest), splat(self.value.type, largest))
-        return Fixed(raw, self.point, largest, self.accumulator)
+        raw = _clamped(self.value, splat(self.value.type, -largest - full), splat(self.value.type, largest))
+        return Fixed(raw, self.point, largest + full, self.accumulator)
 
     def fit(self, signal: Signal) -> Fixed:
         trace = current()
         point, largest = trace.format.fraction_bits(signal), trace.format.largest(signal)
         left = min(point - self.point, 31)  # any more saturates just the same
-        moved = (self._saturated((largest >> left) + 1) if left > 0 else self).at(self.point + left)
-        fitted = moved._saturated(largest)
+        if signal.full:  # saturate first, so that a left shift never needs a wider register
+            moved = self.at(min(point, self.point))
+            kept = moved._saturated(largest >> max(left, 0), full=True)
+            fitted = kept.at(point)
+        else:
+            moved = (self._saturated((largest >> left) + 1) if left > 0 else self).at(self.point + left)
+            fitted = kept = moved._saturated(largest)
         result = Fixed.stored(fitted.value, signal, fitted.bound)
         if trace.watcher:
-            unchanged = _resized(fitted.value, moved.element.width)
+            unchanged = resized(kept.value, moved.element.width)
             trace.watcher(signal, result, Flag(builder().icmp_signed("!=", moved.value, unchanged)))
         return result
 
@@ -169,7 +166,7 @@ class Fixed(Real):
         spare = splat(number.value.type, max(number.element.width - number.point, 0))
         rest = emit.ashr(emit.shl(number.value, spare), spare)
         bound = min(number.bound, 1 << number.point - 1)
-        return Int(_resized(number.at(0).value, 32)), Fixed(rest, number.point, bound, self.accumulator)
+        return Int(resized(number.at(0).value, 32)), Fixed(rest, number.point, bound, self.accumulator)
 
     def normalise(self) -> tuple[Fixed, Int]:
         emit, kind, width = builder(), self.value.type, self.element.width
@@ -177,7 +174,7 @@ class Fixed(Real):
         zeros = llvm_call(f"llvm.ctlz.{type_suffix(kind)}", kind, raw, I1(1))
         top = emit.shl(raw, emit.sub(zeros, splat(kind, 1)))
         mantissa = Fixed(top, width - 1, (1 << width - 1) - 1, self.accumulator)
-        return mantissa.at(self.accumulator // 2 - 2), (width - self.point) - Int(_resized(zeros, 32))
+        return mantissa.at(self.accumulator // 2 - 2), (width - self.point) - Int(resized(zeros, 32))
 
     def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Fixed:
         emit, form = builder(), current().format
@@ -185,13 +182,13 @@ class Fixed(Real):
         if shrinks:
             number = self.at(min(self.point, point))
             right = (-exponent).min(number.element.width - 1)
-            raw = emit.ashr(*paired(number, Lanes(_resized(right.value, number.element.width))))
+            raw = emit.ashr(*paired(number, Lanes(resized(right.value, number.element.width))))
             return number.holding(raw).fit(signal)
         ceiling = 2 * form.largest(signal) + 2
         width = _register_bits(max(4 * ceiling, self.bound))
         shift = exponent + (point - self.point)
         amounts = (-shift).max(0).min(width - 1), shift.max(0).min(ceiling.bit_length() - 1)
-        raw, right, left = (_resized(value, width) for value in paired(self, *amounts))
+        raw, right, left = (resized(value, width) for value in paired(self, *amounts))
         room = emit.lshr(splat(raw.type, ceiling), left)
         raw = _clamped(emit.ashr(raw, right), emit.sub(splat(raw.type, 0), room), room)
         return Fixed(emit.shl(raw, left), point, ceiling, self.accumulator).fit(signal)

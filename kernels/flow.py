@@ -82,9 +82,27 @@ class Block:
         return value.where(self.indices() < self.count, 0.0) if self.ragged else value
 
 
-def blocks(count: int, unroll: int = 1) -> Iterator[Block]:
-    """Walk a row one register at a time: unrolled up to `unroll` registers, otherwise in a loop."""
-    lanes = min(current().lanes, MOST_LANES, padded(count) or 1)
-    starts = range(0, count, lanes) if count <= unroll * lanes else loop(count, step=lanes)
-    for start in starts:
-        yield Block(start, lanes, count)
+def blocks(
+    count: int, unroll: int = 1, words: bool = False, a_turn: int = 1, a_block: int = 1
+) -> Iterator[Block]:
+    """Walk a row one register at a time: unrolled up to `unroll` blocks, otherwise in a loop.
+
+    The loop takes so many blocks `a_turn`, of so many registers `a_block`. In fixed point a register holds
+    twice as many `words` as products.
+    """
+    lanes = block_lanes(count, words, a_block)
+    registers = -(-count // lanes)
+    looped = 0 if registers <= unroll else registers // a_turn * a_turn * lanes
+    for start in loop(looped, step=a_turn * lanes) if looped else ():
+        for k in range(a_turn):
+            yield Block(start + k * lanes, lanes, count)
+    for first in range(looped, count, lanes):
+        yield Block(first, lanes, count)
+
+
+def block_lanes(count: int, words: bool = False, a_block: int = 1) -> int:
+    """How many numbers of such a row each of `blocks` holds."""
+    trace, length = current(), padded(count) or 1
+    if words and trace.lanes > 1:
+        return min(a_block * trace.vector_bytes // trace.format.word_bytes, length & -length)
+    return min(trace.lanes, MOST_LANES, length)

@@ -16,6 +16,7 @@ class Signal:
     limit: float  # a power of two: values lie strictly within +-limit
     long: bool = False  # keeps guard bits: two words, but never more than 32 bits
     peak: float | None = None  # saturates here, short of the limit: the headroom spares products a rounding
+    full: bool = False  # also takes the most negative word, as saturating instructions do
 
     @classmethod
     def covering(cls, name: str, largest: float, long: bool = False) -> "Signal":
@@ -45,6 +46,11 @@ class Format:
         """The width of the arithmetic: a float, or the double word that holds an integer product."""
         return (4 if self.bits <= 16 else 8) if self.fixed else self.bits // 8
 
+    @property
+    def word_bytes(self) -> int:
+        """The width of a stored number, and of the arithmetic in `words.py`."""
+        return self.lane_bytes // 2 if self.fixed else self.lane_bytes
+
     def word_bits(self, signal: Signal) -> int:
         """How many bits, sign included, the signal has."""
         return min(2 * self.bits, 32) if self.fixed and signal.long else self.bits
@@ -57,6 +63,10 @@ class Format:
         """The integer at which a fixed-point signal saturates, in either direction."""
         full = (1 << self.word_bits(signal) - 1) - 1
         return full if signal.peak is None else min(full, math.ceil(signal.peak / self.lsb(signal)))
+
+    def bound(self, signal: Signal) -> int:
+        """The greatest magnitude of a fixed-point signal's integers."""
+        return self.largest(signal) + signal.full
 
     def lsb(self, signal: Signal) -> float:
         """What a stored 1 stands for."""

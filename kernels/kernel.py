@@ -18,7 +18,7 @@ from edgebf.kernels.formats import Format
 from edgebf.kernels.jit import cached, source_hash
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Pointer
-from edgebf.kernels.trace import Trace, tracing
+from edgebf.kernels.trace import Trace, instruction_set, tracing
 
 
 @cache
@@ -45,10 +45,11 @@ class Kernel:
         _, *parameters = inspect.signature(self.body, eval_str=True).parameters.values()
         return {parameter.name: parameter.annotation for parameter in parameters}
 
-    def emit(self, builder: Any, arguments: Sequence[Any]) -> Any:
+    def emit(self, builder: Any, arguments: Sequence[Any], portable: bool = False) -> Any:
         """Append the kernel's instructions to an LLVM function, and return its result."""
         vector_bytes = host_vector_bytes() if self.vector_bytes is None else self.vector_bytes
-        with tracing(Trace(builder, self.format, vector_bytes)):
+        isa = "portable" if portable else instruction_set(builder.module.triple, vector_bytes)
+        with tracing(Trace(builder, self.format, vector_bytes, isa=isa)):
             values = [kind(value) for kind, value in zip(self.parameters.values(), arguments, strict=True)]
             result = self.body(self.sizes, *values)
         return Int.of(0 if result is None else result).value
@@ -64,7 +65,8 @@ class Kernel:
                 elif isinstance(kind, numba.types.Integer):
                     value = context.cast(builder, value, kind, numba.int32)
                 arguments.append(value)
-            return self.emit(builder, arguments)
+            # Registers wider than this processor's are emulated, without its own instructions.
+            return self.emit(builder, arguments, portable=(self.vector_bytes or 0) > host_vector_bytes())
 
         return decorator(lambda context, arguments: (numba.int32(arguments), lower))
 

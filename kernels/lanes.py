@@ -39,6 +39,19 @@ def llvm_call(name: str, result: Any, *arguments: Any) -> Any:
     return builder().call(module.globals.get(name) or ir.Function(module, signature, name), arguments)
 
 
+def resized(value: Any, bits: int) -> Any:
+    """Signed integers in lanes of another width."""
+    register = Lanes(value)
+    resize = builder().sext if bits > register.element.width else builder().trunc
+    return resize(value, vector_of(ir.IntType(bits), register.lanes))
+
+
+def opaque(value: Any, pinned: bool = False) -> Any:
+    """The same value, with its origin hidden from the optimiser. A `pinned` one is not moved out of loops."""
+    register = "w" if isinstance(value.type, ir.VectorType) else "r"
+    return builder().asm(ir.FunctionType(value.type, [value.type]), "", f"={register},0", [value], pinned)
+
+
 def paired(*registers: Lanes) -> list[Any]:
     """The registers' LLVM values, at one lane count."""
     lanes = max(register.lanes for register in registers)
@@ -118,6 +131,16 @@ class Flag(Lanes):
 class Int(Lanes):
     """32-bit integers for indices, counters and codes. They wrap; signals never use them."""
 
+    _sum: tuple[Any, int] | None = None  # if this is an LLVM value plus a positive constant
+
+    @staticmethod
+    def parts(index: Int | int) -> tuple[Any, int]:
+        """An index as an LLVM value, or None, and a constant to add to it."""
+        return (index._sum or (index.value, 0)) if isinstance(index, Int) else (None, int(index))
+
+    def holding(self, value: Any) -> Self:
+        return type(self)(value)
+
     @staticmethod
     def of(value: Int | int) -> Int:
         return value if isinstance(value, Int) else Int(I32(value))
@@ -135,7 +158,11 @@ class Int(Lanes):
         return Flag(builder().icmp_signed(relation, *paired(self, Int.of(other))))
 
     def __add__(self, other: Int | int) -> Int:
-        return self._with("add", other)
+        total = self._with("add", other)
+        if isinstance(other, int) and other >= 0:
+            variable, constant = Int.parts(self)
+            total._sum = variable, constant + other
+        return total
 
     def __sub__(self, other: Int | int) -> Int:
         return self._with("sub", other)

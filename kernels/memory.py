@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +15,7 @@ from edgebf.kernels.floating import FLOAT_TYPES, Float
 from edgebf.kernels.flow import Block, stack_slot, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant
-from edgebf.kernels.lanes import I32, Int, Lanes, splat, vector_of
+from edgebf.kernels.lanes import I32, Int, Lanes, opaque, splat, vector_of
 from edgebf.kernels.layout import Field, Layout
 from edgebf.kernels.trace import builder, current
 
@@ -52,7 +53,26 @@ class View:
         self.field = field
         bits = 8 * field.dtype.itemsize
         self._element = FLOAT_TYPES[bits] if field.dtype.kind == "f" else ir.IntType(bits)
-        self._pointer = pointer
+        self._pointer, self._start = pointer, None
+        self._row: tuple[Any, ...] = ()  # indices that go before those given
+
+    def starting(self, *rows: Int | int) -> View:
+        """The field from these rows on: its index 0 is that row.
+
+        On ARM and RISC-V the address is taken here and now. That keeps the offsets short, and stops the
+        optimiser from carrying a whole array round an outer loop in more registers than there are.
+        """
+        moved = copy.copy(self)
+        moved._start = self._locate((*rows, *[0] * (len(self.field.shape) - len(rows))), 0)[0]
+        if current().short_offsets:
+            moved._start = opaque(moved._start, pinned=True)
+        return moved
+
+    def row(self, index: Int | int) -> View:
+        """One row of a field with two axes, addressed as `starting` does."""
+        moved = self.starting(index)
+        moved._row = (0,)
+        return moved
 
     def __getitem__(self, index: Any) -> Any:
         parts = [self._number(self._access(*self._locate(index, k))) for k in range(1 + self.field.complex)]
@@ -67,19 +87,26 @@ class View:
             self._store(*self._locate(index, k), part)
 
     def _locate(self, index: Any, part: int) -> tuple[Any, Block]:
-        *rows, last = (index if isinstance(index, tuple) else (index,)) or (0,)
+        *rows, last = (*self._row, *(index if isinstance(index, tuple) else (index,))) or (0,)
         block = last if isinstance(last, Block) else Block(last, 1, 1)
-        shape, offset = self.field.stored_shape, Int.of(0)
+        emit, pointer, shape = builder(), self._pointer, self.field.stored_shape
+        assert len(rows) == len(shape) - 2, "wrong number of indices"
+        address = self._start
+        if address is None:
+            address = emit.gep(pointer.value, [I32(self.field.offset * pointer.width)], True)
+            address = emit.bitcast(address, self._element.as_pointer())
+            address = address if pointer.beam is None else emit.gep(address, [pointer.beam.value], True)
+        # The constant part of the offset goes last, where the instruction can hold it.
+        constant_part = 0
         for axis, k in enumerate((*rows, part, block.start)):
-            offset += Int.of(k) * math.prod(shape[axis + 1 :])
-        assert axis == len(shape) - 1, "too few indices"
-        emit, pointer = builder(), self._pointer
-        start = emit.gep(pointer.value, [I32(self.field.offset * pointer.width)], True)
-        if pointer.beam is not None:
-            offset = offset * pointer.width + pointer.beam
-        elif pointer.width > 1:
-            offset, block = offset * pointer.width, Block(0, pointer.width, pointer.width)
-        return emit.gep(emit.bitcast(start, self._element.as_pointer()), [offset.value], True), block
+            stride, (variable, fixed) = math.prod(shape[axis + 1 :]) * pointer.width, Int.parts(k)
+            constant_part += fixed * stride
+            if variable is not None:
+                strided = emit.bitcast(address, ir.ArrayType(self._element, stride).as_pointer())
+                address = emit.gep(strided, [variable, I32(0)], True)
+        if pointer.beam is None and pointer.width > 1:
+            block = Block(0, pointer.width, pointer.width)
+        return emit.gep(address, [I32(constant_part)]), block
 
     def _access(self, address: Any, block: Block, raw: Any = None) -> Any:
         """Load a block, or store `raw` in it, without touching what follows a caller's array."""
@@ -137,15 +164,13 @@ def scratch(layout: Layout, opaque: bool = False) -> Record:
     return Record(layout, stack_buffer(layout, opaque))
 
 
-def stack_buffer(layout: Layout, opaque: bool = False) -> Pointer:
+def stack_buffer(layout: Layout, hidden: bool = False) -> Pointer:
     """Room on the stack, not cleared. Fields whose indices are all constant end up in registers.
 
-    If `opaque`, the optimiser must take it for anybody's memory. That stops it from hoisting whole arrays
+    If `hidden`, the optimiser must take it for anybody's memory. That stops it from hoisting whole arrays
     into more registers than there are.
     """
     beams = current().beams
     slot = stack_slot(ir.ArrayType(ir.IntType(8), max(layout.nbytes, 1) * beams))
     slot.align = max(current().vector_bytes, 8)
-    if opaque:
-        slot = builder().asm(ir.FunctionType(slot.type, [slot.type]), "", "=r,0", [slot], False)
-    return Pointer(slot, beams)
+    return Pointer(opaque(slot) if hidden else slot, beams)

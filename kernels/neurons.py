@@ -6,16 +6,18 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import divide, exp_negative
 from edgebf.kernels.real import Real
+from edgebf.kernels.words import limit, plus, times, word
 
 ACTIVATION = Signal("activation", 2.0)
-REMOTENESS = Signal("distance / variance", 16.0)
+EXPONENT = REMOTENESS = Signal("distance / variance", 16.0)
+_DRIVE = Signal("drive", 4.0)
 PAPER_AMPLIFIER = (0.8, 0.3, 0.2)
 
 
 def gaussian(distance: Real, variance: Real) -> tuple[Real, Real]:
     """A neuron's activation (phi, eq. 7) and its exponent, from the squared distance to its centre."""
-    remoteness = divide(distance, variance, REMOTENESS)
-    return exp_negative(remoteness, ACTIVATION), remoteness
+    exponent = divide(distance, variance, EXPONENT)
+    return exp_negative(exponent, ACTIVATION), exponent
 
 
 def sensitivity(transmittance: Complex, activation: Complex, variance: Complex, signal: Signal) -> Complex:
@@ -34,17 +36,25 @@ def moved_centre(centre: Real, offset: Real, pull: Real) -> Real:
     return centre + pull * offset
 
 
-def moved_variance(variance: Real, remoteness: Real, pull: Real, floor: Real | float) -> Real:
+def moved_variance(variance: Real, exponent: Real, pull: Real, floor: Real | float) -> Real:
     """A variance after its step, no less than the floor (mu); `pull` is eta_sigma sensitivity."""
-    return (variance + pull * remoteness).max(floor)
+    return (variance + pull * exponent).max(floor)
 
 
 def amplifier_gain(current: Complex, coefficients: Sequence[float]) -> Complex:
-    """What the paper's amplifier multiplies a current by: rho_1 + rho_2 i + rho_3 i^2."""
+    """What the paper's amplifier multiplies a stored current by: rho_1 + rho_2 i + rho_3 i^2."""
     (linear, square, cube), x, y = coefficients, current.re, current.im
-    return Complex(linear - y * cube * y + (x * cube + square) * x, y * (x * (2 * cube) + square))
+    # In fixed point each constant is scaled so that its product lands at the gain's binary point.
+    reach = limit(x)
+    gain = Signal.covering("", 1.01 * (abs(linear) + abs(square) * reach + 2 * abs(cube) * reach**2)).limit
+    first, second = word(linear, gain), word(square, gain / reach)
+    third, twice, opposite = (word(k * cube, gain / reach**2) for k in (1, 2, -1))
+    return Complex(
+        plus(first, times(y, times(y, opposite)), times(x, plus(second, times(x, third)))),
+        times(y, plus(second, times(x, twice))),
+    )
 
 
 def amplify(current: Complex, coefficients: Sequence[float] = PAPER_AMPLIFIER) -> Complex:
     """The paper's amplifier: rho_1 i + rho_2 i^2 + rho_3 i^3."""
-    return amplifier_gain(current, coefficients) * current
+    return amplifier_gain(current.fit(_DRIVE), coefficients) * current

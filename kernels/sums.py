@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from llvmlite import ir
+
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import stack_slot
-from edgebf.kernels.lanes import splat
+from edgebf.kernels.lanes import I32, Lanes, splat, vector_of
 from edgebf.kernels.real import Real
 from edgebf.kernels.trace import builder, current
+
+WARP = 32  # GPU threads that run in step
 
 
 def fold(partials: Sequence[Real]) -> Real:
@@ -33,6 +37,22 @@ def fold(partials: Sequence[Real]) -> Real:
     return level[0]
 
 
+def across_threads(partial: Real) -> Real:
+    """The total over the GPU threads that share a row, in each of them. They lie evenly over a warp."""
+    emit, apart, kind = builder(), WARP // max(current().threads, 1), partial.value.type
+    halves = 2 if str(kind) in ("i64", "double") else 1
+    while apart < WARP:
+        own = Lanes(emit.bitcast(partial.value, vector_of(I32, halves)))
+        exchange = f"shfl.sync.bfly.b32 $0, $1, {apart}, 31, -1;"
+        first, *second = (
+            Lanes(emit.asm(ir.FunctionType(I32, [I32]), exchange, "=r,r", [own.lane(k).value], True))
+            for k in range(halves)
+        )
+        theirs = first.shuffle([0, 1], *second) if second else first
+        partial, apart = partial.accumulate(partial.holding(emit.bitcast(theirs.value, kind))), 2 * apart
+    return partial
+
+
 def _added(level: list[Real], apart: int, reach: int) -> list[Real]:
     """Add lanes that are so far apart. Two registers' sums share one, side by side in each `reach` lanes."""
     lanes, sides = level[0].lanes, range(min(len(level), 2))
@@ -47,12 +67,16 @@ class Sum:
     """An accumulator for at most `terms` numbers in all, counting those in every lane."""
 
     def __init__(self, terms: int) -> None:
-        self._terms, self._start = terms, builder().block
+        self.terms, self._start = terms, builder().block
         self._like: Real | None = None
         self._slot: Any = None
 
     def add(self, term: Real) -> None:
-        emit, term = builder(), term.summand(self._terms)
+        self.add_summand(term.summand(self.terms))
+
+    def add_summand(self, term: Real) -> None:
+        """Add a term whose bound already covers the whole sum."""
+        emit = builder()
         if self._like is None:  # only now is the accumulator's type known
             self._like, self._slot = term, stack_slot(term.value.type)
             if emit.block is self._start:
@@ -73,10 +97,13 @@ class Sum:
 
 
 class ComplexSum:
-    """A `Sum` for each part."""
+    """A `Sum` of some kind for each part, with any first term."""
 
-    def __init__(self, terms: int) -> None:
-        self.re, self.im = Sum(terms), Sum(terms)
+    def __init__(self, terms: int, first: Complex | None = None, kind: type[Sum] = Sum) -> None:
+        self.re: Any = kind(terms)
+        self.im: Any = kind(terms)
+        if first is not None:
+            self.add(first)
 
     def add(self, term: Complex) -> None:
         self.re.add(term.re)
@@ -95,3 +122,33 @@ class ComplexSum:
 
     def total(self) -> Complex:
         return Complex(self.re.total(), self.im.total())
+
+
+class ProductSum:
+    """A sum of complex rows times scalar coefficients, in floating point, shaped to suit the processor.
+
+    x86 is quicker with each real product in its own chain of additions. Helium can add a product with a
+    scalar but not subtract one, so there the subtracted products are summed apart.
+    """
+
+    def __init__(self, first: Complex | None = None, conjugate_rows: bool = False) -> None:
+        isa, self._direct, self._conjugate = current().isa, ComplexSum(1, first), conjugate_rows
+        self._subtracted = Sum(1) if isa in ("avx", "helium") else None
+        self._added = Sum(1) if isa == "avx" else None
+
+    def add(self, row: Complex, coefficient: Complex) -> None:
+        self._direct.add(coefficient * row.re)
+        turned = coefficient * row.im  # j or -j times this is left to add
+        signed, unsigned = (
+            (self._direct.im, self._direct.re) if self._conjugate else (self._direct.re, self._direct.im)
+        )
+        minus, plus = (turned.re, turned.im) if self._conjugate else (turned.im, turned.re)
+        (self._subtracted or signed).add(minus if self._subtracted else -minus)
+        (self._added or unsigned).add(plus)
+
+    def partial(self) -> Complex:
+        total = self._direct.partial()
+        signed, unsigned = (total.im, total.re) if self._conjugate else (total.re, total.im)
+        signed = signed - self._subtracted.partial() if self._subtracted else signed
+        unsigned = unsigned + self._added.partial() if self._added else unsigned
+        return Complex(unsigned, signed) if self._conjugate else Complex(signed, unsigned)

@@ -22,11 +22,38 @@ class Trace:
     vector_bytes: int  # 0 on a processor with no vector unit
     watcher: Callable[..., None] | None = None  # told (signal, result, saturated) at each fixed-point `fit`
     beams: int = 1  # above 1, each lane holds a problem of its own, and rows are walked number by number
+    isa: str = "portable"  # whose own instructions `native.py` may use: see `instruction_set`
+    threads: int = 0  # if not 0, so many GPU threads share each row, and keep it in their registers
+
+    @property
+    def short_offsets(self) -> bool:
+        """Whether a load reaches only a little way from its pointer, as on ARM and RISC-V."""
+        return str(self.builder.module.triple).startswith(("arm", "aarch64", "thumb", "riscv"))
+
+    @property
+    def registers(self) -> int:
+        """How many registers of the usual width there are, for choosing the size of a tile."""
+        if self.isa == "helium":
+            return 8
+        if self.isa in ("sse2", "neon32") or self.vector_bytes == 32:
+            return 16
+        return 12 if self.format.fixed and not self.vector_bytes and not self.threads else 32
 
     @property
     def lanes(self) -> int:
         """How many numbers of one row a register holds."""
         return 1 if self.beams > 1 else max(1, self.vector_bytes // self.format.lane_bytes)
+
+
+def instruction_set(triple: str, vector_bytes: int) -> str:
+    """The family of integer instructions that a processor with these registers has."""
+    architecture = triple.partition("-")[0]
+    if not vector_bytes:
+        return "dsp" if architecture in ("thumbv7em", "thumbv8m.main") else "portable"
+    if architecture == "x86_64":
+        return "sse2" if vector_bytes == 16 else "avx"
+    families = {"aarch64": "neon64", "arm64": "neon64", "armv7": "neon32", "thumbv8.1m.main": "helium"}
+    return families.get(architecture, "portable")
 
 
 _current: ContextVar[Trace] = ContextVar("trace")

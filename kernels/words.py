@@ -1,0 +1,164 @@
+"""Arithmetic that stays in one word, so that a register holds twice the numbers and DSP instructions fit.
+
+`Fixed` is exact and widens as it must. These operations instead follow one contract each, which every
+processor meets bit for bit (`native.py`). In floating point they are the plain operations.
+"""
+
+import math
+from typing import Any
+
+from edgebf.kernels import native
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.fixed import Fixed
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.functions import constant
+from edgebf.kernels.lanes import paired, resized, splat
+from edgebf.kernels.real import Real
+from edgebf.kernels.sums import Sum
+from edgebf.kernels.trace import builder, current
+
+
+def _top() -> int:
+    """The size of the most negative word."""
+    return 1 << current().format.bits - 1
+
+
+def _words(*numbers: Fixed) -> list[Any]:
+    if any(number.bound > _top() for number in numbers):
+        raise TypeError("an operand does not fit a word: fit it to a signal first")
+    return [resized(raw, 8 * current().format.word_bytes) for raw in paired(*numbers)]
+
+
+def word(value: float, limit: float) -> Real:
+    """A constant in a word that reaches this limit."""
+    return constant(value, Signal("", limit))
+
+
+def limit(number: Real) -> float:
+    """What a whole word stands for at this number's binary point."""
+    return _top() * 2.0**-number.point if isinstance(number, Fixed) else 1.0
+
+
+def factor(name: str, operand: Signal, result: Signal) -> Signal:
+    """The signal that `times` takes an operand to the result's scale with. It uses half of its range."""
+    ratio = result.limit / operand.limit
+    return Signal(name, ratio, peak=0.499 * ratio)
+
+
+def times(left: Real, right: Real) -> Real:
+    """The product, rounded to a word. Its limit is the product of theirs."""
+    if not (isinstance(left, Fixed) and isinstance(right, Fixed)):
+        return left * right
+    shift = current().format.bits - 1
+    bound = (left.bound * right.bound + _top() // 2) >> shift
+    if bound >= _top():
+        raise TypeError("both factors may be the most negative word, whose square does not fit")
+    first, second = _words(left, right)
+    raw = native.rounding_multiply(first, second, shift, doubles=right.bound < _top() // 2)
+    return Fixed(raw, left.point + right.point - shift, bound, max(left.accumulator, right.accumulator))
+
+
+def _combined(operation: str, left: Fixed, right: Fixed) -> Fixed:
+    if left.point != right.point:
+        raise TypeError("words must be scaled alike to be added")
+    bound, form = left.bound + right.bound, current().format
+    if bound < _top():
+        raw = getattr(builder(), operation)(*_words(left, right))
+    elif form.bits == 8 * form.word_bytes:
+        raw = native.saturating(operation, *_words(left, right))
+    else:  # an emulated word, narrower than its register
+        return (left + right if operation == "add" else left - right).fit(Signal("", limit(left), full=True))
+    return Fixed(raw, left.point, min(bound, _top()), left.accumulator)
+
+
+def plus(total: Real, *terms: Real) -> Real:
+    """The sum, saturated at the ends of the word. Fixed point adds the terms first, and the total last."""
+    if not isinstance(total, Fixed):
+        return sum(terms, total)
+    rest = plus(*terms) if len(terms) > 1 else terms[0]
+    assert isinstance(rest, Fixed)
+    return _combined("add", total, rest)
+
+
+def minus(left: Real, right: Real) -> Real:
+    """The difference, saturated at the ends of the word."""
+    if isinstance(left, Fixed) and isinstance(right, Fixed):
+        return _combined("sub", left, right)
+    return left - right
+
+
+def plus_product(total: Complex | None, left: Complex, right: Complex) -> Complex:
+    """`left * right` with each real product rounded, added to the total if there is one."""
+    real = times(left.re, right.re), times(left.im, -right.im)
+    imaginary = times(left.re, right.im), times(left.im, right.re)
+    if total is None:
+        return Complex(plus(*real), plus(*imaginary))
+    return Complex(plus(total.re, *real), plus(total.im, *imaginary))
+
+
+def complex_pair(left: Complex, right: Complex) -> Complex:
+    """`left * right`, as a `pair` for each part. `right` must not hold the most negative word."""
+    return Complex(pair(left.re, right.re, left.im, -right.im), pair(left.re, right.im, left.im, right.re))
+
+
+def pair(a: Real, b: Real, c: Real, d: Real) -> Real:
+    """`a * b + c * d` in 32 bits: exact for words of up to 16, and otherwise two `times`."""
+    if not isinstance(a, Fixed):
+        return a * b + c * d
+    if current().format.bits <= 16:
+        return _exact_pair(a, b, c, d)
+    total = plus(times(a, b), times(c, d))
+    assert isinstance(total, Fixed)
+    return Fixed(total.value, total.point, total.bound, 32)
+
+
+def _exact_pair(a: Any, b: Any, c: Any, d: Any) -> Fixed:
+    bound = a.bound * b.bound + c.bound * d.bound
+    if a.point + b.point != c.point + d.point or bound >> a.accumulator - 1:
+        raise TypeError("the two products must be scaled alike, and fit a double word together")
+    return Fixed(native.multiply_pairs(*_words(a, b, c, d)), a.point + b.point, bound, a.accumulator)
+
+
+def spare_bits(terms: int, *signals: Signal, scale: float = 1) -> int:
+    """How many bits the factors must lose between them for a `Dot` of so many products of these signals."""
+    form = current().format
+    if not form.fixed:
+        return 0
+    bound = int(terms * scale * math.prod(form.bound(signal) + 1 for signal in signals))  # as rounded up
+    return max(bound.bit_length() - (16 * form.word_bytes - 1), 0)
+
+
+def narrowed(number: Real, bits: int, rounds: bool = True) -> Real:
+    """The number without its last bits. Unless it `rounds`, they are cut off, as suits a difference."""
+    if not isinstance(number, Fixed) or not bits:
+        return number
+    (held,) = _words(number)
+    if not rounds:
+        raw = builder().ashr(held, splat(held.type, bits))
+        return Fixed(raw, number.point - bits, -(-number.bound >> bits), number.accumulator)
+    point = current().format.bits - 1 - bits
+    return times(number, Fixed(splat(held.type, 1 << point), point, 1 << point, number.accumulator))
+
+
+class Dot(Sum):
+    """An exact sum of products of words, `terms` in all. `spare_bits` says how to make them fit."""
+
+    def add_products(self, *factors: Any) -> None:
+        """Add `a * b`, or `a * b + c * d`."""
+        pairs = list(zip(factors[::2], factors[1::2], strict=True))
+        if not isinstance(factors[0], Fixed):
+            for left, right in pairs:
+                self.add(left * right)
+            return
+        bound = self.terms * max(left.bound * right.bound for left, right in pairs)
+        accumulator, point = 16 * current().format.word_bytes, factors[0].point + factors[1].point
+        if bound >> accumulator - 1:
+            raise TypeError("the sum could wrap: narrow its factors")
+        if current().beams == 1 and max(factor.lanes for factor in factors) > 1:
+            parts = [part for both in pairs for part in native.multiply_across(*_words(*both))]
+        elif len(pairs) == 2:
+            parts = [native.multiply_pairs(*_words(*factors))]
+        else:
+            parts = [native.wide_product(*_words(*factors))]
+        for part in parts:
+            self.add_summand(Fixed(part, point, bound, accumulator))
