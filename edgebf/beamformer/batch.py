@@ -116,34 +116,26 @@ class Batch:
             shuffle = np.random.default_rng(counted("shuffle", shuffle, 0, 1 << 64))
         if orders is not None and shuffle:
             raise InputError("order: give this or shuffle, not both")
-        mse = np.empty((self.beams, epochs))
+        mse = self._new_errors(epochs)
         chunk = max(self._work_a_call // self._work(), 1)
         for done in range(0, epochs, chunk):
             progress("Training", done / epochs)
-            count, turns = (
-                min(chunk, epochs - done),
-                None if orders is None else orders[:, done : done + chunk],
-            )
+            count = min(chunk, epochs - done)
+            turns = None if orders is None else orders[:, done : done + chunk]
             if shuffle:
                 turns = shuffle.permuted(
                     np.tile(np.arange(sensors), (count, self.beams, 1)), axis=2
                 ).swapaxes(0, 1)
-            raw = self._run(count, None if turns is None else self._filled_up(turns))
-            mse[:, done : done + chunk] = raw
-        if self.learning.number_format.fixed:
-            mse *= self.learning.number_format.lsb(MSE)
-        if epochs:
-            self._last_errors = raw[:, -1].copy()
+            self._run(mse[:, done : done + chunk], None if turns is None else self._filled_up(turns))
         return mse
 
     def diverged(self) -> NDArray[np.bool_]:
         """Which beams (B,) the last training has lost: blown up, or with no neuron near the boresight."""
         lost = np.zeros(self.beams, bool)
-        if self._last_errors is not None:
-            errors = self.learning.number_format.decode(MSE, self._last_errors)
+        if (errors := self._final_errors()) is not None:
             suspects = np.flatnonzero(~(errors < self._suspect_errors))
             state = self._fetched() if len(suspects) else self.state
-            lost[suspects] = [is_lost(state, self.constraints, beam) for beam in suspects]
+            lost[suspects] = [is_lost(state, self.constraints, int(beam)) for beam in suspects]
         return lost
 
     def currents(self, steering: ArrayLike, *, allow_diverged: bool = False) -> Phasors:
@@ -187,8 +179,8 @@ class Batch:
 
     def trainer(self, epochs: int) -> Kernel:
         """The kernel that is quickest for a call of so many epochs."""
-        alone = self.plan.width == 1 and not self.learning.number_format.fixed
-        tabled = alone and tables.repay(self.shape, self._lanes(), epochs)
+        form = self.learning.number_format
+        tabled = self.plan.width == 1 and tables.worthwhile(self.shape, form, self.lanes, epochs)
         return self._kernel(batch.train_by_tables if tabled else batch.train)
 
     def _checked(self, store: Interleaved, name: str, values: ArrayLike) -> Phasors:
@@ -220,11 +212,13 @@ class Batch:
     def _kernel(self, body: Any) -> Kernel:
         return Kernel(body, self.plan, self.learning.number_format)
 
-    def _lanes(self) -> int:
-        return host_vector_bytes() // self.learning.number_format.lane_bytes
+    @property
+    def lanes(self) -> int:
+        """How many stored numbers one of this processor's registers holds."""
+        return host_vector_bytes() // self.learning.number_format.word_bytes
 
     def _width(self, shape: Shape) -> int:
-        lanes, small = self._lanes(), shape.elements * shape.rows <= _MOST_WEIGHTS_ACROSS_BEAMS
+        lanes, small = self.lanes, shape.elements * shape.rows <= _MOST_WEIGHTS_ACROSS_BEAMS
         return lanes if small and self.beams > max(lanes // 2, 1) else 1
 
     def _work(self) -> int:
@@ -235,10 +229,18 @@ class Batch:
         """The state, up to date in this machine's memory."""
         return self.state
 
-    def _run(self, epochs: int, order: NDArray[np.int32] | None) -> NDArray[Any]:
-        """The errors as stored, (beams, epochs)."""
+    def _new_errors(self, epochs: int) -> Reals:
+        return np.empty((self.beams, epochs))
+
+    def _final_errors(self) -> Reals | None:
+        """Each beam's error in its last epoch, unless it has had none since it was set."""
+        return self._last_errors
+
+    def _run(self, errors: Reals, order: NDArray[np.int32] | None) -> None:
+        """Train for as many epochs as `errors` (beams, epochs) has room for."""
+        epochs, form = errors.shape[1], self.learning.number_format
         states, constraints, width = self.state.buffer, self.constraints.buffer, self.plan.width
-        mse = np.empty((len(states), epochs, width), self.learning.number_format.dtype(MSE))
+        mse = np.empty((len(states), epochs, width), form.dtype(MSE))
         train = (self.trainer(epochs) if order is None else self._kernel(batch.train_in_order)).function()
 
         def share(start: int, stop: int) -> None:
@@ -257,4 +259,7 @@ class Batch:
                 others = pool.map(share, edges[1:-1], edges[2:])
                 share(*edges[:2])
                 list(others)
-        return mse.transpose(0, 2, 1).reshape(-1, epochs)[: self.beams]
+        errors[:] = mse.transpose(0, 2, 1).reshape(-1, epochs)[: self.beams]
+        if form.fixed:
+            errors *= form.lsb(MSE)
+        self._last_errors = errors[:, -1].copy()

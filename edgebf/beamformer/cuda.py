@@ -1,5 +1,7 @@
-"""A batch on an NVIDIA GPU: one beam a thread, from the same kernel source as the processor's."""
+"""A batch on an NVIDIA GPU, from the same kernel source as the processor's."""
 
+import ctypes
+import weakref
 from functools import cache
 from typing import Any
 
@@ -8,20 +10,22 @@ import numpy as np
 from numba import cuda
 from numpy.typing import ArrayLike, NDArray
 
+from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.beamformer.batch import Batch
 from edgebf.firmware_model.design import Network
 from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.paper import batch
+from edgebf.kernels.paper import gpu
 from edgebf.kernels.paper.batch import Interleaved
 from edgebf.kernels.paper.layout import MSE, Shape
+from edgebf.kernels.sums import WARP
 
-WARP = 32  # so many beams are interleaved, which makes a warp's loads contiguous
 _THREADS_A_BLOCK = 128
+_MOST_PINNED_BYTES = 1 << 26  # of one call's errors
 
 
 def thread_function(kernel: Kernel) -> Any:
-    """What each thread runs of `train_beam`, for `cuda.jit` or `cuda.compile_ptx`."""
+    """What each thread runs of `gpu.train`, for `cuda.jit` or `cuda.compile_ptx`."""
     if numba.config.ENABLE_CUDASIM:  # the simulator runs Python, so its threads call the processor's build
         function = kernel.function()
 
@@ -32,19 +36,34 @@ def thread_function(kernel: Kernel) -> Any:
 
         body = kernel.inline(intrinsic)
 
-    def thread(
-        states: Any, constraints: Any, mse: Any, epochs: int, beams: int, order: Any, spare: Any
-    ) -> None:
-        beam = cuda.grid(1)
-        if beam < beams:
-            body((states, constraints, mse, epochs, beam, order, spare))
+    def thread(states: Any, constraints: Any, mse: Any, order: Any, epochs: int, threads: int) -> None:
+        index = cuda.grid(1)
+        if index < threads:
+            body((states, constraints, mse, order, epochs, index))
 
     return thread
 
 
+def _decode(stored: Any, lsb: float, errors: Any) -> None:
+    index = cuda.grid(1)
+    if index < errors.size:
+        errors[index] = stored[index] * lsb
+
+
 @cache
-def _compiled(kernel: Kernel) -> Any:
-    return cuda.jit(thread_function(kernel))
+def _compiled(kernel: Kernel | None) -> Any:
+    """A training kernel, or `_decode`."""
+    return cuda.jit(thread_function(kernel) if kernel else _decode)
+
+
+def device_name() -> str:
+    """The GPU that batches train on."""
+    name = getattr(cuda.get_current_device(), "name", "simulator")
+    return name.decode() if isinstance(name, bytes) else str(name)
+
+
+def _grid(threads: int) -> tuple[int, int]:
+    return -(-threads // _THREADS_A_BLOCK), _THREADS_A_BLOCK
 
 
 class CudaBatch(Batch):
@@ -57,12 +76,13 @@ class CudaBatch(Batch):
             raise InputError(
                 "no NVIDIA GPU can be used: that takes one, its driver and edgebf's `cuda` extra"
             )
-        self._device: dict[str, Any] = {}  # copies of the host's buffers, and room for errors
+        self._device: dict[str, Any] = {}  # copies of the host's buffers, and the last errors
+        self._spare: dict[int, Any] = {}  # page-locked memory for a call of so many epochs
         super().__init__(*arguments, **keywords)
 
     def __getstate__(self) -> dict[str, Any]:
         self._fetched()
-        return vars(self) | {"_device": {}}
+        return vars(self) | {"_device": {}, "_spare": {}, "_last_errors": self._final_errors()}
 
     def constrain(self, steering: ArrayLike, desired: ArrayLike) -> None:
         super().constrain(steering, desired)
@@ -77,6 +97,7 @@ class CudaBatch(Batch):
     def restore(self, network: Network) -> None:
         super().restore(network)
         self._device.pop("state", None)
+        self._device.pop("final", None)
 
     def upload(self) -> None:
         """Copy to the GPU whatever has changed here. `train` does so itself."""
@@ -85,27 +106,50 @@ class CudaBatch(Batch):
                 self._device[name] = cuda.to_device(store.buffer)
 
     def _width(self, shape: Shape) -> int:
-        return WARP
+        return WARP // max(gpu.threads_a_beam(shape), 1)
 
     def _fetched(self) -> Interleaved:
         if "state" in self._device:
             self._device["state"].copy_to_host(self.state.buffer)
         return self.state
 
-    def _run(self, epochs: int, order: NDArray[np.int32] | None) -> NDArray[Any]:
+    def _new_errors(self, epochs: int) -> Reals:
+        """In page-locked memory, which the GPU fills four times as fast, and which is slow to get.
+
+        So it is used again once the caller has dropped the array and every view of it.
+        """
+        nbytes = 8 * self.beams * epochs
+        if not 0 < nbytes <= _MOST_PINNED_BYTES:
+            return super()._new_errors(epochs)
+        memory = self._spare.pop(epochs) if epochs in self._spare else cuda.pinned_array(nbytes, np.uint8)
+        self._spare.clear()
+        owner = (ctypes.c_uint8 * nbytes).from_buffer(memory)
+        weakref.finalize(owner, self._spare.__setitem__, epochs, memory)
+        return np.frombuffer(memoryview(owner)).reshape(self.beams, epochs)
+
+    def _final_errors(self) -> Reals | None:
+        if "final" not in self._device:
+            return self._last_errors
+        return np.asarray(self._device["final"].copy_to_host().reshape(self.beams, -1)[:, -1])
+
+    def _run(self, errors: Reals, order: NDArray[np.int32] | None) -> None:
         self.upload()
-        device, number_format = self._device, self.learning.number_format
-        if "mse" not in device or device["mse"].shape[1] != epochs:  # allocating takes as long as training
-            shape, dtype = (self.beams, epochs), number_format.dtype(MSE)
-            device.update(mse=cuda.device_array(shape, dtype), pinned=cuda.pinned_array(shape, dtype))
-        constraints = device["constraints"]
-        turns = constraints, constraints  # not read unless there is an order
-        if order is not None:
-            turns = cuda.to_device(order), cuda.device_array_like(constraints)
-        launch = _compiled(
-            Kernel(batch.train_beam, (self.plan, order is not None), number_format, vector_bytes=0)
+        device, form, epochs = self._device, self.learning.number_format, errors.shape[1]
+        beams = len(self.state.buffer) * self.plan.width  # with the copies that fill the last warp
+        if "errors" not in device or device["errors"].size != errors.size:
+            device["stored"] = cuda.device_array(beams * epochs, form.dtype(MSE))
+            device["errors"] = cuda.device_array(errors.size)
+        # The simulator's threads cannot exchange registers.
+        sharing = 0 if numba.config.ENABLE_CUDASIM else gpu.threads_a_beam(self.shape)
+        kernel = Kernel(gpu.train, gpu.Launch(self.plan, sharing, order is not None), form, vector_bytes=0)
+        turns = device["constraints"] if order is None else cuda.to_device(order)  # unread without an order
+        threads = beams * max(sharing, 1)
+        _compiled(kernel)[_grid(threads)](
+            device["state"], device["constraints"], device["stored"], turns, epochs, threads
         )
-        launch[-(-self.beams // _THREADS_A_BLOCK), _THREADS_A_BLOCK](
-            device["state"], constraints, device["mse"], epochs, self.beams, *turns
-        )
-        return np.asarray(device["mse"].copy_to_host(device["pinned"]))
+        _compiled(None)[_grid(errors.size)](device["stored"], form.lsb(MSE), device["errors"])
+        device["final"] = device["errors"]
+        if errors.flags.c_contiguous:
+            device["errors"].copy_to_host(errors.reshape(-1))
+        else:
+            errors[:] = device["errors"].copy_to_host().reshape(errors.shape)

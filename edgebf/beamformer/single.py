@@ -17,7 +17,7 @@ from edgebf.beamformer.learning import Learning, largest_part, phasors
 from edgebf.firmware_model.design import Network
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import Buffer, allocate
-from edgebf.kernels.paper import epoch
+from edgebf.kernels.paper import epoch, tables
 from edgebf.kernels.paper.layout import FIELD, MSE
 
 _POWERS = ("amplifier_linear", "amplifier_square", "amplifier_cube")
@@ -37,13 +37,14 @@ class Beamformer:
             raise InputError(f"{min(unknown)}: is none of the settings {', '.join(_SETTINGS)}")
         self.array, self.learning = array, Learning(**learning)
         self._batch = Batch(self._steering(directions), desired, self.learning, beams=1)
-        self.aim(directions, desired)
-        self._lost = False
+        self._suspect = False  # whether the network must be checked before it is used
         self._bind()
+        self.aim(directions, desired)
 
     def __getstate__(self) -> dict[str, Any]:
         """All but what `_bind` derives: a copied view would no longer look into the copied buffer."""
-        kept = "array", "learning", "boresight", "_batch", "_suspect_error", "_lost"
+        self._settle()
+        kept = "array", "learning", "boresight", "_batch", "_suspect_error", "_suspect"
         return {name: vars(self)[name] for name in kept}
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
@@ -53,54 +54,66 @@ class Beamformer:
     def _bind(self) -> None:
         """Look up once all that `epoch`, `currents` and `update` need, since users call them in loops."""
         shape, number_format = self._batch.shape, self.learning.number_format
-        self._epoch, self._excite, self._update = (
-            Kernel(body, shape, number_format).function()
-            for body in (epoch.epoch, epoch.currents, epoch.update)
+        self._plain_epoch, self._excite, self._update, self._tabled_epoch, self._settle_tables = (
+            Kernel(body, shape, number_format).function()  # each is compiled when first called
+            for body in (epoch.epoch, epoch.currents, epoch.update, tables.epoch, tables.settle)
         )
-        self._currents, self._sensor_layout = (
-            shape.state(number_format)["currents"],
-            shape.constraints(number_format, 1),
-        )
+        self._currents = shape.state(number_format)["currents"]
+        self._sensor_layout = shape.constraints(number_format, 1)
         self._sensor, self._sensor_direction = allocate(self._sensor_layout.nbytes), b""
         self._desired = self._sensor_layout["desired"].raw(self._sensor)[:, 0]
         self._mse, self._mse_lsb = np.zeros(1, number_format.dtype(MSE)), number_format.lsb(MSE)
         self._state, self._constraints = self._batch.state.buffer, self._batch.constraints.buffer
+        self._tables, self._streak = allocate(tables.layout(shape, number_format).nbytes), 0
+        self._tables_pay = tables.worthwhile(shape, number_format, self._batch.lanes)
 
     def aim(self, directions: ArrayLike, desired: ArrayLike) -> None:
         """Replace the constraints with as many others. The network keeps what it has learnt."""
-        self._batch.constrain(self._steering(directions), desired)
+        self._settle().constrain(self._steering(directions), desired)
+        self._tables[:] = 0
         fields = np.asarray(desired, complex).ravel()
         self.boresight: Reals = _unit_vectors(directions).reshape(-1, 3)[np.abs(fields).argmax()].copy()
         self._suspect_error = float(suspect_error(fields))
 
     def epoch(self) -> float:
-        """One epoch with the sensors as listed. Returns the mean squared error before each step."""
-        self._epoch(self._state, self._constraints, self._mse)
+        """One epoch with the sensors as listed. Returns the mean squared error before each step.
+
+        From the second call in a row, it works on tables, which take half the arithmetic.
+        """
+        if self._streak and self._tables_pay:
+            self._tabled_epoch(self._state, self._constraints, self._tables, self._mse)
+        else:
+            self._plain_epoch(self._state, self._constraints, self._mse)
+        self._streak += 1
         error: float = self._mse.item() * self._mse_lsb
         if not error < self._suspect_error:
-            self._refuse_if_lost()
+            self._suspect = True
+            if not error < 1e6 * (self._suspect_error + 1):
+                self._refuse_if_lost()
         return error
 
     def train(
         self, epochs: int, *, shuffle: int | np.random.Generator | None = None, progress: Progress = silent
     ) -> Reals:
         """Each epoch's mean squared error. With a seed, the sensors are shuffled each epoch."""
-        errors: Reals = self._batch.train(epochs, shuffle=shuffle, progress=progress)[0]
+        errors: Reals = self._settle().train(epochs, shuffle=shuffle, progress=progress)[0]
         if len(errors) and not errors[-1] < self._suspect_error:
             self._refuse_if_lost()
         return errors
 
     def currents(self, direction: ArrayLike | None = None) -> Phasors:
         """The currents (P,), before the amplifiers, when the input is that direction or the boresight."""
+        self._settle()
         self._excite(self._state, self._towards(self.boresight if direction is None else direction))
         currents = self._currents.read(self._state[0])
-        if self._lost or not 1e-8 < np.vdot(currents, currents).real < 1e6:
+        if self._suspect or not 1e-8 < np.vdot(currents, currents).real < 1e6:
             self._refuse_if_lost()
         return currents
 
     def update(self, direction: ArrayLike, desired: complex, measured: complex) -> None:
         """One sensor's step on real hardware: `measured` is its field from `currents(direction)`."""
         wanted, raw = self._field("desired", desired), self._field("measured", measured)
+        self._settle()
         self._desired[:] = wanted
         if abs(desired) > self._batch.strongest:
             self._batch.scale_steps(abs(desired))
@@ -114,11 +127,11 @@ class Beamformer:
 
     def network(self) -> Network:
         """A copy of the weights, centres and variances."""
-        return self._batch.network()
+        return self._settle().network()
 
     def restore(self, network: Network) -> None:
         """Go on from this network."""
-        self._batch.restore(network)
+        self._settle().restore(network)
 
     def save(self, path: str | Path) -> None:
         """Write the network and its settings as versioned JSON."""
@@ -149,9 +162,16 @@ class Beamformer:
             raise InputError(f"{path}: {error}") from None
         return beamformer
 
+    def _settle(self) -> Batch:
+        """The batch, with its network brought up to date from any tables."""
+        if self._streak > 1 and self._tables_pay:
+            self._settle_tables(self._state, self._constraints, self._tables)
+        self._streak = 0
+        return self._batch
+
     def _refuse_if_lost(self) -> None:
-        self._lost = is_lost(self._batch.state, self._batch.constraints, 0)
-        if self._lost:
+        self._suspect = is_lost(self._settle().state, self._batch.constraints, 0)
+        if self._suspect:
             raise InputError(f"the beam has diverged: {ADVICE}")
 
     def _steering(self, directions: ArrayLike) -> Phasors:

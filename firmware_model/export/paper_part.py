@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
 from edgebf.firmware_model.transfer import advanced, copy, in_range, like
@@ -14,6 +14,7 @@ from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.layout import CACHE_LINE, Layout, allocate
 from edgebf.kernels.memory import Pointer, Record, View
 from edgebf.kernels.paper import epoch as kernels
+from edgebf.kernels.paper import tables
 from edgebf.kernels.paper.layout import FIELD, MSE, RATE, STEERING, Shape
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import current
@@ -42,6 +43,7 @@ def _buffers(shape: Shape, number_format: Format) -> tuple[Layout, dict[str, int
         "": shape.state(number_format),
         "sensor_": shape.constraints(number_format),
         "input_": shape.constraints(number_format, 1),
+        "table_": tables.layout(shape, number_format),
         "is_": flags,
     }.items():
         starts[name] = start = -(-whole.nbytes // CACHE_LINE) * CACHE_LINE
@@ -56,12 +58,14 @@ class _State:
     def __init__(self, shape: Shape, pointer: Pointer) -> None:
         layout, starts = _buffers(shape, current().format)
         self.shape, self.record = shape, Record(layout, pointer)
-        self.beam, self.sensors, self.input = (
-            advanced(pointer, starts[name]) for name in ("", "sensor_", "input_")
+        self.beam, self.sensors, self.input, self.tables = (
+            advanced(pointer, starts[name]) for name in ("", "sensor_", "input_", "table_")
         )
 
-    def epoch(self, mse: Pointer) -> None:
-        kernels.epoch(self.shape, self.beam, self.sensors, mse)
+    def settled(self) -> Self:
+        """Bring the network up to date, after epochs that have changed only the tables."""
+        tables.settle(self.shape, self.beam, self.sensors, self.tables)
+        return self
 
     def start(self) -> None:
         """Place the centres near the origin, towards the first sensors, unless that has been done."""
@@ -93,6 +97,7 @@ def _take(pairs: Sequence[tuple[View, Pointer]], sound: Flag | None = None) -> F
 def aim(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer) -> Int:
     """Set the sensors. The network keeps what it has learnt; a new one gets its centres from these."""
     held = _State(shape, state)
+    tables.forget(shape, held.beam, held.sensors, held.tables)
     sound = _take([(held.record.sensor_steering, steering), (held.record.sensor_desired, desired)])
     with when(sound):
         held.record.is_aimed[()] = 1
@@ -111,7 +116,8 @@ def train(shape: Shape, state: Pointer, mse: Pointer, count: Int) -> Int:
     aimed = held.record.is_aimed[()].equals(1)
     with when(aimed):
         for turn in loop(count):
-            held.epoch(advanced(mse, turn * current().format.dtype(MSE).itemsize))
+            error = advanced(mse, turn * current().format.dtype(MSE).itemsize)
+            tables.epoch(shape, held.beam, held.sensors, held.tables, error)
     return _status(aimed, Status.OUT_OF_ORDER)
 
 
@@ -119,13 +125,14 @@ def fresh_epoch(shape: Shape, state: Pointer, steering: Pointer, desired: Pointe
     """aim and epoch as one: the quickest way when the sensors change at every epoch."""
     status = aim(shape, state, steering, desired)
     with when(status.equals(Status.OK)):
-        _State(shape, state).epoch(mse)
+        held = _State(shape, state)
+        kernels.epoch(shape, held.beam, held.sensors, mse)
     return status
 
 
 def error(shape: Shape, state: Pointer, mse: Pointer) -> Int:
     """Give the error of the network as it stands, without learning."""
-    held = _State(shape, state)
+    held = _State(shape, state).settled()
     aimed = held.record.is_aimed[()].equals(1)
     with when(aimed):
         beam, squares = kernels.Beam(shape, held.beam, held.sensors, shape.sensors), Sum(shape.sensors)
@@ -138,7 +145,7 @@ def error(shape: Shape, state: Pointer, mse: Pointer) -> Int:
 
 def currents(shape: Shape, state: Pointer, steering: Pointer, currents: Pointer) -> Int:
     """Give the currents, before the amplifiers, when the network's input is one steering vector."""
-    held = _State(shape, state)
+    held = _State(shape, state).settled()
     sound = _take([(held.record.input_steering, steering)])
     with when(sound):
         kernels.currents(shape, held.beam, held.input)
@@ -148,7 +155,7 @@ def currents(shape: Shape, state: Pointer, steering: Pointer, currents: Pointer)
 
 def update(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer, measured: Pointer) -> Int:
     """Take one sensor's step on real hardware, given the field that it measured from those currents."""
-    held = _State(shape, state)
+    held = _State(shape, state).settled()
     record, started = held.record, held.record.is_started[()].equals(1)
     given = [(record.input_steering, steering), (record.input_desired, desired)]
     sound = _take(given, started & in_range(like(record.input_desired, measured)))
@@ -159,14 +166,14 @@ def update(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer, me
 
 def get_network(shape: Shape, state: Pointer, weights: Pointer, centres: Pointer, variances: Pointer) -> None:
     """Copy out what has been learnt."""
-    record = _State(shape, state).record
+    record = _State(shape, state).settled().record
     for name, pointer in zip(NETWORK, (weights, centres, variances), strict=True):
         copy(like(getattr(record, name), pointer), getattr(record, name))
 
 
 def set_network(shape: Shape, state: Pointer, weights: Pointer, centres: Pointer, variances: Pointer) -> Int:
     """Go on from this network. Both parts of each variance must be positive."""
-    record = _State(shape, state).record
+    record = _State(shape, state).settled().record
     given = [
         (getattr(record, name), p) for name, p in zip(NETWORK, (weights, centres, variances), strict=True)
     ]

@@ -10,13 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.kernels.flow import blocks, loop
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import CACHE_LINE, Layout, allocate
-from edgebf.kernels.memory import Pointer, Record, stack_buffer
+from edgebf.kernels.memory import Pointer, Record
 from edgebf.kernels.paper import tables
-from edgebf.kernels.paper.epoch import Beam, currents, epoch
+from edgebf.kernels.paper.epoch import currents, epoch
 from edgebf.kernels.paper.layout import MSE, Shape
 from edgebf.kernels.trace import current, tracing
-
-_MOST_WEIGHTS_IN_REGISTERS = 128  # a GPU thread has 255 registers, and spills the rest to its L1 cache
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def _groups(plan: Plan, count: Int) -> Iterator[Int]:
 
 
 @dataclass(frozen=True)
-class _Place:
+class Place:
     """A whole group, one beam a lane, or one beam of it."""
 
     plan: Plan
@@ -85,11 +83,10 @@ class _Place:
     beam: Int | None = None
 
     @classmethod
-    def of_beam(cls, plan: Plan, beam: Int) -> "_Place":
+    def of_beam(cls, plan: Plan, beam: Int) -> "Place":
         """Widths are powers of two."""
-        return cls(
-            plan, beam >> plan.width.bit_length() - 1, beam & plan.width - 1 if plan.width > 1 else None
-        )
+        lane = beam & plan.width - 1 if plan.width > 1 else None
+        return cls(plan, beam >> plan.width.bit_length() - 1, lane)
 
     def state(self, start: Pointer) -> Pointer:
         return start.group(
@@ -110,7 +107,7 @@ class _Place:
 def train(plan: Plan, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, groups: Int) -> None:
     """Run every epoch of one group before the next, so that it stays in the cache."""
     for group in _groups(plan, groups):
-        place = _Place(plan, group)
+        place = Place(plan, group)
         for k in loop(epochs):
             epoch(plan.shape, place.state(states), place.constraints(constraints), place.mse(mse, epochs, k))
 
@@ -120,7 +117,7 @@ def train_by_tables(
 ) -> None:
     """As `train`, for groups of one beam in floating point."""
     for group in loop(groups):
-        place = _Place(plan, group)
+        place = Place(plan, group)
         tables.epochs(
             plan.shape, place.state(states), place.constraints(constraints), place.mse(mse, epochs, 0), epochs
         )
@@ -129,7 +126,7 @@ def train_by_tables(
 def excite(plan: Plan, states: Pointer, inputs: Pointer, groups: Int) -> None:
     """Leave in each beam's state the currents for its input, which is a constraint of one sensor."""
     for group in _groups(plan, groups):
-        place = _Place(plan, group)
+        place = Place(plan, group)
         currents(plan.shape, place.state(states), place.constraints(inputs, 1))
 
 
@@ -154,55 +151,14 @@ def train_in_order(
 ) -> None:
     """As `train`. `order` is (groups, width, epochs, sensors), and `spare` holds one group's constraints."""
     for group in _groups(plan, groups):
-        place = _Place(plan, group)
+        place = Place(plan, group)
         for k in loop(epochs):
             for turn in loop(plan.shape.sensors):
                 for lane in loop(plan.width):
                     beam = group * plan.width + lane
-                    source = _Place.of_beam(plan, beam).constraints(constraints)
-                    target = _Place.of_beam(plan, lane).constraints(spare)
+                    source = Place.of_beam(plan, beam).constraints(constraints)
+                    target = Place.of_beam(plan, lane).constraints(spare)
                     _copy_sensor(plan.shape, source, target, order, beam * epochs + k, turn)
             epoch(
                 plan.shape, place.state(states), Pointer(spare.value, plan.width), place.mse(mse, epochs, k)
             )
-
-
-def _copy_state(shape: Shape, source: Pointer, target: Pointer) -> None:
-    """Copy a small beam without a loop, so that a target on the stack can become registers."""
-    layout = shape.state(current().format)
-    for name, field in layout.fields.items():
-        old, new = (getattr(Record(layout, start), name) for start in (source, target))
-        for index in np.ndindex(field.shape):
-            new[index] = old[index]
-
-
-def train_beam(
-    variant: tuple[Plan, bool],
-    states: Pointer,
-    constraints: Pointer,
-    mse: Pointer,
-    epochs: Int,
-    beam: Int,
-    order: Pointer,
-    spare: Pointer,
-) -> None:
-    """A GPU thread's share of `train`, or if `ordered` of `train_in_order`, with a `spare` for each group.
-
-    Errors have the shape (beams, epochs). A small network stays in the thread's registers throughout.
-    """
-    plan, ordered = variant
-    shape, place = plan.shape, _Place.of_beam(plan, beam)
-    listed, stored = place.constraints(constraints), place.state(states)
-    own = place.constraints(spare) if ordered else listed
-    resident = shape.elements * shape.rows <= _MOST_WEIGHTS_IN_REGISTERS
-    state = stack_buffer(shape.state(current().format)) if resident else stored
-    if resident:
-        _copy_state(shape, stored, state)
-    for k in loop(epochs):
-        if ordered:
-            for turn in loop(shape.sensors):
-                _copy_sensor(shape, listed, own, order, beam * epochs + k, turn)
-        error = mse.group(beam * epochs + k, current().format.dtype(MSE).itemsize, 1)
-        Beam(shape, state, own, shape.sensors, unroll=shape.elements if resident else 1).epoch(error)
-    if resident:
-        _copy_state(shape, state, stored)

@@ -1,13 +1,15 @@
 """The paper's form of the epoch: the input is each sensor's steering vector, and each sensor takes a step."""
 
+from collections.abc import Iterator
 from functools import partial
 from operator import mul
+from typing import Any
 
 from edgebf.kernels.complex import Complex, partwise
-from edgebf.kernels.flow import blocks, loop
+from edgebf.kernels.flow import MOST_LANES, Block, blocks, loop
 from edgebf.kernels.functions import constant, divide, flushed_difference
 from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer, Record, scratch
+from edgebf.kernels.memory import Pointer, Record, View, scratch
 from edgebf.kernels.neurons import ACTIVATION, gaussian, moved_variance
 from edgebf.kernels.paper.layout import FIELD, MSE, Shape
 from edgebf.kernels.paper.sweeps import Sensor, Sweeps
@@ -29,19 +31,23 @@ class Beam:
         self.constraints = Record(shape.constraints(number_format, sensors), constraints)
         self.work = scratch(shape.work(number_format))
         self.sweep = Sweeps(shape, self.network, self.work, self.constraints.steering, unroll)
-        for neurons in blocks(shape.neurons):
+        for neurons in self.neurons():
             self.work.variances[neurons] = self.network.variances[neurons]
             if neurons.ragged:  # what the stack held could be subnormal, and slow
                 self.work.distances[neurons] = self.work.transmittances[neurons] = 0j
 
-    def epoch(self, mse: Pointer) -> None:
-        """Learn from each sensor in turn, and store the mean squared error met before each step."""
+    def epoch(self, mse: Pointer, order: View | None = None) -> None:
+        """Learn from each sensor, as listed or in that order. Store the mean squared error met."""
+
+        def sensor(turn: Int | int) -> Any:
+            return turn if order is None else order[turn]
+
         sensors = self.shape.sensors
         squares = Sum(sensors)
-        squares.add(self.step(None, 0))
-        for sensor in loop(sensors, start=1):
-            squares.add(self.step(sensor - 1, sensor))
-        self.finish(sensors - 1)
+        squares.add(self.step(None, sensor(0)))
+        for turn in loop(sensors, start=1):
+            squares.add(self.step(sensor(turn - 1), sensor(turn)))
+        self.finish(sensor(sensors - 1))
         mse.array(MSE)[()] = squares.partial() * (1 / sensors)
 
     def step(self, behind: Sensor, sensor: Int | int) -> Real:
@@ -66,15 +72,13 @@ class Beam:
             return constant(1.0, ACTIVATION)
 
         def respond(distance: Real, variance: Real) -> tuple[Real, Real, Real]:
-            activation, remoteness = gaussian(distance, variance)
-            return activation.within(1.001), remoteness, divide(activation, variance, shape.slope)
+            activation, exponent = gaussian(distance, variance)
+            return activation.within(1.001), exponent, divide(activation, variance, shape.slope)
 
         energy = Sum(shape.neurons)
-        for neurons in blocks(shape.neurons):
-            activation, remoteness, slope = partwise(
-                respond, work.distances[neurons], work.variances[neurons]
-            )
-            work.activations[neurons], work.remoteness[neurons] = activation, remoteness
+        for neurons in self.neurons():
+            activation, exponent, slope = partwise(respond, work.distances[neurons], work.variances[neurons])
+            work.activations[neurons], work.exponents[neurons] = activation, exponent
             work.slopes[neurons] = slope.conj()  # the minus that the printed equations 9 and 13 lack
             energy.add(neurons.trim(activation.power()))
         return energy.total()
@@ -85,10 +89,15 @@ class Beam:
         return desired.each(flushed_difference, field).fit(FIELD)
 
     def learn(self, error: Complex, power: Real, energy: Real) -> None:
-        """Turn the error into each neuron's steps. The variances take theirs at once."""
+        """Turn the error into each neuron's steps, for the next passes to apply."""
+        for neurons, pull, step in self.steps(error, power, energy):
+            self.work.pulls[neurons], self.work.steps[neurons] = pull, step
+
+    def steps(self, error: Complex, power: Real, energy: Real) -> Iterator[tuple[Block, Complex, Complex]]:
+        """Each neuron's pull on its centre and step for its weights. The variances take theirs at once."""
         shape, network, work = self.shape, self.network, self.work
         eta_w: Real = network.eta_w[()]
-        eta_gamma, eta_sigma = network.eta_gamma[()], network.eta_sigma[()]
+        eta_gamma, eta_sigma = network.eta_gamma[()] * 2, network.eta_sigma[()]
         widened = partial(moved_variance, floor=network.variance_floor[()])
 
         def normalised(part: Real) -> Real:
@@ -97,7 +106,7 @@ class Beam:
         scaled_error = error * normalised(eta_w)
 
         def weight_step(conjugate: Complex) -> Complex:
-            # Eta over a faint layer's energy would not fit a fixed-point word; phi over it does.
+            # Divide phi by the energy first: eta / energy overflows Q formats when all activations are small.
             if current().format.fixed:
                 return conjugate.each(normalised) * (error * eta_w)
             return conjugate * scaled_error
@@ -105,14 +114,17 @@ class Beam:
         if not shape.neurons:
             work.steps[0] = scaled_error
             return
-        for neurons in blocks(shape.neurons):
+        for neurons in self.neurons():
             xi = work.transmittances[neurons] * error.conj()  # eq. 10
             slope = work.slopes[neurons]  # the products that need no error come first
-            widening = slope.each(mul, work.remoteness[neurons]) * eta_sigma
+            widening = slope.each(mul, work.exponents[neurons]) * eta_sigma
             variance = network.variances[neurons].each(widened, widening, xi)
             work.variances[neurons], network.variances[neurons] = variance, neurons.trim(variance)
-            work.pulls[neurons] = xi.each(mul, slope * (2 * eta_gamma))
-            work.steps[neurons] = weight_step(work.activations[neurons].conj())
+            yield neurons, xi.each(mul, slope * eta_gamma), weight_step(work.activations[neurons].conj())
+
+    def neurons(self) -> Iterator[Block]:
+        """The hidden layer's registers. Where its loop is unrolled, `work` need not be in memory."""
+        return blocks(self.shape.neurons, MOST_LANES if current().threads else 1)
 
     def finish(self, sensor: Int | int) -> None:
         """Apply the last step."""

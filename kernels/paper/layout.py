@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 
 from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.layout import Layout
-from edgebf.kernels.neurons import ACTIVATION, PAPER_AMPLIFIER, REMOTENESS
+from edgebf.kernels.neurons import EXPONENT, PAPER_AMPLIFIER
+from edgebf.kernels.words import factor
 
 STEERING = Signal("steering", 2.0, peak=1.0)
-CENTRE = Signal("centre", 2.0, peak=1.0)
+CENTRE = Signal("centre", 2.0, full=True)
 FIELD = Signal("field", 4.0)
 MSE = Signal("mean squared error", 32.0, long=True)
 TRANSMITTANCE = Signal("transmittance", 8.0)
-PULL = Signal("pull", 1.0)
+PULL = factor("pull", CENTRE, CENTRE)
 RATE = Signal("step size", 4.0)
 
 
@@ -49,13 +50,15 @@ class Shape:
     @property
     def current(self) -> Signal:
         """A field of 1 takes currents of 1/P in phase; close elements need several times that."""
-        return Signal.covering("current", min(16 / self.elements, 1.0))
+        return replace(Signal.covering("current", min(16 / self.elements, 1.0)), full=True)
 
     @property
     def weight(self) -> Signal:
-        """The headroom lets four neurons' products add up without rounding."""
-        limit = 2 * self.current.limit
-        return Signal("weight", limit, peak=0.495 * limit)
+        return replace(self.current, name="weight")
+
+    @property
+    def step(self) -> Signal:
+        return factor("step", STEERING, self.weight)
 
     @property
     def distance(self) -> Signal:
@@ -94,15 +97,22 @@ class Shape:
     def work(self, number_format: Format) -> Layout:
         """What one stage of a step leaves for the next, neuron by neuron."""
         layout = Layout(number_format, wide=True)
+        # The activations' headroom lets a tile's products with the weights add up in 32 bits.
+        bits = number_format.bits
+        activation = Signal("activation", 2.0 ** max(bits - 13 if bits <= 16 else bits - 28, 2), peak=1.001)
         for name, signal in {
             "distances": self.distance,
             "variances": self.variance,
-            "activations": replace(ACTIVATION, peak=1.001),
-            "remoteness": REMOTENESS,
+            "activations": activation,
+            "exponents": EXPONENT,
             "slopes": self.slope,
             "transmittances": TRANSMITTANCE,
             "pulls": PULL,
-            "steps": self.weight,
+            "steps": self.step,
+            "next_distances": self.distance,
+            "next_transmittances": TRANSMITTANCE,
         }.items():
+            # The last two, and the mixture, serve only the tables.
             layout.add(name, signal, self.rows, complex=True)
+        layout.add("mixture", self.weight, min(self.sensors, self.rows), complex=True)
         return layout

@@ -4,54 +4,29 @@ Each pass can apply the step that the sensor `behind` asked for while it takes t
 `ahead`, so that a weight or a centre is loaded and stored once a sensor.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import partial, reduce
+from operator import add
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, blocks, loop, padded
+from edgebf.kernels.flow import Block, blocks
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record, View
-from edgebf.kernels.neurons import amplifier_gain, moved_centre
-from edgebf.kernels.paper.layout import CENTRE, FIELD, Shape
+from edgebf.kernels.neurons import amplifier_gain
+from edgebf.kernels.paper.layout import CENTRE, STEERING, Shape
+from edgebf.kernels.paper.tiles import TILE, coefficients, conjugate, rows_a_tile, store_totals, tiles
 from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum, Sum, fold
+from edgebf.kernels.sums import ComplexSum, ProductSum, across_threads
 from edgebf.kernels.trace import current
+from edgebf.kernels.words import Dot, complex_pair, minus, narrowed, plus, plus_product, spare_bits, times
 
 Sensor = Int | int | None
-TILE = 4  # rows whose sums and coefficients fit the registers together
 
 
-def tiles(rows: int, size: int = TILE) -> Iterator[tuple[Sequence[Any], bool]]:
-    """Rows in groups, and whether a group is the first. The odd ones out are dealt with first."""
-    whole = (rows - 1) // size * size
-    yield range(whole, rows), True
-    if whole:
-        for start in loop(whole, step=size):
-            yield [start + k for k in range(size)], False
-
-
-def totals(tile: Sequence[Any], sums: Sequence[Sum]) -> Iterator[tuple[Any, Real]]:
-    """Where each row's total belongs, and the total. Vectors are reduced in one shuffle tree."""
-    if current().lanes == 1:
-        yield from zip(tile, (each.total() for each in sums), strict=True)
-    else:
-        lanes = padded(len(sums))
-        yield Block(tile[0], lanes, lanes), fold([each.partial() for each in (*sums, *sums)[:lanes]])
-
-
-def _store_totals(view: View, tile: Sequence[Any], sums: Sequence[ComplexSum]) -> None:
-    real, imaginary = totals(tile, [each.re for each in sums]), totals(tile, [each.im for each in sums])
-    for (place, re), (_, im) in zip(real, imaginary, strict=True):
-        view[place] = Complex(re, im)
-
-
-def _coefficients(view: View, tile: Sequence[Any]) -> list[Complex]:
-    """Each neuron's entry. NEON multiplies by a lane, so there the tile's entries share a register."""
-    if current().vector_bytes != 16 or current().lanes < TILE or len(tile) < TILE:
-        return [view[neuron] for neuron in tile]
-    together = view[Block(tile[0], TILE, TILE)]
-    return [Complex(together.re.lane(k), together.im.lane(k)) for k in range(TILE)]
+def _moved(centre: Real, towards: Real, pull: Real) -> Real:
+    """A centre after its step; `pull` is 2 eta_gamma times the sensitivity."""
+    return plus(centre, times(minus(towards, centre), pull))
 
 
 @dataclass(frozen=True)
@@ -66,78 +41,149 @@ class Sweeps:
 
     def centres(self, behind: Sensor, ahead: Sensor) -> None:
         """Pull the centres towards one input, and measure each part's squared distance to another."""
-        if not self.shape.neurons:
+        shape, centres = self.shape, self.network.centres
+        if not shape.neurons:
             return
-        centres = self.network.centres
-        for tile, _ in tiles(self.shape.neurons):
-            sums = [ComplexSum(self.shape.elements) for _ in tile]
-            pulls = _coefficients(self.work.pulls, tile)
+        # An offset reaches 1.5 times a centre's range, and must fit a word and then a sum of squares.
+        dropped = max(-(-spare_bits(shape.elements, CENTRE, CENTRE, scale=2.25) // 2), 1)
+        coarse = partial(narrowed, bits=dropped, rounds=False)
+        for tile, _ in tiles(shape.neurons, rows_a_tile(2 + self._held(2, behind))):
+            sums = [ComplexSum(shape.elements, kind=Dot) for _ in tile]
+            pulls, rows = coefficients(self.work.pulls, tile), [centres.row(neuron) for neuron in tile]
+            inputs = self._inputs(behind, ahead)
             for block in self.blocks():
-                last, x = self._inputs(behind, ahead, block)
-                for neuron, pull, distance in zip(tile, pulls, sums, strict=True):
-                    centre = centres[neuron, block]
+                last, x = (row and row[block] for row in inputs)
+                for row, pull, distance in zip(rows, pulls, sums, strict=True):
+                    centre = row[block]
                     if last:
-                        centre = centre.each(moved_centre, last - centre, pull).fit(CENTRE)
-                        centres[neuron, block] = centre
+                        row[block] = centre = centre.each(_moved, last, pull)
                     if x:
-                        distance.add((x - centre).each(lambda part: part * part))
+                        offset = x.each(coarse).each(minus, centre.each(coarse))
+                        distance.re.add_products(offset.re, offset.re)
+                        distance.im.add_products(offset.im, offset.im)
             if ahead is not None:
-                _store_totals(self.work.distances, tile, sums)
+                store_totals(self.work.distances, tile, sums)
 
-    def weights(self, behind: Sensor, ahead: Sensor, excite: bool) -> None:
-        """Step the weights for one sensor; find another's transmittances (psi W) and currents (W phi)."""
-        shape, weights, currents = self.shape, self.network.weights, self.network.currents
-        # Each chain costs an addition. Wide vectors can spare it, and a row of one register most needs it.
-        chains = 1 if current().lanes < 8 else TILE if shape.elements <= current().lanes else 2
-        # AVX2 has half the registers. Fixed point rounds once a tile, so its tiles are the same everywhere.
-        cramped = current().vector_bytes == 32 and not current().format.fixed
-        halved = cramped and shape.elements > 2 * current().lanes
-        for tile, first in tiles(shape.rows, TILE // 2 if halved else TILE):
-            sums = [ComplexSum(shape.elements) for _ in tile]
-            steps = _coefficients(self.work.steps, tile)
-            activations = _coefficients(self.work.activations, tile)
-            for block in self.blocks():
-                last, psi = self._inputs(behind, ahead if shape.neurons else None, block)
-                row = [weights[neuron, block] for neuron in tile]
-                for k, neuron in enumerate(tile):
-                    if last:
-                        row[k] = row[k].plus_product(steps[k], last.conj()).fit(shape.weight)
-                        weights[neuron, block] = row[k]
+    def weights(self, behind: Sensor, ahead: Sensor, excite: bool, adds: bool = False) -> None:
+        """Step the weights for one sensor; find another's transmittances (psi W) and currents (W phi).
+
+        The currents replace those in the state, unless this `adds` to them.
+        """
+        shape, weights = self.shape, self.network.weights
+        ahead = ahead if shape.neurons else None
+        coarse = partial(narrowed, bits=spare_bits(2 * shape.elements, STEERING, shape.weight))
+        registers = 2 * (ahead is not None) + self._held(2, behind) + self._held(2, excite or None)
+        # Fixed point rounds the currents once a tile, so its tiles are the same everywhere.
+        size = TILE if current().format.fixed else rows_a_tile(max(registers, 1))
+        for tile, first in tiles(shape.rows, size):
+            sums = [ComplexSum(2 * shape.elements, kind=Dot) for _ in tile]
+            steps = coefficients(self.work.steps, tile)
+            activations = coefficients(self.work.activations, tile)
+            rows, inputs = [weights.row(neuron) for neuron in tile], self._inputs(behind, ahead)
+            currents = self.network.currents.starting()
+            for block in self.blocks(sums=ahead is not None):
+                last, psi = (row and row[block] for row in inputs)
+                stepping, psi = last and _Stepping(last), psi and psi.each(coarse)
+                output = _Currents(shape, currents, block, first and not adds) if excite else None
+                for row, step, activation, total in zip(rows, steps, activations, sums, strict=True):
+                    weight = row[block]
+                    if stepping:
+                        row[block] = weight = stepping.apply(weight, step)
                     if psi:
-                        sums[k].add_product(psi, row[k])
-                if excite:
-                    output = _dot(row, activations, chains) if shape.neurons else row[0]
-                    currents[block] = output if first else currents[block] + output
-            if ahead is not None and shape.neurons:
-                _store_totals(self.work.transmittances, tile, sums)
+                        total.re.add_products(weight.re, psi.re, weight.im, -psi.im)
+                        total.im.add_products(weight.re, psi.im, weight.im, psi.re)
+                    if output and shape.neurons:
+                        output.add(weight, activation)
+                if output:
+                    currents[block] = output.total() if shape.neurons else weight
+            if ahead is not None:
+                store_totals(self.work.transmittances, tile, sums)
+
+    def mix(self, mixture: View) -> None:
+        """Store as the currents a mixture of the sensors' conjugate steering vectors."""
+        for tile, first in tiles(self.shape.sensors, rows_a_tile(1)):
+            shares, rows = coefficients(mixture, tile), [self.steering.row(sensor) for sensor in tile]
+            currents = self.network.currents.starting()
+            for block in self.blocks(sums=False):
+                total = ProductSum(None if first else currents[block], conjugate_rows=True)
+                for row, share in zip(rows, shares, strict=True):
+                    total.add(row[block], share)
+                currents[block] = total.partial()
 
     def field(self, sensor: Int | int) -> tuple[Complex, Real]:
         """What the sensor receives through the amplifiers, and the squared length of its steering vector."""
         shape = self.shape
-        field, power = ComplexSum(shape.elements), Sum(shape.elements)
+        field, power = ComplexSum(shape.elements), Dot(2 * shape.elements)
+        dropped = -(-spare_bits(2 * shape.elements, STEERING, STEERING) // 2)
+        currents, steering = self.network.currents.starting(), self.steering.row(sensor)
         for block in self.blocks():
-            current, psi = self.network.currents[block], self.steering[sensor, block]
+            drive, psi = currents[block], steering[block]
             if shape.amplifier:  # in this order, neither factor waits for the other
-                gain = amplifier_gain(current, shape.amplifier).fit(FIELD)
-                field.add_product(gain, (psi * current).fit(shape.weight))
+                factors = amplifier_gain(drive, shape.amplifier), plus_product(None, drive, psi)
             else:
-                field.add_product(psi, current)
-            power.add(psi.power())
-        return field.total(), power.total()
+                factors = drive, psi
+            if current().format.fixed:
+                field.add(complex_pair(*factors))
+            else:
+                field.add_product(*factors)
+            coarse = psi.each(partial(narrowed, bits=dropped))
+            power.add_products(coarse.re, coarse.re, coarse.im, coarse.im)
+        return field.total().each(across_threads), across_threads(power.total())
 
-    def blocks(self) -> Iterator[Block]:
-        return blocks(self.shape.elements, self.unroll)
+    def blocks(self, sums: bool = True) -> Iterator[Block]:
+        """A row's registers. GPU threads that share a row each see every `threads`th element of it.
 
-    def _inputs(self, behind: Sensor, ahead: Sensor, block: Block) -> list[Complex | None]:
-        return [None if sensor is None else self.steering[sensor, block] for sensor in (behind, ahead)]
+        64-bit ARM loads and stores two registers at once, so there a pass that keeps no `sums` takes pairs.
+        """
+        elements, threads = self.shape.elements, current().threads
+        if threads:
+            return (Block(start, 1, elements) for start in range(0, elements, threads))
+        if current().isa == "neon64" and not sums:
+            return blocks(elements, min(self.unroll, 2), words=True, a_block=2)
+        a_turn = min(self.unroll, 4 if current().lanes == 1 else 2) if current().short_offsets else 1
+        return blocks(elements, self.unroll, words=True, a_turn=a_turn)
+
+    def _inputs(self, behind: Sensor, ahead: Sensor) -> list[View | None]:
+        return [None if sensor is None else self.steering.row(sensor) for sensor in (behind, ahead)]
+
+    @staticmethod
+    def _held(count: int, needed: object) -> int:
+        """The vector registers that a row's coefficients take. ARM has them in lanes or scalar registers."""
+        return (
+            0 if needed is None else count // 2 if current().isa in ("neon32", "neon64", "helium") else count
+        )
 
 
-def _dot(left: Sequence[Complex], right: Sequence[Complex], chains: int) -> Complex:
-    """A tile's products added up, in up to so many chains that do not wait for each other."""
-    if chains > 1 and (half := len(left) // 2):
-        low, high = (_dot(left[k], right[k], chains // 2) for k in (slice(half), slice(half, None)))
-        return low.each(type(low.re).accumulate, high)
-    total = ComplexSum(TILE)
-    for factors in zip(left, right, strict=True):
-        total.add_product(*factors)
-    return total.partial()
+class _Stepping:
+    """Adds a register of a conjugate steering vector to the weights, times each neuron's step."""
+
+    def __init__(self, psi: Complex) -> None:
+        self._psi, self._turned = psi, conjugate(psi).im
+
+    def apply(self, weight: Complex, step: Complex) -> Complex:
+        psi = self._psi
+        return Complex(
+            plus(weight.re, times(psi.re, step.re), times(psi.im, step.im)),
+            plus(weight.im, times(psi.re, step.im), times(self._turned, step.re)),
+        )
+
+
+class _Currents:
+    """A register of currents, to which a tile's neurons are added."""
+
+    def __init__(self, shape: Shape, currents: View, block: Block, first: bool) -> None:
+        self._shape, self._before = shape, None if first else currents[block]
+        self._exact: list[Complex] = []
+        self._sum = None if current().format.fixed else ProductSum(self._before)
+
+    def add(self, weight: Complex, activation: Complex) -> None:
+        if self._sum:
+            self._sum.add(weight, activation)
+        else:
+            self._exact = [reduce(add, [*self._exact, complex_pair(weight, activation)])]
+
+    def total(self) -> Complex:
+        if self._sum:
+            return self._sum.partial()
+        total = self._exact[0].fit(self._shape.current)
+        return self._before.each(plus, total) if self._before else total

@@ -1,178 +1,320 @@
-"""Several epochs on the same sensors, in half the arithmetic. Floating point only.
+"""Epochs on the same sensors, in half the arithmetic or less. Floating point only.
 
 A step adds a multiple of the sensor's steering vector to each weight column, and moves each centre along
-the line to it. So every sensor's transmittances and distances follow from the last ones and from the
-products of the steering vectors, with no pass over the elements; and the centres can move once, at the end.
+the line to it. So since the tables were filled, from weights W0 and centres g0,
+
+    W[:, n] = W0[:, n] + sum_j steps[j, n] conj(psi_j)
+    g_n     = scales[n] (origins[n] g0_n + sum_j shares[j, n] psi_j),  each part on its own.
+
+Transmittances and distances then follow from the products of the steering vectors with each other, with no
+pass over the elements. With no more sensors than neurons, the currents are formed in this way too. The
+network in the state lags behind until `settle`.
 """
 
+from collections.abc import Iterator, Sequence
+from functools import cache
 from operator import mul
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, Variable, blocks, loop, padded
-from edgebf.kernels.functions import constant
+from edgebf.kernels.flow import Block, Variable, block_lanes, blocks, loop, padded, when
+from edgebf.kernels.formats import Format
+from edgebf.kernels.functions import constant, divide
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Pointer, scratch
-from edgebf.kernels.neurons import moved_centre
-from edgebf.kernels.paper.epoch import Beam
+from edgebf.kernels.memory import Pointer, Record, View, stack_buffer
+from edgebf.kernels.paper import epoch as plain
 from edgebf.kernels.paper.layout import FIELD, MSE, Shape
-from edgebf.kernels.paper.sweeps import TILE, tiles, totals
+from edgebf.kernels.paper.products import compare_sensors
+from edgebf.kernels.paper.tiles import coefficients, rows_a_tile, store_totals, tiles
 from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum, Sum
+from edgebf.kernels.sums import ComplexSum, ProductSum, Sum
 from edgebf.kernels.trace import current
 
-EPOCHS_A_FILL = 32  # the tables are filled afresh this often, so that their rounding cannot build up
-_MOST_CELLS = 2048  # in a table, since they are on the stack
+EPOCHS_A_FILL = 256  # the tables are filled afresh this often, so that their rounding cannot build up
+_USUAL_RUN = 8  # epochs on the same sensors that `epoch` counts on
+_MOST_CELLS = 2048  # in one table, since they may be on the stack
+_LEAST_SCALE = 1e-6  # below this, the scales are multiplied into the tables
+_TINY_SCALE = 1e-20  # stands for zero, when a centre is pulled all the way to an input
+_CARRIED = "distances", "activations", "exponents", "slopes", "transmittances", "steps"
 
 
-def repay(shape: Shape, lanes: int, count: int) -> bool:
-    """Whether so many epochs are quicker with tables. Costs are vector operations a step, roughly."""
-    neurons, sensors, registers = shape.neurons, shape.sensors, -(-shape.elements // lanes)
-    saved = 8 * neurons * registers + 8 * neurons + 40
-    upkeep = 15 * -(-sensors * padded(neurons) // lanes)
-    setting_up = (2 * registers + 8) * sensors + (10 * registers + 24) * neurons
-    cells = padded(sensors) * max(padded(neurons), sensors)
-    return neurons > 0 and cells <= _MOST_CELLS and setting_up < (saved - upkeep) * (count - 1)
+def _possible(shape: Shape, number_format: Format) -> bool:
+    cells = shape.sensors * max(padded(shape.neurons), padded(shape.sensors))
+    return not number_format.fixed and shape.neurons > 0 and cells <= _MOST_CELLS
+
+
+def _currents_from_sensors(shape: Shape) -> bool:
+    return shape.sensors <= shape.neurons
+
+
+def worthwhile(shape: Shape, number_format: Format, lanes: int, epochs: int = _USUAL_RUN) -> bool:
+    """Whether so many epochs are quicker with tables. Costs are instructions a step, roughly."""
+    neurons, sensors = shape.neurons, shape.sensors
+    registers, reduction = -(-shape.elements // lanes), 10 if lanes > 1 else 0
+    saved = (16 * registers + 2 * reduction) * neurons + 12 * reduction
+    upkeep = (12 * sensors + 30) * -(-neurons // lanes)
+    setting_up = (4 * registers + reduction) * sensors + (16 * registers + 3 * reduction) * neurons
+    return _possible(shape, number_format) and setting_up < (saved - upkeep) * (epochs - 1)
+
+
+@cache
+def layout(shape: Shape, number_format: Format) -> Layout:
+    """The tables' buffer. It starts as zeros, and is the same on every processor."""
+    tables, sensors, neurons = Layout(number_format), shape.sensors, shape.neurons
+    tables.add("age", None)  # epochs since the tables were filled; 0 if the state is up to date
+    tables.add("compared", None)  # whether the sensors' products are known
+    tables.add("weighted", None)  # whether W0 is other than zero
+    tables.add("shrunk", None)  # whether a scale has fallen below the least
+    if _possible(shape, number_format):
+        tables.add("energy", FIELD)
+        for name in ("norms", "separations"):  # each part's squared length, and distance to the next sensor
+            tables.add(name, FIELD, sensors, complex=True)
+        for name in ("overlaps", "products"):  # psi_q . conj(psi_j), and each part's product times -2
+            tables.add(name, FIELD, sensors, sensors, complex=True)
+        for name in ("first_transmittances", "first_products", "sensor_steps", "shares"):
+            tables.add(name, FIELD, sensors, neurons, complex=True)
+        for name in ("scales", "origins", "centre_norms", *_CARRIED):
+            tables.add(name, FIELD, neurons, complex=True)
+    return tables
 
 
 def _moved_distance(there: Real, here: Real, separation: Real, pull: Real) -> Real:
     """From a centre to one input, once it is pulled towards another that was `here` (Stewart's theorem)."""
-    return there + pull * (separation - there - (here - pull * here))
+    return there + pull * (separation - there - here + pull * here)
+
+
+def _block_tiles(count: int, size: int) -> Iterator[list[Block]]:
+    """A row's registers, so many at a time."""
+    lanes = block_lanes(count)
+    registers = -(-count // lanes)
+    whole = registers // size * size
+    for start in loop(whole * lanes, step=size * lanes) if whole > size else [0] * (whole > 0):
+        yield [Block(start + k * lanes, lanes, count) for k in range(size)]
+    if whole < registers:
+        yield [Block(k * lanes, lanes, count) for k in range(whole, registers)]
 
 
 class _Tables:
-    """A row for each sensor. Where neurons are few, several rows share a register."""
-
-    def __init__(self, beam: Beam) -> None:
-        shape, layout = beam.shape, Layout(current().format)
-        self.beam, self.shape, self.pitch = beam, shape, padded(shape.neurons)
-        self.rows = min(max(current().lanes // self.pitch, 1), padded(shape.sensors))
-        self.length = padded(shape.sensors) * self.pitch
-        # `shares` says how far each centre has come towards each input.
-        for name in ("distances", "transmittances", "shares"):
-            layout.add(name, FIELD, self.length, complex=True)
-        for name in ("overlaps", "separations"):  # psi' . conj(psi), and each part's squared distance
-            layout.add(name, FIELD, shape.sensors, shape.sensors, complex=True)
-        layout.add("norms", FIELD, shape.sensors, complex=True)
-        self.tables = scratch(layout, opaque=True)
-        self.energy = Variable(constant(0.0, FIELD))
-
-    def cell(self, sensor: Int | int, neurons: Block, rows: int = 1) -> Block:
-        """Where those neurons are in a sensor's row, or in so many rows from there."""
-        return Block(sensor * self.pitch + neurons.start, rows * neurons.lanes, self.length)
-
-    def compare_sensors(self) -> None:
-        """The overlaps and separations of the steering vectors, from three sums a pair."""
-        sensors, tables, steering = self.shape.sensors, self.tables, self.beam.constraints.steering
-        for sensor in loop(sensors):
-            for block in blocks(sensors):
-                tables.overlaps[sensor, block] = tables.separations[sensor, block] = tables.norms[block] = 0j
-        for tile, _ in tiles(sensors):
-            for sensor in loop(sensors, start=tile[0]):  # the other triangle mirrors this one
-                sums = [[Sum(1) for _ in tile] for _ in range(3)]
-                for block in self.beam.sweep.blocks():
-                    psi = steering[sensor, block]
-                    for other, real, imaginary, cross in zip(tile, *sums, strict=True):
-                        row = steering[other, block]
-                        real.add(row.re * psi.re)
-                        imaginary.add(row.im * psi.im)
-                        cross.add(row.im * psi.re)
-                        cross.add(-row.re * psi.im)
-                for (place, re), (_, im), (_, turned) in zip(
-                    *(totals(tile, each) for each in sums), strict=True
-                ):
-                    tables.overlaps[sensor, place] = Complex(re + im, turned)
-                    tables.separations[sensor, place] = Complex(re, im)
-        for sensor in loop(sensors):
-            for other in loop(sensor & -TILE):
-                tables.overlaps[other, sensor] = tables.overlaps[sensor, other].conj()
-                tables.separations[other, sensor] = tables.separations[sensor, other]
-            tables.norms[sensor] = tables.separations[sensor, sensor]
-        for sensor in loop(sensors):
-            for block in blocks(sensors):
-                products = tables.separations[sensor, block]
-                tables.separations[sensor, block] = (
-                    tables.norms[block] + tables.norms[sensor] - products * 2.0
-                )
+    def __init__(self, shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer) -> None:
+        self.shape, self.kept = shape, Record(layout(shape, current().format), tables)
+        self.beam = plain.Beam(shape, state, constraints, shape.sensors, unroll=4)
 
     def fill(self) -> None:
-        """Start from the network as it stands."""
-        beam, tables, work = self.beam, self.tables, self.beam.work
-        for block in blocks(self.length):
-            tables.distances[block] = tables.transmittances[block] = tables.shares[block] = 0j
-        for sensor in loop(self.shape.sensors):
+        """Start from the network as it stands, up to the first sensor's activations."""
+        shape, beam, kept, work = self.shape, self.beam, self.kept, self.beam.work
+        with when(kept.compared[()].equals(0)):
+            compare_sensors(beam.sweep, kept)
+            kept.compared[()] = 1
+        self._measure_network()
+        for neurons in blocks(shape.neurons):
+            work.transmittances[neurons] = kept.steps[neurons] = 0j
+            kept.scales[neurons] = kept.origins[neurons] = 1 + 1j
+        for turn in loop(shape.sensors):
+            sensor = shape.sensors - 1 - turn  # so that the first sensor's sums are left in `work`
             beam.sweep.centres(None, sensor)
-            beam.sweep.weights(None, sensor, excite=False)
-            for neurons in blocks(self.shape.neurons):
-                tables.distances[self.cell(sensor, neurons)] = neurons.trim(work.distances[neurons])
-                tables.transmittances[self.cell(sensor, neurons)] = neurons.trim(work.transmittances[neurons])
-        for neurons in blocks(self.shape.neurons):
-            work.distances[neurons], work.steps[neurons] = tables.distances[self.cell(0, neurons)], 0j
-        self.energy.set(beam.activate())
+            with when(kept.weighted[()] > 0):
+                beam.sweep.weights(None, sensor, excite=False)
+            for neurons in blocks(shape.neurons):
+                products = work.distances[neurons] - kept.norms[sensor] - kept.centre_norms[neurons]
+                kept.first_products[sensor, neurons] = neurons.trim(products)
+                kept.first_transmittances[sensor, neurons] = neurons.trim(work.transmittances[neurons])
+                kept.sensor_steps[sensor, neurons] = kept.shares[sensor, neurons] = 0j
+        kept.energy[()], kept.shrunk[()] = beam.activate(), 0
+        self._carry(work, kept, _CARRIED[:-1])
 
-    def step(self, sensor: Int) -> Real:
+    def _measure_network(self) -> None:
+        """Store each centre's squared length, and whether any weight is other than zero."""
+        shape, network, sweep = self.shape, self.beam.network, self.beam.sweep
+        weighted = Variable(Int.of(0))
+        for tile, _ in tiles(shape.neurons):
+            norms, power = [ComplexSum(1) for _ in tile], Sum(1)
+            for block in sweep.blocks():
+                for neuron, norm in zip(tile, norms, strict=True):
+                    norm.add(network.centres[neuron, block].each(lambda part: part * part))
+                    power.add(network.weights[neuron, block].power())
+            store_totals(self.kept.centre_norms, tile, norms)
+            weighted.set(weighted.get() | (~(power.partial() <= 0)).any().to_int())
+        self.kept.weighted[()] = weighted.get()
+
+    def _carry(self, source: Record, target: Record, names: Sequence[str] = _CARRIED) -> None:
+        """Between calls `work` is kept in the tables; within one it stays in registers."""
+        for neurons in blocks(self.shape.neurons):
+            for name in names:
+                getattr(target, name)[neurons] = getattr(source, name)[neurons]
+
+    def epoch(self, mse: Pointer) -> None:
+        kept, squares = self.kept, Sum(self.shape.sensors)
+        self._carry(kept, self.beam.work)
+        energy = Variable(kept.energy[()])
+        for sensor in loop(self.shape.sensors):
+            squares.add(self._step(sensor, energy))
+        kept.energy[()], kept.age[()] = energy.get(), kept.age[()] + 1
+        self._carry(self.beam.work, kept)
+        mse.array(MSE)[()] = squares.partial() * (1 / self.shape.sensors)
+
+    def _step(self, sensor: Int, energy: Variable[Real]) -> Real:
         """One sensor's step, up to the next one's activations. Returns the squared error."""
-        beam, tables, work, last = self.beam, self.tables, self.beam.work, self.shape.sensors - 1
+        shape, beam, kept, work = self.shape, self.beam, self.kept, self.beam.work
+        with when(kept.shrunk[()] > 0):
+            self._rescale()
+        last = shape.sensors - 1
         behind, ahead = (sensor - 1).where(sensor > 0, last), (sensor + 1).where(sensor < last, 0)
-        beam.sweep.weights(behind, None, excite=True)
+        if _currents_from_sensors(shape):
+            self._excite()
+        else:
+            beam.sweep.weights(behind, None, excite=True)
         error = beam.error(sensor, beam.sweep.field(sensor)[0])
-        for neurons in blocks(self.shape.neurons):
-            work.transmittances[neurons] = tables.transmittances[self.cell(sensor, neurons)]
-        beam.learn(error, tables.overlaps[sensor, sensor].re, self.energy.get())
-        # The next step waits on its distances, so they go first, and not by way of the table.
-        for neurons in blocks(self.shape.neurons):
-            there, separation = tables.distances[self.cell(ahead, neurons)], tables.separations[sensor, ahead]
-            work.distances[neurons] = there.each(
-                _moved_distance, work.distances[neurons], separation, work.pulls[neurons]
-            )
-        self.energy.set(beam.activate())
-        for neurons in blocks(self.shape.neurons):
-            self._advance(sensor, neurons)
+        # A wide processor would wait for the step to pass through the tables. So there the next sensor's
+        # sums are taken before it, and then corrected.
+        early, shrinkage = current().isa == "avx", Sum(1)
+        if early:
+            self._look_up(ahead, work.next_distances, work.next_transmittances)
+        for neurons, pull, step in beam.steps(error, kept.overlaps[sensor, sensor].re, energy.get()):
+            here, work.steps[neurons] = work.distances[neurons], step
+            if early:
+                there, transmittance = work.next_distances[neurons], work.next_transmittances[neurons]
+                work.distances[neurons] = there.each(_moved_distance, here, kept.separations[sensor], pull)
+                work.transmittances[neurons] = transmittance.plus_product(step, kept.overlaps[ahead, sensor])
+            shrinkage.add(self._record(sensor, neurons, here, neurons.trim(pull), neurons.trim(step)))
+        kept.shrunk[()] = (shrinkage.partial() > _LEAST_SCALE**-2).any().to_int()
+        if not early:
+            self._look_up(ahead, work.distances, work.transmittances)
+        energy.set(beam.activate())
         return error.power()
 
-    def _advance(self, sensor: Int, neurons: Block) -> None:
-        """Apply the sensor's step to every row. Each lane holds one neuron of one row."""
-        tables, work, rows, sensors = self.tables, self.beam.work, self.rows, self.shape.sensors
-        each_neuron = tables.distances[self.cell(sensor, neurons)], work.pulls[neurons], work.steps[neurons]
-        which_neuron = [*range(neurons.lanes)] * rows
-        which_row = [k // neurons.lanes for k in range(len(which_neuron))]
-        here, pull, step = (z.each(lambda part: part.shuffle(which_neuron)) for z in each_neuron)
-        for start in range(0, sensors, rows) if sensors <= 4 * rows else loop(sensors, step=rows):
-            cell, others = self.cell(start, neurons, rows), Block(start, rows, sensors)
-            overlap, separation = (
-                table[sensor, others].each(lambda part: part.shuffle(which_row))
-                for table in (tables.overlaps, tables.separations)
-            )
-            tables.transmittances[cell] = tables.transmittances[cell].plus_product(step, overlap)
-            tables.distances[cell] = tables.distances[cell].each(_moved_distance, here, separation, pull)
-            own = constant(1.0, FIELD).where(Int.sequence(which_row).equals(sensor - start), 0.0)
-            share = tables.shares[cell]
-            tables.shares[cell] = share.each(moved_centre, Complex(own, own) - share, pull)
+    def _look_up(self, sensor: Int, distances: View, transmittances: View) -> None:
+        """A sensor's distances and transmittances, for the network as it stands."""
+        kept = self.kept
+        overlaps, products = kept.overlaps.row(sensor), kept.products.row(sensor)
+        first_transmittances, first_products = (
+            kept.first_transmittances.row(sensor),
+            kept.first_products.row(sensor),
+        )
+        for tile in _block_tiles(self.shape.neurons, rows_a_tile(5)):
+            along = [ComplexSum(1, first_products[neurons]) for neurons in tile]
+            through = [ProductSum(first_transmittances[neurons]) for neurons in tile]
+            for others, _ in tiles(self.shape.sensors):
+                steps, shares = kept.sensor_steps.starting(others[0]), kept.shares.starting(others[0])
+                factors = zip(coefficients(overlaps, others), coefficients(products, others), strict=True)
+                for row, (overlap, product) in enumerate(factors):
+                    for k, neurons in enumerate(tile):
+                        through[k].add(steps[row, neurons], overlap)
+                        along[k].add(shares[row, neurons].each(mul, product))
+            scales, norms, own = kept.scales.starting(), kept.centre_norms.starting(), kept.norms[sensor]
+            for k, neurons in enumerate(tile):
+                transmittances[neurons] = through[k].partial()
+                distances[neurons] = norms[neurons] + own + along[k].partial().each(mul, scales[neurons])
+
+    def _record(self, sensor: Int, neurons: Block, distance: Complex, pull: Complex, step: Complex) -> Real:
+        """Enter a step in the tables, for centres that were at that distance. Returns 1 / scale^2."""
+        kept = self.kept
+        kept.sensor_steps[sensor, neurons] += step
+        kept.centre_norms[neurons] = kept.centre_norms[neurons].each(
+            _moved_distance, distance, kept.norms[sensor], pull
+        )
+        scale = kept.scales[neurons].each(lambda part, by: part - part * by + _TINY_SCALE, pull)
+        inverse: Complex = scale.each(lambda part: divide(constant(1.0, FIELD), part, FIELD))
+        kept.scales[neurons] = scale
+        kept.shares[sensor, neurons] += pull.each(mul, inverse)
+        return inverse.power()
+
+    def _rescale(self) -> None:
+        """Multiply the scales into the tables, before the shares can overflow."""
+        kept = self.kept
+        for neurons in blocks(self.shape.neurons):
+            scale = kept.scales[neurons]
+            for sensor in loop(self.shape.sensors):
+                for table in (kept.shares, kept.first_products):
+                    table[sensor, neurons] = table[sensor, neurons].each(mul, scale)
+            kept.origins[neurons], kept.scales[neurons] = kept.origins[neurons].each(mul, scale), 1 + 1j
+
+    def _excite(self) -> None:
+        """The currents, as W0 phi plus a mixture of the sensors' steering vectors."""
+        shape, kept, sweep, work = self.shape, self.kept, self.beam.sweep, self.beam.work
+        for tile, _ in tiles(shape.sensors, rows_a_tile(2)):
+            sums, rows = [ComplexSum(1) for _ in tile], [kept.sensor_steps.row(sensor) for sensor in tile]
+            for neurons in blocks(shape.neurons, unroll=4, a_turn=4):
+                activation = neurons.trim(work.activations[neurons])
+                for row, total in zip(rows, sums, strict=True):
+                    total.add_product(activation, row[neurons])
+            store_totals(work.mixture, tile, sums)
+        sweep.mix(work.mixture)
+        with when(kept.weighted[()] > 0):
+            sweep.weights(None, None, excite=True, adds=True)
 
     def settle(self) -> None:
         """Bring the weights and the centres up to date."""
-        beam, shape, centres = self.beam, self.shape, self.beam.network.centres
-        beam.sweep.weights(shape.sensors - 1, None, excite=False)
-        for tile, _ in tiles(shape.neurons):
-            for block in blocks(shape.elements):
-                starts, moves = [centres[neuron, block] for neuron in tile], [ComplexSum(1) for _ in tile]
-                for sensor in loop(shape.sensors):
-                    x = beam.constraints.steering[sensor, block]
-                    for neuron, start, move in zip(tile, starts, moves, strict=True):
-                        move.add((x - start).each(mul, self.tables.shares[sensor * self.pitch + neuron]))
-                for neuron, start, move in zip(tile, starts, moves, strict=True):
-                    centres[neuron, block] = start + move.partial()
+        shape, beam, kept, network = self.shape, self.beam, self.kept, self.beam.network
+        if not _currents_from_sensors(shape):
+            self._carry(kept, beam.work, ["steps"])
+            beam.sweep.weights(shape.sensors - 1, None, excite=False)
+        for neuron in loop(shape.neurons):
+            origin, scale = kept.origins[neuron], kept.scales[neuron]
+            centre, weights = network.centres.row(neuron), network.weights.row(neuron)
+            for tile in _block_tiles(shape.elements, rows_a_tile(3)):
+                sums = [ComplexSum(1, centre[block].each(mul, origin)) for block in tile]
+                for x, share in self._sensors(kept.shares, neuron):
+                    for block, total in zip(tile, sums, strict=True):
+                        total.add(x[block].each(mul, share))
+                for block, total in zip(tile, sums, strict=True):
+                    centre[block] = total.partial().each(mul, scale)
+                if _currents_from_sensors(shape):
+                    mixed = [ProductSum(weights[block], conjugate_rows=True) for block in tile]
+                    for psi, step in self._sensors(kept.sensor_steps, neuron):
+                        for block, mixture in zip(tile, mixed, strict=True):
+                            mixture.add(psi[block], step)
+                    for block, mixture in zip(tile, mixed, strict=True):
+                        weights[block] = mixture.partial()
+        kept.age[()] = 0
+
+    def _sensors(self, table: View, neuron: Int) -> Iterator[tuple[View, Complex]]:
+        """Each sensor's steering vector, and its entry for a neuron."""
+        for sensor in loop(self.shape.sensors):
+            yield self.beam.constraints.steering.row(sensor), table[sensor, neuron]
+
+    def next_epoch(self, mse: Pointer) -> None:
+        """An epoch, with the tables filled first if they are empty or old."""
+        with when(self.kept.age[()] >= EPOCHS_A_FILL):
+            self.settle()
+        with when(self.kept.age[()] <= 0):
+            self.fill()
+        self.epoch(mse)
+
+
+def _used(shape: Shape) -> bool:
+    return worthwhile(shape, current().format, current().lanes)
+
+
+def epoch(shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer, mse: Pointer) -> None:
+    """As the plain epoch, to rounding, which it is wherever tables would be slower.
+
+    Call `settle` before anything else uses the network, and `forget` before the sensors change.
+    """
+    if _used(shape):
+        _Tables(shape, state, constraints, tables).next_epoch(mse)
+    else:
+        settle(shape, state, constraints, tables)  # the state may have been saved on another processor
+        plain.epoch(shape, state, constraints, mse)
+
+
+def settle(shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer) -> None:
+    """Bring the network in the state up to date. This works on tables that another processor filled."""
+    if _possible(shape, current().format):
+        with when(Record(layout(shape, current().format), tables).age[()] > 0):
+            _Tables(shape, state, constraints, tables).settle()
+
+
+def forget(shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer) -> None:
+    """`settle`, and drop what is known of the sensors."""
+    settle(shape, state, constraints, tables)
+    Record(layout(shape, current().format), tables).compared[()] = 0
 
 
 def epochs(shape: Shape, state: Pointer, constraints: Pointer, mse: Pointer, count: Int) -> None:
-    """As `count` calls of `epoch`, to rounding. `mse` has room for each."""
-    tables = _Tables(Beam(shape, state, constraints, shape.sensors, unroll=4))
-    tables.compare_sensors()
-    for first in loop(count, step=EPOCHS_A_FILL):
-        tables.fill()
-        for epoch in loop(count.min(first + EPOCHS_A_FILL), start=first):
-            squares = Sum(shape.sensors)
-            for sensor in loop(shape.sensors):
-                squares.add(tables.step(sensor))
-            mse.array(MSE, 1)[epoch] = squares.total() * (1 / shape.sensors)
-        tables.settle()
+    """So many epochs, at least one, with tables on the stack. `mse` has room for each."""
+    buffer = stack_buffer(layout(shape, current().format), hidden=True)
+    tables = _Tables(shape, state, constraints, buffer)
+    tables.kept.age[()] = tables.kept.compared[()] = 0
+    for turn in loop(count):
+        tables.next_epoch(mse.group(turn, current().format.dtype(MSE).itemsize, 1))
+    tables.settle()

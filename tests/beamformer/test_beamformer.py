@@ -80,6 +80,26 @@ def test_aiming_keeps_the_network_and_moves_the_boresight():
     assert abs(beam.pattern(-SENSORS[:1])[0] - 1) < 0.1
 
 
+@pytest.mark.parametrize("neurons", [4, 12])
+def test_tables_never_show_between_calls(neurons):
+    """Any calls may come between epochs. A batch's single epochs use no tables."""
+    beam, random = (
+        Beamformer(ARRAY, SENSORS, DESIRED, neurons=neurons, format="float64"),
+        np.random.default_rng(1),
+    )
+    plain = Batch(STEERING, DESIRED, beam.learning)
+    for between in [*random.integers(0, 8, 60), *[7] * 300, 0]:
+        assert beam.epoch() == pytest.approx(plain.train(1).item(), rel=1e-6, abs=1e-18)
+        if between == 0:
+            np.testing.assert_allclose(beam.currents(), plain.currents(STEERING[0])[0], atol=1e-10)
+        elif between == 1:
+            sensors = SENSORS * random.choice([-1, 1], 3)
+            beam.aim(sensors, DESIRED), plain.constrain(ARRAY.steering(sensors), DESIRED)
+            beam.boresight = SENSORS[0]
+        elif between == 2:
+            beam.restore(network := beam.network()), plain.restore(network)
+
+
 @pytest.mark.parametrize("across_beams", [256, 0])
 def test_each_beam_of_a_batch_is_its_own(monkeypatch, across_beams):
     monkeypatch.setattr(batch, "_MOST_WEIGHTS_ACROSS_BEAMS", across_beams)
@@ -132,7 +152,10 @@ def test_strong_fields_are_learnt_from_measurements_too():
     ("peak", "settings"), [(100, {}), (1, {"eta_w": 3.5}), (8, {"algorithm": "cmm-rbf-raw", "eta_w": 0.7})]
 )
 def test_a_beam_that_diverges_says_so(peak, settings):
-    for learn in (lambda beam: beam.train(50), lambda beam: [beam.epoch() for _ in range(50)]):
+    for learn in (
+        lambda beam: beam.train(50),
+        lambda beam: [beam.epoch() for _ in range(50)] + beam.pattern(SENSORS),
+    ):
         beam = Beamformer(ARRAY, SENSORS, peak * DESIRED, **settings)
         for call in (learn, Beamformer.currents):
             with pytest.raises(InputError, match="diverged"):

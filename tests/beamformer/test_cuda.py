@@ -10,10 +10,11 @@ import pytest
 from numba import cuda, types
 
 from edgebf.base.errors import InputError
-from edgebf.beamformer.cuda import WARP, CudaBatch, thread_function
+from edgebf.beamformer.cuda import CudaBatch, thread_function
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.paper import batch
+from edgebf.kernels.paper import gpu
+from edgebf.kernels.paper.batch import Plan
 from edgebf.kernels.paper.layout import Shape
 
 
@@ -30,11 +31,14 @@ def test_the_device_agrees_with_the_processor():
 def test_it_compiles_to_ptx_without_double_precision(missing, number_format, arithmetic):
     if not find_spec("numba_cuda") or not cuda.cudadrv.nvvm.is_available():
         missing("numba-cuda[cu13] is not installed")
-    kernel = Kernel(batch.train_beam, (batch.Plan(Shape(6, 2, 3), WARP), True), FORMATS[number_format], 0)
+    kernel = Kernel(gpu.train, gpu.Launch(Plan(Shape(6, 2, 3), 8), 4, True), FORMATS[number_format], 0)
     buffer = types.uint8[:, ::1]
-    signature = types.void(buffer, buffer, buffer, types.int64, types.int64, buffer, buffer)
+    signature = types.void(buffer, buffer, buffer, buffer, types.int64, types.int64)
     ptx, _ = cuda.compile_ptx(thread_function(kernel), signature, cc=(8, 7))  # Jetson Orin
     assert arithmetic in ptx
+    assert "shfl.sync" in ptx
+    assert ".local" not in ptx, "the network is not in registers"
+    assert "llvm." not in ptx, "NVVM does not know an intrinsic, which would fail only on a GPU"
     assert ".f64" not in ptx
 
 

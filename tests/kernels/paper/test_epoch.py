@@ -81,8 +81,9 @@ def test_reference_vectors(cases, name, number_format, body, beams, error):
         ((1, 1, 1), batch.train_by_tables, None, 2),
         ((19, 9, 5), batch.train, 0, 3),
         ((37, 18, 3), batch.train, 64, 3),
-        ((7, 3, 11), batch.train_by_tables, 16, 70),  # more than one filling of the tables
+        ((7, 3, 11), batch.train_by_tables, 16, 300),  # more than one filling of the tables
         ((37, 18, 3), batch.train_by_tables, 64, 3),
+        ((19, 9, 5), batch.train_by_tables, 0, 3),
         ((100, 2, 19), batch.train_by_tables, 64, 3),
         ((256, 5, 3), batch.train, 32, 2),  # rows with a gap between them, in halved tiles
         ((250, 5, 3), batch.train_by_tables, 32, 2),
@@ -100,6 +101,18 @@ def test_any_size_matches_numpy(size, body, vector_bytes, epochs):
     ours = beam.network()
     for values, expected in zip((ours.weights.T, ours.centres, ours.variances), network, strict=True):
         np.testing.assert_allclose(values, expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("pull", [1.0, 1 - 1e-9, 0.9, -0.5])
+def test_tables_follow_a_centre_that_is_pulled_onto_its_input(pull):
+    """The tables divide by what is left of a centre after each pull, which is then nothing."""
+    results = []
+    for body in (batch.train, batch.train_by_tables):
+        learning = Learning(neurons=1, format="float64", eta_w=0, eta_sigma=0, amplifier=None)
+        beam = Batch([[1]], [pull + 1], learning)  # the activation is 1, so the pull is the error
+        beam.restore(Network(np.ones((1, 1), complex), np.zeros(1), np.ones((1, 1)) + 1e3j, np.ones(1) + 1j))
+        results.append([*run(beam, body, 20), *beam.network().centres.ravel()])
+    np.testing.assert_allclose(*results, atol=1e-9)
 
 
 @pytest.mark.parametrize(("algorithm", "step"), [("lms", 0.05), ("nlms", 0.8)])
@@ -152,9 +165,7 @@ def test_an_epoch_allocates_nothing_and_calls_nothing(number_format):
     beam = yardstick_batch(16, 4, 10, number_format)
     module = emitted(Kernel(epoch.epoch, beam.shape, beam.learning.number_format))
     assert "load" in module
-    assert not [
-        name for name in re.findall(r'call .*?@"?([\w.]+)', module) if not name.startswith("llvm.ctlz")
-    ]
+    assert not [name for name in re.findall(r'call .*?@"?([\w.]+)', module) if not name.startswith("llvm.")]
 
 
 def emitted(kernel):

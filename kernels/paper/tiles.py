@@ -1,0 +1,63 @@
+"""Walking several rows together, so that one load of an input serves them all."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.flow import Block, loop, padded
+from edgebf.kernels.lanes import opaque
+from edgebf.kernels.memory import View
+from edgebf.kernels.real import Real
+from edgebf.kernels.sums import ComplexSum, Sum, across_threads, fold
+from edgebf.kernels.trace import current
+
+TILE = 4  # the most rows that are walked together
+_SPARE_REGISTERS = 4  # for the inputs and the row in hand
+
+
+def rows_a_tile(registers_a_row: int) -> int:
+    """How many rows fit this processor's registers, if each holds so many sums and coefficients."""
+    room = (current().registers - _SPARE_REGISTERS) // registers_a_row
+    return TILE if room >= TILE else 2 if room >= 2 else 1
+
+
+def tiles(rows: int, size: int = TILE) -> Iterator[tuple[Sequence[Any], bool]]:
+    """Rows in groups, and whether a group is the first. The odd ones out are dealt with first."""
+    whole = (rows - 1) // size * size
+    yield range(whole, rows), True
+    if whole:
+        # A GPU thread can keep rows in registers only if their indices are constant.
+        for start in range(0, whole, size) if current().threads else loop(whole, step=size):
+            yield [start + k for k in range(size)], False
+
+
+def totals(tile: Sequence[Any], sums: Sequence[Sum]) -> Iterator[tuple[Any, Real]]:
+    """Where each row's total belongs, and the total. Vectors are reduced in one shuffle tree."""
+    partials = [each.partial() for each in sums]
+    if current().beams > 1 or partials[0].lanes == 1:
+        yield from zip(tile, map(across_threads, partials), strict=True)
+    else:
+        lanes = padded(len(sums))
+        yield Block(tile[0], lanes, lanes), fold([*partials, *partials][:lanes])
+
+
+def store_totals(view: View, tile: Sequence[Any], sums: Sequence[ComplexSum]) -> None:
+    """Store each row's total at its index."""
+    real, imaginary = totals(tile, [each.re for each in sums]), totals(tile, [each.im for each in sums])
+    for (place, re), (_, im) in zip(real, imaginary, strict=True):
+        view[place] = Complex(re, im)
+
+
+def conjugate(row: Complex) -> Complex:
+    """For Helium the sign is turned once and hidden, or each product would first spread its scalar."""
+    turned = -row.im
+    hidden = current().isa == "helium" and turned.lanes == 4 and not current().format.fixed
+    return Complex(row.re, turned.holding(opaque(turned.value)) if hidden else turned)
+
+
+def coefficients(view: View, tile: Sequence[Any]) -> list[Complex]:
+    """Each row's entry. NEON multiplies by a lane, so there the tile's entries share a register."""
+    if not current().isa.startswith("neon") or current().beams > 1 or len(tile) < TILE:
+        return [view[row] for row in tile]
+    together = view[Block(tile[0], TILE, TILE)]
+    return [Complex(together.re.lane(k), together.im.lane(k)) for k in range(TILE)]
