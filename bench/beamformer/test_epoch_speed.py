@@ -8,9 +8,9 @@ from functools import partial
 import pytest
 
 from edgebf.beamformer.batch import usable_cores
-from edgebf.benchmark import cases, peers
+from edgebf.benchmark import cases, flight, peers
 from edgebf.benchmark.problem import Size, yardstick_batch
-from edgebf.benchmark.run import BATCH, FORMATS, LARGE_BATCH, PAPER, SIZES, TRACKING_SIZES
+from edgebf.benchmark.run import BATCH, FORMATS, LARGE_BATCH, PAPER, SIZES, TRACKING_SIZES, UPDATES
 
 UNTUNED = [Size(elements, neurons, 10) for elements in (7, 19, 37, 100, 300) for neurons in (1, 3, 9)]
 
@@ -30,11 +30,12 @@ def label(size):
 
 
 @pytest.mark.parametrize("size", [*SIZES, *UNTUNED], ids=label)
-@pytest.mark.parametrize("name", ["epoch", "single-epoch", "yardstick"])
+@pytest.mark.parametrize("name", ["epoch", "single-epoch", "fresh-epoch", "yardstick"])
 def test_one_beam(benchmark, size, name):
     makers = {
         "epoch": partial(cases.fused, size, "float32"),
         "single-epoch": partial(cases.single, size, "float32"),
+        "fresh-epoch": partial(cases.fresh, size, "float32"),
         "yardstick": partial(peers.yardstick, size),
     }
     measure(benchmark, makers[name], label(size))
@@ -47,7 +48,11 @@ def test_formats(benchmark, number_format):
 
 @pytest.mark.parametrize("size", TRACKING_SIZES, ids=label)
 def test_tracking_update(benchmark, size):
-    measure(benchmark, partial(cases.tracking, cases.tracking_scenario(size, "float32")), label(size))
+    measure(
+        benchmark,
+        lambda: flight.tracking(flight.record(flight.tracking_scenario(size, "float32"), UPDATES)),
+        label(size),
+    )
 
 
 @pytest.mark.parametrize("size", SIZES[:2], ids=label)

@@ -38,5 +38,6 @@ def multiply_adds(size: Size, tables: bool) -> float:
     each_step = 14 * elements + 50 * neurons  # the amplifiers and the field; the exponentials and the steps
     if not tables:
         return sensors * (each_step + 2 * elements + 16 * neurons * elements)
-    each_call = 2 * sensors * elements + 8 * neurons * elements
-    return sensors * (each_step + 8 * neurons * (elements + sensors) + each_call / EPOCHS)
+    rows = sensors if sensors <= neurons else 2 * neurons  # mixed into the currents, or stepped and mixed
+    each_call = 2 * sensors * elements + (8 if sensors <= neurons else 4) * neurons * elements
+    return sensors * (each_step + 4 * rows * elements + 6 * neurons * sensors + each_call / EPOCHS)

@@ -1,24 +1,25 @@
 """edgebf's own contenders."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from math import isqrt
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edgebf.antenna import Array, build_array
-from edgebf.antenna.design import build_design
+from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
 from edgebf.beamformer import Batch, Beamformer
+from edgebf.benchmark.peers import Absent
 from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
 from edgebf.benchmark.stopwatch import Contender, interpreted
-from edgebf.firmware_model.controller import Controller
+from edgebf.kernels.formats import Format
 from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.paper import batch, epoch
+from edgebf.kernels.layout import allocate
+from edgebf.kernels.paper import batch, epoch, tables
 from edgebf.kernels.paper.layout import MSE
-from edgebf.plant import Plant
-from edgebf.scenario import Scenario
-from edgebf.tracking.flight import Flight
-from edgebf.tracking.timing import compiled, update_timer
+from edgebf.tracking.timing import compiled
 
 _BORESIGHT = np.array([0.36, 0.48, 0.8])
 
@@ -34,33 +35,42 @@ def fused(size: Size, format: str, beams: int = 1) -> Contender:
         "tables": kernel.body is batch.train_by_tables,
         "beams_a_vector": beam_set.plan.width,
     }
-    return Contender(
-        "epoch",
-        size,
-        format,
-        compiled(states, [[call]]),
-        EPOCHS,
-        beams,
-        facts,
-        error=lambda: float(kernel.format.decode(MSE, mse[-1, -1, -1])),
-    )
+    run = compiled(states, [[call]])
+    return Contender("epoch", size, format, run, EPOCHS, beams, facts, _decoder(kernel.format, mse))
 
 
 def single(size: Size, format: str) -> Contender:
-    """`single-epoch`: one epoch a call, as when the sensors change from each epoch to the next."""
+    """`single-epoch`: eight calls on the same sensors. Filling and settling the tables are timed too."""
     beam = yardstick_batch(*size, format)
-    kernel = Kernel(epoch.epoch, beam.shape, beam.learning.number_format)
-    mse = np.zeros(1, kernel.format.dtype(MSE))
-    laps = [[(kernel.callback().address, beam.state.buffer, beam.constraints.buffer, mse)]] * EPOCHS
-    return Contender(
-        "single-epoch",
-        size,
-        format,
-        compiled(beam.state.buffer, laps),
-        1,
-        facts={"state_bytes": beam.state.layout.nbytes},
-        error=lambda: float(kernel.format.decode(MSE, mse[0])),
+    form, nbytes = beam.learning.number_format, beam.state.buffer.size
+    memory, mse = allocate(nbytes + tables.layout(beam.shape, form).nbytes), np.zeros(1, form.dtype(MSE))
+    memory[:nbytes] = beam.state.buffer
+    buffers = memory, beam.constraints.buffer, memory[nbytes:]
+    run, settle = (
+        Kernel(body, beam.shape, form).callback().address for body in (tables.epoch, tables.settle)
     )
+    lap = [*[(run, *buffers, mse)] * EPOCHS, (settle, *buffers)]
+    facts = {"state_bytes": memory.nbytes, "tables": tables.worthwhile(beam.shape, form, beam.lanes)}
+    return Contender(
+        "single-epoch", size, format, compiled(memory, [lap]), EPOCHS, 1, facts, _decoder(form, mse)
+    )
+
+
+def fresh(size: Size, format: str) -> Contender:
+    """`fresh-epoch`: one epoch a call, each given its sensors in another buffer than the last."""
+    beam, other = (yardstick_batch(*size, format) for _ in range(2))
+    form, state = beam.learning.number_format, beam.state.buffer
+    run, mse = Kernel(epoch.epoch, beam.shape, form).callback().address, np.zeros(1, form.dtype(MSE))
+    lap = [(run, state, each.constraints.buffer, mse) for each in (beam, other) * (EPOCHS // 2)]
+    facts = {"state_bytes": beam.state.layout.nbytes}
+    return Contender(
+        "fresh-epoch", size, format, compiled(state, [lap]), EPOCHS, 1, facts, _decoder(form, mse)
+    )
+
+
+def _decoder(form: Format, mse: NDArray[Any]) -> Callable[[], float]:
+    """What reads the last error that was stored."""
+    return lambda: float(form.decode(MSE, mse.flat[-1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,35 +102,27 @@ def from_python(size: Size) -> Contender:
 def trained(name: str, size: Size, beams: Batch) -> Contender:
     """`Batch.train(8)` from Python, on whatever cores or device the batch uses."""
     start, last = beams.network(), dict[str, Reals]()
-    run = interpreted(lambda: beams.restore(start), lambda: last.update(mse=beams.train(EPOCHS)), 1)
+
+    def reset() -> None:
+        beams.restore(start)
+        getattr(beams, "upload", lambda: None)()  # a GPU's peer starts with its data there too
+
+    run = interpreted(reset, lambda: last.update(mse=beams.train(EPOCHS)), 1)
     facts = {"threads": beams.threads}
     return Contender(
         name, size, beams.learning.format, run, EPOCHS, beams.beams, facts, lambda: float(last["mse"][-1, -1])
     )
 
 
-def tracking_scenario(size: Size, format: str) -> Scenario:
-    """A square grid with the usual impairments, and the default tracking rule."""
-    side = isqrt(size.elements)
-    return Scenario.from_dict(
-        {
-            "orbit": {"altitude_km": 550, "max_elevation_deg": 60},
-            "station": {"latitude_deg": 45, "longitude_deg": 0},
-            "array": {"layout": "grid", "rows": side, "columns": side},
-            "amplifier": {"model": "saleh"},
-            "impairments": {"gain_db": 0.5, "phase_deg": 5, "coupling_db": -20},
-            "feedback": {"sensors": size.sensors},
-            "beamformer": {"neurons": size.neurons, "format": format},
-        }
-    )
+def on_gpu(size: Size, format: str, beams: int) -> Contender:
+    """`cuda-batch`: `CudaBatch.train(8)`, with the errors fetched. A GPU that fails is reported as absent."""
+    try:
+        from edgebf.beamformer.cuda import CudaBatch, device_name
 
-
-def tracking(scenario: Scenario) -> Contender:
-    """`tracking-update`: the scenario's controller, once it has acquired the beam."""
-    array = build_array(scenario)
-    controller = Controller(build_design(scenario, array), scenario.beamformer.settings())
-    plant = Plant(scenario, array)
-    Flight(controller, plant).warm_up(_BORESIGHT, scenario.feedback.warmup_epochs)
-    sizes, timer = controller.sizes, update_timer(controller, plant, _BORESIGHT, EPOCHS)
-    size, facts = Size(sizes.elements, sizes.neurons, sizes.sensors), {"state_bytes": controller.state.nbytes}
-    return Contender("tracking-update", size, controller.format.name, timer, 1, facts=facts)
+        contender = trained("cuda-batch", size, yardstick_batch(*size, format, beams, kind=CudaBatch))
+        contender.facts = {"build": device_name()}
+        contender.run(1)
+    except Exception as error:  # drivers, toolkits and numba-cuda fail in many ways
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        raise Absent("cuda-batch", kind + str(error).strip().partition("\n")[0][:200]) from None
+    return contender

@@ -1,6 +1,7 @@
 """The same epoch in plain C, NumPy and JAX. Each gives a contender, or raises `Absent`."""
 
 import ctypes
+import os
 import platform
 import shutil
 import subprocess
@@ -53,12 +54,16 @@ def yardstick(size: Size, tick: Callable[[], None] = lambda: None) -> Contender:
     return best
 
 
+def defines(size: Size) -> list[str]:
+    """The compiler flags that give a plain C peer its sizes."""
+    return [f"-D{name}={count}" for name, count in zip("PNQ", size, strict=True)]
+
+
 def _built(size: Size, compiler: str, flags: list[str]) -> ctypes.CDLL | None:
-    defines = [f"-D{name}={count}" for name, count in zip("PNQ", size, strict=True)]
     with tempfile.TemporaryDirectory() as folder:
         # Linked without -ffast-math, which would change the whole process's handling of subnormals.
         steps = (
-            [*flags, *defines, "-fPIC", "-c", str(SOURCE)],
+            [*flags, *defines(size), "-fPIC", "-c", str(SOURCE)],
             ["-shared", "plain_epoch.o", "-lm", "-o", "peer.so"],
         )
         try:
@@ -69,7 +74,7 @@ def _built(size: Size, compiler: str, flags: list[str]) -> ctypes.CDLL | None:
             return None
 
 
-def _planar(*arrays: Any) -> Any:
+def planar(*arrays: Any) -> Any:
     """A C structure of float arrays: each one's real parts, then its imaginary parts."""
     numbers = np.concatenate([part.ravel() for array in arrays for part in (array.real, array.imag)])
     structure = allocate(4 * len(numbers)).view(np.float32)
@@ -77,7 +82,8 @@ def _planar(*arrays: Any) -> Any:
     return structure
 
 
-def _start(size: Size) -> tuple[Any, ...]:
+def start_network(size: Size) -> tuple[Any, ...]:
+    """The yardstick's weights, centres and variances at a reset."""
     network = yardstick_batch(*size).network()
     return tuple(
         np.ascontiguousarray(x, np.complex64) for x in (network.weights.T, network.centres, network.variances)
@@ -85,11 +91,11 @@ def _start(size: Size) -> tuple[Any, ...]:
 
 
 def _yardstick(size: Size, library: ctypes.CDLL, build: str) -> Contender:
-    network, sensors = _planar(*_start(size)), _planar(*constraints(size))
+    network, sensors = planar(*start_network(size)), planar(*constraints(size))
     library.epoch.restype, library.epoch.argtypes = ctypes.c_float, [ctypes.c_void_p] * 2
 
     def error() -> float:
-        fresh = _planar(*_start(size))
+        fresh = planar(*start_network(size))
         return float([library.epoch(fresh.ctypes.data, sensors.ctypes.data) for _ in range(EPOCHS)][-1])
 
     call = ctypes.cast(library.epoch, ctypes.c_void_p).value, network, sensors
@@ -141,7 +147,7 @@ def numpy_peer(size: Size) -> Contender:
             total += square
         return network, total / size.sensors
 
-    return _from_python("numpy", size, _start(size), epoch, f"NumPy {np.__version__}")
+    return _from_python("numpy", size, start_network(size), epoch, f"NumPy {np.__version__}")
 
 
 def jax_peer(size: Size) -> Contender:
@@ -151,7 +157,7 @@ def jax_peer(size: Size) -> Contender:
     except ImportError:
         raise Absent("jax", "JAX is not installed") from None
     start, sensors = jax.device_put(
-        (_start(size), tuple(x.astype(np.complex64) for x in constraints(size))), jax.devices("cpu")[0]
+        (start_network(size), tuple(x.astype(np.complex64) for x in constraints(size))), jax.devices("cpu")[0]
     )
 
     @jax.jit
@@ -162,3 +168,38 @@ def jax_peer(size: Size) -> Contender:
         return network, squares.mean()
 
     return _from_python("jax", size, start, lambda network: epoch(network, sensors), f"JAX {jax.__version__}")
+
+
+def jax_batch(size: Size, beams: int) -> Contender:
+    """Eight epochs of many beams in one jitted call on the GPU, with the errors fetched as `CudaBatch` does.
+
+    Beams first and the sensors' loop unrolled was the quickest of eight ways of writing it, on an H100.
+    """
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the GPU's memory
+    try:
+        import jax
+
+        gpu = jax.devices("gpu")[0]
+    except (ImportError, RuntimeError):
+        raise Absent("jax-batch", "JAX is not installed with GPU support") from None
+    start = [np.repeat(x[None], beams, 0) for x in start_network(size)]
+    given = [np.repeat(x.astype(np.complex64)[:, None], beams, 1) for x in constraints(size)]
+    network, sensors = jax.device_put((tuple(start), tuple(given)), gpu)
+    step = jax.vmap(lambda now, sensor: array_step(jax.numpy, now, *sensor))
+
+    @jax.jit
+    def train(network: Any, sensors: Any) -> tuple[Any, Any]:
+        def epoch(now: Any, _: None) -> tuple[Any, Any]:
+            now, squares = jax.lax.scan(step, now, sensors, unroll=True)
+            return now, squares.mean(axis=0)
+
+        with jax.default_matmul_precision("highest"):  # not TensorFloat-32
+            network, errors = jax.lax.scan(epoch, network, length=EPOCHS)
+        return network, errors.T
+
+    last: dict[str, Any] = {}
+    run = interpreted(lambda: None, lambda: last.update(mse=np.asarray(train(network, sensors)[1])), 1)
+    facts = {"build": f"JAX {jax.__version__} on {gpu.device_kind}"}
+    return Contender(
+        "jax-batch", size, "float32", run, EPOCHS, beams, facts, lambda: float(last["mse"][-1, -1])
+    )

@@ -1,11 +1,15 @@
 """The yardstick's data and protocol, which every contender shares."""
 
+import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from edgebf.base.arrays import Phasors
+from edgebf.base.errors import InputError
 from edgebf.beamformer import Batch, Learning
+from edgebf.kernels.formats import FORMATS
 
 EPOCHS = 8  # after each reset
 ROUNDS = 2000
@@ -15,6 +19,9 @@ class Size(NamedTuple):
     elements: int
     neurons: int
     sensors: int
+
+
+PAPER = Size(16, 4, 10)
 
 
 def constraints(size: Size) -> tuple[Phasors, Phasors]:
@@ -39,3 +46,25 @@ def yardstick_batch(
     steering, desired = constraints(Size(elements, neurons, sensors))
     centres = steering[np.arange(neurons) % sensors] / 10
     return kind(steering, desired, learning, beams=beams, centres=centres, threads=threads)
+
+
+def check_error(name: str, size: Size, format: str, error: float) -> None:
+    """Refuse a contender whose eighth epoch's error is not that of ours in float64, within its precision."""
+    expected, form = _expected_error(size), FORMATS[format]
+    # Errors are compared as fields, where rounding adds the same whatever their size.
+    least = 2.0 ** (9 - form.bits) if form.fixed else 0.0
+    if not math.isclose(
+        error**0.5,
+        expected**0.5,
+        rel_tol=max(least, 1e-3),
+        abs_tol=max(least / 2, 1e-4 if form.fixed else 1e-5),
+    ):
+        raise InputError(
+            f"{name} at {tuple(size)} in {format} ends with an error of {error:.6g}, not {expected:.6g}: the "
+            "epoch is not stable at this size, so choose another"
+        )
+
+
+@cache
+def _expected_error(size: Size) -> float:
+    return float(yardstick_batch(*size, "float64").train(EPOCHS)[0, -1])

@@ -1,21 +1,24 @@
 """A benchmark's results: the versioned file, the comparison of two, and their plot."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
 
+PEER_NAMES = "yardstick", "plain-update", "numpy", "jax", "jax-batch"
+_OWN_PEERS = {"tracking-update": "plain-update", "python-epoch": "jax", "cuda-batch": "jax-batch"}
 _Count = Annotated[int, Field(ge=0, le=1 << 40)]
 _Time = Annotated[float, Field(ge=1e-6, le=1e15)]
 _Word = Annotated[str, Field(max_length=200)]
 
 
 class Timing(BaseModel):
-    """One contender. Times are for one epoch of one beam."""
+    """One contender. Times and counts are for one epoch of one beam, or for one tracking update."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -24,17 +27,21 @@ class Timing(BaseModel):
     neurons: _Count
     sensors: _Count
     format: _Word
-    beams: _Count
+    beams: _Count = 1
     threads: _Count = 1
-    ns_per_epoch: _Time  # in the best round
-    median_ns: float
-    p999_ns: float
-    worst_ns: float
-    rounds: int
-    update_hz: float  # of all the beams together, met by 99.9% of laps
-    compile_s: float  # to build it, or to load it from the cache
+    ns_per_epoch: _Time | None = None  # in the best round
+    instructions: _Time | None = None  # in its place, from an emulator
+    cycles: float | None = None  # beside it, from the exported bench.c
+    median_ns: float | None = None
+    p999_ns: float | None = None
+    worst_ns: float | None = None
+    rounds: int | None = None
+    update_hz: float | None = None  # of all the beams together, met by 99.9% of laps
+    compile_s: float | None = None  # to build it, or to load it from the cache
     state_bytes: int | None = None
     times_yardstick: float | None = None
+    peer: _Word | None = None  # the contender that does the same work by other means
+    times_peer: float | None = None
     peak_share: float | None = None
     chain_ns: float | None = None  # the same code on the smallest problem
     energy_nj: float | None = None
@@ -42,6 +49,17 @@ class Timing(BaseModel):
     tables: bool | None = None
     beams_a_vector: int | None = None
     build: str | None = None
+
+    @model_validator(mode="after")
+    def _measured(self) -> Self:
+        if (self.ns_per_epoch is None) == (self.instructions is None):
+            raise ValueError("needs either ns_per_epoch or instructions")
+        return self
+
+    @property
+    def cost(self) -> float:
+        """The nanoseconds or the instructions."""
+        return self.ns_per_epoch or self.instructions or 0.0
 
     @property
     def label(self) -> str:
@@ -59,12 +77,61 @@ class Results(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     format: Literal["edgebf-bench"]
-    version: Literal[1]
+    version: Literal[2]
     board: dict[str, str | int | float | None]
     cases: Annotated[list[Timing], Field(min_length=1, max_length=1000, fail_fast=True)]
     peers: Annotated[list[Timing], Field(max_length=1000, fail_fast=True)]
-    absent: dict[str, str]
-    passed: bool  # whether every deadline is met
+    absent: dict[str, str] = {}
+    passed: bool = True  # whether every deadline is met
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _migrated(cls, version: object) -> object:
+        """Version 2 added fields and made others optional, so version 1 needs only the new number."""
+        return 2 if version == 1 else version
+
+    @property
+    def unit(self) -> str:
+        """What the contenders' costs are in."""
+        return "ns" if self.cases[0].ns_per_epoch else "instructions"
+
+
+def gathered(board: Mapping[str, Any], timings: Sequence[Timing], absent: Mapping[str, str]) -> Results:
+    """Contenders as results: each beside its peers, and rounded to five digits."""
+    costs = {
+        (t.name, t.elements, t.neurons, t.sensors, t.beams): t.cost for t in timings if t.name in PEER_NAMES
+    }
+
+    def ratio(timing: Timing, peer: str) -> float | None:
+        size = timing.elements, timing.neurons, timing.sensors
+        cost = costs.get((peer, *size, timing.beams)) or costs.get((peer, *size, 1))
+        return cost and cost / timing.cost
+
+    rows = []
+    for timing in timings:
+        peer = _OWN_PEERS.get(timing.name, "yardstick")
+        fields = timing.model_dump() | {"times_yardstick": ratio(timing, "yardstick")}
+        if timing.name not in PEER_NAMES and (times := ratio(timing, peer)):
+            fields |= {"peer": peer, "times_peer": times}
+        rows.append(
+            Timing.model_validate(
+                {
+                    name: float(f"{x:.7g}" if name == "instructions" else f"{x:.5g}")
+                    if isinstance(x, float)
+                    else x
+                    for name, x in fields.items()
+                }
+            )
+        )
+    return Results(
+        format="edgebf-bench",
+        version=2,
+        board=dict(board),
+        cases=[row for row in rows if row.name not in PEER_NAMES],
+        peers=[row for row in rows if row.name in PEER_NAMES],
+        absent=dict(absent),
+        passed=all((row.p999_ns or 0) <= (row.deadline_ns or math.inf) for row in rows),
+    )
 
 
 def load_results(path: str | Path) -> Results:
@@ -81,16 +148,18 @@ def load_results(path: str | Path) -> Results:
 
 def compare_results(first: Results, second: Results) -> list[dict[str, Any]]:
     """The contenders that both hold, and how many times as fast each is in the second."""
-    times = {timing.label: timing.ns_per_epoch for timing in (*second.cases, *second.peers)}
+    if first.unit != second.unit:
+        raise InputError("one result has times and the other has counts of instructions: they do not compare")
+    costs = {timing.label: timing.cost for timing in (*second.cases, *second.peers)}
     return [
         {
             "case": t.label,
-            "first_ns": t.ns_per_epoch,
-            "second_ns": times[t.label],
-            "speed_up": t.ns_per_epoch / times[t.label],
+            f"first_{first.unit}": t.cost,
+            f"second_{first.unit}": costs[t.label],
+            "speed_up": t.cost / costs[t.label],
         }
         for t in (*first.cases, *first.peers)
-        if t.label in times
+        if t.label in costs
     ]
 
 
@@ -105,14 +174,15 @@ def plot_results(runs: Mapping[str, Results], path: Path) -> None:
         (t for run in runs.values() for t in timings(run)), key=lambda t: (t.elements, t.neurons, t.sensors)
     )
     rows = {label: row for row, label in enumerate(dict.fromkeys(timing.label for timing in every))}
+    unit = next(iter(runs.values())).unit
     figure = Figure(figsize=(9, 1.4 + 0.19 * len(rows)), layout="constrained")
     axes = figure.subplots()
     marks = [
-        axes.plot([t.ns_per_epoch for t in timings(run)], [rows[t.label] for t in timings(run)], mark)[0]
+        axes.plot([t.cost for t in timings(run)], [rows[t.label] for t in timings(run)], mark)[0]
         for run, mark in zip(runs.values(), "ox", strict=False)
     ]
     axes.set_yticks(range(len(rows)), list(rows), fontsize=8, parse_math=False)
-    axes.set(xscale="log", xlabel="Best time for one epoch of one beam (ns)", ylim=(len(rows), -1))
+    axes.set(xscale="log", xlabel=f"One epoch of one beam, or one update ({unit})", ylim=(len(rows), -1))
     axes.grid(alpha=0.3)
     for text in figure.legend(marks, list(runs), loc="outside upper right").get_texts():
         text.set_parse_math(False)

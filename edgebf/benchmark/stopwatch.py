@@ -10,7 +10,8 @@ import numpy as np
 from edgebf.base.arrays import Reals
 from edgebf.benchmark.problem import Size
 
-_TURNS = 20
+_TURNS, _LEAST_ROUNDS = 20, 5
+_CALL_NS = 1e7  # more than Python takes to start a run
 _NS_A_ROUND = 1.75e6  # slower contenders get fewer rounds, so that the suite ends in about a minute
 
 
@@ -60,7 +61,10 @@ def race(contenders: Sequence[Contender], rounds: int, tick: Callable[[], None] 
         contender.run(1)  # fills the caches, and compiles
         tick()
         allowed_ns = rounds * _NS_A_ROUND * (1 if contender.format == "float32" else 0.2)
-        shares.append(int(np.clip(allowed_ns / contender.run(1).sum(), min(3, rounds), rounds)))
+        start = time.perf_counter_ns()
+        timed_ns = contender.run(1).sum()
+        round_ns = max(timed_ns, time.perf_counter_ns() - start - _CALL_NS)  # a reset can take far longer
+        shares.append(int(np.clip(allowed_ns / round_ns, min(_LEAST_ROUNDS, rounds), rounds)))
     for turn in range(_TURNS):
         for contender, share in zip(contenders, shares, strict=True):
             if count := share * (turn + 1) // _TURNS - share * turn // _TURNS:

@@ -8,7 +8,7 @@ import typer
 
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
-from edgebf.cli.app import Json, OutFolder, app
+from edgebf.cli.app import Json, NetworkFile, OutFolder, app
 from edgebf.cli.show import print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -25,6 +25,21 @@ Formats = Annotated[
 Beams = Annotated[
     list[int] | None, typer.Option("--beams", metavar="B", help="Beams a call. May be repeated.")
 ]
+Cases = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--case",
+        metavar="NAME",
+        help="epoch, single-epoch, fresh-epoch, tracking-update, python-epoch, batch or cuda-batch. May be"
+        " repeated.",
+    ),
+]
+Emulated = Annotated[
+    str | None,
+    typer.Option(
+        "--target", metavar="T", help="Count the C library's instructions on this processor, in QEMU."
+    ),
+]
 Own = Annotated[
     Path | None,
     typer.Option("--pass", metavar="FILE", help="Time this scenario's controller against its update rate."),
@@ -40,15 +55,18 @@ def bench(
     sizes: Sizes = None,
     formats: Formats = None,
     beams: Beams = None,
+    only: Cases = None,
     scenario_file: Own = None,
+    network: NetworkFile = None,
+    target: Emulated = None,
     rounds: Annotated[int, typer.Option(metavar="R", help="Take the best of at most so many.")] = 2000,
     pair: Pair = None,
     out: OutFolder = None,
     as_json: Json = False,
 ) -> None:
-    """Time this board, beside plain C, NumPy and JAX."""
+    """Time this board beside plain C, NumPy and JAX, or count instructions on another."""
     if pair:
-        if sizes or formats or beams or scenario_file:
+        if sizes or formats or beams or only or scenario_file or network or target:
             raise InputError("--compare reads two files and times nothing: leave out the other choices")
         _compare(pair, out, as_json)
         return
@@ -56,20 +74,27 @@ def bench(
     from edgebf.benchmark.run import benchmark
     from edgebf.scenario import load_scenario
 
-    chosen, scenario = (
-        [_size(text) for text in sizes or ()],
-        load_scenario(scenario_file) if scenario_file else None,
-    )
+    chosen, scenario = [_size(text) for text in sizes or ()], None
+    if scenario_file:
+        scenario = load_scenario(scenario_file).replace({"network_file": network})
+    elif network:
+        raise InputError("--network belongs to a scenario: give --pass too")
     files = "bench.json", "bench.png"
     with atomic_folder(out, files) if out else nullcontext() as folder, progress_bar() as progress:
         results = benchmark(
-            chosen, formats or (), beams or (), scenario=scenario, rounds=rounds, progress=progress
+            chosen,
+            formats or (),
+            beams or (),
+            only=only or (),
+            scenario=scenario,
+            target=target,
+            rounds=rounds,
+            progress=progress,
         )
         if folder:
             (folder / "bench.json").write_text(results.model_dump_json(indent=2) + "\n", encoding="utf-8")
-            plot_results(
-                {str(results.board["model"] or results.board["processor"]): results}, folder / "bench.png"
-            )
+            name = next(filter(None, map(results.board.get, ("target", "model", "processor"))))
+            plot_results({str(name): results}, folder / "bench.png")
     if as_json:
         print_json(results.model_dump())
     else:
@@ -92,18 +117,43 @@ def _figure(number: float | None, unit: float = 1.0) -> str | None:
 
 def _show(results: "Results") -> None:
     print(", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in results.board.items() if value))
-    timings = *results.cases, *results.peers
+    if results.unit == "ns":
+        _show_times(results)
+    else:
+        print_table(
+            ("Case (P,N,Q)", "Instructions", "x peer", "Peer"),
+            (
+                [t.label, f"{t.cost:,.0f}", _figure(t.times_peer), t.peer]
+                for t in (*results.cases, *results.peers)
+            ),
+            title="\nFor one epoch or update, emulated, and how many times as many the peer takes",
+        )
+    print()
+    for built in (*results.cases, *results.peers):
+        if built.build:
+            print(f"{built.label}: {built.build}")
+    for name, reason in results.absent.items():
+        print(f"{name}: absent: {reason}")
+    for case in results.cases:
+        if case.deadline_ns and case.p999_ns:
+            verdict = "meets" if case.p999_ns <= case.deadline_ns else "MISSES"
+            share = case.p999_ns / case.deadline_ns
+            print(f"{case.label} {verdict} its deadline: 99.9% of updates take at most {share:.3%} of it")
+
+
+def _show_times(results: "Results") -> None:
     print_table(
-        ("Case (P,N,Q)", "Best", "Median", "99.9%", "Worst", "x C"),
+        ("Case (P,N,Q)", "Best", "Median", "99.9%", "Worst", "x peer", "Peer"),
         (
             [
                 t.label,
                 *(_figure(ns, 1e3) for ns in (t.ns_per_epoch, t.median_ns, t.p999_ns, t.worst_ns)),
-                _figure(t.times_yardstick),
+                _figure(t.times_peer),
+                t.peer,
             ]
-            for t in timings
+            for t in (*results.cases, *results.peers)
         ),
-        title="\nMicroseconds for one epoch of one beam, and speed against the plain C yardstick",
+        title="\nMicroseconds for one epoch of one beam or one update, and the speed against a peer",
     )
     metered = bool(results.board["power_sensor"])
     print_table(
@@ -122,16 +172,6 @@ def _show(results: "Results") -> None:
         ),
         title="\nSustainable rate, state, share of peak, latency chain (us), compile or load (s)",
     )
-    print()
-    for peer in results.peers:
-        print(f"{peer.label}: {peer.build}")
-    for name, reason in results.absent.items():
-        print(f"{name}: absent: {reason}")
-    for case in results.cases:
-        if case.deadline_ns:
-            verdict = "meets" if case.p999_ns <= case.deadline_ns else "MISSES"
-            share = case.p999_ns / case.deadline_ns
-            print(f"{case.label} {verdict} its deadline: 99.9% of updates take at most {share:.3%} of it")
 
 
 def _compare(pair: tuple[Path, Path], out: Path | None, as_json: bool) -> None:
@@ -148,5 +188,6 @@ def _compare(pair: tuple[Path, Path], out: Path | None, as_json: bool) -> None:
         print_json({"boards": [first.board, second.board], "cases": rows})
     else:
         print_table(
-            ("Case (P,N,Q)", "A (ns)", "B (ns)", "B's speed-up"), (list(row.values()) for row in rows)
+            ("Case (P,N,Q)", f"A ({first.unit})", f"B ({first.unit})", "B's speed-up"),
+            (list(row.values()) for row in rows),
         )

@@ -9,10 +9,13 @@ import pytest
 from damage import damaged
 
 from edgebf.base.errors import InputError
-from edgebf.benchmark import cases, peers, run
+from edgebf.benchmark import cases, flight, peers, run
 from edgebf.benchmark.board import PowerMeter, describe_board
+from edgebf.benchmark.emulator import Emulator
 from edgebf.benchmark.problem import Size
 from edgebf.benchmark.results import compare_results, load_results
+from edgebf.firmware_model.export.targets import find_target
+from edgebf.scenario import load_scenario
 
 PAPER = Size(16, 4, 10)
 
@@ -32,6 +35,7 @@ def test_cases_and_peers_are_reported(saved):
         ("epoch", 1),
         ("epoch", 19),
         ("single-epoch", 1),
+        ("fresh-epoch", 1),
         ("yardstick", 1),
     ]
     for row in rows:
@@ -56,8 +60,8 @@ def test_every_contender_computes_what_the_yardstick_prints(program, tmp_path):
     ]
     subprocess.run(build, check=True)
     expected = float(subprocess.check_output([tmp_path / "plain"]).split()[1])
-    makers = [peers.numpy_peer, cases.from_python, lambda size: cases.single(size, "float32")]
-    for contender in (*(maker(PAPER) for maker in makers), cases.fused(PAPER, "float32")):
+    ours = [maker(PAPER, "float32") for maker in (cases.fused, cases.single, cases.fresh)]
+    for contender in (peers.numpy_peer(PAPER), cases.from_python(PAPER), *ours):
         contender.run(3)  # so each round must have started afresh
         assert contender.error() == pytest.approx(expected, rel=1e-3)
 
@@ -68,6 +72,55 @@ def test_a_peer_with_other_numbers_is_refused(monkeypatch):
     monkeypatch.setattr(peers, "yardstick", lambda *_: wrong)
     with pytest.raises(InputError, match=r"numpy .* ends with an error"):
         run.benchmark([PAPER], ["float32"], rounds=1)
+
+
+def test_fixed_point_with_other_numbers_is_refused(monkeypatch):
+    wrong = cases.fresh(Size(12, 4, 10), "q15")
+    wrong.size = PAPER
+    monkeypatch.setattr(cases, "fresh", lambda *_: wrong)
+    with pytest.raises(InputError, match=r"fresh-epoch .* in q15 ends with an error"):
+        run.benchmark([PAPER], ["q15"], only=["fresh-epoch"], rounds=1)
+
+
+def test_a_gpu_that_fails_is_absent_and_the_rest_is_timed(monkeypatch):
+    def broken(*_, **__):
+        raise AttributeError("module 'numpy' has no attribute 'row_stack'")
+
+    monkeypatch.setattr("edgebf.beamformer.cuda.CudaBatch.__init__", broken)
+    monkeypatch.setitem(sys.modules, "jax", None)
+    results = run.benchmark([PAPER], beams=[19], only=["batch", "cuda-batch"], rounds=1)
+    assert {case.name for case in results.cases} == {"batch"}
+    assert "row_stack" in results.absent["cuda-batch"]
+
+
+def test_a_target_is_counted_through_the_exported_library(edgebf, program, saved, tmp_path):
+    program("arm-none-eabi-gcc"), program("qemu-system-arm")
+    chosen = "--target", "stm32f4", "--size", "4,2,3", "--format", "float32"
+    results = edgebf("bench", *chosen, "--out", tmp_path, "--json").json()
+    rows = {row["name"]: row for row in results["cases"] + results["peers"]}
+    assert list(rows)[:5] == ["epoch", "single-epoch", "fresh-epoch", "tracking-update", "yardstick"]
+    assert "not cycles" in results["board"]["counts"]
+    assert all(row["ns_per_epoch"] is None for row in rows.values())
+    # An epoch has at least 16 multiplications for each weight and sensor, and this core takes one at a time.
+    assert 16 * 4 * 2 * 3 < rows["fresh-epoch"]["instructions"] < 2 * rows["yardstick"]["instructions"]
+    mixed = edgebf("bench", "--compare", saved, tmp_path / "bench.json")
+    assert (mixed.status, "do not compare" in mixed.err) == (2, True)
+
+
+@pytest.mark.parametrize("target", ["cortex-m4f", "cortex-m55", "aarch64"])
+def test_the_emulator_counts_every_instruction_once(program, tmp_path, target):
+    chosen = find_target(target)
+    program(chosen.cc[0]), program(chosen.emulator[0])
+    body = "vadd.f32 q0, q0, r0" if target == "cortex-m55" else "nop"
+    repeated = (f'mark(); __asm__ volatile(".rept {count}\\n{body}\\n.endr"); mark();' for count in (3, 703))
+    few, many = Emulator(tmp_path, chosen).run("", "".join(repeated), []).counts
+    assert many - few == 700
+
+
+def test_a_file_of_release_0_1_0_opens_whole(data):
+    stored = json.loads((data / "bench-0.1.0.json").read_text())
+    loaded = load_results(data / "bench-0.1.0.json").model_dump(exclude_unset=True)
+    assert (stored["version"], loaded) == (1, stored | {"version": 2})
 
 
 def test_missing_peers_are_absent(edgebf, monkeypatch, tmp_path):
@@ -85,14 +138,30 @@ def test_missing_peers_are_absent(edgebf, monkeypatch, tmp_path):
 @pytest.mark.parametrize(("update_hz", "status"), [(1e-3, 0), (1e12, 1)])
 def test_a_scenario_is_timed_against_its_deadline(edgebf, monkeypatch, data, update_hz, status):
     timed = run._against_deadline
-    monkeypatch.setattr(
-        run, "_against_deadline", lambda s: timed(s.model_copy(update={"update_hz": update_hz}))
-    )
-    monkeypatch.setattr(run._Bench, "_chain_ns", lambda *_: None)  # spares compiling a second controller
+
+    def against_another_deadline(*arguments):
+        contender = timed(*arguments)
+        contender.facts["deadline_ns"] = 1e9 / update_hz
+        return contender
+
+    monkeypatch.setattr(run, "_against_deadline", against_another_deadline)
     result = edgebf("bench", "--pass", data / "reference.json", "--rounds", 2, "--json")
     (case,) = result.json()["cases"]
     assert (case["name"], case["elements"], case["deadline_ns"]) == ("tracking-update", 64, 1e9 / update_hz)
     assert (result.status, result.json()["passed"]) == (status, not status)
+
+
+def test_a_pass_is_replayed_on_a_moving_beam_from_its_network(data):
+    scenario = load_scenario(data / "reference.json").replace({"feedback.warmup_epochs": 0})
+    network = flight.record(scenario, 50).controller.network()
+    replay = flight.record(scenario, 20, network)
+    assert (
+        len({values[0].tobytes() for update in replay.updates for name, values in update if name == "point"})
+        == 20
+    )
+    assert replay.part.layout["weights"].read(replay.part.image).any()
+    flight.tracking(replay).run(2)
+    assert replay.state.tobytes() == replay.controller.state.tobytes()
 
 
 def test_two_files_are_compared(edgebf, saved, tmp_path):
@@ -124,6 +193,10 @@ def test_a_damaged_file_gives_a_result_or_one_message(saved, tmp_path):
         (["--size", "16,4000,10"], "neurons"),
         (["--format", "half"], "format"),
         (["--beams", "0"], "beams"),
+        (["--case", "epochs"], "case"),
+        (["--target", "z80"], "z80"),
+        (["--target", "cortex-m4f", "--beams", "2"], "one beam"),
+        (["--network", "network.json"], "--pass"),
         (["--rounds", "0"], "rounds"),
         (["--compare", "none.json", "none.json"], "none.json"),
     ],
