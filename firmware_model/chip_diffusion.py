@@ -17,7 +17,7 @@ from edgebf.firmware_model.sidelobes import find_sidelobes
 from edgebf.kernels.tracking.codes import Batches
 
 _MOST_SIDELOBES = 40  # pairs across the beam, or more for a large array: an n x n grid has n - 2 on its axes
-_FLOOR = 0.03  # the weight of error anywhere, where the highest sidelobe has 1
+_FLOOR = 0.07  # the weight of error anywhere, where the highest sidelobe has 1
 _LOWEST = 0.25  # the field of the lowest sidelobe that is protected, where the highest has 1
 _LEAST_GAIN = 0.2  # how far a sidelobe's power must stand above the unprotected ones', in the same units
 _SAME_LOBE = 0.7  # steering vectors that correlate more belong to one lobe, or to its grating copy

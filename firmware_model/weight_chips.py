@@ -84,7 +84,7 @@ def _quietest_codes(chip: WeightHardware) -> list[list[int]]:
     return [[phase], [attenuation]]
 
 
-def chip_sizes(design: Design, chip: WeightHardware | None, full_scale: float = 2**0.5) -> dict[str, Any]:
+def chip_sizes(design: Design, chip: WeightHardware | None, full_scale: float) -> dict[str, Any]:
     """The fields of `Sizes` that describe the chip."""
     if chip is None:
         return {}

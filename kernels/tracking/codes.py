@@ -41,14 +41,14 @@ class Batches(NamedTuple):
     """How an array's elements are divided for rounding."""
 
     number: int
-    size: int  # a power of two near a quarter of the elements, or less in a large array
+    size: int  # a power of two near an eighth of the elements: the fewer the batches, the quicker
     run: int  # neighbours that are always in one batch, since they move to and from memory as one
     slots: int  # the elements, and as much of their rows' padding as completes a register
 
     @classmethod
     def of(cls, elements: int) -> "Batches":
-        quarter = 1 << max(elements.bit_length() - 3, 0)
-        size = quarter if quarter <= MOST_LANES else min(quarter // 2, 4 * MOST_LANES)
+        eighth = 1 << max(elements.bit_length() - 4, 0)
+        size = min(2 * eighth if 8 <= elements < 32 else eighth, 4 * MOST_LANES)
         register = min(size, MOST_LANES)
         run = 1 << max(math.isqrt(elements).bit_length() - 4, 0)  # an eighth of a square's side
         return cls(-(-elements // size), size, min(run, register), -(-elements // register) * register)
