@@ -64,8 +64,9 @@ GAIN_JUMP = 2.0  # in power, past which the boresight's reading is not believed
 GAIN_FOLLOWING = 1.25  # how fast the usual gain follows a lasting change
 WEAKEST_GAIN = 1 / 16
 LEVEL_STEP = 0.15  # at each repeat
-LEVEL_RELIEF = 20.0  # the level gives way by so many times what the drive limit cuts off,
-MOST_RELIEF = 0.08  # up to this share of the field
+LEVEL_BAND = (-0.02, 0.03)  # the share of the field by which it may differ from open loop's
+LEVEL_RELIEF = 30.0  # the level gives way by so many times what the drive limit cuts off,
+MOST_RELIEF = 0.11  # up to this share of the field
 WEAK_ELEMENT = 0.02  # a squared nominal current, below which a weight's phase says little
 
 # The paper's rule.

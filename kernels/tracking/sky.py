@@ -132,7 +132,7 @@ def rows(state: Record, sizes: Sizes, frame: Int, repeated: Flag) -> Rows:
 
 
 def _level_error(state: Record, sizes: Sizes) -> Real:
-    """By what share the field towards the satellite is above open loop's, or above what saturation allows.
+    """By what share the field towards the satellite lies outside a band about open loop's.
 
     An element that needs the weight w to radiate its nominal t would give t^2 / w in open loop. One that
     the drive limit cuts, such as a dead one, counts for that much less.
@@ -146,8 +146,9 @@ def _level_error(state: Record, sizes: Sizes) -> Real:
         total.add(radiated * divide(sent - nominal, sent.max(nominal * 0.4 + 1e-3), CURRENT))
         cut.add(radiated * (wanted - sent).fit(CURRENT))
     error, relief = ((x.total().fit(sizes.field) * state.field_scale[()]).fit(SHARE) for x in (total, cut))
-    above: Real = error + (relief * settings.LEVEL_RELIEF).min(settings.MOST_RELIEF)
-    return above
+    highest = settings.LEVEL_BAND[1] - (relief * settings.LEVEL_RELIEF).min(settings.MOST_RELIEF)
+    outside: Real = error - error.max(settings.LEVEL_BAND[0]).min(highest)
+    return outside
 
 
 def constrain(state: Record, sizes: Sizes, repeated: Flag) -> None:
