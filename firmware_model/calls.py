@@ -8,13 +8,16 @@ from functools import partial
 
 from edgebf.firmware_model import learning
 from edgebf.firmware_model.state import Status, state_layout, watched
+from edgebf.kernels.complex import Complex
 from edgebf.kernels.fixed import Fixed
 from edgebf.kernels.flow import Variable, blocks, loop, when
 from edgebf.kernels.formats import Signal
+from edgebf.kernels.functions import constant
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Pointer, Record
 from edgebf.kernels.neurons import amplify
 from edgebf.kernels.trace import current
+from edgebf.kernels.tracking import built_in, rule
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES, write_frames
 from edgebf.kernels.tracking.excitation import excite
 from edgebf.kernels.tracking.innovation import field
@@ -89,28 +92,68 @@ def _excite(state: Record, sizes: Sizes) -> Int:
     """Make the next excitation and return its number."""
     count: Int = state.excitations[()]
     state.limited[()] += excite(state, sizes, count).to_int()
-    state.excitations[()], state.pending[()] = count + 1, 1
-    state.sent_frames[()] = (state.sent_frames[()] + 1).min(sizes.frames + 1)
-    if sizes.learns:
-        learning.wait(state)
+    state.excitations[()], state.excited[()] = count + 1, 1
+    if not sizes.built_in:
+        _await_measurements(state, sizes)
     return count
+
+
+def _await_measurements(state: Record, sizes: Sizes) -> None:
+    state.pending[()] = 1
+    if sizes.learns:
+        state.sent_frames[()] = (state.sent_frames[()] + 1).min(sizes.frames + 1)
+        learning.wait(state)
+
+
+def _excite_slot(state: Record, sizes: Sizes) -> Int:
+    """Make the next test excitation and return its number."""
+    count: Int = state.slots[()]
+    built_in.excite_slot(state, sizes, count)
+    state.slots[()], state.excited[()] = count + 1, 1
+    if sizes.learns:
+        rule.predict_drift(state, sizes)
+    _await_measurements(state, sizes)
+    return count
+
+
+def _give_currents(state: Record, sizes: Sizes, currents: Pointer) -> None:
+    for block in blocks(sizes.elements):
+        currents.array(CURRENT, sizes.elements, complex=True)[block] = state.currents[block]
 
 
 def currents(sizes: Sizes, state: Pointer, currents: Pointer, probes: Pointer) -> Int:
     """Give the currents for the boresight, and the directions in which to measure what they radiate."""
     record = _open(sizes, state)
     frame = _excite(record, sizes) & sizes.frames - 1
-    for block in blocks(sizes.elements):
-        currents.array(CURRENT, sizes.elements, complex=True)[block] = record.currents[block]
-    for block in blocks(sizes.sensors):
+    _give_currents(record, sizes, currents)
+    for block in blocks(0 if sizes.built_in else sizes.sensors):
         for axis in range(3):
             probes.array(DIRECTION, 3, sizes.sensors)[axis, block] = record.probes[frame, axis, block]
     return Int.of(Status.OK)
 
 
+def slot(sizes: Sizes, state: Pointer, currents: Pointer) -> Int:
+    """Give the next test slot's currents, for the built-in probes to measure. `codes` then gives theirs."""
+    if not sizes.built_in:
+        return Int.of(Status.NO_PROBES)
+    record = _open(sizes, state)
+    _excite_slot(record, sizes)
+    _give_currents(record, sizes, currents)
+    return Int.of(Status.OK)
+
+
+def failures(sizes: Sizes, state: Pointer, since: Pointer) -> Int:
+    """Give, for each channel, how many test slots had passed when it was found to have failed, or 0."""
+    if not (sizes.built_in and sizes.learns):
+        return Int.of(Status.NO_PROBES)
+    for block in blocks(sizes.elements):
+        since.array(None, sizes.elements)[block] = _open(sizes, state).failed_since[block]
+    return Int.of(Status.OK)
+
+
 def _once_excited(state: Record) -> Int:
     """Before the first currents, the codes are the chip's quietest."""
-    return Int.of(Status.OK).where(state.sent_frames[()] > 0, Status.OUT_OF_ORDER)
+    return Int.of(Status.OK).where(state.excited[()] > 0, Status.OUT_OF_ORDER)
 
 
 def codes(sizes: Sizes, state: Pointer, codes: Pointer) -> Int:
@@ -138,35 +181,50 @@ def update(sizes: Sizes, state: Pointer, measurements: Pointer) -> Int:
     """Learn from the field at each probe, with the ideal beam's peak as 1.
 
     With a feedback delay, they are the measurements of the excitation that many calls of `currents` ago.
+    Built-in probes give what they read in a test slot, on any scale up to 2 that changes only slowly.
     """
     record, status = _open(sizes, state), Variable(Int.of(Status.OUT_OF_ORDER))
     with when(record.pending[()].equals(1)):
         record.pending[()] = 0
         status.set(Int.of(Status.OK))
         if sizes.learns:
+            sent = record.slots[()] if sizes.built_in else record.excitations[()]
             given = measurements.array(MEASUREMENT, sizes.sensors, complex=True)
-            status.set(learning.learn(record, sizes, record.excitations[()] - 1 - sizes.delay, given))
+            status.set(learning.learn(record, sizes, sent - 1 - sizes.delay, given))
     return status.get()
 
 
+def _simulate_sky(state: Record, sizes: Sizes, frame: Int) -> None:
+    boresight = probe_direction(state, frame, 0)
+    for block in blocks(sizes.elements):
+        amplified = amplify((state.currents[block] * state.drive[()]).fit(SHARE)).fit(SHARE)
+        state.gradient[block] = amplified * state.inverse_drive[()] * state.steer[block].conj()
+    for sensor in loop(sizes.sensors):
+        steering = relative_steering(state, sizes, probe_direction(state, frame, sensor), boresight)
+        state.simulated[sensor] = field(state, sizes, steering, lambda at: state.gradient[at])
+
+
+def _simulate_probes(state: Record, sizes: Sizes, frame: Int) -> None:
+    undrifted = Complex(constant(1, CURRENT), constant(0, CURRENT))
+    for probe in loop(sizes.sensors):
+        row = partial(built_in.probe_row, state, frame, probe)
+        state.simulated[probe] = field(state, sizes, row, lambda _: undrifted)
+
+
 def epoch(sizes: Sizes, state: Pointer) -> Int:
-    """Run `currents` and `update` as one, on the paper's amplifier in place of hardware."""
+    """Run one whole update with no hardware: on the paper's amplifier, or on probes that hear no drift."""
     record = _open(sizes, state)
     count = _excite(record, sizes)
-    frame = count & sizes.frames - 1
+    if sizes.built_in:
+        count = _excite_slot(record, sizes)
     record.pending[()] = 0
     if not sizes.learns:
         return Int.of(Status.OK)
-    boresight = probe_direction(record, frame, 0)
-    for block in blocks(sizes.elements):
-        amplified = amplify((record.currents[block] * record.drive[()]).fit(SHARE)).fit(SHARE)
-        record.gradient[block] = amplified * record.inverse_drive[()] * record.steer[block].conj()
-    for sensor in loop(sizes.sensors):
-        steering = relative_steering(record, sizes, probe_direction(record, frame, sensor), boresight)
-        record.simulated[sensor] = field(record, sizes, steering, lambda at: record.gradient[at])
+    (_simulate_probes if sizes.built_in else _simulate_sky)(record, sizes, count & sizes.frames - 1)
     return learning.learn(record, sizes, count, record.simulated)
 
 
 CALLS: dict[str, Callable[..., Int]] = {
-    call.__name__: call for call in (point, shape, protect, currents, codes, frames, update, epoch)
+    call.__name__: call
+    for call in (point, shape, protect, currents, slot, codes, frames, update, failures, epoch)
 }

@@ -64,7 +64,14 @@ class Controller:
     @cached_property
     def addresses(self) -> dict[str, int]:
         """The calls that a flight makes, as C functions."""
-        names = ("point", "shape", "currents", "update", *["codes", "protect"] * self.has_codes)
+        names: tuple[str, ...] = (
+            "point",
+            "shape",
+            "currents",
+            "update",
+            *["codes", "protect"] * self.has_codes,
+        )
+        names += ("slot",) * self.sizes.built_in
         return {name: self.kernels[name].callback().address for name in names}
 
     def _planar(self, name: str, values: ArrayLike, count: int, coding: conversion.Coding) -> NDArray[Any]:
@@ -98,13 +105,30 @@ class Controller:
             )
 
     def currents(self) -> tuple[Phasors, Reals]:
-        """The currents (P,), and the unit vectors (Q, 3) along which to measure what they radiate."""
-        currents, probes = np.empty(self.sizes.elements, complex), np.empty((self.sizes.sensors, 3))
+        """The currents (P,), and the unit vectors (Q, 3) along which to measure what they radiate.
+
+        Built-in probes do not move, so for them there are no vectors.
+        """
+        sensors = 0 if self.sizes.built_in else self.sizes.sensors
+        currents, probes = np.empty(self.sizes.elements, complex), np.empty((sensors, 3))
         raw_currents, raw_probes = np.empty(2 * currents.size, self.dtype), np.empty(probes.size, self.dtype)
         self._call("currents")(self.state, raw_currents, raw_probes)
         conversion.unpack(raw_currents, self._current, currents)
         conversion.unpack_directions(raw_probes, self._direction, probes)
         return currents, probes
+
+    def slot(self) -> Phasors:
+        """The currents (P,) of the next test slot, which the built-in probes measure for `update`."""
+        currents, raw = np.empty(self.sizes.elements, complex), np.empty(2 * self.sizes.elements, self.dtype)
+        if self._call("slot")(self.state, raw):
+            raise InputError("there is no test slot: it needs feedback.kind probes or line")
+        conversion.unpack(raw, self._current, currents)
+        return currents
+
+    def failures(self) -> dict[int, int]:
+        """The channels that built-in feedback has found to have failed, and after how many test slots."""
+        since = self._read("failed_since") if self.sizes.built_in and self.sizes.learns else []
+        return {channel: int(slots) for channel, slots in enumerate(since) if slots}
 
     def codes(self) -> NDArray[np.uint16]:
         """The weight chip's codes for the last currents, (2, P): phase and attenuation, or I and Q."""
@@ -159,7 +183,7 @@ class Controller:
         learnt, start = learnt_network(self._read, self.sizes), self._start
         if start is None:
             return learnt
-        if not self._read("updates"):
+        if self.sizes.built_in or not self._read("updates"):
             learnt = replace(learnt, uncertainty=start.uncertainty, covariance=start.covariance)
         return replace(learnt, baseline=start.baseline, origin=start.origin)
 

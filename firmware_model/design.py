@@ -84,6 +84,7 @@ class Design:
     sensors: int = 10
     snr_db: float = 50.0  # a first guess: the controller measures its own noise
     delay_updates: int = 0
+    built_in: bool = False  # the sensors are fixed probes or a calibration line, not far-field ones
     converter_step: float = 0.0  # the feedback converter's last bit; 0 for an ideal one
     crest_db: float = 0.0  # how far above its mean power the carrier drives the amplifiers; 0 for a tone
     optimised: bool = False  # the network was trained with no drive above the taper's strongest
@@ -107,7 +108,9 @@ class Baseline:
     """What the built-in probes read from each channel when the array was calibrated."""
 
     positions_wavelengths: Reals | None  # (R, 3); None for a calibration line, or probes that are ports
-    responses: Phasors  # (R, P): for a current of 1, on the scale of the probes' measurements
+    responses: (
+        Phasors  # (R, P): each probe's reading for one channel's current; its own scale does not matter
+    )
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "responses")

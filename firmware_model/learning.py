@@ -1,13 +1,17 @@
 """One update as it flies: whether to believe the measurements, what to learn, and the mode that follows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from edgebf.firmware_model.state import Mode, Status
 from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.functions import constant, divide, from_int
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Record, View
-from edgebf.kernels.tracking import paper_rule, rule, settings, sky
-from edgebf.kernels.tracking.innovation import Gathered, gather, is_present, repeats
-from edgebf.kernels.tracking.sizes import COUNT, GROUPS, POWER, SHARE, Sizes
+from edgebf.kernels.real import Real
+from edgebf.kernels.tracking import built_in, paper_rule, rule, settings, sky
+from edgebf.kernels.tracking.innovation import Gathered, Rows, gather, is_present, repeats
+from edgebf.kernels.tracking.sizes import COUNT, GROUPS, MEASUREMENT, POWER, SHARE, Sizes
 
 _TRIAL = 8  # repeats, before which feedback that has not been proved is no fault yet
 
@@ -32,50 +36,94 @@ def _weigh(state: Record, sound: Flag) -> None:
     state.believed[()] = believed.to_int()
 
 
-def _step(state: Record, sizes: Sizes, gathered: Gathered, repeated: Flag) -> None:
-    sky.constrain(state, sizes, repeated)
-    if not sizes.kalman:
-        paper_rule.learn(state, sizes)
-        return
-    rule.correct(state, sizes, gathered.information)
-    rule.adapt(state, sizes, gathered.information)
-    rule.judge(state, sizes, (state.converter_noise[()] * state.loss[()]).fit(POWER))
+class _Update:
+    """Counts what one update's measurements come to, as its branches run."""
+
+    def __init__(self, state: Record, sizes: Sizes, count: Int, measurements: View) -> None:
+        self.state, self.sizes, self.count, self.measurements = state, sizes, count, measurements
+        self.frame, self.repeated = count & sizes.frames - 1, repeats(count)
+        self.used, self.wild, self.learnt = (Variable(Int.of(0)) for _ in range(3))
+        self.matched = Variable(Int.of(1))
+
+    @property
+    def sound(self) -> Flag:
+        return (self.used.get() > self.wild.get()) & (self.matched.get() > 0)
+
+    def from_sky(self) -> None:
+        state, sizes, measurements = self.state, self.sizes, self.measurements
+        self.wild.set(Int.of(1))
+        sky.expect(state, sizes, self.frame)
+        with when(sky.find_gain(state, sizes, self.frame, measurements[0])):
+            with when(self.repeated):
+                self.matched.set(sky.repeat_matches(state, sizes, measurements).to_int())
+            gathered = self._gather(sky.rows(state, sizes, self.frame, self.repeated), int(not sizes.direct))
+            with self._when_believed():
+                sky.constrain(state, sizes, self.repeated)
+                if sizes.kalman:
+                    self._filter(gathered, (state.converter_noise[()] * state.loss[()]).fit(POWER))
+                else:
+                    paper_rule.learn(state, sizes)
+
+    def from_probes(self) -> None:
+        state, sizes, measurements = self.state, self.sizes, self.measurements
+        built_in.expect(state, sizes)
+        self.matched.set(built_in.repeat_matches(state, sizes, measurements, self.repeated).to_int())
+        gathered = self._gather(built_in.rows(state, sizes, self.frame, measurements))
+        with self._when_believed():
+            built_in.constrain(state, sizes)
+            # The readings span many of the converter's steps, so its rounding averages away.
+            self._filter(gathered, constant(0, POWER))
+            built_in.compensate(state, sizes, self.count)
+
+    def _gather(self, rows: Rows, besides: int = 0) -> Gathered:
+        gathered = gather(self.state, self.sizes, rows, self.measurements)
+        self.used.set(gathered.used + besides)
+        self.wild.set(gathered.wild)
+        self.state.idle[()] = 0
+        return gathered
+
+    @contextmanager
+    def _when_believed(self) -> Iterator[None]:
+        with when(self.sound & self.state.believed[()].equals(1)):
+            yield
+            self.learnt.set(Int.of(1))
+
+    def _filter(self, gathered: Gathered, converter_noise: Real) -> None:
+        rule.correct(self.state, self.sizes, gathered.information)
+        rule.adapt(self.state, self.sizes, gathered.information)
+        rule.judge(self.state, self.sizes, converter_noise)
 
 
 def learn(state: Record, sizes: Sizes, count: Int, measurements: View) -> Int:
-    """Learn from the measurements of excitation number `count`, and return the status."""
-    frame, repeated = count & sizes.frames - 1, repeats(count)
-    used, wild, present, learnt = (Variable(Int.of(0)) for _ in range(4))
+    """Learn from the measurements of excitation or test slot number `count`, and return the status."""
+    update, present = _Update(state, sizes, count, measurements), Variable(Int.of(0))
     for sensor in loop(sizes.sensors):
         present.set(present.get() + is_present(measurements[sensor]).to_int())
     state.missing[()] += sizes.sensors - present.get()
-    with when(is_present(measurements[0]) & (state.sent_frames[()] > sizes.delay)):
-        wild.set(Int.of(1))
-        sky.expect(state, sizes, frame)
-        matched = Variable(Int.of(1))
-        with when(sky.find_gain(state, sizes, frame, measurements[0])):
-            with when(repeated):
-                matched.set(sky.repeat_matches(state, sizes, measurements).to_int())
-            gathered = gather(state, sizes, sky.rows(state, sizes, frame, repeated), measurements)
-            used.set(gathered.used + int(not sizes.direct))
-            wild.set(gathered.wild)
-            state.idle[()] = 0
-            with when((used.get() > wild.get()) & state.believed[()].equals(1) & (matched.get() > 0)):
-                _step(state, sizes, gathered, repeated)
-                learnt.set(Int.of(1))
-        with when(repeated):
-            _weigh(state, (used.get() > wild.get()) & (matched.get() > 0))
+    usable = (
+        (present.get() > 0) & (state.has_baseline[()] > 0) if sizes.built_in else is_present(measurements[0])
+    )
+    with when(usable & (state.sent_frames[()] > sizes.delay)):
+        (update.from_probes if sizes.built_in else update.from_sky)()
+        with when(update.repeated):
+            _weigh(state, update.sound)
         with when(state.believed[()].equals(0)):
             state.mode[()] = Int.of(Mode.ACQUIRE).where(state.trials[()] < _TRIAL, Mode.FAULT)
-    state.wild[()] += wild.get()
-    with when(learnt.get() > 0):
+    if sizes.built_in:
+        with when(~usable):
+            for probe in loop(sizes.sensors):
+                state.last_readings[probe] = complex(
+                    MEASUREMENT.limit
+                )  # so that no repeat is compared with it
+    state.wild[()] += update.wild.get()
+    with when(update.learnt.get() > 0):
         state.updates[()] += 1
-        state.used[()] += used.get()
+        state.used[()] += update.used.get()
         enough = settings.COVERAGE * sizes.elements
-        state.covered[()] = (state.covered[()] + used.get()).min(enough)
+        state.covered[()] = (state.covered[()] + update.used.get()).min(enough)
         settled = Int.of(Mode.TRACK)
-        if sizes.kalman:
+        if sizes.learns_sky:
             settled = settled.where(state.confidence[()] > 0, Mode.OPEN_LOOP)
         state.mode[()] = Int.of(Mode.ACQUIRE).where(state.covered[()] < enough, settled)
-    proving = (state.trials[()] < _TRIAL) & (used.get() > wild.get())
-    return Int.of(Status.OK).where((learnt.get() > 0) | proving, Status.REJECTED)
+    proving = (state.trials[()] < _TRIAL) & update.sound
+    return Int.of(Status.OK).where((update.learnt.get() > 0) | proving, Status.REJECTED)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
-from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.design import Baseline, Network
 from edgebf.firmware_model.network import gaussians
 from edgebf.firmware_model.spiral import sunflower
 from edgebf.kernels.formats import Format
@@ -33,8 +33,34 @@ def as_real_neurons(network: Network) -> tuple[Phasors, Reals, Reals]:
     )
 
 
+def _baseline(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]:
+    """Without one, the controller gives test slots, so that one can be recorded, and learns nothing."""
+    if network.baseline is None:
+        return {
+            "baseline": np.zeros((sizes.sensors, sizes.elements), complex),
+            "has_baseline": 0.0,
+            "confidence": 0.0,
+        }
+    responses = np.asarray(network.baseline.responses, complex)
+    if responses.shape != (sizes.sensors, sizes.elements):
+        raise InputError(
+            f"the network's baseline has shape {responses.shape}, "
+            f"and this feedback has {sizes.sensors} probes on {sizes.elements} elements"
+        )
+    strongest = np.abs(responses).max(axis=1, keepdims=True)
+    if not strongest.all():
+        raise InputError(f"the network's baseline has no signal at probe {int(np.argmin(strongest))}")
+    return {"baseline": responses / strongest, "has_baseline": 1.0, "confidence": 0.0}
+
+
 def _prior(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]:
     """How sure the Kalman rule is of a network at the start."""
+    if sizes.built_in:
+        return {
+            "covariance": settings.DRIFT_PRIOR,
+            "local_share": settings.LOCAL_SHARE,
+            **_baseline(network, sizes),
+        }
     variances = np.array(
         [settings.NEURON_PRIOR] * sizes.neurons + [settings.BIAS_PRIOR, settings.LOCAL_PRIOR]
     )
@@ -92,7 +118,7 @@ def learnt_network(read: Callable[[str], Any], sizes: Sizes) -> Network:
         weights, variances = read("weights").T, read("variances")
         centres = read("centres") if sizes.direct else read("centres").T
     uncertainty = covariance = None
-    if sizes.kalman:
+    if sizes.learns_sky:
         confidence = read("confidence")
         bias, weights = confidence * (bias + read("local")), confidence * weights
         if confidence >= 1:
@@ -105,4 +131,8 @@ def learnt_network(read: Callable[[str], Any], sizes: Sizes) -> Network:
             uncertainty = max(float(np.mean(np.sum(sky @ covariance * sky, axis=1))), 0.0)
     if sizes.real_neurons:
         weights, centres, variances = weights / (1 + 1j), centres * (1 + 1j), variances * (1 + 1j)
-    return Network(weights, bias, centres.astype(complex), variances.astype(complex), uncertainty, covariance)
+    baseline = (
+        Baseline(None, read("baseline")) if sizes.built_in and sizes.learns and read("has_baseline") else None
+    )
+    centres, variances = centres.astype(complex), variances.astype(complex)
+    return Network(weights, bias, centres, variances, uncertainty, covariance, baseline)

@@ -1,5 +1,7 @@
 """From a design and settings to the controller's sizes and its starting state."""
 
+import math
+
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
@@ -12,7 +14,7 @@ from edgebf.firmware_model.weight_chips import chip_sizes, chip_values
 from edgebf.kernels.formats import FORMATS, Signal
 from edgebf.kernels.layout import Buffer, allocate
 from edgebf.kernels.tracking import settings as tuning
-from edgebf.kernels.tracking.sizes import PATTERN_NODES, Sizes
+from edgebf.kernels.tracking.sizes import MEASUREMENT, PATTERN_NODES, Sizes
 
 
 def pattern_table(design: Design) -> Phasors | None:
@@ -32,15 +34,16 @@ def pattern_table(design: Design) -> Phasors | None:
 def sizes_for(design: Design, settings: Settings, network: Network | None, watch: bool = False) -> Sizes:
     """What the kernels must be compiled for."""
     direct = settings.algorithm in DIRECT
-    # The first sensor only gives the common gain, so one alone can teach nothing.
-    learns = design.sensors > 1 and settings.algorithm != "open-loop"
+    built_in = design.built_in and design.sensors > 0
+    # The first far-field sensor only gives the common gain, so one alone can teach nothing.
+    learns = (built_in or design.sensors > 1) and settings.algorithm != "open-loop"
     kalman = learns and not settings.fixed_steps
     default = tuning.PAPER_NEURONS if settings.fixed_steps else tuning.NEURONS
     neurons = (settings.neurons or default) if settings.algorithm.startswith("cmm-rbf") else 0
     if network is not None and settings.algorithm != "open-loop":
         real = not direct and (kalman or not learns)
         neurons = len(as_real_neurons(network)[2] if real else network.variances)
-    elif not (learns or direct):
+    elif built_in or not (learns or direct):
         neurons = 0  # they would stay at zero
     patterns = design.element_field(np.array([[0.0, 0.0, 1.0]])).shape[1] if design.element_field else 0
     return Sizes(
@@ -56,6 +59,7 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         position=Signal.covering("position", max(np.abs(design.positions_wavelengths).max(), 15), long=True),
         delay=design.delay_updates,
         watch=watch,
+        built_in=built_in,
         **chip_sizes(design, settings.weights, drive_limit(design, settings)),
     )
 
@@ -110,7 +114,11 @@ def _steps(settings: Settings, sizes: Sizes) -> dict[str, object]:
 
 
 def _check(design: Design, settings: Settings, sizes: Sizes, network: Network) -> None:
-    if design.optimised and sizes.learns:
+    if sizes.built_in and sizes.learns and not sizes.kalman:
+        raise InputError(
+            "feedback.kind: built-in feedback needs cmm-rbf or nlms, the adaptive rule and no fixed step"
+        )
+    if design.optimised and sizes.learns and not sizes.built_in:
         raise InputError(
             "beam.optimise: sky feedback would pull the beam back to the taper; "
             "set feedback.kind to probes or line, or feedback.sensors to 0"
@@ -124,11 +132,12 @@ def _check(design: Design, settings: Settings, sizes: Sizes, network: Network) -
 
 def _feedback_values(design: Design, sizes: Sizes, table: Phasors | None) -> dict[str, object]:
     amplitudes = np.abs(design.nominal)
-    peak = amplitudes.sum()
+    peak = math.sqrt(sizes.elements) if sizes.built_in else amplitudes.sum()
     emphasis = np.maximum(amplitudes, 0.05) ** tuning.EMPHASIS
     # The Kalman rule weighs each row by itself; a fixed step must suit the strongest.
     strongest = 1.0 if table is None or sizes.kalman else max(np.mean(np.abs(table) ** 2, axis=1).max(), 0.25)
-    whole_error = np.sum(amplitudes**2) / peak**2  # one measurement's, squared, at a pattern error of 0 dB
+    # One measurement's squared error at a pattern error of 0 dB, or from one failed channel.
+    whole_error = (1.0 if sizes.built_in else np.sum(amplitudes**2)) / peak**2
     drive = 10 ** (-min(max(design.backoff_db, 0), 40) / 20)
     return {
         "drive": drive,
@@ -146,6 +155,8 @@ def _feedback_values(design: Design, sizes: Sizes, table: Phasors | None) -> dic
         "typical": tuning.MOST_TYPICAL,
         "reach": 1.0,
         "inverse_gain": 1 + 0j,
+        "compensation": 1 + 0j,
+        "last_readings": complex(MEASUREMENT.limit),
         "loss": 1.0,
         "least_loss": tuning.WEAKEST_GAIN**-2,
     }

@@ -29,6 +29,7 @@ class Status(IntEnum):
     BAD_VALUE = 2  # an argument is out of range; the previous one stays in force
     OUT_OF_ORDER = 3  # `update`, `codes` or `frames` did not follow `currents`
     NO_CHIP = 4  # there is no weight chip, so there are no codes
+    NO_PROBES = 5  # there is no built-in feedback, so there is no test slot
 
 
 COUNTERS = {
@@ -52,13 +53,14 @@ def watched(sizes: Sizes) -> tuple[Signal, ...]:
 def state_layout(sizes: Sizes, number_format: Format) -> Layout:
     """Where everything lies. It is the same for every processor."""
     layout = Layout(number_format)
-    for name in ("mode", *COUNTERS, "pending", "sent_frames"):
+    for name in ("mode", *COUNTERS, "pending", "excited"):
         layout.add(name, None)
     _add_design(layout, sizes)
     _add_network(layout, sizes)
     _add_excitation(layout, sizes)
     if sizes.learns:
         _add_feedback(layout, sizes)
+        (_add_built_in if sizes.built_in else _add_sky)(layout, sizes)
         (_add_kalman_rule if sizes.kalman else _add_paper_rule)(layout, sizes)
     if sizes.watch:
         layout.add("peaks", None, len(watched(sizes)))
@@ -74,18 +76,19 @@ def _add_design(layout: Layout, sizes: Sizes) -> None:
     if sizes.pattern != "isotropic":
         patterns = elements if sizes.pattern == "individual" else 1
         add("pattern", signals.STEERING, PATTERN_NODES**2, patterns, complex=True)
-    if sizes.sensors:
+    if sizes.sensors and not sizes.built_in:
         add("lobe", signals.DIRECTION, 2, 2)
-    if sizes.learns:
+    if sizes.learns and not sizes.built_in:
         add("drive", signals.SHARE)
         add("inverse_drive", signals.GAIN)
+    if sizes.learns:
         add("field_scale", signals.SHARE)  # from a sum over the array to a measurement
         add("row_power", signals.GAIN)  # from a weight's variance to a measurement's
         add("step_scale", signals.SPREAD)  # from a measurement's error to a weight's
         add("most_step", signals.SHARE)
         add("wildest", signals.POWER)  # the largest squared error that hardware can explain
         add("converter_noise", signals.MEAN_POWER)
-    if sizes.emphasised:
+    if sizes.learns_sky:
         add("emphasis", signals.CURRENT, elements)
     if sizes.moves_centres:
         add("centre_step", signals.SPREAD)
@@ -106,6 +109,11 @@ def _add_network(layout: Layout, sizes: Sizes) -> None:
             complex=paired,
         )
         add("variances", sizes.variance, neurons, complex=paired)
+    if sizes.built_in and sizes.learns:
+        add(
+            "baseline", signals.BASELINE, sizes.sensors, elements, complex=True
+        )  # each probe's strongest is 1
+        add("has_baseline", signals.SHARE)
     if sizes.kalman:
         add("covariance", signals.VARIANCE, sizes.states, sizes.states)  # neurons, bias, local correction
         add("local_share", signals.SHARE)
@@ -124,14 +132,17 @@ def _add_excitation(layout: Layout, sizes: Sizes) -> None:
         if sizes.direct:
             add("distance", sizes.variance, sizes.neurons, complex=True)
     add_chip_fields(layout, sizes)
-    if sizes.sensors:
+    if sizes.built_in:
+        add("slots", None)
+        add("test_index", None)
+    elif sizes.sensors:
         add("probes", signals.DIRECTION, sizes.frames, 3, sizes.sensors)
 
 
 def _add_feedback(layout: Layout, sizes: Sizes) -> None:
     """What is known of the feedback, and the excitations whose measurements are still to come."""
     add, elements = layout.add, sizes.elements
-    for name in ("idle", "covered", "trials", "believed"):
+    for name in ("sent_frames", "idle", "covered", "trials", "believed"):
         add(name, None)
     add("doubt", signals.SHARE)  # the share of recent repeats that failed
     add("noise", signals.MEAN_POWER)
@@ -139,33 +150,48 @@ def _add_feedback(layout: Layout, sizes: Sizes) -> None:
     add("typical", signals.MEAN_POWER, GROUPS)
     add("memory", signals.COUNT, GROUPS)
     add("outlier_weight", signals.SHARE)
-    add("inverse_gain", signals.GAIN, 1, complex=True)
+    add("inverse_gain", signals.GAIN, sizes.sensors if sizes.built_in else 1, complex=True)
+    add("sent", signals.CURRENT, sizes.frames, elements, complex=True)
+    add("expected", signals.CURRENT, elements, complex=True)
+    add("gradient", signals.GRADIENT, elements, complex=True)
+    add("simulated", signals.MEASUREMENT, sizes.sensors, complex=True)
+
+
+def _add_sky(layout: Layout, sizes: Sizes) -> None:
+    add = layout.add
     add("loss", signals.GAIN)  # the usual 1 / |gain|^2
     add("least_loss", signals.GAIN)
     add("peak_power", signals.POWER)
     add("level_step", signals.SHARE)
     if sizes.direct:
         add("aimed", signals.ERROR, sizes.frames, complex=True)
-    add("sent", signals.CURRENT, sizes.frames, elements, complex=True)
-    add("correction", signals.CURRENT, elements, complex=True)
-    add("expected", signals.CURRENT, elements, complex=True)
-    add("gradient", signals.GRADIENT, elements, complex=True)
-    add("simulated", signals.MEASUREMENT, sizes.sensors, complex=True)
+    add("correction", signals.CURRENT, sizes.elements, complex=True)
+
+
+def _add_built_in(layout: Layout, sizes: Sizes) -> None:
+    add = layout.add
+    add("last_readings", signals.MEASUREMENT, sizes.sensors, complex=True)
+    add("heard_match", signals.ERROR, sizes.sensors, complex=True)  # the mean of prediction x conj(reading)
+    add("heard_power", signals.POWER, sizes.sensors)
+    add("gain_trend", signals.SHARE, sizes.sensors, complex=True)
+    add("compensation", signals.CURRENT, sizes.elements, complex=True)
+    add("failed_since", None, sizes.elements)
 
 
 def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
     add = layout.add
     add("local", signals.WEIGHT, sizes.elements, complex=True)
     add("trend", signals.GRADIENT, sizes.elements, complex=True)  # the last steps, summed
-    add("last_boresight", signals.DIRECTION, 2)
-    add("moved", signals.SHARE)  # the share of the local variance that the last move renewed
+    if sizes.learns_sky:
+        add("last_boresight", signals.DIRECTION, 2)
+        add("moved", signals.SHARE)  # the share of the local variance that the last move renewed
+        add("regressor", ACTIVATION, sizes.states)
     add("size", signals.POWER)  # of the correction: its mean square
     add("variance", signals.VARIANCE)
     # Each group's means: of the squared error less the noise, of the noise, and of a row's squared entries.
     add("excess", signals.MEAN_POWER, GROUPS)
     add("group_noise", signals.MEAN_POWER, GROUPS)
     add("reach", signals.SHARE, GROUPS)
-    add("regressor", ACTIVATION, sizes.states)
     add("projection", signals.VARIANCE, sizes.states)
     add("deviation", signals.DEVIATION, sizes.states)
     add("spread", signals.SPREAD, sizes.states)

@@ -14,6 +14,8 @@ class Stream(IntEnum):
     THERMAL = 3
     NOISE = 4
     OUTLIERS = 5
+    LINE = 6
+    BASELINE = 7
     CHIP_STATES = 20
 
 

@@ -188,11 +188,12 @@ class Plant:
         from edgebf.plant.touchstone import read_scattering
 
         scattering = read_scattering(faults.coupling_file, elements, self.scenario.frequency_hz)
-        if len(scattering) != elements:
+        feedback = self.scenario.feedback
+        if len(scattering) != elements and (feedback.kind != "probes" or feedback.positions_wavelengths):
             raise InputError(
                 f"{faults.coupling_file}: has {len(scattering)} ports, but the array has {elements} elements"
             )
-        return balance_ports(self.array, scattering)
+        return balance_ports(self.array, scattering[:elements, :elements])
 
     def _build_coupling(self) -> Coupling:
         if self.ports is not None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.plant.draws import Stage, Stream, generator
-from edgebf.scenario.feedback import FULL_SCALE, FeedbackSpec
+from edgebf.scenario.feedback import FULL_SCALE, SLOT_READING, FeedbackSpec
 from edgebf.scenario.values import Moment
 
 _NOT_FINITE = np.array([np.nan, np.inf, -np.inf])
@@ -17,7 +17,7 @@ _NOT_FINITE = np.array([np.nan, np.inf, -np.inf])
 class Disturbance(NamedTuple):
     """What the receiver does to K updates of Q measurements."""
 
-    gain: Phasors  # (K,)
+    gain: Phasors  # (K, Q)
     noise: Phasors  # (K, Q)
     lost: NDArray[np.bool_]  # (K, Q): whether `garbage` comes in place of the measurement
     garbage: Phasors  # (K, Q)
@@ -29,17 +29,20 @@ class Receiver:
 
     def __init__(self, spec: FeedbackSpec, seed: int, stage: Stage, when: Callable[[Moment], float]) -> None:
         self._spec, self._when = spec, when
+        self._level = SLOT_READING if spec.built_in and stage != Stage.CHAMBER else 1.0
         self._noise = generator(seed, Stream.NOISE, stage)
         self._outliers = generator(seed, Stream.OUTLIERS, stage)
 
     def noise(self, updates: int, sensors: int) -> Phasors:
         """The next thermal noise (K, Q)."""
-        deviation = 10 ** (-self._spec.snr_db / 20) / np.sqrt(2)
+        deviation = self._level * 10 ** (-self._spec.snr_db / 20) / np.sqrt(2)
         return self._noise.normal(0, deviation, (updates, 2 * sensors)).view(complex)
 
     def disturbance(self, seconds: Reals, sensors: int) -> Disturbance:
         """Everything that befalls the next updates. Before the pass nothing drifts or drops out."""
-        spec, shape, elapsed = self._spec, (len(seconds), sensors), np.maximum(seconds, 0)
+        spec, shape, elapsed = self._spec, (len(seconds), sensors), np.maximum(seconds, 0)[:, None]
+        # Each built-in probe drifts in its own way: the first at the stated rates, the last at the opposite.
+        elapsed = elapsed * (np.linspace(1, -1, sensors) if spec.built_in else np.ones(sensors))
         gain_db = np.clip(spec.gain_db + spec.gain_drift_db_s * elapsed, -200, 200)
         gain = 10 ** (gain_db / 20) * np.exp(
             1j * np.radians(spec.phase_deg + spec.phase_drift_deg_s * elapsed)

@@ -1,11 +1,17 @@
 """The scenario's section on the feedback receiver."""
 
-from pydantic import Field
+from typing import Annotated, Literal, Self
 
-from edgebf.scenario.base import Section
+from pydantic import Field, model_validator
+
+from edgebf.scenario.base import Section, refuse_unused
 from edgebf.scenario.values import MAX_SENSORS, Moment
 
 FULL_SCALE = 2.0  # of I and of Q: 6 dB above the ideal beam's peak
+SLOT_READING = 0.5  # a built-in probe's r.m.s. reading, which leaves room for a random excitation's peaks
+
+
+_Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
 class DropoutSpec(Section):
@@ -18,8 +24,19 @@ class DropoutSpec(Section):
 class FeedbackSpec(Section):
     """The receiver that measures what is radiated."""
 
-    sensors: int = Field(10, ge=0, le=MAX_SENSORS, description="Measurements an update; 0 is no feedback.")
-    snr_db: float = Field(50.0, ge=-20, le=300, description="The ideal beam's peak over the noise.")
+    kind: Literal["sky", "probes", "line"] = Field(
+        "sky", description="Far-field sensors of a test range, fixed probes, or one calibration line."
+    )
+    sensors: int = Field(
+        10, ge=0, le=MAX_SENSORS, description="Sky measurements an update; 0 is no feedback."
+    )
+    positions_wavelengths: tuple[tuple[_Coordinate, _Coordinate, _Coordinate], ...] | None = Field(
+        None, min_length=1, max_length=MAX_SENSORS, description="The probes' x, y and z in the array's frame."
+    )
+    slot_s: float = Field(1e-4, gt=0, le=1, description="How long each update's test slot lasts.")
+    snr_db: float = Field(
+        50.0, ge=-20, le=300, description="The ideal beam's peak, or a test slot's reading, over the noise."
+    )
     warmup_epochs: int = Field(300, ge=0, le=1_000_000, description="Updates at the rise direction first.")
     dropouts: tuple[DropoutSpec, ...] = ()
     outlier_fraction: float = Field(0.0, ge=0, le=1, description="Share of measurements that are garbage.")
@@ -29,6 +46,23 @@ class FeedbackSpec(Section):
     phase_drift_deg_s: float = Field(0.0, ge=-3600, le=3600)
     delay_updates: int = Field(0, ge=0, le=64, description="Updates by which measurements come late.")
     converter_bits: int | None = Field(None, ge=2, le=32, description="Bits of each of I and Q.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.kind != "probes":
+            refuse_unused(self, ("positions_wavelengths",), 'needs kind "probes"')
+        if self.kind == "sky":
+            refuse_unused(self, ("slot_s",), 'needs kind "probes" or "line"')
+        elif (self.kind == "line" or self.positions_wavelengths) and self.sensors:
+            count = len(self.positions_wavelengths or [0])
+            if self.sensors != count:
+                refuse_unused(self, ("sensors",), f"is not the number of probes, {count}; leave it out")
+        return self
+
+    @property
+    def built_in(self) -> bool:
+        """Whether fixed probes or a calibration line are listening."""
+        return self.kind != "sky" and self.sensors > 0
 
     @property
     def converter_step(self) -> float:

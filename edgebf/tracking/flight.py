@@ -12,6 +12,7 @@ from edgebf.firmware_model.conversion import codings
 from edgebf.firmware_model.design import Design
 from edgebf.plant import Plant
 from edgebf.plant.draws import Stage
+from edgebf.plant.probes import Probes, build_probes
 from edgebf.plant.receiver import Receiver
 from edgebf.tracking import loop
 
@@ -31,7 +32,7 @@ class Flyable(Protocol):
 
     @property
     def addresses(self) -> dict[str, int]:
-        """Where `point`, `shape`, `currents`, `update` and, with a weight chip, `codes` and `protect` are."""
+        """Where `point`, `shape`, `currents`, `update` are, and any `codes`, `protect` and `slot`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ class Flown:
     radiated: Phasors  # (K, P), in the amplifier's units
     codes: NDArray[np.uint16] | None  # (K, 2P), planar, if the controller drives a weight chip
     measurements: Phasors  # (K, Q): what `update` was given, so that the calls can be replayed
+    slots: Phasors  # (K, P): the test slot's currents; (K, 0) without built-in feedback
 
 
 class Flight:
@@ -56,6 +58,11 @@ class Flight:
         self._warm_up, self._pass = plant.receiver(Stage.WARM_UP), plant.receiver(Stage.PASS)
         self._updates = 0
         self._port = _port(controller, elements, sensors)
+        self._probes = build_probes(plant) if self._port.slot else Probes()
+        if self._port.slot and len(self._probes.paths) != sensors:
+            raise InputError(
+                f"the controller has {sensors} built-in probes and the plant {len(self._probes.paths)}"
+            )
         self._work = loop.Work(
             currents=np.empty((1, elements), complex),
             radiated=np.empty((1, elements), complex),
@@ -113,7 +120,8 @@ class Flight:
         currents, radiated = np.empty((count, elements), complex), np.empty((count, elements), complex)
         codes = np.empty((count, 2 * elements * has_codes), np.uint16)
         measurements = np.empty((count, sensors), complex)
-        hardware = (plant.transmitter, plant.coupling, plant.sensors)
+        hardware = (plant.transmitter, plant.coupling, plant.sensors, self._probes)
+        slots = np.empty((count, elements if self._port.slot else 0), complex)
         cost = (elements + 32) * (sensors + 8) + plant.coupling.transposed.size // 16
         at_once = max(_WORK_AT_ONCE // cost, 1)
         for start in range(0, steps, at_once):
@@ -126,10 +134,10 @@ class Flight:
                 places[part],
             )
             disturbance = receiver.disturbance(orders[0], sensors)
-            kept = (currents, radiated, codes, measurements)
+            kept = (currents, radiated, codes, measurements, slots)
             loop.run(self._port, hardware, disturbance, self._work, self._updates, orders, kept)
             self._updates += len(orders[0])
-        return Flown(currents, radiated, codes if has_codes else None, measurements)
+        return Flown(currents, radiated, codes if has_codes else None, measurements, slots)
 
 
 def _raw_nulls(controller: Flyable, nulls: ArrayLike | None, steps: int) -> NDArray[Any]:
@@ -154,6 +162,7 @@ def _port(controller: Flyable, elements: int, sensors: int) -> loop.Port:
         shape=addresses["shape"],
         protect=addresses.get("protect", 0),
         currents=addresses["currents"],
+        slot=addresses.get("slot", 0),
         codes=addresses.get("codes", 0),
         update=addresses["update"],
         state=controller.state,

@@ -17,6 +17,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.firmware_model.conversion import Coding, pack, pack_direction, unpack, unpack_directions
 from edgebf.kernels.jit import jit
 from edgebf.plant.coupling import Coupling
+from edgebf.plant.probes import Probes
 from edgebf.plant.receiver import Disturbance
 from edgebf.plant.steps import Sensors, Transmitter, probe, radiate
 from edgebf.scenario.feedback import FULL_SCALE
@@ -29,6 +30,7 @@ class Port(NamedTuple):
     shape: int
     protect: int
     currents: int
+    slot: int  # 0 without built-in feedback
     codes: int
     update: int
     state: NDArray[np.uint8]
@@ -75,7 +77,7 @@ def _rounded(value: float, lowest: float, highest: float) -> float:
 def _receive(disturbance: Disturbance, k: int, fields: Phasors, out: Phasors) -> None:
     gain, noise, lost, garbage, step = disturbance
     for q in range(len(fields)):
-        value = gain[k] * fields[q] + noise[k, q]
+        value = gain[k, q] * fields[q] + noise[k, q]
         if step > 0:
             top = FULL_SCALE / step
             value = step * complex(
@@ -87,20 +89,20 @@ def _receive(disturbance: Disturbance, k: int, fields: Phasors, out: Phasors) ->
 @jit(_nrt=False, no_cfunc_wrapper=True)
 def run(
     port: Port,
-    plant: tuple[Transmitter, Coupling, Sensors],
+    plant: tuple[Transmitter, Coupling, Sensors, Probes],
     disturbance: Disturbance,
     work: Work,
     updates_before: int,
     orders: tuple[Reals, Reals, Phasors, NDArray[Any], NDArray[np.int64]],
-    kept: tuple[Phasors, Phasors, NDArray[np.uint16], Phasors],
+    kept: tuple[Phasors, Phasors, NDArray[np.uint16], Phasors, Phasors],
 ) -> None:
     """Fly one update for each row of the orders: time, boresight, weights, raw nulls and where to keep it.
 
     Rows of weights or nulls may run out early, and the last then stands. A negative place keeps nothing.
     """
-    transmitter, coupling, sensors = plant
+    transmitter, coupling, sensors, built_in = plant
     seconds, boresights, nominal, nulls, places = orders
-    kept_currents, kept_radiated, kept_codes, kept_measurements = kept
+    kept_currents, kept_radiated, kept_codes, kept_measurements, kept_slots = kept
     state, inbox, outbox, probes = port.state, port.inbox, port.outbox, port.probes
     currents, radiated, directions, fields, for_radiate, for_probe, pipeline = work
     elements, count = currents.shape[1], fields.shape[1]
@@ -115,7 +117,7 @@ def run(
         _call(port.currents, (state, outbox, probes))
 
         place = places[k]
-        if count or place >= 0:
+        if place >= 0 or (count and not port.slot):
             unpack(outbox, port.current, currents[0])
             radiate(transmitter, coupling, currents, seconds[k:], radiated, for_radiate)
         if place >= 0:
@@ -124,9 +126,21 @@ def run(
             if kept_codes.shape[1]:
                 _call(port.codes, (state, kept_codes[place]))
 
-        if count:
+        if port.slot:
+            _call(port.slot, (state, outbox))
+            unpack(outbox, port.current, currents[0])
+            for p in range(elements if place >= 0 else 0):
+                kept_slots[place, p] = currents[0, p]
+            radiate(transmitter, built_in.coupling, currents, seconds[k:], radiated, for_radiate)
+            for q in range(count):
+                fields[0, q] = 0j
+                for p in range(elements):
+                    fields[0, q] += built_in.paths[q, p] * radiated[0, p]
+        elif count:
             unpack_directions(probes, port.direction, directions[0])
             probe(sensors, radiated, directions, fields, for_probe)
+
+        if count:
             _receive(disturbance, k, fields[0], pipeline[(updates_before + k) % len(pipeline)])
             arrived = pipeline[(updates_before + k + 1) % len(pipeline)]
             for q in range(count if place >= 0 else 0):

@@ -63,4 +63,5 @@ def starting_network(
 
 def needs_calibration(scenario: Scenario) -> bool:
     """Whether the controller cannot do what the scenario asks without a calibrated network."""
-    return scenario.beam.optimise and scenario.beamformer.algorithm != "open-loop"
+    needed = scenario.beam.optimise or scenario.feedback.built_in
+    return needed and scenario.beamformer.algorithm != "open-loop"

@@ -55,7 +55,7 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
             Array(
                 "probes",
                 "one unit vector a sensor, the boresight first; every x, then every y, then every z",
-                *(DIRECTION, 3 * sensors),
+                *(DIRECTION, 0 if controller.sizes.built_in else 3 * sensors),
                 output=True,
             ),
         ],
@@ -65,6 +65,10 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
         "update": [
             Array("measurements", f"one a probe; {_PLANAR}. {missing} is missing", MEASUREMENT, 2 * sensors)
         ],
+        "slot": [
+            Array("currents", f"one an element; {_PLANAR}", CURRENT, 2 * elements, True, stepped=stepped)
+        ],
+        "failures": [Array("since", "one an element", None, elements, True)],
         "epoch": [],
     }
     report = Array("report", "mode and counters", None, len(REPORT), True, members=tuple(REPORT.items()))
@@ -82,6 +86,7 @@ def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
         "NEURONS": (sizes.neurons, "besides the constant one"),
         "SENSORS": (sizes.sensors, "measurements an update"),
         "DELAY": (sizes.delay, "calls of currents between an excitation and its measurements"),
+        "BUILT_IN": (int(sizes.built_in), "whether the sensors are fixed probes that measure a test slot"),
         "HAS_CODES": (int(controller.has_codes), "whether there is a weight chip"),
         "FIXED_POINT": (int(controller.format.fixed), "whether the numbers are integers"),
         **{f"{name}_LSB": (lsb, "value = raw * this") for name, lsb in controller.lsb.items()},

@@ -24,6 +24,9 @@ def _wanted(state: Record, sizes: Sizes, block: Block) -> Complex:
     output, nominal = network.output(state, sizes, block), state.nominal[block]
     if sizes.direct:
         output = output.fit(CURRENT) * state.steer[block].conj() - nominal
+    if sizes.built_in and sizes.learns:
+        compensated: Complex = (nominal + output).fit(CURRENT) * state.compensation[block]
+        return compensated.fit(CURRENT)
     if sizes.kalman:
         output = output + state.local[block].fit(CURRENT)
     correction = output.fit(CURRENT)
@@ -52,7 +55,7 @@ def _note_sent(state: Record, sizes: Sizes, frame: Int) -> None:
 def excite(state: Record, sizes: Sizes, count: Int) -> Flag:
     """Store the currents, codes and probes of excitation number `count`; say if the drive limit bit."""
     boresight = [state.boresight[axis] for axis in range(3)]
-    if sizes.kalman:
+    if sizes.learns_sky:
         fade = rule.fade_between(boresight, [state.last_boresight[0], state.last_boresight[1]])
         rule.predict(state, sizes, fade, count)
         state.last_boresight[0], state.last_boresight[1] = boresight[:2]
@@ -70,8 +73,8 @@ def excite(state: Record, sizes: Sizes, count: Int) -> Flag:
         state.currents[block] = block.trim(state.currents[block] * state.steer[block])
     if sizes.chip:
         choose_codes(state, sizes, sizes.chip)
-    if sizes.sensors:
+    if sizes.sensors and not sizes.built_in:
         choose_probes(state, sizes, boresight, count)
-    if sizes.learns:
+    if sizes.learns and not sizes.built_in:
         _note_sent(state, sizes, count & sizes.frames - 1)
     return limited.get() > 0

@@ -213,6 +213,6 @@ def _weight(state: Record, group: Int, power: Real, noise: Real, predicted: Comp
 def _descend(state: Record, sizes: Sizes, step: Complex) -> None:
     for block in blocks(sizes.elements):
         towards = state.row[block].conj()
-        if sizes.emphasised:
+        if sizes.learns_sky:
             towards = towards * state.emphasis[block]
         state.gradient[block] = state.gradient[block].plus_product(towards, step)

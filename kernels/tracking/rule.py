@@ -31,6 +31,18 @@ def _loosen(state: Record, index: Int | int, variance: Real | float) -> None:
     state.covariance[index, index] = (state.covariance[index, index] + variance).min(settings.MOST_VARIANCE)
 
 
+def _age(state: Record, sizes: Sizes, renewed: Real | float) -> None:
+    """Add this share of the variance at which the local correction settles."""
+    settled = (state.local_share[()] * (state.size[()] + settings.LEAST_SIZE)).fit(VARIANCE)
+    _loosen(state, sizes.states - 1, settled * renewed)
+
+
+def predict_drift(state: Record, sizes: Sizes) -> None:
+    """The time update under built-in feedback, whose one state is each channel's drift."""
+    _age(state, sizes, settings.DRIFT_AGEING)
+    state.projection[0] = state.variance[()] = state.covariance[0, 0].max(_LEAST_VARIANCE)
+
+
 def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
     """The time update: the local correction fades, and every state becomes a little less certain."""
     local = sizes.states - 1
@@ -43,9 +55,8 @@ def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
         for other in loop(local):
             state.covariance[other, local] = state.covariance[local, other]
         state.covariance[local, local] *= 1 - fade
-    settled = (state.local_share[()] * (state.size[()] + settings.LEAST_SIZE)).fit(VARIANCE)
     state.moved[()] = fade * (2 - fade)
-    _loosen(state, local, settled * (state.moved[()] + settings.LOCAL_AGEING).fit(SHARE))
+    _age(state, sizes, (state.moved[()] + settings.LOCAL_AGEING).fit(SHARE))
     _loosen(state, local - 1, settings.BIAS_DRIFT)
     if sizes.neurons:
         # One neuron at a time, so that what is added is not lost in rounding.
@@ -87,10 +98,11 @@ def correct(state: Record, sizes: Sizes, information: Real) -> None:
             state.covariance[row, block] -= state.deviation[block] * deviation
     for block in blocks(sizes.elements):
         gradient = state.gradient[block]
-        for neuron in loop(sizes.neurons) if sizes.neurons else ():
-            state.weights[neuron, block] += gradient * state.spread[neuron]
-        state.bias[block] += gradient * state.spread[sizes.states - 2]
         state.local[block] += gradient * state.spread[sizes.states - 1]
+        if sizes.learns_sky:
+            state.bias[block] += gradient * state.spread[sizes.states - 2]
+            for neuron in loop(sizes.neurons) if sizes.neurons else ():
+                state.weights[neuron, block] += gradient * state.spread[neuron]
 
 
 def _inner(left: Complex, right: Complex) -> Real:
@@ -113,8 +125,9 @@ def adapt(state: Record, sizes: Sizes, information: Real) -> None:
         state.trend[block] = past.each(lambda part: flushed_difference(part, part * fade)) + gradient
     lengths = sqrt(step.total(), _NORM) * sqrt(trend.total(), _NORM)
     cosine = divide(along.total(), lengths.max(1e-15), SHARE).clip(-1.0, 1.0)
-    # A beam that stands still says little about what moving will bring.
-    step_size = constant(settings.SHARE_STEP, SHARE).where(state.moved[()] > 0, settings.STILL_SHARE_STEP)
+    step_size = constant(settings.SHARE_STEP, SHARE)
+    if sizes.learns_sky:  # a beam that stands still says little about what moving will bring
+        step_size = step_size.where(state.moved[()] > 0, settings.STILL_SHARE_STEP)
     share = state.local_share[()] * (1 + (cosine - settings.SHARE_BIAS) * step_size).fit(SHARE)
     state.local_share[()] = share.clip(settings.LEAST_LOCAL_SHARE, settings.MOST_LOCAL_SHARE)
 
@@ -126,14 +139,15 @@ def judge(state: Record, sizes: Sizes, converter_noise: Real) -> None:
     """
     power = Sum(sizes.elements)
     for block in blocks(sizes.elements):
-        power.add(state.correction[block].fit(GRADIENT).power())
+        power.add((state.local if sizes.built_in else state.correction)[block].fit(GRADIENT).power())
     state.size[()] = power.total() * (1 / sizes.elements)
     variance, row_power = state.variance[()], state.row_power[()]
     seen = divide(group_excess(state, Int.of(SWEEP), settings.CHANGE_DEVIATIONS), row_power, POWER)
     with when(seen > variance):
         change = (seen - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
         _loosen(state, sizes.states - 1, change * settings.CHANGE_TO_LOCAL)
-        _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS)
+        if sizes.learns_sky:
+            _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS)
     bias = divide(converter_noise * settings.CONVERTER_BIAS, row_power, POWER)
     onset = (seen.max(variance) + bias).fit(POWER) * (settings.ONSET + sizes.elements**-0.5)
     ratio = divide(state.size[()], onset, SHARE)

@@ -69,6 +69,16 @@ LEVEL_RELIEF = 30.0  # the level gives way by so many times what the drive limit
 MOST_RELIEF = 0.11  # up to this share of the field
 WEAK_ELEMENT = 0.02  # a squared nominal current, below which a weight's phase says little
 
+# Built-in feedback.
+TEST_CURRENT = 0.5  # of every element in the test slot. A recorded baseline holds for this value only
+DRIFT_PRIOR = 1e-3
+DRIFT_AGEING = 4e-4  # as LOCAL_AGEING
+PROBE_MEMORY = 16.0  # readings over which each probe's own gain is averaged
+PROBE_TREND_STEP = 1 / 32  # at which the rate of that gain is followed
+COMMON_STEP = 1 / 16  # at which the drift that all channels share is taken out
+TYPICAL_DRIFT = 0.1  # larger ones count only this much towards what all share
+FAILED_POWER = 0.25  # of its baseline, below which a channel has failed
+
 # The paper's rule.
 PAPER_STEP, DIRECT_STEP, LMS_STEP, NEURON_STEP = 0.4, 0.8, 0.58, 0.05
 FAINT_LAYER = 1e-3  # added to the activations' power, so that the step stays finite far from every centre

@@ -22,6 +22,7 @@ SPREAD = Signal("step per neuron", 64.0, long=True)
 VARIANCE = Signal("weight variance", 1 / 16, long=True)
 DEVIATION = Signal("weight deviation", 1 / 2, long=True)
 MEAN_POWER = Signal("mean error power", 1 / 4, long=True)  # fine enough for a long average of noise
+BASELINE = Signal("baseline", 2.0, long=True)
 COUNT = Signal("count", 2048.0, long=True)
 
 PATTERN_NODES = 33  # along each side of the element pattern's table
@@ -45,6 +46,7 @@ class Sizes:
     position: Signal
     delay: int
     watch: bool  # count saturations and peaks
+    built_in: bool = False  # the sensors are fixed probes that hear a test slot, not the beam
     chip: WeightHardware | None = None
     sidelobe_modes: int = 0  # that the chip's rounding is kept out of
     nulls: int = 0  # that it is kept out of too
@@ -57,18 +59,21 @@ class Sizes:
 
     @property
     def states(self) -> int:
-        """How many numbers the Kalman rule estimates for an element: weights, bias and local correction."""
-        return self.neurons + 2
+        """How many numbers the Kalman rule estimates for an element: weights, bias and local correction.
+
+        Built-in feedback sees only each channel's drift, which takes the local correction's place.
+        """
+        return 1 if self.built_in else self.neurons + 2
 
     @property
-    def emphasised(self) -> bool:
-        """Whether stronger elements take larger steps."""
-        return self.kalman
+    def learns_sky(self) -> bool:
+        """Whether the Kalman rule changes the network itself."""
+        return self.kalman and not self.built_in
 
     @property
     def replays(self) -> bool:
         """Whether a late measurement is compared with today's network, run again at its own boresight."""
-        return self.kalman and self.delay > 0
+        return self.learns_sky and self.delay > 0
 
     @property
     def frames(self) -> int:
@@ -78,7 +83,7 @@ class Sizes:
     @property
     def group_size(self) -> int:
         """How many probes look beside the beam, and as many again along the horizon."""
-        return min(round((self.sensors - 1) * GROUP_SHARE), LARGEST_GROUP) if self.kalman else 0
+        return min(round((self.sensors - 1) * GROUP_SHARE), LARGEST_GROUP) if self.learns_sky else 0
 
     @property
     def field(self) -> Signal:

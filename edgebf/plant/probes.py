@@ -1,0 +1,113 @@
+"""Built-in probes: what each hears of each channel, and the baseline that a factory records."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from edgebf.antenna.design import build_design, count_sensors
+from edgebf.base.arrays import Phasors
+from edgebf.base.errors import InputError
+from edgebf.firmware_model.baseline import slot_excitations
+from edgebf.firmware_model.design import Baseline, drive_limit
+from edgebf.firmware_model.weight_chips import nearest_currents
+from edgebf.kernels.tracking.built_in import cycle_bits
+from edgebf.plant import steps
+from edgebf.plant.coupling import Coupling
+from edgebf.plant.draws import Stream, generator
+from edgebf.plant.plant import Plant
+from edgebf.scenario.feedback import SLOT_READING
+
+NEAREST_WAVELENGTHS = 0.05  # to an element
+BASELINE_CYCLES = 64  # of test excitations that a factory averages
+_LINE_GAIN_DB = 1.0  # the spread of a calibration line's taps
+_COLD_S = -1.0
+_CURRENTS_AT_ONCE = 1 << 18
+
+
+class Probes(NamedTuple):
+    """What compiled code reads: a reading is `paths @ currents`, taken after `coupling`."""
+
+    paths: Phasors = np.zeros((0, 0), complex)  # (R, P)
+    coupling: Coupling = Coupling()  # none for a line or for ports, which hear the amplifiers themselves
+
+
+def build_probes(plant: Plant) -> Probes:
+    """A plant's probes, each amplified to the same mean level in a test slot."""
+    scenario = plant.scenario
+    if not scenario.feedback.built_in:
+        return Probes()
+    if scenario.feedback.kind == "line":
+        random, count = generator(plant.seed, Stream.LINE), plant.array.elements
+        taps = 10 ** (random.normal(0, _LINE_GAIN_DB, count) / 20) * np.exp(2j * np.pi * random.random(count))
+        probes = Probes(taps[None])
+    elif scenario.feedback.positions_wavelengths:
+        probes = Probes(_near_field_paths(plant), plant.coupling)
+    else:
+        probes = Probes(_port_paths(plant))
+    power = np.mean(np.concatenate([np.abs(heard) ** 2 for _, heard in _cycle(plant, probes)]), axis=0)
+    if not power.all():
+        raise InputError(f"{scenario.source}: feedback: probe {int(np.argmin(power))} hears no element")
+    return probes._replace(paths=probes.paths * (SLOT_READING / np.sqrt(power))[:, None])
+
+
+def record_baseline(plant: Plant) -> Baseline:
+    """What a factory finds from many cycles of test slots on the cold array, with the receiver's noise."""
+    feedback, probes = plant.scenario.feedback, build_probes(plant)
+    if not feedback.built_in:
+        raise InputError(f"{plant.scenario.source}: feedback.kind: a baseline needs probes or line")
+    noise_power = SLOT_READING**2 * 10 ** (-feedback.snr_db / 10) + feedback.converter_step**2 / 6
+    random = generator(plant.seed, Stream.BASELINE)
+    matched, energy = np.zeros(probes.paths.shape, complex), np.zeros(plant.array.elements)
+    for currents, heard in _cycle(plant, probes):  # the rows are orthogonal, so this is least squares
+        noise = random.normal(0, np.sqrt(noise_power / BASELINE_CYCLES / 2), (len(heard), 2 * heard.shape[1]))
+        matched += (heard + noise.view(complex)).T @ currents.conj()
+        energy += np.sum(np.abs(currents) ** 2, axis=0)
+    positions = feedback.positions_wavelengths
+    return Baseline(np.array(positions, float) if positions else None, matched / energy)
+
+
+def _cycle(plant: Plant, probes: Probes) -> Iterator[tuple[Phasors, Phasors]]:
+    """One cycle of test currents (K, P) with their noiseless readings (K, R), some rows at a time."""
+    elements, settings = plant.array.elements, plant.scenario.beamformer.settings()
+    rows, at_once = 1 << cycle_bits(elements), max(_CURRENTS_AT_ONCE // elements, 1)
+    full_scale = drive_limit(build_design(plant.scenario, plant.array), settings)
+    for first in range(0, rows, at_once):
+        currents = slot_excitations(elements, range(first, min(first + at_once, rows)))
+        if settings.weights:
+            currents = nearest_currents(settings.weights, currents, full_scale)[0]
+        heard, seconds = np.empty_like(currents), np.full(len(currents), _COLD_S)
+        steps.radiate(plant.transmitter, probes.coupling, currents, seconds, heard, plant.radiate_work())
+        yield currents, heard @ probes.paths.T
+
+
+def _near_field_paths(plant: Plant) -> Phasors:
+    """A spherical wave from each element to each probe, through the element's pattern."""
+    paths, array = [], plant.array
+    for index, position in enumerate(plant.scenario.feedback.positions_wavelengths or ()):
+        offsets = np.array(position) - array.positions_wavelengths
+        distances = np.linalg.norm(offsets, axis=1)
+        if distances.min() < NEAREST_WAVELENGTHS:
+            raise InputError(
+                f"{plant.scenario.source}: feedback.positions_wavelengths[{index}]: this probe is on element "
+                f"{int(distances.argmin())}; keep it at least {NEAREST_WAVELENGTHS:g} wavelengths away"
+            )
+        fields = array.element_field(offsets / distances[:, None])
+        own = fields[:, 0] if fields.shape[1] == 1 else np.diagonal(fields)
+        paths.append(own * np.exp(-2j * np.pi * distances) / distances)
+    return np.array(paths, complex)
+
+
+def _port_paths(plant: Plant) -> Phasors:
+    """The transmission from each element's port to the ports that follow them in the Touchstone file."""
+    from edgebf.plant.touchstone import read_scattering
+
+    scenario, elements = plant.scenario, plant.array.elements
+    probes, file = count_sensors(scenario, plant.array), scenario.impairments.coupling_file
+    assert file is not None
+    paths = read_scattering(file, elements, scenario.frequency_hz)[elements:, :elements]
+    if len(paths) != probes:
+        raise InputError(
+            f"{file}: has {len(paths)} ports after the elements'; set feedback.sensors to that, not {probes}"
+        )
+    return np.ascontiguousarray(paths, complex)
