@@ -5,7 +5,7 @@ from functools import cache
 
 from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.layout import Layout
-from edgebf.kernels.neurons import ACTIVATION, REMOTENESS
+from edgebf.kernels.neurons import ACTIVATION, EXPONENT
 from edgebf.kernels.tracking import sizes as signals
 from edgebf.kernels.tracking.codes import add_chip_fields
 from edgebf.kernels.tracking.sizes import GROUPS, PATTERN_NODES, Sizes
@@ -201,4 +201,4 @@ def _add_paper_rule(layout: Layout, sizes: Sizes) -> None:
     if sizes.neurons:
         layout.add("spread", signals.SPREAD, sizes.neurons, complex=True)
     if sizes.moves_centres:
-        layout.add("exponent", REMOTENESS, sizes.neurons, complex=True)
+        layout.add("exponent", EXPONENT, sizes.neurons, complex=True)

@@ -9,7 +9,7 @@ from edgebf.kernels.real import Real
 from edgebf.kernels.words import limit, plus, times, word
 
 ACTIVATION = Signal("activation", 2.0)
-EXPONENT = REMOTENESS = Signal("distance / variance", 16.0)
+EXPONENT = Signal("distance / variance", 16.0)
 _DRIVE = Signal("drive", 4.0)
 PAPER_AMPLIFIER = (0.8, 0.3, 0.2)
 
