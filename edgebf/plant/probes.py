@@ -64,7 +64,7 @@ def record_baseline(plant: Plant) -> Baseline:
         matched += (heard + noise.view(complex)).T @ currents.conj()
         energy += np.sum(np.abs(currents) ** 2, axis=0)
     positions = feedback.positions_wavelengths
-    return Baseline(np.array(positions, float) if positions else None, matched / energy)
+    return Baseline(np.array(positions, float) if positions else None, np.asarray(matched / energy, complex))
 
 
 def _cycle(plant: Plant, probes: Probes) -> Iterator[tuple[Phasors, Phasors]]:

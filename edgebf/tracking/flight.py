@@ -162,7 +162,7 @@ def _port(controller: Flyable, elements: int, sensors: int) -> loop.Port:
         shape=addresses["shape"],
         protect=addresses.get("protect", 0),
         currents=addresses["currents"],
-        slot=addresses.get("slot", 0),
+        slot=addresses["slot"] if controller.design.built_in and sensors else 0,
         codes=addresses.get("codes", 0),
         update=addresses["update"],
         state=controller.state,
