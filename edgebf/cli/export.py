@@ -14,6 +14,7 @@ _TARGETS = (
     "host, x86-64, aarch64, armv7, cortex-m0, -m3, -m4f, -m7, -m33, -m55, -m85, riscv32,"
     " or a board such as jetson-orin."
 )
+UNKNOWN_ORIGIN = "The network does not say whether it was measured or simulated. Fly only a measured one."
 Simulated = Annotated[
     bool, typer.Option("--simulated", help="Accept a network that was learnt on a simulated plant.")
 ]
@@ -126,7 +127,7 @@ def _show(manifest: dict[str, Any], out: Path) -> None:
     if beam.get("nulls") or beam.get("geo_keep_out"):
         print(f"\nNulls move with the beam, so give them to {manifest['prefix']}_null, or weights to _shape.")
     if manifest["settings"].get("trained") and not manifest["settings"]["network_origin"]:
-        print("\nThe network does not say whether it was measured or simulated. Fly only a measured one.")
+        print(f"\n{UNKNOWN_ORIGIN}")
     if ledger.objection(out / "example.c"):
         print("\nYour edited example.c was kept. Export to another folder to see today's.")
     if manifest["compiler_helpers"]:

@@ -15,19 +15,31 @@ from edgebf.exporting.origin import network_to_ship
 from edgebf.exporting.peers import peers_of
 from edgebf.exporting.stretch import record_stretch
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.export.ctext import checked_prefix
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.export.pointing_calls import with_pointing
 from edgebf.firmware_model.export.targets import find_target, with_float_abi
+from edgebf.firmware_model.startup import sizes_for, untrained_network
 from edgebf.scenario import Scenario
+
+
+def _room_for_a_network(design: Design, settings: Settings) -> Network | None:
+    """For a controller that learns no neurons, a blank network of the size that `calibrate` makes."""
+    sizes = sizes_for(design, settings, None)
+    if sizes.neurons or settings.algorithm != "cmm-rbf":
+        return None
+    from edgebf.calibration.run import NEURONS
+
+    return untrained_network(design, replace(sizes, neurons=settings.neurons or NEURONS))
 
 
 def design_part(scenario: Scenario, array: Array, network: Network | None) -> tuple[Part, Controller]:
     """A scenario's controller at switch-on, and that as a part of the library."""
-    controller = Controller(build_design(scenario, array), scenario.beamformer.settings(), network)
+    design, settings = build_design(scenario, array), scenario.beamformer.settings()
+    controller = Controller(design, settings, network or _room_for_a_network(design, settings))
     return with_pointing(controller_part(controller), board_nuller(scenario, array, controller)), controller
 
 

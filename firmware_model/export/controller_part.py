@@ -1,11 +1,14 @@
 """The flight controller as a part of the C library."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from edgebf.firmware_model.calls import CALLS
 from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.export.cargo import Cargo
 from edgebf.firmware_model.export.part import Array, Call, Part, Step
-from edgebf.firmware_model.export.writes import written_fields
+from edgebf.firmware_model.export.usage import Usage, usage
+from edgebf.firmware_model.packing.desk import contents_for, unit_words
+from edgebf.firmware_model.packing.format import can_pack, design_tag
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout
 from edgebf.kernels.memory import Pointer, Record
 from edgebf.kernels.trace import current
@@ -78,6 +81,22 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
     )
 
 
+def _cargo(controller: Controller, used: Mapping[str, Usage], written: set[str]) -> Cargo | None:
+    if controller.settings.algorithm == "open-loop" or not can_pack(controller.format):
+        return None
+    contents = contents_for(controller.sizes, controller.format)
+    readers = [name for name, each in used.items() if "weights" in each.read and "weights" not in written]
+    return Cargo(
+        contents,
+        design_tag(controller.design),
+        unit_words(controller.network()),
+        fields=frozenset(contents.sections.keys() & controller.layout.fields.keys()),
+        kept=frozenset().union(*(used[name].written for name in ("point", "shape", "protect"))) - set(REPORT),
+        learns=bool(written & {"bias", "weights"}),
+        readers=frozenset(readers),
+    )
+
+
 def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
     """A controller as it stands, with all that it has learnt, for the C library."""
     sizes = controller.sizes
@@ -98,7 +117,10 @@ def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
         constants["WRITES"] = WRITES, "to each chip"
         constants["WRITE_BYTES"] = WRITE_BYTES, "in each write"
     calls = _calls(controller)
-    changing = written_fields(calls, sizes, controller.layout) | REPORT.keys()
+    used = {call.name: usage(call, sizes, controller.layout) for call in calls}
+    written = set(REPORT).union(*(each.written for each in used.values()))
+    if cargo := _cargo(controller, used, written):
+        constants["IN_PLACE"] = int(cargo.in_place), "whether load uses the weights where they lie"
     return Part(
         "",
         f"The {controller.settings.algorithm} controller. Each update: point, currents, measure, update.",
@@ -109,5 +131,6 @@ def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
         steps,
         constants,
         enums={"status": Status, "mode": Mode},
-        constant=frozenset(controller.layout.fields.keys() - changing),
+        constant=frozenset(controller.layout.fields.keys() - written - (cargo.fields if cargo else set())),
+        cargo=cargo,
     )

@@ -187,7 +187,7 @@ def manual(part: Part, call: Call) -> str:
     lines = [call.doc]
     for argument in call.arguments:
         if isinstance(argument, Count):
-            bounded = f" From {argument.least} to {argument.most}." * (not argument.name.endswith("_bytes"))
+            bounded = f" From {argument.least} to {argument.most}." * (argument.most < (1 << 31) - 1)
             lines.append(f"  {argument.name}: {argument.doc.rstrip('.')}.{bounded}")
             continue
         length = f", {argument.length} * {argument.per} values".replace(" 1 *", "") if argument.per else ""

@@ -29,7 +29,7 @@ def _run(call: Call, frame: Frame, checks: Checks, *arguments: Any) -> Any:
     if frame.part.read_only:
         return call.body(frame.part.sizes, frame.whole_in_flash(), *arguments)
     state, *others = arguments
-    opened = frame.opened(checks, state)
+    opened = frame.opened(checks, state, call.name)
     if not call.const:
         frame.head(state)[SEAL] = 0
     return call.body(call.sizes or frame.part.sizes, opened, *others)
@@ -61,7 +61,14 @@ def _entry(frame: Frame, call: Call, action: Callable[..., Any]) -> Entry:
     ]
     body.__signature__, body.__name__ = inspect.Signature(parameters), f"checked_{call.name}"  # type: ignore[attr-defined]
     exact = hashlib.sha256(part.image.tobytes()).hexdigest()
-    identity = part.build, call.arguments, call.sizes, tuple(sorted(part.constant)), exact
+    identity = (
+        part.build,
+        call.arguments,
+        call.sizes,
+        tuple(sorted(part.constant)),
+        exact,
+        part.cargo and tuple(part.cargo.unit.values()),
+    )
     return Entry(call, Kernel(body, identity, part.format, frame.vector_bytes))
 
 

@@ -1,21 +1,33 @@
-"""Where a part's fields lie on the board: in the caller's state, or in flash."""
+"""Where a part's fields lie on the board: in the caller's state, in flash, or in a packed network."""
 
 import math
 from dataclasses import dataclass, replace
+from enum import IntEnum, auto
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgebf.firmware_model.export.cargo import UNIT
 from edgebf.firmware_model.export.checks import Checks, Error
+from edgebf.firmware_model.export.in_place import Link, Word
 from edgebf.firmware_model.export.part import Part
-from edgebf.firmware_model.packing.words import Words, in_flash
+from edgebf.firmware_model.packing.words import Words, in_flash, signed
 from edgebf.firmware_model.transfer import advanced
 from edgebf.kernels.layout import CACHE_LINE, Buffer, Field, Layout
 from edgebf.kernels.memory import Pointer, View
 
 BUILD, SEAL = range(2)  # the state's first words. The seal is the checksum of the rest, or 0 if not known
+
+
+class Group(IntEnum):
+    """The stretches of a state, in order. A part with no network has only `WORK`."""
+
+    LINK = 0  # to weights in place; never saved
+    ORDERS = auto()  # which `load` keeps
+    WORK = auto()  # which `load` resets
+    NETWORK = auto()  # which `load` replaces
 
 
 def _bytes(field: Field, buffer: Buffer) -> Buffer:
@@ -29,19 +41,47 @@ class Frame:
     part: Part
     vector_bytes: int
 
+    def _groups(self) -> dict[Group, dict[str, Field]]:
+        part, cargo = self.part, self.part.cargo
+        groups: dict[Group, dict[str, Field]] = {group: {} for group in Group}
+        if cargo:
+            groups[Group.NETWORK] |= dict.fromkeys(UNIT.values(), Field(part.format, None))
+        if cargo and cargo.in_place:
+            groups[Group.LINK]["weights_link"] = Field(part.format, None, (len(Word),), packed=True)
+        for name, field in part.layout.fields.items():
+            if cargo and name in cargo.fields:
+                groups[Group.NETWORK] |= {} if name == "weights" and cargo.in_place else {name: field}
+            elif name not in part.constant:
+                groups[Group.ORDERS if cargo and name in cargo.kept else Group.WORK][name] = field
+        return groups
+
     @cached_property
-    def layout(self) -> Layout:
-        """The fields in RAM, counted from the end of the head. It is the same on every target."""
+    def _placed(self) -> tuple[Layout, dict[Group, range]]:
         whole = self.part.layout
-        if not self.part.constant:
-            return whole
-        layout = Layout(whole.format)
-        for name, field in whole.fields.items():
-            if name not in self.part.constant:
-                alignment = math.gcd(field.offset, field.nbytes, CACHE_LINE)
+        if not (self.part.constant or self.part.cargo):  # its kernels may count on their own offsets
+            end = -(-whole.nbytes // 4)
+            return whole, {
+                group: range(end * (group > Group.WORK), end * (group >= Group.WORK)) for group in Group
+            }
+        layout, spans = Layout(whole.format), {}
+        for group, fields in self._groups().items():
+            start = layout.nbytes // 4
+            for name, field in fields.items():
+                alignment = math.gcd(field.stored_shape[-1] * field.dtype.itemsize, CACHE_LINE)
                 layout.fields[name] = replace(field, offset=-(-layout.nbytes // alignment) * alignment)
                 layout.nbytes = layout[name].offset + field.nbytes
-        return layout
+            layout.nbytes += -layout.nbytes % 4
+            spans[group] = range(start, layout.nbytes // 4)
+        return layout, spans
+
+    @property
+    def layout(self) -> Layout:
+        """The fields in RAM, counted from the end of the head. It is the same on every target."""
+        return self._placed[0]
+
+    def span(self, first: Group, last: Group) -> range:
+        """The words of those groups and any between them."""
+        return range(self._placed[1][first].start, self._placed[1][last].stop)
 
     @property
     def alignment(self) -> int:
@@ -58,48 +98,54 @@ class Frame:
         return self.alignment
 
     @property
-    def words(self) -> int:
-        return -(-self.layout.nbytes // 4)
-
-    @property
     def state_bytes(self) -> int:
         return self.head_bytes + -(-self.layout.nbytes // self.alignment) * self.alignment
 
     @cached_property
     def image(self) -> NDArray[np.int32]:
-        """The fields in RAM after init, in words."""
-        image = np.zeros(4 * self.words, np.uint8)
-        for name, field in self.layout.fields.items():
-            _bytes(field, image)[:] = _bytes(self.part.layout[name], self.part.image)
+        """The fields in RAM after init, in words, but for the link."""
+        part, image = self.part, np.zeros(4 * self.span(Group.LINK, Group.NETWORK).stop, np.uint8)
+        for name in self.layout.fields.keys() & part.layout.fields.keys():
+            _bytes(self.layout[name], image)[:] = _bytes(part.layout[name], part.image)
+        for word, value in part.cargo.unit.items() if part.cargo else ():
+            self.layout[UNIT[word]].write(image, signed(value))
         return image.view(np.int32)
 
     def head(self, state: Pointer) -> Words:
         return Words(state, 4)
 
-    def body(self, state: Pointer) -> Words:
-        """The fields in RAM, in words."""
-        return Words(advanced(state, self.head_bytes), 4)
+    def body(self, state: Pointer, first: int = 0) -> Words:
+        """The fields in RAM, from one of their words on."""
+        return Words(advanced(state, self.head_bytes + 4 * first), 4)
+
+    def link(self, state: Pointer) -> Link | None:
+        """The link to the weights, if they are used in place."""
+        in_place = self.part.cargo and self.part.cargo.in_place
+        return Link(self.body(state), self.part.layout["weights"]) if in_place else None
 
     def require_build(self, checks: Checks, state: Pointer) -> None:
         checks.require(self.head(state)[BUILD].equals(self.part.build), Error.BUILD)
 
-    def opened(self, checks: Checks, state: Pointer) -> Pointer:
-        """What a kernel takes as its state, for code that runs only if the state is this build's."""
+    def opened(self, checks: Checks, state: Pointer, call: str) -> Pointer:
+        """What a call's kernel takes as its state, for code that runs only if the state is this build's."""
         self.require_build(checks, state)
-        part, start = self.part, self.body(state).pointer
+        part, start, link = self.part, self.body(state).pointer, self.link(state)
         views = {name: View(start, field) for name, field in self.layout.fields.items()}
-        for name in part.constant:
+        for name in sorted(part.constant):
             field = part.layout[name]
             table = in_flash(f"{part.name}.{name}", _bytes(field, part.image), self.alignment)
             views[name] = _ReadOnly(table, replace(field, offset=0))
+        if link and part.cargo and call in part.cargo.readers:
+            link.require_unchanged(checks)
+            views["weights"] = link.view()
         start.views = views
         return start
 
     def read(self, name: str, state: Buffer) -> NDArray[Any]:
-        """A field's values, given the bytes of the C structure."""
-        if name in self.part.constant:
-            return self.part.layout[name].read(self.part.image)
-        return self.layout[name].read(state[self.head_bytes :])
+        """A field's values, given the bytes of the C structure. Those outside it are as at export."""
+        if name in self.layout.fields:
+            return self.layout[name].read(state[self.head_bytes :])
+        return self.part.layout[name].read(self.part.image)
 
     def whole_in_flash(self) -> Pointer:
         """The state of a part that has none in RAM."""

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from edgebf.firmware_model.export.cargo import Cargo
 from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.jit import source_hash
 from edgebf.kernels.layout import Buffer, Layout
@@ -87,6 +88,7 @@ class Part:
     constants: Mapping[str, tuple[int | float, str]] = field(default_factory=dict)  # macro: value, meaning
     enums: Mapping[str, type[IntEnum]] = field(default_factory=dict)  # by the stem of their C names
     constant: frozenset[str] = frozenset()  # fields that no call writes: they stay in flash
+    cargo: Cargo | None = None  # the network, if `load` can replace it
     read_only: bool = False  # no call writes the state, so it stays in flash and the calls do not take it
     tolerance: float = 1e-4  # of float32 on another processor, as a share of an output's largest value
 
@@ -97,10 +99,11 @@ class Part:
     @cached_property
     def build(self) -> int:
         """What tells this part's states from any other's. It is the same on every target, and never 0."""
-        identity = _code(), self.name, self.sizes, self.layout.fields
+        identity = _code(), self.name, self.sizes, self.layout.fields, self.cargo and self.cargo.tag
         digest = hashlib.sha256(repr(identity).encode())
-        for described in self.layout.fields.values():
-            digest.update(_coarse(described.raw(self.image)).tobytes())
+        for name, described in self.layout.fields.items():
+            if not (self.cargo and name in self.cargo.fields):  # every unit has its own network
+                digest.update(_coarse(described.raw(self.image)).tobytes())
         return int.from_bytes(digest.digest()[:4], "little") >> 1 | 1
 
     def stem(self, prefix: str) -> str:

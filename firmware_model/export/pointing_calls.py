@@ -6,7 +6,7 @@ import numpy as np
 
 from edgebf.firmware_model import calls, pointing
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
-from edgebf.firmware_model.export.writes import written_fields
+from edgebf.firmware_model.export.usage import usage
 from edgebf.firmware_model.packing.words import in_flash
 from edgebf.firmware_model.state import state_layout
 from edgebf.kernels.flow import Variable, loop, when
@@ -122,5 +122,5 @@ def with_pointing(part: Part, nuller: pointing.BoardNuller) -> Part:
         part,
         calls=(*part.calls, *added),
         constants={**part.constants, **reasons},
-        constant=part.constant - written_fields(added, part.sizes, part.layout),
+        constant=part.constant.difference(*(usage(call, part.sizes, part.layout).written for call in added)),
     )

@@ -51,5 +51,7 @@ def record(frame: Frame) -> Recording:
         values = [_value(part, argument, step) for argument in call.arguments]
         result = Kernel(call.body, call.sizes or part.sizes, part.format).function()(state, *values)
         played.append(Played(call, values, int(result)))
-    values_left = b"".join(part.layout[name].raw(state).tobytes() for name in frame.layout.fields)
+    values_left = b"".join(
+        part.layout[name].raw(state).tobytes() for name in frame.layout.fields if name in part.layout.fields
+    )
     return Recording(played, zlib.adler32(values_left))

@@ -1,26 +1,43 @@
-"""The calls that every state has: init, check, save and restore."""
+"""The calls that every state has, which are init, check, save and restore; and load, for a network."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.firmware_model.export.checks import Checks, Error
-from edgebf.firmware_model.export.frame import BUILD, SEAL, Frame
+from edgebf.firmware_model.export.frame import BUILD, SEAL, Frame, Group
+from edgebf.firmware_model.export.in_place import Word
 from edgebf.firmware_model.export.part import Array, Call, Count
-from edgebf.firmware_model.packing.checksum import mixed_sum, registers
-from edgebf.firmware_model.packing.words import Words, in_flash
-from edgebf.kernels.flow import loop
+from edgebf.firmware_model.packing.checksum import crc32, mixed_sum
+from edgebf.firmware_model.packing.format import (
+    PACKED_MAGIC,
+    PACKED_VERSION,
+    SAVED_MAGIC,
+    SAVED_VERSION,
+    Head,
+    SavedHead,
+)
+from edgebf.firmware_model.packing.words import Words, copy_words, in_flash
+from edgebf.firmware_model.transfer import advanced
+from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Pointer
 
-SAVED_MAGIC = int.from_bytes(b"EBFS", "little")
-SAVED_VERSION = 2
-_SAVED_HEAD = 4  # words: magic, version, build, length. The state's words follow, then the sum of all before
+_SAVED_HEAD_BYTES = 4 * len(SavedHead)
 _ZEROS_WORTH_SKIPPING = 16  # words: about what one more copying loop costs in flash
 _MOST_STRETCHES = 8
 
 
+def _saved_parts(frame: Frame) -> tuple[int, range]:
+    """The bytes of the packed network in a saved state, and the state's words that follow it as they are."""
+    cargo = frame.part.cargo
+    if cargo and cargo.learns:
+        return cargo.saved.length, frame.span(Group.ORDERS, Group.WORK)
+    return 0, frame.span(Group.ORDERS, Group.NETWORK)
+
+
 def saved_bytes(frame: Frame) -> int:
-    return 4 * (_SAVED_HEAD + frame.words + 1)
+    network_bytes, others = _saved_parts(frame)
+    return _SAVED_HEAD_BYTES + network_bytes + 4 * len(others) + 4
 
 
 def _stretches(image: NDArray[np.int32]) -> list[range]:
@@ -34,9 +51,19 @@ def _stretches(image: NDArray[np.int32]) -> list[range]:
     return [range(run[0], run[-1] + 1) for run in np.split(filled, [k + 1 for k in cuts])]
 
 
-def _copy(target: Words, to: int, source: Words, start: int, count: int) -> None:
-    for k, lanes in registers(count):
-        target[k + to] = source.load(k + start, lanes)
+def _clear(words: Words, span: range) -> None:
+    for k in loop(span.stop, span.start):
+        words[k] = 0
+
+
+def _fill(frame: Frame, state: Pointer, *groups: Group) -> None:
+    """Give groups that are all zeros their values at export."""
+    for span in (frame.span(group, group) for group in groups):
+        for run in _stretches(frame.image[span.start : span.stop]):
+            first = span.start + run.start
+            source = in_flash(f"{frame.part.name}.image.{first}", frame.image[first : first + len(run)], 4)
+            for k in loop(len(run)):
+                frame.body(state, first)[k] = Words(source, 4)[k]
 
 
 def _seal(frame: Frame, state: Pointer) -> Int:
@@ -46,61 +73,120 @@ def _seal(frame: Frame, state: Pointer) -> Int:
 
 def _init(frame: Frame, checks: Checks, state: Pointer, state_bytes: Int) -> None:
     checks.require(state_bytes >= frame.state_bytes, Error.SIZE)
-    head = frame.head(state)
-    for k in loop(frame.state_bytes // 4):
-        head[k] = 0
-    for run in _stretches(frame.image):
-        source = in_flash(f"{frame.part.name}.image.{run.start}", frame.image[run.start : run.stop], 4)
-        for k in loop(len(run)):
-            frame.body(state)[k + run.start] = Words(source, 4)[k]
-    head[BUILD], head[SEAL] = frame.part.build, _seal(frame, state)
+    head, part = frame.head(state), frame.part
+    _clear(head, range(frame.state_bytes // 4))
+    _fill(frame, state, *Group)
+    if link := frame.link(state):
+        weights = part.layout["weights"].raw(part.image)
+        weights = weights if weights.any() else weights[:1]
+        link.attach(in_flash("weights", weights, frame.alignment), link.row_bytes * (len(weights) > 1))
+    head[BUILD], head[SEAL] = part.build, _seal(frame, state)
 
 
 def _check(frame: Frame, checks: Checks, state: Pointer) -> None:
     frame.require_build(checks, state)
     head, seal = frame.head(state), _seal(frame, state)
     checks.require(head[SEAL].equals(0) | head[SEAL].equals(seal), Error.CORRUPT)
+    if link := frame.link(state):
+        link.require_unchanged(checks, thoroughly=True)
     head[SEAL] = seal
+
+
+def _weights_sum(frame: Frame, state: Pointer) -> Int | int:
+    return link.words[Word.SUM] if (link := frame.link(state)) else 0
 
 
 def _save(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
     frame.require_build(checks, state)
     checks.require(count >= saved_bytes(frame), Error.SIZE)
-    saved, last = Words(pointer), saved_bytes(frame) // 4 - 1
-    for place, value in enumerate((SAVED_MAGIC, SAVED_VERSION, frame.part.build, saved_bytes(frame))):
+    saved, last, (network_bytes, others) = Words(pointer), saved_bytes(frame) // 4 - 1, _saved_parts(frame)
+    head = SAVED_MAGIC, SAVED_VERSION, frame.part.build, saved_bytes(frame), network_bytes
+    for place, value in enumerate((*head, _weights_sum(frame, state))):
         saved[place] = value
-    _copy(saved, _SAVED_HEAD, frame.body(state), 0, frame.words)
+    if frame.part.cargo and network_bytes:
+        frame.part.cargo.give(frame.layout, frame.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES))
+    rest = Words(advanced(pointer, _SAVED_HEAD_BYTES + network_bytes))
+    copy_words(rest, frame.body(state, others.start), len(others))
     saved[last] = mixed_sum(saved, last)
 
 
 def _restore(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
     frame.require_build(checks, state)
-    saved, last = Words(pointer), saved_bytes(frame) // 4 - 1
-    checks.require(count >= 4 * _SAVED_HEAD, Error.SIZE)
+    saved, last, (network_bytes, others) = Words(pointer), saved_bytes(frame) // 4 - 1, _saved_parts(frame)
+    checks.require(count >= _SAVED_HEAD_BYTES, Error.SIZE)
     checks.require(saved[0].equals(SAVED_MAGIC) & saved[1].equals(SAVED_VERSION), Error.VERSION)
-    checks.require(saved[2].equals(frame.part.build), Error.BUILD)
+    checks.require(saved[SavedHead.BUILD].equals(frame.part.build), Error.BUILD)
     checks.require(count >= saved_bytes(frame), Error.SIZE)
     checks.require(saved[last].equals(mixed_sum(saved, last)), Error.CORRUPT)
-    _copy(frame.body(state), 0, saved, _SAVED_HEAD, frame.words)
+    checks.require(saved[SavedHead.WEIGHTS_SUM].equals(_weights_sum(frame, state)), Error.DESIGN)
+    if frame.part.cargo and network_bytes:
+        _clear(frame.body(state), frame.span(Group.NETWORK, Group.NETWORK))
+        frame.part.cargo.take(
+            frame.layout, frame.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES), saved=True
+        )
+    rest = Words(advanced(pointer, _SAVED_HEAD_BYTES + network_bytes))
+    copy_words(frame.body(state, others.start), rest, len(others))
     frame.head(state)[SEAL] = _seal(frame, state)
 
 
-def storage_calls(frame: Frame) -> tuple[Call, ...]:
+def _network_in(checks: Checks, pointer: Pointer, count: Int) -> tuple[Pointer, Int]:
+    """Where the network starts in packed bytes or a saved state that match their checksum, and its room."""
+    words = Words(pointer)
+    checks.require(count >= _SAVED_HEAD_BYTES, Error.SIZE)
+    saved = words[0].equals(SAVED_MAGIC) & words[1].equals(SAVED_VERSION)
+    checks.require(saved | words[0].equals(PACKED_MAGIC) & words[1].equals(PACKED_VERSION), Error.VERSION)
+    length = (words[SavedHead.LENGTH] - 4).where(saved, words[Head.LENGTH])  # up to the checksum
+    checks.require((length >= _SAVED_HEAD_BYTES) & (length <= count - 4), Error.SIZE)
+    found = Variable(Int.of(0))
+    with when(saved):
+        found.set(mixed_sum(words, length >> 2))
+    with when(~saved):
+        found.set(crc32(pointer, length))
+    checks.require(words[length >> 2].equals(found.get()), Error.CORRUPT)
+    checks.require(~saved | (words[SavedHead.NETWORK_BYTES] > 0), Error.DESIGN)
+    start = Int.of(_SAVED_HEAD_BYTES).where(saved, 0)
+    return advanced(pointer, start), length - start
+
+
+def _load(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+    cargo, link = frame.part.cargo, frame.link(state)
+    assert cargo
+    frame.require_build(checks, state)
+    network, room = _network_in(checks, pointer, count)
+    cargo.require_sound(checks, network, room)
+    if link:
+        weights = cargo.contents.sections["weights"]
+        checks.pointer(pointer, weights.dtype.itemsize)
+        link.attach(advanced(network, weights.offset), link.row_bytes)
+    _clear(frame.body(state), frame.span(Group.WORK, Group.NETWORK))
+    _fill(frame, state, Group.WORK)
+    cargo.take(frame.layout, frame.body(state).pointer, network)
+    frame.head(state)[SEAL] = _seal(frame, state)
+
+
+def storage_calls(frame: Frame) -> list[Call]:
     """Their bodies take the frame and the checks in place of the sizes."""
 
-    def size(name: str) -> Count:
-        return Count(f"{name}_bytes", f"how many bytes `{name}` has", most=(1 << 31) - 1)
+    def size(name: str, of: str) -> Count:
+        return Count(name, f"how many bytes `{of}` has", most=(1 << 31) - 1)
 
-    def saved(doc: str, output: bool) -> Array:
-        return Array("saved", doc, None, 1, output, per="saved_bytes", integer="uint8")
+    def saved(doc: str, output: bool) -> tuple[Array, Count]:
+        return Array("saved", doc, None, 1, output, per="saved_bytes", integer="uint8"), size(
+            "saved_bytes", "saved"
+        )
 
-    return (
-        Call("init", "Make a state as it was at export. Call it before any other.", _init, (size("state"),)),
+    calls = [
+        Call(
+            "init",
+            "Make a state as it was at export. Call it before any other.",
+            _init,
+            (size("state_bytes", "state"),),
+        ),
         Call(
             "check",
-            "Find a corrupted state: give ERROR_CORRUPT if any bit has changed since the last check, init or"
-            " restore, with no other call in between. After any other call it only notes the new checksum."
-            " So call it at the end of each update, and again before the next.",
+            "Find a corrupted state: give ERROR_CORRUPT if any bit has changed since the last check, init,"
+            " load or restore, with no other call in between. After any other call it only notes the new"
+            " checksum. So call it at the end of each update, and again before the next.",
             _check,
             (),
         ),
@@ -108,13 +194,21 @@ def storage_calls(frame: Frame) -> tuple[Call, ...]:
             "save",
             "Copy the state to bytes with a version and a checksum, for the same build on any target.",
             _save,
-            (saved("at least SAVED_BYTES, at any alignment", output=True), size("saved")),
+            saved("at least SAVED_BYTES, at any alignment", output=True),
             const=True,
         ),
         Call(
             "restore",
             "Replace an initialised state with a saved one. After a failure the state is as it was.",
             _restore,
-            (saved("what save wrote", output=False), size("saved")),
+            saved("what save wrote", output=False),
         ),
-    )
+    ]
+    if not (cargo := frame.part.cargo):
+        return calls
+    doc = "Start afresh from one unit's network, keeping the boresight and the nominal weights."
+    stays = " The weights are used IN PLACE: the bytes must stay there, unchanged, while this state is used."
+    alignment = f"a multiple of {frame.least_alignment}" if cargo.in_place else "any alignment"
+    where = f"what `edgebf pack` wrote, or what save wrote in any build, at {alignment}"
+    given = Array("bytes", where, None, 1, per="count", integer="uint8")
+    return [*calls, Call("load", doc + stays * cargo.in_place, _load, (given, size("count", "bytes")))]

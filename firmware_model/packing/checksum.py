@@ -1,12 +1,14 @@
 """The two checksums: a CRC for bytes that travel, and a quicker sum for a board's own state."""
 
 import zlib
-from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edgebf.firmware_model.packing.words import Words, in_flash, signed
+from edgebf.firmware_model.packing.words import Words, in_flash, registers, signed
 from edgebf.kernels.flow import Variable, loop
+from edgebf.kernels.formats import FORMATS
+from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Pointer
 from edgebf.kernels.trace import current
@@ -31,15 +33,6 @@ def crc32(start: Pointer, count: Int | int) -> Int:
     return crc.get() ^ -1
 
 
-def registers(count: Int | int, start: int = 0) -> Iterator[tuple[Int, int]]:
-    """Walk words in whole registers, and then one by one. Yields a first word and how many there are."""
-    lanes = max(current().vector_bytes // 4, 1)
-    whole = count - (count - start & lanes - 1)
-    yield from ((k, lanes) for k in loop(whole, start, lanes))
-    if lanes > 1:
-        yield from ((k, 1) for k in loop(count, whole))
-
-
 def mixed_sum(words: Words, count: Int | int, start: int = 0) -> Int:
     """The sum of each word's hash, which is MurmurHash3's finaliser of the word plus 0x9E3779B9 k.
 
@@ -54,3 +47,12 @@ def mixed_sum(words: Words, count: Int | int, start: int = 0) -> Int:
             word = (word ^ _shifted(word, bits)) * signed(factor)
         totals[lanes].set(totals[lanes].get() + (word ^ _shifted(word, 16)))
     return sum((total.get().lane(k) for lanes, total in totals.items() for k in range(lanes)), Int.of(0))
+
+
+def _sum_kernel(_: None, start: Pointer, count: Int) -> Int:
+    return mixed_sum(Words(start), count)
+
+
+def mixed_sum_of(words: NDArray[np.uint32]) -> int:
+    """`mixed_sum` on the desk."""
+    return int(Kernel(_sum_kernel, None, FORMATS["q31"]).function()(words.copy(), len(words))) % (1 << 32)

@@ -1,14 +1,16 @@
 """Bytes at any address, as little-endian 32-bit words; and tables in flash."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
 from numpy.typing import NDArray
 
 from edgebf.firmware_model.transfer import advanced
+from edgebf.kernels.flow import loop
 from edgebf.kernels.lanes import I32, Int, vector_of
 from edgebf.kernels.memory import Pointer
-from edgebf.kernels.trace import builder
+from edgebf.kernels.trace import builder, current
 
 
 def signed(word: int) -> int:
@@ -48,3 +50,17 @@ def in_flash(name: str, values: NDArray[Any], alignment: int) -> Pointer:
         if "-none-" in module.triple:  # so that the linker can drop it with the calls that use it
             table.section = f".rodata.{name}"
     return Pointer(module.globals[name])
+
+
+def registers(count: Int | int, start: int = 0) -> Iterator[tuple[Int, int]]:
+    """Walk words in whole registers, and then one by one. Yields a first word and how many there are."""
+    lanes = max(current().vector_bytes // 4, 1)
+    whole = count - (count - start & lanes - 1)
+    yield from ((k, lanes) for k in loop(whole, start, lanes))
+    if lanes > 1:
+        yield from ((k, 1) for k in loop(count, whole))
+
+
+def copy_words(target: Words, source: Words, count: int) -> None:
+    for k, lanes in registers(count):
+        target[k] = source.load(k, lanes)

@@ -9,7 +9,7 @@ import pytest
 from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.checks import Error
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
-from edgebf.firmware_model.export.writes import written_fields
+from edgebf.firmware_model.export.usage import usage
 from edgebf.kernels.flow import loop
 from edgebf.kernels.formats import FORMATS, Signal
 from edgebf.kernels.lanes import Int
@@ -149,7 +149,10 @@ def test_check_finds_any_flipped_bit_between_calls(library):
 
 
 def test_a_field_that_no_kernel_writes_is_found_and_takes_no_ram(library):
-    assert written_fields(delay_line("", 0).calls, SLOTS, layout_of(SLOTS)) == {"next", "ring"}
+    assert usage(delay_line("", 0).calls[0], SLOTS, layout_of(SLOTS)) == (
+        {"next", "ring", "gain"},
+        {"next", "ring"},
+    )
     assert not hasattr(library.new_state(), "gain")
     with pytest.raises(TypeError, match="kept in flash"):
         load_parts([replace(delay_line("", 0), constant=frozenset(["ring"]))])

@@ -1,0 +1,71 @@
+"""One unit's network between a file on the desk and bytes on the board."""
+
+from pathlib import Path
+from typing import Any
+
+from edgebf.antenna import build_array
+from edgebf.antenna.design import build_design
+from edgebf.base.errors import InputError
+from edgebf.base.files import atomic_file, read_bytes
+from edgebf.exporting.origin import network_to_ship
+from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.packing.desk import Unpacked, packed, unpacked
+from edgebf.network_file import save_network
+from edgebf.scenario import Scenario
+
+_LIMIT_MIB = 256
+
+
+def pack_network(
+    scenario: Scenario, network: Network | None = None, *, serial: int = 0, simulated: bool = False
+) -> bytes:
+    """A network, or else the scenario's `network_file`, as the bytes that `edgebf_load` reads.
+
+    They are in the scenario's number format. A network learnt on a simulated plant needs `simulated`.
+    """
+    shipped = network_to_ship(scenario, network, simulated)
+    if shipped is None:
+        raise InputError("nothing to pack: give --network, or network_file in the scenario")
+    return packed(
+        shipped, build_design(scenario, build_array(scenario)), scenario.beamformer.settings(), serial
+    )
+
+
+def unpack_network(scenario: Scenario, given: bytes) -> Unpacked:
+    """The network in packed bytes, or in a state that `edgebf_save` wrote in this release or in 0.1.0."""
+    return unpacked(given, build_design(scenario, build_array(scenario)), scenario.beamformer.settings())
+
+
+def pack_file(
+    scenario: Scenario, out: str | Path, *, serial: int = 0, simulated: bool = False
+) -> dict[str, Any]:
+    """Write the scenario's `network_file` as `pack_network`'s bytes, and describe them."""
+    with atomic_file(Path(out)) as scratch:
+        given = pack_network(scenario, serial=serial, simulated=simulated)
+        scratch.write_bytes(given)
+        return _described(scenario, given, unpack_network(scenario, given))
+
+
+def unpack_file(scenario: Scenario, path: str | Path, out: str | Path) -> dict[str, Any]:
+    """Write the network that a file of bytes holds as a network file, and describe it."""
+    given = read_bytes(Path(path), _LIMIT_MIB)
+    try:
+        found = unpack_network(scenario, given)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    save_network(out, found.network, scenario)
+    return _described(scenario, given, found)
+
+
+def _described(scenario: Scenario, given: bytes, found: Unpacked) -> dict[str, Any]:
+    network = found.network
+    return {
+        "source": found.source,
+        "bytes": len(given),
+        "format": scenario.beamformer.format,
+        "serial": found.serial,
+        "elements": len(network.bias),
+        "neurons": len(network.variances),
+        "origin": network.origin,
+        "uncertainty": network.uncertainty,
+    }

@@ -1,0 +1,95 @@
+"""Weights that stay where the caller keeps them, such as in flash. The state holds only a link to them."""
+
+from dataclasses import replace
+from enum import IntEnum, auto
+from typing import Any
+
+from llvmlite import ir
+
+from edgebf.firmware_model.export.checks import Checks, Error
+from edgebf.firmware_model.packing.checksum import mixed_sum
+from edgebf.firmware_model.packing.words import Words
+from edgebf.firmware_model.transfer import advanced
+from edgebf.kernels.lanes import I32, Int
+from edgebf.kernels.layout import Field
+from edgebf.kernels.memory import BYTES, Pointer, View
+from edgebf.kernels.trace import builder
+
+_I64 = ir.IntType(64)
+
+
+class Word(IntEnum):
+    """The words of the link."""
+
+    LOW = 0  # of the address
+    HIGH = auto()
+    PITCH = (
+        auto()
+    )  # bytes from one neuron's weights to the next; 0 before any are loaded, for one row of zeros
+    GUARD = auto()  # of those three, so that a corrupted address is never followed
+    SAMPLE = auto()  # of a few weights, so that memory which has been erased or reused is noticed at once
+    SUM = auto()  # of all of them
+
+
+class Link:
+    """The link at an address in a state, to weights that the kernels know as `field`."""
+
+    def __init__(self, words: Words, field: Field) -> None:
+        self.words, self._neurons = words, field.shape[0]
+        self._row = replace(field, shape=field.shape[1:], offset=0, packed=True, checked=True)
+
+    @property
+    def row_bytes(self) -> int:
+        return self._row.nbytes
+
+    def attach(self, weights: Pointer, pitch: int) -> None:
+        emit, words = builder(), self.words
+        address = emit.ptrtoint(weights.value, _I64)
+        words[Word.LOW], words[Word.HIGH] = (
+            Int(emit.trunc(emit.lshr(address, _I64(k)), I32)) for k in (0, 32)
+        )
+        words[Word.PITCH] = pitch
+        words[Word.GUARD], words[Word.SAMPLE], words[Word.SUM] = self._guard(), self._sample(), self._sum()
+
+    def require_unchanged(self, checks: Checks, thoroughly: bool = False) -> None:
+        checks.require(self.words[Word.GUARD].equals(self._guard()), Error.CORRUPT)
+        word, found = (Word.SUM, self._sum()) if thoroughly else (Word.SAMPLE, self._sample())
+        checks.require(self.words[word].equals(found), Error.CORRUPT)
+
+    def view(self) -> View:
+        return _Rows(self._weights(), self._row, self.words[Word.PITCH])
+
+    def _weights(self) -> Pointer:
+        emit = builder()
+        low, high = (emit.zext(self.words[word].value, _I64) for word in (Word.LOW, Word.HIGH))
+        return Pointer(emit.inttoptr(emit.or_(low, emit.shl(high, _I64(32))), BYTES))
+
+    def _count(self) -> Int:
+        """Of the weights' words."""
+        return self.words[Word.PITCH] * (self._neurons - 1) + self.row_bytes >> 2
+
+    def _guard(self) -> Int:
+        words = self.words
+        return (words[Word.LOW] * 0x2C1B3C6D + words[Word.HIGH]) * 0x297A2D39 + words[Word.PITCH] ^ 0x5BD1E995
+
+    def _sample(self) -> Int:
+        weights, count = Words(self._weights(), 4), self._count()
+        return (weights[0] * 3 + weights[count >> 1]) * 3 + weights[count - 1]
+
+    def _sum(self) -> Int:
+        return mixed_sum(Words(self._weights(), 4), self._count())
+
+
+class _Rows(View):
+    """Weights by neuron and element, with a pitch that is known only at run time."""
+
+    def __init__(self, start: Pointer, row: Field, pitch: Int) -> None:
+        super().__init__(start, row)
+        self._start, self._pitch = start, pitch
+
+    def __getitem__(self, index: Any) -> Any:
+        neuron, elements = index
+        return View(advanced(self._start, self._pitch * neuron), self.field)[elements]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        raise TypeError("a kernel writes weights that are used in place")

@@ -1,0 +1,170 @@
+"""Packing and unpacking on the desk."""
+
+import zlib
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.base.errors import InputError
+from edgebf.firmware_model.design import WITHOUT_NEURONS, Design, Network, Origin, Settings
+from edgebf.firmware_model.network_state import learnt_network, network_values
+from edgebf.firmware_model.packing.checksum import mixed_sum_of
+from edgebf.firmware_model.packing.format import (
+    MOST_PROBES,
+    PACKED_MAGIC,
+    PACKED_VERSION,
+    SAVED_MAGIC,
+    SAVED_VERSION,
+    Contents,
+    Flags,
+    Form,
+    Head,
+    SavedHead,
+    can_pack,
+    design_tag,
+    format_word,
+)
+from edgebf.firmware_model.packing.saved_v1 import network_saved_by_0_1
+from edgebf.firmware_model.startup import initial_state, sizes_for
+from edgebf.kernels.formats import FORMATS, Format
+from edgebf.kernels.tracking.sizes import Sizes
+
+_ORIGINS: dict[Origin, Flags] = {"measured": Flags.MEASURED, "simulated": Flags.SIMULATED}
+_MOST_NEURONS = 512
+
+
+class Unpacked(NamedTuple):
+    """A network, the serial number that it was packed with, and what held it."""
+
+    network: Network
+    serial: int | None
+    source: str
+
+
+def contents_for(sizes: Sizes, number_format: Format) -> Contents:
+    """The sections that a controller of these sizes takes."""
+    form = Form.DIRECT if sizes.direct else Form.REAL if sizes.real_neurons else Form.PAIRED
+    return Contents(number_format, sizes.elements, sizes.neurons, form)
+
+
+def unit_words(network: Network | None, serial: int = 0) -> dict[Head, int]:
+    """The words of the head that describe one unit's network."""
+    origin, uncertainty = (network.origin, network.uncertainty) if network else (None, None)
+    flags = (_ORIGINS[origin] if origin else 0) | Flags.UNCERTAINTY * (uncertainty is not None)
+    word = int(np.float32(uncertainty or 0).view(np.uint32))
+    return {Head.SERIAL: serial, Head.FLAGS: flags, Head.UNCERTAINTY: word}
+
+
+def packed(network: Network, design: Design, settings: Settings, serial: int = 0) -> bytes:
+    """The bytes that `edgebf_load` reads."""
+    number_format = FORMATS[settings.format]
+    if not can_pack(number_format):
+        raise InputError(f"format {settings.format}: has too few bits to pack a network in")
+    if settings.algorithm == "open-loop":
+        raise InputError("beamformer.algorithm: open-loop has no network to pack")
+    if not (isinstance(serial, int) and 0 <= serial < 1 << 32):
+        raise InputError(f"serial {serial!r}: must be a whole number from 0 to {(1 << 32) - 1}")
+    sizes = sizes_for(design, settings, network)
+    initial_state(design, settings, sizes, network)  # refuses what this controller could not start from
+    whole = network.covariance is not None and network.covariance.shape == (sizes.neurons + 1,) * 2
+    # A Kalman rule's start is packed whether or not this scenario learns, so any image can take the bytes.
+    values = network_values(network, replace(sizes, kalman=sizes.real_neurons), number_format)
+    if sizes.real_neurons and not whole:
+        values["covariance"] = np.diag(values["covariance"])
+    contents = replace(contents_for(sizes, number_format), whole_covariance=whole and sizes.real_neurons)
+    head = contents.identity(design_tag(design)) | unit_words(network, serial)
+    head |= {Head.MAGIC: PACKED_MAGIC, Head.VERSION: PACKED_VERSION, Head.LENGTH: contents.length}
+    head[Head.PROBES] = contents.probes
+    head[Head.FLAGS] |= Flags.COVARIANCE * contents.whole_covariance
+    buffer = np.zeros(contents.length, np.uint8)
+    buffer[: 4 * len(Head)].view("<u4")[:] = [head[word] for word in Head]
+    for name in contents.sections.keys() & values.keys():
+        if contents.sections[name].nbytes:
+            contents.sections[name].write(buffer, np.asarray(values[name]))
+    return buffer.tobytes() + zlib.crc32(buffer.tobytes()).to_bytes(4, "little")
+
+
+def unpacked(given: bytes, design: Design, settings: Settings) -> Unpacked:
+    """The network in packed bytes, or in a saved state. More bytes may follow, except after 0.1.0's."""
+    words = np.frombuffer(given, "<u4", len(given) // 4)
+    kind, sizes = tuple(words[:2].tolist()), sizes_for(design, settings, None)
+    if kind == (SAVED_MAGIC, 1):
+        form, chip = FORMATS[settings.format], settings.weights is not None
+        return Unpacked(
+            network_saved_by_0_1(given, design, form, sizes.direct, chip), None, "a state saved by 0.1.0"
+        )
+    if kind == (PACKED_MAGIC, PACKED_VERSION):
+        end = _whole(words, Head.LENGTH, 1)
+        _require_sum(words[end], zlib.crc32(given[: 4 * end]))
+        return Unpacked(*_network(words[:end], design, settings, sizes), "a packed network")
+    if kind == (SAVED_MAGIC, SAVED_VERSION):
+        end = _whole(words, SavedHead.LENGTH, 0) - 1
+        _require_sum(words[end], mixed_sum_of(words[:end]))
+        if end < len(SavedHead) or not words[SavedHead.NETWORK_BYTES]:
+            raise InputError("a saved state that holds no network, as the board does not change its own")
+        return Unpacked(*_network(words[len(SavedHead) : end], design, settings, sizes), "a saved state")
+    if len(kind) == 2 and kind[0] in (PACKED_MAGIC, SAVED_MAGIC):
+        raise InputError(f"has version {kind[1]}, which this edgebf does not read; a later one may")
+    raise InputError("is neither a packed network nor a saved state: those start with EBFN and EBFS")
+
+
+def _whole(words: NDArray[Any], place: int, trailing: int) -> int:
+    """The length in words that a head states, if the bytes are so long."""
+    stated = int(words[place]) // 4 if len(words) > place else len(words) + 1
+    if not place < stated <= len(words) - trailing:
+        raise InputError("is cut short, or its length is damaged")
+    return stated
+
+
+def _require_sum(stored: int, found: int) -> None:
+    if stored != found:
+        raise InputError("is damaged: it does not match its checksum")
+
+
+def _contents(words: NDArray[Any], design: Design, settings: Settings, sizes: Sizes) -> Contents:
+    """What a head describes, if it is for this design."""
+    head, number_format = words[: len(Head)].tolist(), FORMATS[settings.format]
+    if len(head) < len(Head) or head[Head.NEURONS] > _MOST_NEURONS or head[Head.PROBES] > MOST_PROBES:
+        raise InputError("is damaged: its head is not sound")
+    if head[Head.FORMAT] != format_word(number_format):
+        name = next(
+            (form.name for form in FORMATS.values() if format_word(form) == head[Head.FORMAT]), "unknown"
+        )
+        raise InputError(f"its format is {name}, not {settings.format}: give --format {name}")
+    if head[Head.ELEMENTS] != sizes.elements:
+        raise InputError(f"is for {head[Head.ELEMENTS]} elements, and this scenario has {sizes.elements}")
+    if head[Head.DESIGN] != design_tag(design):
+        raise InputError(
+            "is for other element positions, another taper or back-off, or another beam.optimise"
+        )
+    if head[Head.FORM] not in ([Form.DIRECT] if sizes.direct else [Form.REAL, Form.PAIRED]):
+        raise InputError(f"is not in the form of network that {settings.algorithm} has")
+    if head[Head.NEURONS] and settings.algorithm in WITHOUT_NEURONS:
+        raise InputError(f"has {head[Head.NEURONS]} neurons, and {settings.algorithm} has none")
+    contents = Contents(
+        number_format,
+        *(sizes.elements, head[Head.NEURONS], Form(head[Head.FORM]), head[Head.PROBES]),
+        whole_covariance=bool(head[Head.FLAGS] & Flags.COVARIANCE),
+    )
+    if not head[Head.LENGTH] == contents.length <= words.nbytes:
+        raise InputError("is damaged: its length does not suit its sizes")
+    return contents
+
+
+def _network(words: NDArray[Any], design: Design, settings: Settings, sizes: Sizes) -> tuple[Network, int]:
+    contents, flags = _contents(words, design, settings, sizes), int(words[Head.FLAGS])
+    real, flown = contents.form is Form.REAL, bool(flags & Flags.FLOWN)
+
+    def read(name: str) -> Any:
+        return contents.sections[name].read(words.view(np.uint8))
+
+    kalman = real and flown and contents.whole_covariance
+    network = learnt_network(read, replace(sizes, neurons=contents.neurons, kalman=kalman, learns=not real))
+    if not flown and flags & Flags.UNCERTAINTY:
+        network = replace(network, uncertainty=float(words[Head.UNCERTAINTY].view(np.float32)))
+    if not flown and real and contents.whole_covariance:  # the bias comes last here, and first in a `Network`
+        network = replace(network, covariance=np.roll(read("covariance")[:-1, :-1], 1, axis=(0, 1)))
+    origin = next((name for name, flag in _ORIGINS.items() if flags & flag), None)
+    return replace(network, origin=origin), int(words[Head.SERIAL])

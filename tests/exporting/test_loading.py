@@ -1,0 +1,212 @@
+"""Networks as bytes: pack, `edgebf_load`, `edgebf_save` and unpack, against the Numba controller."""
+
+import ctypes
+import mmap
+import zlib
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from networks import unit_network
+from small_pass import small
+
+from edgebf.antenna import build_array
+from edgebf.antenna.design import build_design
+from edgebf.base.errors import InputError
+from edgebf.exporting import pack_network, unpack_network
+from edgebf.exporting.library import design_part
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.export.binding import load_parts
+from edgebf.firmware_model.export.checks import Error
+from edgebf.firmware_model.export.frame import Frame
+from edgebf.firmware_model.packing.format import Head
+from edgebf.kernels.kernel import host_vector_bytes
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
+
+NEURONS = 5
+ARRAY = {"layout": "grid", "rows": 3, "columns": 7}  # rows that do not fill their registers
+KINDS = {
+    "fixed": {"beamformer.format": "q15", "feedback.sensors": 0},
+    "kalman": {"beamformer.format": "q15"},
+    "paper": {"beamformer.format": "float64", "beamformer.rule": "paper"},
+}
+
+
+def scenario_of(kind, **changes):
+    return small(array=ARRAY).replace({"beamformer.neurons": NEURONS, **KINDS[kind], **changes})
+
+
+def controller_of(scenario, network=None):
+    return Controller(build_design(scenario, build_array(scenario)), scenario.beamformer.settings(), network)
+
+
+class Board:
+    """An image with no network built in, and one state."""
+
+    def __init__(self, scenario, calls=("point", "currents", "epoch")):
+        part = design_part(scenario, build_array(scenario), None)[0]
+        self.part = replace(part, calls=[call for call in part.calls if call.name in calls])
+        self.library, self.frame = load_parts([self.part]), Frame(self.part, host_vector_bytes())
+
+    def started(self):
+        self.buffer = self.library.new_buffer()
+        self.state = self.library.ffi.from_buffer("edgebf_state *", self.buffer)
+        return self
+
+    def call(self, name, *arguments):
+        ffi = self.library.ffi
+        given = (a if isinstance(a, int) else ffi.cast("void *", ffi.from_buffer(a)) for a in arguments)
+        return getattr(self.library.c, f"edgebf_{name}")(self.state, *given)
+
+    def load(self, given):
+        return self.call("load", given, len(given))
+
+    def saved(self):
+        room = bytearray(self.library.c.EDGEBF_SAVED_BYTES)
+        assert self.call("save", room, len(room)) == 0
+        return bytes(room)
+
+    def currents(self):
+        form = self.part.format
+        raw = np.zeros((2, self.part.sizes.elements), form.dtype(CURRENT))
+        status = self.call("currents", raw, np.zeros(99))
+        return status or [1, 1j] @ form.decode(CURRENT, raw)
+
+
+@pytest.fixture(scope="module")
+def board(program):
+    program("cc")
+    made = cache(lambda kind: Board(scenario_of(kind)))
+    return lambda kind: made(kind).started()
+
+
+def aligned(given):
+    return np.frombuffer(given.ljust(len(given) + -len(given) % 8, b"\0"), np.int64).copy().view(np.uint8)
+
+
+def fly(board, controller, boresights=((0.6, 0, 0.8), (0.28, -0.96, 0), (0, 0, 1))):
+    for boresight in boresights:
+        controller.point(boresight)
+        assert board.call("point", controller.format.encode(DIRECTION, boresight)) == 0
+        for _ in range(9):
+            assert board.call("epoch") == controller.epoch()
+        np.testing.assert_allclose(board.currents(), controller.currents()[0], atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_image_flies_each_units_network_as_the_desk_does(board, kind):
+    scenario, image = scenario_of(kind), board(kind)
+    assert (kind == "fixed") == image.library.c.EDGEBF_IN_PLACE
+    fly(image, controller_of(scenario))
+    for serial, covariance in ((7, None), (2**32 - 1, 1e-5 * (np.eye(NEURONS + 1) + 0.3))):
+        network = replace(unit_network(21, NEURONS, serial), covariance=covariance)
+        given = aligned(pack_network(scenario, network, serial=serial))
+        assert image.load(given) == image.call("check") == 0
+        assert image.state.serial % 2**32 == serial
+        fly(image, controller_of(scenario, network))
+
+
+def test_the_build_and_the_bytes_do_not_depend_on_the_unit_or_the_settings():
+    scenario, networks = scenario_of("kalman"), [None, *(unit_network(21, NEURONS, seed) for seed in (1, 2))]
+    assert len({design_part(scenario, build_array(scenario), network)[0].build for network in networks}) == 1
+    other = scenario_of("fixed", seed=9, update_hz=3).replace({"beamformer.weights": {"kind": "polar"}})
+    assert pack_network(scenario, networks[1]) == pack_network(other, networks[1])
+
+
+@pytest.mark.parametrize("kind", ["kalman", "paper"])
+def test_what_a_board_learnt_comes_back_to_the_desk_and_survives_a_new_image(board, kind):
+    scenario, old = scenario_of(kind), board(kind)
+    network = unit_network(21, NEURONS, 3)
+    desk = controller_of(scenario, network)
+    assert old.load(pack_network(scenario, network, serial=44)) == 0
+    fly(old, desk)
+    saved, learnt = old.saved(), desk.network()
+    found = unpack_network(scenario, saved + b"\xff" * 9)
+    assert (found.serial, found.network.origin, found.source) == (44, "measured", "a saved state")
+    assert np.abs(learnt.weights - network.weights).max() > 1e-5
+    for name in ("weights", "bias", "centres", "variances", "covariance", "uncertainty"):
+        assert getattr(found.network, name) == pytest.approx(getattr(learnt, name), abs=1e-9)
+
+    new = Board(scenario.replace({"beamformer.drive_limit_db": 2.5}), ["currents"]).started()
+    assert new.call("restore", saved, len(saved)) == Error.BUILD
+    assert new.call("load", memoryview(b"?" + saved)[1:], len(saved)) == 0
+    for name in new.part.cargo.fields:
+        assert np.array_equal(new.frame.read(name, new.buffer), old.frame.read(name, old.buffer)), name
+    assert board("fixed").load(aligned(saved)) == Error.DESIGN
+
+
+def test_weights_in_place_are_watched_and_tie_a_saved_state_to_them(board):
+    scenario, image = scenario_of("fixed"), board("fixed")
+    first, second = (aligned(pack_network(scenario, unit_network(21, NEURONS, seed))) for seed in (1, 2))
+    assert image.call("load", aligned(b"??" + first.tobytes())[2:], len(first)) == Error.ALIGNMENT
+    assert image.load(first) == 0
+    saved = image.saved()
+    assert image.call("restore", saved, len(saved)) == 0
+    with pytest.raises(InputError, match="holds no network"):
+        unpack_network(scenario, saved)
+
+    first[400] ^= 1
+    assert image.call("check") == Error.CORRUPT
+    first[:] = second  # as when a buffer is used again
+    assert image.currents() == Error.CORRUPT
+    assert image.load(second) == 0
+    assert image.call("restore", saved, len(saved)) == Error.DESIGN
+    for word in range(5):
+        image.state.weights_link[word] ^= 1 << 28
+        assert image.currents() == Error.CORRUPT
+        image.state.weights_link[word] ^= 1 << 28
+
+
+def resealed(given, word, value):
+    words = np.frombuffer(given, "<u4").copy()
+    words[word] = value
+    words[-1] = zlib.crc32(words[:-1].tobytes())
+    return words.tobytes()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_bad_bytes_change_nothing_and_no_read_passes_their_end(board, kind):
+    scenario, image, random = scenario_of(kind), board(kind), np.random.default_rng(0)
+    good = pack_network(scenario, unit_network(21, NEURONS, 1))
+    memory = mmap.mmap(-1, 3 * 65536)  # the bytes end where unreadable memory starts
+    start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(start + 65536), 65536, 0) == 0
+    assert image.load(kept := aligned(good)) == 0
+    before = image.buffer.copy()
+
+    def refusal(given):
+        memory[65536 - len(given) : 65536] = given
+        code = image.call("load", memoryview(memory)[65536 - len(given) :], len(given))
+        assert np.array_equal(image.buffer, before)
+        return code
+
+    for sound in (good, *[image.saved()] * (kind != "fixed")):
+        flips = [*range(8 * 80), *random.integers(0, 8 * len(sound), 300)]
+        damaged = [
+            sound[: bit // 8] + bytes([sound[bit // 8] ^ 1 << bit % 8]) + sound[bit // 8 + 1 :]
+            for bit in flips
+        ]
+        for given in (*damaged, *(sound[:length] for length in (*range(99), *range(99, len(sound), 37)))):
+            assert refusal(given) in (Error.SIZE, Error.VERSION, Error.CORRUPT)
+            with pytest.raises(InputError):
+                unpack_network(scenario, given)
+    for word in (Head.LENGTH, Head.FORMAT, Head.DESIGN, Head.ELEMENTS, Head.NEURONS, Head.FORM, Head.PROBES):
+        for value in (3, 52, 255, 2**31 - 1, 2**31, 2**32 - 1):
+            assert refusal(resealed(good, word, value)) < 0
+            with pytest.raises(InputError):
+                unpack_network(scenario, resealed(good, word, value))
+    variance = image.part.cargo.contents.sections["variances"].offset // 4 + (kind == "paper")
+    assert refusal(resealed(good, variance, 0)) == Error.CORRUPT
+    assert refusal(resealed(good, len(Head) + 1, 0x7FF80000 if kind == "paper" else 2**31)) == Error.CORRUPT
+    for changes in (
+        {"array.spacing_wavelengths": 0.51},
+        {"array.rows": 7, "array.columns": 3},
+        {"beam.sidelobe_db": -25},
+        {"amplifier.backoff_db": 7},
+        {"beamformer.format": "float32"},
+    ):
+        foreign = pack_network(scenario.replace(changes), unit_network(21, NEURONS, 1))
+        assert refusal(foreign) == Error.DESIGN
+    assert refusal(pack_network(scenario, unit_network(21, NEURONS + 1, 1))) == Error.DESIGN
+    assert kept.tobytes().startswith(good)
