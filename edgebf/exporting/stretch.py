@@ -21,9 +21,8 @@ from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.flight import Flight
 
-_UPDATES = range(8, 33)
-_RECORDED_CURRENTS = 2048  # about, so that the self-test of a large array still fits a board's flash
-_SPOILT = {5: np.nan, 6: -2.5}  # by update: a lost measurement and a wild one, so that rejection is tested
+_UPDATES = 24  # besides the delay: the first dozen only prove the feedback, and learn nothing
+_SPOILT = {14: np.nan, 15: -2.5}  # by update: a lost measurement and a wild one, so that rejection is tested
 _FUSED_EPOCHS = 3
 
 
@@ -75,7 +74,7 @@ def record_stretch(scenario: Scenario, array: Array, controller: Controller, par
     """Fly a controller through the first updates of the scenario's pass, and return the calls it took."""
     flown = find_pass(scenario)
     plant = Plant(scenario, array, culmination_s=(flown.culmination - flown.aos).total_seconds())
-    count = int(np.clip(_RECORDED_CURRENTS // array.elements, _UPDATES[0], _UPDATES[-1]))
+    count = _UPDATES + controller.design.delay_updates
     seconds = np.linspace(0, min(count / scenario.update_hz, flown.duration_s), count, endpoint=False)
     shaper, recorder = Shaper(scenario, array, flown), Recorder(part, controller)
     nulls = shaper.believed(seconds) if controller.has_codes and controller.design.nulls else None

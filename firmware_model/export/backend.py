@@ -28,12 +28,13 @@ class CController(Controller):
         watch: bool = False,
     ) -> None:
         super().__init__(design, settings, network, watch)
+        self._frame: Frame | None = None
         part = controller_part(self)
         self.library, self._frame = load_parts([part]), Frame(part, host_vector_bytes())
         self.image, self.state = self.state, self.library.new_buffer()
 
     def _read(self, name: str) -> Any:
-        return self._frame.read(name, self.state)
+        return self._frame.read(name, self.state) if self._frame else super()._read(name)
 
     def _function(self, name: str) -> Callable[..., int]:
         return self.library.function(name)

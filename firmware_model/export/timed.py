@@ -82,6 +82,7 @@ def cases(part: Part, recording: Recording) -> Iterator[Case]:
         flight = [
             played for played in steps[: steps.index(first["epoch"])] if played.call.name in _EACH_UPDATE
         ]
-        yield Case("tracking-update", part, [], flight, sum(played.call.name == "point" for played in flight))
+        start = [k for k, played in enumerate(flight) if played.call.name == "point"][-EPOCHS]
+        yield Case("tracking-update", part, flight[:start], flight[start:], EPOCHS)
     elif steps:
         yield Case(f"{part.name}-{steps[-1].call.name}", part, steps[:-1], steps[-1:], 1)

@@ -115,7 +115,10 @@ def test_the_run_time_library_takes_its_sizes_from_c(edgebf, pass_file, run, tmp
     def example(changes):
         return run(["./a.out", pass_file, changes], tmp_path, env={})  # no PATH to find Python by
 
-    assert example('{"array.rows": 3, "feedback.sensors": 6}') == (0, "12 elements, 6 sensors: 100 updates\n")
+    assert example('{"array.rows": 3, "feedback.sensors": 6}') == (
+        0,
+        "12 elements, 6 sensors: 100 excitations\n",
+    )
     status, printed = example('{"array.rowz": 3}')
     assert (status, printed.count("\n")) == (2, 1)
     assert "array.rowz: unknown key" in printed

@@ -107,7 +107,7 @@ def test_the_example_through_cmake_and_pkg_config(copied, run, tmp_path):
     for command in (["cmake", "-B", "build"], ["cmake", "--build", "build"], ["./build/example"]):
         status, printed = run(command, tmp_path)
         assert status == 0, printed
-    assert re.match(r"4 excitations, [1-9]\d* measurements used", printed)
+    assert re.match(r"14 excitations, [1-9]\d* measurements used", printed)
 
     environment = {**os.environ, "PKG_CONFIG_PATH": str(tmp_path)}
     flags = run(["pkg-config", "--cflags", "--libs", "edgebf"], tmp_path, env=environment)[1].split()
@@ -143,7 +143,7 @@ def test_the_example_mutes_when_the_boresight_is_refused(copied, build_and_run, 
     source.write_text(text.replace("transmitting = on;", 'transmitting = on, print(on ? "+" : "-");'))
     status, printed = build_and_run(library.commands("example"), tmp_path)
     assert status == 0
-    assert re.match(r"-\+\+-\+-3 excitations, .* 1 updates muted", printed)
+    assert re.match(r"-\+\+-\+{11}-13 excitations, .* 1 updates muted", printed)
 
 
 @pytest.mark.parametrize("number_format", ["q15", "q31", "float32"])

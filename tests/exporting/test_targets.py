@@ -7,6 +7,7 @@ import pytest
 from emulated import SEVEN, Bench
 
 from edgebf.exporting.library import scenario_part
+from edgebf.firmware_model.export.controller_part import REPORT
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.replay import record
 from edgebf.firmware_model.export.targets import BOARDS, PROCESSORS, find_target
@@ -110,3 +111,9 @@ def test_register_frames_and_protected_nulls_on_a_cortex_m4f(scenario, tools, bu
     for name in ("selftest", "example"):
         status, printed = build_and_run(library.commands(name), tmp_path)
         assert status == 0, printed
+
+
+def test_the_self_test_goes_on_until_the_controller_has_learnt(exported):
+    report = record(exported("x86-64", "q15").library.frames[0]).steps[-1].values[0]
+    counters = dict(zip(REPORT, report, strict=True))
+    assert min(counters["updates"] - 8, counters["missing"], counters["wild"]) > 0
