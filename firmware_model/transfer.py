@@ -41,10 +41,11 @@ def in_range(view: View, positive: bool = False) -> Flag:
     signal, form, sound = view.field.signal, current().format, Variable(Int.of(1))
     assert signal
     largest = form.largest(signal) * form.lsb(signal) if form.fixed else LARGEST_FLOAT
+    least = -form.bound(signal) * form.lsb(signal) if form.fixed else -LARGEST_FLOAT
     for index in indices(view.field.shape):
         value, block = view[index], index[-1]
         first, *others = (
-            (part <= largest) & (part > 0 if positive else part >= -largest)
+            (part <= largest) & (part > 0 if positive else part >= least)
             for part in ((value.re, value.im) if isinstance(value, Complex) else (value,))
         )
         outside = ~(first & others[0] if others else first)
