@@ -1,52 +1,93 @@
-"""Prints the table of flash, RAM and emulated instructions in docs/c.md, and self-tests each library in it.
+"""Prints the tables of flash, RAM and the cost of saving in docs/c.md, and self-tests every named target.
 
-pytest bench/exporting/test_footprint.py -s -k table
+pytest bench/exporting/test_footprint.py -s -k "size or saving"
 """
 
 import itertools
 import subprocess
+from dataclasses import replace
 
 import pytest
-from emulated import SEVEN, Bench
+from emulated import SEVEN
+from networks import unit_network
 
-from edgebf.exporting.library import scenario_part
+from edgebf.antenna import build_array
+from edgebf.benchmark.counted import c_array, write_library
+from edgebf.benchmark.emulator import Emulator
+from edgebf.exporting.library import design_part, scenario_part
 from edgebf.firmware_model.export.library import Library
+from edgebf.firmware_model.export.replay import record
 from edgebf.firmware_model.export.targets import BOARDS, PROCESSORS, find_target
+from edgebf.firmware_model.export.timed import cases
 from edgebf.scenario import load_scenario
+
+CHIP = {"kind": "polar"}
+DESIGNS = {  # changes to the reference scenario, and the neurons of a calibration
+    "4x4, sky feedback": ({"array.rows": 4, "array.columns": 4}, 0),
+    "8x8, sky feedback": ({}, 0),
+    "8x8, calibrated, no feedback": ({"feedback.sensors": 0}, 48),
+    "The same, with a 6-bit chip": ({"feedback.sensors": 0, "beamformer.weights": CHIP}, 48),
+}
+LOOP = "point", "currents", "codes", "update"
 
 
 @pytest.fixture
-def scenario(pytestconfig):
+def designs(pytestconfig):
     reference = load_scenario(pytestconfig.rootpath / "tests/data/reference.json")
-    return reference.replace({"array.rows": 4, "array.columns": 4})
+    return [
+        (
+            name,
+            form,
+            reference.replace(changes | {"beamformer.format": form}),
+            unit_network(64, n, 1) if n else None,
+        )
+        for (name, (changes, n)), form in itertools.product(DESIGNS.items(), ("float32", "q15"))
+    ]
 
 
-def self_tested(library, folder):
-    manifest = library.write(folder)
-    for command in manifest["selftest"].values():
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return manifest
+def test_size(designs):
+    print("\n| Design | Format | Flash, the loop | Flash, all | RAM |\n|---|---|--:|--:|--:|")
+    for name, form, scenario, network in designs:
+        part = design_part(scenario, build_array(scenario), network)[0]
+        loop = replace(part, calls=[call for call in part.calls if call.name in LOOP])
+        library = Library([part], find_target("cortex-m4f"))
+        code, least = library.objects[0], replace(library, parts=[loop]).objects[0]
+        storage = sum(least.call_bytes[f"edgebf_{call}"] for call in ("check", "save", "restore", "load"))
+        ram = library.frames[0].state_bytes + code.stack_bytes
+        print(
+            f"| {name} | {form} | {least.flash_bytes - storage:,} | {code.flash_bytes:,} | {ram:,} |",
+            flush=True,
+        )
 
 
-def test_table(tmp_path_factory, scenario):
-    formats = "float64", "float32", "q31", "q15"
-    parts = {name: scenario_part(scenario.replace({"beamformer.format": name})) for name in formats}
-    print("\n| Target | Format | Flash | RAM | Update | Paper's epoch | Plain C |\n|---|---|" + "--:|" * 5)
-    for target in map(find_target, SEVEN):
-        bench = Bench(tmp_path_factory.mktemp(target.name), target)
-        plain = bench.yardstick_epoch().instructions
-        for name, part in parts.items():
-            library = Library([part], target)
-            manifest = self_tested(library, tmp_path_factory.mktemp(name))
-            update = bench.controller(library)
-            assert update.stack_bytes <= manifest["stack_bytes"]
-            figures = manifest["flash_bytes"], manifest["ram_bytes"], update.instructions
-            cells = [f"{figure:,}" for figure in (*figures, bench.paper_epoch(name).instructions)]
-            beside = f"{plain:,}" if name == "float32" else ""
-            print(f"| {target.name} | {name} | {' | '.join(cells)} | {beside} |", flush=True)
+def test_saving(designs, tmp_path):
+    targets = "cortex-m4f", "aarch64"
+    print(f"\n| Design | Format | Saved bytes | {' | '.join(targets)} |\n|---|---|--:|--:|--:|")
+    for name, form, scenario, network in designs:
+        part, ratios = scenario_part(scenario, network), []
+        for target in map(find_target, targets):
+            emulator, frame = Emulator(tmp_path, target), Library([part], target).frames[0]
+            write_library(emulator, part, LOOP)
+            (case,) = cases(part, record(frame))
+            declarations = '#include "edgebf.h"\nedgebf_state state; uint8_t saved[EDGEBF_SAVED_BYTES];'
+            for label, (_, value, _) in case.arrays("edgebf", [*case.before, *case.steps]).items():
+                declarations += c_array(label, value, const=False)
+            before, timed = (
+                "".join(
+                    f"edgebf_{step.call.name}(&state, {', '.join(case.arguments(step))});" for step in steps
+                )
+                for steps in (case.before, case.steps)
+            )
+            saving = "mark(); edgebf_save(&state, saved, sizeof saved); mark(); show(sizeof saved);"
+            statements = f"edgebf_init(&state, sizeof state); {before} mark(); {timed} mark(); {saving}"
+            (updates, save), (size,) = emulator.run(declarations, statements, ["libedgebf.a"])
+            ratios.append(f"{save / updates * case.epochs:.2f}")
+        print(f"| {name} | {form} | {size:,.0f} | {' | '.join(ratios)} |", flush=True)
 
 
-def test_every_named_target_passes_its_self_test(tmp_path_factory, scenario):
-    parts = [scenario_part(scenario.replace({"beamformer.format": name})) for name in ("float32", "q15")]
+def test_every_named_target_passes_its_self_test(designs, tmp_path_factory):
+    parts = [scenario_part(scenario) for _, _, scenario, _ in designs[:2]]
     for name, part in itertools.product(sorted({*PROCESSORS, *BOARDS} - {*SEVEN}), parts):
-        self_tested(Library([part], find_target(name)), tmp_path_factory.mktemp(name))
+        folder = tmp_path_factory.mktemp(name)
+        for command in Library([part], find_target(name)).write(folder)["selftest"].values():
+            subprocess.run(command, cwd=folder, check=True, capture_output=True)

@@ -23,7 +23,9 @@ STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Wl,--fatal-w
 
 @pytest.fixture(scope="session")
 def scenario(data):
-    return load_scenario(data / "reference.json").replace({"array.rows": 4, "array.columns": 4})
+    return load_scenario(data / "reference.json").replace(
+        {"array.rows": 4, "array.columns": 4, "beamformer.neurons": 4}
+    )
 
 
 @pytest.fixture(scope="session")

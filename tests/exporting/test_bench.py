@@ -13,6 +13,9 @@ def test_the_epoch_is_timed_beside_plain_c(edgebf, tools, build_and_run, tmp_pat
     manifest = edgebf("export", "--epoch", "6,2,3", "--target", target, "--out", tmp_path, "--json").json()
     status, printed = build_and_run(manifest["bench"], tmp_path)
     results = json.loads(printed)
+    (tmp_path / "board.json").write_text(printed)
+    compared = edgebf("bench", "--compare", tmp_path / "board.json", tmp_path / "board.json")
+    assert (compared.status, compared.out.count("(6,2,3) float32")) == (0, 4)
     assert (status, results["passed"]) == (0, True)
     rows = results["cases"] + results["peers"]
     assert [row["name"] for row in rows] == ["epoch", "single-epoch", "fresh-epoch", "yardstick"]

@@ -4,8 +4,11 @@ import re
 from dataclasses import replace
 
 import pytest
-from emulated import SEVEN, Bench
+from emulated import SEVEN, stack_bytes
 
+from edgebf.benchmark import counted
+from edgebf.benchmark.emulator import Emulator
+from edgebf.benchmark.problem import Size
 from edgebf.exporting.library import scenario_part
 from edgebf.firmware_model.export.controller_part import REPORT
 from edgebf.firmware_model.export.library import Library
@@ -40,14 +43,12 @@ def test_the_self_test_passes_with_nothing_but_arithmetic_helpers(
 
 
 @pytest.mark.parametrize("target", SEVEN)
-def test_no_call_takes_more_stack_than_stated(exported, tools, tmp_path, target):
-    tools(find_target(target))
-    library = exported(target, "float32").library
-    measured = Bench(tmp_path, library.target).controller(library, count=False)
-    stacks = library.objects[0].call_stack_bytes
-    stated = max(stacks[name] for name in stacks.keys() - {"edgebf_follow", "edgebf_null"})  # which it omits
-    assert measured.result > 0, "nothing was learnt, so the deepest code did not run"
-    assert stated - 256 <= measured.stack_bytes <= stated
+def test_no_call_takes_more_stack_than_stated(exported, build_and_run, target):
+    export = exported(target, "float32")
+    measured = stack_bytes(export.library, export.folder, build_and_run)
+    stated = {name: size for code in export.library.objects for name, size in code.call_stack_bytes.items()}
+    assert [name for name in stated if measured[name] > stated[name]] == []
+    assert max(stated.values()) - 256 <= max(measured.values())
 
 
 @pytest.mark.parametrize(
@@ -84,18 +85,19 @@ def test_aarch64_uses_neon(exported, number_format, multiply):
 def test_the_default_controller_fits_a_small_cortex_m4f(exported):
     controller = exported("cortex-m4f", "float32").manifest["parts"]["controller"]
     assert [controller["constants"][name] for name in ("elements", "neurons", "sensors")] == [16, 4, 10]
-    pointing = sum(controller["call_flash_bytes"][f"edgebf_{name}"] for name in ("follow", "null"))
-    assert controller["flash_bytes"] - pointing <= 16 * 1024
+    # Pointing has a budget of its own, and no product links the fused epoch, which copies two other calls.
+    apart = sum(controller["call_flash_bytes"][f"edgebf_{name}"] for name in ("follow", "null", "epoch"))
+    assert controller["flash_bytes"] - apart <= 16 * 1024
     assert controller["state_bytes"] + controller["stack_bytes"] <= 4 * 1024
 
 
 @pytest.mark.parametrize("target", SEVEN)
 def test_the_papers_epoch_takes_fewer_instructions_than_plain_c(tools, tmp_path, target):
-    bench = Bench(tmp_path, tools(find_target(target)))
-    plain = bench.yardstick_epoch()
+    emulator, size = Emulator(tmp_path, tools(find_target(target))), Size(16, 4, 10)
+    (plain,) = counted.yardstick(emulator, size)
     for number_format, tolerance in [("float32", 1e-3), *[("q15", 0.05)] * (target in NO_FPU)]:
-        ours = bench.paper_epoch(number_format)
-        assert ours.result == pytest.approx(plain.result, rel=tolerance)
+        (ours,) = counted.epochs(emulator, size, number_format, ["single-epoch"])
+        assert ours.error == pytest.approx(plain.error, rel=tolerance)
         assert ours.instructions < plain.instructions
 
 
