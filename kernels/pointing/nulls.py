@@ -31,7 +31,7 @@ from edgebf.kernels.tracking.steering import Direction, relative_steering
 _MOST_SWEEPS = 24
 _SETTLED = 3e-4  # no step of a sweep is larger, in units of the strongest weight
 
-_STEP = Signal("null step", 4.0)
+_STEP = Signal("null step", 4.0, full=True)
 _INVERSE = Signal("inverse row power", 64.0)
 _IN_RANGE = 3.99  # promised of a mean or a shrunken value, which then needs no code to saturate it
 _LENGTH_TOLERANCE = 0.02
