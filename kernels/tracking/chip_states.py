@@ -1,11 +1,13 @@
 """The state of a weight chip that is nearest to one current, and the current that it really gives."""
 
-import cmath
 import math
+from functools import cache
+
+import numpy as np
 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import divide, exp2_negative, from_int, log2, phasor
+from edgebf.kernels.functions import divide, estrin, exp2_negative, from_int, log2, phasor
 from edgebf.kernels.gather import gather
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
@@ -16,26 +18,35 @@ from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, SHARE, STEERING
 
 DB_AN_OCTAVE = 10 * math.log10(2)  # of power
 CELL_BITS = 3  # a measured chip's look-up tables have 2**3 cells for each of its codes
+_ANGLE_ERROR = 2e-5  # of a turn
 _OCTAVES = Signal("", 256.0, long=True)
 _CELLS = Signal("cells an octave", 4096.0, long=True)
 
 
-def _turned(current: Complex, turns: float) -> Complex:
-    by = cmath.exp(2j * math.pi * turns)
-    re, im = current.re * by.real - current.im * by.imag, current.re * by.imag + current.im * by.real
-    return Complex(re, im).fit(GRADIENT)
+@cache
+def _arctangent(error_turns: float) -> tuple[float, ...]:
+    """The shortest polynomial in x^2 that, times x, is within the error of atan(x) in turns, from 0 to 1."""
+    x = np.cos(np.linspace(0, np.pi / 2, 200))
+    turns = np.arctan(x) / (2 * np.pi)
+    for terms in range(2, 12):
+        powers = x[:, None] ** np.arange(1, 2 * terms, 2)
+        coefficients = np.linalg.lstsq(powers, turns)[0].round(12)
+        if np.abs(powers @ coefficients - turns).max() < error_turns:
+            break
+    return tuple(coefficients.tolist())
 
 
 def _phase_code(current: Complex, bits: int) -> Int:
-    """The nearest of 2**bits phases, a bit at a time: turn back by each step unless that passes zero."""
-    rest = _turned(current.fit(GRADIENT), 0.5 ** (bits + 1))
-    taken = rest.im < 0
-    rest, code = (-rest).where(taken, rest), taken.to_int()
-    for bit in range(2, bits + 1):
-        trial = _turned(rest, -(0.5**bit))
-        taken = trial.im >= 0
-        rest, code = trial.where(taken, rest), 2 * code + taken.to_int()
-    return code
+    """The nearest of 2**bits phases. The angle is found in the first octant, and the code mirrored back."""
+    current, phases = current.fit(GRADIENT), 1 << bits
+    re, im = abs(current.re), abs(current.im)
+    steep = im > re
+    ratio = divide(re.where(steep, im), im.where(steep, re).max(1e-9), SHARE).within(1.01)
+    turns = (estrin(ratio * ratio, _arctangent(min(_ANGLE_ERROR, 0.01 / phases))) * ratio).within(0.13)
+    turns = (0.25 - turns).where(steep, turns)
+    code = (turns * phases).split()[0]
+    code = (phases // 2 - code).where(current.re < 0, code)
+    return (-code).where(current.im < 0, code) & phases - 1
 
 
 def _octaves_below(current: Complex, full_scale: Real) -> Real:

@@ -41,16 +41,18 @@ class Batches(NamedTuple):
     """How an array's elements are divided for rounding."""
 
     number: int
-    size: int  # a power of two near an eighth of the elements: the fewer the batches, the quicker
+    size: int  # a power of two that leaves about eight batches, since each must wait for the last
     run: int  # neighbours that are always in one batch, since they move to and from memory as one
     slots: int  # the elements, and as much of their rows' padding as completes a register
 
     @classmethod
     def of(cls, elements: int) -> "Batches":
-        eighth = 1 << max(elements.bit_length() - 4, 0)
-        size = min(2 * eighth if 8 <= elements < 32 else eighth, 4 * MOST_LANES)
+        least = 1 if elements < 8 else 4 if elements <= 16 else 8
+        size = min(max(1 << ((elements - 1) // 8).bit_length(), least), 4 * MOST_LANES)
         register = min(size, MOST_LANES)
-        run = 1 << max(math.isqrt(elements).bit_length() - 4, 0)  # an eighth of a square's side
+        run = 1 << max(
+            (math.isqrt(elements) * 5 // 4).bit_length() - 4, 0
+        )  # about an eighth of a square's side
         return cls(-(-elements // size), size, min(run, register), -(-elements // register) * register)
 
     @property

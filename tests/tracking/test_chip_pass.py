@@ -1,0 +1,22 @@
+"""The reference pass through a weight chip. `bench/firmware_model/chip_quality.py` flies more seeds."""
+
+import pytest
+from small_pass import REFERENCE
+
+from edgebf.scenario import Scenario
+from edgebf.tracking import track
+
+
+def summary(weights, **changes):
+    return track(Scenario.from_dict(REFERENCE).replace({"beamformer.weights": weights} | changes)).summary()
+
+
+@pytest.mark.parametrize(("kind", "most_db"), [("polar", -26.5), ("adar1000", -27.5)])
+def test_sidelobes_stay_low(kind, most_db):
+    assert summary({"kind": kind}, seed=4)["sidelobe_db"]["worst"] <= most_db
+
+
+def test_a_null_stays_deep():
+    depth = summary({"kind": "polar"}, seed=2, **{"beam.nulls": [{"sidelobe": "highest"}]})["null_depth_db"]
+    assert depth["median"] <= -52
+    assert depth["worst"] <= -42
