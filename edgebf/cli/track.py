@@ -107,6 +107,12 @@ def _show(result: "TrackResult") -> None:
     header = ["", "median", "worst", "open loop\nmedian", "open loop\nworst"]
     print_table(header, rows, title=result.describe())
     print("\nController: " + ", ".join(f"{name} {value}" for name, value in summary["controller"].items()))
+    if (estimate := summary["estimate"])["snr_db"] is not None:
+        print(
+            "It measures {snr_db:.1f} dB of SNR and applies {confidence:.0%} of its correction.".format(
+                **estimate
+            )
+        )
     if result.verdicts:
         rows = [
             [

@@ -27,10 +27,7 @@ def score_emissions(
     `load` is the beam's power in saturated amplifiers, and `in_channel_db` is what distortion adds to the
     power in the carrier's channel towards the satellite.
     """
-    beams = [
-        np.concatenate([each.radiated[None], each.distortion.radiated]) if each.distortion else each.radiated
-        for each in emissions
-    ]
+    beams = [emission.terms for emission in emissions]
     scores = scorer.score(aim, beams, advance)
     steering = scorer.array.steering(aim.target) if any(each.distortion for each in emissions) else 0
     for emission, terms, columns in zip(emissions, beams, scores, strict=True):

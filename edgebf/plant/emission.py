@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.plant.distortion import Expansion
 
@@ -27,3 +29,9 @@ class Emission:
     radiated: Phasors  # (K, P), in the amplifier's units: the part that is coherent with the carrier
     power: Reals  # (K,)
     distortion: Distortion | None = None  # None under a tone
+
+    @property
+    def terms(self) -> Phasors:
+        """The beams, then each term of distortion: (1 + M, K, P)."""
+        beams = self.radiated[None]
+        return np.concatenate([beams, self.distortion.radiated]) if self.distortion else beams

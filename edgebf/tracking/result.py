@@ -1,6 +1,6 @@
 """What a flown pass leaves behind."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +14,15 @@ from edgebf.base.errors import InputError
 from edgebf.base.times import iso_time
 from edgebf.firmware_model.controller import Controller
 from edgebf.metrics import METRICS, Columns, Verdict, judge
+from edgebf.metrics.sky import Sky
 from edgebf.orbit import Pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.beams import Beams
+from edgebf.tracking.slots import SlotCost, slot_cost
 from edgebf.tracking.start import Start
+
+MOST_NAMED = 8  # failed channels in a note; the summary has them all
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,8 @@ class TrackResult:
     start: Start  # what the controller started from
     controller: Controller  # as the pass left it
     updates: int  # that were flown: none falls in a gap
+    named_failures: dict[int, float]  # the channels that built-in feedback found dead, and the seconds when
+    sky: Sky  # on which the beams were scored
     satellites: NDArray[np.object_]  # the name of the one that is served at each step; "" if muted
     muted: NDArray[np.bool_]  # whether each step lies in a gap in coverage, where its columns are NaN
     steps: Columns  # seconds after the start, the look angles and range, then the metrics
@@ -53,6 +59,12 @@ class TrackResult:
         """Each element that is dead or fails within the pass, with the seconds from which it is."""
         times_s = np.maximum(self.plant.transmitter.fails_at_s, 0)
         return [(int(p), float(times_s[p])) for p in np.flatnonzero(times_s <= self.flown.duration_s)]
+
+    @cached_property
+    def test_slots(self) -> SlotCost | None:
+        """What built-in feedback's test slots cost; None if there are none."""
+        sizes = self.controller.sizes
+        return slot_cost(self.plant, self.sky, self.steps) if sizes.built_in and sizes.sensors else None
 
     def save_network(self, path: str | Path) -> None:
         """Write the network as the pass left it. It has learnt from a simulated plant, and says so."""
@@ -105,6 +117,12 @@ class TrackResult:
             notes.append(f"Carrier: {spec.file.name if spec.file else spec.modulation}{rate}{measured}")
         if self.start.network is not None:
             notes.append(self.start.describe())
+        if self.test_slots:
+            notes.append(self.test_slots.describe())
+        if self.named_failures:
+            named = [f"{channel} at {seconds:.1f} s" for channel, seconds in self.named_failures.items()]
+            more = f", and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
+            notes.append(f"Channels found to have failed: {', '.join(named[:MOST_NAMED])}{more}")
         if self.scenario.requirements and (scored := int((~self.muted).sum())) < self.updates:
             notes.append(f"Requirements are judged at {scored:,} of the updates; raise metrics_hz for more")
         return notes
@@ -126,6 +144,12 @@ class TrackResult:
             **statistics(self.steps),
             "open_loop": statistics(self.open_loop),
             "controller": self.controller.status(),
+            "estimate": self.controller.estimate(),
+            "failed_channels": [
+                {"element": channel, "named_at_s": seconds, "named_at": self._utc(seconds)}
+                for channel, seconds in self.named_failures.items()
+            ],
+            "test_slots": self.test_slots and asdict(self.test_slots),
             "requirements": [
                 {
                     **verdict.requirement.model_dump(exclude_none=True),

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from edgebf.antenna.design import build_design
-from edgebf.base.arrays import Phasors
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
@@ -56,11 +58,27 @@ class Run:
         design = build_design(scenario, self.plant.array)
         self.controller = controller(design, scenario.beamformer.settings(), self.start.network)
         self._flight = Flight(self.controller, self.plant)
+        self._updates = 0  # so far, with the warm-up's
+        self.named_failures: dict[int, float] = {}
+        """The channels that the controller holds to have failed, and when it named each; 0 in the warm-up."""
 
     def warm_up(self, leg: Leg, epochs: int) -> None:
         """Learn at the direction in which the first leg starts."""
         self._flight.warm_up(leg.boresight[0], epochs, leg.nominal[:1])
+        self._note_failures(np.zeros(epochs))
 
     def fly(self, leg: Leg) -> Flown:
         """Run a leg's updates, and return its scored steps."""
-        return self._flight.fly(leg.seconds, leg.boresight, leg.nominal, leg.scored, leg.nulls)
+        flown = self._flight.fly(leg.seconds, leg.boresight, leg.nominal, leg.scored, leg.nulls)
+        self._note_failures(leg.seconds)
+        return flown
+
+    def _note_failures(self, seconds: Reals) -> None:
+        """After updates at these times. Each had one test slot, and the controller counts them from 1."""
+        self.named_failures = {
+            channel: float(seconds[slot - self._updates - 1])
+            if slot > self._updates
+            else self.named_failures[channel]
+            for channel, slot in self.controller.failures().items()
+        }
+        self._updates += len(seconds)

@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Reals
 from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.conversion import codings, pack
 from edgebf.kernels.jit import jit
 from edgebf.kernels.layout import allocate
-from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
+from edgebf.kernels.tracking.sizes import DIRECTION
 from edgebf.plant import Plant
+from edgebf.tracking.flight import Flight
 
 Call = tuple[Any, ...]
 """The address of a C function, then up to five integers or arrays."""
@@ -26,32 +28,35 @@ Timer = Callable[[int], Reals]
 _WORDS = 6
 
 
-def update_timer(controller: Controller, plant: Plant, boresight: Reals, count: int) -> Timer:
-    """Time `count` updates, a lap each: `point`, `currents`, `update` and any `codes`, without the plant.
+def update_timer(
+    controller: Controller, plant: Plant, boresight: Reals, count: int, seconds: float = 0.0
+) -> Timer:
+    """Time `count` updates, a lap each: all the controller's calls, and nothing of the plant.
 
-    The time depends on what is measured, so a short flight is recorded, then replayed on a copy.
+    The time depends on what is measured, so a short flight is recorded on the plant as it is `seconds` into
+    the pass, then replayed on a copy of the state. The controller is left as it was.
     """
     numbers, sizes, address = controller.format, controller.sizes, controller.addresses
     state = allocate(controller.state.nbytes)
     state[:] = controller.state
-    direction, codes = numbers.encode(DIRECTION, boresight), np.empty((2, sizes.elements), np.uint16)
+    flown = Flight(controller, plant).fly(np.full(count, seconds), np.tile(boresight, (count, 1)))
+    controller.state[:] = state
+
+    codes = np.empty((2, sizes.elements), np.uint16)
     currents, probes = np.empty_like(codes, controller.dtype), np.empty((3, sizes.sensors), controller.dtype)
+    read_codes: list[Call] = [(address["codes"], state, codes)] if controller.has_codes else []
     commands: list[Call] = [
-        (address["point"], state, direction),
+        (address["point"], state, numbers.encode(DIRECTION, boresight)),
         (address["currents"], state, currents, probes),
+        *read_codes,
     ]
-    commands += [(address["codes"], state, codes)] if controller.has_codes else []
-    laps = []
-    for _ in range(count):
-        compiled(state, [commands])(1)
-        radiated = plant.radiate([1, 1j] @ numbers.decode(CURRENT, currents))
-        fields = plant.measure(radiated, numbers.decode(DIRECTION, probes.T))
-        laps.append(
-            [*commands, (address["update"], state, numbers.encode(MEASUREMENT, (fields.real, fields.imag)))]
-        )
-        compiled(state, [laps[-1][-1:]])(1)
-    state[:] = controller.state
-    return compiled(state, laps)
+    if flown.slots.size:
+        commands += [(address["slot"], state, currents), *read_codes]
+    *_, coding = codings(controller.lsb, controller.dtype, controller.largest)
+    readings = np.empty((count, 2 * sizes.sensors), controller.dtype)
+    for measurements, raw in zip(flown.measurements, readings, strict=True):
+        pack(measurements, coding, raw)
+    return compiled(state, [[*commands, (address["update"], state, raw)] for raw in readings])
 
 
 def compiled(state: NDArray[Any], laps: Sequence[Sequence[Call]]) -> Timer:

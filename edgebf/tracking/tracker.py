@@ -125,6 +125,8 @@ class Tracker:
                 start=run.start,
                 controller=run.controller,
                 updates=updates,
+                named_failures=run.named_failures,
+                sky=self.scorer.sky,
                 satellites=itinerary.look.satellite,
                 muted=~itinerary.look.served,
                 steps=tables[run],
