@@ -26,6 +26,7 @@ from edgebf.kernels.tracking.sizes import CURRENT, SHARE, Sizes
 
 # Past this error of nearest codes, the weak elements cannot cancel the strong ones' and would only add to it.
 COARSEST_DB = -16.0
+_SLIGHT = 1e-3  # a share of the beam's power, about that of a 6-bit chip's steps
 _LEAST_RANGE_DB = 3.0  # that the attenuator's look-up table spans
 
 
@@ -89,9 +90,7 @@ def chip_sizes(design: Design, chip: WeightHardware | None, full_scale: float) -
     if chip is None:
         return {}
     check_chip(chip)
-    amplitudes = np.abs(design.nominal)
-    error = chip_error_power(chip, amplitudes, full_scale) / np.sum(amplitudes**2)
-    together = chip.rounding == "together" and error < 10 ** (COARSEST_DB / 10)
+    together = chip.rounding == "together" and not _is_coarse(design, chip, full_scale)
     return {
         "chip": chip,
         "sidelobe_modes": len(sidelobe_modes(design).weights) if together else 0,
@@ -104,7 +103,15 @@ def chip_values(design: Design, sizes: Sizes, full_scale: float) -> dict[str, ob
     """The starting values of the chip's own fields in the state."""
     if (chip := sizes.chip) is None:
         return {}
+    # Weights only slightly out of the chip's reach are left alone, and diffusion cancels their error.
+    least = full_scale * _weakest(chip)
+    if np.sum(np.maximum(least - np.abs(design.nominal), 0) ** 2) < _SLIGHT * np.sum(
+        np.abs(design.nominal) ** 2
+    ):
+        least = 0.0
     return {
+        "least_nominal": least,
+        "nominal": design.nominal * np.maximum(least / np.maximum(np.abs(design.nominal), 1e-4), 1),
         "codes": _quietest_codes(chip),
         **(diffusion_values(design) if sizes.sidelobe_modes or sizes.nulls else {}),
         **_state_tables(chip, full_scale),
@@ -147,6 +154,16 @@ def nearest_currents(
     return given, np.swapaxes(codes, -1, -2)
 
 
+def _weakest(chip: WeightHardware) -> float:
+    """The least that the attenuator lets through, as a share of the most."""
+    if chip.kind == "iq":
+        return 0.0
+    if chip.states is None:
+        return float(10 ** (-chip.attenuator_step_db * (chip.attenuations - 1) / 20))
+    levels = np.abs(chip.states).mean(axis=1)
+    return float(levels.min() / levels.max())
+
+
 def chip_error_power(chip: WeightHardware | None, amplitudes: Reals, full_scale: float) -> float:
     """The squared error of nearest codes, summed over the elements."""
     if chip is None:
@@ -154,9 +171,12 @@ def chip_error_power(chip: WeightHardware | None, amplitudes: Reals, full_scale:
     if chip.kind == "iq":
         return len(amplitudes) * (full_scale / ((1 << chip.iq_bits - 1) - 1)) ** 2 / 6
     radians, nepers = 2 * math.pi / chip.phases, chip.attenuator_step_db * math.log(10) / 20
-    weakest = math.exp(-nepers * (chip.attenuations - 1))
-    if chip.states is not None:
-        levels = np.abs(chip.states).mean(axis=1)
-        weakest = levels.min() / levels.max()
-    too_strong = np.maximum(full_scale * weakest - amplitudes, 0)
+    too_strong = np.maximum(full_scale * _weakest(chip) - amplitudes, 0)
     return float(np.sum(amplitudes**2 * (radians**2 + nepers**2) / 12 + too_strong**2))
+
+
+def _is_coarse(design: Design, chip: WeightHardware, full_scale: float) -> bool:
+    amplitudes = np.abs(design.nominal)
+    return bool(
+        chip_error_power(chip, amplitudes, full_scale) > 10 ** (COARSEST_DB / 10) * np.sum(amplitudes**2)
+    )

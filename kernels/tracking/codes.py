@@ -18,7 +18,7 @@ from typing import NamedTuple
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import MOST_LANES, Block, blocks, loop, padded, when
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import divide
+from edgebf.kernels.functions import divide, sqrt
 from edgebf.kernels.gather import gather, scatter
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
@@ -28,7 +28,7 @@ from edgebf.kernels.trace import current
 from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.kernels.tracking.chip_frames import add_wiring_tables
 from edgebf.kernels.tracking.chip_states import add_state_tables, nearest_state
-from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, STEERING, Sizes
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, SHARE, STEERING, Sizes
 from edgebf.kernels.tracking.steering import relative_steering
 
 _ERROR_SUM = Signal("rounding sum", 8.0)
@@ -66,6 +66,7 @@ def add_chip_fields(layout: Layout, sizes: Sizes) -> None:
     if not sizes.chip:
         return
     layout.add("codes", None, 2, sizes.elements)
+    layout.add("least_nominal", CURRENT)
     if sizes.nulls:
         layout.add("rounding_errors", CURRENT, sizes.elements, complex=True)
         layout.add("null_directions", DIRECTION, 3, sizes.nulls)  # a zero vector is no null
@@ -79,6 +80,19 @@ def add_chip_fields(layout: Layout, sizes: Sizes) -> None:
     add_state_tables(layout, sizes.chip)
     if sizes.chips_wired:
         add_wiring_tables(layout, sizes.chip, sizes.chips_wired)
+
+
+def raise_to_reach(state: Record, sizes: Sizes, block: Block) -> None:
+    """Raise stored nominal weights that are weaker than the chip can give, as it would raise them itself.
+
+    Otherwise a correction for the current that flows would be added to a far smaller one, and overturn it.
+    """
+    if sizes.chip:
+        nominal, least = state.nominal[block], state.least_nominal[()]
+        with when(least > 0):
+            size = sqrt(nominal.power(), SHARE)
+            raised = nominal.each(lambda part: divide(part, size.max(1e-4), STEERING)) * least
+            state.nominal[block] = raised.where(size < least, nominal)
 
 
 def choose_codes(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
