@@ -33,6 +33,15 @@ def as_real_neurons(network: Network) -> tuple[Phasors, Reals, Reals]:
     )
 
 
+def scaled_baseline(baseline: Baseline) -> Phasors:
+    """The responses, with each probe's strongest as 1."""
+    responses = np.asarray(baseline.responses, complex)
+    strongest = np.abs(responses).max(axis=1, keepdims=True)
+    if not strongest.all():
+        raise InputError(f"the network's baseline has no signal at probe {int(np.argmin(strongest))}")
+    return np.asarray(responses / strongest)
+
+
 def _baseline(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]:
     """Without one, the controller gives test slots, so that one can be recorded, and learns nothing."""
     if network.baseline is None:
@@ -47,10 +56,7 @@ def _baseline(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]
             f"the network's baseline has shape {responses.shape}, "
             f"and this feedback has {sizes.sensors} probes on {sizes.elements} elements"
         )
-    strongest = np.abs(responses).max(axis=1, keepdims=True)
-    if not strongest.all():
-        raise InputError(f"the network's baseline has no signal at probe {int(np.argmin(strongest))}")
-    return {"baseline": responses / strongest, "has_baseline": 1.0, "confidence": 0.0}
+    return {"baseline": scaled_baseline(network.baseline), "has_baseline": 1.0, "confidence": 0.0}
 
 
 def _prior(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]:

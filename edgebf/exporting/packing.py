@@ -1,7 +1,10 @@
 """One unit's network between a file on the desk and bytes on the board."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from edgebf.antenna import build_array
 from edgebf.antenna.design import build_design
@@ -33,7 +36,11 @@ def pack_network(
 
 def unpack_network(scenario: Scenario, given: bytes) -> Unpacked:
     """The network in packed bytes, or in a state that `edgebf_save` wrote in this release or in 0.1.0."""
-    return unpacked(given, build_design(scenario, build_array(scenario)), scenario.beamformer.settings())
+    found = unpacked(given, build_design(scenario, build_array(scenario)), scenario.beamformer.settings())
+    baseline, positions = found.network.baseline, scenario.feedback.positions_wavelengths
+    if baseline and positions and len(positions) == len(baseline.responses):  # the board never needs these
+        baseline = replace(baseline, positions_wavelengths=np.array(positions, float))
+    return found._replace(network=replace(found.network, baseline=baseline))
 
 
 def pack_file(
@@ -66,6 +73,7 @@ def _described(scenario: Scenario, given: bytes, found: Unpacked) -> dict[str, A
         "serial": found.serial,
         "elements": len(network.bias),
         "neurons": len(network.variances),
+        "probes": len(network.baseline.responses) if network.baseline else 0,
         "origin": network.origin,
         "uncertainty": network.uncertainty,
     }

@@ -80,7 +80,13 @@ def record_stretch(scenario: Scenario, array: Array, controller: Controller, par
     nulls = shaper.believed(seconds) if controller.has_codes and controller.design.nulls else None
     orders = seconds, flown.sample(seconds).boresight, shaper.weights(seconds)
     Flight(recorder.controller, plant).fly(*orders, nulls=nulls)
-    fused = [*[Step("epoch")] * _FUSED_EPOCHS, Step("currents"), Step("codes"), Step("frames")]
+    fused = [
+        *[Step("epoch")] * _FUSED_EPOCHS,
+        Step("currents"),
+        Step("codes"),
+        Step("frames"),
+        Step("failures"),
+    ]
     return [*recorder.steps, *fused, *_pointing(flown, part), Step("currents"), Step("status")]
 
 

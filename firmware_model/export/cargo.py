@@ -12,6 +12,7 @@ from edgebf.firmware_model.packing.format import (
     MOST_PROBES,
     PACKED_MAGIC,
     PACKED_VERSION,
+    RULE_SECTIONS,
     Contents,
     Flags,
     Form,
@@ -22,7 +23,7 @@ from edgebf.firmware_model.transfer import LARGEST_FLOAT, advanced
 from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.layout import Field, Layout
-from edgebf.kernels.memory import Pointer
+from edgebf.kernels.memory import Pointer, View
 
 UNIT = {Head.SERIAL: "serial", Head.FLAGS: "network_flags", Head.UNCERTAINTY: "network_uncertainty"}
 """The state's fields that hold these words of the head."""
@@ -99,7 +100,7 @@ class Cargo:
         assert _form_of(field) == _form_of(section), (
             f"{name} must now be converted to and from the packed format"
         )
-        start = section.offset + (extra if name in _LATE else 0)
+        start = section.offset + (extra if name in RULE_SECTIONS else 0)
         pitch, used = (each.stored_shape[-1] * each.dtype.itemsize for each in (field, section))
         for row in loop(section.nbytes // used):
             held = Words(advanced(state, row * pitch + field.offset), 4)
@@ -115,6 +116,8 @@ class Cargo:
             with when(whole) if name == "covariance" else nullcontext():
                 for row, given, count in self._rows(layout, state, network, name, extra):
                     copy_words(row, given, count)
+        if "has_baseline" in self.fields:
+            View(state, layout["has_baseline"])[()] = 1.0
         if "covariance" in self.fields:
             field, section = layout["covariance"], self.contents.sections["covariance"]
             size = field.dtype.itemsize
@@ -140,9 +143,6 @@ class Cargo:
 
     def _copied(self, layout: Layout) -> list[str]:
         return [name for name in self.contents.sections if name in self.fields and name in layout.fields]
-
-
-_LATE = "local", "local_share", "confidence", "covariance"  # the sections that follow the baseline
 
 
 def _form_of(field: Field) -> tuple[object, ...]:

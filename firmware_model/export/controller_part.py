@@ -8,7 +8,7 @@ from edgebf.firmware_model.export.cargo import Cargo
 from edgebf.firmware_model.export.part import Array, Call, Part, Step
 from edgebf.firmware_model.export.usage import Usage, usage
 from edgebf.firmware_model.packing.desk import contents_for, unit_words
-from edgebf.firmware_model.packing.format import can_pack, design_tag
+from edgebf.firmware_model.packing.format import RULE_SECTIONS, can_pack, design_tag
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout
 from edgebf.kernels.memory import Pointer, Record
 from edgebf.kernels.trace import current
@@ -71,12 +71,15 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
         "slot": [
             Array("currents", f"one an element; {_PLANAR}", CURRENT, 2 * elements, True, stepped=stepped)
         ],
-        "failures": [Array("since", "one an element", None, elements, True)],
+        "failures": [Array("since", "one an element, in the order of the positions", None, elements, True)],
         "epoch": [],
     }
     report = Array("report", "mode and counters", None, len(REPORT), True, members=tuple(REPORT.items()))
     return (
-        *(Call.of(body, *arguments[name]) for name, body in CALLS.items()),
+        *(
+            Call.of(body, *arguments[name], const=name in ("codes", "frames", "failures"))
+            for name, body in CALLS.items()
+        ),
         Call.of(status, report, const=True),
     )
 
@@ -85,12 +88,15 @@ def _cargo(controller: Controller, used: Mapping[str, Usage], written: set[str])
     if controller.settings.algorithm == "open-loop" or not can_pack(controller.format):
         return None
     contents = contents_for(controller.sizes, controller.format)
+    fields = contents.sections.keys() & controller.layout.fields.keys()
+    if controller.sizes.built_in:  # its Kalman rule follows the drift, and starts alike for every network
+        fields = fields - set(RULE_SECTIONS) | {"has_baseline"}
     readers = [name for name, each in used.items() if "weights" in each.read and "weights" not in written]
     return Cargo(
         contents,
         design_tag(controller.design),
         unit_words(controller.network()),
-        fields=frozenset(contents.sections.keys() & controller.layout.fields.keys()),
+        fields=frozenset(fields),
         kept=frozenset().union(*(used[name].written for name in ("point", "shape", "protect"))) - set(REPORT),
         learns=bool(written & {"bias", "weights"}),
         readers=frozenset(readers),
@@ -121,9 +127,10 @@ def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
     written = set(REPORT).union(*(each.written for each in used.values()))
     if cargo := _cargo(controller, used, written):
         constants["IN_PLACE"] = int(cargo.in_place), "whether load uses the weights where they lie"
+    measuring = "slot, measure" if sizes.built_in else "measure"
     return Part(
         "",
-        f"The {controller.settings.algorithm} controller. Each update: point, currents, measure, update.",
+        f"The {controller.settings.algorithm} controller. Each update: point, currents, {measuring}, update.",
         sizes,
         controller.layout,
         controller.state.copy(),

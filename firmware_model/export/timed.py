@@ -12,7 +12,7 @@ from edgebf.firmware_model.export.part import Array, Count, Part
 from edgebf.firmware_model.export.replay import Played, Recording
 
 EPOCHS = 8  # in a timed run, as in `edgebf bench`
-_EACH_UPDATE = "point", "currents", "codes", "update"
+_EACH_UPDATE = "point", "currents", "slot", "codes", "update"
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
-from edgebf.firmware_model.design import WITHOUT_NEURONS, Design, Network, Origin, Settings
-from edgebf.firmware_model.network_state import learnt_network, network_values
+from edgebf.firmware_model.design import WITHOUT_NEURONS, Baseline, Design, Network, Origin, Settings
+from edgebf.firmware_model.network_state import learnt_network, network_values, scaled_baseline
 from edgebf.firmware_model.packing.checksum import mixed_sum_of
 from edgebf.firmware_model.packing.format import (
     MOST_PROBES,
@@ -46,7 +46,7 @@ class Unpacked(NamedTuple):
 def contents_for(sizes: Sizes, number_format: Format) -> Contents:
     """The sections that a controller of these sizes takes."""
     form = Form.DIRECT if sizes.direct else Form.REAL if sizes.real_neurons else Form.PAIRED
-    return Contents(number_format, sizes.elements, sizes.neurons, form)
+    return Contents(number_format, sizes.elements, sizes.neurons, form, sizes.sensors * sizes.built_in)
 
 
 def unit_words(network: Network | None, serial: int = 0) -> dict[Head, int]:
@@ -68,12 +68,20 @@ def packed(network: Network, design: Design, settings: Settings, serial: int = 0
         raise InputError(f"serial {serial!r}: must be a whole number from 0 to {(1 << 32) - 1}")
     sizes = sizes_for(design, settings, network)
     initial_state(design, settings, sizes, network)  # refuses what this controller could not start from
+    if sizes.built_in and network.baseline is None:
+        raise InputError(
+            "the network has no baseline, which built-in feedback needs: calibrate with this scenario"
+        )
     whole = network.covariance is not None and network.covariance.shape == (sizes.neurons + 1,) * 2
-    # A Kalman rule's start is packed whether or not this scenario learns, so any image can take the bytes.
-    values = network_values(network, replace(sizes, kalman=sizes.real_neurons), number_format)
+    # The baseline and the Kalman rule's start are packed whatever the feedback, so any image can take them.
+    values = network_values(network, replace(sizes, kalman=sizes.real_neurons, built_in=False), number_format)
     if sizes.real_neurons and not whole:
         values["covariance"] = np.diag(values["covariance"])
-    contents = replace(contents_for(sizes, number_format), whole_covariance=whole and sizes.real_neurons)
+    probes = len(network.baseline.responses) if network.baseline else 0
+    values |= {"baseline": scaled_baseline(network.baseline)} if network.baseline else {}
+    contents = replace(
+        contents_for(sizes, number_format), probes=probes, whole_covariance=whole and sizes.real_neurons
+    )
     head = contents.identity(design_tag(design)) | unit_words(network, serial)
     head |= {Head.MAGIC: PACKED_MAGIC, Head.VERSION: PACKED_VERSION, Head.LENGTH: contents.length}
     head[Head.PROBES] = contents.probes
@@ -161,10 +169,14 @@ def _network(words: NDArray[Any], design: Design, settings: Settings, sizes: Siz
         return contents.sections[name].read(words.view(np.uint8))
 
     kalman = real and flown and contents.whole_covariance
-    network = learnt_network(read, replace(sizes, neurons=contents.neurons, kalman=kalman, learns=not real))
+    network = learnt_network(
+        read, replace(sizes, neurons=contents.neurons, kalman=kalman, learns=not real, built_in=False)
+    )
     if not flown and flags & Flags.UNCERTAINTY:
         network = replace(network, uncertainty=float(words[Head.UNCERTAINTY].view(np.float32)))
     if not flown and real and contents.whole_covariance:  # the bias comes last here, and first in a `Network`
         network = replace(network, covariance=np.roll(read("covariance")[:-1, :-1], 1, axis=(0, 1)))
+    if contents.probes:
+        network = replace(network, baseline=Baseline(None, read("baseline")))
     origin = next((name for name, flag in _ORIGINS.items() if flags & flag), None)
     return replace(network, origin=origin), int(words[Head.SERIAL])

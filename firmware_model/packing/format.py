@@ -19,6 +19,7 @@ from edgebf.kernels.layout import Field
 PACKED_MAGIC, PACKED_VERSION = int.from_bytes(b"EBFN", "little"), 1
 SAVED_MAGIC, SAVED_VERSION = int.from_bytes(b"EBFS", "little"), 2
 MOST_PROBES = 256
+RULE_SECTIONS = "local", "local_share", "confidence", "covariance"  # the Kalman rule's, after the baseline
 
 
 class Head(IntEnum):
@@ -108,7 +109,7 @@ class Contents:
             ("weights", 4.0, (neurons, elements), True),
             ("centres", 2.0, (neurons, elements) if direct else (2, neurons), not real),
             ("variances", 2.0 ** math.frexp(max(4 * elements * direct, 8))[1], (neurons,), not real),
-            ("baseline", 4.0, (self.probes, elements), True),
+            ("baseline", 2.0, (self.probes, elements), True),
         ]
         if real:
             described += [

@@ -17,6 +17,7 @@ from edgebf.base.errors import InputError
 from edgebf.exporting import pack_network, unpack_network
 from edgebf.exporting.library import design_part
 from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.design import Baseline
 from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.checks import Error
 from edgebf.firmware_model.export.frame import Frame
@@ -26,11 +27,21 @@ from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
 
 NEURONS = 5
 ARRAY = {"layout": "grid", "rows": 3, "columns": 7}  # rows that do not fill their registers
+PROBES = [[2.5, 2.5, 1], [-2.5, 2.5, 1]]
 KINDS = {
     "fixed": {"beamformer.format": "q15", "feedback.sensors": 0},
     "kalman": {"beamformer.format": "q15"},
+    "probes": {"beamformer.format": "q15", "feedback": {"kind": "probes", "positions_wavelengths": PROBES}},
     "paper": {"beamformer.format": "float64", "beamformer.rule": "paper"},
 }
+
+
+IN_PLACE = "fixed", "probes"
+
+
+def unit(seed, neurons=NEURONS, probes=PROBES):
+    responses = np.random.default_rng(seed).normal(size=(len(probes), 21, 2)) @ [1, 1j]
+    return replace(unit_network(21, neurons, seed), baseline=Baseline(np.array(probes), responses))
 
 
 def scenario_of(kind, **changes):
@@ -97,18 +108,23 @@ def fly(board, controller, boresights=((0.6, 0, 0.8), (0.28, -0.96, 0), (0, 0, 1
 @pytest.mark.parametrize("kind", KINDS)
 def test_one_image_flies_each_units_network_as_the_desk_does(board, kind):
     scenario, image = scenario_of(kind), board(kind)
-    assert (kind == "fixed") == image.library.c.EDGEBF_IN_PLACE
+    assert (kind in IN_PLACE) == image.library.c.EDGEBF_IN_PLACE
     fly(image, controller_of(scenario))
     for serial, covariance in ((7, None), (2**32 - 1, 1e-5 * (np.eye(NEURONS + 1) + 0.3))):
-        network = replace(unit_network(21, NEURONS, serial), covariance=covariance)
+        network = replace(unit(serial), covariance=covariance)
         given = aligned(pack_network(scenario, network, serial=serial))
         assert image.load(given) == image.call("check") == 0
         assert image.state.serial % 2**32 == serial
-        fly(image, controller_of(scenario, network))
+        desk = controller_of(scenario, network)
+        for name in image.frame.layout.fields.keys() & desk.layout.fields.keys() - image.part.cargo.kept:
+            assert np.array_equal(image.frame.read(name, image.buffer), desk.layout[name].read(desk.state)), (
+                name
+            )
+        fly(image, desk)
 
 
 def test_the_build_and_the_bytes_do_not_depend_on_the_unit_or_the_settings():
-    scenario, networks = scenario_of("kalman"), [None, *(unit_network(21, NEURONS, seed) for seed in (1, 2))]
+    scenario, networks = scenario_of("kalman"), [None, *(unit(seed) for seed in (1, 2))]
     assert len({design_part(scenario, build_array(scenario), network)[0].build for network in networks}) == 1
     other = scenario_of("fixed", seed=9, update_hz=3).replace({"beamformer.weights": {"kind": "polar"}})
     assert pack_network(scenario, networks[1]) == pack_network(other, networks[1])
@@ -117,7 +133,7 @@ def test_the_build_and_the_bytes_do_not_depend_on_the_unit_or_the_settings():
 @pytest.mark.parametrize("kind", ["kalman", "paper"])
 def test_what_a_board_learnt_comes_back_to_the_desk_and_survives_a_new_image(board, kind):
     scenario, old = scenario_of(kind), board(kind)
-    network = unit_network(21, NEURONS, 3)
+    network = unit(3)
     desk = controller_of(scenario, network)
     assert old.load(pack_network(scenario, network, serial=44)) == 0
     fly(old, desk)
@@ -138,7 +154,7 @@ def test_what_a_board_learnt_comes_back_to_the_desk_and_survives_a_new_image(boa
 
 def test_weights_in_place_are_watched_and_tie_a_saved_state_to_them(board):
     scenario, image = scenario_of("fixed"), board("fixed")
-    first, second = (aligned(pack_network(scenario, unit_network(21, NEURONS, seed))) for seed in (1, 2))
+    first, second = (aligned(pack_network(scenario, unit(seed))) for seed in (1, 2))
     assert image.call("load", aligned(b"??" + first.tobytes())[2:], len(first)) == Error.ALIGNMENT
     assert image.load(first) == 0
     saved = image.saved()
@@ -168,7 +184,7 @@ def resealed(given, word, value):
 @pytest.mark.parametrize("kind", KINDS)
 def test_bad_bytes_change_nothing_and_no_read_passes_their_end(board, kind):
     scenario, image, random = scenario_of(kind), board(kind), np.random.default_rng(0)
-    good = pack_network(scenario, unit_network(21, NEURONS, 1))
+    good = pack_network(scenario, unit(1))
     memory = mmap.mmap(-1, 3 * 65536)  # the bytes end where unreadable memory starts
     start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
     assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(start + 65536), 65536, 0) == 0
@@ -181,7 +197,7 @@ def test_bad_bytes_change_nothing_and_no_read_passes_their_end(board, kind):
         assert np.array_equal(image.buffer, before)
         return code
 
-    for sound in (good, *[image.saved()] * (kind != "fixed")):
+    for sound in (good, *[image.saved()] * (kind not in IN_PLACE)):
         flips = [*range(8 * 80), *random.integers(0, 8 * len(sound), 300)]
         damaged = [
             sound[: bit // 8] + bytes([sound[bit // 8] ^ 1 << bit % 8]) + sound[bit // 8 + 1 :]
@@ -206,7 +222,31 @@ def test_bad_bytes_change_nothing_and_no_read_passes_their_end(board, kind):
         {"amplifier.backoff_db": 7},
         {"beamformer.format": "float32"},
     ):
-        foreign = pack_network(scenario.replace(changes), unit_network(21, NEURONS, 1))
+        foreign = pack_network(scenario.replace(changes), unit(1))
         assert refusal(foreign) == Error.DESIGN
-    assert refusal(pack_network(scenario, unit_network(21, NEURONS + 1, 1))) == Error.DESIGN
+    assert refusal(pack_network(scenario, unit(1, NEURONS + 1))) == Error.DESIGN
+    if kind == "probes":
+        for network in (unit(1, probes=PROBES[:1]), replace(unit(1), baseline=None)):
+            assert refusal(pack_network(scenario_of("fixed"), network)) == Error.DESIGN
     assert kept.tobytes().startswith(good)
+
+
+def test_a_baseline_comes_back_with_its_probes():
+    scenario, given = scenario_of("probes"), unit(1).baseline
+    back = unpack_network(scenario, pack_network(scenario, unit(1))).network.baseline
+    scales = np.abs(given.responses).max(axis=1, keepdims=True)
+    np.testing.assert_allclose(back.responses * scales, given.responses, atol=1e-8)
+    assert back.positions_wavelengths.tolist() == PROBES
+
+
+def test_from_c_a_wrong_direction_is_refused_and_early_codes_are_quiet(program):
+    program("cc")
+    scenario = scenario_of("fixed", **{"beamformer.weights": {"kind": "polar", "attenuator_bits": 5}})
+    image, codes = Board(scenario, ("point", "currents", "codes")).started(), np.zeros((2, 21), np.uint16)
+    assert image.call("codes", codes) == image.library.c.EDGEBF_STATUS_OUT_OF_ORDER
+    assert set(codes[1]) == {31}
+    too_long, wrapped = np.array([0.6, 0, 0.8]) * 1.024 * 32768, [[-32768, 0, 0], [0, 0, -32768]]
+    for raw in (too_long, *wrapped):
+        assert image.call("point", np.array(raw).astype(np.int16)) == image.library.c.EDGEBF_STATUS_BAD_VALUE
+    assert image.call("point", np.int16(np.array([0.6, 0, 0.8]) * 1.004 * 32768)) == 0
+    assert image.frame.read("boresight", image.buffer) == pytest.approx([0.6, 0, 0.8], abs=1e-4)
