@@ -12,6 +12,7 @@ from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.frame import SEAL, Frame
 from edgebf.firmware_model.export.part import Call, Count
 from edgebf.firmware_model.export.storage import storage_calls
+from edgebf.kernels.flow import when
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Pointer
@@ -30,9 +31,11 @@ def _run(call: Call, frame: Frame, checks: Checks, *arguments: Any) -> Any:
         return call.body(frame.part.sizes, frame.whole_in_flash(), *arguments)
     state, *others = arguments
     opened = frame.opened(checks, state, call.name)
+    outcome = call.body(call.sizes or frame.part.sizes, opened, *others)
     if not call.const:
-        frame.head(state)[SEAL] = 0
-    return call.body(call.sizes or frame.part.sizes, opened, *others)
+        with when(Int.of(0 if outcome is None else outcome) >= 0):  # an error changes no byte
+            frame.head(state)[SEAL] = 0
+    return outcome
 
 
 def _entry(frame: Frame, call: Call, action: Callable[..., Any]) -> Entry:

@@ -85,11 +85,14 @@ class _Rows(View):
 
     def __init__(self, start: Pointer, row: Field, pitch: Int) -> None:
         super().__init__(start, row)
-        self._start, self._pitch = start, pitch
+        self._first_row, self._pitch = start, pitch
 
     def __getitem__(self, index: Any) -> Any:
         neuron, elements = index
-        return View(advanced(self._start, self._pitch * neuron), self.field)[elements]
+        return self.row(neuron)[elements]
+
+    def row(self, index: Int | int) -> View:
+        return View(advanced(self._first_row, self._pitch * index), self.field)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         raise TypeError("a kernel writes weights that are used in place")

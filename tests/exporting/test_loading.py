@@ -242,11 +242,18 @@ def test_a_baseline_comes_back_with_its_probes():
 def test_from_c_a_wrong_direction_is_refused_and_early_codes_are_quiet(program):
     program("cc")
     scenario = scenario_of("fixed", **{"beamformer.weights": {"kind": "polar", "attenuator_bits": 5}})
-    image, codes = Board(scenario, ("point", "currents", "codes")).started(), np.zeros((2, 21), np.uint16)
+    image, codes = (
+        Board(scenario, ("point", "currents", "codes", "follow")).started(),
+        np.zeros((2, 21), np.uint16),
+    )
     assert image.call("codes", codes) == image.library.c.EDGEBF_STATUS_OUT_OF_ORDER
     assert set(codes[1]) == {31}
     too_long, wrapped = np.array([0.6, 0, 0.8]) * 1.024 * 32768, [[-32768, 0, 0], [0, 0, -32768]]
     for raw in (too_long, *wrapped):
         assert image.call("point", np.array(raw).astype(np.int16)) == image.library.c.EDGEBF_STATUS_BAD_VALUE
+    assert image.call("check") == 0
+    before, direction = image.buffer.copy(), np.zeros(3, np.int16)
+    assert image.call("follow", bytes(99), 99, np.zeros(2, np.int32), np.zeros(4, np.int32), direction) < 0
+    assert np.array_equal(image.buffer, before)
     assert image.call("point", np.int16(np.array([0.6, 0, 0.8]) * 1.004 * 32768)) == 0
     assert image.frame.read("boresight", image.buffer) == pytest.approx([0.6, 0, 0.8], abs=1e-4)
