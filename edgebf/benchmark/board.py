@@ -1,10 +1,13 @@
 """What this board is, and what it draws, from the files that Linux offers."""
 
+import math
+import os
 import platform
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -16,6 +19,7 @@ from edgebf.beamformer.batch import usable_cores
 from edgebf.kernels.kernel import host_vector_bytes
 
 ROOT = Path("/")
+_INPUT_RAILS = "VDD_IN", "POM_5V_IN"
 
 
 def _text(path: Path) -> str:
@@ -47,28 +51,49 @@ def describe_board(root: Path = ROOT) -> dict[str, Any]:
     }
 
 
+def _rails(root: Path) -> Iterator[tuple[Path, Callable[[], float], list[Path]]]:
+    """Each INA3221 rail: the file with its name, what reads its watts, and the files that this reads."""
+    for label in sorted(root.glob("sys/class/hwmon/*/in[123]_label")):  # since JetPack 5
+        if _text(label.with_name("name")) == "ina3221":
+            files = [label.with_name(f"{kind}{label.name[2]}_input") for kind in ("in", "curr")]
+            yield label, partial(_product, files, 1e-6), files  # millivolts and milliamperes
+    for label in sorted(
+        root.glob("sys/bus/i2c/drivers/ina3221x/*/iio[:_]device*/rail_name_[012]")
+    ):  # JetPack 4
+        files = [label.with_name(f"in_power{label.name[-1]}_input")]
+        yield label, partial(_product, files, 1e-3), files  # milliwatts
+
+
+def _product(files: list[Path], unit: float) -> float:
+    return unit * math.prod(int(_text(file) or 0) for file in files)
+
+
 class PowerMeter:
-    """A Jetson's INA3221 rails, or else the processor packages' RAPL counters. Idle power is included."""
+    """A Jetson's INA3221 rails, or else the processor packages' RAPL counters. Idle power is included.
+
+    `source` names what is read. It is None without a sensor, and `locked` says if root could read one.
+    """
 
     def __init__(self, root: Path = ROOT) -> None:
+        found = list(_rails(root))
         rails = {
-            _text(label): (
-                label.with_name(f"in{label.name[2]}_input"),
-                label.with_name(f"curr{label.name[2]}_input"),
-            )
-            for label in sorted(root.glob("sys/class/hwmon/*/in[123]_label"))
-            if _text(label.with_name("name")) == "ina3221"
+            _text(label): read for label, read, files in found if all(_text(file).isdigit() for file in files)
         }
-        rails = {name: files for name, files in rails.items() if all(_text(file).isdigit() for file in files)}
-        # VDD_IN feeds the whole module, and the memory's rail is part of the system's: count neither twice.
-        names = ["VDD_IN"] if "VDD_IN" in rails else [name for name in rails if not name.startswith("VDDQ")]
+        # The input rail feeds the whole module, and the memory's is part of the system's: count each once.
+        names = [name for name in _INPUT_RAILS if name in rails][:1]
+        names = names or [name for name in rails if name and not name.startswith("VDDQ")]
         self._rails = [rails[name] for name in names]
-        self._counters = [
+        packages = [
             counter
             for counter in sorted(root.glob("sys/class/powercap/intel-rapl:*/energy_uj"))
-            if _text(counter.with_name("name")).startswith("package") and _text(counter).isdigit()
+            if _text(counter.with_name("name")).startswith("package")
         ]
+        self._counters = [counter for counter in packages if _text(counter).isdigit()]
         self.source = " + ".join(names) or ("RAPL packages" if self._counters else None)
+        needed = [*packages, *(file for label, _, files in found for file in (label, *files))]
+        self.locked = not self.source and any(
+            not os.access(file, os.R_OK) for file in needed if file.exists()
+        )
 
     def watts(self, work: Callable[[], object]) -> float | None:
         """The mean power while the work runs; None if there is no sensor, or a counter wrapped."""
@@ -89,9 +114,7 @@ class PowerMeter:
 
         def sample() -> None:
             while not (stop.wait(0.02) and samples):
-                samples.append(
-                    sum(int(_text(mv) or 0) * int(_text(ma) or 0) for mv, ma in self._rails) * 1e-6
-                )
+                samples.append(sum(read() for read in self._rails))
 
         thread = threading.Thread(target=sample)
         thread.start()

@@ -86,7 +86,10 @@ class Racing:
         board = describe_board() | {"power_sensor": self._meter.source}
         if all(contender.name in PEER_NAMES for contender in self._timed):
             raise InputError("; ".join(f"{name}: {reason}" for name, reason in self._absent.items()))
-        return gathered(board, [_timing(each) for each in self._timed], self._absent)
+        locked = (
+            {"power": "only root may read this board's sensor: run under sudo"} if self._meter.locked else {}
+        )
+        return gathered(board, [_timing(each) for each in self._timed], self._absent | locked)
 
 
 def _timing(contender: Contender) -> Timing:
