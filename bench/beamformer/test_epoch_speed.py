@@ -10,7 +10,8 @@ import pytest
 from edgebf.beamformer.batch import usable_cores
 from edgebf.benchmark import cases, flight, peers
 from edgebf.benchmark.problem import Size, yardstick_batch
-from edgebf.benchmark.run import BATCH, FORMATS, LARGE_BATCH, PAPER, SIZES, TRACKING_SIZES, UPDATES
+from edgebf.benchmark.run import BATCH, FORMATS, LARGE_BATCH, PAPER, SIZES, TRACKING_SIZES
+from edgebf.benchmark.update_peer import plain_update
 
 UNTUNED = [Size(elements, neurons, 10) for elements in (7, 19, 37, 100, 300) for neurons in (1, 3, 9)]
 
@@ -47,12 +48,9 @@ def test_formats(benchmark, number_format):
 
 
 @pytest.mark.parametrize("size", TRACKING_SIZES, ids=label)
-def test_tracking_update(benchmark, size):
-    measure(
-        benchmark,
-        lambda: flight.tracking(flight.record(flight.tracking_scenario(size, "float32"), UPDATES)),
-        label(size),
-    )
+@pytest.mark.parametrize("maker", [flight.tracking, plain_update])
+def test_tracking_update(benchmark, size, maker):
+    measure(benchmark, partial(maker, flight.usual_flight(size, "float32")), f"update {label(size)}", 5)
 
 
 @pytest.mark.parametrize("size", SIZES[:2], ids=label)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from edgebf.benchmark import peers
+from edgebf.benchmark import peers, update_peer
 from edgebf.benchmark.emulator import Emulator
 from edgebf.benchmark.flight import Replay
 from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
@@ -18,6 +18,7 @@ from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
 from edgebf.kernels.paper.layout import MSE
+from edgebf.kernels.tracking.sizes import CURRENT
 
 _EPOCH_CALLS = "aim", "epoch", "train", "fresh_epoch", "currents", "set_network"
 
@@ -77,29 +78,52 @@ def epochs(emulator: Emulator, size: Size, format: str, names: Sequence[str]) ->
     ]
 
 
-def tracking(emulator: Emulator, replay: Replay) -> Counted:
-    """`tracking-update` through the exported library's checked calls."""
-    calls = [call for update in replay.updates for call in update]
+def tracking(emulator: Emulator, replay: Replay) -> list[Counted]:
+    """`tracking-update`, through the exported library's checked calls."""
+    calls, form = [call for update in replay.updates for call in update], replay.part.format
     write_library(emulator, replay.part, [name for name, _ in calls])
-    arrays = {id(value): value for _, values in calls for value in values if isinstance(value, np.ndarray)}
+    arrays = {
+        id(value): value for _, values in calls for value in values if np.ndim(value) and np.size(value)
+    }
     labels = {key: f"array{k}" for k, key in enumerate(arrays)}
-    declarations = '#include "edgebf.h"\nedgebf_state state;\nint32_t failed;\n'
-    declarations += "".join(
-        c_array(labels[key], value, const=False) for key, value in arrays.items() if value.size
-    )
+    declarations = '#include "edgebf.h"\nedgebf_state state;\n'
+    declarations += "".join(c_array(labels[key], value, const=False) for key, value in arrays.items())
 
     def spelt(value: Any) -> str:
-        return str(value) if isinstance(value, int) else labels[id(value)] if value.size else "0"
+        return labels.get(id(value), "0") if np.ndim(value) else str(value)
 
     flight = "".join(
-        f"failed |= edgebf_{name}({', '.join(['&state', *map(spelt, values)])});\n" for name, values in calls
+        f"edgebf_{name}({', '.join(['&state', *map(spelt, values)])});\n" for name, values in calls
     )
-    statements = f"edgebf_init(&state, sizeof state); mark(); {flight} mark(); if (failed < 0) return 1;"
-    (count,), _ = emulator.run(declarations, statements, ["libedgebf.a"])
+    currents = spelt(dict(calls)["currents"][0])
+    statements = f"edgebf_init(&state, sizeof state); mark(); {flight} mark();"
+    statements += f"for (int k = 0; k < {2 * replay.size.elements}; k++) show({currents}[k]);"
+    (count,), shown = emulator.run(declarations, statements, ["libedgebf.a"])
+    if not replay.controller.has_codes or form.fixed:  # in floating point a last bit can flip a chip's code
+        replay.check("tracking-update", [1, 1j] @ form.decode(CURRENT, shown).reshape(2, -1))
     facts = {"state_bytes": replay.part.layout.nbytes}
-    return Counted(
-        "tracking-update", replay.size, replay.part.format.name, count / len(replay.updates), None, facts
-    )
+    return [Counted("tracking-update", replay.size, form.name, count / len(replay.updates), None, facts)]
+
+
+def plain_update(emulator: Emulator, replay: Replay) -> list[Counted]:
+    """plain_update.c on the same flight, in the build that takes the fewest instructions."""
+    size, updates = replay.size, len(replay.updates)
+    boresights, measurements = zip(*update_peer.inputs(replay), strict=True)
+    declarations = c_array("state", update_peer.structure(replay.part), const=False)
+    declarations += c_array("boresights", boresights) + c_array("measured", measurements)
+    declarations += f"""ALIGNED float currents[{2 * size.elements}], probes[{3 * size.sensors}];
+        void update(void *, const float *, float *, float *, const float *);"""
+    statements = f"""mark();
+        for (int k = 0; k < {updates}; k++)
+            update(state, boresights + 3 * k, currents, probes, measured + {2 * size.sensors} * k);
+        mark();
+        for (int k = 0; k < {2 * size.elements}; k++) show(currents[k]);"""
+    counted = []
+    for build in peer_builds(emulator, update_peer.SOURCE.read_text(), update_peer.flags(replay)):
+        (count,), shown = emulator.run(declarations, statements, ["peer.o", "-lm"])
+        replay.check("plain-update", [1, 1j] @ np.reshape(shown, (2, -1)))
+        counted.append(Counted("plain-update", size, "float32", count / updates, None, {"build": build}))
+    return sorted(counted, key=lambda each: each.instructions)[:1]
 
 
 def yardstick(emulator: Emulator, size: Size) -> list[Counted]:

@@ -14,7 +14,6 @@ from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.export.targets import find_target
 from edgebf.scenario import Scenario
 
-_UPDATES = 16
 CAVEAT = "instructions executed in QEMU, which are not cycles: loads, branches and divisions take longer"
 
 
@@ -32,7 +31,12 @@ def count_instructions(
         emulator = Emulator(Path(folder), find_target(target))
 
         def tracking(scenario: Scenario) -> list[counted.Counted]:
-            return [counted.tracking(emulator, flight.record(scenario, _UPDATES, network))]
+            return counted.tracking(emulator, flight.record(scenario, flight.UPDATES, network))
+
+        def usual(
+            count: Callable[..., list[counted.Counted]], size: Size, name: str
+        ) -> list[counted.Counted]:
+            return count(emulator, flight.usual_flight(size, name))
 
         jobs: list[Callable[[], list[counted.Counted]]] = [partial(tracking, each) for each in scenarios]
         for size in sizes:
@@ -40,7 +44,8 @@ def count_instructions(
                 jobs += [partial(counted.epochs, emulator, size, name, epochs) for name in formats]
                 jobs.append(partial(counted.yardstick, emulator, size))
             if "tracking-update" in only:
-                jobs += [partial(tracking, flight.tracking_scenario(size, name)) for name in formats]
+                jobs += [partial(usual, counted.tracking, size, name) for name in formats]
+                jobs.append(partial(usual, counted.plain_update, size, "float32"))
         timings = []
         for index, job in enumerate(jobs):
             progress(f"Counting on {emulator.target.name}", index / len(jobs))

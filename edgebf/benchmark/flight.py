@@ -1,12 +1,15 @@
 """The tracking update as it flies: a stretch of a pass, recorded once and then replayed without the plant."""
 
 from dataclasses import dataclass
+from functools import cache
 from math import isqrt
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgebf.base.arrays import Phasors
+from edgebf.base.errors import InputError
 from edgebf.benchmark.problem import Size
 from edgebf.benchmark.stopwatch import Contender
 from edgebf.exporting.stretch import Recorder
@@ -21,6 +24,7 @@ from edgebf.tracking.run import Run
 from edgebf.tracking.timing import compiled
 from edgebf.tracking.tracker import Tracker
 
+UPDATES = 32
 Call = tuple[str, list[NDArray[Any] | int]]
 """A controller's function, and its arguments after the state."""
 
@@ -38,6 +42,16 @@ class Replay:
     def size(self) -> Size:
         sizes = self.controller.sizes
         return Size(sizes.elements, sizes.neurons, sizes.sensors)
+
+    @property
+    def currents(self) -> Phasors:
+        """The last that were given."""
+        return self.controller.layout["currents"].read(self.controller.state)
+
+    def check(self, name: str, currents: Phasors, tolerance: float = 2e-4) -> None:
+        """Refuse a contender whose last currents are not these. The strongest nominal current is 1."""
+        if not (error := float(np.abs(currents - self.currents).max())) <= tolerance:
+            raise InputError(f"{name} at {tuple(self.size)} ends with currents that are {error:.2g} off")
 
 
 def tracking_scenario(size: Size, format: str) -> Scenario:
@@ -85,6 +99,16 @@ def record(scenario: Scenario, count: int, network: Network | None = None) -> Re
         values = [step.inputs[name] if name in step.inputs else outputs[step.call, name] for name in names]
         updates[-1].append((step.call, values))
     return Replay(part, run.controller, updates, allocate(part.image.nbytes))
+
+
+@cache
+def usual_flight(size: Size, format: str) -> Replay:
+    """The suite's recording. Any other format must end near where float32 does."""
+    replay = record(tracking_scenario(size, format), UPDATES)
+    if format != "float32":
+        tolerance = max(2.0 ** (10 - replay.part.format.bits), 0.02)
+        usual_flight(size, "float32").check(f"tracking-update in {format}", replay.currents, tolerance)
+    return replay
 
 
 def tracking(replay: Replay) -> Contender:

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ _X86_BUILDS = (
     ("gcc", "-march=native", _NARROW, _UNROLL),
     ("clang", "-march=native", _NARROW),
     ("clang", "-march=native", _WIDE),
+    ("clang", "-march=native", _WIDE, "-fveclib=libmvec"),
 )
 _OTHER_BUILDS = (
     ("gcc", "-mcpu=native"),
@@ -41,13 +43,25 @@ class Absent(Exception):
 
 def yardstick(size: Size, tick: Callable[[], None] = lambda: None) -> Contender:
     """plain_epoch.c, unchanged, built with whichever compiler and flags make it quickest at this size."""
+    return quickest_build("yardstick", SOURCE, defines(size), partial(_yardstick, size), tick)
+
+
+def quickest_build(
+    name: str,
+    source: Path,
+    sizes: list[str],
+    contender: Callable[[ctypes.CDLL, str], Contender],
+    tick: Callable[[], None],
+) -> Contender:
+    """A C peer, built with each compiler and set of flags that this machine has."""
     builds = []
     for compiler, *flags in _X86_BUILDS if platform.machine() == "x86_64" else _OTHER_BUILDS:
         tick()
-        if shutil.which(compiler) and (library := _built(size, compiler, ["-O3", "-ffast-math", *flags])):
-            builds.append(_yardstick(size, library, " ".join([compiler, "-O3 -ffast-math", *flags])))
+        options = ["-O3", "-ffast-math", *flags]
+        if shutil.which(compiler) and (library := _built(source, compiler, [*options, *sizes])):
+            builds.append(contender(library, " ".join([compiler, *options])))
     if not builds:
-        raise Absent("yardstick", "neither gcc nor clang could build it")
+        raise Absent(name, "neither gcc nor clang could build it")
     race(builds, 100, tick)
     best = min(builds, key=Contender.best_ns)
     best.laps.clear()
@@ -59,12 +73,12 @@ def defines(size: Size) -> list[str]:
     return [f"-D{name}={count}" for name, count in zip("PNQ", size, strict=True)]
 
 
-def _built(size: Size, compiler: str, flags: list[str]) -> ctypes.CDLL | None:
+def _built(source: Path, compiler: str, flags: list[str]) -> ctypes.CDLL | None:
     with tempfile.TemporaryDirectory() as folder:
         # Linked without -ffast-math, which would change the whole process's handling of subnormals.
         steps = (
-            [*flags, *defines(size), "-fPIC", "-c", str(SOURCE)],
-            ["-shared", "plain_epoch.o", "-lm", "-o", "peer.so"],
+            [*flags, "-fPIC", "-c", str(source), "-o", "peer.o"],
+            ["-shared", "peer.o", "-lm", "-o", "peer.so"],
         )
         try:
             for step in steps:

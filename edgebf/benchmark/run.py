@@ -13,6 +13,7 @@ from edgebf.benchmark.problem import PAPER, ROUNDS, Size, yardstick_batch
 from edgebf.benchmark.racing import Maker, Racing
 from edgebf.benchmark.results import Results
 from edgebf.benchmark.stopwatch import Contender
+from edgebf.benchmark.update_peer import plain_update
 from edgebf.firmware_model.design import Network
 from edgebf.scenario import Scenario
 
@@ -22,7 +23,7 @@ FORMATS, TARGET_FORMATS = ("float32", "float64", "q31", "q15"), ("float32", "q31
 EPOCH_CASES = "epoch", "single-epoch", "fresh-epoch"
 CASES = *EPOCH_CASES, "tracking-update", "python-epoch", "batch", "cuda-batch"
 BATCH, LARGE_BATCH, GPU_BATCH = 1024, 16384, 131072
-UPDATES, PASS_UPDATES = 32, 2048  # replayed in each round: of the suite, and of a user's scenario
+PASS_UPDATES = 2048  # of a user's scenario, replayed in each round
 
 
 def benchmark(
@@ -127,9 +128,12 @@ class _Suite:
 
     def _tracking(self, size: Size) -> list[Maker]:
         def ours(name: str) -> Contender:
-            return flight.tracking(flight.record(flight.tracking_scenario(size, name), UPDATES))
+            return flight.tracking(flight.usual_flight(size, name))
 
-        return [partial(ours, name) for name in self._formats or TARGET_FORMATS]
+        def peer() -> Contender:
+            return plain_update(flight.usual_flight(size, "float32"), self._tick)
+
+        return [*(partial(ours, name) for name in self._formats or TARGET_FORMATS), peer]
 
     def _from_python(self, size: Size) -> list[Maker]:
         return [partial(maker, size) for maker in (cases.from_python, peers.numpy_peer, peers.jax_peer)]

@@ -9,12 +9,13 @@ import pytest
 from damage import damaged
 
 from edgebf.base.errors import InputError
-from edgebf.benchmark import cases, flight, peers, run
+from edgebf.benchmark import cases, flight, peers, run, update_peer
 from edgebf.benchmark.board import PowerMeter, describe_board
 from edgebf.benchmark.emulator import Emulator
 from edgebf.benchmark.problem import Size
 from edgebf.benchmark.results import compare_results, load_results
 from edgebf.firmware_model.export.targets import find_target
+from edgebf.kernels.tracking import settings
 from edgebf.scenario import load_scenario
 
 PAPER = Size(16, 4, 10)
@@ -98,7 +99,14 @@ def test_a_target_is_counted_through_the_exported_library(edgebf, program, saved
     chosen = "--target", "stm32f4", "--size", "4,2,3", "--format", "float32"
     results = edgebf("bench", *chosen, "--out", tmp_path, "--json").json()
     rows = {row["name"]: row for row in results["cases"] + results["peers"]}
-    assert list(rows)[:5] == ["epoch", "single-epoch", "fresh-epoch", "tracking-update", "yardstick"]
+    assert list(rows) == [
+        "epoch",
+        "single-epoch",
+        "fresh-epoch",
+        "tracking-update",
+        "yardstick",
+        "plain-update",
+    ]
     assert "not cycles" in results["board"]["counts"]
     assert all(row["ns_per_epoch"] is None for row in rows.values())
     # An epoch has at least 16 multiplications for each weight and sensor, and this core takes one at a time.
@@ -162,6 +170,22 @@ def test_a_pass_is_replayed_on_a_moving_beam_from_its_network(data):
     assert replay.part.layout["weights"].read(replay.part.image).any()
     flight.tracking(replay).run(2)
     assert replay.state.tobytes() == replay.controller.state.tobytes()
+
+
+@pytest.mark.parametrize("warm_up", [0, 300])
+def test_the_plain_update_is_the_same_rule(program, monkeypatch, warm_up):
+    """If this fails after a change to the rule, make the same change in plain_update.c."""
+    program("gcc")
+    monkeypatch.setattr(peers, "_X86_BUILDS", [("gcc",)])
+    scenario = flight.tracking_scenario(Size(16, 4, 10), "float32").replace(
+        {"feedback.warmup_epochs": warm_up}
+    )
+    replay = flight.record(scenario, 100)
+    assert replay.controller.status()["updates"] > 50
+    assert update_peer.plain_update(replay).name == "plain-update"  # it checks its currents
+    monkeypatch.setattr(settings, "LOCAL_DISTANCE", 0.1)
+    with pytest.raises(InputError, match=r"plain-update .* off"):
+        update_peer.plain_update(replay)
 
 
 def test_two_files_are_compared(edgebf, saved, tmp_path):
@@ -235,6 +259,26 @@ def test_a_jetson_is_recognised_and_metered(tmp_path):
         "schedutil",
     ]
     assert PowerMeter(root).watts(lambda: time.sleep(0.01)) == pytest.approx(6.0)
+
+
+def test_jetpack_4_is_metered_or_said_to_need_root(tmp_path, monkeypatch):
+    rails = {
+        "rail_name_0": "POM_5V_IN\n",
+        "in_power0_input": "2500\n",
+        "rail_name_1": "POM_5V_GPU\n",
+        "in_power1_input": "40\n",
+    }
+    folder = "sys/bus/i2c/drivers/ina3221x/6-0040/iio:device0"
+    meter = PowerMeter(files(tmp_path, {f"{folder}/{name}": content for name, content in rails.items()}))
+    assert (meter.source, meter.locked, meter.watts(lambda: None)) == ("POM_5V_IN", False, 2.5)
+
+    def denied(*_, **__):
+        raise PermissionError
+
+    monkeypatch.setattr("pathlib.Path.read_text", denied)  # the tests may run as root
+    monkeypatch.setattr("os.access", lambda *_: False)
+    meter = PowerMeter(tmp_path)
+    assert (meter.source, meter.locked) == (None, True)
 
 
 def test_rapl_counters_give_power_unless_they_wrap(tmp_path, monkeypatch):

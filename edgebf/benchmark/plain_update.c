@@ -1,0 +1,298 @@
+/* The tracking update in plain C, written as the yardstick is: sizes are compile-time constants, real and
+ * imaginary parts are split, and every loop over the elements is one that the compiler vectorises.
+ *
+ * It is the Kalman rule of docs/method.md with sky feedback, for a flat array of isotropic elements, with no
+ * delay and no weight chip. It keeps no counters and checks no arguments. P, N and Q, the number GROUP of
+ * probes beside the beam, and the constants of kernels/tracking/settings.py are given with -D. */
+#include <math.h>
+#include <stdint.h>
+
+#define S (N + 2) /* the neurons, the bias and the local correction */
+#define BIAS N
+#define LOCAL (N + 1)
+#define TURN 6.2831853f
+
+typedef struct {
+    float x[P], y[P], emphasis[P], nr[P], ni[P], wr[S][P], wi[S][P], tr[P], ti[P];
+    float covariance[S][S], cu[N], cv[N], variances[N], lobe[2][2], last[2];
+    float typical[3], memory[3], excess[3], group_noise[3], reach[3];
+    float drive_limit, field_scale, row_power, step_scale, most_step, wildest, converter_noise;
+    float local_share, confidence, size, doubt, noise, pairs, loss, least_loss;
+    int32_t excitations, trials, believed;
+} controller;
+
+/* What one update's phases hand on. */
+typedef struct {
+    float phi[S], cr[P], ci[P], er[P], ei[P], gr[P], gi[P], k[S], moved, variance, peak, inverse_r, inverse_i;
+} work;
+
+static inline float clip(float x, float low, float high) { return fminf(fmaxf(x, low), high); }
+
+static inline void loosen(controller *c, int s, float by) {
+    c->covariance[s][s] = fminf(c->covariance[s][s] + by, MOST_VARIANCE);
+}
+
+/* Two loops: one would call sincosf, which has no vector form. */
+static inline void phasors(const controller *c, float u, float v, float *restrict re, float *restrict im) {
+    float phase[P];
+    for (int p = 0; p < P; p++) phase[p] = TURN * (c->x[p] * u + c->y[p] * v);
+    for (int p = 0; p < P; p++) re[p] = cosf(phase[p]);
+    for (int p = 0; p < P; p++) im[p] = sinf(phase[p]);
+}
+
+static int repeats(uint32_t count) {
+    uint32_t mixed = count * 2654435761u;
+    return ((mixed ^ mixed >> 15) * 2246822519u) >> 17 < 0x2000;
+}
+
+static void predict(controller *restrict c, work *restrict w, const float *b) {
+    const float fade = fminf((fabsf(b[0] - c->last[0]) + fabsf(b[1] - c->last[1])) / LOCAL_DISTANCE, 1);
+    for (int p = 0; p < P; p++) c->wr[LOCAL][p] *= 1 - fade, c->wi[LOCAL][p] *= 1 - fade;
+    for (int s = 0; s < S; s++) c->covariance[LOCAL][s] *= 1 - fade;
+    for (int s = 0; s < LOCAL; s++) c->covariance[s][LOCAL] = c->covariance[LOCAL][s];
+    c->covariance[LOCAL][LOCAL] *= 1 - fade;
+    w->moved = fade * (2 - fade);
+    loosen(c, LOCAL, c->local_share * (c->size + LEAST_SIZE) * (w->moved + LOCAL_AGEING));
+    loosen(c, BIAS, BIAS_DRIFT);
+    const int n = c->excitations & NEURON_MASK;
+    if (n < N) loosen(c, n, fmaxf(NEURON_PRIOR - c->covariance[n][n], 0) * NEURON_FORGETTING);
+    c->last[0] = b[0], c->last[1] = b[1];
+}
+
+static void excite(controller *restrict c, work *restrict w, const float *b, float (*restrict out)[P]) {
+    float br[P], bi[P];
+    phasors(c, -b[0], -b[1], br, bi);
+    for (int n = 0; n < N; n++) {
+        float du = b[0] - c->cu[n], dv = b[1] - c->cv[n];
+        w->phi[n] = expf(-(du * du + dv * dv) / c->variances[n]);
+    }
+    w->phi[BIAS] = w->phi[LOCAL] = 1;
+    for (int p = 0; p < P; p++) w->cr[p] = w->ci[p] = 0;
+    for (int s = 0; s < S; s++)
+        for (int p = 0; p < P; p++) w->cr[p] += c->wr[s][p] * w->phi[s], w->ci[p] += c->wi[s][p] * w->phi[s];
+    for (int p = 0; p < P; p++) {
+        float re = c->nr[p] + w->cr[p] * c->confidence, im = c->ni[p] + w->ci[p] * c->confidence;
+        float cut = fminf(c->drive_limit / sqrtf(re * re + im * im + 1e-30f), 1);
+        re *= cut, im *= cut;
+        out[0][p] = re * br[p] - im * bi[p], out[1][p] = re * bi[p] + im * br[p];
+        w->er[p] = re - c->nr[p] - w->cr[p], w->ei[p] = im - c->ni[p] - w->ci[p];
+    }
+}
+
+static void choose_probes(const controller *c, const float *b, int repeated, float (*restrict probes)[Q]) {
+    float angle[Q], outwards[Q], re[Q], im[Q];
+    for (int q = 0; q < Q; q++) {
+        uint32_t index = (uint32_t)c->excitations * (q > 2 * GROUP ? Q - 1 - 2 * GROUP : GROUP) + q;
+        angle[q] = TURN / 32768 * (int32_t)((index * 1223722707u) >> 16 & 0x7FFF);
+        outwards[q] = 1.0f / 32768 * (int32_t)((index * 1621087445u) >> 16 & 0x7FFF);
+    }
+    for (int q = 0; q < Q; q++) re[q] = cosf(angle[q]);
+    for (int q = 0; q < Q; q++) im[q] = sinf(angle[q]);
+    for (int q = 0; q < Q; q++) {
+        float beside = NEAR_RADII_0 + outwards[q] * (NEAR_RADII_1 - NEAR_RADII_0);
+        float radius = q <= GROUP ? beside : q > 2 * GROUP ? sqrtf(outwards[q]) : 1;
+        float du = re[q] * radius, dv = im[q] * radius;
+        float u = q <= GROUP ? b[0] + c->lobe[0][0] * du + c->lobe[0][1] * dv : du;
+        float v = q <= GROUP ? b[1] + c->lobe[1][0] * du + c->lobe[1][1] * dv : dv;
+        float shrink = LOWEST_PROBE / fmaxf(sqrtf(u * u + v * v), LOWEST_PROBE);
+        u *= shrink, v *= shrink;
+        probes[0][q] = u, probes[1][q] = v, probes[2][q] = sqrtf(1 - u * u - v * v);
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        probes[axis][0] = b[axis];
+        if (repeated) probes[axis][1] = b[axis];
+    }
+}
+
+/* Multiply by the phasor of each weight that has turned over 45 degrees from the nominal, or its conjugate. */
+static inline void turn(const controller *c, const work *w, float sign, float *restrict re, float *restrict im) {
+    float ur[P], ui[P];
+    int any = 0;
+    for (int p = 0; p < P; p++) {
+        float wr = c->nr[p] + w->cr[p], wi = c->ni[p] + w->ci[p];
+        ur[p] = wr * c->nr[p] + wi * c->ni[p] + WEAK_ELEMENT, ui[p] = wi * c->nr[p] - wr * c->ni[p];
+        any |= ur[p] < fabsf(ui[p]);
+    }
+    for (int p = 0; any && p < P; p++) {
+        float size = sqrtf(ur[p] * ur[p] + ui[p] * ui[p]);
+        if (ur[p] < fabsf(ui[p]) && size > 1e-3f) {
+            float r = ur[p] / size, i = sign * ui[p] / size, kept = re[p];
+            re[p] = kept * r - im[p] * i, im[p] = kept * i + im[p] * r;
+        }
+    }
+}
+
+static void expect(controller *restrict c, work *restrict w) {
+    turn(c, w, -1, w->er, w->ei);
+    for (int p = 0; p < P; p++) w->er[p] += c->nr[p], w->ei[p] += c->ni[p];
+    float variance = 0;
+    for (int s = 0; s < S; s++) w->k[s] = 0;
+    for (int row = 0; row < S; row++)
+        for (int s = 0; s < S; s++) w->k[s] += c->covariance[row][s] * w->phi[row];
+    for (int s = 0; s < S; s++) variance += w->k[s] * w->phi[s];
+    w->variance = fmaxf(variance, 1e-10f);
+}
+
+static int find_gain(controller *restrict c, work *restrict w, float mr, float mi) {
+    float re = 0, im = 0;
+    for (int p = 0; p < P; p++) re += w->er[p], im += w->ei[p];
+    re *= c->field_scale, im *= c->field_scale;
+    w->peak = re * re + im * im;
+    const float power = mr * mr + mi * mi + LEAST_NOISE, most = 1 / (WEAKEST_GAIN * WEAKEST_GAIN);
+    const float loss = w->peak / power, usual = c->loss;
+    c->loss = clip(clip(loss, usual / GAIN_FOLLOWING, usual * GAIN_FOLLOWING), 1.0f / 64, most);
+    if (!(loss < usual * GAIN_JUMP && loss * GAIN_JUMP > usual && loss < most)) return 0;
+    c->least_loss = fminf(c->loss, c->least_loss * (1 + 1.0f / 8192));
+    w->inverse_r = (re * mr + im * mi) / power, w->inverse_i = (im * mr - re * mi) / power;
+    return 1;
+}
+
+static int repeat_matches(controller *c, const work *w, float dr, float di) {
+    const float difference = dr * dr + di * di;
+    if (difference * (w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i) >= w->peak * REPEAT_MISMATCH)
+        return 0;
+    c->pairs = fminf(c->pairs + 1, NOISE_MEMORY);
+    c->noise += (fminf(difference / 2, c->pairs > 8 ? 9 * c->noise + LEAST_NOISE : 1) - c->noise) / c->pairs;
+    return 1;
+}
+
+static float group_excess(const controller *c, int g, float deviations) {
+    const float spread = sqrtf((c->memory[g] + c->pairs + 1) / fmaxf(c->memory[g] * c->pairs, 1));
+    return fmaxf(c->excess[g] - c->group_noise[g] * deviations * spread, 0) / fmaxf(c->reach[g], 1.0f / 64);
+}
+
+/* Leave the step in w->gr and w->gi. Returns the share of the variance that it removes, or -1 if most is wild. */
+static float gather(controller *restrict c, work *restrict w, const float *b, float (*probes)[Q],
+                    const float (*measured)[Q], int repeated) {
+    const float crowding = Q > P ? (float)Q / P : 1, modelled = w->variance * c->row_power;
+    const float most_step = c->most_step * clip(c->least_loss / c->loss, 1.0f / 16, 1);
+    const float inverse_peak = 1 / (w->peak + 1.0f / 256);
+    float noise = fmaxf(fmaxf(c->noise, c->converter_noise), LEAST_NOISE), information = 0;
+    noise *= (1 + 1 / fmaxf(c->pairs, 1)) * (w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i);
+    int balance = 1;
+    for (int p = 0; p < P; p++) w->gr[p] = w->gi[p] = 0;
+    for (int g = GROUP ? 0 : 2; g < 3; g++) {
+        const float signal = fmaxf(modelled, group_excess(c, g, STEP_DEVIATIONS) * EXCESS_WEIGHT);
+        float seen = 0, excess = 0, noises = 0;
+        for (int q = g * GROUP > 0 ? 1 + g * GROUP : 1 + repeated; q < (g < 2 ? 1 + (g + 1) * GROUP : Q); q++) {
+            float rr[P], ri[P], re = 0, im = 0;
+            phasors(c, probes[0][q] - b[0], probes[1][q] - b[1], rr, ri);
+            for (int p = 0; p < P; p++) {
+                float xr = w->er[p] - w->gr[p], xi = w->ei[p] - w->gi[p];
+                re += rr[p] * xr - ri[p] * xi, im += rr[p] * xi + ri[p] * xr;
+            }
+            re *= c->field_scale, im *= c->field_scale;
+            const float level = re * re + im * im, own_noise = noise * (1 + level * inverse_peak);
+            re -= measured[0][q] * w->inverse_r - measured[1][q] * w->inverse_i;
+            im -= measured[0][q] * w->inverse_i + measured[1][q] * w->inverse_r;
+            const float power = re * re + im * im, typical = fmaxf(c->typical[g], own_noise);
+            c->typical[g] = fminf(typical * (power > typical ? TYPICAL_UP : TYPICAL_DOWN), MOST_TYPICAL);
+            if (power >= c->wildest + own_noise * WILD_NOISE) {
+                balance--;
+                continue;
+            }
+            const float gate = typical * GATE + level * GATE_IN_LOBE, weight = power > gate ? gate / power : 1;
+            const float spread = fmaxf(fmaxf(signal * crowding + own_noise, signal / most_step), LEAST_NOISE);
+            const float scale = signal / spread * weight * c->step_scale;
+            information += modelled / fmaxf(modelled * crowding + own_noise, LEAST_NOISE);
+            balance++, seen++, excess += power * weight * weight - own_noise, noises += own_noise;
+            re *= scale, im *= scale;
+            for (int p = 0; p < P; p++) {
+                w->gr[p] += c->emphasis[p] * (rr[p] * re + ri[p] * im);
+                w->gi[p] += c->emphasis[p] * (rr[p] * im - ri[p] * re);
+            }
+        }
+        const float usual = fminf(signal / fmaxf(signal + c->group_noise[g], LEAST_NOISE), most_step);
+        const float memory = fmaxf(fmaxf(fminf(c->memory[g] + seen, EXCESS_MEMORY / (1 + 3 * usual)), seen), 1);
+        c->excess[g] += (excess - c->excess[g] * seen) / memory;
+        c->group_noise[g] += (noises - c->group_noise[g] * seen) / memory;
+        c->reach[g] += (seen - c->reach[g] * seen) / memory;
+        c->memory[g] = memory;
+    }
+    return balance > 0 ? fminf(information / P, 0.9f) : -1;
+}
+
+static float level_error(const controller *c, const work *w) {
+    float total = 0, cut = 0;
+    for (int p = 0; p < P; p++) {
+        float re = c->nr[p] + w->cr[p], im = c->ni[p] + w->ci[p];
+        float nominal = sqrtf(c->nr[p] * c->nr[p] + c->ni[p] * c->ni[p]), wanted = sqrtf(re * re + im * im);
+        float sent = fminf(wanted, c->drive_limit), radiated = fmaxf(nominal - wanted + sent, 0);
+        total += radiated * (sent - nominal) / fmaxf(sent, nominal * 0.4f + 1e-3f), cut += radiated * (wanted - sent);
+    }
+    total *= c->field_scale;
+    return total - clip(total, LEVEL_BAND_0, LEVEL_BAND_1 - fminf(cut * c->field_scale * LEVEL_RELIEF, MOST_RELIEF));
+}
+
+static void constrain(const controller *restrict c, work *restrict w, int repeated) {
+    float dr = 0, di = 0, lr = 0, li = 0;
+    for (int p = 0; p < P; p++) dr += w->gr[p], di += w->gi[p], lr += c->nr[p], li += c->ni[p];
+    const float power = lr * lr + li * li + 1e-9f, sr = (dr * lr + di * li) / power, si = (di * lr - dr * li) / power;
+    for (int p = 0; p < P; p++) w->gr[p] -= c->nr[p] * sr - c->ni[p] * si, w->gi[p] -= c->nr[p] * si + c->ni[p] * sr;
+    turn(c, w, 1, w->gr, w->gi);
+    if (!repeated) return;
+    const float step = level_error(c, w) * LEVEL_STEP;
+    for (int p = 0; p < P; p++) w->gr[p] -= (c->nr[p] + w->cr[p]) * step, w->gi[p] -= (c->ni[p] + w->ci[p]) * step;
+}
+
+static void correct(controller *restrict c, const work *restrict w, float information) {
+    for (int row = 0; row < S; row++) {
+        const float share = w->k[row] / w->variance;
+        for (int s = 0; s < S; s++) c->covariance[row][s] -= information * share * w->k[s];
+        for (int p = 0; p < P; p++) c->wr[row][p] += share * w->gr[p], c->wi[row][p] += share * w->gi[p];
+    }
+}
+
+static void adapt_and_judge(controller *restrict c, const work *restrict w, float information) {
+    const float kept = 1 - fminf(information * TREND_FADE, 1);
+    float along = 0, step = 0, trend = 0, size = 0;
+    for (int p = 0; p < P; p++) {
+        along += w->gr[p] * c->tr[p] + w->gi[p] * c->ti[p];
+        step += w->gr[p] * w->gr[p] + w->gi[p] * w->gi[p];
+        trend += c->tr[p] * c->tr[p] + c->ti[p] * c->ti[p];
+        size += w->cr[p] * w->cr[p] + w->ci[p] * w->ci[p];
+        c->tr[p] = c->tr[p] * kept + w->gr[p], c->ti[p] = c->ti[p] * kept + w->gi[p];
+    }
+    const float cosine = clip(along / fmaxf(sqrtf(step) * sqrtf(trend), 1e-15f), -1, 1);
+    const float change = (cosine - SHARE_BIAS) * (w->moved > 0 ? SHARE_STEP : STILL_SHARE_STEP);
+    c->local_share = clip(c->local_share * (1 + change), LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE);
+    c->size = size / P;
+    const float seen = group_excess(c, 2, CHANGE_DEVIATIONS) / c->row_power;
+    if (seen > w->variance) {
+        const float opening = (seen - w->variance) * (Q < P ? (float)Q / P : 1);
+        loosen(c, LOCAL, opening * CHANGE_TO_LOCAL), loosen(c, BIAS, opening * CHANGE_TO_BIAS);
+    }
+    const float bias = c->converter_noise * c->loss * CONVERTER_BIAS / c->row_power;
+    const float onset = (fmaxf(seen, w->variance) + bias) * (ONSET + 1 / sqrtf(P));
+    c->confidence = clip((c->size / onset - 1) / ONSET_WIDTH, 0, 1);
+}
+
+/* Point, give the currents and the probes, and learn from what those measured. */
+__attribute__((noinline)) void update(controller *restrict c, const float *restrict boresight,
+                                      float (*restrict currents)[P], float (*restrict probes)[Q],
+                                      const float (*restrict measured)[Q]) {
+    work w;
+    const int repeated = repeats(c->excitations);
+    predict(c, &w, boresight);
+    excite(c, &w, boresight, currents);
+    choose_probes(c, boresight, repeated, probes);
+    c->excitations++;
+    expect(c, &w);
+    int sound = find_gain(c, &w, measured[0][0], measured[1][0]);
+    if (sound) {
+        if (repeated)
+            sound = repeat_matches(c, &w, measured[0][1] - measured[0][0], measured[1][1] - measured[1][0]);
+        const float information = gather(c, &w, boresight, probes, measured, repeated);
+        sound &= information >= 0;
+        if (sound && c->believed) {
+            constrain(c, &w, repeated);
+            correct(c, &w, information);
+            adapt_and_judge(c, &w, information);
+        }
+    }
+    if (repeated) {
+        c->trials += c->trials < DOUBT_MEMORY;
+        c->doubt = fmaxf(c->doubt + (!sound - c->doubt) / c->trials, 1e-6f);
+        c->believed = c->doubt < DOUBT_CLEAR || (c->believed && c->doubt < DOUBT_FAULT);
+    }
+}
