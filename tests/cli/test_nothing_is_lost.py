@@ -17,6 +17,8 @@ CALIBRATE = "calibrate --pass pass.json --measurements 2000 --neurons 8"
 BENCH = "bench --size 16,4,10 --format float32 --rounds 1"
 INPUTS = {  # made on first use
     "model.json": f"{SURROGATE} --out model.json",
+    "unit.json": "track --pass pass.json --save-network unit.json",
+    "unit.bin": "pack --pass pass.json --network unit.json --simulated --out unit.bin",
     "timed/bench.json": f"{BENCH} --out timed",
 }
 COMMANDS = [
@@ -31,6 +33,8 @@ COMMANDS = [
     f"{CALIBRATE} --plan out/plan.csv",
     "export --surrogate model.json --target cortex-m4f --out out",
     "export --epoch 16,4,10 --target cortex-m0 --format q15 --out out",
+    "pack --pass pass.json --network unit.json --simulated --out out/unit.bin",
+    "unpack --pass pass.json --bytes unit.bin --out out/unit.json",
     "export --runtime --out out",
     f"{BENCH} --out out",
     "bench --compare timed/bench.json timed/bench.json --out out",
@@ -65,8 +69,8 @@ def run(edgebf, desk, monkeypatch):
 
     def run(command):
         for name, recipe in INPUTS.items():
-            if name in command.split() and not Path(name).exists():
-                assert edgebf(*recipe.split()).status == 0
+            if name in command.split() and command != recipe and not Path(name).exists():
+                assert run(recipe).status == 0
         return edgebf(*command.split())
 
     return run
@@ -116,6 +120,18 @@ def test_an_input_is_not_an_output(edgebf, tmp_path, name):
     done = edgebf("calibrate", "--pass", scenario, "--out", tmp_path / name)
     assert done.status == 2 and f"{name}: will not be replaced" in done.err
     assert (tmp_path / name).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pack --pass pass.json --network unit.json --simulated --out unit.json",
+        "unpack --pass pass.json --bytes unit.bin --out unit.bin",
+    ],
+)
+def test_a_conversion_does_not_replace_its_source(run, command):
+    assert "will not be replaced: it holds" in run(command).err
+    assert run(command.rsplit(" ", 1)[0] + " out/converted").status == 0
 
 
 def test_no_codes_stay_beside_a_run_without_a_chip(run):
