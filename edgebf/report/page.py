@@ -69,10 +69,11 @@ def render_report(result: TrackResult, progress: Progress = silent) -> str:
         beam_graphs=[_graph(result, moments, name, time) for name in moments.worst if name not in LINK],
         link_graphs=[_graph(result, moments, name, time) for name in LINK if name in moments.worst],
         link_hint=words.link_hint(result.scenario),
-        inputs=words.flattened(result.scenario.resolved()),
-        sources=words.flattened(
-            {key: summary[key] for key in ("network", "ports", "carrier") if summary[key]}
+        controller=words.flattened(
+            summary["controller"] | {key: summary[key] for key in ("estimate", "test_slots")}, digits=4
         ),
+        inputs=words.flattened(result.scenario.resolved()),
+        sources=words.flattened({key: summary[key] for key in ("network", "ports", "carrier")}, digits=6),
         version=version("edgebf"),
     )
 

@@ -68,15 +68,17 @@ def link_hint(scenario: Scenario) -> dict[str, float]:
     return keys if amplifier.file or amplifier.psat_dbm is not None else {"amplifier.psat_dbm": 30.0, **keys}
 
 
-def flattened(keys: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:
-    """Nested keys as dotted names, and their values as text. An element set keeps its lines."""
+def flattened(keys: dict[str, Any], prefix: str = "", digits: int | None = None) -> list[tuple[str, str]]:
+    """Nested keys as dotted names, and their values as text: exact, or to so many significant digits."""
     rows = []
     for key, value in keys.items():
         if isinstance(value, dict):
-            rows += flattened(value, f"{prefix}{key}.")
+            rows += flattened(value, f"{prefix}{key}.", digits)
         elif key == "tle" and isinstance(value, list):
             rows.append((prefix + key, "\n".join(value)))
-        elif value != []:
+        elif digits and isinstance(value, float):
+            rows.append((prefix + key, f"{value:.{digits}g}"))
+        elif value not in ([], None):
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             rows.append((prefix + key, text))
     return rows
