@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from edgebf.scenario import Scenario
 
 Form = Literal["correction", "direct", "paper"]
+BuiltIn = Literal["probes", "line"]
 Setting = str | int | float | bool | None
 
 
@@ -31,6 +32,7 @@ class Purpose:
     backoff_db: float | None = None
     settings: Mapping[str, Setting] = field(default_factory=dict)  # kept for the reader, never compared
     optimised: bool = False  # trained on the beam's limits, so that it does not radiate the taper's pattern
+    feedback: BuiltIn | None = None  # the kind of built-in feedback that its baseline is for
 
     @classmethod
     def of(cls, scenario: "Scenario") -> Self:
@@ -47,6 +49,9 @@ class Purpose:
             design.nominal,
             design.backoff_db,
             optimised=scenario.beam.optimise,
+            feedback=None
+            if scenario.feedback.kind == "sky" or not design.built_in
+            else scenario.feedback.kind,
         )
 
 
@@ -60,6 +65,7 @@ def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpos
         backoff_db=purpose.backoff_db,
         settings=dict(purpose.settings),
         optimised=purpose.optimised,
+        feedback=purpose.feedback,
         origin=network.origin,
         uncertainty=network.uncertainty,
         positions_wavelengths=_points(purpose.positions_wavelengths),
@@ -82,7 +88,28 @@ def load_network(path: str | Path, purpose: "Scenario | Purpose") -> Network:
         faults.append(f"algorithm: it has {len(network.variances)} neurons, and {algorithm} has none")
     if faults:
         raise InputError(f"{path}: this network was learnt for another {'; and another '.join(faults)}")
+    if not isinstance(purpose, Purpose) and purpose.feedback.built_in and algorithm != "open-loop":
+        from edgebf.antenna import build_array
+        from edgebf.antenna.design import count_sensors
+
+        if network.baseline is None:
+            raise InputError(f"{path}: has no baseline for built-in feedback; calibrate with this scenario")
+        if fault := other_probes(network.baseline, purpose, count_sensors(purpose, build_array(purpose))):
+            raise InputError(f"{path}: {fault}")
     return network
+
+
+def other_probes(baseline: Baseline, scenario: "Scenario", probes: int) -> str | None:
+    """How a baseline shows that it was not recorded at a scenario's so many built-in probes, if it does."""
+    had, has = baseline.positions_wavelengths, scenario.feedback.positions_wavelengths
+    other = "the baseline is from other probes"
+    if len(baseline.responses) != probes:
+        return f"{other}: {len(baseline.responses)} of them, not {probes}"
+    if had is not None and has is None:
+        return f"{other}: ones with positions, where the scenario has a line or ports"
+    if had is not None and (moved := np.linalg.norm(had - np.array(has), axis=1)).max() > 1e-3:
+        return f"{other}: its probe {moved.argmax()} lies {moved.max():.3g} wavelengths from the scenario's"
+    return None
 
 
 def read_network(path: str | Path) -> tuple[Network, Purpose]:
@@ -96,7 +123,7 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
         variances=_phasors(stored.variances, neurons),
         uncertainty=stored.uncertainty,
         covariance=None if stored.covariance is None else np.array(stored.covariance),
-        baseline=stored.baseline and stored.baseline.loaded(),
+        baseline=stored.baseline.loaded() if stored.baseline else None,
         origin=stored.origin,
     )
     taper = None if stored.taper is None else _phasors(stored.taper, elements)
@@ -109,6 +136,7 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
         stored.backoff_db,
         stored.settings,
         stored.optimised,
+        stored.feedback,
     )
 
 
@@ -119,6 +147,8 @@ def _mismatches(stored: Purpose, wanted: Purpose) -> list[str]:
         faults.append(f"form: the {stored.form} form, not this algorithm's {wanted.form} form")
     if stored.optimised != wanted.optimised:
         faults.append(f"beam.optimise: {stored.optimised}, not {wanted.optimised}".lower())
+    if stored.feedback and wanted.feedback and stored.feedback != wanted.feedback:
+        faults.append(f"feedback.kind: {stored.feedback}, not {wanted.feedback}")
     for name, unit, had, has in (
         ("frequency", "Hz", stored.frequency_hz, wanted.frequency_hz),
         ("back-off", "dB", stored.backoff_db, wanted.backoff_db),
@@ -189,6 +219,7 @@ class _Stored(StoredFile):
     # so its origin stays unknown.
     origin: Origin | None = None
     optimised: bool = False
+    feedback: BuiltIn | None = None
     covariance: Annotated[list[_Row], Field(fail_fast=True)] | None = None
     baseline: _StoredBaseline | None = None
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from edgebf.base.errors import InputError
-from edgebf.base.files import MIB, atomic_file, read_text
+from edgebf.base.files import MIB, atomic_file, read_json_text
 
 
 class _Header(BaseModel):
@@ -43,7 +43,7 @@ class StoredFile(_Header):
     @classmethod
     def read(cls, path: str | Path) -> Self:
         """Load a file of this format, of this version or an earlier one."""
-        text, foreign = read_text(Path(path), cls.LIMIT_MIB), f"{path}: not an edgebf {cls.KIND} file"
+        text, foreign = read_json_text(Path(path), cls.LIMIT_MIB), f"{path}: not an edgebf {cls.KIND} file"
         try:
             header = _Header.model_validate_json(text)
         except ValidationError as error:
