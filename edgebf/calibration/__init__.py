@@ -1,16 +1,23 @@
 """Learn the whole sky before flight, from a simulated plant or from a chamber's measurements."""
 
+from edgebf.calibration.baseline import read_baseline, write_baseline_plan
+from edgebf.calibration.chamber import Chamber
 from edgebf.calibration.measurements import Measurements, Plan
+from edgebf.calibration.measuring import plan_measurements, simulate_measurements
 from edgebf.calibration.recorded import read_measurements, write_plan
-from edgebf.calibration.run import Calibration, calibrate, plan_measurements, simulate_measurements
+from edgebf.calibration.result import Calibration
+from edgebf.calibration.run import calibrate
 
 __all__ = [
     "Calibration",
+    "Chamber",
     "Measurements",
     "Plan",
     "calibrate",
     "plan_measurements",
+    "read_baseline",
     "read_measurements",
     "simulate_measurements",
+    "write_baseline_plan",
     "write_plan",
 ]

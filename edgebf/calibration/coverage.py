@@ -1,31 +1,29 @@
-"""What recorded measurements cannot reveal. Held-out beams miss this, since they share the same gaps."""
+"""What measurements cannot reveal. Held-out beams miss this, since they share the same gaps."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from edgebf.antenna import Array
-from edgebf.base.arrays import Phasors
 from edgebf.base.progress import Progress
+from edgebf.calibration.chamber import probe_steering
 from edgebf.calibration.hardware import KNOTS, HardwareModel
 from edgebf.calibration.identify import Identified, identify
 from edgebf.calibration.measurements import Measurements, Probing
-from edgebf.calibration.plan import over_disc
+from edgebf.calibration.mission import Mission, over_disc
 
 
 def rehearsal_error(
     identified: Identified,
     measurements: Measurements,
-    steering: Phasors,
-    array: Array,
-    nominal: Phasors,
-    currents: Phasors,
+    noise_power: float,
+    mission: Mission,
     progress: Progress,
 ) -> float:
-    """The median pattern error, for `currents` (B, P), of a model learnt from known and typical hardware.
+    """The median pattern error, for nominal beams, of a model learnt from known and typical hardware.
 
     That hardware is measured with the same beams, probes and noise as the real one was.
     """
+    array, nominal, geometry = mission.array, mission.design.nominal, identified.geometry
     rng, full_scale = np.random.default_rng(0), identified.model.full_scale
     positions = array.positions_wavelengths
     apart = np.linalg.norm(positions[:, None] - positions, axis=2)
@@ -39,19 +37,24 @@ def rehearsal_error(
         gains=1 + rng.normal(scale=0.07, size=2 * len(nominal)).view(complex),
         compression=np.zeros_like(nominal),
         coupling=coupling,
+        radiators=array,
     )
-    noise = rng.normal(scale=np.sqrt(identified.noise_power / 2), size=(len(measurements), 2)) @ [1, 1j]
-    fields = Probing(measurements, steering).fields(typical.radiate(measurements.currents)) + noise
+    noise = rng.normal(scale=np.sqrt(noise_power / 2), size=(len(measurements), 2)) @ [1, 1j]
+    probing = Probing(
+        measurements, probe_steering(array, measurements.probes, geometry) / np.abs(nominal).sum()
+    )
     learnt = identify(
-        replace(measurements, fields=fields),
-        steering,
-        positions,
+        replace(measurements, fields=probing.fields(typical.radiate(measurements.currents)) + noise),
+        array,
         nominal,
         full_scale,
+        geometry,
         lambda _, share: progress("Checking the coverage", share),
     )
-    sky = over_disc(max(4 * len(nominal), 500))
-    true, believed = (array.pattern(model.radiate(currents), sky) for model in (typical, learnt.model))
+    currents, sky = array.steer(over_disc(50)) * nominal, over_disc(max(4 * len(nominal), 500))
+    true, believed = (
+        model.radiators.pattern(model.radiate(currents), sky) for model in (typical, learnt.model)
+    )
     likeness = (
         np.abs(np.vecdot(true, believed)) ** 2 / (np.vecdot(true, true) * np.vecdot(believed, believed)).real
     )

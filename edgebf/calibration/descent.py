@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 
 from edgebf.base.arrays import Phasors, Reals
 
+MEMORY = 20  # steps whose curvature is remembered
 Cost = Callable[[Phasors], tuple[float, Phasors]]
 """Gives the cost and its derivative by the conjugate of each unknown."""
 
@@ -24,6 +25,6 @@ def descend(
         value, slope = cost(unknowns.view(complex).reshape(start.shape))
         return value, 2 * slope.ravel().view(float)
 
-    options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": tolerance, "gtol": 0.0}
+    options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": tolerance, "gtol": 0.0, "maxcor": MEMORY}
     best = minimize(real_cost, start.ravel().view(float), jac=True, method="L-BFGS-B", options=options)
     return np.asarray(best.x).view(complex).reshape(start.shape)

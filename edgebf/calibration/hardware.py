@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.measurements import Indices
 
@@ -23,6 +24,8 @@ class HardwareModel:
     """Radiated currents are `coupling @ amplified`. With r = |i|, element p amplifies a current i to
 
     gains[p] (curve(r) i + harmonics . (i^2, i^3)) + compression[p] (r^2 - nominal_power[p]) i.
+
+    The radiators are the P elements, then any virtual ones that describe how their patterns differ.
     """
 
     full_scale: float
@@ -31,10 +34,19 @@ class HardwareModel:
     harmonics: Phasors  # (2,): terms that do not turn with the input's phase
     gains: Phasors  # (P,)
     compression: Phasors  # (P,): how each amplifier departs from the common curve
-    coupling: Phasors  # (P, P)
+    coupling: Phasors  # (V, P)
+    radiators: Array  # V of them
+
+    def responses(self, directions: Reals) -> Phasors:
+        """The field (K, P) that a unit output of each amplifier gives in each direction."""
+        return self.radiators.steering(directions) @ self.coupling
+
+    def on_radiators(self, currents: Phasors) -> Phasors:
+        """The elements' currents (B, P) with none in the virtual radiators, (B, V)."""
+        return np.pad(currents, ((0, 0), (0, self.radiators.elements - currents.shape[1])))
 
     def radiate(self, currents: Phasors) -> Phasors:
-        """The radiated currents (B, P) for commanded ones."""
+        """The radiated currents (B, V) for commanded ones (B, P)."""
         return self.amplify(currents)[0] @ self.coupling.T
 
     def amplify(self, currents: Phasors) -> tuple[Phasors, Callable[[Phasors], Phasors]]:

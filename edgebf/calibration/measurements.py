@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+from edgebf.firmware_model.design import Origin
 
 Indices = NDArray[np.intp]
 
@@ -20,14 +21,24 @@ class Plan:
     boresights: Reals  # (B, 3)
     currents: Phasors  # (B, P): steering included, in units of the strongest nominal current
     probes: Reals  # (K, 3)
+    power_only: bool = False
 
     def __len__(self) -> int:
         return len(self.boresights) * len(self.probes)
 
-    def measured(self, fields: Phasors) -> "Measurements":
-        """The measurements, given each beam's field at each probe (B, K). Those not finite are left out."""
-        beam, probe = np.nonzero(np.isfinite(fields))
-        return Measurements(self.boresights, self.currents, self.probes, beam, probe, fields[beam, probe])
+    def measured(self, fields: ArrayLike) -> "Measurements":
+        """The measurements, given each beam's field at each probe (B, K). Those not finite are left out.
+
+        If the plan is for power alone, only the fields' amplitudes count.
+        """
+        table, shape = np.asarray(fields, complex), (len(self.boresights), len(self.probes))
+        if table.shape != shape:
+            raise InputError(f"the plan needs fields of shape {shape}, not {table.shape}")
+        beam, probe = np.nonzero(np.isfinite(table))
+        readings = np.abs(table[beam, probe]) + 0j if self.power_only else table[beam, probe]
+        return Measurements(
+            self.boresights, self.currents, self.probes, beam, probe, readings, power_only=self.power_only
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,21 +52,26 @@ class Measurements:
     probe: Indices  # (M,): and its row of `probes`
     fields: Phasors  # (M,)
     source: str = "measurements"  # begins messages
+    power_only: bool = False  # the fields' phases are unknown
+    origin: Origin = "measured"
 
     def __len__(self) -> int:
         return len(self.fields)
 
-    def check(self, nominal: Phasors, fewest: int) -> None:
+    def check(self, nominal: Phasors) -> None:
         """Refuse measurements from which an array with these nominal weights cannot be learnt."""
-        beams, elements = self.currents.shape
+        elements = self.currents.shape[1]
         if elements != len(nominal):
             raise InputError(
                 f"{self.source}: weights for {elements} elements, not this array's {len(nominal)}"
             )
-        if len(self) < fewest or len(np.unique(self.beam)) < max(beams, 5):
+        if not all(
+            np.isfinite(part).all() for part in (self.boresights, self.currents, self.probes, self.fields)
+        ):
+            raise InputError(f"{self.source}: a direction, weight or field is not finite")
+        if len(self) < (fewest := fewest_measurements(elements, self.power_only)):
             raise InputError(
-                f"{self.source}: {len(self)} measurements of {len(np.unique(self.beam))} beams are too few; "
-                f"at least {fewest} of {max(beams, 5)} beams are needed, since whole beams are held out"
+                f"{self.source}: {len(self)} measurements are too few; {elements} elements need {fewest}"
             )
         if not np.quantile(np.abs(self.fields), 0.75) > 1e-30:
             raise InputError(f"{self.source}: nearly all measured amplitudes are zero")
@@ -65,6 +81,19 @@ class Measurements:
                 f"{self.source}: the strongest commanded weight is {strongest:.3g}; give weights in units of "
                 "the strongest nominal one, and measure at about that drive"
             )
+        if len(idle := np.flatnonzero(~self.driven & (np.abs(nominal) > 1e-3))):
+            raise InputError(f"{self.source}: element {idle[0]} is off in every measurement")
+
+    @property
+    def driven(self) -> NDArray[np.bool_]:
+        """Whether each element (P,) is on in any measurement."""
+        return np.asarray(np.abs(self.currents[np.unique(self.beam)]).max(axis=0, initial=0) > 1e-4)
+
+    def errors(self, modelled: Phasors, gain: complex = 1) -> Phasors:
+        """Modelled fields (M,) less those measured through a gain. Unread phases are taken as modelled."""
+        if not self.power_only:
+            return modelled - self.fields / gain
+        return modelled * (1 - np.abs(self.fields / gain) / np.maximum(np.abs(modelled), 1e-30))
 
     def of_beams(self, chosen: NDArray[np.bool_]) -> Self:
         """Those of the chosen beams (B,)."""
@@ -77,6 +106,11 @@ class Measurements:
             probe=self.probe[rows],
             fields=self.fields[rows],
         )
+
+
+def fewest_measurements(elements: int, power_only: bool) -> int:
+    """A complex reading gives one element's gain; a phase takes about four readings of power."""
+    return 4 * elements if power_only else elements
 
 
 class Probing:
@@ -100,3 +134,15 @@ class Probing:
         """The conjugate transpose of `fields`."""
         table = coo_array((fields.astype(np.complex64), (self._beam, self._probe)), self._shape)
         return np.asarray((table.toarray() if self._dense else table) @ self._conjugate, complex)
+
+
+def typical_power(errors: Phasors) -> float:
+    """The mean power of Gaussian errors, from their median, so that a few wild ones do not count."""
+    return float(np.median(np.abs(errors) ** 2) / np.log(2))
+
+
+def common_gain(fields: Phasors, expected: Phasors) -> complex:
+    """A first estimate of the factor between fields and those expected, which wild readings barely move."""
+    strong = [max(float(np.quantile(np.abs(values), 0.9)), 1e-150) for values in (fields, expected)]
+    turn = np.angle(np.vdot(expected, np.exp(1j * np.angle(fields))))
+    return complex(strong[0] / strong[1] * np.exp(1j * turn))

@@ -1,7 +1,7 @@
 """`edgebf calibrate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,40 +10,79 @@ from edgebf.cli.app import Json, PassFile, app
 from edgebf.cli.show import print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
-    from edgebf.calibration import Calibration
+    from edgebf.calibration import Calibration, Chamber
+    from edgebf.scenario import Scenario
+
+
+_SHOWN = (
+    "sidelobe_db",
+    "pattern_error_db",
+    "eirp_loss_db",
+    "null_depth_db",
+    "geo_arc_db",
+    "mask_margin_db",
+    "evm_db",
+    "aclr_db",
+)
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 @app.command()
 def calibrate(
     pass_file: PassFile,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the network here.")] = None,
+    out: Annotated[Path | None, _option("FILE", "Save the network here.")] = None,
     recorded: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Learn from these measurements, not from a simulation.")
+        Path | None, _option("CSV", "Learn from these measurements, not from a simulation.")
     ] = None,
-    plan: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Only write what to measure in a chamber.")
-    ] = None,
+    plan: Annotated[Path | None, _option("CSV", "Only write what to measure.")] = None,
     measurements: Annotated[
-        int | None,
-        typer.Option(metavar="M", help="The most to simulate or plan. Default: 30,000 for each 64 elements."),
+        int | None, _option("M", "The most to simulate or plan. Default: 30,000 for each 64 elements.")
     ] = None,
-    algorithm: Annotated[
-        str | None, typer.Option(metavar="A", help="cmm-rbf, or nlms for per-element calibration.")
-    ] = None,
-    neurons: Annotated[int | None, typer.Option(metavar="N", help="1 to 64. Default: 48.")] = None,
+    algorithm: Annotated[str | None, _option("A", "cmm-rbf, or nlms for per-element calibration.")] = None,
+    neurons: Annotated[int | None, _option("N", "1 to 64. Default: 48.")] = None,
     scan_deg: Annotated[
-        float | None,
-        typer.Option(metavar="DEG", help="The scan range that counts most. Default: what a pass can reach."),
+        float | None, _option("DEG", "The scan range that counts most. Default: what a pass can reach.")
+    ] = None,
+    antenna_deg: Annotated[
+        tuple[float, float] | None, _option("THETA PHI", "One fixed antenna, in this direction.")
+    ] = None,
+    power_only: Annotated[bool, typer.Option("--power-only", help="The receiver reads no phase.")] = False,
+    one_element: Annotated[bool, typer.Option("--one-element", help="One element is on at a time.")] = False,
+    range_m: Annotated[
+        float | None, _option("M", "The probe's distance; inf is the far field. Default: fitted.")
+    ] = None,
+    offset_mm: Annotated[
+        tuple[float, float, float] | None,
+        _option("X Y Z", "The array's centre from the positioner's. Default: fitted."),
+    ] = None,
+    snr_db: Annotated[
+        float | None, _option("DB", "The beam's peak over the noise. Default: sky feedback's, or 50.")
+    ] = None,
+    tone: Annotated[
+        bool, typer.Option("--tone", help="The recording used a tone, not the scenario's carrier.")
+    ] = False,
+    baseline_plan: Annotated[
+        Path | None, _option("CSV", "Only write what to measure at the built-in probes.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, _option("CSV", "The built-in probes' readings, with --recorded.")
     ] = None,
     json: Json = False,
 ) -> None:
-    """Learn the whole sky, for flying without feedback."""
-    if (out is None) == (plan is None):
+    """Learn the whole sky before flight, from a simulation, a chamber or a bench."""
+    if (out is None) == (plan is None and baseline_plan is None):
         raise InputError("give either --out, for the network, or --plan, for a chamber's measurement plan")
-    if recorded and (plan or measurements is not None):
+    if recorded and (plan or baseline_plan or measurements is not None):
         raise InputError(
             "--recorded learns from all of a file, so it takes neither --plan nor --measurements"
         )
+    if (baseline or (tone and out)) and not recorded:
+        raise InputError("--tone and --baseline go with recorded measurements, so they need --recorded")
+
+    from dataclasses import replace
 
     from edgebf import calibration
     from edgebf.antenna import build_array
@@ -53,45 +92,95 @@ def calibrate(
 
     changes = {"beamformer.algorithm": algorithm, "beamformer.neurons": neurons}
     scenario = load_scenario(pass_file).replace(changes)
-    if plan:
-        planned = calibration.plan_measurements(scenario, measurements)
-        calibration.write_plan(plan, planned)
-        beams, probes = len(planned.boresights), len(planned.probes)
-        if json:
-            print_json({"measurements": len(planned), "beams": beams, "probes": probes})
-        else:
-            print(f"{plan}: {len(planned)} measurements, {beams} beams at each of {probes} probe directions.")
-            print("Fill in amplitude_db and phase_deg, then give the file to --recorded.")
-    elif out:
+    chamber = calibration.Chamber(snr_db, range_m, offset_mm, antenna_deg, power_only, one_element, tone)
+    if not out:
+        _write_plans(scenario, chamber, measurements, plan, baseline_plan, json)
+    else:
         with atomic_file(out) as scratch, progress_bar() as progress:
             progress("Reading", 0.0)
-            given = recorded and calibration.read_measurements(recorded, build_array(scenario).elements)
+            given, probes = None, calibration.read_baseline(baseline, scenario) if baseline else None
+            if recorded:
+                given = calibration.read_measurements(recorded, build_array(scenario).elements, antenna_deg)
+                given = replace(given, power_only=given.power_only or power_only)
             result = calibration.calibrate(
-                scenario, given or measurements, scan_deg=scan_deg, progress=progress
+                scenario,
+                given or measurements,
+                chamber=chamber,
+                baseline=probes,
+                scan_deg=scan_deg,
+                progress=progress,
             )
             save_network(scratch, result.network, scenario)
         if json:
             print_json(result.summary())
         else:
-            _show(result, out, "recorded" if recorded else "simulated")
+            _show(result, out)
 
 
-def _show(result: "Calibration", out: Path, origin: str) -> None:
-    held, before, after = result.held_out, result.open_loop_pattern_error_db, result.pattern_error_db
+def _write_plans(
+    scenario: "Scenario",
+    chamber: "Chamber",
+    most: int | None,
+    path: Path | None,
+    baseline: Path | None,
+    json: bool,
+) -> None:
+    from edgebf import calibration
+
+    counts, said = {}, []
+    if baseline:
+        counts["baseline_measurements"] = rows = calibration.write_baseline_plan(baseline, scenario)
+        said.append(f"{baseline}: {rows} readings of the built-in probes, to fill in and give to --baseline.")
+    if path:
+        plan = calibration.plan_measurements(scenario, most, chamber)
+        calibration.write_plan(path, plan)
+        counts |= {"measurements": len(plan), "beams": len(plan.boresights), "probes": len(plan.probes)}
+        columns = "amplitude_db" if plan.power_only else "amplitude_db and phase_deg"
+        where = (
+            "at one antenna" if len(plan.probes) == 1 else f"at each of {len(plan.probes)} probe directions"
+        )
+        said.append(f"{path}: {len(plan)} measurements, {len(plan.boresights)} beams {where}.")
+        said.append(f"Fill in {columns}, then give the file to --recorded.")
+        if scenario.carrier.file or scenario.carrier.modulation != "tone":
+            said.append("Measure with the scenario's carrier; or measure with a tone, and add --tone.")
+        if scenario.feedback.built_in and not baseline:
+            said.append("The built-in probes need a baseline too: --baseline-plan writes what to measure.")
+    if json:
+        print_json(counts)
+    else:
+        print(*said, sep="\n")
+
+
+def _show(result: "Calibration", out: Path) -> None:
+    from edgebf.metrics import METRICS
+
+    sources = result.open_loop, result.predicted, result.over_scan_range
+    rows = [
+        [f"{METRICS[name].label}, {statistic}", *(source[name][statistic] for source in sources)]
+        for name in _SHOWN
+        if name in result.predicted
+        for statistic in ("median", "worst")
+    ]
     print_table(
-        ["dB", "open loop", "calibrated"],
-        [
-            ["held-out field error, against the beam's peak", held.open_loop_error_db, held.error_db],
-            ["predicted pattern error, median", before["median"], after["median"]],
-            ["predicted pattern error, worst", before["worst"], after["worst"]],
-            ["predicted EIRP loss, median", None, result.eirp_loss_db["median"]],
-        ],
-        f"{out}: {len(result.network.variances)} neurons from {result.measurements} {origin} measurements, "
-        f"for scans to {result.scan_deg:g} deg",
+        ["predicted, in dB", "open loop", "calibrated", "over the scan range"],
+        rows,
+        f"{out}: {len(result.network.variances)} neurons from {result.measurements} {result.network.origin} "
+        f"readings, for scans to {result.scan_deg:g} deg",
     )
-    print(
-        f"The hardware model is off by {held.model_error_db:.1f} dB on {held.measurements} held-out "
-        f"measurements ({held.outliers} outliers), and by {held.fitted_error_db:.1f} dB on the others."
-    )
-    if result.doubt_db > after["median"] - 3:
-        print("Noise or gaps in the measurements set this error; measure more, as --plan lays out.")
+    if held := result.held_out:
+        print(
+            f"The hardware model is off by {held.model_error_db:.1f} dB on {held.measurements} held-out "
+            f"readings ({held.outliers} outliers), and by {held.fitted_error_db:.1f} dB on the others."
+        )
+    if result.range_m or any(result.offset_mm):
+        where = f"{result.range_m:.3g} m away" if result.range_m else "in the far field"
+        x, y, z = result.offset_mm
+        print(f"The probe is taken as {where}, and the array as offset by {x:.1f}, {y:.1f}, {z:.1f} mm.")
+    if result.trained_on in ("per element", "nothing"):
+        kept = "one correction for each element" if result.trained_on == "per element" else "no correction"
+        print(f"No trained network served the requirements as well, so this one holds {kept}.")
+    if result.doubt_db > (result.pattern_error_db["median"] or 0) - 3:
+        print("Noise or gaps in the readings set this error. One antenna, for one, cannot see the coupling.")
+    for limit in result.limits:
+        if not limit.met:
+            print(limit.describe())

@@ -7,14 +7,19 @@ import numpy as np
 import pytest
 
 from edgebf.calibration import plan_measurements, write_plan
-from edgebf.scenario import Scenario
+from edgebf.scenario import Scenario, load_scenario
 
 
 class Chamber:
     """A 3 x 4 grid with a uniform taper, unlike tanh amplifiers, and coupling that follows no law."""
 
     def __init__(self, keys):
-        self.keys = keys | {"array": {"rows": 3, "columns": 4}, "beam": {"taper": "uniform"}}
+        self.keys = keys | {
+            "array": {"rows": 3, "columns": 4},
+            "beam": {"taper": "uniform"},
+            "metrics_hz": 0.2,
+        }
+        self.keys["feedback"] = {"sensors": 0}
         self.scenario = Scenario.from_dict(self.keys)
         self.rng = np.random.default_rng(5)
         row, column = np.divmod(np.arange(12), 4)
@@ -49,7 +54,8 @@ class Chamber:
 
 @pytest.fixture(scope="session")
 def reference(data):
-    return Scenario.from_dict(json.loads((data / "reference.json").read_text()))
+    """With no feedback, and scored once a second."""
+    return load_scenario(data / "reference.json").replace({"feedback.sensors": 0, "metrics_hz": 1})
 
 
 @pytest.fixture

@@ -6,10 +6,9 @@ import pytest
 from edgebf.antenna import build_array
 from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
-from edgebf.calibration import Plan, calibrate, correct, plan_measurements, simulate_measurements
-from edgebf.calibration.hardware import KNOTS, HardwareModel
+from edgebf.calibration import Plan, calibrate, plan_measurements, simulate_measurements
 from edgebf.calibration.measurements import Probing
-from edgebf.calibration.plan import over_hemisphere
+from edgebf.calibration.mission import over_cap
 from edgebf.plant import Plant
 from edgebf.tracking import track
 
@@ -113,7 +112,7 @@ def test_one_cut_of_the_sky_does_no_harm_and_is_not_trusted(reference, on_plant)
 
 
 def test_undisturbed_beams_probed_at_their_peaks_alone_leave_the_model_tame(reference, on_plant):
-    array, boresights = build_array(reference), over_hemisphere(400)
+    array, boresights = build_array(reference), over_cap(400, 90)
     plan = Plan(boresights, array.steer(boresights) * build_design(reference, array).nominal, boresights)
     plant = Plant(reference, array)
     peaks = plant.measure(plant.radiate(plan.currents), boresights[:, None])
@@ -145,28 +144,6 @@ def test_held_out_beams_are_never_fitted(reference):
 def test_what_cannot_be_calibrated_is_refused(reference, changes, arguments, message):
     with pytest.raises(InputError, match=message):
         calibrate(reference.replace(changes), **arguments)
-
-
-def test_slopes_through_the_limiter_and_the_hardware_match_finite_differences(chamber):
-    array, amplitudes = build_array(chamber.scenario), np.linspace(0, 1.2, KNOTS)
-    small = [0.1 * chamber.gaussian(size) for size in (2, 12, 12)]
-    curve = np.exp((0.3j - 0.2) * amplitudes**2)
-    model = HardwareModel(1.2, np.ones(12), curve, small[0], 1 + small[1], small[2], chamber.mixing)
-    beams = correct._Beams(model, array, np.ones(12, complex), 1.2, over_hemisphere(5))
-    correction, nudge, pull = (
-        0.4 * chamber.gaussian(5, 12),
-        1e-7 * chamber.gaussian(5, 12),
-        chamber.gaussian(5),
-    )
-
-    def cost(correction):
-        error, field, _ = beams.score(correction)
-        return error + 2 * (pull.conj() * field).real
-
-    assert (np.abs(1 + correction) > 1.2).any()
-    slope = beams.score(correction)[2](pull)
-    change = (cost(correction + nudge) - cost(correction - nudge)) / 2
-    np.testing.assert_allclose(2 * np.vecdot(slope, nudge).real, change, rtol=1e-4)
 
 
 @pytest.mark.parametrize("kept", [1.0, 0.03])

@@ -90,7 +90,7 @@ def times(row, factor, prefix):
         (lambda row: times(row, -1, "probe_phi"), "do not fit this array"),
         (lambda row: times(row, 100, "w"), "the strongest commanded weight"),
         (lambda row: row | {"amplitude_db": -9999}, "amplitudes are zero"),
-        (lambda row: times(times(row, 0, "w"), 0, "boresight"), "of 1 beams are too few"),
+        (lambda row: times(row, 0, "w3_"), "element 3 is off in every measurement"),
     ],
 )
 def test_a_mistaken_file_names_its_cause(chamber, recorded_rows, save_rows, spoil, message):

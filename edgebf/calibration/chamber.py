@@ -1,0 +1,85 @@
+"""Where an array is measured: a chamber with a positioner, or a bench with one antenna."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgebf.antenna import Array
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.constants import LIGHT_KM_S
+from edgebf.base.errors import InputError
+from edgebf.scenario import Scenario
+
+USUAL_SNR_DB = 50.0
+
+
+@dataclass(frozen=True)
+class Chamber:
+    """How the measurements are made. A range or offset that is None is fitted to recorded ones."""
+
+    snr_db: float | None = None  # the ideal beam's peak over the noise. Default: sky feedback's, or else 50
+    range_m: float | None = None  # from the centre of rotation to the probe; inf is the far field
+    offset_mm: tuple[float, float, float] | None = None  # of the array's centre from it, along x, y and z
+    antenna_deg: tuple[float, float] | None = None  # theta and phi of one fixed antenna; None scans the sky
+    power_only: bool = False  # the receiver reads no phase
+    one_element: bool = False  # only one element is on at a time
+    tone: bool = False  # measured with a plain tone, as by a network analyser, whatever the carrier
+
+    def __post_init__(self) -> None:
+        for name, count, low, high in (
+            ("snr_db", None, -20, 300),
+            ("range_m", None, 1e-3, np.inf),
+            ("offset_mm", 3, -1e4, 1e4),
+            ("antenna_deg", 2, -360, 360),
+        ):
+            if (given := getattr(self, name)) is None:
+                continue
+            values = np.asarray(given, float)
+            if values.shape != ((count,) if count else ()) or not np.all((values >= low) & (values <= high)):
+                wanted = f"{count} numbers" if count else "a number"
+                raise InputError(f"{name}: {given} is not {wanted} from {low:g} to {high:g}")
+        if self.antenna_deg is not None and abs(self.antenna_deg[0]) >= 90:
+            raise InputError(f"antenna_deg: a theta of {self.antenna_deg[0]:g} is not in front of the array")
+        if self.power_only and self.one_element:
+            raise InputError("the power of one element at a time shows no phases; drop one of the two")
+
+    def snr_db_for(self, scenario: Scenario) -> float:
+        """`snr_db` or its default. Built-in feedback's is that of its own probes, so it does not count."""
+        if self.snr_db is not None:
+            return self.snr_db
+        return scenario.feedback.snr_db if scenario.feedback.kind == "sky" else USUAL_SNR_DB
+
+    def geometry(self, array: Array, frequency_hz: float) -> Reals:
+        """The offset along x, y and z, and 1 / range, in wavelengths. NaN is not stated."""
+        metres = wavelength_m(frequency_hz)
+        reach = np.linalg.norm(array.positions_wavelengths, axis=1).max() * metres
+        if self.range_m is not None and self.range_m < 2 * reach + 2 * metres:
+            raise InputError(
+                f"range_m: {self.range_m:g} is among the array's own near fields; "
+                f"the least is {2 * reach + 2 * metres:.3g}"
+            )
+        offset = np.array(self.offset_mm or (np.nan,) * 3, float) / 1000 / metres
+        return np.append(offset, metres / (self.range_m or np.nan))
+
+
+def wavelength_m(frequency_hz: float) -> float:
+    return 1000 * LIGHT_KM_S / frequency_hz
+
+
+def probe_steering(array: Array, probes: Reals, geometry: Reals) -> Phasors:
+    """What probes in directions (K, 3) read of a unit current in each element, (K, P).
+
+    `geometry` is as `Chamber.geometry` gives it. Readings are scaled to the far field's.
+    """
+    positions, nearness = array.positions_wavelengths + geometry[:3], geometry[3]
+    along, squares = probes @ positions.T, np.sum(positions**2, axis=1)
+    distances = np.sqrt(1 - 2 * nearness * along + nearness**2 * squares)  # over the range
+    shortening = (2 * along - nearness * squares) / (
+        1 + distances
+    )  # range less distance, also as range -> inf
+    fields = array.element_field(probes)
+    if nearness and fields.shape[1] == 1:  # each element sees the probe at its own angle
+        towards = (probes[:, None] - nearness * positions) / distances[..., None]
+        towards[..., 2] = np.where(probes[:, 2:] >= 0, np.maximum(towards[..., 2], 0), towards[..., 2])
+        fields = array.element_field(towards).reshape(along.shape)
+    return np.asarray(fields * np.exp(2j * np.pi * shortening) / distances)

@@ -1,0 +1,199 @@
+"""The posterior of the hardware model: a robust likelihood, with a Gaussian prior on each effect."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from scipy.sparse import csr_array, eye_array
+
+from edgebf.antenna import Array
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.calibration.channels import Channels
+from edgebf.calibration.descent import descend
+from edgebf.calibration.effects import Effect
+from edgebf.calibration.geometry import Range
+from edgebf.calibration.hardware import KNOTS, HardwareModel, on_knots
+from edgebf.calibration.measurements import Measurements, typical_power
+
+CURVE_DEGREE = 8
+TAIL = 8.0  # the Student-t likelihood halves the weight of a residual with this many times the noise's power
+QUIETEST = 1e-8  # noise power that is assumed even of exact data, relative to the beam's peak
+WIDEST = 0.5  # prior; an effect that the data barely excite could otherwise grow without bound
+REAL_MEDIAN = 1.52  # an amplitude's errors are real, so their median is this much further below their mean
+DRAWS = 12  # of random phases, to estimate a sum of squared derivatives
+Parts = dict[str, Phasors]
+
+
+class Fit:
+    """The measurements, the effects admitted so far, and the cost that ties them.
+
+    It starts with each channel's gain alone. `free` (4,) marks what may move of `geometry`.
+    """
+
+    def __init__(
+        self,
+        measurements: Measurements,
+        array: Array,
+        nominal: Phasors,
+        limit: float,
+        geometry: Reals,
+        free: Reals,
+    ) -> None:
+        self._rng, self._measurements = np.random.default_rng(0), measurements
+        self._peak, self._free = float(np.abs(nominal).sum()), free
+        self.radiate_from(array, geometry)
+        currents = measurements.currents
+        amplitudes = np.abs(currents)
+        self._full_scale = max(limit, float(amplitudes.max()))
+        self._nominal_power = np.abs(nominal) ** 2
+        self._compressing = currents * (amplitudes**2 - self._nominal_power)
+        self._powers = np.stack([currents**2, currents**3], axis=-1).reshape(-1, 2)
+        below, share = on_knots(amplitudes.ravel(), self._full_scale)
+        between = currents.reshape(-1, 1) * np.column_stack([1 - share, share])
+        layout = np.column_stack([below, below + 1]).ravel(), np.arange(0, between.size + 1, 2)
+        self._through_knots = csr_array((between.ravel(), *layout), (currents.size, KNOTS))
+        self._onto_knots = self._through_knots.conj().T
+        self.gain, gains = Channels(measurements, self.range.steering).normalised()
+        own = Effect("gains", eye_array(len(gains), format="csr"), float(np.clip(np.std(gains), 0.02, 1.0)))
+        own.values = gains - 1
+        self._moved = Effect("geometry", np.diag([1.0, 1.0, 1.0, 0.05]), 1.0)
+        self.effects = [own, *[self._moved] * bool(free.any())]
+        self.freedom = 0.0
+        """How many unknowns the measurements fix."""
+        self.surprise = np.inf
+        """Minus the logarithm of the measurements' probability under this model, by Laplace's method."""
+
+    def radiate_from(self, radiators: Array, geometry: Reals) -> None:
+        """Use these radiators, of which the elements are the first, on this range."""
+        self._radiators = radiators
+        self.range = Range(self._measurements, radiators, self._peak, geometry, self._free)
+
+    def curve_shapes(self) -> Reals:
+        """Smooth curves, turned so that the commanded amplitudes tell each apart from the others."""
+        shapes = chebvander(np.linspace(-1, 1, KNOTS), CURVE_DEGREE) * 0.4 ** np.arange(CURVE_DEGREE + 1)
+        driven = (self._onto_knots @ self._through_knots).real
+        shares = driven @ np.ones(KNOTS)
+        shapes = shapes[:, 1:] - shares @ shapes[:, 1:] / shares.sum()  # a constant is the channels' own gain
+        return np.asarray(shapes @ np.linalg.eigh(shapes.T @ (driven @ shapes))[1])
+
+    def _parts(self) -> Parts:
+        count = len(self._nominal_power)
+        parts: Parts = {
+            "curve": np.ones(KNOTS, complex),
+            "harmonics": np.zeros(2, complex),
+            "gains": np.ones(count, complex),
+            "compression": np.zeros(count, complex),
+            "coupling": np.eye(count, dtype=complex).ravel(),
+            "virtual": np.zeros((self._radiators.elements - count) * count, complex),
+            "geometry": np.zeros(4, complex),
+        }
+        for effect in self.effects:
+            parts[effect.part] += effect.shapes @ effect.values
+        parts["coupling"] = np.append(parts["coupling"], parts.pop("virtual")).reshape(-1, count)
+        return parts
+
+    def model(self) -> HardwareModel:
+        parts = self._parts()
+        del parts["geometry"]
+        return HardwareModel(self._full_scale, self._nominal_power, **parts, radiators=self._radiators)
+
+    def _residuals(self) -> tuple[Phasors, Callable[[Phasors], Parts]]:
+        """The model's errors, and the adjoint of their derivative by each part."""
+        parts = self._parts()
+        gains, coupling = parts["gains"], parts["coupling"]
+        common = self._through_knots @ parts["curve"] + self._powers @ parts["harmonics"]
+        common = common.reshape(self._compressing.shape)
+        amplified = gains * common + parts["compression"] * self._compressing
+        fields, through_range = self.range.read(amplified @ coupling.T, parts["geometry"].real)
+
+        def adjoint(errors: Phasors) -> Parts:
+            at_radiated, at_geometry = through_range(errors)
+            at_amplified = at_radiated @ coupling.conj()
+            at_common = (at_amplified * gains.conj()).ravel()
+            at_elements, at_virtual = np.split(at_radiated.T @ amplified.conj(), [len(gains)])
+            return {
+                "curve": self._onto_knots @ at_common,
+                "harmonics": (at_common.conj() @ self._powers).conj(),
+                "gains": np.sum(common.conj() * at_amplified, axis=0),
+                "compression": np.sum(self._compressing.conj() * at_amplified, axis=0),
+                "coupling": at_elements.ravel(),
+                "virtual": at_virtual.ravel(),
+                "geometry": at_geometry + 0j,
+            }
+
+        return self._measurements.errors(fields, self.gain), adjoint
+
+    def noise_power(self) -> float:
+        """That of the residuals."""
+        scale = REAL_MEDIAN if self._measurements.power_only else 1.0
+        return max(scale * typical_power(self._residuals()[0]), QUIETEST)
+
+    def _turns(self, count: int) -> Phasors:
+        return np.asarray(np.array([1, 1j, -1, -1j])[self._rng.integers(4, size=count)])
+
+    def _mean_squares(self, effects: list[Effect], draw: Callable[[], Phasors]) -> Reals:
+        """The mean squared slope of each unknown, for errors drawn at random."""
+        adjoint = self._residuals()[1]
+        draws = (adjoint(draw()) for _ in range(DRAWS))
+        squares = (
+            np.abs(np.concatenate([e.adjoint @ slopes[e.part] for e in effects])) ** 2 for slopes in draws
+        )
+        return np.asarray(sum(squares) / DRAWS)
+
+    def _curvatures(self, effects: list[Effect]) -> Reals:
+        """Each unknown's sum of squared derivatives."""
+        return self._mean_squares(effects, lambda: self._turns(len(self._measurements)))
+
+    def evidence(self, effect: Effect) -> float:
+        """The spread of an effect that is left out, from how far its slopes exceed those of chance.
+
+        Chance is the same residuals with each beam's turned at random. A chip's state errors are the same at
+        every probe, and would pass for an effect if they were taken as independent noise.
+        """
+        (residuals, adjoint), beam = self._residuals(), self._measurements.beam
+        tamed = residuals / (1 + np.abs(residuals) ** 2 / (4 * TAIL * self.noise_power()))
+        slopes = effect.adjoint @ adjoint(tamed)[effect.part]
+        by_chance = self._mean_squares([effect], lambda: tamed * self._turns(beam.max() + 1)[beam])
+        excess = np.sum(np.abs(slopes) ** 2 - by_chance)
+        if excess <= 3 * np.linalg.norm(by_chance):  # three standard deviations
+            return 0.0
+        return min(float(np.sqrt(excess) / np.linalg.norm(self._curvatures([effect]))), WIDEST)
+
+    def solve(self, report: Callable[[float], None]) -> None:
+        """Move every admitted effect to the posterior's peak."""
+        noise, count = self.noise_power(), len(self._measurements)
+        sizes = [len(effect.values) for effect in self.effects]
+        precision = np.repeat([effect.spread**-2 for effect in self.effects], sizes)
+        curvature = self._curvatures(self.effects) / noise
+        scale = (curvature + precision) ** -0.5
+
+        def assign(values: Phasors) -> None:
+            for effect, own in zip(self.effects, np.split(values, np.cumsum(sizes)[:-1]), strict=True):
+                effect.values = own
+
+        def cost(scaled: Phasors) -> tuple[float, Phasors]:
+            assign(values := scaled * scale)
+            residuals, adjoint = self._residuals()
+            surprise = np.abs(residuals) ** 2 / (TAIL * noise)
+            slopes = adjoint(residuals / (noise * (1 + surprise)))
+            slope = np.concatenate([effect.adjoint @ slopes[effect.part] for effect in self.effects])
+            value = TAIL * np.log1p(surprise).sum() + precision @ np.abs(values) ** 2
+            return float(value), (slope + precision * values) * scale
+
+        start = np.concatenate([effect.values for effect in self.effects]) / scale
+        assign(found := descend(cost, start, 200, min(0.2 / count, 1e-5), report) * scale)
+        if self._free.any():
+            geometry = self.range.geometry + self._parts()["geometry"].real
+            self._moved.values = np.zeros(4, complex)
+            self.radiate_from(self._radiators, np.append(geometry[:3], max(geometry[3], 0.0)))
+        self.freedom = float(curvature @ scale**2)
+        for effect, fixed in zip(
+            self.effects, np.split(curvature * scale**2, np.cumsum(sizes)[:-1]), strict=True
+        ):
+            # MacKay's update. The first spread is too small where effects overlap.
+            shown = np.linalg.norm(effect.values) / np.sqrt(fixed.sum() + 1)
+            effect.spread = max(effect.spread, min(float(shown), WIDEST))
+        powers = np.abs(self._residuals()[0]) ** 2
+        misfit = np.mean(np.minimum(powers, 4 * TAIL * self.noise_power())) + QUIETEST
+        prior = precision @ np.abs(found) ** 2 + np.log1p(curvature / precision).sum()
+        self.surprise = float(count * np.log(misfit) + prior)

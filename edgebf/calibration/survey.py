@@ -1,0 +1,93 @@
+"""From measurements to a hardware model, with an account of how far it can be trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgebf.base.errors import InputError
+from edgebf.base.progress import Progress
+from edgebf.calibration.carrier import under_carrier
+from edgebf.calibration.chamber import Chamber, probe_steering
+from edgebf.calibration.channels import Channels
+from edgebf.calibration.coverage import rehearsal_error
+from edgebf.calibration.held_out import SLACK, hold_out, refuse_misread, unexplained_error
+from edgebf.calibration.identify import Identified, identify
+from edgebf.calibration.measurements import Measurements, Probing
+from edgebf.calibration.mission import Mission
+from edgebf.calibration.plan import FEWEST_PROBES
+from edgebf.calibration.predict import Predictor
+from edgebf.calibration.scatter import Scatter
+
+MOST_DOUBT = 0.03
+FEWEST_BEAMS = 4  # held out within the scan range, for those beyond it to be set aside
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What the measurements say of the hardware."""
+
+    identified: Identified
+    unseen: Measurements | None  # held out of the fit
+    predictor: Predictor
+
+
+def survey(mission: Mission, measurements: Measurements, chamber: Chamber, progress: Progress) -> Survey:
+    """Fit the hardware, refuse measurements that cannot be right, and size what the fit leaves open."""
+    scenario, array, nominal = mission.scenario, mission.array, mission.design.nominal
+    measurements.check(nominal)
+    snr_db, geometry = chamber.snr_db_for(scenario), chamber.geometry(array, scenario.frequency_hz)
+    recorded, (fitted, unseen) = measurements.origin == "measured", hold_out(measurements)
+    if recorded:
+        steering = probe_steering(array, fitted.probes, np.nan_to_num(geometry))
+        Channels(fitted, steering / np.abs(nominal).sum()).refuse_swapped()
+    else:
+        geometry = np.nan_to_num(geometry)
+    identified = identify(fitted, array, nominal, mission.drive_limit, geometry, progress)
+    if recorded:
+        refuse_misread(identified, unseen or fitted, snr_db)
+
+    scatter = _scatter(mission, identified, fitted, unseen or fitted, snr_db, progress)
+    model = (
+        under_carrier(identified.model, mission.as_designed)
+        if chamber.tone and recorded
+        else identified.model
+    )
+    return Survey(identified, unseen, Predictor(mission, model, scatter))
+
+
+def _scatter(
+    mission: Mission,
+    identified: Identified,
+    fitted: Measurements,
+    unseen: Measurements,
+    snr_db: float,
+    progress: Progress,
+) -> Scatter:
+    stated, parts = (
+        10 ** (-snr_db / 10),
+        2 if fitted.power_only else 1,
+    )  # a reading of power is half a complex one
+    fixed = min(
+        parts * identified.freedom / len(fitted), 1.0
+    )  # the share of the noise that went into the model
+    noise = identified.noise_power / (1 - min(fixed, 0.5))
+    if fixed > 0.5:  # the residuals are then no measure of the noise
+        noise = max(noise, stated)
+    strengths = np.abs(identified.steering[:, : mission.array.elements]) ** 2 + 0j
+    signal = float(np.mean(Probing(fitted, strengths).fields(np.abs(fitted.currents) ** 2 + 0j).real))
+    doubt = parts * noise * fixed / signal
+    if not doubt <= MOST_DOUBT:
+        raise InputError(
+            f"{fitted.source}: too few or too noisy: noise alone would leave a pattern error of "
+            f"{10 * np.log10(doubt):.0f} dB, and the network could do harm; measure more, or at a higher SNR"
+        )
+    flown = unseen.boresights[:, 2] >= np.cos(np.radians(mission.scan_deg))
+    if flown.sum() >= FEWEST_BEAMS:
+        unseen = unseen.of_beams(flown)
+    credible = min(noise, SLACK * stated)  # residuals far above the stated noise are no noise
+    unexplained = max(unexplained_error(identified, unseen, credible) - doubt, 0.0)
+    if (
+        fitted.origin == "measured" or len(fitted.probes) < FEWEST_PROBES
+    ):  # a chamber plan of ours has no gaps
+        doubt = max(doubt, rehearsal_error(identified, fitted, parts * noise, mission, progress))
+    return Scatter.of(mission, doubt, unexplained)
