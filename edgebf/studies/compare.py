@@ -1,28 +1,35 @@
 """Every algorithm on the same plant and noise, with its cost beside its quality."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
 
+from edgebf.antenna.design import build_design
 from edgebf.base.progress import Progress, silent
-from edgebf.firmware_model.design import Algorithm
+from edgebf.firmware_model.design import Algorithm, drive_limit
+from edgebf.kernels.tracking.sizes import WEIGHT
 from edgebf.plant import Plant
 from edgebf.report.graphs import thinned
 from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, OPEN_LOOP, TRACKED, Row, flattened, panels, title
 from edgebf.tracking import TrackResult
-from edgebf.tracking.run import Run
+from edgebf.tracking.flight import Flown
+from edgebf.tracking.itinerary import Leg
+from edgebf.tracking.run import OpenLoop, Run
+from edgebf.tracking.start import Start, needs_calibration
 from edgebf.tracking.timing import update_timer
 from edgebf.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from edgebf.calibration.rivals import BeamTable
+
 ALGORITHMS: tuple[str, ...] = get_args(Algorithm)
 _COLOURS = dict(
     zip(ALGORITHMS, (TRACKED, "#79b4f2", "#177245", "#7cc79c", "#8d6bb8", OPEN_LOOP), strict=True)
-)
+) | {"per-element": "#7cc79c", "table": "#8d6bb8"}
 _COSTS = {
     "ns_per_update": "Time for one update (ns)",
     "ram_bytes": "Controller RAM (bytes)",
@@ -61,7 +68,10 @@ class Comparison:
     def plot(self) -> "Figure":
         """Quality over the pass above, and cost below."""
         figure, axes = panels(2, 3)
-        for panel, (metric, _) in zip(axes, HEADLINE, strict=False):
+        shown = [metric for metric, _ in HEADLINE]
+        if self.scenario.beam.optimise:  # such a beam is meant to differ from the ideal pattern
+            shown[1] = "eirp_loss_db"
+        for panel, metric in zip(axes, shown, strict=False):
             for name, result in self.results.items():
                 points = thinned(result.steps["seconds"], result.steps[metric], 1000)
                 panel.plot(
@@ -69,7 +79,7 @@ class Comparison:
                     color=_COLOURS[name],
                     linewidth=0.8,
                     label=name,
-                    zorder=9 - ALGORITHMS.index(name),
+                    zorder=9 - list(self.results).index(name),
                 )
             panel.set(title=title(metric), xlabel="seconds after the rise")
         axes[2].set_yscale("symlog", linthresh=0.01)
@@ -89,23 +99,73 @@ class Comparison:
 
 
 def compare(scenario: Scenario, progress: Progress = silent) -> Comparison:
-    """Fly a scenario's pass with every algorithm."""
+    """Fly a scenario's pass with every algorithm.
+
+    Where the flight rests on a calibration, the algorithms that learn the sky have nothing to learn from.
+    The rivals are then what could be built from the same measurements: `per-element` and `table`.
+    """
     progress("Finding the pass", 0.0)
     tracker = Tracker(scenario)
-    open_loop, runs = tracker.open_loop(scenario), []
+    open_loop = tracker.open_loop(scenario)
+    calibrated = needs_calibration(scenario.replace({"beamformer.algorithm": "cmm-rbf"}))
+    runs = (_calibrated_runs if calibrated else _learning_runs)(scenario, open_loop, progress)
+    results = dict(zip(runs, tracker.fly(list(runs.values()), progress=progress), strict=True))
+    progress("Timing", 0.0)
+    costs = {name: _cost(result, open_loop.plant) for name, result in results.items()}
+    if isinstance(table := runs.get("table"), _TableRun):
+        costs["table"]["ram_bytes"] += table.nbytes
+    return Comparison(scenario, results, costs)
+
+
+def _learning_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress) -> dict[str, Run]:
+    """Only the scenario's own algorithm starts from its network."""
+    runs = {}
     for done, name in enumerate(ALGORITHMS):
         progress(f"Building {name}", done / len(ALGORITHMS))
-        runs.append(Run(scenario.replace({"beamformer.algorithm": name}), open_loop))
-    results = dict(zip(ALGORITHMS, tracker.fly(runs, progress=progress), strict=True))
-    progress("Timing", 0.0)
-    return Comparison(
-        scenario, results, {name: _cost(result, open_loop.plant) for name, result in results.items()}
+        start = None if name == scenario.beamformer.algorithm else Start()
+        runs[name] = Run(scenario.replace({"beamformer.algorithm": name}), open_loop, start)
+    return runs
+
+
+def _calibrated_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress) -> dict[str, Run]:
+    from edgebf.calibration.rivals import calibrate_rivals
+
+    own = scenario.beamformer.algorithm
+    if own == "open-loop":
+        scenario = scenario.replace({"beamformer.algorithm": (own := "cmm-rbf")})
+    rivals, constant = (
+        calibrate_rivals(scenario, progress),
+        scenario.replace({"beamformer.algorithm": "nlms"}),
     )
+    # Per-element calibration aims at the taper's pattern, under the same drive limit.
+    limit = drive_limit(build_design(scenario, open_loop.plant.array), scenario.beamformer.settings())
+    tapered = constant.replace(
+        {"beam.optimise": False, "beamformer.drive_limit_db": float(20 * np.log10(limit))}
+    )
+    blank = replace(rivals.per_element, bias=np.zeros_like(rivals.per_element.bias))
+    return {
+        own: Run(scenario, open_loop, None if scenario.network_file else Start(rivals.network, factory=True)),
+        "per-element": Run(tapered, open_loop, Start(rivals.per_element, factory=True)),
+        "table": _TableRun(constant, open_loop, Start(blank, factory=True), rivals.table),
+        "open-loop": Run(scenario.replace({"beamformer.algorithm": "open-loop"}), open_loop, Start()),
+    }
+
+
+class _TableRun(Run):
+    """Gives the controller a table's beams as its nominal weights. Interpolation is not in its time."""
+
+    def __init__(self, scenario: Scenario, open_loop: OpenLoop, start: Start, table: "BeamTable") -> None:
+        super().__init__(scenario, open_loop, start)
+        self._table = table
+        self.nbytes = 2 * table.corrections.size * self.controller.format.dtype(WEIGHT).itemsize
+
+    def fly(self, leg: Leg) -> Flown:
+        return super().fly(replace(leg, nominal=leg.nominal + self._table(leg.boresight)))
 
 
 def _cost(result: TrackResult, plant: Plant) -> dict[str, float]:
     feedback, boresight = result.scenario.feedback, result.flown.sample(result.flown.duration_s).boresight[0]
-    sensors = 0 if result.scenario.beamformer.algorithm == "open-loop" else feedback.sensors
+    sensors = 0 if result.scenario.beamformer.algorithm == "open-loop" else result.controller.design.sensors
     timer = update_timer(result.controller, plant, boresight, 32)
     return {
         "ns_per_update": round(float(np.median(timer(50)))),
