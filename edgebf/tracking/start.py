@@ -18,6 +18,7 @@ class Start:
     file: Path | None = None
     sha256: str | None = None  # of the file, as it was read
     factory: bool = False  # whether it comes from a calibration that was simulated for this flight
+    missed_limits: tuple[str, ...] = ()  # what that calibration predicts it cannot meet, in sentences
 
     def summary(self) -> dict[str, Any] | None:
         """As JSON values; None without a network."""
@@ -28,15 +29,19 @@ class Start:
             "file": str(self.file) if self.file else None,
             "sha256": self.sha256,
             "origin": self.network.origin,
+            "missed_limits": list(self.missed_limits),
             "neurons": len(self.network.variances),
         }
 
     def describe(self) -> str:
-        """In a sentence."""
+        """In words, with no full stop at the end."""
         if self.network is None:
             return "Starts untrained"
         if self.factory:
-            return "Starts from a simulated factory calibration, since no network was given"
+            said = "Starts from a simulated factory calibration, since no network was given"
+            if self.missed_limits:
+                said += ". Its prediction misses some limits. " + " ".join(self.missed_limits)
+            return said.removesuffix(".")
         origin = self.network.origin or "of unknown origin"
         return f"Starts from {self.file.name if self.file else 'a network given in Python'} ({origin})"
 
@@ -57,7 +62,9 @@ def starting_network(
         def calibrating(task: str, share: float) -> None:
             progress(f"Simulating the factory calibration: {task.lower()}", share)
 
-        return Start(calibrate(scenario, progress=calibrating).network, factory=True)
+        factory = calibrate(scenario, progress=calibrating)
+        missed = tuple(limit.describe() for limit in factory.limits if not limit.met)
+        return Start(factory.network, factory=True, missed_limits=missed)
     return Start()
 
 

@@ -1,15 +1,13 @@
 """What a flight with built-in feedback reports."""
 
-from dataclasses import replace
-
 import brute_force
 import numpy as np
 import pytest
 from small_pass import small
 
-from edgebf.plant.probes import record_baseline
 from edgebf.tracking import itinerary, track
 from edgebf.tracking.flight import Flight
+from edgebf.tracking.start import starting_network
 from edgebf.tracking.timing import update_timer
 
 FAILING = {"dead_elements": [2], "failures": [{"element": 5, "at_s": 7}]}
@@ -24,6 +22,10 @@ def result():
 def test_the_factory_calibration_is_simulated_and_said(result):
     assert result.summary()["network"]["source"] == "factory"
     assert "simulated factory calibration" in result.describe()
+    start = starting_network(
+        result.scenario.replace({"requirements": [{"metric": "sidelobe_db", "at_most": -60}]})
+    )
+    assert "misses -60" in start.describe() and "misses" not in result.describe()
 
 
 def test_the_slots_share_of_time_and_their_radiation(result):
@@ -56,8 +58,7 @@ def test_the_slots_share_of_time_and_their_radiation(result):
 
 
 def test_a_failed_channel_is_named_with_its_time_in_legs_of_any_length(result, monkeypatch):
-    network = replace(result.start.network, baseline=record_baseline(result.plant))
-    result = track(result.scenario, network=network)
+    network = result.start.network
     (named,) = (each for each in result.summary()["failed_channels"] if each["element"] == 5)
     assert 7 <= named["named_at_s"] < 17 and f"5 at {named['named_at_s']:.1f} s" in result.describe()
     monkeypatch.setattr(itinerary, "CURRENTS_PER_LEG", 1)
