@@ -1,0 +1,123 @@
+"""The learning rule of docs/method.md in NumPy, for sky feedback that is on time and never wild."""
+
+import numpy as np
+
+from edgebf.kernels.tracking import settings as c
+
+
+class Rule:
+    """Rows of `w` are the neurons' weights, the bias and the local correction."""
+
+    def __init__(
+        self, positions, nominal, limit, neurons, element=lambda directions: np.ones(len(directions))
+    ):
+        self.positions, self.t, self.limit, self.element = positions, nominal, limit, element
+        order = np.arange(neurons) + 0.5
+        spiral = (
+            c.CENTRE_RADIUS * np.sqrt(order / max(neurons, 1)) * np.exp(1j * np.pi * (3 - 5**0.5) * order)
+        )
+        self.centres, self.width = spiral, min(c.NEURON_WIDTH * c.CENTRE_RADIUS**2 / max(neurons, 1), 4)
+        self.w = np.zeros((neurons + 2, len(nominal)), complex)
+        self.S = np.diag([c.NEURON_PRIOR] * neurons + [c.BIAS_PRIOR, c.LOCAL_PRIOR])
+        self.share, self.confidence, self.size, self.trend = c.LOCAL_SHARE, 1.0, 0.0, 0 * nominal
+        self.noise, self.pairs, self.loss, self.least_loss = 1e-5, 0, 1.0, np.inf
+        self.typical, self.memory = np.full(3, c.MOST_TYPICAL), np.zeros(3)
+        self.means = np.array([[0.0, 0.0, 1.0]] * 3)  # each group's excess, noise and row power
+        self.b, self.count = np.array([0.0, 0.0, 1.0]), 0
+
+    def currents(self, boresight):
+        """The time update, and what is sent."""
+        neurons = len(self.centres)
+        fade = min(np.abs(boresight - self.b)[:2].sum() / c.LOCAL_DISTANCE, 1)
+        keep = np.array([1.0] * (neurons + 1) + [1 - fade])
+        self.w, self.S, self.b, self.moved = (
+            keep[:, None] * self.w,
+            np.outer(keep, keep) * self.S,
+            boresight,
+            fade > 0,
+        )
+        self.S[-1, -1] += self.share * (self.size + c.LEAST_SIZE) * (1 - (1 - fade) ** 2 + c.LOCAL_AGEING)
+        self.S[-2, -2] += c.BIAS_DRIFT
+        if (n := self.count % 2 ** int(np.ceil(np.log2(max(neurons, 1))))) < neurons:
+            self.S[n, n] += c.NEURON_FORGETTING * max(c.NEURON_PRIOR - self.S[n, n], 0)
+        self.count += 1
+        self.phi = np.append(np.exp(-(abs(complex(*boresight[:2]) - self.centres) ** 2) / self.width), [1, 1])
+        self.c = self.phi @ self.w
+        wanted = self.t + self.confidence * self.c
+        self.sent = wanted * np.minimum(1, self.limit / abs(wanted))
+        return self.sent * np.exp(-2j * np.pi * self.positions @ boresight)
+
+    def update(self, probes, y):
+        t, (sensors, elements), peak = self.t, (len(y), len(self.t)), abs(self.t).sum()
+        rows = (
+            self.element(probes)[:, None] * np.exp(2j * np.pi * (probes - self.b) @ self.positions.T) / peak
+        )
+        expected, repeated = self.sent - self.c, np.allclose(probes[1], probes[0])
+        on_axis = rows[0] @ expected
+        inverse_gain = on_axis * y[0].conjugate() / (abs(y[0]) ** 2 + c.LEAST_NOISE)
+        loss = abs(on_axis) ** 2 / (abs(y[0]) ** 2 + c.LEAST_NOISE)
+        self.loss = np.clip(loss, self.loss / c.GAIN_FOLLOWING, self.loss * c.GAIN_FOLLOWING)
+        self.least_loss = min(self.loss, self.least_loss * (1 + 2**-13))
+        most = c.MOST_STEP * self.least_loss / self.loss
+        believed = self.pairs >= 5  # the fifth matching repeat takes the doubt from 1/5 to 1/6
+        if repeated:
+            self.pairs += 1
+            heard = min(abs(y[1] - y[0]) ** 2 / 2, 9 * self.noise + c.LEAST_NOISE if self.pairs > 8 else 1)
+            self.noise += (heard - self.noise) / self.pairs
+        noise = max(self.noise, c.LEAST_NOISE) * (1 + 1 / max(self.pairs, 1)) * abs(inverse_gain) ** 2
+
+        k = self.S @ self.phi
+        v, n, crowding = self.phi @ k, elements / peak**2, max(sensors / elements, 1)
+        emphasis = np.maximum(abs(t), 0.05) ** c.EMPHASIS
+        d, information, size = 0 * t, 0.0, min(round((sensors - 1) * c.GROUP_SHARE), c.LARGEST_GROUP)
+        for group, members in enumerate(np.split(np.arange(sensors), [1 + size, 1 + 2 * size])):
+            signal, seen = max(v * n, c.EXCESS_WEIGHT * self._excess(group, c.STEP_DEVIATIONS)), []
+            for q in members[members > repeated]:
+                predicted, reach = rows[q] @ (expected - d), max(np.mean(abs(rows[q] * peak) ** 2), 1 / 64)
+                e = predicted - inverse_gain * y[q]
+                r = noise * (1 + abs(predicted) ** 2 / (abs(on_axis) ** 2 + 1 / 256))
+                typical = max(self.typical[group], r)
+                moved = typical * (c.TYPICAL_UP if abs(e) ** 2 > typical else c.TYPICAL_DOWN)
+                self.typical[group] = min(moved, c.MOST_TYPICAL)
+                weight = min((c.GATE * typical + c.GATE_IN_LOBE * abs(predicted) ** 2) / abs(e) ** 2, 1)
+                step = signal / max(signal * reach * crowding + r, signal * reach / most)
+                d = d + weight * step * e * rows[q].conj() / n * emphasis / emphasis.mean()
+                information += v * n * reach / (v * n * reach * crowding + r) / elements
+                seen.append([abs(weight * e) ** 2 - r, r, reach])
+            longest = c.EXCESS_MEMORY / (1 + 3 * min(signal / (signal + self.means[group, 1]), most))
+            self.memory[group] = max(min(self.memory[group] + len(seen), longest), len(seen), 1)
+            self.means[group] += (
+                np.sum(np.reshape(seen, (-1, 3)) - self.means[group], axis=0) / self.memory[group]
+            )
+        if not believed:
+            return
+
+        d = d - t * d.sum() / t.sum() - repeated * c.LEVEL_STEP * self._level() * (t + self.c)
+        information = min(information, 0.9)
+        self.w += np.outer(k / v, d)
+        self.S -= information * np.outer(k, k) / v
+
+        cosine = np.vdot(self.trend, d).real / max(np.linalg.norm(self.trend) * np.linalg.norm(d), 1e-15)
+        self.trend = self.trend * (1 - min(c.TREND_FADE * information, 1)) + d
+        self.share *= 1 + (c.SHARE_STEP if self.moved else c.STILL_SHARE_STEP) * (cosine - c.SHARE_BIAS)
+        self.share = np.clip(self.share, c.LEAST_LOCAL_SHARE, c.MOST_LOCAL_SHARE)
+
+        self.size, observed = np.mean(abs(self.c) ** 2), self._excess(2, c.CHANGE_DEVIATIONS) / n
+        change = max(observed - v, 0) * min(sensors / elements, 1)
+        for state, part in ((-1, c.CHANGE_TO_LOCAL), (-2, c.CHANGE_TO_BIAS)):
+            self.S[state, state] = min(self.S[state, state] + part * change, c.MOST_VARIANCE)
+        ratio = self.size / (max(v, observed) * (c.ONSET + elements**-0.5))
+        self.confidence = np.clip((ratio - 1) / c.ONSET_WIDTH, 0, 1)
+
+    def _excess(self, group, deviations):
+        (excess, noise, reach), count = self.means[group], self.memory[group]
+        chance = noise * np.sqrt((count + self.pairs + 1) / max(count * self.pairs, 1))
+        return max(excess - deviations * chance, 0) / reach
+
+    def _level(self):
+        t, wanted = abs(self.t), abs(self.t + self.c)
+        sent = np.minimum(wanted, self.limit)
+        radiated = np.maximum(t - (wanted - sent), 0) / t.sum()
+        above = radiated @ ((sent - t) / np.maximum(sent, 0.4 * t + 1e-3))
+        highest = c.LEVEL_BAND[1] - min(c.LEVEL_RELIEF * radiated @ (wanted - sent), c.MOST_RELIEF)
+        return above - min(max(above, c.LEVEL_BAND[0]), highest)
