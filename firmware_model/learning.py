@@ -73,6 +73,7 @@ class _Update:
             built_in.constrain(state, sizes)
             # The readings span many of the converter's steps, so its rounding averages away.
             self._filter(gathered, constant(0, POWER))
+            rule.trust(state, sizes)
             built_in.compensate(state, sizes, self.count)
 
     def _gather(self, rows: Rows, besides: int = 0) -> Gathered:
@@ -106,7 +107,7 @@ def learn(state: Record, sizes: Sizes, count: Int, measurements: View) -> Int:
     with when(usable & (state.sent_frames[()] > sizes.delay)):
         (update.from_probes if sizes.built_in else update.from_sky)()
         with when(update.repeated):
-            _weigh(state, update.sound)
+            _weigh(state, update.sound & (update.wild.get() * settings.USED_TO_WILD <= update.used.get()))
         with when(state.believed[()].equals(0)):
             state.mode[()] = Int.of(Mode.ACQUIRE).where(state.trials[()] < _TRIAL, Mode.FAULT)
     if sizes.built_in:

@@ -146,6 +146,7 @@ def _feedback_values(design: Design, sizes: Sizes, table: Phasors | None) -> dic
         "row_power": sizes.elements / peak**2,
         "step_scale": peak / sizes.elements / strongest,
         "wildest": 4.0 if sizes.direct else min(max(6 * whole_error, 0.15), 1.0),
+        "credited_size": tuning.CREDITED_SIZE * (1.0 if sizes.built_in else np.mean(amplitudes**2)),
         "converter_noise": design.converter_step**2 / 6,
         "emphasis": emphasis / emphasis.mean(),
         "idle": tuning.PATIENCE,  # there has been no feedback yet

@@ -88,6 +88,8 @@ def _add_design(layout: Layout, sizes: Sizes) -> None:
         add("most_step", signals.SHARE)
         add("wildest", signals.POWER)  # the largest squared error that hardware can explain
         add("converter_noise", signals.MEAN_POWER)
+    if sizes.kalman:
+        add("credited_size", signals.POWER)
     if sizes.learns_sky:
         add("emphasis", signals.CURRENT, elements)
     if sizes.moves_centres:
@@ -188,6 +190,8 @@ def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
         add("regressor", ACTIVATION, sizes.states)
     add("size", signals.POWER)  # of the correction: its mean square
     add("variance", signals.VARIANCE)
+    add("error_seen", signals.POWER)  # the same, as the measurements show it
+    add("error_floor", signals.POWER)  # what the converter leaves
     # Each group's means: of the squared error less the noise, of the noise, and of a row's squared entries.
     add("excess", signals.MEAN_POWER, GROUPS)
     add("group_noise", signals.MEAN_POWER, GROUPS)

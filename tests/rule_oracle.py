@@ -23,6 +23,7 @@ class Rule:
         self.noise, self.pairs, self.loss, self.least_loss = 1e-5, 0, 1.0, np.inf
         self.typical, self.memory = np.full(3, c.MOST_TYPICAL), np.zeros(3)
         self.means = np.array([[0.0, 0.0, 1.0]] * 3)  # each group's excess, noise and row power
+        self.v = self.observed = 0.0
         self.b, self.count = np.array([0.0, 0.0, 1.0]), 0
 
     def currents(self, boresight):
@@ -36,10 +37,16 @@ class Rule:
             boresight,
             fade > 0,
         )
-        self.S[-1, -1] += self.share * (self.size + c.LEAST_SIZE) * (1 - (1 - fade) ** 2 + c.LOCAL_AGEING)
-        self.S[-2, -2] += c.BIAS_DRIFT
+        added = self.share * (self.size + c.LEAST_SIZE) * (1 - (1 - fade) ** 2 + c.LOCAL_AGEING)
+        self._loosen(-1, added, c.MOST_VARIANCE)
+        self._loosen(-2, c.BIAS_DRIFT, c.BIAS_PRIOR)
         if (n := self.count % 2 ** int(np.ceil(np.log2(max(neurons, 1))))) < neurons:
-            self.S[n, n] += c.NEURON_FORGETTING * max(c.NEURON_PRIOR - self.S[n, n], 0)
+            self._loosen(n, c.NEURON_DRIFT, c.NEURON_PRIOR)
+        self.v += added
+        if self.size:
+            size = min(self.size, c.CREDITED_SIZE * np.mean(abs(self.t) ** 2))
+            ratio = size / (max(self.v, self.observed) * (c.ONSET + len(self.t) ** -0.5))
+            self.confidence = np.clip((ratio - 1) / c.ONSET_WIDTH, 0, 1)
         self.count += 1
         self.phi = np.append(np.exp(-(abs(complex(*boresight[:2]) - self.centres) ** 2) / self.width), [1, 1])
         self.c = self.phi @ self.w
@@ -68,6 +75,7 @@ class Rule:
 
         k = self.S @ self.phi
         v, n, crowding = self.phi @ k, elements / peak**2, max(sensors / elements, 1)
+        self.v = v
         emphasis = np.maximum(abs(t), 0.05) ** c.EMPHASIS
         d, information, size = 0 * t, 0.0, min(round((sensors - 1) * c.GROUP_SHARE), c.LARGEST_GROUP)
         for group, members in enumerate(np.split(np.arange(sensors), [1 + size, 1 + 2 * size])):
@@ -102,12 +110,13 @@ class Rule:
         self.share *= 1 + (c.SHARE_STEP if self.moved else c.STILL_SHARE_STEP) * (cosine - c.SHARE_BIAS)
         self.share = np.clip(self.share, c.LEAST_LOCAL_SHARE, c.MOST_LOCAL_SHARE)
 
-        self.size, observed = np.mean(abs(self.c) ** 2), self._excess(2, c.CHANGE_DEVIATIONS) / n
-        change = max(observed - v, 0) * min(sensors / elements, 1)
-        for state, part in ((-1, c.CHANGE_TO_LOCAL), (-2, c.CHANGE_TO_BIAS)):
-            self.S[state, state] = min(self.S[state, state] + part * change, c.MOST_VARIANCE)
-        ratio = self.size / (max(v, observed) * (c.ONSET + elements**-0.5))
-        self.confidence = np.clip((ratio - 1) / c.ONSET_WIDTH, 0, 1)
+        self.size, self.observed = np.mean(abs(self.c) ** 2), self._excess(2, c.CHANGE_DEVIATIONS) / n
+        change = max(self.observed - v, 0) * min(sensors / elements, 1)
+        self._loosen(-1, c.CHANGE_TO_LOCAL * change, c.MOST_VARIANCE)
+        self._loosen(-2, c.CHANGE_TO_BIAS * change, c.BIAS_PRIOR)
+
+    def _loosen(self, state, added, most):
+        self.S[state, state] = max(min(self.S[state, state] + added, most), self.S[state, state])
 
     def _excess(self, group, deviations):
         (excess, noise, reach), count = self.means[group], self.memory[group]

@@ -30,9 +30,7 @@ def main(count: int = 500) -> None:
             measure = max(harm, key=harm.__getitem__)
             print(f"Seed {seed}: {measure} is {worst[-1]:.1f} dB worse than open loop's", flush=True)
     over = [int(np.sum(np.array(worst) > limit)) for limit in (1, 3)]
-    print(
-        f"Of {count} scenarios, {over[0]} are over 1 dB worse and {over[1]} over 3 dB; {refused} more were refused."
-    )
+    print(f"Of {count}, {over[0]} are over 1 dB worse and {over[1]} over 3 dB; {refused} more were refused.")
     print(f"The pattern error gains {np.median(gains):.1f} dB in the median.")
 
 

@@ -27,14 +27,18 @@ def fade_between(here: Direction, there: Direction) -> Real:
     return (distance * (1 / settings.LOCAL_DISTANCE)).min(1.0).fit(SHARE)
 
 
-def _loosen(state: Record, index: Int | int, variance: Real | float) -> None:
-    state.covariance[index, index] = (state.covariance[index, index] + variance).min(settings.MOST_VARIANCE)
+def _loosen(state: Record, index: Int | int, added: Real | float, most: float) -> None:
+    """Add to one state's variance, but not past `most`."""
+    variance = state.covariance[index, index]
+    state.covariance[index, index] = (variance + added).min(most).max(variance)
 
 
 def _age(state: Record, sizes: Sizes, renewed: Real | float) -> None:
     """Add this share of the variance at which the local correction settles."""
     settled = (state.local_share[()] * (state.size[()] + settings.LEAST_SIZE)).fit(VARIANCE)
-    _loosen(state, sizes.states - 1, settled * renewed)
+    added = (settled * renewed).fit(VARIANCE)
+    _loosen(state, sizes.states - 1, added, settings.MOST_VARIANCE)
+    state.variance[()] = (state.variance[()] + added).min(settings.MOST_VARIANCE)
 
 
 def predict_drift(state: Record, sizes: Sizes) -> None:
@@ -57,13 +61,14 @@ def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
         state.covariance[local, local] *= 1 - fade
     state.moved[()] = fade * (2 - fade)
     _age(state, sizes, (state.moved[()] + settings.LOCAL_AGEING).fit(SHARE))
-    _loosen(state, local - 1, settings.BIAS_DRIFT)
+    with when(state.size[()] > 0):  # until something is learnt, a network that was given is trusted
+        trust(state, sizes)
+    _loosen(state, local - 1, settings.BIAS_DRIFT, settings.BIAS_PRIOR)
     if sizes.neurons:
         # One neuron at a time, so that what is added is not lost in rounding.
         neuron = count & (1 << (sizes.neurons - 1).bit_length()) - 1
         with when(neuron < sizes.neurons):
-            room = (settings.NEURON_PRIOR - state.covariance[neuron, neuron]).max(0.0)
-            _loosen(state, neuron, room * settings.NEURON_FORGETTING)
+            _loosen(state, neuron, settings.NEURON_DRIFT, settings.NEURON_PRIOR)
 
 
 def project(state: Record, sizes: Sizes, local_share: Real) -> None:
@@ -133,10 +138,7 @@ def adapt(state: Record, sizes: Sizes, information: Real) -> None:
 
 
 def judge(state: Record, sizes: Sizes, converter_noise: Real) -> None:
-    """Open the covariance if the hardware has changed, and store how far the correction is to be trusted.
-
-    A correction that is not clearly larger than its own uncertainty would add more error than it removes.
-    """
+    """Store the correction's size and the error seen, and open the covariance if that error is too large."""
     power = Sum(sizes.elements)
     for block in blocks(sizes.elements):
         power.add((state.local if sizes.built_in else state.correction)[block].fit(GRADIENT).power())
@@ -145,10 +147,20 @@ def judge(state: Record, sizes: Sizes, converter_noise: Real) -> None:
     seen = divide(group_excess(state, Int.of(SWEEP), settings.CHANGE_DEVIATIONS), row_power, POWER)
     with when(seen > variance):
         change = (seen - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
-        _loosen(state, sizes.states - 1, change * settings.CHANGE_TO_LOCAL)
+        _loosen(state, sizes.states - 1, change * settings.CHANGE_TO_LOCAL, settings.MOST_VARIANCE)
         if sizes.learns_sky:
-            _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS)
+            _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS, settings.BIAS_PRIOR)
     bias = divide(converter_noise * settings.CONVERTER_BIAS, row_power, POWER)
-    onset = (seen.max(variance) + bias).fit(POWER) * (settings.ONSET + sizes.elements**-0.5)
-    ratio = divide(state.size[()], onset, SHARE)
+    state.error_seen[()], state.error_floor[()] = seen, bias
+
+
+def trust(state: Record, sizes: Sizes) -> None:
+    """Store how much of the correction to apply.
+
+    One that is not clearly larger than its own uncertainty would add more error than it removes. Nor does
+    size alone earn trust: a filter that cannot fit the hardware piles up a large correction too.
+    """
+    uncertainty = (state.error_seen[()].max(state.variance[()]) + state.error_floor[()]).fit(POWER)
+    onset = (uncertainty * (settings.ONSET + sizes.elements**-0.5)).max(settings.LEAST_NOISE)
+    ratio = divide(state.size[()].min(state.credited_size[()]), onset, SHARE)
     state.confidence[()] = ((ratio - 1) * (1 / settings.ONSET_WIDTH)).clip(0.0, 1.0)

@@ -15,11 +15,11 @@ NEURON_PRIOR = 2e-4
 LOCAL_PRIOR = 1e-4
 CALIBRATED_SHARE = 0.3  # of a calibration's uncertainty: the rest is error that no network holds
 BIAS_DRIFT = 2e-10  # added at each update
-NEURON_FORGETTING = 1e-5  # the share of the way back to its prior that one neuron goes at each update
+NEURON_DRIFT = 2e-9  # added to one neuron at each update
 LOCAL_DISTANCE = 2.2  # |du| + |dv| over which the local correction fades
 LOCAL_AGEING = 2e-5  # what one update counts for beside twice the share of that distance
 LEAST_SIZE = 1e-4  # stands in for a correction that is still smaller, or the local one could never start
-MOST_VARIANCE = 1 / 64
+MOST_VARIANCE = 1 / 32
 
 # The local correction's variance as a share of the whole correction's power, which the rule adapts.
 LOCAL_SHARE, LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE = 0.7, 5e-4, 2.0
@@ -42,6 +42,7 @@ EMPHASIS = 0.45  # errors grow with an element's current, so its step grows as t
 # Confidence: the correction is applied from where its power is ONSET (+ 1 / sqrt(P)) times its uncertainty.
 ONSET = 0.6
 ONSET_WIDTH = 0.8  # and in full from this much more
+CREDITED_SIZE = 0.1  # of the nominal weights' mean square: a larger correction earns no more trust
 CONVERTER_BIAS = 0.5  # the share of a converter's rounding that no averaging removes
 
 # Bad measurements.
@@ -51,6 +52,7 @@ TYPICAL_UP, TYPICAL_DOWN = 1.25, 0.9  # these steps settle where a third of the 
 MOST_TYPICAL = 0.06
 WILD_NOISE = 25.0  # times the noise, added to the largest error that hardware can explain
 REPEAT_MISMATCH = 0.12  # of a reading's power: a repeat that differs by more is not noise
+USED_TO_WILD = 8  # nor does a repeat count for the feedback if more of its update is wild than this allows
 DOUBT_MEMORY = 16.0  # repeats
 DOUBT_FAULT, DOUBT_CLEAR = 0.35, 0.18
 PATIENCE = 4  # excitations with nothing usable before the controller holds
