@@ -19,6 +19,7 @@ from edgebf.kernels.neurons import amplify
 from edgebf.kernels.trace import current
 from edgebf.kernels.tracking import built_in, rule
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES, write_frames
+from edgebf.kernels.tracking.codes import raise_to_reach
 from edgebf.kernels.tracking.excitation import excite
 from edgebf.kernels.tracking.innovation import field
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, SHARE, Sizes
@@ -67,6 +68,7 @@ def shape(sizes: Sizes, state: Pointer, nominal: Pointer) -> Int:
     with when(status.get().equals(Status.OK)):
         for block in blocks(sizes.elements):
             record.nominal[block] = given[block]
+            raise_to_reach(record, sizes, block)
     return status.get()
 
 

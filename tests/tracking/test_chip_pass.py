@@ -20,3 +20,10 @@ def test_a_null_stays_deep():
     depth = summary({"kind": "polar"}, seed=2, **{"beam.nulls": [{"sidelobe": "highest"}]})["null_depth_db"]
     assert depth["median"] <= -52
     assert depth["worst"] <= -42
+
+
+@pytest.mark.parametrize("coarse", [{"attenuator_bits": 0}, {"attenuator_bits": 5}, {"phase_bits": 3}])
+def test_a_coarse_chip_leaves_the_closed_loop_no_worse_than_open_loop(coarse):
+    changes = {"beamformer.weights": {"kind": "polar"} | coarse, "metrics_hz": 1}
+    result = track(Scenario.from_dict(REFERENCE).replace(changes))
+    assert result.steps["sidelobe_db"].max() < result.open_loop["sidelobe_db"].max() - 0.5
