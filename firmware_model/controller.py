@@ -160,6 +160,10 @@ class Controller:
     def _read(self, name: str) -> Any:
         return self.layout[name].read(self.state)
 
+    def mode_view(self) -> NDArray[np.int32]:
+        """The mode's place (1,) in `state`, where compiled code can watch it."""
+        return self.layout["mode"].raw(self.state).ravel()
+
     def status(self) -> dict[str, str | int]:
         """The mode and the counters, which wrap at 2**32."""
         counters = {name: int(self._read(name)) % 2**32 for name in COUNTERS}

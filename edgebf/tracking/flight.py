@@ -44,12 +44,14 @@ class Flown:
     codes: NDArray[np.uint16] | None  # (K, 2P), planar, if the controller drives a weight chip
     measurements: Phasors  # (K, Q): what `update` was given, so that the calls can be replayed
     slots: Phasors  # (K, P): the test slot's currents; (K, 0) without built-in feedback
+    modes: NDArray[np.int32]  # (K,): the controller's `Mode` as it gave the currents
 
 
 class Flight:
     """One run of a controller on a plant. Flights that share a plant meet the same noise."""
 
-    def __init__(self, controller: Flyable, plant: Plant) -> None:
+    def __init__(self, controller: Flyable, plant: Plant, mode: NDArray[np.int32] | None = None) -> None:
+        """`mode` is a view (1,) of where the controller keeps its mode. Without it `Flown.modes` is -1."""
         design = controller.design
         elements, sensors = len(design.nominal), design.sensors
         if elements != plant.array.elements:
@@ -57,7 +59,7 @@ class Flight:
         self.controller, self.plant = controller, plant
         self._warm_up, self._pass = plant.receiver(Stage.WARM_UP), plant.receiver(Stage.PASS)
         self._updates = 0
-        self._port = _port(controller, elements, sensors)
+        self._port = _port(controller, elements, sensors, np.full(1, -1, np.int32) if mode is None else mode)
         self._probes = build_probes(plant) if self._port.slot else Probes()
         if self._port.slot and len(self._probes.paths) != sensors:
             raise InputError(
@@ -120,6 +122,7 @@ class Flight:
         currents, radiated = np.empty((count, elements), complex), np.empty((count, elements), complex)
         codes = np.empty((count, 2 * elements * has_codes), np.uint16)
         measurements = np.empty((count, sensors), complex)
+        modes = np.empty(count, np.int32)
         hardware = (plant.transmitter, plant.coupling, plant.sensors, self._probes)
         slots = np.empty((count, elements if self._port.slot else 0), complex)
         cost = (elements + 32) * (sensors + 8) + plant.coupling.transposed.size // 16
@@ -134,10 +137,10 @@ class Flight:
                 places[part],
             )
             disturbance = receiver.disturbance(orders[0], sensors)
-            kept = (currents, radiated, codes, measurements, slots)
+            kept = (currents, radiated, codes, measurements, slots, modes)
             loop.run(self._port, hardware, disturbance, self._work, self._updates, orders, kept)
             self._updates += len(orders[0])
-        return Flown(currents, radiated, codes if has_codes else None, measurements, slots)
+        return Flown(currents, radiated, codes if has_codes else None, measurements, slots, modes)
 
 
 def _raw_nulls(controller: Flyable, nulls: ArrayLike | None, steps: int) -> NDArray[Any]:
@@ -154,7 +157,7 @@ def _raw_nulls(controller: Flyable, nulls: ArrayLike | None, steps: int) -> NDAr
     return np.ascontiguousarray(raw, controller.dtype)
 
 
-def _port(controller: Flyable, elements: int, sensors: int) -> loop.Port:
+def _port(controller: Flyable, elements: int, sensors: int, mode: NDArray[np.int32]) -> loop.Port:
     dtype, addresses = np.dtype(controller.dtype), controller.addresses
     direction, current, measurement = codings(controller.lsb, dtype, controller.largest)
     return loop.Port(
@@ -166,6 +169,7 @@ def _port(controller: Flyable, elements: int, sensors: int) -> loop.Port:
         codes=addresses.get("codes", 0),
         update=addresses["update"],
         state=controller.state,
+        mode=mode,
         inbox=np.zeros(max(3, 2 * elements, 2 * sensors), dtype),
         outbox=np.zeros(2 * elements, dtype),
         probes=np.zeros(3 * max(sensors, 1), dtype),

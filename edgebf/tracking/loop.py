@@ -34,6 +34,7 @@ class Port(NamedTuple):
     codes: int
     update: int
     state: NDArray[np.uint8]
+    mode: NDArray[np.int32]  # (1,): where the state holds its mode
     inbox: NDArray[Any]  # (max(3, 2P, 2Q),): whatever goes to the controller next
     outbox: NDArray[Any]  # (2P,): currents
     probes: NDArray[Any]  # (3Q,)
@@ -94,7 +95,7 @@ def run(
     work: Work,
     updates_before: int,
     orders: tuple[Reals, Reals, Phasors, NDArray[Any], NDArray[np.int64]],
-    kept: tuple[Phasors, Phasors, NDArray[np.uint16], Phasors, Phasors],
+    kept: tuple[Phasors, Phasors, NDArray[np.uint16], Phasors, Phasors, NDArray[np.int32]],
 ) -> None:
     """Fly one update for each row of the orders: time, boresight, weights, raw nulls and where to keep it.
 
@@ -102,7 +103,7 @@ def run(
     """
     transmitter, coupling, sensors, built_in = plant
     seconds, boresights, nominal, nulls, places = orders
-    kept_currents, kept_radiated, kept_codes, kept_measurements, kept_slots = kept
+    kept_currents, kept_radiated, kept_codes, kept_measurements, kept_slots, kept_modes = kept
     state, inbox, outbox, probes = port.state, port.inbox, port.outbox, port.probes
     currents, radiated, directions, fields, for_radiate, for_probe, pipeline = work
     elements, count = currents.shape[1], fields.shape[1]
@@ -121,6 +122,7 @@ def run(
             unpack(outbox, port.current, currents[0])
             radiate(transmitter, coupling, currents, seconds[k:], radiated, for_radiate)
         if place >= 0:
+            kept_modes[place] = port.mode[0]
             for p in range(elements):
                 kept_currents[place, p], kept_radiated[place, p] = currents[0, p], radiated[0, p]
             if kept_codes.shape[1]:

@@ -1,5 +1,6 @@
 """What a flown pass leaves behind."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from functools import cached_property
@@ -22,6 +23,7 @@ from edgebf.tracking.beams import Beams
 from edgebf.tracking.slots import SlotCost, slot_cost
 from edgebf.tracking.start import Start
 
+RARELY = 0.02  # a share of the steps out of tracking that needs no note
 MOST_NAMED = 8  # failed channels in a note; the summary has them all
 
 
@@ -39,6 +41,7 @@ class TrackResult:
     named_failures: dict[int, float]  # the channels that built-in feedback found dead, and the seconds when
     sky: Sky  # on which the beams were scored
     satellites: NDArray[np.object_]  # the name of the one that is served at each step; "" if muted
+    modes: NDArray[np.object_]  # the name of the controller's mode at each step, or "muted"
     muted: NDArray[np.bool_]  # whether each step lies in a gap in coverage, where its columns are NaN
     steps: Columns  # seconds after the start, the look angles and range, then the metrics
     open_loop: Columns  # the same with no correction; empty if it was not scored
@@ -65,6 +68,10 @@ class TrackResult:
         """What built-in feedback's test slots cost; None if there are none."""
         sizes = self.controller.sizes
         return slot_cost(self.plant, self.sky, self.steps) if sizes.built_in and sizes.sensors else None
+
+    def mode_shares(self) -> dict[str, float]:
+        """The share of the scored steps in each mode, largest first."""
+        return {mode: count / len(self.modes) for mode, count in Counter(self.modes).most_common()}
 
     def save_network(self, path: str | Path) -> None:
         """Write the network as the pass left it. It has learnt from a simulated plant, and says so."""
@@ -117,6 +124,10 @@ class TrackResult:
             notes.append(f"Carrier: {spec.file.name if spec.file else spec.modulation}{rate}{measured}")
         if self.start.network is not None:
             notes.append(self.start.describe())
+        shares, flying = self.mode_shares(), self.modes[~self.muted]
+        if self.controller.sizes.learns and (flying[-1] != "track" or np.mean(flying != "track") > RARELY):
+            spent = ", ".join(f"{mode} {share:.0%}" for mode, share in shares.items())
+            notes.append(f"The controller was not always tracking: {spent} of the steps; last {flying[-1]}")
         if self.test_slots:
             notes.append(self.test_slots.describe())
         if self.named_failures:
@@ -144,6 +155,7 @@ class TrackResult:
             **statistics(self.steps),
             "open_loop": statistics(self.open_loop),
             "controller": self.controller.status(),
+            "modes": self.mode_shares(),
             "estimate": self.controller.estimate(),
             "failed_channels": [
                 {"element": channel, "named_at_s": seconds, "named_at": self._utc(seconds)}

@@ -57,7 +57,7 @@ class Run:
         progress("Building the controller", 0.0)
         design = build_design(scenario, self.plant.array)
         self.controller = controller(design, scenario.beamformer.settings(), self.start.network)
-        self._flight = Flight(self.controller, self.plant)
+        self._flight = Flight(self.controller, self.plant, self.controller.mode_view())
         self._updates = 0  # so far, with the warm-up's
         self.named_failures: dict[int, float] = {}
         """The channels that the controller holds to have failed, and when it named each; 0 in the warm-up."""

@@ -14,6 +14,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.state import Mode
 from edgebf.metrics import Aim, Columns, Scorer, ratio_db
 from edgebf.metrics.columns import relative_eirp, score_emissions, with_link
 from edgebf.metrics.link import scan_loss_db
@@ -27,6 +28,7 @@ from edgebf.tracking.run import ControllerFactory, OpenLoop, Run
 
 MOST_KEPT_CURRENTS = 1 << 25  # scored steps x elements: 2 GiB of beams
 WARM_UP_AT_ONCE = 1 << 20  # epochs x elements
+_MODE_NAMES = np.array([mode.name.lower() for mode in Mode], object)
 Source = Run | OpenLoop
 Table = dict[str, NDArray[Any]]
 
@@ -97,6 +99,7 @@ class Tracker:
         scored: list[Source] = [*runs, *loops] if score_open_loop else [*runs]
         logs = {source: Log(steps, np.nan) for source in scored}
         beams = {run: Log(steps, 0) for run in runs if keep_beams}
+        modes = {run: np.full(steps, "muted", object) for run in runs}
         pointers = {run: self._pointer(run) for run in runs}
         for leg in itinerary.legs():
             if not updates:
@@ -112,6 +115,8 @@ class Tracker:
             emitted |= {run: run.plant.emit(flown[run].currents, seconds) for run in runs}
             for source, columns in self._score(truth.aim, emitted, scored, advance).items():
                 logs[source].write(leg.rows, columns)
+            for run in runs:
+                modes[run][leg.rows] = _MODE_NAMES[flown[run].modes]
             for run, log in beams.items():
                 kept = leg_beams(run.plant, flown[run], truth, emitted[run], emitted[run.open_loop])
                 log.write(leg.rows, vars(kept))
@@ -126,6 +131,7 @@ class Tracker:
                 controller=run.controller,
                 updates=updates,
                 named_failures=run.named_failures,
+                modes=modes[run],
                 sky=self.scorer.sky,
                 satellites=itinerary.look.satellite,
                 muted=~itinerary.look.served,

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
+from numpy.typing import NDArray
+
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.firmware_model.export.binding import load_parts
@@ -35,6 +37,10 @@ class CController(Controller):
 
     def _read(self, name: str) -> Any:
         return self._frame.read(name, self.state) if self._frame else super()._read(name)
+
+    def mode_view(self) -> NDArray[Any]:
+        assert self._frame
+        return self._frame.layout["mode"].raw(self.state[self._frame.head_bytes :]).ravel()
 
     def _function(self, name: str) -> Callable[..., int]:
         return self.library.function(name)

@@ -100,7 +100,7 @@ def test_the_c_library_flies_the_same_pass(edgebf, tmp_path, program):
     program("gcc")
     command = "track", "--pass", small_file(tmp_path), "--json"
     in_c, here = edgebf(*command, "--backend", "c").json(), edgebf(*command).json()
-    assert in_c["controller"] == here["controller"]
+    assert (in_c["controller"], in_c["modes"]) == (here["controller"], here["modes"])
     assert in_c["pattern_error_db"] == pytest.approx(here["pattern_error_db"], abs=0.1)
 
 

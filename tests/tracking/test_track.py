@@ -163,3 +163,11 @@ def test_an_optimised_beam_is_first_calibrated_and_says_so():
     result = track(small(beam={"optimise": True}, array={"rows": 3, "columns": 3}, feedback={"sensors": 0}))
     assert result.summary()["network"].items() >= {"source": "factory", "origin": "simulated"}.items()
     assert "simulated factory calibration" in result.describe()
+
+
+def test_time_out_of_tracking_is_reported():
+    assert "not always" not in track(small()).describe()
+    result = track(small(feedback={"dropouts": [{"at_s": 1, "duration_s": 2}]}))
+    seconds = result.steps["seconds"]
+    assert set(result.modes[(seconds > 1.5) & (seconds <= 3)]) == {"hold"} and result.modes[0] == "track"
+    assert f"hold {result.summary()['modes']['hold']:.0%}" in result.describe()
