@@ -69,7 +69,10 @@ class Rule:
         believed = self.pairs >= 5  # the fifth matching repeat takes the doubt from 1/5 to 1/6
         if repeated:
             self.pairs += 1
-            heard = min(abs(y[1] - y[0]) ** 2 / 2, 9 * self.noise + c.LEAST_NOISE if self.pairs > 8 else 1)
+            heard = min(
+                abs(y[1] - y[0]) ** 2 / 2,
+                c.NOISE_OUTLIER * self.noise + c.LEAST_NOISE if self.pairs > c.FEW_PAIRS else 1,
+            )
             self.noise += (heard - self.noise) / self.pairs
         noise = max(self.noise, c.LEAST_NOISE) * (1 + 1 / max(self.pairs, 1)) * abs(inverse_gain) ** 2
 
@@ -110,7 +113,10 @@ class Rule:
         self.share *= 1 + (c.SHARE_STEP if self.moved else c.STILL_SHARE_STEP) * (cosine - c.SHARE_BIAS)
         self.share = np.clip(self.share, c.LEAST_LOCAL_SHARE, c.MOST_LOCAL_SHARE)
 
-        self.size, self.observed = np.mean(abs(self.c) ** 2), self._excess(2, c.CHANGE_DEVIATIONS) / n
+        self.size, self.observed = (
+            max(np.mean(abs(self.c) ** 2), c.LEAST_NOISE),
+            self._excess(2, c.CHANGE_DEVIATIONS) / n,
+        )
         change = max(self.observed - v, 0) * min(sensors / elements, 1)
         self._loosen(-1, c.CHANGE_TO_LOCAL * change, c.MOST_VARIANCE)
         self._loosen(-2, c.CHANGE_TO_BIAS * change, c.BIAS_PRIOR)

@@ -78,13 +78,16 @@ def repeats(count: Int) -> Flag:
 
 def measure_noise(state: Record, difference: Real, power: Real) -> Flag:
     """Average in the squared difference of a repeat, unless it is too large for a reading of that power."""
-    matched = difference < power * settings.REPEAT_MISMATCH
+    limit, noise = (power * settings.REPEAT_MISMATCH).fit(POWER), state.noise[()]
+    matched, most = difference < limit, (noise * settings.NOISE_OUTLIER + settings.LEAST_NOISE).fit(POWER)
     with when(matched):
-        pairs, noise = (state.pairs[()] + 1).min(settings.NOISE_MEMORY).fit(COUNT), state.noise[()]
+        state.pairs[()] = pairs = (state.pairs[()] + 1).min(settings.NOISE_MEMORY).fit(COUNT)
         # An outlier that passes for a match is cut down. A real rise in the noise lasts, and is followed.
-        most = (noise * 9 + settings.LEAST_NOISE).where(pairs > 8, 1.0)
-        state.noise[()] = noise + divide((difference * 0.5).min(most).fit(POWER) - noise, pairs, MEAN_POWER)
-        state.pairs[()] = pairs
+        heard = (difference * 0.5).min(most.where(pairs > settings.FEW_PAIRS, 1.0)).fit(POWER)
+        state.noise[()] = noise + divide(heard - noise, pairs, MEAN_POWER)
+    # In deep noise some honest pairs fail. Counting each as the limit keeps the mean of the rest unbiased.
+    with when(~matched & (limit * 0.5 < most)):
+        state.noise[()] = noise + divide(limit * 0.5, state.pairs[()].max(1.0), MEAN_POWER)
     return matched
 
 

@@ -142,7 +142,7 @@ def judge(state: Record, sizes: Sizes, converter_noise: Real) -> None:
     power = Sum(sizes.elements)
     for block in blocks(sizes.elements):
         power.add((state.local if sizes.built_in else state.correction)[block].fit(GRADIENT).power())
-    state.size[()] = power.total() * (1 / sizes.elements)
+    state.size[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)
     variance, row_power = state.variance[()], state.row_power[()]
     seen = divide(group_excess(state, Int.of(SWEEP), settings.CHANGE_DEVIATIONS), row_power, POWER)
     with when(seen > variance):

@@ -36,6 +36,7 @@ CHANGE_DEVIATIONS = 4.5  # and before it counts as a change in the hardware
 CHANGE_TO_LOCAL, CHANGE_TO_BIAS = 0.7, 0.15  # where the variance of such a change goes
 EXCESS_MEMORY = 800.0  # measurements
 NOISE_MEMORY = 1024.0  # pairs
+NOISE_OUTLIER, FEW_PAIRS = 9.0, 8.0  # after so few pairs, none counts for more than so many times the noise
 LEAST_NOISE = 1e-8
 EMPHASIS = 0.45  # errors grow with an element's current, so its step grows as this power of its taper
 

@@ -55,7 +55,7 @@ def test_the_kernels_follow_the_equations(algorithm, backoff_db):
     np.testing.assert_allclose(controller.layout["covariance"].read(controller.state), rule.S, atol=1e-9)
 
 
-@pytest.mark.parametrize("snr_db", [20, 40, 60])
+@pytest.mark.parametrize("snr_db", [16, 40, 60])
 @pytest.mark.parametrize("told_db", [0, 300])
 def test_it_measures_its_own_noise_whatever_it_is_told(snr_db, told_db):
     controller = fly(Controller(replace(DESIGN, snr_db=told_db)), 1500, snr_db=snr_db)
