@@ -104,7 +104,7 @@ def _await_measurements(state: Record, sizes: Sizes) -> None:
     state.pending[()] = 1
     if sizes.learns:
         state.sent_frames[()] = (state.sent_frames[()] + 1).min(sizes.frames + 1)
-        learning.wait(state)
+        learning.wait(state, sizes)
 
 
 def _excite_slot(state: Record, sizes: Sizes) -> Int:

@@ -11,19 +11,19 @@ from edgebf.kernels.memory import Record, View
 from edgebf.kernels.real import Real
 from edgebf.kernels.tracking import built_in, paper_rule, rule, settings, sky
 from edgebf.kernels.tracking.innovation import Gathered, Rows, gather, is_present, repeats
-from edgebf.kernels.tracking.sizes import COUNT, GROUPS, MEASUREMENT, POWER, SHARE, Sizes
+from edgebf.kernels.tracking.sizes import COUNT, MEASUREMENT, POWER, SHARE, Sizes
 
 _TRIAL = 8  # repeats, before which feedback that has not been proved is no fault yet
 
 
-def wait(state: Record) -> None:
+def wait(state: Record, sizes: Sizes) -> None:
     """Count an excitation, and hold if too many have passed with nothing usable."""
     state.idle[()] = (state.idle[()] + 1).min(settings.PATIENCE + 1)
     with when(state.idle[()] > settings.PATIENCE):
         state.mode[()] = state.mode[()].where(state.mode[()].equals(Mode.FAULT), Mode.HOLD)
         state.covered[()] = 0
-        for group in range(GROUPS):  # the error grows unseen meanwhile, so its average starts again
-            state.memory[group] = 0.0
+        if sizes.kalman:  # the error grows unseen meanwhile, so its average starts again
+            state.memory[()] = 0.0
 
 
 def _weigh(state: Record, sound: Flag) -> None:

@@ -150,7 +150,6 @@ def _add_feedback(layout: Layout, sizes: Sizes) -> None:
     add("noise", signals.MEAN_POWER)
     add("pairs", signals.COUNT)
     add("typical", signals.MEAN_POWER, GROUPS)
-    add("memory", signals.COUNT, GROUPS)
     add("outlier_weight", signals.SHARE)
     add("inverse_gain", signals.GAIN, sizes.sensors if sizes.built_in else 1, complex=True)
     add("sent", signals.CURRENT, sizes.frames, elements, complex=True)
@@ -192,10 +191,11 @@ def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
     add("variance", signals.VARIANCE)
     add("error_seen", signals.POWER)  # the same, as the measurements show it
     add("error_floor", signals.POWER)  # what the converter leaves
-    # Each group's means: of the squared error less the noise, of the noise, and of a row's squared entries.
-    add("excess", signals.MEAN_POWER, GROUPS)
-    add("group_noise", signals.MEAN_POWER, GROUPS)
-    add("reach", signals.SHARE, GROUPS)
+    # Means over the sweeping probes: of the squared error less the noise, the noise, and a row's squares.
+    add("excess", signals.MEAN_POWER)
+    add("mean_noise", signals.MEAN_POWER)
+    add("reach", signals.SHARE)
+    add("memory", signals.COUNT)  # how many measurements they rest on
     add("projection", signals.VARIANCE, sizes.states)
     add("deviation", signals.DEVIATION, sizes.states)
     add("spread", signals.SPREAD, sizes.states)

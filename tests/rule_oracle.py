@@ -21,8 +21,8 @@ class Rule:
         self.S = np.diag([c.NEURON_PRIOR] * neurons + [c.BIAS_PRIOR, c.LOCAL_PRIOR])
         self.share, self.confidence, self.size, self.trend = c.LOCAL_SHARE, 1.0, 0.0, 0 * nominal
         self.noise, self.pairs, self.loss, self.least_loss = 1e-5, 0, 1.0, np.inf
-        self.typical, self.memory = np.full(3, c.MOST_TYPICAL), np.zeros(3)
-        self.means = np.array([[0.0, 0.0, 1.0]] * 3)  # each group's excess, noise and row power
+        self.typical, self.memory = np.full(3, c.MOST_TYPICAL), 0
+        self.means = np.array([0.0, 0.0, 1.0])  # the sweep's excess, noise and row power
         self.v = self.observed = 0.0
         self.b, self.count = np.array([0.0, 0.0, 1.0]), 0
 
@@ -81,30 +81,29 @@ class Rule:
         self.v = v
         emphasis = np.maximum(abs(t), 0.05) ** c.EMPHASIS
         d, information, size = 0 * t, 0.0, min(round((sensors - 1) * c.GROUP_SHARE), c.LARGEST_GROUP)
-        for group, members in enumerate(np.split(np.arange(sensors), [1 + size, 1 + 2 * size])):
-            signal, seen = max(v * n, c.EXCESS_WEIGHT * self._excess(group, c.STEP_DEVIATIONS)), []
-            for q in members[members > repeated]:
-                predicted, reach = rows[q] @ (expected - d), max(np.mean(abs(rows[q] * peak) ** 2), 1 / 64)
-                e = predicted - inverse_gain * y[q]
-                r = noise * (1 + abs(predicted) ** 2 / (abs(on_axis) ** 2 + 1 / 256))
-                typical = max(self.typical[group], r)
-                moved = typical * (c.TYPICAL_UP if abs(e) ** 2 > typical else c.TYPICAL_DOWN)
-                self.typical[group] = min(moved, c.MOST_TYPICAL)
-                weight = min((c.GATE * typical + c.GATE_IN_LOBE * abs(predicted) ** 2) / abs(e) ** 2, 1)
-                step = signal / max(signal * reach * crowding + r, signal * reach / most)
-                d = d + weight * step * e * rows[q].conj() / n * emphasis / emphasis.mean()
-                information += v * n * reach / (v * n * reach * crowding + r) / elements
-                seen.append([abs(weight * e) ** 2 - r, r, reach])
-            longest = c.EXCESS_MEMORY / (1 + 3 * min(signal / (signal + self.means[group, 1]), most))
-            self.memory[group] = max(min(self.memory[group] + len(seen), longest), len(seen), 1)
-            self.means[group] += (
-                np.sum(np.reshape(seen, (-1, 3)) - self.means[group], axis=0) / self.memory[group]
-            )
+        seen = []
+        for q in range(1 + repeated, sensors):
+            group = int(q > size) + int(q > 2 * size)  # beside the beam, along the horizon, over the sky
+            predicted, reach = rows[q] @ (expected - d), max(np.mean(abs(rows[q] * peak) ** 2), 1 / 64)
+            e = predicted - inverse_gain * y[q]
+            r = noise * (1 + abs(predicted) ** 2 / (abs(on_axis) ** 2 + 1 / 256))
+            typical = max(self.typical[group], r)
+            moved = typical * (c.TYPICAL_UP if abs(e) ** 2 > typical else c.TYPICAL_DOWN)
+            self.typical[group] = min(moved, c.MOST_TYPICAL)
+            weight = min((c.GATE * typical + c.GATE_IN_LOBE * abs(predicted) ** 2) / abs(e) ** 2, 1)
+            signal = v * n * reach * (c.NEAR_VARIANCE if group == 0 else 1)
+            step = min(signal / (signal * crowding + r), most)
+            d = d + weight * step * e * rows[q].conj() / (n * reach) * emphasis / emphasis.mean()
+            information += step / elements
+            seen += [[abs(weight * e) ** 2 - r, r, reach]] * (group == 2)
+        longest = c.EXCESS_MEMORY / (1 + 3 * min(v * n / (v * n + self.means[1]), most))
+        self.memory = max(min(self.memory + len(seen), longest), len(seen))
+        self.means += np.sum(seen - self.means, axis=0) / self.memory
         if not believed:
             return
 
         d = d - t * d.sum() / t.sum() - repeated * c.LEVEL_STEP * self._level() * (t + self.c)
-        information = min(information, 0.9)
+        information = min(information, c.MOST_INFORMATION)
         self.w += np.outer(k / v, d)
         self.S -= information * np.outer(k, k) / v
 
@@ -115,7 +114,7 @@ class Rule:
 
         self.size, self.observed = (
             max(np.mean(abs(self.c) ** 2), c.LEAST_NOISE),
-            self._excess(2, c.CHANGE_DEVIATIONS) / n,
+            self._excess() / n,
         )
         change = max(self.observed - v, 0) * min(sensors / elements, 1)
         self._loosen(-1, c.CHANGE_TO_LOCAL * change, c.MOST_VARIANCE)
@@ -124,10 +123,10 @@ class Rule:
     def _loosen(self, state, added, most):
         self.S[state, state] = max(min(self.S[state, state] + added, most), self.S[state, state])
 
-    def _excess(self, group, deviations):
-        (excess, noise, reach), count = self.means[group], self.memory[group]
-        chance = noise * np.sqrt((count + self.pairs + 1) / max(count * self.pairs, 1))
-        return max(excess - deviations * chance, 0) / reach
+    def _excess(self):
+        excess, noise, reach = self.means
+        chance = noise * np.sqrt((self.memory + self.pairs + 1) / max(self.memory * self.pairs, 1))
+        return max(excess - c.CHANGE_DEVIATIONS * chance, 0) / reach
 
     def _level(self):
         t, wanted = abs(self.t), abs(self.t + self.c)

@@ -126,8 +126,8 @@ def rows(state: Record, sizes: Sizes, frame: Int, measurements: View) -> Rows:
             _follow_gain(state, probe, predicted, measurements[probe].fit(MEASUREMENT).fit(ERROR))
 
     return Rows(
-        groups=range(SWEEP, SWEEP + 1),
-        span=lambda _: (0, sizes.sensors),
+        first=0,
+        group=lambda _: Int.of(SWEEP),
         row=lambda probe: lambda block: probe_row(state, frame, probe, block),
         inverse_gain=lambda probe: state.inverse_gain[probe],
         # The gain's own noise is in the error too.

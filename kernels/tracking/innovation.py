@@ -20,24 +20,26 @@ from edgebf.kernels.tracking.sizes import (
     CURRENT,
     ERROR,
     GRADIENT,
-    GROUPS,
     MEAN_POWER,
     MEASUREMENT,
+    NEAR,
     POWER,
     SHARE,
     SPREAD,
+    SWEEP,
     Sizes,
 )
 
 Row = Callable[[Block], Complex]
+_LEAST_REACH = 1 / 64  # a row's mean square, where the elements are nearly deaf
 
 
 @dataclass(frozen=True)
 class Rows:
     """What a kind of feedback says about each of its sensors."""
 
-    groups: range  # that have sensors
-    span: Callable[[Int], tuple[Int | int, Int | int]]  # a group's first sensor, and the one past its last
+    first: Int | int  # the sensors before it serve other ends
+    group: Callable[[Int], Int]  # NEAR, RIM or SWEEP
     row: Callable[[Int], Row]
     inverse_gain: Callable[[Int], Complex]  # takes a reading to the prediction's scale
     noise_factor: Callable[[Complex], Real]  # for a prediction: how much that scaling adds to the noise
@@ -101,30 +103,62 @@ def field(state: Record, sizes: Sizes, row: Row, weights: Row) -> Complex:
     return (total.total().fit(sizes.field) * scale).fit(ERROR)
 
 
-def group_excess(state: Record, group: Int, deviations: float) -> Real:
-    """How far a group's squared errors exceed the noise, for a row of size 1, less what chance explains."""
-    excess, errors, pairs = state.excess[group], state.memory[group], state.pairs[()]
+def excess_error(state: Record) -> Real:
+    """How far the squared errors exceed the noise, for a row of size 1, less what chance explains."""
+    errors, pairs = state.memory[()], state.pairs[()]
     # Both the errors and the noise are averages of few numbers.
     spread = sqrt(divide(errors + pairs + 1, (errors * pairs).max(1.0), SHARE), SHARE)
-    sure = excess - (state.group_noise[group] * deviations).fit(POWER) * spread
-    return divide(sure.max(0.0), state.reach[group].max(1 / 64), POWER)
+    sure = state.excess[()] - (state.mean_noise[()] * settings.CHANGE_DEVIATIONS).fit(POWER) * spread
+    return divide(sure.max(0.0), state.reach[()].max(_LEAST_REACH), POWER)
 
 
 def _row_power(state: Record, sizes: Sizes) -> Real:
     total = Sum(sizes.elements)
     for block in blocks(sizes.elements):
         total.add(state.row[block].power())
-    return (total.total().fit(sizes.field) * (1 / sizes.elements)).max(1 / 64).fit(SHARE)
+    return (total.total().fit(sizes.field) * (1 / sizes.elements)).max(_LEAST_REACH).fit(SHARE)
 
 
-def _remember(state: Record, group: Int, count: Real, step: Real, totals: dict[str, Sum]) -> None:
-    """Average in a group's totals, over a shorter time while its errors fall quickly."""
-    longest = divide(constant(settings.EXCESS_MEMORY, COUNT), 1 + step * 3, COUNT)
-    memory = (state.memory[group] + count).min(longest).max(count).max(1.0).fit(COUNT)
-    for name, total in totals.items():
-        mean = getattr(state, name)
-        mean[group] += divide(total.total() - mean[group] * count, memory, mean.field.signal)
-    state.memory[group] = memory
+class _Steps:
+    """The Kalman rule's step for each probe, and the sums that it keeps of their errors."""
+
+    def __init__(self, state: Record, sizes: Sizes, rows: Rows) -> None:
+        self._state, self._sizes, self._rows = state, sizes, rows
+        self._signal = (state.variance[()] * state.row_power[()]).fit(MEAN_POWER)
+        # More probes than elements see the same errors, and share one step.
+        self._crowding = max(sizes.sensors / sizes.elements, 1.0)
+        self._least_ratio = divide(constant(1, SHARE), rows.most_step, SPREAD)
+        self._information, self._count = Sum(sizes.sensors), Variable(Int.of(0))
+        self._totals = {name: Sum(sizes.sensors) for name in ("excess", "mean_noise", "reach")}
+
+    def step(self, group: Int, power: Real, noise: Real) -> Real:
+        """For the row in `state.row`, whose weighted squared error is `power`."""
+        reach = constant(1, SHARE) if self._rows.uniform else _row_power(self._state, self._sizes)
+        signal = (self._signal * settings.NEAR_VARIANCE).where(group.equals(NEAR), self._signal).fit(POWER)
+        heard = (signal * reach).fit(POWER)
+        spread = (heard * self._crowding + noise).max(heard * self._least_ratio).max(settings.LEAST_NOISE)
+        step = divide(signal, spread, SPREAD)
+        self._information.add((step * reach).fit(SHARE))
+        with when(group.equals(SWEEP)):
+            self._count.set(self._count.get() + 1)
+            for total, value in zip(self._totals.values(), (power - noise, noise, reach), strict=True):
+                total.add(value.fit(POWER))
+        return step
+
+    def finish(self) -> Real:
+        """Average the sums in, over a shorter time while errors fall quickly; return the information."""
+        state, count = self._state, from_int(self._count.get(), self._sizes.sensors)
+        step = divide(self._signal, (self._signal + state.mean_noise[()]).max(settings.LEAST_NOISE), SHARE)
+        longest = divide(
+            constant(settings.EXCESS_MEMORY, COUNT), 1 + step.min(self._rows.most_step) * 3, COUNT
+        )
+        state.memory[()] = memory = (state.memory[()] + count).min(longest).max(count).max(1.0).fit(COUNT)
+        for name, total in self._totals.items():
+            mean = getattr(state, name)
+            mean[()] += divide(total.total() - mean[()] * count, memory, mean.field.signal)
+        return (
+            (self._information.total() * (1 / self._sizes.elements)).min(settings.MOST_INFORMATION).fit(SHARE)
+        )
 
 
 def gather(state: Record, sizes: Sizes, rows: Rows, measurements: View) -> Gathered:
@@ -132,69 +166,38 @@ def gather(state: Record, sizes: Sizes, rows: Rows, measurements: View) -> Gathe
 
     Each error is taken less what the earlier probes' steps remove, since probes may overlap.
     """
-    used, wild, information = Variable(Int.of(0)), Variable(Int.of(0)), Sum(sizes.sensors)
+    used, wild = Variable(Int.of(0)), Variable(Int.of(0))
     # A noise that rests on few pairs is more harmful too low than too high.
     noise = state.noise[()].max(state.converter_noise[()]).max(settings.LEAST_NOISE)
     noise = (noise + divide(noise, state.pairs[()].max(1.0), MEAN_POWER)).fit(MEAN_POWER)
-    crowding = max(sizes.sensors / sizes.elements, 1.0)  # more probes than elements see the same errors
-    if sizes.kalman:
-        modelled = (state.variance[()] * state.row_power[()]).fit(MEAN_POWER)
-        least_ratio = divide(constant(1, SHARE), rows.most_step, SPREAD)
+    kalman = _Steps(state, sizes, rows) if sizes.kalman else None
     for block in blocks(sizes.elements):
         state.gradient[block] = 0j
-    for group in loop(GROUPS, start=rows.groups.start):
-        seen, totals = (
-            Variable(Int.of(0)),
-            {name: Sum(sizes.sensors) for name in ("excess", "group_noise", "reach")},
-        )
-        if sizes.kalman:
-            excess = group_excess(state, group, settings.STEP_DEVIATIONS)
-            signal = modelled.max(excess * settings.EXCESS_WEIGHT).fit(MEAN_POWER)
-        first, end = rows.span(group)
-        for sensor in loop(end, start=first):
-            measured = measurements[sensor]
-            with when(is_present(measured)):
-                predicted = field(
-                    state, sizes, rows.row(sensor), lambda at: state.expected[at] - state.gradient[at]
-                )
-                inverse_gain = rows.inverse_gain(sensor)
-                error = (predicted - (measured.fit(MEASUREMENT) * inverse_gain).fit(ERROR)).fit(ERROR)
-                own_noise = ((noise * inverse_gain.power()).fit(POWER) * rows.noise_factor(predicted)).fit(
-                    POWER
-                )
-                power = error.power().fit(POWER)
-                sound = power < state.wildest[()] + own_noise * settings.WILD_NOISE
-                seen.set(seen.get() + sound.to_int())
-                wild.set(wild.get() + (~sound).to_int())
-                weight = _weight(state, group, power, own_noise, predicted)
-                if rows.heard:
-                    rows.heard(sensor, predicted, sound & (weight > 0.25))
-                with when(sound):
-                    if sizes.kalman:
-                        reach = constant(1, SHARE) if rows.uniform else _row_power(state, sizes)
-                        own_signal, own_model = ((x * reach).fit(POWER) for x in (signal, modelled))
-                        spread = (own_signal * crowding + own_noise).max(own_signal * least_ratio)
-                        step = divide(signal, spread.max(settings.LEAST_NOISE), SPREAD)
-                        information.add(
-                            divide(
-                                own_model, (own_model * crowding + own_noise).max(settings.LEAST_NOISE), SHARE
-                            )
-                        )
-                        totals["excess"].add(((power * weight).fit(POWER) * weight - own_noise).fit(POWER))
-                        totals["group_noise"].add(own_noise)
-                        totals["reach"].add(reach)
-                    else:
-                        step = rows.most_step
-                    scale = ((step * weight).fit(SPREAD) * state.step_scale[()]).fit(SPREAD)
-                    _descend(state, sizes, (error * scale).fit(GRADIENT))
-        used.set(used.get() + seen.get())
-        if sizes.kalman:
-            usual_step = divide(signal, (signal + state.group_noise[group]).max(settings.LEAST_NOISE), SHARE)
-            _remember(
-                state, group, from_int(seen.get(), sizes.sensors), usual_step.min(rows.most_step), totals
+    for sensor in loop(sizes.sensors, start=rows.first):
+        measured, group = measurements[sensor], rows.group(sensor)
+        with when(is_present(measured)):
+            predicted = field(
+                state, sizes, rows.row(sensor), lambda at: state.expected[at] - state.gradient[at]
             )
-    share = (information.total() * (1 / sizes.elements)).min(0.9) if sizes.kalman else constant(0, SHARE)
-    return Gathered(used.get(), wild.get(), share.fit(SHARE))
+            inverse_gain = rows.inverse_gain(sensor)
+            error = (predicted - (measured.fit(MEASUREMENT) * inverse_gain).fit(ERROR)).fit(ERROR)
+            own_noise = ((noise * inverse_gain.power()).fit(POWER) * rows.noise_factor(predicted)).fit(POWER)
+            power = error.power().fit(POWER)
+            sound = power < state.wildest[()] + own_noise * settings.WILD_NOISE
+            used.set(used.get() + sound.to_int())
+            wild.set(wild.get() + (~sound).to_int())
+            weight = _weight(state, group, power, own_noise, predicted)
+            if rows.heard:
+                rows.heard(sensor, predicted, sound & (weight > 0.25))
+            with when(sound):
+                step = (
+                    kalman.step(group, (power * weight).fit(POWER) * weight, own_noise)
+                    if kalman
+                    else rows.most_step
+                )
+                scale = ((step * weight).fit(SPREAD) * state.step_scale[()]).fit(SPREAD)
+                _descend(state, sizes, (error * scale).fit(GRADIENT))
+    return Gathered(used.get(), wild.get(), kalman.finish() if kalman else constant(0, SHARE))
 
 
 def _weight(state: Record, group: Int, power: Real, noise: Real, predicted: Complex) -> Real:

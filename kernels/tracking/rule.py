@@ -13,8 +13,8 @@ from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.tracking import settings
-from edgebf.kernels.tracking.innovation import group_excess
-from edgebf.kernels.tracking.sizes import GRADIENT, POWER, SHARE, SPREAD, SWEEP, VARIANCE, Sizes
+from edgebf.kernels.tracking.innovation import excess_error
+from edgebf.kernels.tracking.sizes import GRADIENT, POWER, SHARE, SPREAD, VARIANCE, Sizes
 from edgebf.kernels.tracking.steering import Direction
 
 _NORM = Signal("", 64.0, long=True)
@@ -144,7 +144,7 @@ def judge(state: Record, sizes: Sizes, converter_noise: Real) -> None:
         power.add((state.local if sizes.built_in else state.correction)[block].fit(GRADIENT).power())
     state.size[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)
     variance, row_power = state.variance[()], state.row_power[()]
-    seen = divide(group_excess(state, Int.of(SWEEP), settings.CHANGE_DEVIATIONS), row_power, POWER)
+    seen = divide(excess_error(state), row_power, POWER)
     with when(seen > variance):
         change = (seen - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
         _loosen(state, sizes.states - 1, change * settings.CHANGE_TO_LOCAL, settings.MOST_VARIANCE)

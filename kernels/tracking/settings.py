@@ -11,37 +11,37 @@ NEURON_WIDTH = 7.5  # a neuron's variance over its share of the squared radius
 
 # The prior, and how it loosens.
 BIAS_PRIOR = 3.5e-3
-NEURON_PRIOR = 2e-4
+NEURON_PRIOR = 2.5e-4
 LOCAL_PRIOR = 1e-4
 CALIBRATED_SHARE = 0.3  # of a calibration's uncertainty: the rest is error that no network holds
 BIAS_DRIFT = 2e-10  # added at each update
 NEURON_DRIFT = 2e-9  # added to one neuron at each update
-LOCAL_DISTANCE = 2.2  # |du| + |dv| over which the local correction fades
+LOCAL_DISTANCE = 3.5  # |du| + |dv| over which the local correction fades
 LOCAL_AGEING = 2e-5  # what one update counts for beside twice the share of that distance
 LEAST_SIZE = 1e-4  # stands in for a correction that is still smaller, or the local one could never start
 MOST_VARIANCE = 1 / 32
 
 # The local correction's variance as a share of the whole correction's power, which the rule adapts.
-LOCAL_SHARE, LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE = 0.7, 5e-4, 2.0
-SHARE_STEP = 0.08  # its relative change when a step runs along the last ones
+LOCAL_SHARE, LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE = 0.25, 5e-4, 2.0
+SHARE_STEP = 0.06  # its relative change when a step runs along the last ones
 STILL_SHARE_STEP = 0.02
 SHARE_BIAS = 0.02  # the cosine between them at which it stays
 TREND_FADE = 3.0  # how much faster than the error the sum of the last steps fades
 
 # The step.
-MOST_STEP = 0.75  # of a probe's error; amplifiers and coupling can double the loop's gain
-EXCESS_WEIGHT = 0.7  # the share of an error above the noise that a step takes to be lasting
-STEP_DEVIATIONS = 4.5  # standard errors that are taken off that excess before it raises the step
-CHANGE_DEVIATIONS = 4.5  # and before it counts as a change in the hardware
-CHANGE_TO_LOCAL, CHANGE_TO_BIAS = 0.7, 0.15  # where the variance of such a change goes
-EXCESS_MEMORY = 800.0  # measurements
+MOST_STEP = 0.8  # of a probe's error; amplifiers and coupling can double the loop's gain
+MOST_INFORMATION = 0.9  # the share of the variance that one update may remove
+NEAR_VARIANCE = 2.0  # how much larger errors are beside the beam, where coupling acts
+CHANGE_DEVIATIONS = 4.0  # standard errors by which errors must exceed the noise to count as a change
+CHANGE_TO_LOCAL, CHANGE_TO_BIAS = 1.5, 0.4  # what such a change adds to each variance
+EXCESS_MEMORY = 400.0  # measurements
 NOISE_MEMORY = 1024.0  # pairs
 NOISE_OUTLIER, FEW_PAIRS = 9.0, 8.0  # after so few pairs, none counts for more than so many times the noise
 LEAST_NOISE = 1e-8
-EMPHASIS = 0.45  # errors grow with an element's current, so its step grows as this power of its taper
+EMPHASIS = 0.4  # errors grow with an element's current, so its step grows as this power of its taper
 
 # Confidence: the correction is applied from where its power is ONSET (+ 1 / sqrt(P)) times its uncertainty.
-ONSET = 0.6
+ONSET = 1.0
 ONSET_WIDTH = 0.8  # and in full from this much more
 CREDITED_SIZE = 0.1  # of the nominal weights' mean square: a larger correction earns no more trust
 CONVERTER_BIAS = 0.5  # the share of a converter's rounding that no averaging removes

@@ -16,9 +16,7 @@ from edgebf.kernels.tracking.sizes import (
     GAIN,
     GRADIENT,
     MEASUREMENT,
-    NEAR,
     POWER,
-    RIM,
     SHARE,
     SWEEP,
     Sizes,
@@ -114,14 +112,11 @@ def rows(state: Record, sizes: Sizes, frame: Int, repeated: Flag) -> Rows:
     # Where coupling dims the beam itself, dividing by its gain raises the loop's gain everywhere else.
     dimming = divide(state.least_loss[()], state.loss[()], SHARE).clip(1 / 16, 1.0)
 
-    def span(group: Int) -> tuple[Int | int, Int]:
-        first = 1 + group * size
-        end = (first + size).where(group <= RIM, sizes.sensors)
-        return 0 if sizes.direct else first.max(1 + repeated.to_int()), end
-
     return Rows(
-        groups=range(NEAR if size else SWEEP, SWEEP + 1),
-        span=span,
+        first=0 if sizes.direct else 1 + repeated.to_int(),
+        group=lambda sensor: (
+            (sensor > size).to_int() + (sensor > 2 * size).to_int() if size else Int.of(SWEEP)
+        ),
         row=lambda sensor: relative_steering(state, sizes, probe_direction(state, frame, sensor), boresight),
         inverse_gain=lambda _: state.inverse_gain[0],
         # The gain's own noise is in the error too, as far as the probe is in the beam.
