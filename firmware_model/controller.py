@@ -18,7 +18,7 @@ from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, wa
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
-from edgebf.kernels.tracking.settings import LEAST_NOISE
+from edgebf.kernels.tracking.settings import LEAST_NOISE, SILENT_CHANNEL
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 
 _STATUSES = tuple(Status)  # indexing is several times quicker than calling the enumeration
@@ -126,9 +126,15 @@ class Controller:
         return currents
 
     def failures(self) -> dict[int, int]:
-        """The channels that built-in feedback has found to have failed, and after how many test slots."""
-        since = self._read("failed_since") if self.sizes.built_in and self.sizes.learns else []
-        return {channel: int(slots) for channel, slots in enumerate(since) if slots}
+        """The channels that built-in feedback has found to have failed, and after how many test slots.
+
+        One that was already silent when the baseline was recorded has 0.
+        """
+        if not (self.sizes.built_in and self.sizes.learns):
+            return {}
+        heard, since = np.abs(self._read("baseline")).max(axis=0), self._read("failed_since")
+        failed = np.flatnonzero((since > 0) | (heard < SILENT_CHANNEL * np.median(heard)))
+        return {int(channel): int(since[channel]) for channel in failed}
 
     def codes(self) -> NDArray[np.uint16]:
         """The weight chip's codes for the last currents, (2, P): phase and attenuation, or I and Q."""
@@ -176,8 +182,9 @@ class Controller:
         boresight, and `confidence` the share of the correction that is being applied.
         """
         known = self.sizes.kalman and bool(self._read("updates"))
+        level = np.mean(self._read("heard_power")) if known and self.sizes.built_in else 1.0
         return {
-            "snr_db": float(-10 * np.log10(max(self._read("noise"), LEAST_NOISE))) if known else None,
+            "snr_db": float(10 * np.log10(level / max(self._read("noise"), LEAST_NOISE))) if known else None,
             "uncertainty": float(self._read("variance")) if known else None,
             "confidence": float(self._read("confidence")) if known else None,
         }

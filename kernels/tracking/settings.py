@@ -80,6 +80,7 @@ PROBE_MEMORY = 16.0  # readings over which each probe's own gain is averaged
 PROBE_TREND_STEP = 1 / 32  # at which the rate of that gain is followed
 COMMON_STEP = 1 / 16  # at which the drift that all channels share is taken out
 TYPICAL_DRIFT = 0.1  # larger ones count only this much towards what all share
+SILENT_CHANNEL = 0.02  # of the median channel's baseline, below which one was dead from the start
 FAILED_POWER = 0.25  # of its baseline, below which a channel has failed
 
 # The paper's rule.
