@@ -4,10 +4,13 @@ from .base.errors import InputError
 from .beamformer import Batch, Beamformer, Learning
 from .calibration import (
     Calibration,
+    Chamber,
     calibrate,
     plan_measurements,
+    read_baseline,
     read_measurements,
     simulate_measurements,
+    write_baseline_plan,
     write_plan,
 )
 from .equalizer import (
@@ -24,10 +27,11 @@ from .examples import example_text
 from .exporting import export_library
 from .firmware_model.controller import Controller
 from .firmware_model.design import Design, Network, Settings
+from .firmware_model.pointing import Follower
 from .fullwave.solver import solve_array
 from .kernels.tracking.chip import WeightHardware
 from .network_file import load_network, save_network
-from .orbit import Pass, find_pass, find_passes
+from .orbit import Contact, Pass, find_pass, find_passes, pass_table, write_pass_table
 from .outputs import write_study, write_track
 from .paper import reproduce, write_reproduction
 from .picture import plot_pass
@@ -52,7 +56,9 @@ __all__ = [
     "Batch",
     "Beamformer",
     "Calibration",
+    "Chamber",
     "Channel",
+    "Contact",
     "Controller",
     "Cosine",
     "Design",
@@ -60,6 +66,7 @@ __all__ = [
     "DipoleArray",
     "Equalizer",
     "Flight",
+    "Follower",
     "InputError",
     "Isotropic",
     "Learning",
@@ -91,8 +98,10 @@ __all__ = [
     "load_surrogate",
     "measure_amplifier",
     "monte_carlo",
+    "pass_table",
     "plan_measurements",
     "plot_pass",
+    "read_baseline",
     "read_measurements",
     "reproduce",
     "save_equalizer",
@@ -107,6 +116,8 @@ __all__ = [
     "taper",
     "track",
     "train_surrogate",
+    "write_baseline_plan",
+    "write_pass_table",
     "write_plan",
     "write_reproduction",
     "write_study",
