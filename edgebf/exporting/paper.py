@@ -53,8 +53,8 @@ def _training(part: Part, elements: int, neurons: int, sensors: int, rates: list
     return [
         step("aim", steering=first, desired=desired),
         step("epoch"),
+        step("error"),  # before training takes it down to rounding noise, which no two processors share
         step("train", count=EPOCHS),
-        step("error"),
         step("fresh_epoch", steering=second, desired=desired),
         step("currents", steering=first[0]),
         step("update", steering=first[0], desired=[1, 0], measured=[0.5, 0.25]),
