@@ -34,6 +34,11 @@ def pack(
     if as_json:
         return print_json(facts)
     print(f"{out}: {facts['bytes']:,} bytes in {facts['format']}: {_in_words(facts)}")
+    if facts["neurons"] != facts["image_neurons"]:
+        print(
+            f"A plain export of this scenario has {facts['image_neurons']} neurons, and will refuse them:"
+            " export with --network, giving any unit's."
+        )
     return None if facts["origin"] else print(UNKNOWN_ORIGIN)
 
 

@@ -26,20 +26,20 @@ from edgebf.firmware_model.startup import sizes_for, untrained_network
 from edgebf.scenario import Scenario
 
 
-def _room_for_a_network(design: Design, settings: Settings) -> Network | None:
-    """For a controller that learns no neurons, a blank network of the size that `calibrate` makes."""
+def blank_network(design: Design, settings: Settings) -> Network:
+    """What an image holds if no network is built in. It has as many neurons as `calibrate` makes."""
     sizes = sizes_for(design, settings, None)
-    if sizes.neurons or settings.algorithm != "cmm-rbf":
-        return None
-    from edgebf.calibration.run import NEURONS
+    if not sizes.neurons and settings.algorithm == "cmm-rbf":  # it learns none of its own
+        from edgebf.calibration.run import NEURONS
 
-    return untrained_network(design, replace(sizes, neurons=settings.neurons or NEURONS))
+        sizes = replace(sizes, neurons=settings.neurons or NEURONS)
+    return untrained_network(design, sizes)
 
 
 def design_part(scenario: Scenario, array: Array, network: Network | None) -> tuple[Part, Controller]:
     """A scenario's controller at switch-on, and that as a part of the library."""
     design, settings = build_design(scenario, array), scenario.beamformer.settings()
-    controller = Controller(design, settings, network or _room_for_a_network(design, settings))
+    controller = Controller(design, settings, network or blank_network(design, settings))
     return with_pointing(controller_part(controller), board_nuller(scenario, array, controller)), controller
 
 

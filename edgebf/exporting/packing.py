@@ -10,6 +10,7 @@ from edgebf.antenna import build_array
 from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file, read_bytes
+from edgebf.exporting.library import blank_network
 from edgebf.exporting.origin import network_to_ship
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.packing.desk import Unpacked, packed, unpacked
@@ -46,11 +47,17 @@ def unpack_network(scenario: Scenario, given: bytes) -> Unpacked:
 def pack_file(
     scenario: Scenario, out: str | Path, *, serial: int = 0, simulated: bool = False
 ) -> dict[str, Any]:
-    """Write the scenario's `network_file` as `pack_network`'s bytes, and describe them."""
+    """Write the scenario's `network_file` as `pack_network`'s bytes, and describe them.
+
+    `image_neurons` is what an export of this scenario has room for, unless it has a network built in.
+    """
     with atomic_file(Path(out)) as scratch:
         given = pack_network(scenario, serial=serial, simulated=simulated)
         scratch.write_bytes(given)
-        return _described(scenario, given, unpack_network(scenario, given))
+        blank = blank_network(build_design(scenario, build_array(scenario)), scenario.beamformer.settings())
+        return _described(scenario, given, unpack_network(scenario, given)) | {
+            "image_neurons": len(blank.variances)
+        }
 
 
 def unpack_file(scenario: Scenario, path: str | Path, out: str | Path) -> dict[str, Any]:

@@ -48,7 +48,8 @@ def test_there_and_back(edgebf, unit, number_format, error):
 
 def test_neurons_whose_two_parts_differ_keep_their_output(edgebf, unit):
     scenario, network = unit(variances=np.array([0.3 + 0.5j, 0.4 + 0.2j, 0.6 + 0.6j]))
-    assert edgebf(*PACK).status == edgebf(*UNPACK).status == 0
+    assert "will refuse them: export with --network" in edgebf(*PACK).out
+    assert edgebf(*UNPACK).status == 0
     boresights = np.random.default_rng(0).uniform(-0.7, 0.7, (20, 2))
     expected = output(network, boresights)
     np.testing.assert_allclose(output(load_network("back.json", scenario), boresights), expected, atol=1e-6)
