@@ -1,134 +1,125 @@
-"""Print the beam-quality figures of docs/method.md and docs/fixed-point.md. None depends on the machine."""
+"""Print the beam-quality figures of docs/method.md and docs/feedback.md. None depends on the machine.
 
+Usage: python bench/firmware_model/quality.py [service] [first_pass] [faults] [built_in]
+"""
+
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import j1
 
-from edgebf.calibration import calibrate
-from edgebf.firmware_model.design import Network, drive_limit
-from edgebf.plant import Plant
-from edgebf.scenario import load_scenario
-from edgebf.tracking import TrackResult, track
+from edgebf import Network, TrackResult, calibrate, load_scenario, track
 
-REFERENCE = load_scenario(Path(__file__).parents[2] / "leo.json")
+ROOT = Path(__file__).parents[2]
+REFERENCE = load_scenario(ROOT / "leo.json")
+SERVICE = load_scenario(ROOT / "tests/data/service.json")
 SEEDS = range(1, 6)
-LARGE = {"array.rows": 32, "array.columns": 32}
-CHANGES: list[dict[str, Any]] = [
-    {"update_hz": 100},
-    {"array.rows": 4, "array.columns": 4},
-    {"array.rows": 16, "array.columns": 16},
-    LARGE,
-    {"array": {"layout": "circle", "elements": 16}, "beam": {}},
-    {"array": {"layout": "line", "elements": 16}},
-    {"amplifier.backoff_db": 3},
-    {"impairments.coupling_db": -15},
-    {"impairments.phase_deg": 40},
-    {"feedback.snr_db": 20},
-    {"feedback.outlier_fraction": 0.01},
-    {"feedback.phase_drift_deg_s": 1},
-    {"feedback.delay_updates": 10},
-    {"feedback.converter_bits": 8},
-    {"beamformer.weights": {"kind": "polar"}},
-    {"beamformer.weights": {"kind": "adar1000"}},
-    {"beamformer.weights": {"kind": "iq"}},
-    *({**LARGE, "beamformer.format": name} for name in ("q31", "q15")),
-]
+NLMS, PAPER = {"beamformer.algorithm": "nlms"}, {"beamformer.rule": "paper"}
+FIXED_POINT = [{"beamformer.format": name} for name in ("q31", "q15")]
+WARMING: dict[str, Any] = {"impairments.temperature": {}}
+CORNERS = [[x, y, 1] for x in (2.5, -2.5) for y in (2.5, -2.5)]
+PROBES = {"feedback": {"kind": "probes", "positions_wavelengths": CORNERS, "snr_db": 40}}
+LINE = {"feedback": {"kind": "line", "snr_db": 40}}
 
 
-def fly(changes: dict[str, Any], network: Network | None = None, keep_beams: bool = False) -> TrackResult:
-    return track(REFERENCE.replace(changes), network=network, keep_beams=keep_beams)
+def square(side: int) -> dict[str, Any]:
+    return {"array.rows": side, "array.columns": side}
 
 
-def report(label: object, results: Iterable[TrackResult]) -> None:
-    """The worst, over the results, of each one's worst sidelobe, median pattern error and so on."""
-    rows = [
-        [
-            *(f(x[k]) for x in (r.steps, r.open_loop) for f, k in PAIR),
-            np.max(r.steps["gain_loss_db"]),
-            np.max(r.steps["pointing_error_deg"]),
-            np.median(r.steps["eirp_loss_db"]),
-        ]
-        for r in results
-    ]
+def fly(changes: dict[str, Any], network: Network | None = None) -> TrackResult:
+    return track(REFERENCE.replace(changes), network=network)
+
+
+def report(label: object, results: Iterable[TrackResult], from_s: float = 0) -> None:
+    """The worst over the results: of the worst sidelobe and the median pattern error, then open loop's."""
+    rows = []
+    for result in results:
+        late, row = result.steps["seconds"] >= from_s, []
+        for steps in (result.steps, result.open_loop):
+            row += [np.max(steps["sidelobe_db"][late]), np.median(steps["pattern_error_db"][late])]
+        if len(result.flown.handovers_s):
+            handovers = late & np.isin(result.steps["seconds"], result.flown.handovers_s)
+            row.append(np.median(result.steps["pattern_error_db"][handovers]))
+        rows.append(row)
     print(*(f"{value:7.2f}" for value in np.max(rows, axis=0)), label, flush=True)
 
 
-PAIR: list[tuple[Any, str]] = [(np.max, "sidelobe_db"), (np.median, "pattern_error_db")]
+def service() -> None:
+    """The last quarter of an hour with a handover every 15 s; the fifth figure is the error at handovers."""
+    for changes in ({}, {"update_hz": 1}, square(16), NLMS, {**NLMS, "update_hz": 1}, *FIXED_POINT):
+        results = [track(SERVICE.replace({"seed": seed, **changes})) for seed in SEEDS]
+        report(changes, results, from_s=2700)
+        if not changes:
+            blind = {"feedback.sensors": 0, "duration_s": 900}
+            saved = (track(r.scenario.replace(blind), network=r.controller.network()) for r in results)
+            report("saved, then no feedback", saved)
 
 
-def best_possible_db(result: TrackResult, step: int) -> float:
-    """The least pattern error that an optimiser with the plant in hand finds, at the same field strength."""
-    plant, beams, array = Plant(result.scenario, result.array), result.kept_beams(), result.array
-    positions, count = array.positions_wavelengths, array.elements
-    apart = 2 * np.pi * np.linalg.norm(positions[:, None] - positions, axis=2) + 1e-12
-    overlap = 2 * j1(apart) / apart  # of two elements' fields, over the u-v disc
-    ideal, towards = beams.ideal[step], array.steering(beams.boresight[step][None])[0]
-    level, start = abs(towards @ beams.radiated[step]), beams.commanded[step] / plant.drive
-
-    def costs(polar: Any) -> Any:
-        seconds = np.full(len(polar), result.steps["seconds"][step])
-        radiated = plant.radiate(polar[:, :count] * np.exp(1j * polar[:, count:]), seconds)
-        powers = np.sum(radiated.conj() @ overlap * radiated, axis=1) * (ideal.conj() @ overlap @ ideal)
-        error = 1 - abs(radiated @ overlap @ ideal.conj()) ** 2 / powers.real
-        return 10 * np.log10(error) + 4e3 * np.minimum(abs(radiated @ towards) / level - 1, 0) ** 2
-
-    def with_gradient(polar: Any) -> tuple[float, Any]:
-        values = costs(np.vstack([polar, polar + 1e-6 * np.eye(2 * count)]))
-        return values[0], (values[1:] - values[0]) / 1e-6
-
-    bounds = [(0, drive_limit(result.controller.design, result.controller.settings))] * count
-    first = np.concatenate([abs(start), np.angle(start)])
-    return float(minimize(with_gradient, first, jac=True, bounds=bounds + [(None, None)] * count).fun)
-
-
-def failures() -> None:
-    result = fly({"impairments.failures": [{"element": [3, 3]}, {"element": [1, 5]}]}, keep_beams=True)
-    after = np.flatnonzero(result.steps["seconds"] > result.flown.duration_s / 2 + 30)
-    ours, open_loop = (np.median(x["pattern_error_db"][after]) for x in (result.steps, result.open_loop))
-    best = np.median([best_possible_db(result, step) for step in after[::70]])
-    print(f"Two elements fail. From 30 s later: {ours:.1f} dB; best {best:.1f}; open loop {open_loop:.1f}")
-    report("two elements fail", [result])
-
-
-def dropout() -> None:
-    for seed in SEEDS:
-        plain = fly({"seed": seed}).steps["pattern_error_db"]
-        result = fly({"seed": seed, "feedback.dropouts": [{"at_s": 100, "duration_s": 20}]})
-        error = result.steps["pattern_error_db"]
-        excess = np.convolve(error - plain, np.ones(10) / 10, "same")[1200:]  # means over one second
-        lead = np.min(result.open_loop["pattern_error_db"] - error)
-        print(
-            f"Dropout, seed {seed}: {excess[50]:.1f} dB behind after 5 s, within 1 dB after "
-            f"{np.argmax(excess < 1) / 10:.0f} s, {lead:.1f} dB "
-            "ahead of open loop at the least"
-        )
-
-
-def main() -> None:
-    print("Worst sidelobe and median pattern error, the same for open loop, gain loss, pointing, EIRP loss")
-    for update_hz in (10, 1):
-        for key, value in (("rule", "adaptive"), ("algorithm", "nlms"), ("rule", "paper")):
-            changes = {"update_hz": update_hz, f"beamformer.{key}": value}
-            report(changes, (fly({"seed": seed, **changes}) for seed in SEEDS))
-    for name in ("q31", "q15"):
-        report(name, (fly({"seed": seed, "beamformer.format": name}) for seed in SEEDS))
-    networks = {seed: calibrate(REFERENCE.replace({"seed": seed})).network for seed in SEEDS}
-    for seed, network in networks.items():
-        for sensors in (0, 10):
-            changes = {"seed": seed, "feedback.sensors": sensors}
-            report(f"calibrated, {changes}", [fly(changes, network)])
-    for sensors, network in ((0, networks[1]), (10, networks[1]), (10, None)):
-        changes = {"impairments.temperature": {}, "feedback.sensors": sensors}
-        report(f"calibrated: {network is not None}, {changes}", [fly(changes, network)])
-    for changes in CHANGES:
+def first_pass() -> None:
+    for rate in ({}, {"update_hz": 1}):
+        for rule in ({}, NLMS, PAPER, *FIXED_POINT * (not rate)):
+            report(rate | rule, (fly({"seed": seed, **rate, **rule}) for seed in SEEDS))
+    for changes in (
+        {"update_hz": 100},
+        *map(square, (4, 16, 32)),
+        {"array": {"layout": "circle", "elements": 16}, "beam": {}},
+        {"array": {"layout": "line", "elements": 16}},
+        {"amplifier.backoff_db": 3},
+        {"impairments.coupling_db": -15},
+        {"impairments.phase_deg": 40},
+        {"feedback.snr_db": 20},
+        {"feedback.outlier_fraction": 0.01},
+        {"feedback.phase_drift_deg_s": 1},
+        {"feedback.delay_updates": 10},
+        {"feedback.converter_bits": 8},
+        WARMING,
+    ):
         report(changes, [fly(changes)])
-    failures()
-    dropout()
+    network = calibrate(REFERENCE).network
+    for changes in ({}, {"feedback.sensors": 0}, WARMING, {**WARMING, "feedback.sensors": 0}):
+        report(f"calibrated cold, {changes}", [fly(changes, network)])
+
+
+def faults() -> None:
+    for changes in (
+        {"impairments.dead_elements": [28]},
+        {"impairments.failures": [{"element": [3, 3]}, {"element": [1, 5]}]},
+        {"update_hz": 1, "amplifier.backoff_db": 2},
+        {"feedback.gain_db": -20, "feedback.snr_db": 40},
+        {"feedback.converter_bits": 4},
+        {"amplifier.model": "rapp", "impairments": {"gain_db": 0.3, "phase_deg": 3}, "feedback.snr_db": 30},
+        {"feedback.snr_db": 20, "beamformer.assumed.snr_db": 30},
+        {"feedback.delay_updates": 1, "beamformer.assumed.delay_updates": 0},
+        {"feedback.dropouts": [{"at_s": 100, "duration_s": 20}]},
+    ):
+        result = fly(changes)
+        report(f"{changes}: {result.controller.status()['mode']}", [result])
+    results = (fly({"impairments.dead_elements": [element]}) for element in range(64))
+    lead = min(r.open_loop["sidelobe_db"].max() - r.steps["sidelobe_db"].max() for r in results)
+    print(f"With any one element dead, the worst sidelobe is at least {lead:.1f} dB below open loop's.")
+
+
+def built_in() -> None:
+    """Warming from a cold calibration; `track` simulates that by itself."""
+    for feedback in (PROBES, LINE, PROBES | square(16)):
+        results = [fly({"seed": seed, **WARMING, **feedback}) for seed in SEEDS]
+        report(feedback, results)
+        for more in (FIXED_POINT[1], {"feedback.phase_drift_deg_s": 1}):
+            report(more, (track(r.scenario.replace(more), network=r.start.network) for r in results))
+        delays, leads, first = [], [], results[0]
+        for element in range(0, first.array.elements, first.array.elements // 16 + 1):
+            failing = {"impairments.failures": [{"element": element, "at_s": 100}], "metrics_hz": 2}
+            result = track(first.scenario.replace(failing), network=first.start.network)
+            (named, slots), *others = result.controller.failures().items()
+            assert (named, others) == (element, [])
+            delays.append((slots - result.scenario.feedback.warmup_epochs) / result.scenario.update_hz - 100)
+            leads.append(result.open_loop["sidelobe_db"].max() - result.steps["sidelobe_db"].max())
+        print(f"A failure is named within {max(delays):.1f} s; {min(leads):.1f} dB or more below open loop.")
 
 
 if __name__ == "__main__":
-    main()
+    for part in sys.argv[1:] or ["service", "first_pass", "faults", "built_in"]:
+        print(f"== {part}")
+        globals()[part]()

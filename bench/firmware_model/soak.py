@@ -1,9 +1,11 @@
-"""Ten million updates in each format, on a beam that sweeps to and fro along the reference pass.
+"""Ten million updates in each format, on a beam that sweeps along the reference pass and on one that stands.
 
-It fails on drift, on anything not finite, on growing memory, and if zeros slow the controller or stop it.
+It fails on drift, on anything not finite, on a covariance that is not symmetric and positive, on growing
+memory, and if zeros slow the controller or stop it.
 """
 
 import resource
+import sys
 import time
 from pathlib import Path
 
@@ -25,17 +27,18 @@ DESIGN = build_design(SCENARIO, ARRAY)
 ONE_WAY = FLOWN.sample(np.arange(0, FLOWN.duration_s, 0.1)).boresight
 LAP = np.concatenate([ONE_WAY, ONE_WAY[::-1]])
 SCORED = np.arange(len(LAP)) % 100 == 0
-AIM = Aim(ARRAY.steer(LAP[SCORED]) * DESIGN.nominal, LAP[SCORED], LAP[SCORED])
+STANDING = np.tile(LAP[500], (len(LAP), 1))
 
 
-def laps(flight: Flight, count: int) -> float:
+def laps(flight: Flight, count: int, lap: np.ndarray = LAP) -> float:
     """Fly, and return the median pattern error of the last laps."""
     scorer, errors = Scorer(ARRAY), []
-    for lap in range(count):
-        radiated = flight.fly(np.zeros(len(LAP)), LAP, keep=SCORED).radiated
+    aim = Aim(ARRAY.steer(lap[SCORED]) * DESIGN.nominal, lap[SCORED], lap[SCORED])
+    for done in range(count):
+        radiated = flight.fly(np.zeros(len(lap)), lap, keep=SCORED).radiated
         assert np.isfinite(radiated).all()
-        if lap >= count - 10:
-            errors.append(scorer.score(AIM, [radiated])[0]["pattern_error_db"])
+        if done >= count - 10:
+            errors.append(scorer.score(aim, [radiated])[0]["pattern_error_db"])
     return float(np.median(errors))
 
 
@@ -43,13 +46,21 @@ def peak_mib() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def soak(name: str) -> Flight:
-    settings = SCENARIO.replace({"beamformer.format": name}).beamformer.settings()
-    flight = Flight(Controller(DESIGN, settings), Plant(SCENARIO, ARRAY))
-    early, memory = laps(flight, 20), peak_mib()
-    late, growth = laps(flight, UPDATES // len(LAP) + 1), peak_mib() - memory
-    print(f"{name}: {early:.2f} dB at first, {late:.2f} dB at the end, {growth:.1f} MiB more", flush=True)
+def soak(name: str, lap: np.ndarray) -> Flight:
+    controller = Controller(DESIGN, SCENARIO.replace({"beamformer.format": name}).beamformer.settings())
+    flight = Flight(controller, Plant(SCENARIO, ARRAY))
+    early, memory = laps(flight, 20, lap), peak_mib()
+    late, growth = laps(flight, UPDATES // len(lap) + 1, lap), peak_mib() - memory
+    covariance = controller.layout["covariance"].read(controller.state)
+    least = np.linalg.eigvalsh(covariance)[0]
+    print(
+        f"{name}, {'standing' if lap is STANDING else 'moving'}: {early:.2f} dB at first, {late:.2f} dB at"
+        f" the end, least eigenvalue {least:.1e}, {growth:.1f} MiB more",
+        flush=True,
+    )
     assert late < early + 0.5
+    assert (covariance == covariance.T).all()
+    assert least > 0
     assert growth < 5
     return flight
 
@@ -69,6 +80,6 @@ def zeros(flight: Flight) -> None:
 
 
 if __name__ == "__main__":
-    zeros(soak("float32"))
-    for other in ("float64", "q31", "q15"):
-        soak(other)
+    for name in sys.argv[1:] or ("float32", "float64", "q31", "q15"):
+        soak(name, STANDING)
+        zeros(soak(name, LAP))

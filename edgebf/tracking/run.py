@@ -78,7 +78,7 @@ class Run:
         self.named_failures = {
             channel: float(seconds[slot - self._updates - 1])
             if slot > self._updates
-            else self.named_failures[channel]
+            else self.named_failures.get(channel, 0.0)
             for channel, slot in self.controller.failures().items()
         }
         self._updates += len(seconds)

@@ -1,0 +1,51 @@
+"""An hour of handovers: the network keeps what it learns, and per-element calibration cannot."""
+
+import numpy as np
+import pytest
+
+from edgebf import load_network, load_scenario, track
+
+
+@pytest.fixture(scope="module")
+def service(data):
+    return load_scenario(data / "service.json").replace({"metrics_hz": 0.2})
+
+
+@pytest.fixture(scope="module")
+def hour(service):
+    return track(service)
+
+
+def last_quarter(result):
+    """The worst sidelobe, the median pattern error, and its median at handovers."""
+    steps = result.steps
+    late = steps["seconds"] >= 2700
+    handovers = late & np.isin(steps["seconds"], result.flown.handovers_s)
+    assert handovers.sum() >= 59
+    return steps["sidelobe_db"][late].max(), *(
+        np.median(steps["pattern_error_db"][k]) for k in (late, handovers)
+    )
+
+
+def test_the_beam_is_clean_from_the_first_update_on_each_satellite(service, hour):
+    ours, rival = last_quarter(hour), last_quarter(track(service.replace({"beamformer.algorithm": "nlms"})))
+    assert np.less_equal(ours, (-29, -46, -44)).all()
+    assert ours[1] <= rival[1] - 5
+    assert ours[2] <= rival[2] - 20
+
+
+def test_at_one_update_a_second(service):
+    assert np.less_equal(last_quarter(track(service.replace({"update_hz": 1}))), (-28.3, -40, -39)).all()
+
+
+def test_q15_learns_the_same(service, hour):
+    fixed = track(service.replace({"beamformer.format": "q15"}))
+    assert last_quarter(fixed) == pytest.approx(last_quarter(hour), abs=0.5)
+
+
+def test_what_was_learnt_flies_without_feedback(service, hour, tmp_path):
+    hour.save_network(tmp_path / "sky.json")
+    blind = service.replace({"feedback.sensors": 0, "duration_s": 900})
+    steps = track(blind, network=load_network(tmp_path / "sky.json", blind)).steps
+    assert steps["sidelobe_db"].max() <= -28.5
+    assert np.median(steps["pattern_error_db"]) <= -43
