@@ -66,6 +66,7 @@ LOWEST_PROBE = 0.995  # the cosine of its elevation, 5.7 degrees: most elements 
 GAIN_JUMP = 2.0  # in power, past which the boresight's reading is not believed
 GAIN_FOLLOWING = 1.25  # how fast the usual gain follows a lasting change
 WEAKEST_GAIN = 1 / 16
+LEAST_DIMMING = 1 / 16  # of the largest step, where the beam is far dimmer than at its best
 LEVEL_STEP = 0.15  # at each repeat
 LEVEL_BAND = (-0.02, 0.03)  # the share of the field by which it may differ from open loop's
 LEVEL_RELIEF = 30.0  # the level gives way by so many times what the drive limit cuts off,

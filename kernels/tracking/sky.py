@@ -110,7 +110,7 @@ def rows(state: Record, sizes: Sizes, frame: Int, repeated: Flag) -> Rows:
     boresight, size = probe_direction(state, frame, 0), sizes.group_size
     inverse_peak = divide(constant(1, SHARE), state.peak_power[()] + 1 / 256, GAIN)
     # Where coupling dims the beam itself, dividing by its gain raises the loop's gain everywhere else.
-    dimming = divide(state.least_loss[()], state.loss[()], SHARE).clip(1 / 16, 1.0)
+    dimming = divide(state.least_loss[()], state.loss[()], SHARE).clip(settings.LEAST_DIMMING, 1.0)
 
     return Rows(
         first=0 if sizes.direct else 1 + repeated.to_int(),
