@@ -1,6 +1,7 @@
 """The report as a reviewer uses it, in a browser."""
 
 import csv
+import hashlib
 import json
 import re
 
@@ -208,3 +209,30 @@ def test_print_shows_the_worst_mask_and_whole_tables(visit, result):
     assert page.locator("div:has(> #figures)").evaluate(style, "breakInside") == "avoid"
     assert page.locator("#requirements thead").evaluate(style, "display") == "table-header-group"
     assert not page.is_visible("#slider") and not page.is_visible("#probe")
+
+
+def test_the_page_says_how_the_result_was_made(visit, tmp_path):
+    track(small()).save_network(tmp_path / "unit.json")
+    result = track(small(network_file=str(tmp_path / "unit.json")), keep_beams=True)
+    page = visit(result)
+    assert "unit.json (simulated)" in page.inner_text("header")
+    assert hashlib.sha256((tmp_path / "unit.json").read_bytes()).hexdigest() in page.inner_text("#inputs")
+
+
+def test_a_terminal_shows_its_carrier_its_test_slots_and_the_channel_that_failed(visit):
+    scenario = small(
+        duration_s=15,
+        metrics_hz=1,
+        carrier={"modulation": "qpsk", "symbol_rate_hz": 1e6},
+        feedback={"kind": "line", "snr_db": 40, "slot_s": 0.002},
+        impairments={"failures": [{"element": 5, "at_s": 2}]},
+    )
+    result = track(scenario, keep_beams=True)
+    page = visit(result)
+    assert "Carrier: qpsk" in page.inner_text("header")
+    assert "Test slots take 2% of the time" in page.inner_text("header")
+    assert numbers(page.inner_text("#failures")) == pytest.approx([5, 2, result.named_failures[5]], abs=0.05)
+    for name in ("evm_db", "aclr_db"):
+        assert curve(page.locator(f"svg[data-metric={name}]"), "tracked")[1] == pytest.approx(
+            result.steps[name], abs=0.05
+        )
