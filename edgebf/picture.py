@@ -9,7 +9,8 @@ from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.metrics import METRICS, decibels
-from edgebf.report.graphs import COLOURS, DEEPEST_DB, thinned
+from edgebf.report import words
+from edgebf.report.graphs import COLOURS, thinned
 from edgebf.studies.study import OPEN_LOOP, TRACKED, title
 from edgebf.tracking import TrackResult
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PIXELS = 256
+DEEPEST_DB = -40.0  # higher than the report's, so that sidelobes a few dB apart differ in colour
 
 
 def plot_pass(result: TrackResult, metrics: Sequence[str] = ("sidelobe_db", "pattern_error_db")) -> "Figure":
@@ -34,7 +36,13 @@ def plot_pass(result: TrackResult, metrics: Sequence[str] = ("sidelobe_db", "pat
     shades = LinearSegmentedColormap.from_list("levels", COLOURS, N=20)
     contacts = result.flown.sample(seconds[served]).contact
     track = beams.boresight[served[contacts == contacts[len(served) // 4]], :2]
-    pictures = _pictures_db(result.array, np.stack([beams.open_loop[step], beams.radiated[step]]))
+    pictures = [
+        _picture_db(result.array, np.vstack([beam[step], distortion[step]]))
+        for beam, distortion in (
+            (beams.open_loop, beams.open_loop_distortion),
+            (beams.radiated, beams.distortion),
+        )
+    ]
     labels = {"open": "Open loop", "tracked": f"With {result.scenario.beamformer.algorithm}"}
     for (key, label), levels_db in zip(labels.items(), pictures, strict=True):
         panel = axes[key]
@@ -47,6 +55,9 @@ def plot_pass(result: TrackResult, metrics: Sequence[str] = ("sidelobe_db", "pat
         panel.plot(*beams.boresight[step, :2], "+", color=TRACKED)
         panel.set_title(label, color=OPEN_LOOP if key == "open" else TRACKED, fontweight="bold")
         panel.set_axis_off()
+        sidelobe_db = (result.open_loop if key == "open" else result.steps)["sidelobe_db"][step]
+        caption = f"Highest sidelobe here: {words.figure(sidelobe_db, 1)} dB"
+        panel.text(0.5, -0.04, caption, transform=panel.transAxes, ha="center", va="top")
     figure.colorbar(image, ax=axes["tracked"], shrink=0.8, panchor=False, label="dB against the peak")
     for name in metrics:
         panel = axes[name]
@@ -60,11 +71,11 @@ def plot_pass(result: TrackResult, metrics: Sequence[str] = ("sidelobe_db", "pat
     return figure
 
 
-def _pictures_db(array: Array, currents: Phasors) -> Reals:
-    """Patterns (M, v, u) against their own peaks. Pixels outside the disc repeat the horizon."""
+def _picture_db(array: Array, terms: Phasors) -> Reals:
+    """A beam and its distortion, by v and u, against its peak. Pixels off the disc repeat the horizon."""
     middles = (np.arange(PIXELS) + 0.5) * 2 / PIXELS - 1
     uv = np.stack(np.meshgrid(middles, middles), axis=-1)
     radius = np.linalg.norm(uv, axis=-1, keepdims=True)
     directions = np.concatenate([uv / np.maximum(radius, 1), np.sqrt(np.maximum(1 - radius**2, 0))], axis=-1)
-    power = np.abs(array.pattern(currents, directions)) ** 2
-    return decibels(power / np.maximum(power.max(axis=1, keepdims=True), 1e-30)).reshape(-1, PIXELS, PIXELS)
+    power = np.abs(array.pattern(terms, directions)) ** 2
+    return decibels(power.sum(axis=0) / max(power[0].max(), 1e-30)).reshape(PIXELS, PIXELS)

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from edgebf.antenna import Array
 from edgebf.antenna.elements import unit_vectors
-from edgebf.antenna.sampled import sample_element
+from edgebf.antenna.sampled import SampledElement, sample_element
 from edgebf.antenna.shaping import Shaper
 from edgebf.base.arrays import Phasors
-from edgebf.metrics import GEOMETRIC
+from edgebf.metrics import GEOMETRIC, decibels
+from edgebf.report.graphs import DEEPEST_DB
 from edgebf.report.moments import Moments, Steps
 from edgebf.report.sky import array_to_station
 from edgebf.tracking import TrackResult
@@ -19,7 +20,7 @@ from edgebf.tracking import TrackResult
 MOST_BYTES = 3_620_000  # base64 adds a third, and the page stays under 5 MB
 MOST_ROWS = 1000  # in the table of satellites and gaps
 MOST_MOMENTS = 6000
-MOST_ELEMENT_SAMPLES = 200_000
+MOST_ELEMENT_SAMPLES = 300_000
 
 
 def payload(result: TrackResult, moments: Moments) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def payload(result: TrackResult, moments: Moments) -> dict[str, Any]:
         "tracked": {name: result.steps[name][steps].astype(np.float32) for name in names},
         "open": {name: result.open_loop[name][steps].astype(np.float32) for name in compared},
         "positions": result.array.positions_wavelengths,
-        "element": _element(result.array),
+        "element": _element(result.array, result.kept_beams().radiated[[*moments.landmarks.values()]]),
     }
     rows = min(len(flown.contacts) + len(flown.gaps_s), MOST_ROWS)
     markup = 13_000 * len(moments.worst) + 90 * len(flown.contacts) + 140 * rows  # graphs, tracks and rows
@@ -68,16 +69,30 @@ def _patterns(result: TrackResult, steps: Steps) -> dict[str, Any]:
     }
 
 
-def _element(array: Array) -> dict[str, Any]:
-    """The element pattern in front of the array, on its own grid or, if that is too large, a coarser one."""
-    sampled = sample_element(array.element)
-    theta, phi = sampled.theta_rad[: np.searchsorted(sampled.theta_rad, np.pi / 2) + 1], sampled.phi_rad
-    excess = len(theta) * len(phi) * sampled.field.shape[2] / MOST_ELEMENT_SAMPLES
-    if excess > 1:
-        shrink = excess if len(phi) == 1 else excess**0.5
-        theta, phi = (np.linspace(at[0], at[-1], max(int(len(at) / shrink), 1)) for at in (theta, phi))
-    field = array.element_field(unit_vectors(theta[:, None], phi)).reshape(len(theta), len(phi), -1)
-    return {"theta": theta, "phi": phi, "coarsened": excess > 1, **_words(field)}
+def _element(array: Array, currents: Phasors) -> dict[str, Any]:
+    """The element pattern in front of the array, with samples dropped if there are too many.
+
+    It is `coarse` if that moves the visible levels of the trial currents (M, P) by over 0.2 dB.
+    """
+    whole = sample_element(array.element)
+    rows = np.arange(min(np.searchsorted(whole.theta_rad, np.pi / 2) + 1, len(whole.theta_rad)))
+    columns, coarse = np.arange(len(whole.phi_rad)), False
+    thinned = len(rows) * len(columns) * whole.field.shape[2] > MOST_ELEMENT_SAMPLES
+    while len(rows) * len(columns) * whole.field.shape[2] > MOST_ELEMENT_SAMPLES:
+        if len(columns) > 2 * len(rows):
+            columns = np.union1d(columns[::2], columns[-1:])
+        else:
+            rows = np.union1d(rows[::2], rows[-1:])
+    kept = SampledElement(whole.theta_rad[rows], whole.phi_rad[columns], whole.field[np.ix_(rows, columns)])
+    if thinned:
+        directions = unit_vectors(*np.random.default_rng(0).uniform(0, [np.pi / 2, 2 * np.pi], (2000, 2)).T)
+        exact, drawn = (
+            decibels(np.abs(each.pattern(currents, directions)) ** 2)
+            for each in (array, Array(array.positions_wavelengths, kept))
+        )
+        visible = exact > exact.max(axis=1, keepdims=True) + DEEPEST_DB
+        coarse = bool(np.abs(drawn - exact)[visible].max() > 0.2)
+    return {"theta": kept.theta_rad, "phi": kept.phi_rad, "coarse": coarse, **_words(kept.field)}
 
 
 def _words(values: Phasors) -> dict[str, NDArray[Any]]:

@@ -148,3 +148,11 @@ def test_levels_agree_with_a_direct_sum(visit, tmp_path, monkeypatch, case):
     if mask:
         limit_db = np.interp(angles_deg + 0.01, *curve(graph, "limit"), left=np.inf)
         assert (limit_db - lines[0][1]).min() == pytest.approx(result.steps["mask_margin_db"][step], abs=0.2)
+
+
+@pytest.mark.parametrize(("samples", "warned"), [(70_000, False), (2000, True)])
+def test_the_page_says_when_thinned_element_patterns_matter(visit, monkeypatch, samples, warned):
+    monkeypatch.setattr("edgebf.report.payload.MOST_ELEMENT_SAMPLES", samples)
+    result = track(small(**CASES["unlike"], **QUICK), keep_beams=True)
+    assert result.array.element.field.size > samples
+    assert visit(result).is_visible("#coarse") == warned

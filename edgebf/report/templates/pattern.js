@@ -1,9 +1,9 @@
 // The tracked, open-loop and ideal patterns of one step: their pictures, and their levels off the beam.
 const BEAMS = ["tracked", "open", "ideal"];
-const PICTURE_SIZE = Math.round(Math.min(clamp(12 * APERTURE, 300, 600), Math.sqrt(AFFORDABLE_DIRECTIONS / 2)));
-// Twelve samples a lobe miss its top by under 0.1 dB. Small arrays are sampled as one 8 wavelengths wide.
+const PICTURE_SIZE = Math.round(Math.min(clamp(12 * APERTURE, GRIDDED ? 300 : 200, 600), Math.sqrt(AFFORDABLE_DIRECTIONS / 2)));
+// Twelve samples a lobe miss its top by under 0.1 dB. Small arrays are sampled as if they were larger.
 const RING_STEP = Math.max(
-  1 / (12 * Math.max(APERTURE, 8)),
+  1 / (12 * Math.max(APERTURE, GRIDDED ? 8 : 5)),
   data.cone_axis ? 0 : Math.sqrt((2 * Math.PI) / AFFORDABLE_DIRECTIONS),
 );
 const COARSE = RING_STEP * APERTURE > 1 / 7;

@@ -134,7 +134,7 @@ addEventListener("beforeprint", () => {
   while (waiting.length) drawNext();
 });
 
-byId("coarse").hidden = !COARSE && !data.element.coarsened;
+byId("coarse").hidden = !COARSE && !data.element.coarse;
 all(".probe").forEach((mark) => place(mark, NaN));
 show(nearest(data.steps, data.opening[0]), data.opening[1]);
 showPattern();
