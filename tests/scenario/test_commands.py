@@ -39,4 +39,8 @@ def test_each_example_flies_and_meets_its_requirements_from_any_folder(edgebf, t
     result = edgebf("track", "--pass", "f.json", "--json")
     assert result.status == 0
     flown = result.json()
-    assert flown["pattern_error_db"]["median"] < flown["open_loop"]["pattern_error_db"]["median"] - 10
+    if name == "terminal":  # an optimised beam leaves the ideal pattern on purpose, for sidelobes and EIRP
+        assert flown["sidelobe_db"]["worst"] < flown["open_loop"]["sidelobe_db"]["worst"] - 3
+        assert flown["eirp_dbw"]["median"] > flown["open_loop"]["eirp_dbw"]["median"]
+    else:
+        assert flown["pattern_error_db"]["median"] < flown["open_loop"]["pattern_error_db"]["median"] - 10
