@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from edgebf.base.errors import InputError
-from edgebf.base.files import read_text
+from edgebf.base.files import read_json_text, read_text
 from edgebf.base.tables import naming_format
 from edgebf.orbit.elements import Record
 from edgebf.orbit.oem import IS_OEM, Segment, oem_segments
@@ -39,7 +39,7 @@ _EXPECTED = "expected TLE, OMM or OEM; a table of azimuth and elevation goes in 
 
 def read_orbit_file(path: Path) -> list[Record] | tuple[Segment, ...]:
     """Every record of a TLE or OMM file, or every segment of an OEM."""
-    text = read_text(path, LIMIT_MIB)
+    text = (read_json_text if path.suffix.lower() == ".json" else read_text)(path, LIMIT_MIB)
     opening = text[:20_000].replace("\r", "\n")
     if IS_OEM.search(opening):
         return tuple(oem_segments(text, str(path)))
