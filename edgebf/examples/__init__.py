@@ -8,6 +8,7 @@ EXAMPLES = {
     "leo": "An 8x8 S-band panel follows the ISS over Toronto",
     "ku-terminal": "A 16x16 Ku-band user terminal with a geostationary keep-out, a mask and a link",
     "service": "An hour in service under a Walker shell, with a handover every 15 s and no warm-up",
+    "terminal": "A solved dipole panel with 6-bit chips, 16APSK and four probes, optimised for EIRP",
     "cubesat": "A CubeSat's 4x4 S-band downlink array looks down at its station",
     "paper-circle": "The CMM-RBF paper's ring of six dipoles on a low pass",
 }
