@@ -16,7 +16,7 @@ from edgebf.plant import Plant
 from edgebf.scenario import load_scenario
 from edgebf.tracking.timing import update_timer
 
-SIDES = (4, 6, 8, 11, 16, 31, 32)
+SIDES = (4, 8, 16, 32)
 LEO = load_scenario(Path(__file__).parents[2] / "leo.json")
 BORESIGHT, NULL = np.array([0.3, 0.4, 0.75**0.5]), [[-0.6, 0.0, 0.8]]
 POLAR = {"beamformer.weights": {"kind": "polar"}}
@@ -37,10 +37,14 @@ def microseconds(scenario):
     return np.median(laps.min(axis=0)) / 1000
 
 
+def row(name, scenario):
+    exact, *others = (microseconds(scenario.replace(changes)) for changes in CASES.values())
+    return [name, exact, *(time / exact for time in others)]
+
+
 rows = []
 for name in sys.argv[1:] or ["float32", "q15"]:
-    for side in SIDES:
-        scenario = LEO.replace({"array.rows": side, "array.columns": side, "beamformer.format": name})
-        exact, *others = (microseconds(scenario.replace(changes)) for changes in CASES.values())
-        rows.append([f"{side}x{side}, {name}", exact, *(time / exact for time in others)])
+    base = LEO.replace({"beamformer.format": name})
+    rows += [row(f"{n}x{n}, {name}", base.replace({"array.rows": n, "array.columns": n})) for n in SIDES]
+    rows.append(row(f"8x8, {name}, no feedback", base.replace({"feedback.sensors": 0})))
 print_table(["Array", *CASES], rows)
