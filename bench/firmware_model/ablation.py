@@ -11,6 +11,7 @@ from edgebf.kernels import kernel
 from edgebf.kernels.tracking import settings, sizes
 
 PERFECT = {"amplifier.model": "linear", "impairments": {}, "feedback.snr_db": 30}
+FAILING = {"impairments.failures": [{"element": [3, 3]}, {"element": [1, 5]}], "metrics_hz": 10}
 CASES: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
     ("Probes beside the beam and along the horizon", {"GROUP_SHARE": 0}, {}),
     ("A larger variance beside the beam", {"NEAR_VARIANCE": 1.0}, {}),
@@ -29,7 +30,7 @@ CASES: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
     ("The converter's share of the uncertainty", {"CONVERTER_BIAS": 0.0}, {"feedback.converter_bits": 4}),
     ("The outlier gate", {"GATE": 1e9}, {"feedback.outlier_fraction": 0.05}),
     ("Turning steps with the weights", {"WEAK_ELEMENT": 1e3}, {"impairments.phase_deg": 40}),
-    ("Smaller steps where the beam is dim", {"LEAST_DIMMING": 1.0}, {"impairments.coupling_db": -15}),
+    ("Smaller steps where the beam is dim", {"LEAST_DIMMING": 1.0}, FAILING),
     ("A lower level near saturation", {"LEVEL_RELIEF": 0.0}, {"amplifier.backoff_db": 3}),
     (
         "Following the rate of a probe's gain",
@@ -56,7 +57,8 @@ def without(constants: dict[str, Any], changes: dict[str, Any], network: Network
 
 
 if __name__ == "__main__":
-    for name, constants, changes in CASES:
+    for name, constants, changes in FAILING = {"impairments.failures": [{"element": [3, 3]}, {"element": [1, 5]}], "metrics_hz": 10}
+CASES:
         network = calibrate(REFERENCE).network if changes.pop("calibrated", False) else None
         print(
             f"| {name} | {changes} | {figures(changes, network)} | {without(constants, changes, network)} |"

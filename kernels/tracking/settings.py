@@ -43,7 +43,7 @@ EMPHASIS = 0.4  # errors grow with an element's current, so its step grows as th
 # Confidence: the correction is applied from where its power is ONSET (+ 1 / sqrt(P)) times its uncertainty.
 ONSET = 1.0
 ONSET_WIDTH = 0.8  # and in full from this much more
-CREDITED_SIZE = 0.1  # of the nominal weights' mean square: a larger correction earns no more trust
+CREDITED_SIZE = 0.05  # of the nominal weights' mean square: a larger correction earns no more trust
 CONVERTER_BIAS = 0.5  # the share of a converter's rounding that no averaging removes
 
 # Bad measurements.
