@@ -57,8 +57,7 @@ def without(constants: dict[str, Any], changes: dict[str, Any], network: Network
 
 
 if __name__ == "__main__":
-    for name, constants, changes in FAILING = {"impairments.failures": [{"element": [3, 3]}, {"element": [1, 5]}], "metrics_hz": 10}
-CASES:
+    for name, constants, changes in CASES:
         network = calibrate(REFERENCE).network if changes.pop("calibrated", False) else None
         print(
             f"| {name} | {changes} | {figures(changes, network)} | {without(constants, changes, network)} |"
