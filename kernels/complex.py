@@ -63,11 +63,10 @@ class Complex:
 def partwise(function: Callable[..., Sequence[Real]], *numbers: Complex) -> list[Complex]:
     """`each` for a function with several results.
 
-    In fixed point, whose functions are long enough to repay the shuffles, it runs once if both parts fit
-    one register.
+    In fixed point it runs once, on both parts side by side: its polynomials take twice the lanes.
     """
     lanes = numbers[0].re.lanes
-    if 2 * lanes > current().lanes or not current().format.fixed:
+    if lanes > current().lanes or current().lanes == 1 or not current().format.fixed:
         real, imaginary = function(*(z.re for z in numbers)), function(*(z.im for z in numbers))
         return list(map(Complex, real, imaginary))
     results = function(*(z.re.shuffle(range(2 * lanes), z.im) for z in numbers))

@@ -9,13 +9,17 @@ There is one rounding rule: to nearest, ties towards plus infinity.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from llvmlite import ir
 
+from edgebf.kernels import native
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import I1, Flag, Int, Lanes, llvm_call, paired, resized, splat, type_suffix
+from edgebf.kernels.lanes import I1, I32, Flag, Int, Lanes, llvm_call, paired, resized, splat, type_suffix
 from edgebf.kernels.real import Real
+from edgebf.kernels.subroutine import subroutine
 from edgebf.kernels.trace import builder, current
 
 
@@ -27,12 +31,6 @@ def _shifted_bound(bound: int, left: int) -> int:
     return bound << left if left >= 0 else (bound + (1 << -left - 1)) >> -left
 
 
-def _clamped(value: Any, low: Any, high: Any) -> Any:
-    emit = builder()
-    value = emit.select(emit.icmp_signed("<", value, high), value, high)
-    return emit.select(emit.icmp_signed(">", value, low), value, low)
-
-
 def _halved(value: Any) -> Any:
     """Drop one bit, rounding, without the carry that adding a half could overflow with."""
     down = builder().ashr(value, splat(value.type, 1))
@@ -41,6 +39,8 @@ def _halved(value: Any) -> Any:
 
 class Fixed(Real):
     """Integers that stand for `raw / 2**point`, with `abs(raw) <= bound`."""
+
+    twos_complement = False  # only the negative end reaches the bound
 
     def __init__(self, raw: Any, point: int, bound: int, accumulator: int) -> None:
         super().__init__(resized(raw, _register_bits(bound)))
@@ -52,7 +52,9 @@ class Fixed(Real):
         form = current().format
         accumulator = 32 if form.word_bits(signal) <= 16 else 64
         bound = form.bound(signal) if bound is None else bound
-        return Fixed(raw, form.fraction_bits(signal), bound, accumulator)
+        number = Fixed(raw, form.fraction_bits(signal), bound, accumulator)
+        number.twos_complement = signal.full and bound == form.bound(signal)
+        return number
 
     @property
     def precision(self) -> float:
@@ -71,6 +73,8 @@ class Fixed(Real):
             raw = raw if bound else splat(raw.type, 0)
         elif right < 0:
             raw = emit.shl(raw, splat(raw.type, -right))
+        elif (rounded := native.rounding_shift(raw, right)) is not None:
+            raw = rounded
         elif self.bound + (1 << right - 1) < 1 << self.element.width - 1:
             raw = emit.ashr(emit.add(raw, splat(raw.type, 1 << right - 1)), splat(raw.type, right))
         else:
@@ -117,16 +121,21 @@ class Fixed(Real):
         return Flag(builder().icmp_signed(relation, left, right))
 
     def __neg__(self) -> Fixed:
-        return self.holding(builder().sub(splat(self.value.type, 0), self.value))
+        raw = builder().sub(splat(self.value.type, 0), self.value)
+        return Fixed(raw, self.point, self.bound, self.accumulator)
 
     def where(self, flag: Flag, otherwise: Fixed | float) -> Fixed:
         left, right, *scaling = self._aligned(otherwise, max)
         return Fixed(builder().select(*paired(flag, Lanes(left), Lanes(right))), *scaling)
 
     def _saturated(self, largest: int, full: bool = False) -> Fixed:
-        if self.bound <= largest:
+        if self.bound <= largest + (full and self.twos_complement):
             return self
-        raw = _clamped(self.value, splat(self.value.type, -largest - full), splat(self.value.type, largest))
+        kind = self.value.type
+        if kind == I32 and current().isa in ("dsp", "helium") and not (full or largest & largest + 1):
+            raw = native.saturate_symmetrically(self.value, largest.bit_length() + 1)
+        else:
+            raw = native.clamped(self.value, splat(kind, -largest - full), splat(kind, largest))
         return Fixed(raw, self.point, largest + full, self.accumulator)
 
     def fit(self, signal: Signal) -> Fixed:
@@ -134,7 +143,7 @@ class Fixed(Real):
         point, largest = trace.format.fraction_bits(signal), trace.format.largest(signal)
         left = min(point - self.point, 31)  # any more saturates just the same
         if signal.full:  # saturate first, so that a left shift never needs a wider register
-            moved = self.at(min(point, self.point))
+            moved = self.at(point) if left < 0 else self
             kept = moved._saturated(largest >> max(left, 0), full=True)
             fitted = kept.at(point)
         else:
@@ -168,6 +177,22 @@ class Fixed(Real):
         bound = min(number.bound, 1 << number.point - 1)
         return Int(resized(number.at(0).value, 32)), Fixed(rest, number.point, bound, self.accumulator)
 
+    def polynomial(self, coefficients: Sequence[float]) -> Fixed:
+        """By Horner's rule in half the accumulator, with rounding multiplies. The lowest power is first."""
+        bits, size = self.accumulator // 2, self.bound.bit_length()
+        held = bits if self.lanes > 1 else 32
+        x = self.at(self.point + bits - 2 - size + (self.bound & self.bound - 1 == 0))  # at most half a word
+        scaled = [c * 2.0 ** ((bits - 1 - x.point) * k) for k, c in enumerate(coefficients)]
+        partial_sums = list(accumulate(map(abs, reversed(scaled)), lambda total, c: total / 2 + c))
+        point = bits - 1 - math.frexp(1.001 * max(partial_sums))[1]
+        raw = resized(x.value, held)
+        total, *terms = (splat(raw.type, round(c * 2.0**point)) for c in reversed(scaled))
+        for term in terms:
+            total = builder().add(
+                native.rounding_multiply(total, raw, bits - 1, x.bound < 1 << bits - 2), term
+            )
+        return Fixed(total, point, math.ceil(1.001 * partial_sums[-1] * 2.0**point), self.accumulator)
+
     def normalise(self) -> tuple[Fixed, Int]:
         emit, kind, width = builder(), self.value.type, self.element.width
         raw = emit.select(emit.icmp_signed(">", self.value, splat(kind, 1)), self.value, splat(kind, 1))
@@ -175,6 +200,21 @@ class Fixed(Real):
         top = emit.shl(raw, emit.sub(zeros, splat(kind, 1)))
         mantissa = Fixed(top, width - 1, (1 << width - 1) - 1, self.accumulator)
         return mantissa.at(self.accumulator // 2 - 2), (width - self.point) - Int(resized(zeros, 32))
+
+    def shifted_down(self, exponent: Int, signal: Signal) -> Fixed:
+        """As `scaled`, for a product of two whole words, which has bits to spare and needs no left shift.
+
+        It would fall short only where a factor of under 4 LSB gives over a quarter of the signal's range.
+        """
+        form = current().format
+        if self.accumulator < 2 * form.word_bits(signal):
+            return self.scaled(exponent, signal)
+        filled = self.at(self.point + self.accumulator - 1 - self.bound.bit_length())
+        right = (filled.point - form.fraction_bits(signal) - 1) - exponent
+        # Signals of one word size share a subroutine. A watcher must be told which signal it is.
+        alike = Signal("", 1.0, signal.long, signal.peak and signal.peak / signal.limit, signal.full)
+        word = _shifted_down(Lanes(filled.value), right, signal if current().watcher else alike)
+        return Fixed.stored(word.value, signal, word.bound)
 
     def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Fixed:
         emit, form = builder(), current().format
@@ -190,5 +230,14 @@ class Fixed(Real):
         amounts = (-shift).max(0).min(width - 1), shift.max(0).min(ceiling.bit_length() - 1)
         raw, right, left = (resized(value, width) for value in paired(self, *amounts))
         room = emit.lshr(splat(raw.type, ceiling), left)
-        raw = _clamped(emit.ashr(raw, right), emit.sub(splat(raw.type, 0), room), room)
+        raw = native.clamped(emit.ashr(raw, right), emit.sub(splat(raw.type, 0), room), room)
         return Fixed(emit.shl(raw, left), point, ceiling, self.accumulator).fit(signal)
+
+
+@subroutine
+def _shifted_down(register: Lanes, right: Int, signal: Signal) -> Fixed:
+    """Shift right, to one bit more than the signal has, then round and saturate."""
+    width = register.element.width
+    amount = Lanes(resized(right.max(0).min(width - 1).value, width))
+    raw = builder().ashr(*paired(register, amount))
+    return Fixed(raw, current().format.fraction_bits(signal) + 1, (1 << width - 1) - 1, width).fit(signal)

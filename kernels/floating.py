@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import I32, Flag, Int, paired, splat, vector_of
+from edgebf.kernels.lanes import I32, Flag, Int, llvm_call, paired, splat, type_suffix, vector_of
 from edgebf.kernels.real import Real
 from edgebf.kernels.trace import builder
 
@@ -40,8 +40,26 @@ class Float(Real):
     def __truediv__(self, other: Float) -> Float:
         return Float(builder().fdiv(*paired(self, other)))
 
-    def reciprocal(self) -> Float:
-        return self._beside(1.0) / self
+    def reciprocal(self, numerator: float = 1.0) -> Float:
+        if (quick := self.on_gpu("rcp.approx.ftz")) is not None:
+            return quick * numerator
+        return self._beside(numerator) / self
+
+    def on_gpu(self, instruction: str) -> Float | None:
+        """An instruction of a GPU's special function unit, good to 2 units in the last place of a float32."""
+        if not builder().module.triple.startswith("nvptx") or self.element != FLOAT_TYPES[32]:
+            return None
+        kind = ir.FunctionType(self.element, [self.element])
+        return Float(builder().asm(kind, f"{instruction}.f32 $0, $1;", "=f,f", [self.value], False))
+
+    def hardware_root(self) -> Float | None:
+        """The square root, if the processor has an instruction for it."""
+        triple = builder().module.triple
+        single = triple.endswith("hf") and self.element == FLOAT_TYPES[32]
+        if not (single or triple.startswith(("x86_64", "aarch64", "arm64", "armv7"))):
+            return None
+        value = self.max(float(self._info.tiny)).value
+        return Float(llvm_call(f"llvm.sqrt.{type_suffix(value.type)}", value.type, value))
 
     def _compare(self, relation: str, other: Float | float) -> Flag:
         return Flag(builder().fcmp_ordered(relation, *paired(self, self._beside(other))))

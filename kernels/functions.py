@@ -13,8 +13,9 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.fixed import Fixed
 from edgebf.kernels.floating import FLOAT_TYPES, Float
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import Int, vector_of
+from edgebf.kernels.lanes import Int, llvm_call, type_suffix, vector_of
 from edgebf.kernels.real import Real
+from edgebf.kernels.subroutine import subroutine
 from edgebf.kernels.trace import builder, current
 
 _LEAST_EXPONENT = 40  # 2**-40 cubed is still a normal float32, so no subnormal can slow a loop
@@ -34,7 +35,12 @@ def from_int(number: Int, largest: int) -> Real:
     form = current().format
     if form.fixed:
         return Fixed(number.value, 0, largest, 8 * form.lane_bytes)
-    return Float(builder().sitofp(number.value, vector_of(FLOAT_TYPES[form.bits], number.lanes)))
+    kind = vector_of(FLOAT_TYPES[form.bits], number.lanes)
+    value = builder().sitofp(number.value, kind)
+    if current().isa == "helium" and number.lanes > 1:
+        # LLVM 22 folds a product with 2**-n into the conversion, and can then abort on a bad instruction.
+        value = llvm_call(f"llvm.arithmetic.fence.{type_suffix(kind)}", kind, value)
+    return Float(value)
 
 
 @cache
@@ -50,6 +56,8 @@ def _series(function: Callable[[Any], Any], low: float, high: float, error: floa
 
 def horner(x: Real, coefficients: Sequence[float]) -> Real:
     """A polynomial, lowest power first, in the fewest operations."""
+    if isinstance(x, Fixed):
+        return x.polynomial(coefficients)
     total = x * coefficients[-1] + coefficients[-2]
     for coefficient in reversed(coefficients[:-2]):
         total = total * x + coefficient
@@ -58,6 +66,8 @@ def horner(x: Real, coefficients: Sequence[float]) -> Real:
 
 def estrin(x: Real, coefficients: Sequence[float]) -> Real:
     """A polynomial, lowest power first, with the shortest chain of dependent operations."""
+    if isinstance(x, Fixed):  # its rounding multiplies are too quick for that to matter
+        return x.polynomial(coefficients)
     terms: list[Any] = list(coefficients)
     while len(terms) > 1:
         terms = [
@@ -79,7 +89,10 @@ def _half_to_the(x: Any) -> Any:
 
 def exp2_negative(x: Real, signal: Signal) -> Real:
     """2**-x for x >= 0. It never falls below 2**-40, nor does NaN pass."""
-    whole, rest = x.min(_LEAST_EXPONENT).within(_LEAST_EXPONENT).split()
+    x = x.min(_LEAST_EXPONENT).within(_LEAST_EXPONENT)
+    if isinstance(x, Float) and (quick := (-x).on_gpu("ex2.approx.ftz")) is not None:
+        return quick
+    whole, rest = x.split()
     return estrin(rest, _series(_half_to_the, -0.5, 0.5, 2 * x.precision)).scaled(
         -whole, signal, shrinks=True
     )
@@ -105,7 +118,7 @@ def phasor(turns: Real, signal: Signal) -> Complex:
     """exp(2 pi j turns)."""
     half_turns, rest = (turns * 2).split()
     rest = rest.fit(_ANGLE)
-    square, odd = rest * rest, (half_turns & 1).equals(1)
+    square, odd = (rest * rest).within(0.25), (half_turns & 1).equals(1)
     cosine = horner(square, _series(_cosine, 0.0, 0.25, rest.precision))
     sine = horner(square, _series(_sine_over_angle, 0.0, 0.25, 2 * rest.precision)) * rest
     return Complex(*(part.within(1.001).negated(odd).fit(signal) for part in (cosine, sine)))
@@ -125,12 +138,32 @@ def divide(numerator: Real, denominator: Real, signal: Signal) -> Real:
         # Quotients by one denominator share its reciprocal, which can start before they are known.
         return numerator * denominator.reciprocal()
     mantissa, exponent = denominator.normalise()
+    return _unnormalised(numerator * _reciprocal(mantissa), -exponent, signal)
+
+
+@subroutine
+def _reciprocal(mantissa: Real) -> Real:
     # For 16-bit words a longer polynomial is quicker than a Newton step; wider ones need the steps.
-    error = denominator.precision if denominator.precision > 1e-5 else 0.005
+    error = mantissa.precision if mantissa.precision > 1e-5 else 0.005
     inverse = estrin((mantissa - 0.75).within(0.25), _series(_reciprocal_near, -0.25, 0.25, error))
-    for _ in _newton_steps(error, denominator.precision):
+    for _ in _newton_steps(error, mantissa.precision):
         inverse = inverse + inverse * (1 - mantissa * inverse).within(2 * error)
-    return (numerator * inverse).scaled(-exponent, signal)
+    return _as_factor(inverse.within(2.01))
+
+
+def _as_factor(number: Real) -> Real:
+    """Rounded to half its accumulator, as a product would round it."""
+    if not isinstance(number, Fixed):
+        return number
+    return number.at(number.point - max(number.bound.bit_length() + 1 - number.accumulator // 2, 0))
+
+
+def _unnormalised(number: Real, exponent: Int, signal: Signal) -> Real:
+    return (
+        number.shifted_down(exponent, signal)
+        if isinstance(number, Fixed)
+        else number.scaled(exponent, signal)
+    )
 
 
 def _inverse_root_near(offset: Any) -> Any:
@@ -139,13 +172,21 @@ def _inverse_root_near(offset: Any) -> Any:
 
 def sqrt(x: Real, signal: Signal) -> Real:
     """The square root; of a negative number, next to nothing."""
+    if isinstance(x, Float) and (root := x.hardware_root()) is not None:
+        return root
     mantissa, exponent = x.normalise()
+    return _unnormalised(_root(mantissa, exponent), exponent >> 1, signal)
+
+
+@subroutine
+def _root(mantissa: Real, exponent: Int) -> Real:
+    """Of the mantissa, or if the exponent is odd, of twice the mantissa."""
     error = 0.0005
     inverse = estrin((mantissa - 0.75).within(0.25), _series(_inverse_root_near, -0.25, 0.25, error))
-    for _ in _newton_steps(error, x.precision):
+    for _ in _newton_steps(error, mantissa.precision):
         inverse = inverse + inverse * (1 - mantissa * inverse * inverse).within(8 * error) * 0.5
-    root = mantissa * inverse
-    return root.where((exponent & 1).equals(0), root * math.sqrt(2)).scaled(exponent >> 1, signal)
+    even = mantissa * inverse
+    return even.where((exponent & 1).equals(0), even * math.sqrt(2))
 
 
 def _log2_near(offset: Any) -> Any:

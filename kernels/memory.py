@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from llvmlite import ir
@@ -67,6 +68,12 @@ class View:
         if current().short_offsets:
             moved._start = opaque(moved._start, pinned=True)
         return moved
+
+    def flat(self) -> View:
+        """All the stored numbers as one real row, padding included."""
+        return View(
+            self._pointer, replace(self.field, shape=(math.prod(self.field.stored_shape),), complex=False)
+        )
 
     def row(self, index: Int | int) -> View:
         """One row of a field with two axes, addressed as `starting` does."""

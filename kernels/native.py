@@ -1,14 +1,16 @@
 """Each processor's own instructions for integer words, and the portable code that gives the same bits.
 
-These functions take and return LLVM values of 16- or 32-bit integers. `words.py` states their contracts.
+These functions take and return LLVM values of 16- or 32-bit integers; a lone 16-bit word is held in 32 bits.
+`words.py` states their contracts.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from llvmlite import ir
 
-from edgebf.kernels.lanes import I32, Lanes, llvm_call, resized, splat, type_suffix, vector_of
+from edgebf.kernels.flow import Variable, when
+from edgebf.kernels.lanes import I32, Flag, Lanes, llvm_call, opaque, resized, splat, type_suffix, vector_of
 from edgebf.kernels.trace import builder, current
 
 _X86_ROUNDING_MULTIPLY = {8: "ssse3.pmul.hr.sw.128", 16: "avx2.pmul.hr.sw", 32: "avx512.pmul.hr.sw.512"}
@@ -20,17 +22,15 @@ _ARM_ROUNDING_MULTIPLY = {
 }
 
 
-def _call(names: Mapping[int, str], left: Any, right: Any, merged: int = 1) -> Any:
+def _call(names: Mapping[int, str], *vectors: Any, merged: int = 1, constants: Sequence[int] = ()) -> Any:
     """An instruction, by the lanes that it takes, on vectors of any length. `merged` lanes give one."""
-    lanes, bits = left.type.count, left.type.element.width
+    lanes, bits = vectors[0].type.count, vectors[0].type.element.width
     taken = min(max(lanes, min(names)), current().vector_bytes * 8 // bits)
     result = ir.VectorType(ir.IntType(bits * merged), taken // merged)
     pieces = []
     for start in range(0, lanes, taken):
-        operands = (
-            Lanes(x).shuffle([(start + k) % lanes for k in range(taken)]).value for x in (left, right)
-        )
-        pieces.append(Lanes(llvm_call(f"llvm.{names[taken]}", result, *operands)))
+        operands = (Lanes(x).shuffle([(start + k) % lanes for k in range(taken)]).value for x in vectors)
+        pieces.append(Lanes(llvm_call(f"llvm.{names[taken]}", result, *operands, *map(I32, constants))))
     while len(pieces) > 1:
         pieces = [a.shuffle(range(2 * a.lanes), b) for a, b in zip(pieces[::2], pieces[1::2], strict=True)]
     return pieces[0].shuffle(range(lanes // merged)).value
@@ -40,9 +40,9 @@ def _x86(names: Mapping[int, str]) -> dict[int, str]:
     return {lanes: f"x86.{name}" for lanes, name in names.items()}
 
 
-def wide_product(left: Any, right: Any) -> Any:
-    """Each lane's product, exact in the double word."""
-    bits = 2 * Lanes(left).element.width
+def wide_product(left: Any, right: Any, bits: int = 0) -> Any:
+    """Each lane's product, exact in so many bits, or else in twice the operands'."""
+    bits = bits or 2 * Lanes(left).element.width
     return builder().mul(resized(left, bits), resized(right, bits))
 
 
@@ -63,7 +63,12 @@ def rounding_multiply(left: Any, right: Any, shift: int, doubles: bool) -> Any:
             return _call({128 // bits: f"{_ARM_ROUNDING_MULTIPLY[isa]}.v{128 // bits}i{bits}"}, left, right)
         if isa == "avx" and bits == 16:
             return _call(_x86(_X86_ROUNDING_MULTIPLY), left, right)
-    if shift == 31 and doubles:  # the result is then the product's upper word, which needs no shift
+    if not vector and shift == 15 and isa in ("dsp", "helium"):  # as an upper word, which SMMLAR can add to
+        left, right, shift = emit.shl(resized(left, 32), I32(1)), emit.shl(resized(right, 32), I32(16)), 32
+    elif not vector and shift <= 15:  # the product fits one register
+        product = emit.mul(resized(left, 32), resized(right, 32))
+        return emit.ashr(emit.add(product, I32(1 << shift - 1)), I32(shift))
+    elif shift == 31 and doubles:  # the result is then the product's upper word, which needs no shift
         right, shift = emit.shl(right, splat(right.type, 1)), 32
     if vector and isa == "avx" and bits == 32:
         even, odd = (emit.add(x, splat(x.type, 1 << shift - 1)) for x in _even_and_odd_products(left, right))
@@ -73,37 +78,98 @@ def rounding_multiply(left: Any, right: Any, shift: int, doubles: bool) -> Any:
         return even.shuffle([k // 2 * 2 + 1 + k % 2 * operand.lanes for k in range(operand.lanes)], odd).value
     product = wide_product(left, right)
     rounded = emit.add(product, splat(product.type, 1 << shift - 1))
-    return resized(emit.ashr(rounded, splat(product.type, shift)), bits)
+    return resized(emit.ashr(rounded, splat(product.type, shift)), Lanes(left).element.width)
 
 
-def saturating(operation: str, left: Any, right: Any) -> Any:
-    """`add` or `sub` that stops at the ends of the word: PADDSW, SQADD, VQADD, SSAT, QADD."""
-    emit, operand = builder(), Lanes(left)
-    bits = operand.element.width
-    if current().isa != "portable":
+def rounding_shift(value: Any, bits: int) -> Any | None:
+    """`(value + half) >> bits` without overflow, if that is one instruction: SRSHR, VRSHR."""
+    isa, register = current().isa, Lanes(value)
+    width = register.element.width
+    if register.lanes == 1 or not 0 < bits < width:
+        return None
+    lanes, kind = 128 // width, f"v{128 // width}i{width}"
+    if isa in ("neon64", "neon32"):
+        name = "aarch64.neon.srshl" if isa == "neon64" else "arm.neon.vrshifts"
+        return _call({lanes: f"{name}.{kind}"}, value, splat(value.type, -bits))
+    if isa == "helium" and width == 32:
+        return _call({lanes: f"arm.mve.vrshr.imm.{kind}"}, value, constants=(bits, 0))
+    return None
+
+
+def saturating(operation: str, left: Any, right: Any, bits: int) -> Any:
+    """`add` or `sub` that stops at the ends of a 16- or 32-bit word: PADDSW, SQADD, VQADD, SSAT, QADD."""
+    emit, isa, vector = builder(), current().isa, Lanes(left).lanes > 1
+    if isa != "portable" and (vector or bits == 32):
         return llvm_call(f"llvm.s{operation}.sat.{type_suffix(left.type)}", left.type, left, right)
     exact = getattr(emit, operation)(resized(left, 2 * bits), resized(right, 2 * bits))
-    word = resized(exact, bits)
-    sign = resized(emit.ashr(exact, splat(exact.type, 2 * bits - 1)), bits)
-    end = emit.xor(sign, splat(sign.type, (1 << bits - 1) - 1))
-    return emit.select(emit.icmp_signed("==", resized(word, 2 * bits), exact), word, end)
+    if isa in ("dsp", "helium"):
+        return llvm_call("llvm.arm.ssat", I32, exact, I32(bits))
+    top = 1 << bits - 1
+    if vector or not builder().module.triple.startswith(("thumbv6m", "riscv")):
+        return resized(
+            clamped(exact, splat(exact.type, -top), splat(exact.type, top - 1)), Lanes(left).element.width
+        )
+    # These cores would load both ends and branch twice. One branch that is seldom taken is quicker.
+    word = opaque(resized(resized(exact, bits), 32))
+    result = Variable(Lanes(word))
+    with when(Flag(emit.icmp_signed("!=", resized(word, 2 * bits), exact))):
+        sign = opaque(resized(emit.ashr(exact, exact.type(2 * bits - 1)), 32), pinned=True)
+        result.set(Lanes(emit.xor(sign, I32(top - 1))))
+    return result.get().value
 
 
-def multiply_pairs(a: Any, b: Any, c: Any, d: Any) -> Any:
-    """`a * b + c * d` in each lane, exact in the double word: PMADDWD or VPDPWSSD, SMLAL, SMLAD."""
+def above_least(word: Any) -> Any:
+    """An int32, or one more if it is the most negative."""
+    emit = builder()
+    if word.type == I32 and current().isa in ("dsp", "helium"):  # hidden, or it would become a comparison
+        return emit.add(opaque(saturating("sub", word, I32(1), 32)), I32(1))
+    least = splat(word.type, 1 - (1 << 31))
+    return emit.select(emit.icmp_signed(">", word, least), word, least)
+
+
+def clamped(value: Any, low: Any, high: Any) -> Any:
+    """Signed integers, kept between two others."""
+    emit = builder()
+    value = emit.select(emit.icmp_signed("<", value, high), value, high)
+    return emit.select(emit.icmp_signed(">", value, low), value, low)
+
+
+def saturate_symmetrically(value: Any, bits: int) -> Any:
+    """Clamp an int32 to so many bits, without their most negative number: two SSATs, a unit apart."""
+    emit = builder()
+    lower = llvm_call("llvm.arm.ssat", I32, emit.sub(value, I32(1)), I32(bits))
+    return llvm_call("llvm.arm.ssat", I32, emit.add(lower, I32(1)), I32(bits))
+
+
+def multiply_pairs(bits: int, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """`a * b + c * d` of words of so many bits, exact in the double word: PMADDWD, SMLAL, VMULLB, SMLAD.
+
+    The lanes of the result are in `pair_order`.
+    """
     emit, isa, lanes = builder(), current().isa, Lanes(a).lanes
-    if Lanes(a).element.width == 16:
-        if isa in ("sse2", "avx") and lanes > 1:
-            order = [k // 2 + k % 2 * lanes for k in range(2 * lanes)]
-            left, right = (Lanes(x).shuffle(order, Lanes(y)).value for x, y in ((a, c), (b, d)))
-            return _call(_x86(_X86_MULTIPLY_PAIRS), left, right, merged=2)
-        if isa in ("dsp", "helium") and lanes == 1:
-            left, right = (
-                emit.or_(emit.zext(low, I32), emit.shl(emit.zext(high, I32), I32(16)))
-                for low, high in ((a, c), (b, d))
-            )
-            return llvm_call("llvm.arm.smuad", I32, left, right)
-    return emit.add(wide_product(a, b), wide_product(c, d))
+    if bits == 16 and isa in ("sse2", "avx") and lanes > 1:
+        order = [k // 2 + k % 2 * lanes for k in range(2 * lanes)]
+        left, right = (Lanes(x).shuffle(order, Lanes(y)).value for x, y in ((a, c), (b, d)))
+        return _call(_x86(_X86_MULTIPLY_PAIRS), left, right, merged=2)
+    if bits == 16 and isa == "helium" and lanes == 8:
+        name = {8: "arm.mve.vmull.v4i32.v8i16"}
+        even, odd = (
+            Lanes(emit.add(*(_call(name, *both, merged=2, constants=(0, top)) for both in ((a, b), (c, d)))))
+            for top in (0, 1)
+        )
+        return even.shuffle(range(8), odd).value
+    if bits == 16 and isa in ("dsp", "helium") and lanes == 1:
+        left, right = (
+            emit.or_(emit.and_(low, I32(0xFFFF)), emit.shl(high, I32(16))) for low, high in ((a, c), (b, d))
+        )
+        return llvm_call("llvm.arm.smlad", I32, left, right, I32(0))
+    return emit.add(wide_product(a, b, 2 * bits), wide_product(c, d, 2 * bits))
+
+
+def pair_order(lanes: int) -> list[int]:
+    """Where each lane's result lies after `multiply_pairs`. Helium widens the even lanes, then the odd."""
+    apart = current().isa == "helium" and lanes == 8 and current().format.bits <= 16
+    return [k // 2 + k % 2 * 4 if apart else k for k in range(lanes)]
 
 
 def multiply_across(left: Any, right: Any) -> list[Any]:

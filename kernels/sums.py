@@ -93,7 +93,13 @@ class Sum:
 
     def total(self) -> Real:
         """The sum over all lanes."""
-        return fold([self.partial()])
+        total = self.partial()
+        if current().isa != "avx" or current().beams > 1:
+            return fold([total])
+        # x86 is quickest exchanging halves at full width, which also leaves the total in every lane.
+        for bit in reversed(range(total.lanes.bit_length() - 1)):
+            total = total.accumulate(total.shuffle([lane ^ 1 << bit for lane in range(total.lanes)]))
+        return total.lane(0)
 
 
 class ComplexSum:

@@ -32,12 +32,15 @@ class Trace:
 
     @property
     def registers(self) -> int:
-        """How many registers of the usual width there are, for choosing the size of a tile."""
+        """How many registers of the usual width there are, for choosing the size of a tile.
+
+        Scalar integer registers are fewer, but large tiles still take fewer instructions there.
+        """
         if self.isa == "helium":
             return 8
         if self.isa in ("sse2", "neon32") or self.vector_bytes == 32:
             return 16
-        return 12 if self.format.fixed and not self.vector_bytes and not self.threads else 32
+        return 32
 
     @property
     def lanes(self) -> int:

@@ -12,7 +12,7 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.fixed import Fixed
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant
-from edgebf.kernels.lanes import paired, resized, splat
+from edgebf.kernels.lanes import Lanes, paired, resized, splat
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import builder, current
@@ -26,7 +26,8 @@ def _top() -> int:
 def _words(*numbers: Fixed) -> list[Any]:
     if any(number.bound > _top() for number in numbers):
         raise TypeError("an operand does not fit a word: fit it to a signal first")
-    return [resized(raw, 8 * current().format.word_bytes) for raw in paired(*numbers)]
+    bits = 8 * current().format.word_bytes if max(number.lanes for number in numbers) > 1 else 32
+    return [resized(raw, bits) for raw in paired(*numbers)]
 
 
 def word(value: float, limit: float) -> Real:
@@ -65,10 +66,13 @@ def _combined(operation: str, left: Fixed, right: Fixed) -> Fixed:
     if bound < _top():
         raw = getattr(builder(), operation)(*_words(left, right))
     elif form.bits == 8 * form.word_bytes:
-        raw = native.saturating(operation, *_words(left, right))
+        first, second = _words(left, right)
+        raw = native.saturating(operation, first, second, form.bits)
     else:  # an emulated word, narrower than its register
         return (left + right if operation == "add" else left - right).fit(Signal("", limit(left), full=True))
-    return Fixed(raw, left.point, min(bound, _top()), left.accumulator)
+    total = Fixed(raw, left.point, min(bound, _top()), left.accumulator)
+    total.twos_complement = bound >= _top()
+    return total
 
 
 def plus(total: Real, *terms: Real) -> Real:
@@ -102,7 +106,10 @@ def complex_pair(left: Complex, right: Complex) -> Complex:
 
 
 def pair(a: Real, b: Real, c: Real, d: Real) -> Real:
-    """`a * b + c * d` in 32 bits: exact for words of up to 16, and otherwise two `times`."""
+    """`a * b + c * d` in 32 bits: exact for words of up to 16, and otherwise two `times`.
+
+    The lanes are in the processor's own order, until `word_of_pairs` puts them back.
+    """
     if not isinstance(a, Fixed):
         return a * b + c * d
     if current().format.bits <= 16:
@@ -112,11 +119,20 @@ def pair(a: Real, b: Real, c: Real, d: Real) -> Real:
     return Fixed(total.value, total.point, total.bound, 32)
 
 
+def word_of_pairs(total: Real, signal: Signal) -> Real:
+    """A sum of `pair`s, fitted to a signal of one word."""
+    fitted = total.fit(signal)
+    if not isinstance(fitted, Fixed) or fitted.lanes == 1:
+        return fitted
+    ordered = Lanes(_words(fitted)[0]).shuffle(native.pair_order(fitted.lanes))
+    return Fixed.stored(ordered.value, signal, fitted.bound)
+
+
 def _exact_pair(a: Any, b: Any, c: Any, d: Any) -> Fixed:
     bound = a.bound * b.bound + c.bound * d.bound
     if a.point + b.point != c.point + d.point or bound >> a.accumulator - 1:
         raise TypeError("the two products must be scaled alike, and fit a double word together")
-    return Fixed(native.multiply_pairs(*_words(a, b, c, d)), a.point + b.point, bound, a.accumulator)
+    return Fixed(native.multiply_pairs(16, *_words(a, b, c, d)), a.point + b.point, bound, a.accumulator)
 
 
 def spare_bits(terms: int, *signals: Signal, scale: float = 1) -> int:
@@ -157,8 +173,9 @@ class Dot(Sum):
         if current().beams == 1 and max(factor.lanes for factor in factors) > 1:
             parts = [part for both in pairs for part in native.multiply_across(*_words(*both))]
         elif len(pairs) == 2:
-            parts = [native.multiply_pairs(*_words(*factors))]
+            parts = [native.multiply_pairs(accumulator // 2, *_words(*factors))]
         else:
-            parts = [native.wide_product(*_words(*factors))]
+            first, second = _words(*factors)
+            parts = [native.wide_product(first, second, accumulator)]
         for part in parts:
             self.add_summand(Fixed(part, point, bound, accumulator))

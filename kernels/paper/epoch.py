@@ -1,22 +1,25 @@
 """The paper's form of the epoch: the input is each sensor's steering vector, and each sensor takes a step."""
 
+import math
 from collections.abc import Iterator
-from functools import partial
 from operator import mul
 from typing import Any
 
 from edgebf.kernels.complex import Complex, partwise
+from edgebf.kernels.floating import Float
 from edgebf.kernels.flow import MOST_LANES, Block, blocks, loop
-from edgebf.kernels.functions import constant, divide, flushed_difference
+from edgebf.kernels.functions import constant, divide, exp2_negative, flushed_difference
 from edgebf.kernels.lanes import Int
+from edgebf.kernels.long_words import added
 from edgebf.kernels.memory import Pointer, Record, View, scratch
-from edgebf.kernels.neurons import ACTIVATION, gaussian, moved_variance
+from edgebf.kernels.neurons import ACTIVATION, gaussian
 from edgebf.kernels.paper.layout import FIELD, MSE, Shape
 from edgebf.kernels.paper.sweeps import Sensor, Sweeps
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import current
 
+_LOG2_E = math.log2(math.e)
 TINY = 1e-12  # keeps the normalised step finite where no neuron is active
 
 
@@ -72,6 +75,10 @@ class Beam:
             return constant(1.0, ACTIVATION)
 
         def respond(distance: Real, variance: Real) -> tuple[Real, Real, Real]:
+            if isinstance(variance, Float):  # one division gives the exponent, in base 2, and the slope
+                inverse = variance.reciprocal(_LOG2_E)
+                activation = exp2_negative(exponent := distance * inverse, ACTIVATION)
+                return activation, exponent, activation * inverse
             activation, exponent = gaussian(distance, variance)
             return activation.within(1.001), exponent, divide(activation, variance, shape.slope)
 
@@ -98,7 +105,13 @@ class Beam:
         shape, network, work = self.shape, self.network, self.work
         eta_w: Real = network.eta_w[()]
         eta_gamma, eta_sigma = network.eta_gamma[()] * 2, network.eta_sigma[()]
-        widened = partial(moved_variance, floor=network.variance_floor[()])
+        if not current().format.fixed:  # exponents and slopes are in base 2
+            eta_gamma, eta_sigma = eta_gamma * (1 / _LOG2_E), eta_sigma * _LOG2_E**-2
+        floor, signal = network.variance_floor[()], network.variances.field.signal
+        assert signal
+
+        def widened(variance: Real, widening: Real, xi: Real) -> Real:
+            return added(variance, widening * xi, signal).max(floor)
 
         def normalised(part: Real) -> Real:
             return divide(part, power * energy + TINY, shape.weight) if shape.normalised else part

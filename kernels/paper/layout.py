@@ -11,7 +11,7 @@ STEERING = Signal("steering", 2.0, peak=1.0)
 CENTRE = Signal("centre", 2.0, full=True)
 FIELD = Signal("field", 4.0)
 MSE = Signal("mean squared error", 32.0, long=True)
-TRANSMITTANCE = Signal("transmittance", 8.0)
+TRANSMITTANCE = Signal("transmittance", 8.0, full=True)
 PULL = factor("pull", CENTRE, CENTRE)
 RATE = Signal("step size", 4.0)
 
@@ -62,7 +62,7 @@ class Shape:
 
     @property
     def distance(self) -> Signal:
-        return Signal.covering("distance", 2 * self.elements)
+        return replace(Signal.covering("distance", 2 * self.elements), full=True)
 
     @property
     def variance(self) -> Signal:

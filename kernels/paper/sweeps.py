@@ -19,7 +19,17 @@ from edgebf.kernels.paper.tiles import TILE, coefficients, conjugate, rows_a_til
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, ProductSum, across_threads
 from edgebf.kernels.trace import current
-from edgebf.kernels.words import Dot, complex_pair, minus, narrowed, plus, plus_product, spare_bits, times
+from edgebf.kernels.words import (
+    Dot,
+    complex_pair,
+    minus,
+    narrowed,
+    plus,
+    plus_product,
+    spare_bits,
+    times,
+    word_of_pairs,
+)
 
 Sensor = Int | int | None
 
@@ -71,17 +81,26 @@ class Sweeps:
         """
         shape, weights = self.shape, self.network.weights
         ahead = ahead if shape.neurons else None
+        fixed, jobs = current().format.fixed, (behind is not None) + (ahead is not None) + excite
+        helium = fixed and current().isa == "helium"
+        if helium and jobs > 1:  # it has eight registers, and one job at a time spills less
+            for job in (behind, None, False), (None, ahead, False), (None, None, excite):
+                self.weights(*job)
+            return
+        if not jobs:
+            return
         coarse = partial(narrowed, bits=spare_bits(2 * shape.elements, STEERING, shape.weight))
         registers = 2 * (ahead is not None) + self._held(2, behind) + self._held(2, excite or None)
-        # Fixed point rounds the currents once a tile, so its tiles are the same everywhere.
-        size = TILE if current().format.fixed else rows_a_tile(max(registers, 1))
+        # Fixed point rounds the currents once a tile, so those tiles are the same everywhere.
+        size = TILE if fixed and excite else rows_a_tile(max(registers, 1))
         for tile, first in tiles(shape.rows, size):
             sums = [ComplexSum(2 * shape.elements, kind=Dot) for _ in tile]
             steps = coefficients(self.work.steps, tile)
             activations = coefficients(self.work.activations, tile)
             rows, inputs = [weights.row(neuron) for neuron in tile], self._inputs(behind, ahead)
             currents = self.network.currents.starting()
-            for block in self.blocks(sums=ahead is not None):
+            # Helium's widening multiplies take no scalar, so for currents it widens words as they load.
+            for block in blocks(shape.elements) if helium and excite else self.blocks(sums=ahead is not None):
                 last, psi = (row and row[block] for row in inputs)
                 stepping, psi = last and _Stepping(last), psi and psi.each(coarse)
                 output = _Currents(shape, currents, block, first and not adds) if excite else None
@@ -174,16 +193,22 @@ class _Currents:
     def __init__(self, shape: Shape, currents: View, block: Block, first: bool) -> None:
         self._shape, self._before = shape, None if first else currents[block]
         self._exact: list[Complex] = []
-        self._sum = None if current().format.fixed else ProductSum(self._before)
+        # A row of one register has nothing to overlap its additions with, so their chains are halved.
+        halved = current().isa == "avx" and shape.elements <= current().lanes
+        self._sums, self._added = (
+            [ProductSum(None if current().format.fixed else self._before), *[ProductSum()] * halved],
+            0,
+        )
 
     def add(self, weight: Complex, activation: Complex) -> None:
-        if self._sum:
-            self._sum.add(weight, activation)
-        else:
+        if current().format.fixed:
             self._exact = [reduce(add, [*self._exact, complex_pair(weight, activation)])]
+        else:
+            self._sums[self._added % len(self._sums)].add(weight, activation)
+            self._added += 1
 
     def total(self) -> Complex:
-        if self._sum:
-            return self._sum.partial()
-        total = self._exact[0].fit(self._shape.current)
+        if not current().format.fixed:
+            return reduce(add, (each.partial() for each in self._sums[: self._added]))
+        total = self._exact[0].each(partial(word_of_pairs, signal=self._shape.current))
         return self._before.each(plus, total) if self._before else total

@@ -16,7 +16,7 @@ from functools import cache
 from operator import mul
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, Variable, block_lanes, blocks, loop, padded, when
+from edgebf.kernels.flow import Block, Variable, blocks, loop, padded, when
 from edgebf.kernels.formats import Format
 from edgebf.kernels.functions import constant, divide
 from edgebf.kernels.lanes import Int
@@ -24,8 +24,9 @@ from edgebf.kernels.layout import Layout
 from edgebf.kernels.memory import Pointer, Record, View, stack_buffer
 from edgebf.kernels.paper import epoch as plain
 from edgebf.kernels.paper.layout import FIELD, MSE, Shape
+from edgebf.kernels.paper.lookup import look_up
 from edgebf.kernels.paper.products import compare_sensors
-from edgebf.kernels.paper.tiles import coefficients, rows_a_tile, store_totals, tiles
+from edgebf.kernels.paper.tiles import block_tiles, rows_a_tile, store_totals, tiles
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, ProductSum, Sum
 from edgebf.kernels.trace import current
@@ -80,18 +81,7 @@ def layout(shape: Shape, number_format: Format) -> Layout:
 
 def _moved_distance(there: Real, here: Real, separation: Real, pull: Real) -> Real:
     """From a centre to one input, once it is pulled towards another that was `here` (Stewart's theorem)."""
-    return there + pull * (separation - there - here + pull * here)
-
-
-def _block_tiles(count: int, size: int) -> Iterator[list[Block]]:
-    """A row's registers, so many at a time."""
-    lanes = block_lanes(count)
-    registers = -(-count // lanes)
-    whole = registers // size * size
-    for start in loop(whole * lanes, step=size * lanes) if whole > size else [0] * (whole > 0):
-        yield [Block(start + k * lanes, lanes, count) for k in range(size)]
-    if whole < registers:
-        yield [Block(k * lanes, lanes, count) for k in range(whole, registers)]
+    return there + pull * ((separation - there - here) + pull * here)
 
 
 class _Tables:
@@ -159,56 +149,46 @@ class _Tables:
             self._rescale()
         last = shape.sensors - 1
         behind, ahead = (sensor - 1).where(sensor > 0, last), (sensor + 1).where(sensor < last, 0)
+        # x86 is bound by each step's wait for the last. So there the next sensor's sums are taken before the
+        # step and then corrected, and the step enters the tables after the activations are under way.
+        early = current().isa == "avx"
+        if early:
+            self._look_up(ahead, work.next_distances, work.next_transmittances)
         if _currents_from_sensors(shape):
             self._excite()
         else:
             beam.sweep.weights(behind, None, excite=True)
-        error = beam.error(sensor, beam.sweep.field(sensor)[0])
-        # A wide processor would wait for the step to pass through the tables. So there the next sensor's
-        # sums are taken before it, and then corrected.
-        early, shrinkage = current().isa == "avx", Sum(1)
-        if early:
-            self._look_up(ahead, work.next_distances, work.next_transmittances)
+        error, shrinkage = beam.error(sensor, beam.sweep.field(sensor)[0]), Sum(1)
         for neurons, pull, step in beam.steps(error, kept.overlaps[sensor, sensor].re, energy.get()):
             here, work.steps[neurons] = work.distances[neurons], step
             if early:
                 there, transmittance = work.next_distances[neurons], work.next_transmittances[neurons]
                 work.distances[neurons] = there.each(_moved_distance, here, kept.separations[sensor], pull)
                 work.transmittances[neurons] = transmittance.plus_product(step, kept.overlaps[ahead, sensor])
-            shrinkage.add(self._record(sensor, neurons, here, neurons.trim(pull), neurons.trim(step)))
-        kept.shrunk[()] = (shrinkage.partial() > _LEAST_SCALE**-2).any().to_int()
+                work.next_distances[neurons], work.pulls[neurons] = here, pull
+            else:
+                shrinkage.add(self._record(sensor, neurons, here, pull, step))
         if not early:
             self._look_up(ahead, work.distances, work.transmittances)
         energy.set(beam.activate())
+        for neurons in blocks(shape.neurons) if early else ():
+            taken = (view[neurons] for view in (work.next_distances, work.pulls, work.steps))
+            shrinkage.add(self._record(sensor, neurons, *taken))
+        kept.shrunk[()] = (shrinkage.partial() > _LEAST_SCALE**-2).any().to_int()
         return error.power()
 
     def _look_up(self, sensor: Int, distances: View, transmittances: View) -> None:
         """A sensor's distances and transmittances, for the network as it stands."""
         kept = self.kept
-        overlaps, products = kept.overlaps.row(sensor), kept.products.row(sensor)
-        first_transmittances, first_products = (
-            kept.first_transmittances.row(sensor),
-            kept.first_products.row(sensor),
-        )
-        for tile in _block_tiles(self.shape.neurons, rows_a_tile(5)):
-            along = [ComplexSum(1, first_products[neurons]) for neurons in tile]
-            through = [ProductSum(first_transmittances[neurons]) for neurons in tile]
-            for others, _ in tiles(self.shape.sensors):
-                steps, shares = kept.sensor_steps.starting(others[0]), kept.shares.starting(others[0])
-                factors = zip(coefficients(overlaps, others), coefficients(products, others), strict=True)
-                for row, (overlap, product) in enumerate(factors):
-                    for k, neurons in enumerate(tile):
-                        through[k].add(steps[row, neurons], overlap)
-                        along[k].add(shares[row, neurons].each(mul, product))
-            scales, norms, own = kept.scales.starting(), kept.centre_norms.starting(), kept.norms[sensor]
-            for k, neurons in enumerate(tile):
-                transmittances[neurons] = through[k].partial()
-                distances[neurons] = norms[neurons] + own + along[k].partial().each(mul, scales[neurons])
+        scales, norms, own = kept.scales.starting(), kept.centre_norms.starting(), kept.norms[sensor]
+        for neurons, through, along in look_up(self.shape, kept, sensor):
+            transmittances[neurons] = through
+            distances[neurons] = norms[neurons] + own + along.each(mul, scales[neurons])
 
     def _record(self, sensor: Int, neurons: Block, distance: Complex, pull: Complex, step: Complex) -> Real:
         """Enter a step in the tables, for centres that were at that distance. Returns 1 / scale^2."""
-        kept = self.kept
-        kept.sensor_steps[sensor, neurons] += step
+        kept, pull = self.kept, neurons.trim(pull)
+        kept.sensor_steps[sensor, neurons] += neurons.trim(step)
         kept.centre_norms[neurons] = kept.centre_norms[neurons].each(
             _moved_distance, distance, kept.norms[sensor], pull
         )
@@ -251,7 +231,7 @@ class _Tables:
         for neuron in loop(shape.neurons):
             origin, scale = kept.origins[neuron], kept.scales[neuron]
             centre, weights = network.centres.row(neuron), network.weights.row(neuron)
-            for tile in _block_tiles(shape.elements, rows_a_tile(3)):
+            for tile in block_tiles(shape.elements, rows_a_tile(3)):
                 sums = [ComplexSum(1, centre[block].each(mul, origin)) for block in tile]
                 for x, share in self._sensors(kept.shares, neuron):
                     for block, total in zip(tile, sums, strict=True):

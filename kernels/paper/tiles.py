@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, loop, padded
+from edgebf.kernels.flow import Block, block_lanes, loop, padded
 from edgebf.kernels.lanes import opaque
 from edgebf.kernels.memory import View
 from edgebf.kernels.real import Real
@@ -29,6 +29,17 @@ def tiles(rows: int, size: int = TILE) -> Iterator[tuple[Sequence[Any], bool]]:
         # A GPU thread can keep rows in registers only if their indices are constant.
         for start in range(0, whole, size) if current().threads else loop(whole, step=size):
             yield [start + k for k in range(size)], False
+
+
+def block_tiles(count: int, size: int) -> Iterator[list[Block]]:
+    """A row's registers, so many at a time."""
+    lanes = block_lanes(count)
+    registers = -(-count // lanes)
+    whole = registers // size * size
+    for start in loop(whole * lanes, step=size * lanes) if whole > size else [0] * (whole > 0):
+        yield [Block(start + k * lanes, lanes, count) for k in range(size)]
+    if whole < registers:
+        yield [Block(k * lanes, lanes, count) for k in range(whole, registers)]
 
 
 def totals(tile: Sequence[Any], sums: Sequence[Sum]) -> Iterator[tuple[Any, Real]]:

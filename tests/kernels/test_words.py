@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgebf.kernels import words
+from edgebf.kernels import long_words, words
 from edgebf.kernels.flow import blocks
 from edgebf.kernels.formats import FORMATS, Signal
 from edgebf.kernels.kernel import Kernel
@@ -29,7 +29,7 @@ def operations(_, left: Pointer, right: Pointer, out: Pointer, total: Pointer):
         results[2, block] = words.plus(a, b)
         results[3, block] = words.minus(a, b)
         results[4, block] = words.plus(a, words.times(a, small), words.times(b, small))
-        results[5, block] = words.pair(a, small, b, small)
+        results[5, block] = words.word_of_pairs(words.pair(a, small, b, small), FULL)
         dot.add_products(a, words.narrowed(b, dropped))
     total.array(TOTAL)[()] = dot.total()
 
@@ -55,9 +55,32 @@ def test_each_operation_keeps_its_contract(name, vector_bytes, data):
     dropped = max((ROW * top * top).bit_length() - (31 if form.bits <= 16 else 63), 0)
     for a, b in zip(left.tolist(), np.maximum(right, 1 - top).tolist(), strict=True):
         small = max(-half, min(half, b))
-        rounded = shifted(a * small, point) + shifted(b * small, point)
+        rounded = min(shifted(a * small, point) + shifted(b * small, point), top - 1)
         pair = shifted((a + b) * small, point) if form.bits <= 16 else rounded
         expected.append([shifted(a * b, point), shifted(a * small, point), a + b, a - b, a + rounded, pair])
         exact += a * shifted(b, dropped)
     np.testing.assert_array_equal(out.T, np.clip(expected, -top, top - 1))
     assert total[0] == shifted(exact, 2 * point - dropped - form.fraction_bits(TOTAL))
+
+
+LONG, SCALE = Signal("long", 4.0, long=True), Signal("scale", 64.0, long=True)
+
+
+def accumulating(_, totals: Pointer, rows: Pointer, factor: Pointer):
+    for block in blocks(ROW):
+        row = rows.array(LONG, ROW)[block].fit(LONG)
+        long_words.add_product(totals.array(LONG, ROW), block, row, factor.array(SCALE)[()].fit(SCALE))
+
+
+@pytest.mark.parametrize("factor", [0.0, 1e-3, -0.7, 63.9])
+def test_a_long_sum_of_products_saturates_and_does_not_depend_on_the_lanes(factor):
+    form, results = FORMATS["q15"], []
+    totals, rows = np.random.default_rng(1).uniform(-4, 4, (2, ROW)) * np.geomspace(1e-4, 1, ROW)
+    for vector_bytes in (0, None):
+        results.append(form.encode(LONG, totals))
+        kernel = Kernel(accumulating, (), form, vector_bytes).function()
+        kernel(results[-1], form.encode(LONG, rows), form.encode(SCALE, [factor]))
+    np.testing.assert_array_equal(*results)
+    assert results[0].min() > -(1 << 31)
+    expected = np.clip(totals + np.clip(rows * factor, -4, 4), -4, 4)
+    np.testing.assert_allclose(form.decode(LONG, results[0]), expected, atol=1e-6)

@@ -1,0 +1,81 @@
+"""A sensor's transmittances and its products with the centres, summed from the tables' rows."""
+
+from collections.abc import Iterator
+from operator import mul
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.flow import Block, padded
+from edgebf.kernels.lanes import Int
+from edgebf.kernels.memory import Record
+from edgebf.kernels.paper.layout import Shape
+from edgebf.kernels.paper.tiles import block_tiles, coefficients, rows_a_tile, tiles
+from edgebf.kernels.real import Real
+from edgebf.kernels.sums import ComplexSum, ProductSum, Sum
+from edgebf.kernels.trace import current
+
+Found = Iterator[tuple[Block, Complex, Complex]]
+
+
+def look_up(shape: Shape, tables: Record, sensor: Int) -> Found:
+    """For each register of neurons: the transmittances, and -2 x . g for each part, before its scale."""
+    packs = current().isa == "avx" and 4 * padded(shape.neurons) <= current().lanes
+    return (_by_whole_rows if packs else _by_parts)(shape, tables, sensor)
+
+
+def _by_parts(shape: Shape, tables: Record, sensor: Int) -> Found:
+    overlaps, products = tables.overlaps.row(sensor), tables.products.row(sensor)
+    transmittances, first_products = (
+        tables.first_transmittances.row(sensor),
+        tables.first_products.row(sensor),
+    )
+    for tile in block_tiles(shape.neurons, rows_a_tile(5)):
+        through = [ProductSum(transmittances[neurons]) for neurons in tile]
+        along = [ComplexSum(1, first_products[neurons]) for neurons in tile]
+        for others, _ in tiles(shape.sensors):
+            steps, shares = tables.sensor_steps.starting(others[0]), tables.shares.starting(others[0])
+            factors = zip(coefficients(overlaps, others), coefficients(products, others), strict=True)
+            for row, (overlap, product) in enumerate(factors):
+                for k, neurons in enumerate(tile):
+                    through[k].add(steps[row, neurons], overlap)
+                    along[k].add(shares[row, neurons].each(mul, product))
+        for k, neurons in enumerate(tile):
+            yield neurons, through[k].partial(), along[k].partial()
+
+
+def _by_whole_rows(shape: Shape, tables: Record, sensor: Int) -> Found:
+    """With few neurons, one register holds both parts of one or more rows."""
+    pitch, lanes = padded(shape.neurons), current().lanes
+    rows = min(lanes // (2 * pitch), padded(shape.sensors))
+    lanes, steps, shares = 2 * pitch * rows, tables.sensor_steps.flat(), tables.shares.flat()
+    own_row = [lane // (2 * pitch) for lane in range(lanes)]
+    own_part = [row + lane // pitch % 2 * rows for lane, row in enumerate(own_row)]
+    direct, crossed, along = Sum(1), Sum(1), Sum(1)
+    for first in range(0, shape.sensors, rows):
+        others, cells = (
+            Block(first, rows, shape.sensors),
+            Block(2 * pitch * first, lanes, 2 * pitch * shape.sensors),
+        )
+        overlap, product = tables.overlaps[sensor, others], tables.products[sensor, others]
+        step, share = steps[cells], shares[cells]
+        if first + rows > shape.sensors:
+            overlap, product, step, share = (
+                *map(others.trim, (overlap, product)),
+                *map(cells.trim, (step, share)),
+            )
+        direct.add(step * overlap.re.shuffle(own_row))
+        crossed.add(step * overlap.im.shuffle(own_row))
+        along.add(share * product.re.shuffle(own_part, product.im))
+
+    def parts(total: Real) -> Complex:
+        while total.lanes > 2 * pitch:
+            half = total.lanes // 2
+            total = total.shuffle(range(half)) + total.shuffle(range(half, 2 * half))
+        return Complex(total.shuffle(range(pitch)), total.shuffle(range(pitch, 2 * pitch)))
+
+    neurons, turned = Block(0, pitch, shape.neurons), parts(crossed.partial())
+    through = parts(direct.partial()) + Complex(-turned.im, turned.re)
+    yield (
+        neurons,
+        through + tables.first_transmittances[sensor, neurons],
+        parts(along.partial()) + tables.first_products[sensor, neurons],
+    )
