@@ -11,6 +11,7 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, Variable, blocks, loop, when
 from edgebf.kernels.functions import constant, divide, from_int, sqrt
 from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.long_words import add_product, short
 from edgebf.kernels.memory import Record, View
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, Sum
@@ -177,7 +178,7 @@ def gather(state: Record, sizes: Sizes, rows: Rows, measurements: View) -> Gathe
         measured, group = measurements[sensor], rows.group(sensor)
         with when(is_present(measured)):
             predicted = field(
-                state, sizes, rows.row(sensor), lambda at: state.expected[at] - state.gradient[at]
+                state, sizes, rows.row(sensor), lambda at: state.expected[at] - short(state.gradient[at])
             )
             inverse_gain = rows.inverse_gain(sensor)
             error = (predicted - (measured.fit(MEASUREMENT) * inverse_gain).fit(ERROR)).fit(ERROR)
@@ -221,4 +222,4 @@ def _descend(state: Record, sizes: Sizes, step: Complex) -> None:
         towards = state.row[block].conj()
         if sizes.learns_sky:
             towards = towards * state.emphasis[block]
-        state.gradient[block] = state.gradient[block].plus_product(towards, step)
+        add_product(state.gradient, block, towards, step)

@@ -1,9 +1,11 @@
 """The tracking network: one input, the boresight, and so one vector of currents an update."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, blocks, loop
+from edgebf.kernels.long_words import product
 from edgebf.kernels.memory import Record
 from edgebf.kernels.neurons import gaussian
 from edgebf.kernels.real import Real
@@ -57,5 +59,9 @@ def output(state: Record, sizes: Sizes, block: Block) -> Complex:
         return bias
     total = ComplexSum(sizes.neurons)
     for neuron in loop(sizes.neurons):
-        total.add(state.weights[neuron, block].fit(CURRENT) * state.activation[neuron])
+        weight, activation = state.weights[neuron, block], state.activation[neuron]
+        if sizes.real_neurons:
+            total.add(weight.each(partial(product, factor=activation, terms=sizes.neurons)))
+        else:
+            total.add(weight.fit(CURRENT) * activation)
     return bias + total.partial()

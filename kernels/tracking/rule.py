@@ -9,6 +9,7 @@ from edgebf.kernels.flow import blocks, loop, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant, divide, flushed_difference, sqrt
 from edgebf.kernels.lanes import Int
+from edgebf.kernels.long_words import add_product
 from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
@@ -103,11 +104,11 @@ def correct(state: Record, sizes: Sizes, information: Real) -> None:
             state.covariance[row, block] -= state.deviation[block] * deviation
     for block in blocks(sizes.elements):
         gradient = state.gradient[block]
-        state.local[block] += gradient * state.spread[sizes.states - 1]
+        add_product(state.local, block, gradient, state.spread[sizes.states - 1])
         if sizes.learns_sky:
-            state.bias[block] += gradient * state.spread[sizes.states - 2]
+            add_product(state.bias, block, gradient, state.spread[sizes.states - 2])
             for neuron in loop(sizes.neurons) if sizes.neurons else ():
-                state.weights[neuron, block] += gradient * state.spread[neuron]
+                add_product(state.weights, (neuron, block), gradient, state.spread[neuron])
 
 
 def _inner(left: Complex, right: Complex) -> Real:

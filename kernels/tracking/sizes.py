@@ -25,6 +25,7 @@ MEAN_POWER = Signal("mean error power", 1 / 4, long=True)  # fine enough for a l
 BASELINE = Signal("baseline", 2.0, long=True)
 COUNT = Signal("count", 2048.0, long=True)
 
+PERIOD = 16  # elements in a run whose steering is worked out once: whole registers on every processor
 PATTERN_NODES = 33  # along each side of the element pattern's table
 NEAR, RIM, SWEEP = range(3)  # the groups of probes
 GROUPS = 3
@@ -47,6 +48,7 @@ class Sizes:
     delay: int
     watch: bool  # count saturations and peaks
     built_in: bool = False  # the sensors are fixed probes that hear a test slot, not the beam
+    periodic: bool = False  # each run of PERIOD elements is the first run, shifted: so are most grids
     chip: WeightHardware | None = None
     sidelobe_modes: int = 0  # that the chip's rounding is kept out of
     nulls: int = 0  # that it is kept out of too

@@ -1,24 +1,50 @@
 """Steering vectors from a direction, with the element pattern read from a table."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, blocks
 from edgebf.kernels.functions import constant, divide, phasor, sqrt
 from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Record
+from edgebf.kernels.layout import Layout
+from edgebf.kernels.long_words import product
+from edgebf.kernels.memory import Record, View, scratch
 from edgebf.kernels.real import Real
-from edgebf.kernels.tracking.sizes import DIRECTION, PATTERN_NODES, SHARE, STEERING, Sizes
+from edgebf.kernels.trace import current
+from edgebf.kernels.tracking.sizes import DIRECTION, PATTERN_NODES, PERIOD, SHARE, STEERING, Sizes
 
 Direction = Sequence[Real]
+_PHASOR = replace(STEERING, peak=1.002)
 
 
-def path_turns(state: Record, sizes: Sizes, direction: Direction, block: Block) -> Real:
-    """How far each element lies towards the direction, in wavelengths."""
-    turns: Real = state.positions[0, block] * direction[0]
-    for axis in range(1, 2 if sizes.flat else 3):
-        turns = turns + state.positions[axis, block] * direction[axis]
-    return turns
+def phasors(state: Record, sizes: Sizes, direction: Direction) -> Callable[[Block], Complex]:
+    """exp(2 pi j position . direction). On a periodic array it is a run's own times that of its shift."""
+
+    def towards(positions: View, block: Block) -> Complex:
+        axes = range(2 if sizes.flat else 3)
+        first, *others = (product(positions[axis, block], direction[axis], len(axes)) for axis in axes)
+        return phasor(sum(others, first), STEERING)
+
+    if not sizes.periodic:
+        return partial(towards, state.positions)
+    layout, runs = Layout(current().format), sizes.elements // PERIOD
+    layout.add("run", _PHASOR, PERIOD, complex=True)
+    layout.add("shifts", _PHASOR, runs, complex=True)
+    known = scratch(layout)
+    for block in blocks(PERIOD):
+        known.run[block] = towards(state.positions, block)
+    for block in blocks(runs):
+        known.shifts[block] = towards(state.shifts, block)
+
+    def at(block: Block) -> Complex:
+        start = Int.of(block.start)
+        own = known.run[Block(start & PERIOD - 1, block.lanes, PERIOD)]
+        turned: Complex = own * known.shifts[start >> PERIOD.bit_length() - 1]
+        return turned.within(1.01).fit(STEERING)
+
+    return at
 
 
 def _cell(coordinate: Real) -> tuple[Int, Real]:
@@ -57,8 +83,9 @@ def unit(value: Complex) -> Complex:
 def steer(state: Record, sizes: Sizes, boresight: Direction) -> None:
     """Store b, the phases that bring every element into step towards the boresight."""
     field = element_field(state, sizes, boresight) if sizes.pattern == "individual" else None
+    towards = phasors(state, sizes, boresight)
     for block in blocks(sizes.elements):
-        phases = phasor(-path_turns(state, sizes, boresight, block), STEERING)
+        phases = towards(block).conj()
         state.steer[block] = block.trim(phases * unit(field(block)).conj() if field else phases)
 
 
@@ -66,15 +93,17 @@ def relative_steering(
     state: Record, sizes: Sizes, probe: Direction, boresight: Direction
 ) -> Callable[[Block], Complex]:
     """psi * b: how each element's weight, before steering, reaches the probe."""
-    offset = [towards - away for towards, away in zip(probe, boresight, strict=True)]
+    offset = [there - here for there, here in zip(probe, boresight, strict=True)]
     field = element_field(state, sizes, probe) if sizes.pattern != "isotropic" else None
     own = element_field(state, sizes, boresight) if sizes.pattern == "individual" else None
 
+    towards = None if probe is boresight else phasors(state, sizes, offset)
+
     def at(block: Block) -> Complex:
-        if probe is boresight:
+        if towards is None:
             steering = Complex(constant(1, STEERING), constant(0, STEERING))
         else:
-            steering = phasor(path_turns(state, sizes, offset, block), STEERING)
+            steering = towards(block)
         if field:
             steering = (steering * field(block)).fit(STEERING)
         if own:
