@@ -48,7 +48,7 @@ class Replay:
         """The last that were given."""
         return self.controller.layout["currents"].read(self.controller.state)
 
-    def check(self, name: str, currents: Phasors, tolerance: float = 2e-4) -> None:
+    def check(self, name: str, currents: NDArray[Any], tolerance: float = 2e-4) -> None:
         """Refuse a contender whose last currents are not these. The strongest nominal current is 1."""
         if not (error := float(np.abs(currents - self.currents).max())) <= tolerance:
             raise InputError(f"{name} at {tuple(self.size)} ends with currents that are {error:.2g} off")

@@ -15,7 +15,7 @@
 typedef struct {
     float x[P], y[P], emphasis[P], nr[P], ni[P], wr[S][P], wi[S][P], tr[P], ti[P];
     float covariance[S][S], cu[N], cv[N], variances[N], lobe[2][2], last[2];
-    float typical[3], memory[3], excess[3], group_noise[3], reach[3];
+    float typical[3], memory, excess, mean_noise, reach, variance, error_seen, error_floor, credited_size;
     float drive_limit, field_scale, row_power, step_scale, most_step, wildest, converter_noise;
     float local_share, confidence, size, doubt, noise, pairs, loss, least_loss;
     int32_t excitations, trials, believed;
@@ -23,13 +23,14 @@ typedef struct {
 
 /* What one update's phases hand on. */
 typedef struct {
-    float phi[S], cr[P], ci[P], er[P], ei[P], gr[P], gi[P], k[S], moved, variance, peak, inverse_r, inverse_i;
+    float phi[S], cr[P], ci[P], er[P], ei[P], gr[P], gi[P], k[S], moved, peak, inverse_r, inverse_i;
+    int used, wild;
 } work;
 
 static inline float clip(float x, float low, float high) { return fminf(fmaxf(x, low), high); }
 
-static inline void loosen(controller *c, int s, float by) {
-    c->covariance[s][s] = fminf(c->covariance[s][s] + by, MOST_VARIANCE);
+static inline void loosen(controller *c, int s, float by, float most) {
+    c->covariance[s][s] = fmaxf(fminf(c->covariance[s][s] + by, most), c->covariance[s][s]);
 }
 
 /* Two loops: one would call sincosf, which has no vector form. */
@@ -52,10 +53,17 @@ static void predict(controller *restrict c, work *restrict w, const float *b) {
     for (int s = 0; s < LOCAL; s++) c->covariance[s][LOCAL] = c->covariance[LOCAL][s];
     c->covariance[LOCAL][LOCAL] *= 1 - fade;
     w->moved = fade * (2 - fade);
-    loosen(c, LOCAL, c->local_share * (c->size + LEAST_SIZE) * (w->moved + LOCAL_AGEING));
-    loosen(c, BIAS, BIAS_DRIFT);
+    const float added = c->local_share * (c->size + LEAST_SIZE) * (w->moved + LOCAL_AGEING);
+    loosen(c, LOCAL, added, MOST_VARIANCE);
+    c->variance = fminf(c->variance + added, MOST_VARIANCE);
+    if (c->size > 0) {
+        const float uncertainty = fmaxf(c->error_seen, c->variance) + c->error_floor;
+        const float onset = fmaxf(uncertainty * (ONSET + 1 / sqrtf(P)), LEAST_NOISE);
+        c->confidence = clip((fminf(c->size, c->credited_size) / onset - 1) / ONSET_WIDTH, 0, 1);
+    }
+    loosen(c, BIAS, BIAS_DRIFT, BIAS_PRIOR);
     const int n = c->excitations & NEURON_MASK;
-    if (n < N) loosen(c, n, fmaxf(NEURON_PRIOR - c->covariance[n][n], 0) * NEURON_FORGETTING);
+    if (n < N) loosen(c, n, NEURON_DRIFT, NEURON_PRIOR);
     c->last[0] = b[0], c->last[1] = b[1];
 }
 
@@ -130,7 +138,7 @@ static void expect(controller *restrict c, work *restrict w) {
     for (int row = 0; row < S; row++)
         for (int s = 0; s < S; s++) w->k[s] += c->covariance[row][s] * w->phi[row];
     for (int s = 0; s < S; s++) variance += w->k[s] * w->phi[s];
-    w->variance = fmaxf(variance, 1e-10f);
+    c->variance = fmaxf(variance, 1e-10f);
 }
 
 static int find_gain(controller *restrict c, work *restrict w, float mr, float mi) {
@@ -148,68 +156,62 @@ static int find_gain(controller *restrict c, work *restrict w, float mr, float m
 }
 
 static int repeat_matches(controller *c, const work *w, float dr, float di) {
-    const float difference = dr * dr + di * di;
-    if (difference * (w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i) >= w->peak * REPEAT_MISMATCH)
-        return 0;
-    c->pairs = fminf(c->pairs + 1, NOISE_MEMORY);
-    c->noise += (fminf(difference / 2, c->pairs > 8 ? 9 * c->noise + LEAST_NOISE : 1) - c->noise) / c->pairs;
-    return 1;
+    const float difference = dr * dr + di * di, most = c->noise * NOISE_OUTLIER + LEAST_NOISE;
+    const float limit = w->peak * REPEAT_MISMATCH / (w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i);
+    if (difference < limit) {
+        c->pairs = fminf(c->pairs + 1, NOISE_MEMORY);
+        c->noise += (fminf(difference / 2, c->pairs > FEW_PAIRS ? most : 1) - c->noise) / c->pairs;
+    } else if (limit / 2 < most) {
+        c->noise += limit / 2 / fmaxf(c->pairs, 1);
+    }
+    return difference < limit;
 }
 
-static float group_excess(const controller *c, int g, float deviations) {
-    const float spread = sqrtf((c->memory[g] + c->pairs + 1) / fmaxf(c->memory[g] * c->pairs, 1));
-    return fmaxf(c->excess[g] - c->group_noise[g] * deviations * spread, 0) / fmaxf(c->reach[g], 1.0f / 64);
-}
-
-/* Leave the step in w->gr and w->gi. Returns the share of the variance that it removes, or -1 if most is wild. */
+/* Leave the step in w->gr and w->gi, and return the share of the variance that it removes. */
 static float gather(controller *restrict c, work *restrict w, const float *b, float (*probes)[Q],
                     const float (*measured)[Q], int repeated) {
-    const float crowding = Q > P ? (float)Q / P : 1, modelled = w->variance * c->row_power;
+    const float crowding = Q > P ? (float)Q / P : 1, modelled = c->variance * c->row_power;
     const float most_step = c->most_step * clip(c->least_loss / c->loss, 1.0f / 16, 1);
     const float inverse_peak = 1 / (w->peak + 1.0f / 256);
-    float noise = fmaxf(fmaxf(c->noise, c->converter_noise), LEAST_NOISE), information = 0;
+    float noise = fmaxf(fmaxf(c->noise, c->converter_noise), LEAST_NOISE);
     noise *= (1 + 1 / fmaxf(c->pairs, 1)) * (w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i);
-    int balance = 1;
+    float information = 0, swept = 0, excess = 0, noises = 0;
     for (int p = 0; p < P; p++) w->gr[p] = w->gi[p] = 0;
-    for (int g = GROUP ? 0 : 2; g < 3; g++) {
-        const float signal = fmaxf(modelled, group_excess(c, g, STEP_DEVIATIONS) * EXCESS_WEIGHT);
-        float seen = 0, excess = 0, noises = 0;
-        for (int q = g * GROUP > 0 ? 1 + g * GROUP : 1 + repeated; q < (g < 2 ? 1 + (g + 1) * GROUP : Q); q++) {
-            float rr[P], ri[P], re = 0, im = 0;
-            phasors(c, probes[0][q] - b[0], probes[1][q] - b[1], rr, ri);
-            for (int p = 0; p < P; p++) {
-                float xr = w->er[p] - w->gr[p], xi = w->ei[p] - w->gi[p];
-                re += rr[p] * xr - ri[p] * xi, im += rr[p] * xi + ri[p] * xr;
-            }
-            re *= c->field_scale, im *= c->field_scale;
-            const float level = re * re + im * im, own_noise = noise * (1 + level * inverse_peak);
-            re -= measured[0][q] * w->inverse_r - measured[1][q] * w->inverse_i;
-            im -= measured[0][q] * w->inverse_i + measured[1][q] * w->inverse_r;
-            const float power = re * re + im * im, typical = fmaxf(c->typical[g], own_noise);
-            c->typical[g] = fminf(typical * (power > typical ? TYPICAL_UP : TYPICAL_DOWN), MOST_TYPICAL);
-            if (power >= c->wildest + own_noise * WILD_NOISE) {
-                balance--;
-                continue;
-            }
-            const float gate = typical * GATE + level * GATE_IN_LOBE, weight = power > gate ? gate / power : 1;
-            const float spread = fmaxf(fmaxf(signal * crowding + own_noise, signal / most_step), LEAST_NOISE);
-            const float scale = signal / spread * weight * c->step_scale;
-            information += modelled / fmaxf(modelled * crowding + own_noise, LEAST_NOISE);
-            balance++, seen++, excess += power * weight * weight - own_noise, noises += own_noise;
-            re *= scale, im *= scale;
-            for (int p = 0; p < P; p++) {
-                w->gr[p] += c->emphasis[p] * (rr[p] * re + ri[p] * im);
-                w->gi[p] += c->emphasis[p] * (rr[p] * im - ri[p] * re);
-            }
+    for (int q = 1 + repeated; q < Q; q++) {
+        const int g = GROUP ? (q > GROUP) + (q > 2 * GROUP) : 2;
+        float rr[P], ri[P], re = 0, im = 0;
+        phasors(c, probes[0][q] - b[0], probes[1][q] - b[1], rr, ri);
+        for (int p = 0; p < P; p++) {
+            float xr = w->er[p] - w->gr[p], xi = w->ei[p] - w->gi[p];
+            re += rr[p] * xr - ri[p] * xi, im += rr[p] * xi + ri[p] * xr;
         }
-        const float usual = fminf(signal / fmaxf(signal + c->group_noise[g], LEAST_NOISE), most_step);
-        const float memory = fmaxf(fmaxf(fminf(c->memory[g] + seen, EXCESS_MEMORY / (1 + 3 * usual)), seen), 1);
-        c->excess[g] += (excess - c->excess[g] * seen) / memory;
-        c->group_noise[g] += (noises - c->group_noise[g] * seen) / memory;
-        c->reach[g] += (seen - c->reach[g] * seen) / memory;
-        c->memory[g] = memory;
+        re *= c->field_scale, im *= c->field_scale;
+        const float level = re * re + im * im, own_noise = noise * (1 + level * inverse_peak);
+        re -= measured[0][q] * w->inverse_r - measured[1][q] * w->inverse_i;
+        im -= measured[0][q] * w->inverse_i + measured[1][q] * w->inverse_r;
+        const float power = re * re + im * im, typical = fmaxf(c->typical[g], own_noise);
+        c->typical[g] = fminf(typical * (power > typical ? TYPICAL_UP : TYPICAL_DOWN), MOST_TYPICAL);
+        if (power >= c->wildest + own_noise * WILD_NOISE) {
+            w->wild++;
+            continue;
+        }
+        const float gate = typical * GATE + level * GATE_IN_LOBE, weight = power > gate ? gate / power : 1;
+        const float signal = g ? modelled : modelled * NEAR_VARIANCE;
+        const float step = signal / fmaxf(fmaxf(signal * crowding + own_noise, signal / most_step), LEAST_NOISE);
+        w->used++, information += step;
+        if (g == 2) swept++, excess += power * weight * weight - own_noise, noises += own_noise;
+        re *= step * weight * c->step_scale, im *= step * weight * c->step_scale;
+        for (int p = 0; p < P; p++) {
+            w->gr[p] += c->emphasis[p] * (rr[p] * re + ri[p] * im);
+            w->gi[p] += c->emphasis[p] * (rr[p] * im - ri[p] * re);
+        }
     }
-    return balance > 0 ? fminf(information / P, 0.9f) : -1;
+    const float usual = fminf(modelled / fmaxf(modelled + c->mean_noise, LEAST_NOISE), most_step);
+    c->memory = fmaxf(fmaxf(fminf(c->memory + swept, EXCESS_MEMORY / (1 + 3 * usual)), swept), 1);
+    c->excess += (excess - c->excess * swept) / c->memory;
+    c->mean_noise += (noises - c->mean_noise * swept) / c->memory;
+    c->reach += (swept - c->reach * swept) / c->memory;
+    return fminf(information / P, MOST_INFORMATION);
 }
 
 static float level_error(const controller *c, const work *w) {
@@ -237,7 +239,7 @@ static void constrain(const controller *restrict c, work *restrict w, int repeat
 
 static void correct(controller *restrict c, const work *restrict w, float information) {
     for (int row = 0; row < S; row++) {
-        const float share = w->k[row] / w->variance;
+        const float share = w->k[row] / c->variance;
         for (int s = 0; s < S; s++) c->covariance[row][s] -= information * share * w->k[s];
         for (int p = 0; p < P; p++) c->wr[row][p] += share * w->gr[p], c->wi[row][p] += share * w->gi[p];
     }
@@ -256,15 +258,15 @@ static void adapt_and_judge(controller *restrict c, const work *restrict w, floa
     const float cosine = clip(along / fmaxf(sqrtf(step) * sqrtf(trend), 1e-15f), -1, 1);
     const float change = (cosine - SHARE_BIAS) * (w->moved > 0 ? SHARE_STEP : STILL_SHARE_STEP);
     c->local_share = clip(c->local_share * (1 + change), LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE);
-    c->size = size / P;
-    const float seen = group_excess(c, 2, CHANGE_DEVIATIONS) / c->row_power;
-    if (seen > w->variance) {
-        const float opening = (seen - w->variance) * (Q < P ? (float)Q / P : 1);
-        loosen(c, LOCAL, opening * CHANGE_TO_LOCAL), loosen(c, BIAS, opening * CHANGE_TO_BIAS);
+    c->size = fmaxf(size / P, LEAST_NOISE);
+    const float spread = sqrtf((c->memory + c->pairs + 1) / fmaxf(c->memory * c->pairs, 1));
+    const float sure = fmaxf(c->excess - c->mean_noise * CHANGE_DEVIATIONS * spread, 0);
+    c->error_seen = sure / fmaxf(c->reach, 1.0f / 64) / c->row_power;
+    if (c->error_seen > c->variance) {
+        const float opening = (c->error_seen - c->variance) * (Q < P ? (float)Q / P : 1);
+        loosen(c, LOCAL, opening * CHANGE_TO_LOCAL, MOST_VARIANCE), loosen(c, BIAS, opening * CHANGE_TO_BIAS, BIAS_PRIOR);
     }
-    const float bias = c->converter_noise * c->loss * CONVERTER_BIAS / c->row_power;
-    const float onset = (fmaxf(seen, w->variance) + bias) * (ONSET + 1 / sqrtf(P));
-    c->confidence = clip((c->size / onset - 1) / ONSET_WIDTH, 0, 1);
+    c->error_floor = c->converter_noise * c->loss * CONVERTER_BIAS / c->row_power;
 }
 
 /* Point, give the currents and the probes, and learn from what those measured. */
@@ -272,6 +274,7 @@ __attribute__((noinline)) void update(controller *restrict c, const float *restr
                                       float (*restrict currents)[P], float (*restrict probes)[Q],
                                       const float (*restrict measured)[Q]) {
     work w;
+    w.used = 1, w.wild = 0;
     const int repeated = repeats(c->excitations);
     predict(c, &w, boresight);
     excite(c, &w, boresight, currents);
@@ -283,7 +286,7 @@ __attribute__((noinline)) void update(controller *restrict c, const float *restr
         if (repeated)
             sound = repeat_matches(c, &w, measured[0][1] - measured[0][0], measured[1][1] - measured[1][0]);
         const float information = gather(c, &w, boresight, probes, measured, repeated);
-        sound &= information >= 0;
+        sound &= w.used > w.wild;
         if (sound && c->believed) {
             constrain(c, &w, repeated);
             correct(c, &w, information);
@@ -292,7 +295,7 @@ __attribute__((noinline)) void update(controller *restrict c, const float *restr
     }
     if (repeated) {
         c->trials += c->trials < DOUBT_MEMORY;
-        c->doubt = fmaxf(c->doubt + (!sound - c->doubt) / c->trials, 1e-6f);
+        c->doubt = fmaxf(c->doubt + (!(sound && w.wild * USED_TO_WILD <= w.used) - c->doubt) / c->trials, 1e-6f);
         c->believed = c->doubt < DOUBT_CLEAR || (c->believed && c->doubt < DOUBT_FAULT);
     }
 }

@@ -19,9 +19,9 @@ from edgebf.tracking.timing import compiled
 
 SOURCE = Path(__file__).with_name("plain_update.c")
 _FLOATS = (  # of the C structure, after the weights
-    "covariance centres variances lobe last_boresight typical memory excess group_noise reach drive_limit"
-    " field_scale row_power step_scale most_step wildest converter_noise local_share confidence size"
-    " doubt noise pairs loss least_loss"
+    "covariance centres variances lobe last_boresight typical memory excess mean_noise reach variance"
+    " error_seen error_floor credited_size drive_limit field_scale row_power step_scale most_step wildest"
+    " converter_noise local_share confidence size doubt noise pairs loss least_loss"
 )
 _INTEGERS = "excitations", "trials", "believed"
 
