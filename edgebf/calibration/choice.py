@@ -15,7 +15,7 @@ from edgebf.calibration.train import blank_network, hidden_layer, with_weights
 from edgebf.firmware_model.design import Network
 from edgebf.metrics import Columns
 
-BORESIGHTS = 600
+BORESIGHTS = 600  # to train on, and half as many again for an optimised beam
 PASS_STEPS = 1000  # at which a pass is predicted
 RETRIES = 2  # with a lower aim, for a limit that is narrowly missed
 
@@ -33,9 +33,13 @@ class Choice:
 
     def __init__(self, predictor: Predictor, neurons: int, progress: Progress) -> None:
         self._predictor, self._mission, self._progress = predictor, predictor.mission, progress
-        beams, emphasis = self._mission.for_training(BORESIGHTS)
+        beams, emphasis = self._mission.for_training(
+            BORESIGHTS * (3 if self._mission.design.optimised else 2) // 2
+        )
         self._learner = Learner(predictor, beams, emphasis, progress)
-        self._blank = blank_network(self._mission.array.elements, neurons, self._mission.scan_deg)
+        self._blank = blank_network(
+            self._mission.array.elements, neurons, self._mission.scan_deg, self._mission.design.optimised
+        )
         self._hidden = hidden_layer(self._blank, beams.boresights)
         self._judged = bool(self._mission.scenario.requirements) or self._mission.scenario.beam.optimise
         self.along_pass = self._mission.along_pass(PASS_STEPS)

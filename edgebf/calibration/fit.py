@@ -181,7 +181,7 @@ class Fit:
             return float(value), (slope + precision * values) * scale
 
         start = np.concatenate([effect.values for effect in self.effects]) / scale
-        assign(found := descend(cost, start, 200, min(0.2 / count, 1e-5), report) * scale)
+        assign(found := descend(cost, start, 200, min(0.05 / count, 1e-5), report) * scale)
         if self._free.any():
             geometry = self.range.geometry + self._parts()["geometry"].real
             self._moved.values = np.zeros(4, complex)
@@ -192,7 +192,7 @@ class Fit:
         ):
             # MacKay's update. The first spread is too small where effects overlap.
             shown = np.linalg.norm(effect.values) / np.sqrt(fixed.sum() + 1)
-            effect.spread = max(effect.spread, min(float(shown), WIDEST))
+            effect.spread = float(np.clip(shown, effect.spread / 2, max(effect.spread, WIDEST)))
         powers = np.abs(self._residuals()[0]) ** 2
         misfit = np.mean(np.minimum(powers, 4 * TAIL * self.noise_power())) + QUIETEST
         prior = precision @ np.abs(found) ** 2 + np.log1p(curvature / precision).sum()

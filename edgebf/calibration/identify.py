@@ -89,7 +89,7 @@ def _admit_effects(fit: Fit, array: Array, report: Callable[[float], None]) -> N
     curve, harmonics = Effect("curve", fit.curve_shapes()), Effect("harmonics", np.eye(2))
     amplifiers = [curve, harmonics, Effect("compression", eye_array(array.elements, format="csr"))]
     # Strong coupling can hide the amplifiers' effects until it is fitted, so those have a second chance.
-    order = [None, curve, by_distance, *amplifiers, by_offset, by_pair, *amplifiers, virtual, None]
+    order = [None, curve, by_distance, *amplifiers, by_offset, by_pair, None, *amplifiers, virtual, None]
     for stage, effect in enumerate(order):
         if effect in fit.effects:
             continue

@@ -25,7 +25,7 @@ from edgebf.metrics import METRICS
 
 BACKOFF_DB, ALLOWED_LOSS_DB = (4.0, 9.0), (1.5, 0.25)  # amplifiers near saturation can only be backed off
 # The stages of descent, as price, steepness and steps. A low price first finds the way quickly.
-OPTIMISING = ((0.05, 0.0, 100), (0.3, 0.0, 150), (0.8, 30.0, 300))
+OPTIMISING = ((0.05, 0.0, 100), (0.3, 0.0, 100), (1.3, 100.0, 400))
 MEETING = ((1e-3, 0.0, 80), (1e-2, 0.0, 150))  # beside the pattern error, which is far smaller
 BACKING_OFF_DB = 20.0  # the loss that is allowed where a limit can be met only with less power
 OVERDRIVE = (0.1, 40.0)  # its price beside the pattern error, and beside EIRP

@@ -19,7 +19,7 @@ from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 
 MOST_ELEMENTS = 1024
-BEYOND_SCAN = 0.002  # the weight in training of a boresight outside the scan range, against 1 inside it
+BEYOND_SCAN = 0.0005  # the weight in training of a boresight outside the scan range, against 1 inside it
 NARROWEST_SCAN_DEG = 15.0
 
 

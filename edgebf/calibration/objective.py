@@ -13,7 +13,7 @@ from edgebf.calibration.mission import Beams, limited, over_disc
 
 EIRP_PULL = 0.02  # a field that is off its aim by a share s costs like a pattern error of this times s^2
 EIRP_WALL = 10.0  # and like this times the square of any loss past the allowance
-PHASE_PULL = 1.0  # nothing else fixes an optimised beam's common phase, which must not wander
+PHASE_PULL = 0.1  # nothing else fixes an optimised beam's common phase, which must not wander
 
 
 @dataclass(eq=False)

@@ -14,6 +14,7 @@ MOST_MEASUREMENTS = 2_000_000
 FEWEST_BEAMS = 20
 FEWEST_PROBES = 96  # with a positioner, unless the measurements are too few
 DITHER = 0.15  # rms, as a share of each element's nominal weight
+OPTIMISED_DITHER = 1.5
 LEVELS = (0.6, 1.2)  # of a whole beam's drive
 LONE_SWEEPS = 4  # over the elements, at one fixed antenna
 
@@ -60,10 +61,10 @@ def make_plan(mission: Mission, chamber: Chamber, measurements: int) -> Plan:
 
 def _disturbed(mission: Mission, boresights: Reals, rng: np.random.Generator) -> Phasors:
     """Beams like those that will fly, each a little disturbed to show the amplifiers' curve around them."""
-    nominal = mission.design.nominal
-    if mission.scenario.beam.optimise:  # an optimised beam drives the rim harder than its taper does
-        nominal = np.sqrt(nominal)
-    dither = rng.normal(scale=DITHER / np.sqrt(2), size=(len(boresights), len(nominal), 2)) @ [1, 1j]
+    nominal, spread = mission.design.nominal, DITHER
+    if mission.scenario.beam.optimise:  # its weights are rougher than the taper's, and stronger at the rim
+        nominal, spread = nominal ** (1 / 3), OPTIMISED_DITHER
+    dither = rng.normal(scale=spread / np.sqrt(2), size=(len(boresights), len(nominal), 2)) @ [1, 1j]
     levels = rng.uniform(*LEVELS, (len(boresights), 1))
     return np.asarray(mission.array.steer(boresights) * nominal * (1 + dither) * levels)
 

@@ -20,6 +20,7 @@ from edgebf.calibration.result import Calibration, Spread
 from edgebf.calibration.survey import survey
 from edgebf.firmware_model.design import Baseline, Network
 from edgebf.firmware_model.network import output
+from edgebf.kernels.tracking import settings
 from edgebf.metrics import METRICS, Columns, decibels
 from edgebf.network_file import other_probes
 from edgebf.plant import Plant
@@ -80,7 +81,12 @@ def calibrate(
 
 def neurons_for(scenario: Scenario) -> int:
     """How many neurons the scenario's algorithm is calibrated with."""
-    algorithm, neurons = scenario.beamformer.algorithm, scenario.beamformer.neurons or NEURONS
+    feedback, algorithm = scenario.feedback, scenario.beamformer.algorithm
+    usual = MOST_NEURONS if scenario.beam.optimise else NEURONS
+    if feedback.kind == "sky" and feedback.sensors > 1 and not scenario.beam.optimise:
+        # Each update then pays for their covariance, and an exported library has room for no more.
+        usual = settings.NEURONS
+    neurons = scenario.beamformer.neurons or usual
     where = f"{scenario.source}: beamformer"
     if algorithm == "nlms":
         return 0

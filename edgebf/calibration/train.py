@@ -15,13 +15,14 @@ from edgebf.firmware_model.spiral import sunflower
 RIDGE = 1e-6  # raised tenfold until the weights are small enough
 LARGEST_WEIGHT = 1.5  # of either part; fixed point holds up to 4, and the tracker needs room to move
 REACH = 1.5  # centres spread well past the scan range, since the correction changes fastest at its rim
+OPTIMISED_REACH = 1.35  # but optimised weights need detail inside it too
 WIDTH = 4.0  # a neuron's variance over its share of the squared radius
 _TURN = (1 + 1j) / np.sqrt(2)  # a neuron whose parts are alike gives (1 + j) times a Gaussian
 
 
-def blank_network(elements: int, neurons: int, scan_deg: float) -> Network:
+def blank_network(elements: int, neurons: int, scan_deg: float, optimised: bool) -> Network:
     """No correction yet. Each neuron's real and imaginary parts are alike."""
-    radius = REACH * max(np.sin(np.radians(scan_deg)), 0.7)
+    radius = (OPTIMISED_REACH if optimised else REACH) * max(np.sin(np.radians(scan_deg)), 0.7)
     return Network(
         weights=np.zeros((elements, neurons), complex),
         bias=np.zeros(elements, complex),
