@@ -45,6 +45,13 @@ class Fit:
         currents = measurements.currents
         amplitudes = np.abs(currents)
         self._full_scale = max(limit, float(amplitudes.max()))
+        self.drives_vary = bool(
+            np.nanmedian(
+                np.nanstd(np.where(amplitudes > 1e-4, amplitudes, np.nan)[:, measurements.driven], axis=0)
+            )
+            > 0.005
+        )
+        """Whether the elements were measured at more than one amplitude each."""
         self._nominal_power = np.abs(nominal) ** 2
         self._compressing = currents * (amplitudes**2 - self._nominal_power)
         self._powers = np.stack([currents**2, currents**3], axis=-1).reshape(-1, 2)
@@ -54,10 +61,14 @@ class Fit:
         self._through_knots = csr_array((between.ravel(), *layout), (currents.size, KNOTS))
         self._onto_knots = self._through_knots.conj().T
         self.gain, gains = Channels(measurements, self.range.steering).normalised()
-        own = Effect("gains", eye_array(len(gains), format="csr"), float(np.clip(np.std(gains), 0.02, 1.0)))
+        own = Effect("gains", eye_array(len(gains), format="csr"), float(np.clip(np.std(gains), 0.02, 0.99)))
         own.values = gains - 1
         self._moved = Effect("geometry", np.diag([1.0, 1.0, 1.0, 0.05]), 1.0)
-        self.effects = [own, *[self._moved] * bool(free.any())]
+        self.effects = [
+            Effect("gains", np.ones((len(gains), 1)), 1.0),
+            own,
+            *[self._moved] * bool(free.any()),
+        ]
         self.freedom = 0.0
         """How many unknowns the measurements fix."""
         self.surprise = np.inf
@@ -192,7 +203,8 @@ class Fit:
         ):
             # MacKay's update. The first spread is too small where effects overlap.
             shown = np.linalg.norm(effect.values) / np.sqrt(fixed.sum() + 1)
-            effect.spread = float(np.clip(shown, effect.spread / 2, max(effect.spread, WIDEST)))
+            if effect.spread < 1:  # the common gain and the geometry stay free
+                effect.spread = float(np.clip(shown, effect.spread / 2, max(effect.spread, WIDEST)))
         powers = np.abs(self._residuals()[0]) ** 2
         misfit = np.mean(np.minimum(powers, 4 * TAIL * self.noise_power())) + QUIETEST
         prior = precision @ np.abs(found) ** 2 + np.log1p(curvature / precision).sum()

@@ -86,10 +86,13 @@ def _admit_effects(fit: Fit, array: Array, report: Callable[[float], None]) -> N
     """
     by_distance, by_offset, by_pair = coupling_effects(array.positions_wavelengths)
     radiators, virtual = with_virtual_radiators(array)
-    curve, harmonics = Effect("curve", fit.curve_shapes()), Effect("harmonics", np.eye(2))
-    amplifiers = [curve, harmonics, Effect("compression", eye_array(array.elements, format="csr"))]
-    # Strong coupling can hide the amplifiers' effects until it is fitted, so those have a second chance.
-    order = [None, curve, by_distance, *amplifiers, by_offset, by_pair, None, *amplifiers, virtual, None]
+    amplifiers = [Effect("harmonics", np.eye(2))]
+    if fit.drives_vary:  # else a curve would only pass for the channels' gains, and mislead at other drives
+        own_curves = Effect("compression", eye_array(array.elements, format="csr"))
+        amplifiers = [Effect("curve", fit.curve_shapes()), *amplifiers, own_curves]
+    # None is another round with the spreads brought up to date. Strong coupling can hide the amplifiers'
+    # effects until it is fitted, so those have a second chance.
+    order = [None, by_distance, None, *amplifiers, by_offset, by_pair, None, *amplifiers, virtual, None]
     for stage, effect in enumerate(order):
         if effect in fit.effects:
             continue

@@ -47,6 +47,7 @@ class Scatter:
         """Gains (B, P) about 1, without the rounding. Each call gives the same.
 
         The model's error changes slowly with the boresight, so the beams in one cell of the sky share a draw.
+        With a chip, what is unexplained is taken as its states' errors, which are new at every step.
         """
         rng, elements = np.random.default_rng(0), beams.steer.shape[1]
         cells = np.unique(np.floor(beams.boresights[:, :2] / _CELL), axis=0, return_inverse=True)[1].ravel()
@@ -57,6 +58,6 @@ class Scatter:
         drift /= np.sqrt(np.mean(np.abs(drift) ** 2))
         warmth = -np.expm1(-beams.seconds / self.time_constant_s)[:, None]
         drifted = np.sqrt(self.drift) * (changing[::-1] if self.followed else warmth * drift)
-        return np.asarray(
-            1 + np.sqrt(self.doubt) * doubt[cells] + np.sqrt(self.unexplained) * changing + drifted
-        )
+        by_state = self.unexplained if self.rounding else 0.0
+        slow = np.sqrt(self.doubt + self.unexplained - by_state) * doubt[cells]
+        return np.asarray(1 + slow + np.sqrt(by_state) * changing + drifted)
