@@ -12,7 +12,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.beamformer import Batch, Beamformer
 from edgebf.benchmark.peers import Absent
-from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
+from edgebf.benchmark.problem import EPOCHS, GPU_CALLS, Size, constraints, yardstick_batch
 from edgebf.benchmark.stopwatch import Contender, interpreted
 from edgebf.kernels.formats import Format
 from edgebf.kernels.kernel import Kernel
@@ -99,19 +99,18 @@ def from_python(size: Size) -> Contender:
     return Contender("python-epoch", size, "float32", run, 1, error=error)
 
 
-def trained(name: str, size: Size, beams: Batch) -> Contender:
-    """`Batch.train(8)` from Python, on whatever cores or device the batch uses."""
-    start, last = beams.network(), dict[str, Reals]()
+def trained(name: str, size: Size, beams: Batch, calls: int = 1) -> Contender:
+    """So many calls of `Batch.train(8)` from Python, on whatever cores or device the batch uses."""
+    start, errors = beams.network(), list[float]()
 
     def reset() -> None:
+        errors.clear()
         beams.restore(start)
         getattr(beams, "upload", lambda: None)()  # a GPU's peer starts with its data there too
 
-    run = interpreted(reset, lambda: last.update(mse=beams.train(EPOCHS)), 1)
+    run = interpreted(reset, lambda: errors.append(beams.train(EPOCHS)[-1, -1]), calls)
     facts = {"threads": beams.threads}
-    return Contender(
-        name, size, beams.learning.format, run, EPOCHS, beams.beams, facts, lambda: float(last["mse"][-1, -1])
-    )
+    return Contender(name, size, beams.learning.format, run, EPOCHS, beams.beams, facts, lambda: errors[0])
 
 
 def on_gpu(size: Size, format: str, beams: int) -> Contender:
@@ -119,7 +118,9 @@ def on_gpu(size: Size, format: str, beams: int) -> Contender:
     try:
         from edgebf.beamformer.cuda import CudaBatch, device_name
 
-        contender = trained("cuda-batch", size, yardstick_batch(*size, format, beams, kind=CudaBatch))
+        contender = trained(
+            "cuda-batch", size, yardstick_batch(*size, format, beams, kind=CudaBatch), GPU_CALLS
+        )
         contender.facts = {"build": device_name()}
         contender.run(1)
     except Exception as error:  # drivers, toolkits and numba-cuda fail in many ways

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
+from edgebf.benchmark.problem import EPOCHS, GPU_CALLS, Size, constraints, yardstick_batch
 from edgebf.benchmark.stopwatch import Contender, interpreted, race
 from edgebf.kernels.layout import allocate
 from edgebf.tracking.timing import compiled
@@ -212,7 +212,9 @@ def jax_batch(size: Size, beams: int) -> Contender:
         return network, errors.T
 
     last: dict[str, Any] = {}
-    run = interpreted(lambda: None, lambda: last.update(mse=np.asarray(train(network, sensors)[1])), 1)
+    run = interpreted(
+        lambda: None, lambda: last.update(mse=np.asarray(train(network, sensors)[1])), GPU_CALLS
+    )
     facts = {"build": f"JAX {jax.__version__} on {gpu.device_kind}"}
     return Contender(
         "jax-batch", size, "float32", run, EPOCHS, beams, facts, lambda: float(last["mse"][-1, -1])

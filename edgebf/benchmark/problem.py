@@ -13,6 +13,7 @@ from edgebf.kernels.formats import FORMATS
 
 EPOCHS = 8  # after each reset
 ROUNDS = 2000
+GPU_CALLS = 8  # in a round: a GPU idles through each reset, and its first call after that is slow
 
 
 class Size(NamedTuple):
