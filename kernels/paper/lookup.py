@@ -8,7 +8,7 @@ from edgebf.kernels.flow import Block, padded
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record
 from edgebf.kernels.paper.layout import Shape
-from edgebf.kernels.paper.tiles import block_tiles, coefficients, rows_a_tile, tiles
+from edgebf.kernels.paper.tiles import block_tiles, coefficients, pinned, rows_a_tile, tiles
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, ProductSum, Sum
 from edgebf.kernels.trace import current
@@ -39,7 +39,7 @@ def _by_parts(shape: Shape, tables: Record, sensor: Int) -> Found:
                     through[k].add(steps[row, neurons], overlap)
                     along[k].add(shares[row, neurons].each(mul, product))
         for k, neurons in enumerate(tile):
-            yield neurons, through[k].partial(), along[k].partial()
+            yield neurons, through[k].partial().each(pinned), along[k].partial().each(pinned)
 
 
 def _by_whole_rows(shape: Shape, tables: Record, sensor: Int) -> Found:

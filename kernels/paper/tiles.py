@@ -59,6 +59,14 @@ def store_totals(view: View, tile: Sequence[Any], sums: Sequence[ComplexSum]) ->
         view[place] = Complex(re, im)
 
 
+def pinned(value: Real) -> Real:
+    """Worked out here. On ARM the optimiser would put that off past a branch, and spill all its inputs."""
+    whole = (
+        current().isa in ("neon32", "neon64", "helium") and value.lanes * current().format.lane_bytes == 16
+    )
+    return value.holding(opaque(value.value, pinned=True)) if whole else value
+
+
 def conjugate(row: Complex) -> Complex:
     """For Helium the sign is turned once and hidden, or each product would first spread its scalar."""
     turned = -row.im
