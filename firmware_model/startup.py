@@ -14,7 +14,7 @@ from edgebf.firmware_model.weight_chips import chip_sizes, chip_values
 from edgebf.kernels.formats import FORMATS, Signal
 from edgebf.kernels.layout import Buffer, allocate
 from edgebf.kernels.tracking import settings as tuning
-from edgebf.kernels.tracking.sizes import MEASUREMENT, PATTERN_NODES, Sizes
+from edgebf.kernels.tracking.sizes import MEASUREMENT, PATTERN_NODES, PERIOD, Sizes
 
 
 def pattern_table(design: Design) -> Phasors | None:
@@ -60,8 +60,18 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         delay=design.delay_updates,
         watch=watch,
         built_in=built_in,
+        periodic=_shifts(design) is not None,
         **chip_sizes(design, settings.weights, drive_limit(design, settings)),
     )
+
+
+def _shifts(design: Design) -> Reals | None:
+    """From the first run of elements to each, if there are several and all are alike."""
+    positions = design.positions_wavelengths
+    if len(positions) % PERIOD or len(positions) < 3 * PERIOD:
+        return None
+    moves = positions.reshape(-1, PERIOD, 3) - positions[:PERIOD]
+    return moves[:, 0] if np.ptp(moves, axis=1).max() < 1e-9 else None
 
 
 def _neuron_steps(settings: Settings) -> tuple[float, float]:
@@ -175,6 +185,7 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         "drive_limit": limit,
         "lobe": _lobe(design),
         "positions": design.positions_wavelengths.T[: 2 if sizes.flat else 3],
+        "shifts": None if (shifts := _shifts(design)) is None else shifts.T[: 2 if sizes.flat else 3],
         "pattern": table,
         "boresight": [0.0, 0.0, 1.0],
         "nominal": design.nominal,

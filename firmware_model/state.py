@@ -1,5 +1,6 @@
 """The controller's whole state: one flat buffer, described once."""
 
+from dataclasses import replace
 from enum import IntEnum
 from functools import cache
 
@@ -73,6 +74,9 @@ def _add_design(layout: Layout, sizes: Sizes) -> None:
     add, elements = layout.add, sizes.elements
     add("drive_limit", signals.SHARE)
     add("positions", sizes.position, 2 if sizes.flat else 3, elements)
+    if sizes.periodic:
+        shift = replace(sizes.position, limit=2 * sizes.position.limit)  # from one end to the other
+        add("shifts", shift, 2 if sizes.flat else 3, elements // signals.PERIOD)
     if sizes.pattern != "isotropic":
         patterns = elements if sizes.pattern == "individual" else 1
         add("pattern", signals.STEERING, PATTERN_NODES**2, patterns, complex=True)
