@@ -30,9 +30,9 @@ def blank_network(design: Design, settings: Settings) -> Network:
     """What an image holds if no network is built in. It has as many neurons as `calibrate` makes."""
     sizes = sizes_for(design, settings, None)
     if not sizes.neurons and settings.algorithm == "cmm-rbf":  # it learns none of its own
-        from edgebf.calibration.run import NEURONS
+        from edgebf.calibration.run import MOST_NEURONS, NEURONS
 
-        sizes = replace(sizes, neurons=settings.neurons or NEURONS)
+        sizes = replace(sizes, neurons=settings.neurons or (MOST_NEURONS if design.optimised else NEURONS))
     return untrained_network(design, sizes)
 
 
