@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -59,7 +59,7 @@ def _machine(target: Target) -> Any:
     return generator.create_target_machine(target.cpu, target.features, 3, reloc, "default", abiname=abi)
 
 
-def _module(kernels: Mapping[str, Kernel], target: Target) -> Any:
+def _module(kernels: Mapping[str, Kernel], target: Target, small: Collection[str]) -> Any:
     module = ir.Module("edgebf")
     module.triple, module.data_layout = target.triple, str(_machine(target).target_data)
     for name, kernel in kernels.items():
@@ -68,6 +68,8 @@ def _module(kernels: Mapping[str, Kernel], target: Target) -> Any:
         function.section = f".text.{name}"  # so that the linker can drop a call that is not used
         # Without "no-builtins", loops that fill or copy become memset and memcpy. llvmlite does not know it.
         set.update(function.attributes, ["nounwind", '"no-builtins"'])
+        if name in small and not target.linux:
+            function.attributes.add("optsize")
         if kinds[0] is BYTES:
             function.args[0].add_attribute("noalias")
         builder = ir.IRBuilder(function.append_basic_block())
@@ -126,9 +128,12 @@ def _stack_bytes(assembly: str, target: Target) -> dict[str, int]:
     return {name: depth(name) for name in functions}
 
 
-def compile_object(kernels: Mapping[str, Kernel], target: Target) -> Object:
-    """Compile kernels as C functions with these names. No first argument may overlap another."""
-    module, machine = _module(kernels, target), _machine(target)
+def compile_object(kernels: Mapping[str, Kernel], target: Target, small: Collection[str] = ()) -> Object:
+    """Compile kernels as C functions with these names. No first argument may overlap another.
+
+    On a microcontroller, those named in `small` are optimised for flash, not for speed.
+    """
+    module, machine = _module(kernels, target, small), _machine(target)
     _optimise(module, target)
     # Only with unwinding tables does the assembly state each frame's size; the object needs none.
     assembly = machine.emit_assembly(binding.parse_assembly(str(module).replace(" nounwind", " uwtable")))

@@ -77,16 +77,12 @@ class Library:
     @cached_property
     def objects(self) -> list[Object]:
         """One object file a part, so that a program carries only the parts that it calls."""
-        return [
-            compile_object(
-                {
-                    f"{frame.part.stem(self.prefix)}_{entry.call.name}": entry.kernel
-                    for entry in entries(frame)
-                },
-                self.target,
-            )
-            for frame in self.frames
-        ]
+        return [self._compiled(frame) for frame in self.frames]
+
+    def _compiled(self, frame: Frame) -> Object:
+        named = {f"{frame.part.stem(self.prefix)}_{entry.call.name}": entry for entry in entries(frame)}
+        small = [name for name, entry in named.items() if entry.call.small]
+        return compile_object({name: entry.kernel for name, entry in named.items()}, self.target, small)
 
     def commands(self, program: str) -> dict[str, list[str]]:
         """How to build `PROGRAM.c` in the library's folder, and run it here: in QEMU if need be."""

@@ -58,6 +58,7 @@ class Call:
     body: Callable[..., Any]
     arguments: tuple[Array | Count, ...]
     const: bool = False  # it only reads the state
+    small: bool = False  # its flash matters more than its time
     sizes: Hashable = None  # for the body, in place of the part's
 
     @classmethod

@@ -111,7 +111,9 @@ def pointing_calls(nuller: pointing.BoardNuller) -> tuple[Call, Call]:
             "nominal", "the weights that were set, as shape takes them", CURRENT, 2 * elements, output=True
         ),
     )
-    return following_call, replace(nulling_call, sizes=_Tapered(nuller.sizes, tuple(nuller.taper.tolist())))
+    return replace(following_call, small=True), replace(
+        nulling_call, small=True, sizes=_Tapered(nuller.sizes, tuple(nuller.taper.tolist()))
+    )
 
 
 def with_pointing(part: Part, nuller: pointing.BoardNuller) -> Part:
