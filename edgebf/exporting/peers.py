@@ -4,11 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from edgebf.exporting.plain_update import covers, macros, structure
 from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.export.timed import EPOCHS, Peer
+from edgebf.kernels.formats import Signal
 from edgebf.kernels.paper.layout import FIELD, STEERING
+from edgebf.kernels.tracking.sizes import DIRECTION, MEASUREMENT, Sizes
 
 _SOURCES = Path(__file__).parents[1] / "benchmark"
 _YARDSTICK = """#define P {0}
@@ -39,6 +43,26 @@ void run_yardstick(void) {{
     for (int k = 0; k < {epochs}; k++) yardstick_error = epoch(&net, &given);
 }}
 """
+_UPDATE = """{macros}
+{source}
+static const uint32_t start[] = {start};
+static const float boresights[] = {boresights}, readings[] = {readings};
+static union {{ controller fields; uint32_t words[sizeof start / 4]; }} held;
+float plain_currents[2 * P], plain_probes[3 * Q];
+
+static void fly(int first, int end) {{
+    for (int k = first; k < end; k++)
+        update(&held.fields, boresights + 3 * k, (void *)plain_currents, (void *)plain_probes,
+               (const float (*)[Q])(readings + 2 * Q * k));
+}}
+
+void reset_plain_update(void) {{
+    for (unsigned k = 0; k < sizeof start / 4; k++) held.words[k] = start[k];
+    fly(0, {timed});
+}}
+
+void run_plain_update(void) {{ fly({timed}, {timed} + {epochs}); }}
+"""
 
 
 def _sizes(part: Part) -> tuple[int, int, int]:
@@ -60,8 +84,33 @@ def _yardstick(part: Part) -> Peer:
     return Peer("yardstick", sizes, _YARDSTICK.format(*sizes, source=source, epochs=EPOCHS, **arrays))
 
 
+def _plain_update(part: Part, sizes: Sizes) -> Peer:
+    """The tracking update in plain C. It has no notion of a missing measurement, so that one is zero."""
+
+    def recorded(call: str, name: str, signal: Signal) -> NDArray[np.float32]:
+        raw = [step.inputs[name] for step in part.steps if step.call == call]
+        return np.nan_to_num(part.format.decode(signal, raw)).astype(np.float32)
+
+    boresights, readings = (
+        recorded("point", "direction", DIRECTION),
+        recorded("update", "measurements", MEASUREMENT),
+    )
+    source = _UPDATE.format(
+        macros="\n".join(f"#define {name} {value}" for name, value in macros(sizes).items()),
+        source=(_SOURCES / "plain_update.c").read_text("utf-8"),
+        start=ctext.initializer(structure(part)),
+        boresights=ctext.initializer(boresights.ravel()),
+        readings=ctext.initializer(readings.ravel()),
+        timed=len(boresights) - EPOCHS,
+        epochs=EPOCHS,
+    )
+    return Peer("plain-update", _sizes(part), source)
+
+
 def peers_of(parts: Sequence[Part]) -> Iterator[Peer]:
     """The peer of each part that has one."""
     for part in parts:
         if part.name == "paper" and part.steps:
             yield _yardstick(part)
+        elif isinstance(part.sizes, Sizes) and covers(part.sizes) and part.steps:
+            yield _plain_update(part, part.sizes)

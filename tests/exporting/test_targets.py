@@ -56,6 +56,7 @@ def test_no_call_takes_more_stack_than_stated(exported, build_and_run, target):
     [
         ("raspberry-pi-pico-2", {"beamformer.format": "q31", "beamformer.weights": {"kind": "adar1000"}}),
         ("nrf52840", {"beamformer.weights": {"kind": "polar"}, "feedback": {"kind": "line"}}),
+        ("stm32n6", {"feedback.sensors": 2}),  # rows of two numbers, on which LLVM's Helium has aborted
         ("stm32f7", {"beamformer.weights": {"kind": "iq"}, "feedback.delay_updates": 2}),
         ("jetson-orin", {"beamformer.format": "float64", "feedback.sensors": 0, "array.element": "cosine"}),
     ],
