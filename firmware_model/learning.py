@@ -49,6 +49,11 @@ class _Update:
     def sound(self) -> Flag:
         return (self.used.get() > self.wild.get()) & (self.matched.get() > 0)
 
+    @property
+    def believed(self) -> Flag:
+        flag: Flag = self.state.believed[()].equals(1)
+        return flag
+
     def from_sky(self) -> None:
         state, sizes, measurements = self.state, self.sizes, self.measurements
         self.wild.set(Int.of(1))
@@ -57,7 +62,10 @@ class _Update:
             with when(self.repeated):
                 self.matched.set(sky.repeat_matches(state, sizes, measurements).to_int())
             gathered = self._gather(sky.rows(state, sizes, self.frame, self.repeated), int(not sizes.direct))
-            with self._when_believed():
+            # It learns from the start, until a repeat fails. The Kalman rule applies none of that until
+            # the feedback is believed.
+            unrefuted = (state.doubt[()] * from_int(state.trials[()], 64) < 1.5) & (state.trials[()] < _TRIAL)
+            with self._learning(self.believed | unrefuted):
                 sky.constrain(state, sizes, self.repeated)
                 if sizes.kalman:
                     self._filter(gathered, (state.converter_noise[()] * state.loss[()]).fit(POWER))
@@ -69,7 +77,7 @@ class _Update:
         built_in.expect(state, sizes)
         self.matched.set(built_in.repeat_matches(state, sizes, measurements, self.repeated).to_int())
         gathered = self._gather(built_in.rows(state, sizes, self.frame, measurements))
-        with self._when_believed():
+        with self._learning(self.believed):
             built_in.constrain(state, sizes)
             # The readings span many of the converter's steps, so its rounding averages away.
             self._filter(gathered, constant(0, POWER))
@@ -84,15 +92,16 @@ class _Update:
         return gathered
 
     @contextmanager
-    def _when_believed(self) -> Iterator[None]:
-        with when(self.sound & self.state.believed[()].equals(1)):
+    def _learning(self, allowed: Flag) -> Iterator[None]:
+        with when(self.sound & allowed):
             yield
             self.learnt.set(Int.of(1))
 
     def _filter(self, gathered: Gathered, converter_noise: Real) -> None:
         rule.correct(self.state, self.sizes, gathered.information)
         rule.adapt(self.state, self.sizes, gathered.information)
-        rule.judge(self.state, self.sizes, converter_noise)
+        with when(self.believed):
+            rule.judge(self.state, self.sizes, converter_noise)
 
 
 def learn(state: Record, sizes: Sizes, count: Int, measurements: View) -> Int:
@@ -125,6 +134,6 @@ def learn(state: Record, sizes: Sizes, count: Int, measurements: View) -> Int:
         settled = Int.of(Mode.TRACK)
         if sizes.learns_sky:
             settled = settled.where(state.confidence[()] > 0, Mode.OPEN_LOOP)
-        state.mode[()] = Int.of(Mode.ACQUIRE).where(state.covered[()] < enough, settled)
+        state.mode[()] = Int.of(Mode.ACQUIRE).where((state.covered[()] < enough) | ~update.believed, settled)
     proving = (state.trials[()] < _TRIAL) & update.sound
     return Int.of(Status.OK).where((update.learnt.get() > 0) | proving, Status.REJECTED)

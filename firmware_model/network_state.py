@@ -82,7 +82,7 @@ def _prior(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]:
     return {
         "covariance": covariance,
         "local_share": settings.LEAST_LOCAL_SHARE if trained and sizes.neurons else settings.LOCAL_SHARE,
-        "confidence": 1.0,
+        "confidence": float(network.bias.any() or network.weights.any()),
     }
 
 

@@ -19,7 +19,7 @@ class Rule:
         self.centres, self.width = spiral, min(c.NEURON_WIDTH * c.CENTRE_RADIUS**2 / max(neurons, 1), 4)
         self.w = np.zeros((neurons + 2, len(nominal)), complex)
         self.S = np.diag([c.NEURON_PRIOR] * neurons + [c.BIAS_PRIOR, c.LOCAL_PRIOR])
-        self.share, self.confidence, self.size, self.trend = c.LOCAL_SHARE, 1.0, 0.0, 0 * nominal
+        self.share, self.confidence, self.size, self.trend = c.LOCAL_SHARE, 0.0, 0.0, 0 * nominal
         self.noise, self.pairs, self.loss, self.least_loss = 1e-5, 0, 1.0, np.inf
         self.typical, self.memory = np.full(3, c.MOST_TYPICAL), 0
         self.means = np.array([0.0, 0.0, 1.0])  # the sweep's excess, noise and row power
@@ -99,8 +99,6 @@ class Rule:
         longest = c.EXCESS_MEMORY / (1 + 3 * min(v * n / (v * n + self.means[1]), most))
         self.memory = max(min(self.memory + len(seen), longest), len(seen))
         self.means += np.sum(seen - self.means, axis=0) / self.memory
-        if not believed:
-            return
 
         d = d - t * d.sum() / t.sum() - repeated * c.LEVEL_STEP * self._level() * (t + self.c)
         information = min(information, c.MOST_INFORMATION)
@@ -112,6 +110,8 @@ class Rule:
         self.share *= 1 + (c.SHARE_STEP if self.moved else c.STILL_SHARE_STEP) * (cosine - c.SHARE_BIAS)
         self.share = np.clip(self.share, c.LEAST_LOCAL_SHARE, c.MOST_LOCAL_SHARE)
 
+        if not believed:
+            return
         self.size, self.observed = (
             max(np.mean(abs(self.c) ** 2), c.LEAST_NOISE),
             self._excess() / n,

@@ -4,14 +4,14 @@ Variances are of one element's weight, with the strongest nominal current as 1. 
 """
 
 # The untrained network.
-NEURONS = 30  # with the two constants, its covariance fills whole registers
+NEURONS = 46  # with the two constants, its covariance fills whole registers
 PAPER_NEURONS = 4
 CENTRE_RADIUS = 1.3  # past the horizon, so that low beams have neurons on every side
-NEURON_WIDTH = 7.5  # a neuron's variance over its share of the squared radius
+NEURON_WIDTH = 9.0  # a neuron's variance over its share of the squared radius
 
 # The prior, and how it loosens.
 BIAS_PRIOR = 3.5e-3
-NEURON_PRIOR = 2.5e-4
+NEURON_PRIOR = 2.2e-4
 LOCAL_PRIOR = 1e-4
 CALIBRATED_SHARE = 0.3  # of a calibration's uncertainty: the rest is error that no network holds
 BIAS_DRIFT = 2e-10  # added at each update
