@@ -68,21 +68,24 @@ def _prior(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]:
             **_baseline(network, sizes),
         }
     variances = np.array(
-        [settings.NEURON_PRIOR] * sizes.neurons + [settings.BIAS_PRIOR, settings.LOCAL_PRIOR]
+        [settings.MOST_NEURON_VARIANCE] * sizes.neurons + [settings.BIAS_PRIOR, settings.LOCAL_PRIOR]
     )
+    given = bool(network.bias.any() or network.weights.any())
     trained = network.uncertainty is not None
     if network.uncertainty is not None:
         shares = settings.CALIBRATED_SHARE * np.array(
             [1 / max(sizes.neurons, 1)] * sizes.neurons + [1.0, 0.1]
         )
         variances = np.minimum(variances, network.uncertainty * shares)
+    elif not given:
+        variances[: sizes.neurons] = 0  # the rule sets them once it has seen how large the error is
     covariance = np.diag(variances)
     if network.covariance is not None and network.covariance.shape == (sizes.neurons + 1,) * 2:
         covariance[:-1, :-1] = np.roll(network.covariance, -1, axis=(0, 1))
     return {
         "covariance": covariance,
         "local_share": settings.LEAST_LOCAL_SHARE if trained and sizes.neurons else settings.LOCAL_SHARE,
-        "confidence": float(network.bias.any() or network.weights.any()),
+        "confidence": float(given),
     }
 
 

@@ -18,7 +18,7 @@ class Rule:
         )
         self.centres, self.width = spiral, min(c.NEURON_WIDTH * c.CENTRE_RADIUS**2 / max(neurons, 1), 4)
         self.w = np.zeros((neurons + 2, len(nominal)), complex)
-        self.S = np.diag([c.NEURON_PRIOR] * neurons + [c.BIAS_PRIOR, c.LOCAL_PRIOR])
+        self.S = np.diag([0.0] * neurons + [c.BIAS_PRIOR, c.LOCAL_PRIOR])
         self.share, self.confidence, self.size, self.trend = c.LOCAL_SHARE, 0.0, 0.0, 0 * nominal
         self.noise, self.pairs, self.loss, self.least_loss = 1e-5, 0, 1.0, np.inf
         self.typical, self.memory = np.full(3, c.MOST_TYPICAL), 0
@@ -41,7 +41,7 @@ class Rule:
         self._loosen(-1, added, c.MOST_VARIANCE)
         self._loosen(-2, c.BIAS_DRIFT, c.BIAS_PRIOR)
         if (n := self.count % 2 ** int(np.ceil(np.log2(max(neurons, 1))))) < neurons:
-            self._loosen(n, c.NEURON_DRIFT, c.NEURON_PRIOR)
+            self._loosen(n, c.NEURON_DRIFT, c.MOST_NEURON_VARIANCE)
         self.v += added
         if self.size:
             size = min(self.size, c.CREDITED_SIZE * np.mean(abs(self.t) ** 2))
@@ -119,6 +119,8 @@ class Rule:
         change = max(self.observed - v, 0) * min(sensors / elements, 1)
         self._loosen(-1, c.CHANGE_TO_LOCAL * change, c.MOST_VARIANCE)
         self._loosen(-2, c.CHANGE_TO_BIAS * change, c.BIAS_PRIOR)
+        for neuron in range(len(self.centres)) if self.confidence < 1 else ():
+            self._loosen(neuron, np.inf, min(c.NEURON_SHARE * self.size, c.MOST_NEURON_VARIANCE))
 
     def _loosen(self, state, added, most):
         self.S[state, state] = max(min(self.S[state, state] + added, most), self.S[state, state])

@@ -69,7 +69,7 @@ def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
         # One neuron at a time, so that what is added is not lost in rounding.
         neuron = count & (1 << (sizes.neurons - 1).bit_length()) - 1
         with when(neuron < sizes.neurons):
-            _loosen(state, neuron, settings.NEURON_DRIFT, settings.NEURON_PRIOR)
+            _loosen(state, neuron, settings.NEURON_DRIFT, settings.MOST_NEURON_VARIANCE)
 
 
 def project(state: Record, sizes: Sizes, local_share: Real) -> None:
@@ -151,6 +151,12 @@ def judge(state: Record, sizes: Sizes, converter_noise: Real) -> None:
         _loosen(state, sizes.states - 1, change * settings.CHANGE_TO_LOCAL, settings.MOST_VARIANCE)
         if sizes.learns_sky:
             _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS, settings.BIAS_PRIOR)
+    if sizes.learns_sky and sizes.neurons:
+        # Good hardware varies little over the sky, so the neurons' prior follows the correction's size.
+        with when(state.confidence[()] < 1):
+            prior = (state.size[()] * settings.NEURON_SHARE).min(settings.MOST_NEURON_VARIANCE).fit(VARIANCE)
+            for neuron in loop(sizes.neurons):
+                state.covariance[neuron, neuron] = state.covariance[neuron, neuron].max(prior)
     bias = divide(converter_noise * settings.CONVERTER_BIAS, row_power, POWER)
     state.error_seen[()], state.error_floor[()] = seen, bias
 
