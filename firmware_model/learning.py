@@ -13,8 +13,6 @@ from edgebf.kernels.tracking import built_in, paper_rule, rule, settings, sky
 from edgebf.kernels.tracking.innovation import Gathered, Rows, gather, is_present, repeats
 from edgebf.kernels.tracking.sizes import COUNT, MEASUREMENT, POWER, SHARE, Sizes
 
-_TRIAL = 8  # repeats, before which feedback that has not been proved is no fault yet
-
 
 def wait(state: Record, sizes: Sizes) -> None:
     """Count an excitation, and hold if too many have passed with nothing usable."""
@@ -64,7 +62,9 @@ class _Update:
             gathered = self._gather(sky.rows(state, sizes, self.frame, self.repeated), int(not sizes.direct))
             # It learns from the start, until a repeat fails. The Kalman rule applies none of that until
             # the feedback is believed.
-            unrefuted = (state.doubt[()] * from_int(state.trials[()], 64) < 1.5) & (state.trials[()] < _TRIAL)
+            unrefuted = (state.doubt[()] * from_int(state.trials[()], 64) < 1.5) & (
+                state.trials[()] < settings.TRIAL
+            )
             with self._learning(self.believed | unrefuted):
                 sky.constrain(state, sizes, self.repeated)
                 if sizes.kalman:
@@ -118,7 +118,7 @@ def learn(state: Record, sizes: Sizes, count: Int, measurements: View) -> Int:
         with when(update.repeated):
             _weigh(state, update.sound & (update.wild.get() * settings.USED_TO_WILD <= update.used.get()))
         with when(state.believed[()].equals(0)):
-            state.mode[()] = Int.of(Mode.ACQUIRE).where(state.trials[()] < _TRIAL, Mode.FAULT)
+            state.mode[()] = Int.of(Mode.ACQUIRE).where(state.trials[()] < settings.TRIAL, Mode.FAULT)
     if sizes.built_in:
         with when(~usable):
             for probe in loop(sizes.sensors):
@@ -135,5 +135,5 @@ def learn(state: Record, sizes: Sizes, count: Int, measurements: View) -> Int:
         if sizes.learns_sky:
             settled = settled.where(state.confidence[()] > 0, Mode.OPEN_LOOP)
         state.mode[()] = Int.of(Mode.ACQUIRE).where((state.covered[()] < enough) | ~update.believed, settled)
-    proving = (state.trials[()] < _TRIAL) & update.sound
+    proving = (state.trials[()] < settings.TRIAL) & update.sound
     return Int.of(Status.OK).where((update.learnt.get() > 0) | proving, Status.REJECTED)

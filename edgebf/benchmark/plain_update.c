@@ -63,7 +63,7 @@ static void predict(controller *restrict c, work *restrict w, const float *b) {
     }
     loosen(c, BIAS, BIAS_DRIFT, BIAS_PRIOR);
     const int n = c->excitations & NEURON_MASK;
-    if (n < N) loosen(c, n, NEURON_DRIFT, NEURON_PRIOR);
+    if (n < N) loosen(c, n, NEURON_DRIFT, MOST_NEURON_VARIANCE);
     c->last[0] = b[0], c->last[1] = b[1];
 }
 
@@ -258,6 +258,7 @@ static void adapt_and_judge(controller *restrict c, const work *restrict w, floa
     const float cosine = clip(along / fmaxf(sqrtf(step) * sqrtf(trend), 1e-15f), -1, 1);
     const float change = (cosine - SHARE_BIAS) * (w->moved > 0 ? SHARE_STEP : STILL_SHARE_STEP);
     c->local_share = clip(c->local_share * (1 + change), LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE);
+    if (!c->believed) return;
     c->size = fmaxf(size / P, LEAST_NOISE);
     const float spread = sqrtf((c->memory + c->pairs + 1) / fmaxf(c->memory * c->pairs, 1));
     const float sure = fmaxf(c->excess - c->mean_noise * CHANGE_DEVIATIONS * spread, 0);
@@ -266,6 +267,8 @@ static void adapt_and_judge(controller *restrict c, const work *restrict w, floa
         const float opening = (c->error_seen - c->variance) * (Q < P ? (float)Q / P : 1);
         loosen(c, LOCAL, opening * CHANGE_TO_LOCAL, MOST_VARIANCE), loosen(c, BIAS, opening * CHANGE_TO_BIAS, BIAS_PRIOR);
     }
+    for (int n = 0; c->confidence < 1 && n < N; n++)
+        c->covariance[n][n] = fmaxf(c->covariance[n][n], fminf(c->size * NEURON_SHARE, MOST_NEURON_VARIANCE));
     c->error_floor = c->converter_noise * c->loss * CONVERTER_BIAS / c->row_power;
 }
 
@@ -287,7 +290,7 @@ __attribute__((noinline)) void update(controller *restrict c, const float *restr
             sound = repeat_matches(c, &w, measured[0][1] - measured[0][0], measured[1][1] - measured[1][0]);
         const float information = gather(c, &w, boresight, probes, measured, repeated);
         sound &= w.used > w.wild;
-        if (sound && c->believed) {
+        if (sound && (c->believed || (c->doubt * c->trials < 1.5f && c->trials < TRIAL))) {
             constrain(c, &w, repeated);
             correct(c, &w, information);
             adapt_and_judge(c, &w, information);

@@ -56,6 +56,7 @@ WILD_NOISE = 25.0  # times the noise, added to the largest error that hardware c
 REPEAT_MISMATCH = 0.12  # of a reading's power: a repeat that differs by more is not noise
 USED_TO_WILD = 8  # nor does a repeat count for the feedback if more of its update is wild than this allows
 DOUBT_MEMORY = 16.0  # repeats
+TRIAL = 8  # repeats, before which feedback that has not been proved is no fault yet
 DOUBT_FAULT, DOUBT_CLEAR = 0.35, 0.18
 PATIENCE = 4  # excitations with nothing usable before the controller holds
 COVERAGE = 4  # measurements an element before it counts as tracking
