@@ -85,11 +85,11 @@ def _yardstick(part: Part) -> Peer:
 
 
 def _plain_update(part: Part, sizes: Sizes) -> Peer:
-    """The tracking update in plain C. It has no notion of a missing measurement, so that one is zero."""
+    """The tracking update in plain C. It has no notion of a missing measurement, so that one is wild."""
 
     def recorded(call: str, name: str, signal: Signal) -> NDArray[np.float32]:
         raw = [step.inputs[name] for step in part.steps if step.call == call]
-        return np.nan_to_num(part.format.decode(signal, raw)).astype(np.float32)
+        return np.nan_to_num(part.format.decode(signal, np.array(raw)), nan=-signal.limit).astype(np.float32)
 
     boresights, readings = (
         recorded("point", "direction", DIRECTION),
