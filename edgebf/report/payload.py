@@ -75,7 +75,7 @@ def _element(array: Array, currents: Phasors) -> dict[str, Any]:
     It is `coarse` if that moves the visible levels of the trial currents (M, P) by over 0.2 dB.
     """
     whole = sample_element(array.element)
-    rows = np.arange(min(np.searchsorted(whole.theta_rad, np.pi / 2) + 1, len(whole.theta_rad)))
+    rows = np.arange(min(int(np.searchsorted(whole.theta_rad, np.pi / 2)) + 1, len(whole.theta_rad)))
     columns, coarse = np.arange(len(whole.phi_rad)), False
     thinned = len(rows) * len(columns) * whole.field.shape[2] > MOST_ELEMENT_SAMPLES
     while len(rows) * len(columns) * whole.field.shape[2] > MOST_ELEMENT_SAMPLES:
