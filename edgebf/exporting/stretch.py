@@ -21,7 +21,7 @@ from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.flight import Flight
 
-_UPDATES = 24  # besides the delay: the first dozen only prove the feedback, and learn nothing
+_UPDATES = 24  # besides the delay: enough for the feedback to be proved, and the correction applied
 _SPOILT = {14: np.nan, 15: -2.5}  # by update: a lost measurement and a wild one, so that rejection is tested
 _FUSED_EPOCHS = 3
 
