@@ -40,11 +40,10 @@ def _halved(value: Any) -> Any:
 class Fixed(Real):
     """Integers that stand for `raw / 2**point`, with `abs(raw) <= bound`."""
 
-    twos_complement = False  # only the negative end reaches the bound
-
-    def __init__(self, raw: Any, point: int, bound: int, accumulator: int) -> None:
-        super().__init__(resized(raw, _register_bits(bound)))
-        self.point, self.bound, self.accumulator = point, bound, accumulator
+    def __init__(self, raw: Any, point: int, bound: int, accumulator: int, lopsided: bool = False) -> None:
+        """If `lopsided`, only negative values reach the bound, as in a two's complement word."""
+        super().__init__(resized(raw, _register_bits(bound - lopsided)))
+        self.point, self.bound, self.accumulator, self.lopsided = point, bound, accumulator, lopsided
 
     @staticmethod
     def stored(raw: Any, signal: Signal, bound: int | None = None) -> Fixed:
@@ -52,9 +51,8 @@ class Fixed(Real):
         form = current().format
         accumulator = 32 if form.word_bits(signal) <= 16 else 64
         bound = form.bound(signal) if bound is None else bound
-        number = Fixed(raw, form.fraction_bits(signal), bound, accumulator)
-        number.twos_complement = signal.full and bound == form.bound(signal)
-        return number
+        lopsided = signal.full and bound == form.bound(signal)
+        return Fixed(raw, form.fraction_bits(signal), bound, accumulator, lopsided)
 
     @property
     def precision(self) -> float:
@@ -68,7 +66,8 @@ class Fixed(Real):
         """The same value with the binary point moved, rounded if bits are lost."""
         emit, right = builder(), self.point - point
         bound = _shifted_bound(self.bound, -right)
-        raw = resized(self.value, _register_bits(max(bound, self.bound)))
+        lopsided = self.lopsided and right <= 0
+        raw = resized(self.value, max(_register_bits(bound - lopsided), self.element.width))
         if right == 0 or bound == 0:
             raw = raw if bound else splat(raw.type, 0)
         elif right < 0:
@@ -79,7 +78,7 @@ class Fixed(Real):
             raw = emit.ashr(emit.add(raw, splat(raw.type, 1 << right - 1)), splat(raw.type, right))
         else:
             raw = _halved(emit.ashr(raw, splat(raw.type, right - 1)))
-        return Fixed(raw, point, bound, self.accumulator)
+        return Fixed(raw, point, bound, self.accumulator, lopsided)
 
     def _aligned(self, other: Fixed | float, combine: Any) -> tuple[Any, Any, int, int, int]:
         """Both values at the finest binary point where their combined bound fits the accumulator."""
@@ -121,22 +120,22 @@ class Fixed(Real):
         return Flag(builder().icmp_signed(relation, left, right))
 
     def __neg__(self) -> Fixed:
-        raw = builder().sub(splat(self.value.type, 0), self.value)
-        return Fixed(raw, self.point, self.bound, self.accumulator)
+        raw = resized(self.value, _register_bits(self.bound))
+        return Fixed(builder().sub(splat(raw.type, 0), raw), self.point, self.bound, self.accumulator)
 
     def where(self, flag: Flag, otherwise: Fixed | float) -> Fixed:
         left, right, *scaling = self._aligned(otherwise, max)
         return Fixed(builder().select(*paired(flag, Lanes(left), Lanes(right))), *scaling)
 
     def _saturated(self, largest: int, full: bool = False) -> Fixed:
-        if self.bound <= largest + (full and self.twos_complement):
+        if self.bound <= largest + (full and self.lopsided):
             return self
         kind = self.value.type
         if kind == I32 and current().isa in ("dsp", "helium") and not (full or largest & largest + 1):
             raw = native.saturate_symmetrically(self.value, largest.bit_length() + 1)
         else:
             raw = native.clamped(self.value, splat(kind, -largest - full), splat(kind, largest))
-        return Fixed(raw, self.point, largest + full, self.accumulator)
+        return Fixed(raw, self.point, largest + full, self.accumulator, full)
 
     def fit(self, signal: Signal) -> Fixed:
         trace = current()

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from llvmlite import ir
 
-from edgebf.kernels.trace import builder
+from edgebf.kernels.trace import builder, current
 
 I1, I32 = ir.IntType(1), ir.IntType(32)
 
@@ -120,7 +120,10 @@ class Flag(Lanes):
         """Whether some lane is true."""
         if self.lanes == 1:
             return self
-        packed = builder().bitcast(self.value, ir.IntType(self.lanes))
+        if current().isa == "helium" and self.lanes == 4:  # the predicate register as it is, not bit by bit
+            packed = llvm_call("llvm.arm.mve.pred.v2i.v4i1", I32, self.value)
+        else:
+            packed = builder().bitcast(self.value, ir.IntType(self.lanes))
         return Flag(builder().icmp_unsigned("!=", packed, packed.type(0)))
 
     def to_int(self) -> Int:

@@ -45,7 +45,9 @@ class Trace:
     @property
     def lanes(self) -> int:
         """How many numbers of one row a register holds."""
-        return 1 if self.beams > 1 else max(1, self.vector_bytes // self.format.lane_bytes)
+        # Helium has no 64-bit integer lanes, so fewer numbers at a time would gain nothing.
+        lane_bytes = 4 if self.isa == "helium" and self.format.fixed else self.format.lane_bytes
+        return 1 if self.beams > 1 else max(1, self.vector_bytes // lane_bytes)
 
 
 def instruction_set(triple: str, vector_bytes: int) -> str:

@@ -70,9 +70,7 @@ def _combined(operation: str, left: Fixed, right: Fixed) -> Fixed:
         raw = native.saturating(operation, first, second, form.bits)
     else:  # an emulated word, narrower than its register
         return (left + right if operation == "add" else left - right).fit(Signal("", limit(left), full=True))
-    total = Fixed(raw, left.point, min(bound, _top()), left.accumulator)
-    total.twos_complement = bound >= _top()
-    return total
+    return Fixed(raw, left.point, min(bound, _top()), left.accumulator, lopsided=bound >= _top())
 
 
 def plus(total: Real, *terms: Real) -> Real:
@@ -116,7 +114,7 @@ def pair(a: Real, b: Real, c: Real, d: Real) -> Real:
         return _exact_pair(a, b, c, d)
     total = plus(times(a, b), times(c, d))
     assert isinstance(total, Fixed)
-    return Fixed(total.value, total.point, total.bound, 32)
+    return Fixed(total.value, total.point, total.bound, 32, total.lopsided)
 
 
 def word_of_pairs(total: Real, signal: Signal) -> Real:
@@ -132,6 +130,9 @@ def _exact_pair(a: Any, b: Any, c: Any, d: Any) -> Fixed:
     bound = a.bound * b.bound + c.bound * d.bound
     if a.point + b.point != c.point + d.point or bound >> a.accumulator - 1:
         raise TypeError("the two products must be scaled alike, and fit a double word together")
+    if current().isa == "helium" and 1 < a.lanes <= current().lanes:  # already widened: VMLA takes a scalar
+        total: Fixed = a * b + c * d
+        return total
     return Fixed(native.multiply_pairs(16, *_words(a, b, c, d)), a.point + b.point, bound, a.accumulator)
 
 
@@ -174,6 +175,9 @@ class Dot(Sum):
             parts = [part for both in pairs for part in native.multiply_across(*_words(*both))]
         elif len(pairs) == 2:
             parts = [native.multiply_pairs(accumulator // 2, *_words(*factors))]
+        elif current().isa == "avx" and accumulator == 32 and factors[0].lanes > 1:  # quicker than widening
+            first, second = _words(*factors)
+            parts = [native.multiply_pairs(16, first, second, splat(first.type, 0), splat(first.type, 0))]
         else:
             first, second = _words(*factors)
             parts = [native.wide_product(first, second, accumulator)]

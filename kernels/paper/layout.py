@@ -112,7 +112,8 @@ class Shape:
             "next_distances": self.distance,
             "next_transmittances": TRANSMITTANCE,
         }.items():
-            # The last two, and the mixture, serve only the tables.
+            # The passes read three of these as words. The last two, and the mixture, serve only the tables.
+            layout.wide = name not in ("activations", "pulls", "steps")
             layout.add(name, signal, self.rows, complex=True)
         layout.add("mixture", self.weight, min(self.sensors, self.rows), complex=True)
         return layout

@@ -62,7 +62,7 @@ def store_totals(view: View, tile: Sequence[Any], sums: Sequence[ComplexSum]) ->
 def pinned(value: Real) -> Real:
     """Worked out here. On ARM the optimiser would put that off past a branch, and spill all its inputs."""
     whole = (
-        current().isa in ("neon32", "neon64", "helium") and value.lanes * current().format.lane_bytes == 16
+        current().isa in ("neon32", "neon64", "helium") and value.lanes * current().format.word_bytes == 16
     )
     return value.holding(opaque(value.value, pinned=True)) if whole else value
 
