@@ -14,6 +14,7 @@ from edgebf.benchmark.emulator import Emulator
 from edgebf.benchmark.flight import Replay
 from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
 from edgebf.exporting.paper import epoch_part
+from edgebf.exporting.plain_update import structure
 from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
@@ -109,7 +110,7 @@ def plain_update(emulator: Emulator, replay: Replay) -> list[Counted]:
     """plain_update.c on the same flight, in the build that takes the fewest instructions."""
     size, updates = replay.size, len(replay.updates)
     boresights, measurements = zip(*update_peer.inputs(replay), strict=True)
-    declarations = c_array("state", update_peer.structure(replay.part), const=False)
+    declarations = c_array("state", structure(replay.part), const=False)
     declarations += c_array("boresights", boresights) + c_array("measured", measurements)
     declarations += f"""ALIGNED float currents[{2 * size.elements}], probes[{3 * size.sensors}];
         void update(void *, const float *, float *, float *, const float *);"""

@@ -6,24 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgebf.benchmark.flight import Replay
-from edgebf.benchmark.peers import Absent, defines, quickest_build
+from edgebf.benchmark.peers import Absent, quickest_build
 from edgebf.benchmark.stopwatch import Contender
-from edgebf.firmware_model.export.part import Part
+from edgebf.exporting.plain_update import covers, macros, structure
 from edgebf.kernels.layout import allocate
-from edgebf.kernels.tracking import settings
-from edgebf.kernels.tracking.sizes import Sizes
 from edgebf.tracking.timing import compiled
 
 SOURCE = Path(__file__).with_name("plain_update.c")
-_FLOATS = (  # of the C structure, after the weights
-    "covariance centres variances lobe last_boresight typical memory excess mean_noise reach variance"
-    " error_seen error_floor credited_size drive_limit field_scale row_power step_scale most_step wildest"
-    " converter_noise local_share confidence size doubt noise pairs loss least_loss"
-)
-_INTEGERS = "excitations", "trials", "believed"
 
 
 def flags(replay: Replay) -> list[str]:
@@ -33,33 +24,7 @@ def flags(replay: Replay) -> list[str]:
         raise Absent(
             "plain-update", "it has only the Kalman rule with sky feedback, on a flat, isotropic array"
         )
-    constants = {"GROUP": sizes.group_size, "NEURON_MASK": (1 << (sizes.neurons - 1).bit_length()) - 1}
-    for name, value in vars(settings).items():
-        if name.isupper():
-            constants |= (
-                {f"{name}_{k}": x for k, x in enumerate(value)} if isinstance(value, tuple) else {name: value}
-            )
-    spelt = {name: f"{value!r}f" if isinstance(value, float) else value for name, value in constants.items()}
-    return [*defines(replay.size), *(f"-D{name}={value}" for name, value in spelt.items())]
-
-
-def covers(sizes: Sizes) -> bool:
-    """Whether plain_update.c is the update of such a controller."""
-    plain = sizes.flat and sizes.pattern == "isotropic" and not (sizes.delay or sizes.chip or sizes.direct)
-    return bool(plain and sizes.learns_sky and sizes.neurons)
-
-
-def structure(part: Part) -> NDArray[np.uint32]:
-    """The controller's state, as the words of the C structure."""
-
-    def read(name: str) -> Any:
-        return part.layout[name].read(part.image)
-
-    weights = np.vstack([read("weights"), read("bias"), read("local")])
-    arrays = [read("positions"), read("emphasis")]
-    arrays += [half for z in (read("nominal"), weights, read("trend")) for half in (z.real, z.imag)]
-    floats = np.concatenate([*arrays, *map(read, _FLOATS.split())], axis=None, dtype=np.float32)
-    return np.concatenate([floats.view(np.uint32), np.array(list(map(read, _INTEGERS))).astype(np.uint32)])
+    return [f"-D{name}={value}" for name, value in macros(sizes).items()]
 
 
 def inputs(replay: Replay) -> list[tuple[Any, Any]]:
