@@ -8,10 +8,9 @@ from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.functions import constant, divide, from_int
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Record, View
-from edgebf.kernels.real import Real
 from edgebf.kernels.tracking import built_in, paper_rule, rule, settings, sky
 from edgebf.kernels.tracking.innovation import Gathered, Rows, gather, is_present, repeats
-from edgebf.kernels.tracking.sizes import COUNT, MEASUREMENT, POWER, SHARE, Sizes
+from edgebf.kernels.tracking.sizes import COUNT, MEASUREMENT, SHARE, Sizes
 
 
 def wait(state: Record, sizes: Sizes) -> None:
@@ -68,7 +67,7 @@ class _Update:
             with self._learning(self.believed | unrefuted):
                 sky.constrain(state, sizes, self.repeated)
                 if sizes.kalman:
-                    self._filter(gathered, (state.converter_noise[()] * state.loss[()]).fit(POWER))
+                    self._filter(gathered)
                 else:
                     paper_rule.learn(state, sizes)
 
@@ -79,8 +78,7 @@ class _Update:
         gathered = self._gather(built_in.rows(state, sizes, self.frame, measurements))
         with self._learning(self.believed):
             built_in.constrain(state, sizes)
-            # The readings span many of the converter's steps, so its rounding averages away.
-            self._filter(gathered, constant(0, POWER))
+            self._filter(gathered)
             rule.trust(state, sizes)
             built_in.compensate(state, sizes, self.count)
 
@@ -97,11 +95,11 @@ class _Update:
             yield
             self.learnt.set(Int.of(1))
 
-    def _filter(self, gathered: Gathered, converter_noise: Real) -> None:
+    def _filter(self, gathered: Gathered) -> None:
         rule.correct(self.state, self.sizes, gathered.information)
         rule.adapt(self.state, self.sizes, gathered.information)
         with when(self.believed):
-            rule.judge(self.state, self.sizes, converter_noise)
+            rule.judge(self.state, self.sizes)
 
 
 def learn(state: Record, sizes: Sizes, count: Int, measurements: View) -> Int:

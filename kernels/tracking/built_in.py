@@ -150,9 +150,10 @@ def constrain(state: Record, sizes: Sizes) -> None:
 
 def compensate(state: Record, sizes: Sizes, count: Int) -> None:
     """Store what undoes each channel's drift, and note when one fails. A failed one is driven as it was."""
+    unsure = (state.error_floor[()] * settings.GATE).fit(POWER)  # a coarse converter must not accuse one
     for block in blocks(sizes.elements):
         drift = state.local[block]
-        failed = Complex(1 - drift.re, drift.im).power() < settings.FAILED_POWER
+        failed = (Complex(1 - drift.re, drift.im).power() + unsure).fit(POWER) < settings.FAILED_POWER
         trusted = (drift * state.confidence[()]).where(~failed, 0j).fit(GRADIENT)
         gain = Complex(1 - trusted.re, -trusted.im).fit(GRADIENT)
         inverse = divide(constant(1, SHARE), gain.power().max(settings.FAILED_POWER), SPREAD)

@@ -15,7 +15,7 @@ from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.innovation import excess_error
-from edgebf.kernels.tracking.sizes import GRADIENT, POWER, SHARE, SPREAD, VARIANCE, Sizes
+from edgebf.kernels.tracking.sizes import GAIN, GRADIENT, POWER, SHARE, SPREAD, VARIANCE, Sizes
 from edgebf.kernels.tracking.steering import Direction
 
 _NORM = Signal("", 64.0, long=True)
@@ -138,7 +138,7 @@ def adapt(state: Record, sizes: Sizes, information: Real) -> None:
     state.local_share[()] = share.clip(settings.LEAST_LOCAL_SHARE, settings.MOST_LOCAL_SHARE)
 
 
-def judge(state: Record, sizes: Sizes, converter_noise: Real) -> None:
+def judge(state: Record, sizes: Sizes) -> None:
     """Store the correction's size and the error seen, and open the covariance if that error is too large."""
     power = Sum(sizes.elements)
     for block in blocks(sizes.elements):
@@ -157,7 +157,9 @@ def judge(state: Record, sizes: Sizes, converter_noise: Real) -> None:
             prior = (state.size[()] * settings.NEURON_SHARE).min(settings.MOST_NEURON_VARIANCE).fit(VARIANCE)
             for neuron in loop(sizes.neurons):
                 state.covariance[neuron, neuron] = state.covariance[neuron, neuron].max(prior)
-    bias = divide(converter_noise * settings.CONVERTER_BIAS, row_power, POWER)
+    # Probes repeat their readings every cycle, and the sky's sidelobes stand still: rounding is a bias.
+    loss = divide(state.inverse_gain[0].power(), state.reach[()], GAIN) if sizes.built_in else state.loss[()]
+    bias = divide((state.converter_noise[()] * loss).fit(POWER) * settings.CONVERTER_BIAS, row_power, POWER)
     state.error_seen[()], state.error_floor[()] = seen, bias
 
 

@@ -81,6 +81,13 @@ def test_useless_readings_leave_the_calibration_as_it_is(fly, changes):
     assert result.controller.status()["updates"] == 0
 
 
+@pytest.mark.parametrize(("feedback", "bits"), [(LINE, 3), (PROBES, 2), (LINE, 6), (PROBES, 7)])
+def test_a_coarse_converter_neither_spoils_the_calibration_nor_accuses_a_channel(fly, feedback, bits):
+    result, blind = fly(feedback | {"converter_bits": bits}), fly(feedback | {"outlier_fraction": 1})
+    assert result.steps["sidelobe_db"].max() <= blind.steps["sidelobe_db"].max() + 0.5
+    assert result.controller.failures() == {}
+
+
 @pytest.mark.parametrize("elements", [1, 6, 19, 64, 100])
 def test_a_cycle_of_test_excitations_is_orthogonal_and_scattered(elements):
     rows = slot_excitations(elements)
