@@ -7,10 +7,10 @@ Variances are of one element's weight, with the strongest nominal current as 1. 
 NEURONS = 46  # with the two constants, its covariance fills whole registers
 PAPER_NEURONS = 4
 CENTRE_RADIUS = 1.3  # past the horizon, so that low beams have neurons on every side
-NEURON_WIDTH = 9.0  # a neuron's variance over its share of the squared radius
+NEURON_WIDTH = 18.0  # a neuron's variance over its share of the squared radius
 
 # The prior, and how it loosens.
-BIAS_PRIOR = 1.5e-3
+BIAS_PRIOR = 1.8e-3
 NEURON_SHARE = 0.04  # of the correction's mean square: a neuron's variance until the correction is trusted
 MOST_NEURON_VARIANCE = 3e-4
 LOCAL_PRIOR = 1e-4
@@ -23,7 +23,7 @@ LEAST_SIZE = 1e-4  # stands in for a correction that is still smaller, or the lo
 MOST_VARIANCE = 1 / 32
 
 # The local correction's variance as a share of the whole correction's power, which the rule adapts.
-LOCAL_SHARE, LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE = 0.22, 5e-4, 2.0
+LOCAL_SHARE, LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE = 0.22, 5e-4, 1.0
 SHARE_STEP = 0.06  # its relative change when a step runs along the last ones
 STILL_SHARE_STEP = 0.02
 SHARE_BIAS = 0.02  # the cosine between them at which it stays
@@ -33,9 +33,9 @@ TREND_FADE = 3.0  # how much faster than the error the sum of the last steps fad
 MOST_STEP = 0.8  # of a probe's error; amplifiers and coupling can double the loop's gain
 MOST_INFORMATION = 0.9  # the share of the variance that one update may remove
 NEAR_VARIANCE = 2.2  # how much larger errors are beside the beam, where coupling acts
-CHANGE_DEVIATIONS = 4.0  # standard errors by which errors must exceed the noise to count as a change
+CHANGE_DEVIATIONS = 3.5  # standard errors by which errors must exceed the noise to count as a change
 CHANGE_TO_LOCAL, CHANGE_TO_BIAS = 1.5, 0.4  # what such a change adds to each variance
-EXCESS_MEMORY = 650.0  # measurements
+EXCESS_MEMORY = 750.0  # measurements
 NOISE_MEMORY = 1024.0  # pairs
 NOISE_OUTLIER, FEW_PAIRS = 9.0, 8.0  # after so few pairs, none counts for more than so many times the noise
 LEAST_NOISE = 1e-8
