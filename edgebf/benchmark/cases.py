@@ -39,9 +39,13 @@ def fused(size: Size, format: str, beams: int = 1) -> Contender:
     return Contender("epoch", size, format, run, EPOCHS, beams, facts, _decoder(kernel.format, mse))
 
 
-def single(size: Size, format: str) -> Contender:
-    """`single-epoch`: eight calls on the same sensors. Filling and settling the tables are timed too."""
+def single(size: Size, format: str, learnt: int = 0) -> Contender:
+    """`single-epoch`: eight calls on the same sensors. Filling and settling the tables are timed too.
+
+    The network starts at zero, or as so many `learnt` epochs leave it.
+    """
     beam = yardstick_batch(*size, format)
+    beam.train(learnt)
     form, nbytes = beam.learning.number_format, beam.state.buffer.size
     memory, mse = allocate(nbytes + tables.layout(beam.shape, form).nbytes), np.zeros(1, form.dtype(MSE))
     memory[:nbytes] = beam.state.buffer
