@@ -133,6 +133,8 @@ class Fixed(Real):
         kind = self.value.type
         if kind == I32 and current().isa in ("dsp", "helium") and not (full or largest & largest + 1):
             raw = native.saturate_symmetrically(self.value, largest.bit_length() + 1)
+        elif kind == ir.IntType(64) and largest < 1 << 31 and not full:
+            raw = _narrowed(Lanes(self.value), largest).value
         else:
             raw = native.clamped(self.value, splat(kind, -largest - full), splat(kind, largest))
         return Fixed(raw, self.point, largest + full, self.accumulator, full)
@@ -240,3 +242,10 @@ def _shifted_down(register: Lanes, right: Int, signal: Signal) -> Fixed:
     amount = Lanes(resized(right.max(0).min(width - 1).value, width))
     raw = builder().ashr(*paired(register, amount))
     return Fixed(raw, current().format.fraction_bits(signal) + 1, (1 << width - 1) - 1, width).fit(signal)
+
+
+@subroutine
+def _narrowed(register: Lanes, largest: int) -> Lanes:
+    """A 64-bit integer, saturated to a size that 32 bits hold."""
+    kind = register.value.type
+    return Lanes(resized(native.clamped(register.value, kind(-largest), kind(largest)), 32))
