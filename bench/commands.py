@@ -25,6 +25,8 @@ SCENARIOS: dict[str, dict[str, Any]] = {
     "10khz": {"update_hz": 10_000},
     "25x25": {"array": {"rows": 25, "columns": 25}},
     "32x32": {"array": {"rows": 32, "columns": 32}},
+    "built-in": {"feedback": {"kind": "line"}},
+    "built-in-25x25": {"feedback": {"kind": "line"}, "array": {"rows": 25, "columns": 25}},
     "3d": {"array": {"positions_file": "positions.csv"}},
 }
 # In a process of its own, since a child's peak memory counts its parent's.
@@ -47,6 +49,8 @@ CASES = {
     "schema": "schema",
     "passes": "passes --pass leo.json",
     "passes, 10 days": "passes --pass leo.json --hours 240",
+    "passes --table": "passes --pass leo.json --table out/passes.bin",
+    "passes --table, 10 days": "passes --pass leo.json --hours 240 --table out/passes.bin",
     "track, first run": "track --pass leo.json",
     "track": "track --pass leo.json",
     "track --out": "track --pass leo.json --out out",
@@ -56,6 +60,10 @@ CASES = {
     "track, 10 kHz": "track --pass 10khz.json",
     "track, 256 elements in 3-D": "track --pass 3d.json",
     "track --backend c": "track --pass leo.json --backend c",
+    "track, service": "track --pass service.json",
+    "track, terminal": "track --pass terminal.json",
+    "track, built-in feedback": "track --pass built-in.json",
+    "track, built-in feedback, 25x25": "track --pass built-in-25x25.json",
     "compare": "compare --pass leo.json",
     "compare, 25x25": "compare --pass 25x25.json",
     "sweep backoff": "sweep backoff --pass leo.json",
@@ -64,12 +72,22 @@ CASES = {
     "sweep bits, 10x the steps": "sweep bits --pass steps.json",
     "montecarlo, 10 plants": "montecarlo --pass leo.json --plants 10",
     "montecarlo, 100 plants": "montecarlo --pass leo.json --plants 100",
-    "calibrate": "calibrate --pass leo.json --out out/network.json",
-    "calibrate, 25x25": "calibrate --pass 25x25.json --out out/network.json",
+    "calibrate": "calibrate --pass leo.json --out out/leo.network",
+    "calibrate, 25x25": "calibrate --pass 25x25.json --out out/25x25.network",
+    "pack": "pack --pass leo.json --network leo.network --simulated --out out/leo.bin",
+    "pack, 25x25": "pack --pass 25x25.json --network 25x25.network --simulated --out out/25x25.bin",
+    "unpack": "unpack --pass leo.json --bytes leo.bin --out out/network.json",
+    "unpack, 25x25": "unpack --pass 25x25.json --bytes 25x25.bin --out out/network.json",
     "reproduce": "reproduce --out out",
     "reproduce, 10x the runs": "reproduce --runs 5000 --out out",
     "export": "export --pass leo.json --target cortex-m4f --out out",
     "export, 25x25": "export --pass 25x25.json --target cortex-m4f --out out",
+    "export --epoch": "export --epoch 16,4,10 --target cortex-m4f --out out",
+    "export --epoch, 160 elements": "export --epoch 160,4,10 --target cortex-m4f --out out",
+    "bench --pass": "bench --pass leo.json",
+    "bench --pass, 25x25": "bench --pass 25x25.json",
+    "bench --target": "bench --target cortex-m4f --size 16,4,10 --format float32",
+    "bench --target, 160 elements": "bench --target cortex-m4f --size 160,4,10 --format float32",
     "bench, one size": "bench --size 16,4,10 --format float32 --out out",
     "bench, 160 elements": "bench --size 160,4,10 --format float32 --out out",
     "surrogate solve": "surrogate solve --phase 45 --sigma 5",
@@ -114,7 +132,7 @@ def run(command: str, interrupt_s: float | None = None) -> Outcome:
                 break
     _, status, usage = os.wait4(process.pid, 0)
     os.close(screen)
-    if status and not interrupt_s:
+    if os.waitstatus_to_exitcode(status) not in (0, 1) and not interrupt_s:  # 1 is a missed requirement
         sys.exit(shown[-2000:].decode(errors="replace"))
     seconds = time.perf_counter() - start
     return Outcome(
@@ -126,8 +144,10 @@ def measure(name: str, command: str) -> None:
     whole = run(command)
     if whole.compiled and "first" not in name:
         whole = run(command)
-    if name == "surrogate train":
-        shutil.copy("out/model.json", "model.json")
+    if name == "surrogate train" or name.startswith(
+        ("calibrate", "pack")
+    ):  # later cases read what these write
+        shutil.copy(output := command.split()[-1], Path(output).name)
     stop = ""
     if whole.seconds > 1 and "first" not in name:
         stopped = run(command, whole.seconds / 2)
@@ -149,6 +169,9 @@ def main() -> None:
         subprocess.run([sys.executable, "-c", INPUTS], check=True)
         for name, changes in SCENARIOS.items():
             Path(f"{name}.json").write_text(json.dumps(REFERENCE | changes))
+        for name in ("service", "terminal"):
+            example = subprocess.check_output([sys.executable, "-m", "edgebf", "example", name])
+            Path(f"{name}.json").write_bytes(example)
         for name, command in CASES.items():
             if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
                 measure(name, command)
