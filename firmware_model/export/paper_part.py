@@ -8,8 +8,9 @@ from typing import Any, Self
 
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
 from edgebf.firmware_model.transfer import advanced, copy, in_range, like
-from edgebf.kernels.flow import blocks, loop, when
+from edgebf.kernels.flow import Variable, blocks, loop, when
 from edgebf.kernels.formats import Format
+from edgebf.kernels.functions import divide
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.layout import CACHE_LINE, Layout, allocate
 from edgebf.kernels.memory import Pointer, Record, View
@@ -38,12 +39,16 @@ def _buffers(shape: Shape, number_format: Format) -> tuple[Layout, dict[str, int
     flags = Layout(number_format)
     flags.add("aimed", None)
     flags.add("started", None)  # the centres have been placed
+    given = Layout(number_format)  # the neurons' steps, before they are scaled to the desired fields
+    for name in STEPS[1:]:
+        given.add(name, RATE)
     whole, starts = Layout(number_format), {}
     for name, buffer in {
         "": shape.state(number_format),
         "sensor_": shape.constraints(number_format),
         "input_": shape.constraints(number_format, 1),
         "table_": tables.layout(shape, number_format),
+        "given_": given,
         "is_": flags,
     }.items():
         starts[name] = start = -(-whole.nbytes // CACHE_LINE) * CACHE_LINE
@@ -66,6 +71,17 @@ class _State:
         """Bring the network up to date, after epochs that have changed only the tables."""
         tables.settle(self.shape, self.beam, self.sensors, self.tables)
         return self
+
+    def scale_steps(self) -> None:
+        """Divide the neurons' steps by the square of the strongest desired field, as `Batch` does."""
+        record = self.record
+        strongest = Variable(record.sensor_desired[0].power().fit(MSE))
+        for sensor in loop(self.shape.sensors, start=1):
+            strongest.set(record.sensor_desired[sensor].power().fit(MSE).max(strongest.get()))
+        for name in STEPS[1:]:
+            getattr(record, name)[()] = step = getattr(record, f"given_{name}")[()]
+            with when(strongest.get() > 1):
+                getattr(record, name)[()] = divide(step, strongest.get(), RATE)
 
     def start(self) -> None:
         """Place the centres near the origin, towards the first sensors, unless that has been done."""
@@ -101,6 +117,7 @@ def aim(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer) -> In
     sound = _take([(held.record.sensor_steering, steering), (held.record.sensor_desired, desired)])
     with when(sound):
         held.record.is_aimed[()] = 1
+        held.scale_steps()
         held.start()
     return _status(sound, Status.BAD_VALUE)
 
@@ -185,11 +202,11 @@ def set_network(shape: Shape, state: Pointer, weights: Pointer, centres: Pointer
 
 def set_steps(shape: Shape, state: Pointer, steps: Pointer) -> Int:
     """Set the step sizes."""
-    record, given = _State(shape, state).record, [steps.array(RATE, 3)[k] for k in range(3)]
+    held, given = _State(shape, state), [steps.array(RATE, 3)[k] for k in range(3)]
     first, second, third = ((step >= 0) & (step <= RATE.limit) for step in given)
     with when(first & second & third):
-        for name, step in zip(STEPS, given, strict=True):
-            getattr(record, name)[()] = step
+        held.record.eta_w[()], held.record.given_eta_gamma[()], held.record.given_eta_sigma[()] = given
+        held.scale_steps()
     return _status(first & second & third, Status.BAD_VALUE)
 
 
@@ -237,7 +254,8 @@ def paper_part(shape: Shape, number_format: Format, settings: Mapping[str, float
     """A beam that has learnt nothing. `settings` has the step sizes and `variance_floor`."""
     layout = _buffers(shape, number_format)[0]
     image = allocate(layout.nbytes)
-    for name, value in {**settings, "variances": shape.start_variance * (1 + 1j)}.items():
+    given = {f"given_{name}": settings[name] for name in STEPS[1:]}
+    for name, value in {**settings, **given, "variances": shape.start_variance * (1 + 1j)}.items():
         layout[name].write(image, value)
     constants: dict[str, tuple[int | float, str]] = {
         "ELEMENTS": (shape.elements, "P"),
