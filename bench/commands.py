@@ -1,7 +1,8 @@
 """Every command as a user runs it, at the usual size and at ten times that.
 
 Each runs on a terminal, for its time, peak memory and longest silence. Then it runs again and gets Ctrl-C
-half way. Add words to run only the cases whose names hold one: `python bench/commands.py track export`.
+half way, unless `--no-interrupt` is given. Add words to run only the cases whose names hold one:
+`python bench/commands.py track export`.
 """
 
 import json
@@ -105,6 +106,7 @@ CASES = {
 
 class Outcome(NamedTuple):
     seconds: float
+    processor_s: float
     mib: float
     silence_s: float
     compiled: bool
@@ -136,7 +138,12 @@ def run(command: str, interrupt_s: float | None = None) -> Outcome:
         sys.exit(shown[-2000:].decode(errors="replace"))
     seconds = time.perf_counter() - start
     return Outcome(
-        seconds, usage.ru_maxrss / 1024, silence, b"Compiling kernels" in shown, b"Traceback" in shown
+        seconds,
+        usage.ru_utime + usage.ru_stime,
+        usage.ru_maxrss / 1024,
+        silence,
+        b"Compiling kernels" in shown,
+        b"Traceback" in shown,
     )
 
 
@@ -149,7 +156,7 @@ def measure(name: str, command: str) -> None:
     ):  # later cases read what these write
         shutil.copy(output := command.split()[-1], Path(output).name)
     stop = ""
-    if whole.seconds > 1 and "first" not in name:
+    if whole.seconds > 1 and "first" not in name and "--no-interrupt" not in sys.argv:
         stopped = run(command, whole.seconds / 2)
         left = [*Path().glob("out/*"), *Path().glob(".edgebf-*")]
         stop = (
@@ -157,11 +164,13 @@ def measure(name: str, command: str) -> None:
             + " FILES" * bool(left)
             + " TRACE" * stopped.traceback
         )
-    print(f"| {name} | {whole.seconds:.1f} | {whole.mib:.0f} | {whole.silence_s:.1f} | {stop} |", flush=True)
+    times = f"{whole.seconds:.1f} | {whole.processor_s:.1f}"
+    print(f"| {name} | {times} | {whole.mib:.0f} | {whole.silence_s:.1f} | {stop} |", flush=True)
 
 
 def main() -> None:
-    print("| Command | Seconds | Peak MiB | Longest silence, s | Ctrl-C, s |\n|---|--:|--:|--:|--:|")
+    words = [word for word in sys.argv[1:] if word != "--no-interrupt"]
+    print("| Command | Seconds | CPU, s | Peak MiB | Longest silence, s | Ctrl-C, s |\n|---|" + "--:|" * 5)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ.update(NUMBA_CACHE_DIR=f"{scratch}/cache", TERM="xterm")
@@ -173,7 +182,7 @@ def main() -> None:
             example = subprocess.check_output([sys.executable, "-m", "edgebf", "example", name])
             Path(f"{name}.json").write_bytes(example)
         for name, command in CASES.items():
-            if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
+            if not words or any(word in name for word in words):
                 measure(name, command)
 
 
