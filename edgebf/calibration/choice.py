@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from edgebf.base.arrays import Phasors
 from edgebf.base.progress import Progress
 from edgebf.calibration.goals import bounds, misses_db, shortfall, tightened
@@ -33,15 +35,11 @@ class Choice:
 
     def __init__(self, predictor: Predictor, neurons: int, progress: Progress) -> None:
         self._predictor, self._mission, self._progress = predictor, predictor.mission, progress
-        beams, emphasis = self._mission.for_training(
-            BORESIGHTS * (3 if self._mission.design.optimised else 2) // 2
-        )
+        mission, optimised = self._mission, self._mission.design.optimised
+        beams, emphasis = mission.for_training(BORESIGHTS * 3 // 2 if optimised else BORESIGHTS)
         self._learner = Learner(predictor, beams, emphasis, progress)
-        self._blank = blank_network(
-            self._mission.array.elements, neurons, self._mission.scan_deg, self._mission.design.optimised
-        )
+        self._blank = blank_network(mission.array.elements, neurons, mission.scan_deg, optimised)
         self._hidden = hidden_layer(self._blank, beams.boresights)
-        self._judged = bool(self._mission.scenario.requirements) or self._mission.scenario.beam.optimise
         self.along_pass = self._mission.along_pass(PASS_STEPS)
 
     @cached_property
@@ -51,9 +49,12 @@ class Choice:
 
     @cached_property
     def _rivals(self) -> list[Columns]:
-        if not self._judged:
-            return []
         return self._predictor.predict(self.along_pass, [self.per_element, None])
+
+    @property
+    def open_loop(self) -> Columns:
+        """Open loop's metrics along the pass."""
+        return self._rivals[-1]
 
     @cached_property
     def limits(self) -> list[Bound]:
@@ -65,13 +66,13 @@ class Choice:
 
         If none does, it is the one that misses fewest, and then trails least.
         """
+        # No sidelobe does harm that open loop has too, or that the taper itself was chosen with.
+        harmless_db = np.fmax(
+            self.open_loop["sidelobe_db"], self._predictor.ideal_sidelobes_db(self.along_pass)
+        )
         tried = []
         for candidate in self._candidates():
-            behind = (
-                shortfall(self._mission.scenario, candidate.predicted, self._rivals)
-                if self._judged
-                else (0, 0.0)
-            )
+            behind = shortfall(self._mission.scenario, candidate.predicted, self._rivals, harmless_db)
             tried.append((behind, candidate))
             if behind == (0, 0):
                 break
@@ -82,7 +83,7 @@ class Choice:
         if self._mission.scenario.beam.optimise:
             yield self._within("most EIRP", faithful, optimise=True)
         yield self._predicted("pattern error", with_weights(self._blank, faithful))
-        if self.limits and len(self._blank.variances):  # without neurons, the network is its own rival
+        if len(self._blank.variances):  # without neurons, the network is its own rival
             yield self._within("requirements", faithful, optimise=False)
         yield self._predicted("per element", self.per_element)
         yield self._predicted("nothing", self._blank)

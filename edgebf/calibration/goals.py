@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from edgebf.base.arrays import Reals
 from edgebf.calibration.limits import Bound
 from edgebf.calibration.mission import Beams
 from edgebf.calibration.recorded import angles_deg
@@ -17,6 +18,8 @@ SIDELOBE_DEVIATIONS = 1.2  # for beam.sidelobe_db, where more room would cost mo
 BEYOND_DB = 0.3  # how far past a rival, or past a miss, training aims
 WITHIN_REACH_DB = 6.0
 ALIKE = {"dB": 0.1, "deg": 0.02}  # a difference from a rival that counts as none
+UNASKED_DB = 0.3  # the same for the worst sidelobe where nothing requires it
+_ANY_SIDELOBE = Requirement.model_validate({"metric": "sidelobe_db", "at_most": 0.0})
 _UPPER = ("sidelobe_db", "geo_arc_db", "null_depth_db", "evm_db")
 _LOWER = ("mask_margin_db", "aclr_db")
 
@@ -62,15 +65,23 @@ def beam_limits(scenario: Scenario) -> list[Requirement]:
     return [limit for limit in wanted if limit not in scenario.requirements]
 
 
+def _guarded(scenario: Scenario) -> list[Requirement]:
+    """What a network may not make worse than its rivals. The worst sidelobe is always among it.
+
+    Likeness to the ideal pattern can raise that, as when it makes up for a dead element with lobes elsewhere.
+    """
+    return [*(beam_limits(scenario) if scenario.beam.optimise else [_ANY_SIDELOBE]), *scenario.requirements]
+
+
 def bounds(scenario: Scenario, rivals: Sequence[Columns]) -> list[Bound]:
-    """The levels to train for: the beam's limits, and the requirements; or else a little past the rivals."""
+    """The levels to train for. Unless the beam is optimised, each lies a little past the best rival's."""
     found = []
-    for wanted in (*beam_limits(scenario), *scenario.requirements):
+    for wanted in _guarded(scenario):
         sign, level = _sense(wanted)
         if wanted.metric not in (_UPPER if sign > 0 else _LOWER):
             continue
         deviations = DEVIATIONS[wanted.statistic]
-        if wanted not in scenario.requirements:
+        if wanted in beam_limits(scenario):
             deviations = SIDELOBE_DEVIATIONS if wanted.metric == "sidelobe_db" else deviations
         elif not scenario.beam.optimise and (best := _best_of(wanted, rivals)) is not None:
             level = sign * min(sign * level, sign * best - BEYOND_DB)
@@ -101,19 +112,24 @@ def tightened(limits: Sequence[Bound], misses: dict[str, float]) -> list[Bound]:
     return [replace(bound, level_db=bound.level_db + steps.get(bound.metric, 0.0)) for bound in limits]
 
 
-def shortfall(scenario: Scenario, own: Columns, rivals: Sequence[Columns]) -> tuple[int, float]:
+def shortfall(
+    scenario: Scenario, own: Columns, rivals: Sequence[Columns], harmless_db: Reals
+) -> tuple[int, float]:
     """How many requirements a prediction misses, and by how many `ALIKE` steps it trails the best rival.
 
-    An optimised beam spends any surplus on EIRP, so it trails only on a limit that it misses.
+    An optimised beam spends any surplus on EIRP, so it trails only on a limit that it misses. Sidelobes
+    that nothing requires are held only against `harmless_db`.
     """
     misses, behind = 0, 0.0
-    for wanted in (*beam_limits(scenario), *scenario.requirements):
+    for wanted in _guarded(scenario):
         if wanted.metric not in own:
             continue
-        verdict, best = judge(wanted, own[wanted.metric]), _best_of(wanted, rivals)
+        verdict, unasked = judge(wanted, own[wanted.metric]), wanted is _ANY_SIDELOBE
+        best = _best_of(wanted, [{"sidelobe_db": harmless_db}] if unasked else rivals)
         misses += not verdict.met and wanted in scenario.requirements
         if verdict.value is not None and best is not None and not (verdict.met and scenario.beam.optimise):
             step = ALIKE.get(METRICS[wanted.metric].unit, ALIKE["dB"])
+            step = UNASKED_DB if unasked else step
             behind += max(_sense(wanted)[0] * (verdict.value - best) / step - 1, 0)
     return misses, behind
 

@@ -27,6 +27,7 @@ BACKOFF_DB, ALLOWED_LOSS_DB = (4.0, 9.0), (1.5, 0.25)  # amplifiers near saturat
 # The stages of descent, as price, steepness and steps. A low price first finds the way quickly.
 OPTIMISING = ((0.05, 0.0, 100), (0.3, 0.0, 100), (1.3, 100.0, 400))
 MEETING = ((1e-3, 0.0, 80), (1e-2, 0.0, 150))  # beside the pattern error, which is far smaller
+USUAL_PATTERN_ERROR = 3e-3
 BACKING_OFF_DB = 20.0  # the loss that is allowed where a limit can be met only with less power
 OVERDRIVE = (0.1, 40.0)  # its price beside the pattern error, and beside EIRP
 MOST_CHARGE = 0.3  # so that a limit out of reach trades at most about 0.5 dB of EIRP for each dB
@@ -81,6 +82,9 @@ class Learner:
         evm_db = min((b.level_db - CARRIER_MARGIN_DB for b in limits if b.metric == "evm_db"), default=None)
         aclr_db = max((b.level_db + CARRIER_MARGIN_DB for b in limits if b.metric == "aclr_db"), default=None)
         faithful = self._faithful(any(c.absolute for c in ceilings) or (evm_db, aclr_db) != (None, None))
+        # A pattern error that cannot be removed, as of a dead element, would outweigh the usual prices.
+        error = float(self._emphasis @ chain.cost(hidden @ start, faithful[:1])[0])
+        raised = 1.0 if optimise else max(error / USUAL_PATTERN_ERROR, 1.0)
         trainer = Trainer(chain, hidden, self._emphasis, scale=30.0 if optimise else 1.0)
         stages = (OPTIMISING if optimise else MEETING)[-1 if again else 0 :]
         ends, weights = np.cumsum([steps for *_, steps in stages]), start
@@ -89,11 +93,13 @@ class Learner:
             signals = chain.signals(hidden @ weights)
             for ceiling in ceilings:
                 terms.append(
-                    UnderCeiling(ceiling, chain.aim, price, steepness).affordable(signals, MOST_CHARGE)
+                    UnderCeiling(ceiling, chain.aim, raised * price, steepness).affordable(
+                        signals, MOST_CHARGE
+                    )
                 )
             if predictor.distortion and (evm_db, aclr_db) != (None, None):
                 terms.append(
-                    CleanCarrier(chain, predictor.distortion, evm_db, aclr_db, CARRIER_PRICE * price)
+                    CleanCarrier(chain, predictor.distortion, evm_db, aclr_db, CARRIER_PRICE * raised * price)
                 )
             task = "Optimising the beams" if optimise else "Training on the requirements"
             report = partial(self._report, task, (end - steps) / ends[-1], steps / ends[-1])

@@ -23,7 +23,7 @@ def usual_measurements(mission: Mission, chamber: Chamber) -> int:
     """How many to take when the user does not say."""
     elements = mission.array.elements
     if chamber.antenna_deg is None:  # an optimised beam has no slack for the model's error
-        return max(30_000 * elements // 64, 120_000 if mission.scenario.beam.optimise else 30_000)
+        return max(30_000 * elements // 64, 240_000 if mission.scenario.beam.optimise else 30_000)
     return LONE_SWEEPS * elements if chamber.one_element else max(200, 12 * elements)
 
 

@@ -53,6 +53,11 @@ class Predictor:
             predictions.append({name: columns[name] for name in columns if name not in _NOT_PREDICTED})
         return predictions
 
+    def ideal_sidelobes_db(self, beams: Beams) -> Reals:
+        """The sidelobes (B,) that a perfect array would have."""
+        ideal = self.model.on_radiators(beams.ideal)
+        return self.scorer.score(Aim(ideal, beams.boresights, beams.boresights), [ideal])[0]["sidelobe_db"]
+
     def mask_reference_dbw(self, beams: Beams, currents: Phasors) -> Reals:
         """What a mask on EIRP would read (B,) towards the boresights, for these currents."""
         emission = self._emit(beams, currents)

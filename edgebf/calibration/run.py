@@ -28,7 +28,7 @@ from edgebf.plant.probes import record_baseline
 from edgebf.scenario import Scenario
 
 MOST_NEURONS = 64
-NEURONS = 48
+NEURONS = settings.NEURONS  # as many as the tracker has, so that an exported library has room for them
 SCAN_BEAMS = 250  # at which the scan range is predicted
 _OF_THE_LINK = ("cn0_dbhz", "link_margin_db")  # these need a range, which only a pass has
 
@@ -58,7 +58,6 @@ def calibrate(
     predictor, choice = found.predictor, Choice(found.predictor, neurons, progress)
     trained_on, network, predicted = choice.best()
 
-    (open_loop,) = predictor.predict(choice.along_pass, [None])
     (anywhere,) = predictor.predict(mission.over_scan_range(SCAN_BEAMS), [network])
     network = finished(network, predictor, measurements, baseline)
     metres, geometry = wavelength_m(scenario.frequency_hz), found.identified.geometry
@@ -73,7 +72,7 @@ def calibrate(
         doubt_db=float(decibels(np.array(predictor.scatter.doubt))),
         unexplained_db=float(decibels(np.array(predictor.scatter.unexplained))),
         predicted=_spreads(predicted),
-        open_loop=_spreads(open_loop),
+        open_loop=_spreads(choice.open_loop),
         over_scan_range=_spreads({name: anywhere[name] for name in anywhere if name not in _OF_THE_LINK}),
         limits=outlooks(scenario, choice.along_pass, predicted),
     )
@@ -81,12 +80,8 @@ def calibrate(
 
 def neurons_for(scenario: Scenario) -> int:
     """How many neurons the scenario's algorithm is calibrated with."""
-    feedback, algorithm = scenario.feedback, scenario.beamformer.algorithm
-    usual = MOST_NEURONS if scenario.beam.optimise else NEURONS
-    if feedback.kind == "sky" and feedback.sensors > 1 and not scenario.beam.optimise:
-        # Each update then pays for their covariance, and an exported library has room for no more.
-        usual = settings.NEURONS
-    neurons = scenario.beamformer.neurons or usual
+    algorithm = scenario.beamformer.algorithm
+    neurons = scenario.beamformer.neurons or (MOST_NEURONS if scenario.beam.optimise else NEURONS)
     where = f"{scenario.source}: beamformer"
     if algorithm == "nlms":
         return 0

@@ -42,9 +42,7 @@ def calibrate(
         int | None, _option("M", "The most to simulate or plan. Default: 30,000 for each 64 elements.")
     ] = None,
     algorithm: Annotated[str | None, _option("A", "cmm-rbf, or nlms for per-element calibration.")] = None,
-    neurons: Annotated[
-        int | None, _option("N", "1 to 64. Default: 48; 30 under sky feedback, 64 if optimised.")
-    ] = None,
+    neurons: Annotated[int | None, _option("N", "1 to 64. Default: 46, or 64 with beam.optimise.")] = None,
     scan_deg: Annotated[
         float | None, _option("DEG", "The scan range that counts most. Default: what a pass can reach.")
     ] = None,

@@ -119,6 +119,11 @@ def test_a_required_metric_is_no_worse_than_with_per_element_calibration(referen
     assert flown.summary()["sidelobe_db"]["worst"] <= rival
 
 
+def test_making_up_for_a_dead_element_never_raises_the_worst_sidelobe(reference, brief):
+    found = fly(reference.replace({"impairments.dead_elements": [28]}))[1].summary()
+    assert found["sidelobe_db"]["worst"] < found["open_loop"]["sidelobe_db"]["worst"]
+
+
 def test_compare_sets_per_element_calibration_and_a_table_beside_the_network(reference, brief):
     scenario = reference.replace(OPTIMISED | {"array.rows": 4, "array.columns": 4})
     found = compare(scenario).summary()["algorithms"]

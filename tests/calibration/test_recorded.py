@@ -23,7 +23,7 @@ def test_from_plan_to_network_on_hardware_that_is_not_the_plant(edgebf, chamber,
     assert abs(loss_db) < 0.3
     with pytest.raises(InputError, match="another frequency"):
         load_network(tmp_path / "net", chamber.scenario.replace({"frequency_hz": 8e9}))
-    with pytest.raises(InputError, match="48 neurons, and nlms has none"):
+    with pytest.raises(InputError, match="46 neurons, and nlms has none"):
         load_network(tmp_path / "net", chamber.scenario.replace({"beamformer.algorithm": "nlms"}))
 
 
