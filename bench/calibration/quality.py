@@ -54,7 +54,7 @@ def main() -> None:
         measured = simulate_measurements(scenario)
         network = calibrate(scenario, measured).network
         for number_format in ("float32", "q31", "q15"):
-            flights.setdefault(f"48 neurons, {number_format}", []).append(
+            flights.setdefault(f"46 neurons, {number_format}", []).append(
                 fly(scenario, network, number_format)
             )
         for name, changes, given in (

@@ -26,8 +26,12 @@ def main() -> None:
             scenario = first.replace({"seed": seed})
             result = calibrate(scenario)
             for number_format in ("float32", "q15"):
-                flown = track(scenario.replace({"beamformer.format": number_format}), network=result.network).summary()
-                worst = (each["sidelobe_db"]["worst"] for each in (flown, result.predicted, flown["open_loop"]))
+                flown = track(
+                    scenario.replace({"beamformer.format": number_format}), network=result.network
+                ).summary()
+                worst = (
+                    each["sidelobe_db"]["worst"] for each in (flown, result.predicted, flown["open_loop"])
+                )
                 medians = flown["sidelobe_db"]["median"], -flown["eirp_loss_db"]["median"]
                 rows.append([f"{name}, {number_format}", seed, *worst, *medians])
     print_table(HEADER, sorted(rows), "The terminal scenario, in dB")
