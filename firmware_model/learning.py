@@ -130,6 +130,8 @@ def learn(state: Record, sizes: Sizes, count: Int, measurements: View) -> Int:
         enough = settings.COVERAGE * sizes.elements
         state.covered[()] = (state.covered[()] + update.used.get()).min(enough)
         settled = Int.of(Mode.TRACK)
+        if sizes.direct:  # after a jump in direction its beam still points the old way
+            settled = settled.where(state.aimed[update.frame].power() > settings.AIMED_POWER, Mode.ACQUIRE)
         if sizes.learns_sky:
             settled = settled.where(state.confidence[()] > 0, Mode.OPEN_LOOP)
         state.mode[()] = Int.of(Mode.ACQUIRE).where((state.covered[()] < enough) | ~update.believed, settled)

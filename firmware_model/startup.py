@@ -146,8 +146,8 @@ def _feedback_values(design: Design, sizes: Sizes, table: Phasors | None) -> dic
     emphasis = np.maximum(amplitudes, 0.05) ** tuning.EMPHASIS
     # The Kalman rule weighs each row by itself; a fixed step must suit the strongest.
     strongest = 1.0 if table is None or sizes.kalman else max(np.mean(np.abs(table) ** 2, axis=1).max(), 0.25)
-    # One measurement's squared error at a pattern error of 0 dB, or from one failed channel.
-    whole_error = (1.0 if sizes.built_in else np.sum(amplitudes**2)) / peak**2
+    # One measurement's squared error at a pattern error of 0 dB, or once a tenth of the channels fail.
+    whole_error = 0.1 if sizes.built_in else np.sum(amplitudes**2) / peak**2
     drive = 10 ** (-min(max(design.backoff_db, 0), 40) / 20)
     return {
         "drive": drive,
@@ -159,6 +159,7 @@ def _feedback_values(design: Design, sizes: Sizes, table: Phasors | None) -> dic
         "credited_size": tuning.CREDITED_SIZE * (1.0 if sizes.built_in else np.mean(amplitudes**2)),
         "converter_noise": design.converter_step**2 / 6,
         "emphasis": emphasis / emphasis.mean(),
+        "taper_emphasis": emphasis / emphasis.mean(),
         "idle": tuning.PATIENCE,  # there has been no feedback yet
         "trials": 1,
         "doubt": 1.0,

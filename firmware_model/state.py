@@ -95,7 +95,7 @@ def _add_design(layout: Layout, sizes: Sizes) -> None:
     if sizes.kalman:
         add("credited_size", signals.POWER)
     if sizes.learns_sky:
-        add("emphasis", signals.CURRENT, elements)
+        add("taper_emphasis", signals.EMPHASIS, elements)
     if sizes.moves_centres:
         add("centre_step", signals.SPREAD)
         add("variance_step", signals.SPREAD)
@@ -190,6 +190,7 @@ def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
     if sizes.learns_sky:
         add("last_boresight", signals.DIRECTION, 2)
         add("moved", signals.SHARE)  # the share of the local variance that the last move renewed
+        add("emphasis", signals.EMPHASIS, sizes.elements)  # each element's share of a step
         add("regressor", ACTIVATION, sizes.states)
     add("size", signals.POWER)  # of the correction: its mean square
     add("variance", signals.VARIANCE)

@@ -23,7 +23,7 @@ class Rule:
         self.noise, self.pairs, self.loss, self.least_loss = 1e-5, 0, 1.0, np.inf
         self.typical, self.memory = np.full(3, c.MOST_TYPICAL), 0
         self.means = np.array([0.0, 0.0, 1.0])  # the sweep's excess, noise and row power
-        self.v = self.observed = 0.0
+        self.v = self.observed = self.extra = 0.0
         self.b, self.count = np.array([0.0, 0.0, 1.0]), 0
 
     def currents(self, boresight):
@@ -80,6 +80,7 @@ class Rule:
         v, n, crowding = self.phi @ k, elements / peak**2, max(sensors / elements, 1)
         self.v = v
         emphasis = np.maximum(abs(t), 0.05) ** c.EMPHASIS
+        emphasis = emphasis / emphasis.mean() + self.extra
         d, information, size = 0 * t, 0.0, min(round((sensors - 1) * c.GROUP_SHARE), c.LARGEST_GROUP)
         seen = []
         for q in range(1 + repeated, sensors):
@@ -118,7 +119,9 @@ class Rule:
         )
         change = max(self.observed - v, 0) * min(sensors / elements, 1)
         self._loosen(-1, c.CHANGE_TO_LOCAL * change, c.MOST_VARIANCE)
-        self._loosen(-2, c.CHANGE_TO_BIAS * change, c.BIAS_PRIOR)
+        self._loosen(-2, c.CHANGE_TO_BIAS * change, c.MOST_VARIANCE)
+        rise = np.maximum((self.c * t.conj()).real, 0) * (self.observed > v)
+        self.extra = np.minimum(c.FAILING_GAIN * rise**2, c.MOST_EMPHASIS)
         for neuron in range(len(self.centres)) if self.confidence < 1 else ():
             self._loosen(neuron, np.inf, min(c.NEURON_SHARE * self.size, c.MOST_NEURON_VARIANCE))
 

@@ -13,7 +13,7 @@
 #define TURN 6.2831853f
 
 typedef struct {
-    float x[P], y[P], emphasis[P], nr[P], ni[P], wr[S][P], wi[S][P], tr[P], ti[P];
+    float x[P], y[P], taper_emphasis[P], emphasis[P], nr[P], ni[P], wr[S][P], wi[S][P], tr[P], ti[P];
     float covariance[S][S], cu[N], cv[N], variances[N], lobe[2][2], last[2];
     float typical[3], memory, excess, mean_noise, reach, variance, error_seen, error_floor, credited_size;
     float drive_limit, field_scale, row_power, step_scale, most_step, wildest, converter_noise;
@@ -262,10 +262,20 @@ static void adapt_and_judge(controller *restrict c, const work *restrict w, floa
     c->size = fmaxf(size / P, LEAST_NOISE);
     const float spread = sqrtf((c->memory + c->pairs + 1) / fmaxf(c->memory * c->pairs, 1));
     const float sure = fmaxf(c->excess - c->mean_noise * CHANGE_DEVIATIONS * spread, 0);
+    const int was_seen = c->error_seen > 0;
     c->error_seen = sure / fmaxf(c->reach, 1.0f / 64) / c->row_power;
     if (c->error_seen > c->variance) {
         const float opening = (c->error_seen - c->variance) * (Q < P ? (float)Q / P : 1);
-        loosen(c, LOCAL, opening * CHANGE_TO_LOCAL, MOST_VARIANCE), loosen(c, BIAS, opening * CHANGE_TO_BIAS, BIAS_PRIOR);
+        loosen(c, LOCAL, opening * CHANGE_TO_LOCAL, MOST_VARIANCE), loosen(c, BIAS, opening * CHANGE_TO_BIAS, MOST_VARIANCE);
+    }
+    if (was_seen || c->error_seen > 0) {
+        const float gain = c->error_seen > c->variance ? FAILING_GAIN : 0;
+        float total = 0;
+        for (int p = 0; p < P; p++) {
+            const float rise = fmaxf(w->cr[p] * c->nr[p] + w->ci[p] * c->ni[p], 0);
+            total += c->emphasis[p] = c->taper_emphasis[p] + fminf(rise * rise * gain, MOST_EMPHASIS);
+        }
+        for (int p = 0; p < P; p++) c->emphasis[p] *= P / total;
     }
     for (int n = 0; c->confidence < 1 && n < N; n++)
         c->covariance[n][n] = fmaxf(c->covariance[n][n], fminf(c->size * NEURON_SHARE, MOST_NEURON_VARIANCE));

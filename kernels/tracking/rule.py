@@ -8,7 +8,7 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import blocks, loop, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant, divide, flushed_difference, sqrt
-from edgebf.kernels.lanes import Int
+from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.long_words import add_product
 from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
@@ -138,6 +138,23 @@ def adapt(state: Record, sizes: Sizes, information: Real) -> None:
     state.local_share[()] = share.clip(settings.LEAST_LOCAL_SHARE, settings.MOST_LOCAL_SHARE)
 
 
+def _emphasise(state: Record, sizes: Sizes, changed: Flag) -> None:
+    """Share each step among the elements: by the taper, and during a change also by who asks for more drive.
+
+    A failure lies in one element. Spread over all, its step would leave errors below the horizon, which
+    the next handover brings into view.
+    """
+    total, gain = Sum(sizes.elements), constant(settings.FAILING_GAIN, GAIN).where(changed, 0.0)
+    for block in blocks(sizes.elements):
+        rise = _inner(state.correction[block], state.nominal[block]).max(0.0).fit(SHARE)
+        extra = ((rise * rise).fit(SHARE) * gain).min(settings.MOST_EMPHASIS)
+        state.emphasis[block] = state.taper_emphasis[block] + extra
+        total.add(state.emphasis[block])
+    scale = divide(constant(1, SHARE), total.total() * (1 / sizes.elements), SHARE)
+    for block in blocks(sizes.elements):
+        state.emphasis[block] *= scale
+
+
 def judge(state: Record, sizes: Sizes) -> None:
     """Store the correction's size and the error seen, and open the covariance if that error is too large."""
     power = Sum(sizes.elements)
@@ -148,9 +165,15 @@ def judge(state: Record, sizes: Sizes) -> None:
     seen = divide(excess_error(state), row_power, POWER)
     with when(seen > variance):
         change = (seen - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
-        _loosen(state, sizes.states - 1, change * settings.CHANGE_TO_LOCAL, settings.MOST_VARIANCE)
+        to_local = (
+            settings.CHANGE_TO_BIAS if sizes.built_in else settings.CHANGE_TO_LOCAL
+        )  # drift is its bias
+        _loosen(state, sizes.states - 1, change * to_local, settings.MOST_VARIANCE)
         if sizes.learns_sky:
-            _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS, settings.BIAS_PRIOR)
+            _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS, settings.MOST_VARIANCE)
+    if sizes.learns_sky:
+        with when((seen > 0) | (state.error_seen[()] > 0)):
+            _emphasise(state, sizes, seen > variance)
     if sizes.learns_sky and sizes.neurons:
         # Good hardware varies little over the sky, so the neurons' prior follows the correction's size.
         with when(state.confidence[()] < 1):

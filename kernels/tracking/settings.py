@@ -34,12 +34,13 @@ MOST_STEP = 0.8  # of a probe's error; amplifiers and coupling can double the lo
 MOST_INFORMATION = 0.9  # the share of the variance that one update may remove
 NEAR_VARIANCE = 2.2  # how much larger errors are beside the beam, where coupling acts
 CHANGE_DEVIATIONS = 3.5  # standard errors by which errors must exceed the noise to count as a change
-CHANGE_TO_LOCAL, CHANGE_TO_BIAS = 1.5, 0.4  # what such a change adds to each variance
+CHANGE_TO_BIAS, CHANGE_TO_LOCAL = 1.5, 0.2  # what such a change adds to each variance
 EXCESS_MEMORY = 750.0  # measurements
 NOISE_MEMORY = 1024.0  # pairs
 NOISE_OUTLIER, FEW_PAIRS = 9.0, 8.0  # after so few pairs, none counts for more than so many times the noise
 LEAST_NOISE = 1e-8
 EMPHASIS = 0.4  # errors grow with an element's current, so its step grows as this power of its taper
+FAILING_GAIN, MOST_EMPHASIS = 120.0, 40.0  # during a change it grows by this times the squared rise in drive
 
 # Confidence: the correction is applied from where its power is ONSET (+ 1 / sqrt(P)) times its uncertainty.
 ONSET = 1.0
@@ -88,4 +89,5 @@ FAILED_POWER = 0.25  # of its baseline, below which a channel has failed
 
 # The paper's rule.
 PAPER_STEP, DIRECT_STEP, LMS_STEP, NEURON_STEP = 0.4, 0.8, 0.58, 0.05
+AIMED_POWER = 0.25  # of the nominal power towards the boresight, above which a direct form is tracking
 FAINT_LAYER = 1e-3  # added to the activations' power, so that the step stays finite far from every centre

@@ -68,6 +68,12 @@ def test_a_failed_channel_is_named_within_ten_seconds_and_does_no_more_harm(fly,
     assert result.steps["sidelobe_db"].max() <= result.open_loop["sidelobe_db"].max()
 
 
+def test_a_whole_row_that_fails_is_named(fly):
+    result = fly(LINE, {"impairments.failures": [{"element": k, "at_s": 100} for k in range(24, 32)]})
+    assert list(result.controller.failures()) == list(range(24, 32))
+    assert result.steps["sidelobe_db"].max() <= result.open_loop["sidelobe_db"].max() + 0.5
+
+
 def test_a_channel_that_was_dead_at_calibration_is_named(fly):
     assert fly(PROBES, {"impairments.dead_elements": [9], "duration_s": 5}).controller.failures() == {9: 0}
 

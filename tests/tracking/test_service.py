@@ -49,3 +49,20 @@ def test_what_was_learnt_flies_without_feedback(service, hour, tmp_path):
     steps = track(blind, network=load_network(tmp_path / "sky.json", blind)).steps
     assert steps["sidelobe_db"].max() <= -28.5
     assert np.median(steps["pattern_error_db"]) <= -43
+
+
+@pytest.mark.parametrize(("element", "at_s"), [(28, 110), (27, 40), (19, 70)])
+def test_a_failure_leaves_nothing_for_the_next_handovers_to_bring_into_view(service, element, at_s):
+    changes = {
+        "duration_s": at_s + 50,
+        "metrics_hz": 4,
+        "impairments.failures": [{"element": element, "at_s": at_s}],
+    }
+    result = track(service.replace(changes))
+    assert result.steps["sidelobe_db"].max() <= result.open_loop["sidelobe_db"].max() + 0.5
+
+
+def test_a_direct_form_is_not_tracking_while_it_points_at_the_last_satellite(service):
+    result = track(service.replace({"duration_s": 15.05, "beamformer.algorithm": "lms"}))
+    assert result.steps["eirp_loss_db"][-1] > 6
+    assert result.controller.status()["mode"] == "acquire"
