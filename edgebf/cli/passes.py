@@ -22,16 +22,15 @@ def passes(
     as_json: Json = False,
 ) -> None:
     """List the coming passes and handovers."""
-    from edgebf.orbit import find_passes, write_pass_table
+    from edgebf.orbit import find_flights, write_pass_table
     from edgebf.scenario import load_scenario
 
     scenario = load_scenario(scenario_file)
     saved = {"table": str(table), "table_bytes": write_pass_table(scenario, table, hours)} if table else {}
-    found: list[dict[str, Any]] = [
-        each.summary() | {"timetable": each.timetable()} for each in find_passes(scenario, hours)
-    ]
+    flights, outages = find_flights(scenario, hours)
+    found: list[dict[str, Any]] = [each.summary() | {"timetable": each.timetable()} for each in flights]
     if as_json:
-        print_json({"passes": found, **saved})
+        print_json({"passes": found, "outages": [outage._asdict() for outage in outages], **saved})
         return
     span = f"above {scenario.min_elevation_deg:g} deg in {hours or 24:g} hours"
     if not found:
@@ -47,6 +46,8 @@ def passes(
     else:
         for each in found:
             _print_service(each)
+    for outage in outages:
+        print(f"No satellite from {outage.aos} until {outage.los}.")
     if saved:
         print(f"Wrote {saved['table']}: {saved['table_bytes']:,} bytes")
 

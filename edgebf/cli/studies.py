@@ -16,6 +16,7 @@ from edgebf.cli.show import print_json, print_table, progress_bar
 if TYPE_CHECKING:
     from edgebf.scenario import Scenario
     from edgebf.studies.study import Row, Study
+    from edgebf.tracking import TrackResult
     from edgebf.tracking.start import Start
 
 S = TypeVar("S", bound="Study")
@@ -40,7 +41,7 @@ def compare(
     from edgebf.studies import compare
 
     def show(study: compare.Comparison) -> None:
-        _say_start(study.results[scenario.beamformer.algorithm].start)
+        _say_flight(study.results[scenario.beamformer.algorithm])
         costs = {
             "ns_per_update": "ns an\nupdate",
             "ram_bytes": "RAM\nbytes",
@@ -74,9 +75,9 @@ def montecarlo(
     from edgebf.tracking.requirements import in_words
 
     def show(study: MonteCarlo) -> None:
-        _say_start(study.start)
+        _say_start(study.start, study.passes, study.outages)
         summary = study.summary()
-        found = len(study.passes)
+        found = len(study.passes) + study.outages
         heading = f"Plants: {plants}. Passes: {found}" + (
             " (the orbit gives no more)." if found < passes else "."
         )
@@ -89,10 +90,10 @@ def montecarlo(
         print_table(["over the runs", "least", "5%", "50%", "95%", "most"], rows, heading)
         if scenario.requirements:
             rows = [
-                [in_words(wanted), f"{told['yield']:.1%}", told["least_margin"], told["seed"]]
+                [in_words(wanted), f"{told['yield']:.1%}", told["least_margin"], told["seed"], told["aos"]]
                 for wanted, told in zip(scenario.requirements, summary["requirements"], strict=True)
             ]
-            print_table(["requirement", "yield", "least margin", "its seed"], rows, " ")
+            print_table(["requirement", "yield", "least margin", "its seed", "its pass"], rows, " ")
             print(
                 f"\nYield: {summary['yield']:.1%} of the runs; "
                 f"{summary['plant_yield']:.1%} of the plants on every pass."
@@ -122,7 +123,7 @@ def backoff(
     backoffs_db = None if values is None else _numbers("--db", values, float)
 
     def show(study: BackoffSweep) -> None:
-        _say_start(next(iter(study.results.values())).start)
+        _say_flight(next(iter(study.results.values())))
         power = "median\nEIRP\ndBW" if study.power_metric == "eirp_dbw" else "power re\nsaturation\ndB"
         columns = {"backoff_db": "back-off\ndB", f"median_{study.power_metric}": power}
         quality = dict(list(QUALITY.items())[:2])
@@ -167,7 +168,7 @@ def bits(
     from edgebf.studies.bits import BitsSweep, sweep_bits
 
     def show(study: BitsSweep) -> None:
-        _say_start(study.reference.start)
+        _say_flight(study.reference)
         _table(
             study.rows(),
             {"bits": "bits", **QUALITY, "loss_db": "loss to\nfloat32\ndB", "saturations": "saturations"},
@@ -204,7 +205,17 @@ def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> list[Numb
         raise InputError(f"{option}: {text[:80]!r} is not a list of numbers such as 8,12,16") from None
 
 
-def _say_start(start: "Start") -> None:
+def _say_flight(result: "TrackResult") -> None:
+    _say_start(result.start, [result.flown.summary()])
+
+
+def _say_start(start: "Start", passes: Sequence[dict[str, Any]], outages: int = 0) -> None:
+    if gaps := sum(each["gaps"] for each in passes) + outages:
+        whole = f", of which {outages:,} last a whole flight" if outages else ""
+        print(
+            f"Gaps in coverage: {gaps:,}{whole}. The beam is muted there, which misses any lower bound on what "
+            "it delivers. The figures are of the other steps.\n"
+        )
     if start.network is not None:
         print(f"{start.describe()}.\n")
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import count, islice, takewhile
 from math import floor, inf
+from typing import NamedTuple
 
 import numpy as np
 
 from edgebf.base.errors import InputError
+from edgebf.base.ranges import check_count
 from edgebf.base.times import iso_time
 from edgebf.orbit.constellation import Constellation, load_constellation
 from edgebf.orbit.course import Course, Span
@@ -22,6 +24,13 @@ from edgebf.orbit.study import Study
 from edgebf.scenario import Scenario
 from edgebf.scenario.geometry import HandoverSpec
 from edgebf.scenario.model import LONGEST_PASS_S
+
+
+class Outage(NamedTuple):
+    """A whole flight with no satellite, in UTC."""
+
+    aos: str
+    los: str
 
 
 def find_pass(scenario: Scenario) -> Pass:
@@ -49,7 +58,14 @@ def next_passes(scenario: Scenario, count: int) -> list[Pass]:
 
     A constellation's passes are flights of `duration_s`, one after another.
     """
-    return list(islice(_Search(scenario).passes(inf), count))
+    return next_flights(scenario, count)[0]
+
+
+def next_flights(scenario: Scenario, count: int) -> tuple[list[Pass], list[Outage]]:
+    """`next_passes`, and those among a constellation's `count` flights that no satellite serves at all."""
+    check_count("count", count, 1, 10**6)
+    search = _Search(scenario)
+    return list(islice(search.passes(inf, count), count)), search.outages
 
 
 def find_passes(scenario: Scenario, hours: float | None = None) -> list[Pass]:
@@ -57,18 +73,23 @@ def find_passes(scenario: Scenario, hours: float | None = None) -> list[Pass]:
 
     The default is 24 hours, or a constellation's one flight.
     """
+    return find_flights(scenario, hours)[0]
+
+
+def find_flights(scenario: Scenario, hours: float | None = None) -> tuple[list[Pass], list[Outage]]:
+    """`find_passes`, and those of a constellation's flights that no satellite serves at all."""
     if hours is not None and not 0 < hours < 1e6:
         raise InputError(f"hours: should be above 0 and below a million; found {hours:g}")
     search = _Search(scenario)
     tracks = search.tracks
     if isinstance(tracks, Constellation):
-        return list(search.passes(search.start_s + (hours or 1e-6) * 3600))
+        return list(search.passes(search.start_s + (hours or 1e-6) * 3600)), search.outages
     until_s = search.start_s + (hours or 24.0) * 3600
     # The last moment itself may fall a rounding error outside the trusted days.
     if fault := tracks.fault_at(until_s - 1e-3):
         left = (tracks.windows[-1][1] - search.start_s) / 3600
         raise InputError(f"{scenario.source}: {fault}; ask for at most {floor(left * 10) / 10:g} hours")
-    return list(takewhile(lambda found: found.aos.timestamp() <= until_s, search.passes(until_s)))
+    return list(takewhile(lambda found: found.aos.timestamp() <= until_s, search.passes(until_s))), []
 
 
 def _load(scenario: Scenario, site: Site) -> Course | Constellation:
@@ -88,16 +109,17 @@ class _Search:
     def __init__(self, scenario: Scenario) -> None:
         site = Site.of(scenario.station)
         self.scenario, self.tracks = scenario, _load(scenario, site)
+        self.outages: list[Outage] = []
         self.limits = Limits(scenario, site, self.tracks)
         self.start_s = scenario.start.timestamp() if scenario.start else self.tracks.epoch_s
         if isinstance(self.tracks, Course) and (fault := self.tracks.fault_at(self.start_s)):
             raise InputError(f"{scenario.source}: start: {fault}")
 
-    def passes(self, until_s: float) -> Iterator[Pass]:
-        """Each pass in turn; a constellation's stop at `until_s`. Raises InputError if there is none."""
+    def passes(self, until_s: float, most: float = inf) -> Iterator[Pass]:
+        """Each pass in turn; a constellation's stop at `until_s` or after `most`. It is an error to find none."""
         tracks = self.tracks
         if isinstance(tracks, Constellation):
-            yield from self._in_service(tracks, until_s)
+            yield from self._in_service(tracks, until_s, most)
             return
         handed_over = isinstance(tracks, PointingTable) and tracks.has_handovers
         none = True
@@ -145,7 +167,7 @@ class _Search:
         if los_s > self.start_s and wanted and (served := list(self.limits.allowed(wanted))):
             yield aos_s, los_s, served
 
-    def _in_service(self, fleet: Constellation, until_s: float) -> Iterator[Pass]:
+    def _in_service(self, fleet: Constellation, until_s: float, most: float) -> Iterator[Pass]:
         """Flights of `duration_s`, one after another, for as long as any elements can be trusted."""
         duration_s, spec = (
             self.scenario.duration_s or 0.0,
@@ -153,7 +175,11 @@ class _Search:
         )
         for index in count():
             aos_s, los_s = (round(self.start_s + at * duration_s, 3) for at in (index, index + 1))
-            if aos_s >= until_s:
+            if aos_s >= until_s or index >= most:
+                if len(self.outages) == index:
+                    raise self._no_pass(
+                        aos_s, "duration_s ends there" if index == 1 else "look further ahead"
+                    )
                 return
             trusted = fleet.trusted(aos_s, los_s)
             if not len(trusted):
@@ -166,8 +192,8 @@ class _Search:
                 )
             if served := schedule(fleet, trusted, self.limits, spec, aos_s, los_s):
                 yield Pass.of(fleet, self.limits.mount, aos_s, los_s, served, len(fleet) - len(trusted))
-            elif not index:
-                raise self._no_pass(los_s, "duration_s ends there")
+            else:
+                self.outages.append(Outage(iso_time(moment(aos_s)), iso_time(moment(los_s))))
 
     def _no_pass(self, end_s: float, ending: str) -> InputError:
         start, end = (iso_time(moment(time_s)) for time_s in (self.start_s, end_s))

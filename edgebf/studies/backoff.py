@@ -1,6 +1,6 @@
 """Amplifier back-off against beam quality: how much power a cleaner beam buys."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -123,6 +123,12 @@ def sweep_backoff(
     By default eight are flown, and the one with the most power that meets the requirements is then found to
     0.25 dB by bisection.
     """
+    if scenario.network_file:
+        raise InputError(
+            f"{scenario.source}: network_file: a network holds for one back-off, so remove it to sweep"
+        )
+    if isinstance(backoffs_db, str) or not isinstance(backoffs_db, Sized | None):
+        raise InputError(f"back-offs: {backoffs_db!r:.80} is not a list of numbers")
     if backoffs_db is not None and not 0 < len(backoffs_db) <= MOST_POINTS:
         raise InputError(f"back-offs: give from 1 to {MOST_POINTS}; found {len(backoffs_db)}")
     progress("Finding the pass", 0.0)

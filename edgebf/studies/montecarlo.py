@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from math import ceil
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -14,8 +15,8 @@ from edgebf.base.blas import one_blas_thread
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.base.times import iso_time
-from edgebf.metrics import METRICS
-from edgebf.orbit import next_passes, require_in_front
+from edgebf.metrics import METRICS, judge
+from edgebf.orbit import next_flights, require_in_front
 from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, TRACKED, Row, draw_bounds, flattened, panels, title
 from edgebf.tracking.result import statistics
@@ -41,6 +42,7 @@ class MonteCarlo:
     runs: list[Row]  # seed, aos, each metric's median and worst, each requirement's margin, and passed
     least_yield: float
     start: Start  # the first plant's; with a factory calibration each has its own
+    outages: int  # flights with no satellite at all, which are among the runs but not the passes
 
     @property
     def run_yield(self) -> float:
@@ -61,6 +63,7 @@ class MonteCarlo:
             "plants": len(seeds),
             "network": self.start.summary(),
             "passes": self.passes,
+            "outages": self.outages,
             "runs": len(self.runs),
             "percentiles": {
                 name: {
@@ -132,8 +135,12 @@ def monte_carlo(
 ) -> MonteCarlo:
     """Fly plants, seeded from `scenario.seed` up, on each coming pass, using `jobs` cores or all.
 
-    Each run starts afresh, so it is the one that `track` gives for that seed and start.
+    Each run starts afresh, so it is the one that `track` gives for that seed and start. A Walker shell is
+    the exception: it is placed at the scenario's start, so only its first flight can be repeated alone.
     """
+    for name, count in (("plants", plants), ("passes", passes)):
+        if not isinstance(count, Integral):
+            raise InputError(f"{name}: {count!r:.80} is not an integer")
     if not (plants > 0 and 0 < passes <= MOST_PASSES and plants * passes <= MOST_RUNS):
         raise InputError(
             f"{plants} plants on {passes} passes: each must be at least 1, with at most {MOST_PASSES:,} "
@@ -144,7 +151,8 @@ def monte_carlo(
     progress("Finding the passes", 0.0)
     scorer = build_scorer(scenario, build_array(scenario))
     trackers: list[Tracker] = []
-    for flown in next_passes(scenario, passes):
+    flights, outages = next_flights(scenario, passes)
+    for flown in flights:
         progress("Finding the passes", len(trackers) / passes)
         require_in_front(scenario, flown)
         trackers.append(Tracker(scenario, flown, scorer))
@@ -167,9 +175,17 @@ def monte_carlo(
             workers.stop.set()
             pool.shutdown(cancel_futures=True)
     runs = [run for task in tasks for run in task.result()]
-    return MonteCarlo(
-        scenario, [tracker.flown.summary() for tracker in trackers], runs, least_yield, starts[0]
-    )
+    seeds = range(scenario.seed, scenario.seed + plants)
+    runs += [_unserved(scenario, runs[0], seed, outage.aos) for outage in outages for seed in seeds]
+    summaries = [tracker.flown.summary() for tracker in trackers]
+    return MonteCarlo(scenario, summaries, runs, least_yield, starts[0], len(outages))
+
+
+def _unserved(scenario: Scenario, like: Row, seed: int, aos: str) -> Row:
+    """The run of a flight that is one gap. It counts towards the yield as any gap does."""
+    met = [judge(wanted, np.full(1, np.nan), np.ones(1, bool)).met for wanted in scenario.requirements]
+    verdicts = {f"met_{index}": value for index, value in enumerate(met)}
+    return dict.fromkeys(like) | {"seed": seed, "aos": aos, **verdicts, "passed": all(met)}
 
 
 def _starts(scenario: Scenario, plants: int, progress: Progress) -> list[Start]:
