@@ -11,11 +11,13 @@ import numpy as np
 
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress, silent
+from edgebf.network_file import save_network
 from edgebf.report import render_report
 from edgebf.scenario import Scenario
 from edgebf.studies.study import Study
 from edgebf.tracking import TrackResult
 
+START_FILE = "start-network.json"
 ROWS_AT_ONCE = 4096
 CODE_NAMES = {"polar": ("phase", "attenuator"), "iq": ("i", "q"), "adar1000": ("phase", "attenuator")}
 
@@ -35,10 +37,18 @@ def write_track(result: TrackResult, folder: str | Path, progress: Progress = si
     """Write summary.json, steps.csv, beams.npz, report.html and, with a weight chip, codes.csv.
 
     The files appear together or not at all. The pass must have been flown with `keep_beams=True`.
+    A network that was given in Python is saved too, so that the saved scenario flies the same pass.
     """
     beams, chip = result.kept_beams(), result.scenario.beamformer.weights
-    with atomic_folder(Path(folder), track_files(result.scenario), leftovers=["codes.csv"]) as scratch:
-        write_summary(scratch / "summary.json", result.summary(), result.scenario)
+    scenario, start = result.scenario, result.start
+    with atomic_folder(
+        Path(folder), track_files(scenario), leftovers=["codes.csv", START_FILE], spares=scenario.files
+    ) as scratch:
+        keys = {}
+        if start.network is not None and not (start.file or start.factory):
+            save_network(scratch / START_FILE, start.network, scenario)
+            keys = {"network_file": START_FILE}
+        write_summary(scratch / "summary.json", result.summary(), scenario, **keys)
         _write_steps(scratch / "steps.csv", result, progress)
         if chip:
             _write_codes(scratch / "codes.csv", result, CODE_NAMES[chip.kind], progress)
@@ -60,9 +70,9 @@ def write_study(study: Study, folder: str | Path) -> None:
         study.plot().savefig(scratch / f"{study.name}.png", dpi=130)
 
 
-def write_summary(path: Path, summary: Mapping[str, Any], scenario: Scenario) -> None:
+def write_summary(path: Path, summary: Mapping[str, Any], scenario: Scenario, **keys: str) -> None:
     """Write a result's JSON, with the resolved scenario and the version that gave it."""
-    whole = {**summary, "scenario": scenario.resolved(), "version": version("edgebf")}
+    whole = {**summary, "scenario": scenario.resolved() | keys, "version": version("edgebf")}
     path.write_text(json.dumps(whole, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -51,7 +51,12 @@ def read_json_text(path: Path, limit_mib: int) -> str:
 
 @contextmanager
 def atomic_folder(
-    folder: Path, writes: Iterable[str] = (), *, leftovers: Iterable[str] = (), starters: Iterable[str] = ()
+    folder: Path,
+    writes: Collection[str] = (),
+    *,
+    leftovers: Iterable[str] = (),
+    starters: Iterable[str] = (),
+    spares: Iterable[Path] = (),
 ) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` only if the block ends well.
 
@@ -59,8 +64,13 @@ def atomic_folder(
     Enter the block before long work, and name the files that it `writes`, so that this fails early.
     `leftovers` are patterns for files that only some runs write: an earlier run's are removed.
     `starters` are files that users are meant to edit: their version stays, and ours is dropped.
+    `spares` are paths that the same run needs, such as its inputs: none may be among the `writes`.
     A block on another's scratch folder becomes part of that block.
     """
+    needed = {path.resolve() for path in spares}
+    for path in (folder / name for name in writes):
+        if path.resolve() in needed:
+            raise InputError(f"{path}: will not be replaced: this run also needs it. Write somewhere else")
     outer = next((batch for batch in tuple(_OPEN) if folder.is_relative_to(batch.scratch)), None)
     if outer:
         outer.expect(folder.relative_to(outer.scratch), writes, leftovers, starters)
@@ -70,7 +80,7 @@ def atomic_folder(
     try:
         anchor = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
         with tempfile.TemporaryDirectory(prefix=".edgebf-", dir=anchor) as scratch:
-            batch = _Batch(folder, Path(scratch))
+            batch = _Batch(folder, Path(scratch), needed=needed)
             batch.expect(Path(), writes, leftovers, starters)
             _OPEN.add(batch)
             try:
@@ -86,11 +96,11 @@ def atomic_folder(
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[Path]:
+def atomic_file(path: Path, spares: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block ends well. See `atomic_folder`."""
     if path.is_dir():
         raise InputError(f"{path}: cannot be written: it is a folder")
-    with atomic_folder(path.parent, [path.name]) as scratch:
+    with atomic_folder(path.parent, [path.name], spares=spares) as scratch:
         yield scratch / path.name
 
 
@@ -102,6 +112,7 @@ class _Batch:
     scratch: Path
     leftovers: set[Path] = field(default_factory=set)
     starters: set[Path] = field(default_factory=set)
+    needed: set[Path] = field(default_factory=set)
 
     def expect(
         self, below: Path, writes: Iterable[str], leftovers: Iterable[str], starters: Iterable[str]
@@ -117,7 +128,11 @@ class _Batch:
         for kept in filter(ledger.objection, self.starters):
             sources.pop(kept, None)
         _refuse_losses(sources)
-        stale = [path for path in self.leftovers - sources.keys() if ledger.is_own(path)]
+        stale = [
+            path
+            for path in self.leftovers - sources.keys()
+            if ledger.is_own(path) and path.resolve() not in self.needed
+        ]
         for target, source in sources.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             ledger.record(source, target)

@@ -41,6 +41,8 @@ def objection(target: Path, replacement: Path | None = None) -> str | None:
         return "it has been edited since edgebf wrote it"
     if replacement and (kind := _stored_kind(target)) != _stored_kind(replacement):
         return f"it holds a saved {kind}" if kind else "it holds another kind of result"
+    if replacement and _was_measured(target) and not _was_measured(replacement):
+        return "it was learnt from measurements, and the new one was not"
     return None
 
 
@@ -61,6 +63,11 @@ def _line(content: Path, name: str) -> bytes:
 
 def _ending(name: str) -> bytes:
     return b"  " + os.fsencode(name) + b"\n"
+
+
+def _was_measured(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return _stored_kind(path) == "network" and b'"origin":"measured"' in file.read()
 
 
 def _stored_kind(path: Path) -> str | None:

@@ -49,7 +49,9 @@ def compare(
         }
         _table(study.rows(), {"algorithm": "", **QUALITY, **costs, **_verdict(scenario, passed="met")})
 
-    _finish(compare.Comparison, lambda progress: compare.compare(scenario, progress), show, out, as_json)
+    _finish(
+        scenario, compare.Comparison, lambda progress: compare.compare(scenario, progress), show, out, as_json
+    )
 
 
 @app.command()
@@ -102,7 +104,7 @@ def montecarlo(
     def run(progress: Progress) -> MonteCarlo:
         return monte_carlo(scenario, plants, passes, least_yield=least_yield, jobs=jobs, progress=progress)
 
-    _finish(MonteCarlo, run, show, out, as_json)
+    _finish(scenario, MonteCarlo, run, show, out, as_json)
 
 
 @sweep.command()
@@ -147,7 +149,14 @@ def backoff(
             )
             print("The most {} that meets them: {} tracked, {} in open loop.".format(name, *most))
 
-    _finish(BackoffSweep, lambda progress: sweep_backoff(scenario, backoffs_db, progress), show, out, as_json)
+    _finish(
+        scenario,
+        BackoffSweep,
+        lambda progress: sweep_backoff(scenario, backoffs_db, progress),
+        show,
+        out,
+        as_json,
+    )
 
 
 @sweep.command()
@@ -182,6 +191,7 @@ def bits(
         print(f"\nThe narrowest width within {loss_db:g} dB of float32: {found}.")
 
     _finish(
+        scenario,
         BitsSweep,
         lambda progress: sweep_bits(scenario, widths, loss_db, progress=progress),
         show,
@@ -232,12 +242,17 @@ def _table(rows: Sequence["Row"], headings: dict[str, str]) -> None:
 
 
 def _finish(
-    kind: type[S], run: Callable[[Progress], S], show: Callable[[S], None], out: Path | None, as_json: bool
+    scenario: "Scenario",
+    kind: type[S],
+    run: Callable[[Progress], S],
+    show: Callable[[S], None],
+    out: Path | None,
+    as_json: bool,
 ) -> NoReturn:
     from edgebf.outputs import study_files, write_study
 
     with (
-        atomic_folder(out, study_files(kind.name)) if out else nullcontext() as folder,
+        atomic_folder(out, study_files(kind.name), spares=scenario.files) if out else nullcontext() as folder,
         progress_bar() as progress,
     ):
         study = run(progress)

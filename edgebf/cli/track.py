@@ -47,17 +47,19 @@ def track(
     if backend is Backend.c and scenario.pointing is None:
         scenario = scenario.replace({"pointing": "board"})
     with ExitStack() as stack:
-        folder = None
+        # A network may be updated in place, unless a saved scenario is to name it.
+        folder, spares = None, [path for path in scenario.files if out or path != scenario.network_file]
         if out:
             from edgebf.outputs import track_files
 
-            folder = stack.enter_context(atomic_folder(out, track_files(scenario)))
+            folder = stack.enter_context(atomic_folder(out, track_files(scenario), spares=spares))
+            spares = [*spares, *(out / name for name in track_files(scenario))]
         saved = None
         if save_network:
             from edgebf.tracking.result import require_a_network
 
             require_a_network(scenario)
-            saved = stack.enter_context(atomic_file(save_network))
+            saved = stack.enter_context(atomic_file(save_network, spares))
         progress = stack.enter_context(progress_bar())
         from edgebf import tracking
 

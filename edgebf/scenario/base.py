@@ -34,6 +34,15 @@ class Section(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    @property
+    def files(self) -> list[Path]:
+        """Every file that these keys name."""
+        found: list[Path] = []
+        for _, value in self:
+            for item in value if isinstance(value, tuple) else (value,):
+                found += item.files if isinstance(item, Section) else [item] if isinstance(item, Path) else []
+        return found
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
