@@ -88,15 +88,21 @@ def load_network(path: str | Path, purpose: "Scenario | Purpose") -> Network:
         faults.append(f"algorithm: it has {len(network.variances)} neurons, and {algorithm} has none")
     if faults:
         raise InputError(f"{path}: this network was learnt for another {'; and another '.join(faults)}")
-    if not isinstance(purpose, Purpose) and purpose.feedback.built_in and algorithm != "open-loop":
+    if not isinstance(purpose, Purpose):
+        require_baseline(network, purpose, str(path))
+    return network
+
+
+def require_baseline(network: Network, scenario: "Scenario", source: str) -> None:
+    """Refuse a network whose baseline is not that of a scenario's built-in feedback."""
+    if scenario.feedback.built_in and scenario.beamformer.algorithm != "open-loop":
         from edgebf.antenna import build_array
         from edgebf.antenna.design import count_sensors
 
         if network.baseline is None:
-            raise InputError(f"{path}: has no baseline for built-in feedback; calibrate with this scenario")
-        if fault := other_probes(network.baseline, purpose, count_sensors(purpose, build_array(purpose))):
-            raise InputError(f"{path}: {fault}")
-    return network
+            raise InputError(f"{source}: has no baseline for built-in feedback; calibrate with this scenario")
+        if fault := other_probes(network.baseline, scenario, count_sensors(scenario, build_array(scenario))):
+            raise InputError(f"{source}: {fault}")
 
 
 def other_probes(baseline: Baseline, scenario: "Scenario", probes: int) -> str | None:

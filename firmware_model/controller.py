@@ -31,6 +31,8 @@ class Controller:
     With `watch`, a fixed-point controller also records what `signals` reports.
     """
 
+    backend = "numba"
+
     def __init__(
         self,
         design: Design,

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Literal, get_args
 
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+from edgebf.base.ranges import check_count, check_range
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.tracking.chip import WeightHardware
 
@@ -27,12 +27,12 @@ def _require_finite(owner: object, *names: str) -> None:
 
 
 def _require_within(owner: object, name: str, low: float, high: float, whole: bool = False) -> None:
-    value = getattr(owner, name)
-    if value is not None and not (
-        isinstance(value, Integral if whole else Real) and low <= float(value) <= high
-    ):
-        kind = "a whole number" if whole else "a number"
-        raise InputError(f"{type(owner).__name__}.{name}: {value!r} is not {kind} from {low:g} to {high:g}")
+    if (value := getattr(owner, name)) is not None:
+        field = f"{type(owner).__name__}.{name}"
+        if whole:
+            check_count(field, value, int(low), int(high))
+        else:
+            check_range(field, value, low, high)
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,10 @@ class Network:
     origin: Origin | None = None  # of the hardware that it was learnt on, if that is known
 
     def __post_init__(self) -> None:
-        _require_finite(self, "weights", "bias", "centres", "variances", "uncertainty", "covariance")
+        _require_finite(self, "weights", "bias", "centres", "variances", "covariance")
+        _require_within(self, "uncertainty", 0, 1e9)
+        if self.covariance is not None and np.any(np.diag(self.covariance) < 0):
+            raise InputError("Network.covariance: holds a negative variance")
         if np.any(np.real(self.variances) <= 0) or np.any(np.imag(self.variances) <= 0):
             raise InputError("Network.variances: both parts of each must be above 0")
 

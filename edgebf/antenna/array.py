@@ -105,7 +105,8 @@ class Array:
 
     def steer(self, directions: ArrayLike) -> Phasors:
         """The unit currents (K, P) that add in phase in each direction."""
-        phases, field = self._path_phases(directions), self.element_field(directions)
+        rows = unit_rows(directions)
+        phases, field = self._path_phases(rows), self.element_field(rows)
         return np.conj(phases * np.exp(1j * np.angle(field)) if field.shape[1] > 1 else phases)
 
     def pattern(self, currents: ArrayLike, directions: ArrayLike) -> Phasors:
@@ -144,6 +145,15 @@ def nearest_neighbours(positions: Reals) -> tuple[Integers, Reals]:
         squares[index] = np.inf
         nearest[index] = squares.argmin()
     return nearest, np.linalg.norm(positions - positions[nearest], axis=1)
+
+
+def unit_rows(directions: ArrayLike) -> Reals:
+    """Directions as rows (K, 3). A zero vector, which stands for none, is let through."""
+    rows = _as_rows(directions)
+    squared = np.einsum("ij,ij->i", rows, rows)
+    if (wrong := (np.abs(squared - 1) > 0.01) & (squared != 0)).any():
+        raise InputError(f"the direction {rows[wrong.argmax()]} is not a unit vector")
+    return rows
 
 
 def _as_rows(directions: ArrayLike) -> Reals:

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgebf.antenna.array import Array
+from edgebf.antenna.array import Array, unit_rows
 from edgebf.antenna.elements import Isotropic, unit_vectors
 from edgebf.base.arrays import Phasors, Reals
 
@@ -17,9 +17,7 @@ _KNOTS_PER_WAVELENGTH = 400  # a straight line between them is within 2e-5
 
 def directivity_dbi(array: Array, currents: ArrayLike, directions: ArrayLike) -> Reals:
     """The directivity (K,) of each row of currents (K, P) towards its own direction (K, 3)."""
-    rows, towards = np.broadcast_arrays(
-        np.atleast_2d(currents)[:, :, None], np.reshape(directions, (-1, 1, 3))
-    )
+    rows, towards = np.broadcast_arrays(np.atleast_2d(currents)[:, :, None], unit_rows(directions)[:, None])
     rows, towards = rows[:, :, 0], towards[:, 0]
     field = np.concatenate([(array.steering(towards[k]) * rows[k]).sum(axis=1) for k in _blocks(*rows.shape)])
     ratio = np.abs(field) ** 2 / np.maximum(radiated_power(array, rows), 1e-300)

@@ -67,7 +67,7 @@ class TrackResult:
     def test_slots(self) -> SlotCost | None:
         """What built-in feedback's test slots cost; None if there are none."""
         sizes = self.controller.sizes
-        return slot_cost(self.plant, self.sky, self.steps) if sizes.built_in and sizes.sensors else None
+        return slot_cost(self.plant, self.sky, self.steps) if sizes.built_in and sizes.learns else None
 
     def mode_shares(self) -> dict[str, float]:
         """The share of the scored steps in each mode, largest first."""
@@ -115,6 +115,8 @@ class TrackResult:
                 f"Gaps in coverage: {told['gaps']:,}, with the beam muted for {told['gap_s']:.1f} s in all; "
                 "medians and worst cases are of the other steps"
             )
+        if unflown := len({c.satellite for c in self.flown.contacts} - set(self.satellites)):
+            notes.append(f"Satellites whose contact fell between two updates: {unflown:,}; raise update_hz")
         if told["left_out"]:
             notes.append(f"Left out of the orbit file, as too old or decayed: {told['left_out']:,}")
         if self.plant.expansion:
@@ -144,6 +146,7 @@ class TrackResult:
             "pass": self.flown.summary(),
             "algorithm": self.scenario.beamformer.algorithm,
             "format": self.scenario.beamformer.format,
+            "backend": self.controller.backend,
             "network": self.start.summary(),
             "elements": self.flown.elements,
             "carrier": self.plant.expansion and self.plant.expansion.carrier.summary(),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.design import Network
 from edgebf.scenario import Scenario
@@ -50,8 +51,17 @@ def starting_network(
     scenario: Scenario, network: Network | Start | None = None, progress: Progress = silent
 ) -> Start:
     """The network that is given, or else that of `network_file`, or else a factory's if one is needed."""
+    if isinstance(network, Start):
+        return network
     if network is not None:
-        return network if isinstance(network, Start) else Start(network)
+        from edgebf.network_file import require_baseline
+
+        if not isinstance(network, Network):
+            raise InputError(
+                f"network: a {type(network).__name__} is not a Network; see load_network and Calibration.network"
+            )
+        require_baseline(network, scenario, "network")
+        return Start(network)
     if (path := scenario.network_file) is not None:
         from edgebf.network_file import load_network
 

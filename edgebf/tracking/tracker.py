@@ -66,6 +66,8 @@ class Tracker:
     """One pass of one array, ready for any number of runs. By default it is the scenario's first pass."""
 
     def __init__(self, scenario: Scenario, flown: Pass | None = None, scorer: Scorer | None = None) -> None:
+        if not isinstance(scenario, Scenario):
+            raise InputError(f"scenario: a {type(scenario).__name__} is not a Scenario; see load_scenario")
         self.flown = flown or find_pass(scenario)
         self.array = scorer.array if scorer else build_array(scenario)
         self.itinerary = Itinerary(scenario, self.array, self.flown)

@@ -22,6 +22,8 @@ class CController(Controller):
     `state` is the C structure, and `library` the loaded `Binding`.
     """
 
+    backend = "c"
+
     def __init__(
         self,
         design: Design,

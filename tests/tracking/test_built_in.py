@@ -21,6 +21,7 @@ from edgebf.firmware_model.baseline import slot_excitations, solve_baseline
 from edgebf.firmware_model.design import Baseline
 from edgebf.firmware_model.state import Status
 from edgebf.plant.probes import build_probes, record_baseline
+from edgebf.tracking.start import Start
 
 CORNERS = [[x, y, 1] for x in (2.5, -2.5) for y in (2.5, -2.5)]
 PROBES = {"kind": "probes", "positions_wavelengths": CORNERS, "snr_db": 40}
@@ -161,4 +162,4 @@ def test_probes_may_be_more_ports_of_a_touchstone_file(reference, tmp_path):
 def test_bad_feedback_is_refused(reference, changes, message):
     untrained = Network(np.zeros((64, 0)), np.zeros(64, complex), np.zeros((0, 2)), np.zeros(0))
     with pytest.raises(InputError, match=message):
-        track(reference.replace(changes), network=untrained)
+        track(reference.replace(changes), network=Start(untrained))
