@@ -223,8 +223,8 @@ def _say_start(start: "Start", passes: Sequence[dict[str, Any]], outages: int = 
     if gaps := sum(each["gaps"] for each in passes) + outages:
         whole = f", of which {outages:,} last a whole flight" if outages else ""
         print(
-            f"Gaps in coverage: {gaps:,}{whole}. The beam is muted there, which misses any lower bound on what "
-            "it delivers. The figures are of the other steps.\n"
+            f"Gaps in coverage: {gaps:,}{whole}. The beam is muted there, which misses any lower bound "
+            "on what it delivers. The figures are of the other steps.\n"
         )
     if start.network is not None:
         print(f"{start.describe()}.\n")

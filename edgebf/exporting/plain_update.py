@@ -42,7 +42,7 @@ def structure(part: Part) -> NDArray[np.uint32]:
         return part.layout[name].read(part.image)
 
     weights = np.vstack([read("weights"), read("bias"), read("local")])
-    arrays = [read("positions"), read("taper_emphasis", "emphasis")]
+    arrays = [read("positions"), read("taper_emphasis"), read("emphasis")]
     arrays += [half for z in (read("nominal"), weights, read("trend")) for half in (z.real, z.imag)]
     floats = np.concatenate([*arrays, *map(read, _FLOATS.split())], axis=None, dtype=np.float32)
     return np.concatenate([floats.view(np.uint32), np.array(list(map(read, _INTEGERS))).astype(np.uint32)])

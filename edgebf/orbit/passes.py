@@ -116,7 +116,7 @@ class _Search:
             raise InputError(f"{scenario.source}: start: {fault}")
 
     def passes(self, until_s: float, most: float = inf) -> Iterator[Pass]:
-        """Each pass in turn; a constellation's stop at `until_s` or after `most`. It is an error to find none."""
+        """Each pass in turn; a constellation's stop at `until_s` or after `most`. None is an InputError."""
         tracks = self.tracks
         if isinstance(tracks, Constellation):
             yield from self._in_service(tracks, until_s, most)

@@ -57,9 +57,7 @@ def starting_network(
         from edgebf.network_file import require_baseline
 
         if not isinstance(network, Network):
-            raise InputError(
-                f"network: a {type(network).__name__} is not a Network; see load_network and Calibration.network"
-            )
+            raise InputError(f"network: a {type(network).__name__} is not a Network; see load_network")
         require_baseline(network, scenario, "network")
         return Start(network)
     if (path := scenario.network_file) is not None:
