@@ -40,7 +40,7 @@ def _halved(value: Any) -> Any:
 class Fixed(Real):
     """Integers that stand for `raw / 2**point`, with `abs(raw) <= bound`."""
 
-    def __init__(self, raw: Any, point: int, bound: int, accumulator: int, lopsided: bool = False) -> None:
+    def __init__(self, raw: Any, point: int, bound: int, accumulator: int, *, lopsided: bool = False) -> None:
         """If `lopsided`, only negative values reach the bound, as in a two's complement word."""
         super().__init__(resized(raw, _register_bits(bound - lopsided)))
         self.point, self.bound, self.accumulator, self.lopsided = point, bound, accumulator, lopsided
@@ -52,7 +52,7 @@ class Fixed(Real):
         accumulator = 32 if form.word_bits(signal) <= 16 else 64
         bound = form.bound(signal) if bound is None else bound
         lopsided = signal.full and bound == form.bound(signal)
-        return Fixed(raw, form.fraction_bits(signal), bound, accumulator, lopsided)
+        return Fixed(raw, form.fraction_bits(signal), bound, accumulator, lopsided=lopsided)
 
     @property
     def precision(self) -> float:
@@ -78,7 +78,7 @@ class Fixed(Real):
             raw = emit.ashr(emit.add(raw, splat(raw.type, 1 << right - 1)), splat(raw.type, right))
         else:
             raw = _halved(emit.ashr(raw, splat(raw.type, right - 1)))
-        return Fixed(raw, point, bound, self.accumulator, lopsided)
+        return Fixed(raw, point, bound, self.accumulator, lopsided=lopsided)
 
     def _aligned(self, other: Fixed | float, combine: Any) -> tuple[Any, Any, int, int, int]:
         """Both values at the finest binary point where their combined bound fits the accumulator."""
@@ -137,7 +137,7 @@ class Fixed(Real):
             raw = _narrowed(Lanes(self.value), largest).value
         else:
             raw = native.clamped(self.value, splat(kind, -largest - full), splat(kind, largest))
-        return Fixed(raw, self.point, largest + full, self.accumulator, full)
+        return Fixed(raw, self.point, largest + full, self.accumulator, lopsided=full)
 
     def fit(self, signal: Signal) -> Fixed:
         trace = current()

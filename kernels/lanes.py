@@ -120,8 +120,8 @@ class Flag(Lanes):
         """Whether some lane is true."""
         if self.lanes == 1:
             return self
-        if current().isa == "helium" and self.lanes == 4:  # the predicate register as it is, not bit by bit
-            packed = llvm_call("llvm.arm.mve.pred.v2i.v4i1", I32, self.value)
+        if current().isa == "helium" and self.lanes in (4, 8):  # the predicate register, not bit by bit
+            packed = llvm_call(f"llvm.arm.mve.pred.v2i.v{self.lanes}i1", I32, self.value)
         else:
             packed = builder().bitcast(self.value, ir.IntType(self.lanes))
         return Flag(builder().icmp_unsigned("!=", packed, packed.type(0)))

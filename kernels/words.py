@@ -114,7 +114,7 @@ def pair(a: Real, b: Real, c: Real, d: Real) -> Real:
         return _exact_pair(a, b, c, d)
     total = plus(times(a, b), times(c, d))
     assert isinstance(total, Fixed)
-    return Fixed(total.value, total.point, total.bound, 32, total.lopsided)
+    return Fixed(total.value, total.point, total.bound, 32, lopsided=total.lopsided)
 
 
 def word_of_pairs(total: Real, signal: Signal) -> Real:

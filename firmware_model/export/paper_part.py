@@ -106,7 +106,7 @@ def _take(pairs: Sequence[tuple[View, Pointer]], sound: Flag | None = None) -> F
     assert sound is not None
     with when(sound):
         for view, pointer in pairs:
-            copy(view, like(view, pointer))
+            copy(view, View(pointer, replace(like(view, pointer).field, checked=True)))
     return sound
 
 
