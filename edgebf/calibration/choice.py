@@ -36,16 +36,16 @@ class Choice:
     def __init__(self, predictor: Predictor, neurons: int, progress: Progress) -> None:
         self._predictor, self._mission, self._progress = predictor, predictor.mission, progress
         mission, optimised = self._mission, self._mission.design.optimised
-        beams, emphasis = mission.for_training(BORESIGHTS * 3 // 2 if optimised else BORESIGHTS)
-        self._learner = Learner(predictor, beams, emphasis, progress)
+        self.beams, emphasis = mission.for_training(BORESIGHTS * 3 // 2 if optimised else BORESIGHTS)
+        self.learner = Learner(predictor, self.beams, emphasis, progress)
         self._blank = blank_network(mission.array.elements, neurons, mission.scan_deg, optimised)
-        self._hidden = hidden_layer(self._blank, beams.boresights)
+        self._hidden = hidden_layer(self._blank, self.beams.boresights)
         self.along_pass = self._mission.along_pass(PASS_STEPS)
 
     @cached_property
     def per_element(self) -> Network:
         """With the same neurons as the others, but no weight on any."""
-        return replace(self._blank, bias=self._learner.like_the_ideal(self._hidden[:, :1])[0])
+        return replace(self._blank, bias=self.learner.like_the_ideal(self._hidden[:, :1])[0])
 
     @cached_property
     def _rivals(self) -> list[Columns]:
@@ -79,7 +79,7 @@ class Choice:
         return min(tried, key=lambda each: each[0])[1]
 
     def _candidates(self) -> Iterator[Candidate]:
-        faithful = self._learner.like_the_ideal(self._hidden)
+        faithful = self.learner.like_the_ideal(self._hidden)
         if self._mission.scenario.beam.optimise:
             yield self._within("most EIRP", faithful, optimise=True)
         yield self._predicted("pattern error", with_weights(self._blank, faithful))
@@ -92,7 +92,7 @@ class Choice:
         """Train on the limits, and again on tighter ones for as long as that shrinks what is missed."""
         limits, tried = self.limits, []
         for attempt in range(1 + RETRIES):
-            weights = self._learner.within(limits, self._hidden, weights, optimise, again=attempt > 0)
+            weights = self.learner.within(limits, self._hidden, weights, optimise, again=attempt > 0)
             candidate = self._predicted(name, with_weights(self._blank, weights))
             misses = misses_db(self._mission.scenario, candidate.predicted)
             tried.append((sum(misses.values()), candidate))

@@ -81,7 +81,7 @@ class Measurements:
                 f"{self.source}: the strongest commanded weight is {strongest:.3g}; give weights in units of "
                 "the strongest nominal one, and measure at about that drive"
             )
-        if len(idle := np.flatnonzero(~self.driven & (np.abs(nominal) > 1e-3))):
+        if len(idle := np.flatnonzero(~self.driven & (np.abs(nominal) > 0.1))):
             raise InputError(f"{self.source}: element {idle[0]} is off in every measurement")
 
     @property

@@ -8,7 +8,7 @@ from edgebf.base.errors import InputError
 from edgebf.calibration.chamber import Chamber
 from edgebf.calibration.measurements import Plan, fewest_measurements
 from edgebf.calibration.mission import Mission, limited, over_cap, over_disc
-from edgebf.firmware_model.weight_chips import nearest_currents
+from edgebf.firmware_model.weight_chips import chip_error_power, nearest_currents
 
 MOST_MEASUREMENTS = 2_000_000
 FEWEST_BEAMS = 20
@@ -64,6 +64,9 @@ def _disturbed(mission: Mission, boresights: Reals, rng: np.random.Generator) ->
     nominal, spread = mission.design.nominal, DITHER
     if mission.scenario.beam.optimise:  # its weights are rougher than the taper's, and stronger at the rim
         nominal, spread = nominal ** (1 / 3), OPTIMISED_DITHER
+    # A weight below an I/Q chip's smallest step would never be on.
+    step = 2.5 * np.sqrt(chip_error_power(mission.settings.weights, np.zeros(1), mission.drive_limit))
+    nominal = np.where(np.abs(nominal) < step, step, nominal)
     dither = rng.normal(scale=spread / np.sqrt(2), size=(len(boresights), len(nominal), 2)) @ [1, 1j]
     levels = rng.uniform(*LEVELS, (len(boresights), 1))
     return np.asarray(mission.array.steer(boresights) * nominal * (1 + dither) * levels)

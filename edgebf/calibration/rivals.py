@@ -41,16 +41,17 @@ class BeamTable:
 
 @dataclass(frozen=True, eq=False)
 class Rivals:
-    """Three ways to fly one set of measurements. The networks hold the built-in feedback's baseline."""
+    """Four ways to fly one set of measurements. The networks hold the built-in feedback's baseline."""
 
     network: Network
     per_element: Network  # one constant correction for each element, with the least pattern error
     table: BeamTable  # as many entries as the network has weights for each element
+    fitted_table: BeamTable  # the same entries, trained together through the interpolation as a network is
 
 
 @one_blas_thread()
 def calibrate_rivals(scenario: Scenario, progress: Progress = silent) -> Rivals:
-    """Simulate a scenario's factory calibration once, and build its network and both rivals from it."""
+    """Simulate a scenario's factory calibration once, and build its network and its rivals from it."""
     mission, neurons, chamber = Mission(scenario), neurons_for(scenario), Chamber()
     plant = Plant(scenario, mission.array)
     measurements = measure_plant(mission, plant, None, chamber)
@@ -61,10 +62,16 @@ def calibrate_rivals(scenario: Scenario, progress: Progress = silent) -> Rivals:
 
     boresights, reach = _entries(max(1 + neurons, FEWEST_ENTRIES), mission.scan_deg)
     alone = np.eye(len(boresights))
-    learner = Learner(predictor, mission.beams(boresights), alone.mean(axis=0), progress)
-    corrections = learner.like_the_ideal(alone)
-    if scenario.beam.optimise:
-        corrections = learner.within(choice.limits, alone, corrections, optimise=True)
+    shares = BeamTable(boresights, alone + 0j, reach)(choice.beams.boresights).real
+    tables = []
+    for learner, hidden in (
+        (Learner(predictor, mission.beams(boresights), alone.mean(axis=0), progress), alone),
+        (choice.learner, shares),
+    ):
+        corrections = learner.like_the_ideal(hidden)
+        if scenario.beam.optimise:
+            corrections = learner.within(choice.limits, hidden, corrections, optimise=True)
+        tables.append(BeamTable(boresights, corrections, reach))
     constant = choice.per_element
     constant = replace(
         constant,
@@ -75,7 +82,7 @@ def calibrate_rivals(scenario: Scenario, progress: Progress = silent) -> Rivals:
     return Rivals(
         network,
         finished(constant, predictor, measurements, baseline),
-        BeamTable(boresights, corrections, reach),
+        *tables,
     )
 
 

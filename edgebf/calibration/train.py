@@ -70,7 +70,7 @@ class Trainer:
 
     def _largest(self, weights: Phasors) -> float:
         """The largest part of a network's weight. A lone constant, or a table, has no choice."""
-        if len(weights) in (1, len(self._hidden)):
+        if len(weights) == 1 or np.ptp(self._hidden[:, 0]):
             return 0.0
         return float(np.abs(np.append(weights[0], weights[1:] / _TURN).view(float)).max())
 

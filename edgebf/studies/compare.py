@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 ALGORITHMS: tuple[str, ...] = get_args(Algorithm)
 _COLOURS = dict(
     zip(ALGORITHMS, (TRACKED, "#79b4f2", "#177245", "#7cc79c", "#8d6bb8", OPEN_LOOP), strict=True)
-) | {"per-element": "#7cc79c", "table": "#8d6bb8"}
+) | {"per-element": "#7cc79c", "table": "#8d6bb8", "fitted-table": "#177245"}
 _COSTS = {
     "ns_per_update": "Time for one update (ns)",
     "ram_bytes": "Controller RAM (bytes)",
@@ -102,7 +102,7 @@ def compare(scenario: Scenario, progress: Progress = silent) -> Comparison:
     """Fly a scenario's pass with every algorithm.
 
     Where the flight rests on a calibration, the algorithms that learn the sky have nothing to learn from.
-    The rivals are then what could be built from the same measurements: `per-element` and `table`.
+    The rivals are then what could be built from the same measurements: `per-element` and two tables.
     """
     progress("Finding the pass", 0.0)
     tracker = Tracker(scenario)
@@ -112,8 +112,8 @@ def compare(scenario: Scenario, progress: Progress = silent) -> Comparison:
     results = dict(zip(runs, tracker.fly(list(runs.values()), progress=progress), strict=True))
     progress("Timing", 0.0)
     costs = {name: _cost(result, open_loop.plant) for name, result in results.items()}
-    if isinstance(table := runs.get("table"), _TableRun):
-        costs["table"]["ram_bytes"] += table.nbytes
+    for name, run in runs.items():
+        costs[name]["ram_bytes"] += run.nbytes if isinstance(run, _TableRun) else 0
     return Comparison(scenario, results, costs)
 
 
@@ -130,25 +130,25 @@ def _learning_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress) 
 def _calibrated_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress) -> dict[str, Run]:
     from edgebf.calibration.rivals import calibrate_rivals
 
-    own = scenario.beamformer.algorithm
-    if own == "open-loop":
-        scenario = scenario.replace({"beamformer.algorithm": (own := "cmm-rbf")})
-    rivals, constant = (
-        calibrate_rivals(scenario, progress),
-        scenario.replace({"beamformer.algorithm": "nlms"}),
-    )
+    own, as_given = scenario.beamformer.algorithm, scenario
+    scenario, constant = (scenario.replace({"beamformer.algorithm": name}) for name in ("cmm-rbf", "nlms"))
+    rivals = calibrate_rivals(scenario, progress)
     # Per-element calibration aims at the taper's pattern, under the same drive limit.
     limit = drive_limit(build_design(scenario, open_loop.plant.array), scenario.beamformer.settings())
     tapered = constant.replace(
         {"beam.optimise": False, "beamformer.drive_limit_db": float(20 * np.log10(limit))}
     )
     blank = replace(rivals.per_element, bias=np.zeros_like(rivals.per_element.bias))
-    return {
-        own: Run(scenario, open_loop, None if scenario.network_file else Start(rivals.network, factory=True)),
+    runs = {
+        "cmm-rbf": Run(scenario, open_loop, Start(rivals.network, factory=True)),
         "per-element": Run(tapered, open_loop, Start(rivals.per_element, factory=True)),
         "table": _TableRun(constant, open_loop, Start(blank, factory=True), rivals.table),
+        "fitted-table": _TableRun(constant, open_loop, Start(blank, factory=True), rivals.fitted_table),
         "open-loop": Run(scenario.replace({"beamformer.algorithm": "open-loop"}), open_loop, Start()),
     }
+    if own != "open-loop" and (scenario.network_file or (own == "nlms" and scenario.beam.optimise)):
+        return runs | {own: Run(as_given, open_loop, progress=progress)}
+    return {"nlms" if own == "nlms" and name == "per-element" else name: run for name, run in runs.items()}
 
 
 class _TableRun(Run):

@@ -124,14 +124,31 @@ def test_making_up_for_a_dead_element_never_raises_the_worst_sidelobe(reference,
     assert found["sidelobe_db"]["worst"] < found["open_loop"]["sidelobe_db"]["worst"]
 
 
+def test_a_chip_too_coarse_for_the_tapers_corners_still_calibrates(reference):
+    found = fly(reference.replace({"beamformer.weights": {"kind": "iq", "iq_bits": 4}}))[1].summary()
+    assert found["pattern_error_db"]["median"] < found["open_loop"]["pattern_error_db"]["median"]
+
+
+def test_compare_with_nlms_and_probes_still_shows_the_network(reference):
+    changes = {
+        "feedback": {"kind": "line"},
+        "beamformer.algorithm": "nlms",
+        "array.rows": 3,
+        "array.columns": 3,
+    }
+    found = compare(reference.replace(changes | {"duration_s": 10})).summary()["algorithms"]
+    assert list(found) == ["cmm-rbf", "nlms", "table", "fitted-table", "open-loop"]
+    assert found["cmm-rbf"]["pattern_error_db"]["median"] < found["nlms"]["pattern_error_db"]["median"] - 10
+
+
 def test_compare_sets_per_element_calibration_and_a_table_beside_the_network(reference, brief):
     scenario = reference.replace(OPTIMISED | {"array.rows": 4, "array.columns": 4})
     found = compare(scenario).summary()["algorithms"]
-    assert list(found) == ["cmm-rbf", "per-element", "table", "open-loop"]
+    assert list(found) == ["cmm-rbf", "per-element", "table", "fitted-table", "open-loop"]
     assert found["table"]["sidelobe_db"]["median"] < found["per-element"]["sidelobe_db"]["median"]
     worst, memory = (
         {name: found[name][a][b] for name in found}
         for a, b in (("sidelobe_db", "worst"), ("cost", "ram_bytes"))
     )
-    assert worst["cmm-rbf"] < worst["per-element"] < worst["open-loop"]
+    assert max(worst["cmm-rbf"], worst["fitted-table"]) < worst["per-element"] < worst["open-loop"]
     assert memory["table"] == pytest.approx(memory["cmm-rbf"], rel=0.25)
