@@ -22,7 +22,7 @@ def indices(shape: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
     if len(shape) > 1 and all(shape):
         yield from ((row, *rest) for row in loop(shape[0]) for rest in indices(shape[1:]))
     elif all(shape):
-        yield from ((block,) for block in blocks(shape[0] if shape else 1))
+        yield from ((block,) for block in blocks(shape[0] if shape else 1, words=True))
 
 
 def like(view: View, pointer: Pointer) -> View:
