@@ -15,7 +15,7 @@ from edgebf.beamformer.learning import Learning, counted, largest_part, phasors
 from edgebf.firmware_model.design import Network
 from edgebf.kernels.kernel import Kernel, host_vector_bytes
 from edgebf.kernels.layout import allocate
-from edgebf.kernels.paper import batch, tables
+from edgebf.kernels.paper import batch, table_layout
 from edgebf.kernels.paper.batch import Interleaved, Plan
 from edgebf.kernels.paper.layout import MSE, STEERING, Shape
 
@@ -180,7 +180,7 @@ class Batch:
     def trainer(self, epochs: int) -> Kernel:
         """The kernel that is quickest for a call of so many epochs."""
         form = self.learning.number_format
-        tabled = self.plan.width == 1 and tables.worthwhile(self.shape, form, self.lanes, epochs)
+        tabled = self.plan.width == 1 and table_layout.worthwhile(self.shape, form, self.lanes, epochs)
         return self._kernel(batch.train_by_tables if tabled else batch.train)
 
     def _checked(self, store: Interleaved, name: str, values: ArrayLike) -> Phasors:

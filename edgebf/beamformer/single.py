@@ -17,7 +17,7 @@ from edgebf.beamformer.learning import Learning, largest_part, phasors
 from edgebf.firmware_model.design import Network
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import Buffer, allocate
-from edgebf.kernels.paper import epoch, tables
+from edgebf.kernels.paper import epoch, table_layout, tables
 from edgebf.kernels.paper.layout import FIELD, MSE
 
 _POWERS = ("amplifier_linear", "amplifier_square", "amplifier_cube")
@@ -64,8 +64,8 @@ class Beamformer:
         self._desired = self._sensor_layout["desired"].raw(self._sensor)[:, 0]
         self._mse, self._mse_lsb = np.zeros(1, number_format.dtype(MSE)), number_format.lsb(MSE)
         self._state, self._constraints = self._batch.state.buffer, self._batch.constraints.buffer
-        self._tables, self._streak = allocate(tables.layout(shape, number_format).nbytes), 0
-        self._tables_pay = tables.worthwhile(shape, number_format, self._batch.lanes)
+        self._tables, self._streak = allocate(table_layout.layout(shape, number_format).nbytes), 0
+        self._tables_pay = table_layout.worthwhile(shape, number_format, self._batch.lanes)
 
     def aim(self, directions: ArrayLike, desired: ArrayLike) -> None:
         """Replace the constraints with as many others. The network keeps what it has learnt."""

@@ -17,7 +17,7 @@ from edgebf.benchmark.stopwatch import Contender, interpreted
 from edgebf.kernels.formats import Format
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.layout import allocate
-from edgebf.kernels.paper import batch, epoch, tables
+from edgebf.kernels.paper import batch, epoch, table_layout, tables
 from edgebf.kernels.paper.layout import MSE
 from edgebf.tracking.timing import compiled
 
@@ -47,14 +47,17 @@ def single(size: Size, format: str, learnt: int = 0) -> Contender:
     beam = yardstick_batch(*size, format)
     beam.train(learnt)
     form, nbytes = beam.learning.number_format, beam.state.buffer.size
-    memory, mse = allocate(nbytes + tables.layout(beam.shape, form).nbytes), np.zeros(1, form.dtype(MSE))
+    memory, mse = (
+        allocate(nbytes + table_layout.layout(beam.shape, form).nbytes),
+        np.zeros(1, form.dtype(MSE)),
+    )
     memory[:nbytes] = beam.state.buffer
     buffers = memory, beam.constraints.buffer, memory[nbytes:]
     run, settle = (
         Kernel(body, beam.shape, form).callback().address for body in (tables.epoch, tables.settle)
     )
     lap = [*[(run, *buffers, mse)] * EPOCHS, (settle, *buffers)]
-    facts = {"state_bytes": memory.nbytes, "tables": tables.worthwhile(beam.shape, form, beam.lanes)}
+    facts = {"state_bytes": memory.nbytes, "tables": table_layout.worthwhile(beam.shape, form, beam.lanes)}
     return Contender(
         "single-epoch", size, format, compiled(memory, [lap]), EPOCHS, 1, facts, _decoder(form, mse)
     )

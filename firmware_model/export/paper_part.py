@@ -15,7 +15,7 @@ from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.layout import CACHE_LINE, Layout, allocate
 from edgebf.kernels.memory import Pointer, Record, View
 from edgebf.kernels.paper import epoch as kernels
-from edgebf.kernels.paper import tables
+from edgebf.kernels.paper import table_layout, tables
 from edgebf.kernels.paper.layout import FIELD, MSE, RATE, STEERING, Shape
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import current
@@ -47,7 +47,7 @@ def _buffers(shape: Shape, number_format: Format) -> tuple[Layout, dict[str, int
         "": shape.state(number_format),
         "sensor_": shape.constraints(number_format),
         "input_": shape.constraints(number_format, 1),
-        "table_": tables.layout(shape, number_format),
+        "table_": table_layout.layout(shape, number_format),
         "given_": given,
         "is_": flags,
     }.items():

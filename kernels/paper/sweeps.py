@@ -159,7 +159,9 @@ class Sweeps:
             return (Block(start, 1, elements) for start in range(0, elements, threads))
         if current().isa == "neon64" and not sums:
             return blocks(elements, min(self.unroll, 2), words=True, a_block=2)
-        a_turn = min(self.unroll, 4 if current().lanes == 1 else 2) if current().short_offsets else 1
+        a_turn = 1
+        if current().short_offsets and self.unroll > 1:  # fewer turns, for less counting and addressing
+            a_turn = 8 if current().lanes == 1 else 2
         return blocks(elements, self.unroll, words=True, a_turn=a_turn)
 
     def _inputs(self, behind: Sensor, ahead: Sensor) -> list[View | None]:

@@ -12,71 +12,30 @@ network in the state lags behind until `settle`.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from operator import mul
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, Variable, blocks, loop, padded, when
-from edgebf.kernels.formats import Format
+from edgebf.kernels.flow import Block, Variable, blocks, loop, when
 from edgebf.kernels.functions import constant, divide
 from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout
 from edgebf.kernels.memory import Pointer, Record, View, stack_buffer
 from edgebf.kernels.paper import epoch as plain
 from edgebf.kernels.paper.layout import FIELD, MSE, Shape
 from edgebf.kernels.paper.lookup import look_up
 from edgebf.kernels.paper.products import compare_sensors
+from edgebf.kernels.paper.table_layout import CARRIED, layout, possible, worthwhile
 from edgebf.kernels.paper.tiles import block_tiles, rows_a_tile, store_totals, tiles
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, ProductSum, Sum
 from edgebf.kernels.trace import current
 
 EPOCHS_A_FILL = 256  # the tables are filled afresh this often, so that their rounding cannot build up
-_USUAL_RUN = 8  # epochs on the same sensors that `epoch` counts on
-_MOST_CELLS = 2048  # in one table, since they may be on the stack
 _LEAST_SCALE = 1e-6  # below this, the scales are multiplied into the tables
 _TINY_SCALE = 1e-20  # stands for zero, when a centre is pulled all the way to an input
-_CARRIED = "distances", "activations", "exponents", "slopes", "transmittances", "steps"
-
-
-def _possible(shape: Shape, number_format: Format) -> bool:
-    cells = shape.sensors * max(padded(shape.neurons), padded(shape.sensors))
-    return not number_format.fixed and shape.neurons > 0 and cells <= _MOST_CELLS
 
 
 def _currents_from_sensors(shape: Shape) -> bool:
     return shape.sensors <= shape.neurons
-
-
-def worthwhile(shape: Shape, number_format: Format, lanes: int, epochs: int = _USUAL_RUN) -> bool:
-    """Whether so many epochs are quicker with tables. Costs are instructions a step, roughly."""
-    neurons, sensors = shape.neurons, shape.sensors
-    registers, reduction = -(-shape.elements // lanes), 10 if lanes > 1 else 0
-    saved = (16 * registers + 2 * reduction) * neurons + 12 * reduction
-    upkeep = (12 * sensors + 30) * -(-neurons // lanes)
-    setting_up = (4 * registers + reduction) * sensors + (16 * registers + 3 * reduction) * neurons
-    return _possible(shape, number_format) and setting_up < (saved - upkeep) * (epochs - 1)
-
-
-@cache
-def layout(shape: Shape, number_format: Format) -> Layout:
-    """The tables' buffer. It starts as zeros, and is the same on every processor."""
-    tables, sensors, neurons = Layout(number_format), shape.sensors, shape.neurons
-    tables.add("age", None)  # epochs since the tables were filled; 0 if the state is up to date
-    tables.add("compared", None)  # whether the sensors' products are known
-    tables.add("weighted", None)  # whether W0 is other than zero
-    tables.add("shrunk", None)  # whether a scale has fallen below the least
-    if _possible(shape, number_format):
-        tables.add("energy", FIELD)
-        for name in ("norms", "separations"):  # each part's squared length, and distance to the next sensor
-            tables.add(name, FIELD, sensors, complex=True)
-        for name in ("overlaps", "products"):  # psi_q . conj(psi_j), and each part's product times -2
-            tables.add(name, FIELD, sensors, sensors, complex=True)
-        for name in ("first_transmittances", "first_products", "sensor_steps", "shares"):
-            tables.add(name, FIELD, sensors, neurons, complex=True)
-        for name in ("scales", "origins", "centre_norms", *_CARRIED):
-            tables.add(name, FIELD, neurons, complex=True)
-    return tables
 
 
 def _moved_distance(there: Real, here: Real, separation: Real, pull: Real) -> Real:
@@ -110,7 +69,7 @@ class _Tables:
                 kept.first_transmittances[sensor, neurons] = neurons.trim(work.transmittances[neurons])
                 kept.sensor_steps[sensor, neurons] = kept.shares[sensor, neurons] = 0j
         kept.energy[()], kept.shrunk[()] = beam.activate(), 0
-        self._carry(work, kept, _CARRIED[:-1])
+        self._carry(work, kept, CARRIED[:-1])
 
     def _measure_network(self) -> None:
         """Store each centre's squared length, and whether any weight is other than zero."""
@@ -126,7 +85,7 @@ class _Tables:
             weighted.set(weighted.get() | (~(power.partial() <= 0)).any().to_int())
         self.kept.weighted[()] = weighted.get()
 
-    def _carry(self, source: Record, target: Record, names: Sequence[str] = _CARRIED) -> None:
+    def _carry(self, source: Record, target: Record, names: Sequence[str] = CARRIED) -> None:
         """Between calls `work` is kept in the tables; within one it stays in registers."""
         for neurons in blocks(self.shape.neurons):
             for name in names:
@@ -279,7 +238,7 @@ def epoch(shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer, m
 
 def settle(shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer) -> None:
     """Bring the network in the state up to date. This works on tables that another processor filled."""
-    if _possible(shape, current().format):
+    if possible(shape, current().format):
         with when(Record(layout(shape, current().format), tables).age[()] > 0):
             _Tables(shape, state, constraints, tables).settle()
 
