@@ -4,7 +4,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-from quality import PROBES, REFERENCE, WARMING
+from quality import PROBES, REFERENCE, SERVICE, WARMING
 
 from edgebf import Network, calibrate, track
 from edgebf.kernels import kernel
@@ -26,6 +26,21 @@ CASES: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
         {"CHANGE_TO_LOCAL": 0.0, "CHANGE_TO_BIAS": 0.0},
         {"impairments.phase_deg": 40},
     ),
+    (
+        "A failing element takes most of each step",
+        {"FAILING_GAIN": 0.0},
+        {
+            "service": True,
+            "duration_s": 160,
+            "metrics_hz": 4,
+            "impairments.failures": [{"element": 28, "at_s": 110}],
+        },
+    ),
+    (
+        "The neurons' prior follows the error",
+        {"NEURON_SHARE": 1e3},
+        {"amplifier.model": "rapp", "impairments": {"gain_db": 0.3, "phase_deg": 3}, "feedback.snr_db": 30},
+    ),
     ("Withholding an uncertain correction", {"ONSET": -0.124}, PERFECT),
     ("The converter's share of the uncertainty", {"CONVERTER_BIAS": 0.0}, {"feedback.converter_bits": 4}),
     ("The outlier gate", {"GATE": 1e9}, {"feedback.outlier_fraction": 0.05}),
@@ -41,7 +56,8 @@ CASES: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
 
 
 def figures(changes: dict[str, Any], network: Network | None) -> str:
-    steps = track(REFERENCE.replace({"metrics_hz": 2, **changes}), network=network).steps
+    keys = {"metrics_hz": 2, **changes}
+    steps = track((SERVICE if keys.pop("service", False) else REFERENCE).replace(keys), network=network).steps
     return f"{steps['sidelobe_db'].max():.1f}, {np.median(steps['pattern_error_db']):.1f}"
 
 

@@ -7,6 +7,8 @@ memory, and if zeros slow the controller or stop it.
 import resource
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -68,18 +70,24 @@ def soak(name: str, lap: np.ndarray) -> Flight:
 def zeros(flight: Flight) -> None:
     controller, silence, times = flight.controller, np.zeros(DESIGN.sensors), []
     for _ in range(200):
-        start = time.perf_counter()
+        start = time.process_time()
         for _ in range(1000):
             controller.currents()
             controller.update(silence)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     slowing, resumed = min(times[-20:]) / min(times[:20]), laps(flight, 1)
     print(f"After 200,000 updates of zeros: {slowing:.2f}x the time, then {resumed:.2f} dB")
     assert slowing < 1.3
     assert resumed < -40
 
 
+def run(name: str, standing: bool) -> None:
+    flight = soak(name, STANDING if standing else LAP)
+    if not standing:
+        zeros(flight)
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("float32", "float64", "q31", "q15"):
-        soak(name, STANDING)
-        zeros(soak(name, LAP))
+    cases = list(product(sys.argv[1:] or ("float32", "float64", "q31", "q15"), (False, True)))
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(run, *zip(*cases, strict=True)))
