@@ -8,7 +8,7 @@ from edgebf.firmware_model.design import Network
 from edgebf.scenario import Scenario, load_scenario
 from edgebf.tracking import track
 
-REFERENCE = load_scenario(Path(__file__).parents[2] / "tests/data/reference.json")
+REFERENCE = load_scenario(Path(__file__).parents[2] / "tests/data/reference.json").replace({"metrics_hz": 1})
 SEEDS = range(1, 6)
 HEADER = ["", "worst sidelobe", "median pattern error", "median EIRP loss", "open loop's pattern error"]
 OTHERS = {
@@ -61,6 +61,7 @@ def main() -> None:
             ("16 neurons", {"beamformer.neurons": 16}, measured),
             ("64 neurons", {"beamformer.neurons": 64}, measured),
             ("3,000 measurements", {}, 3000),
+            ("300 measurements", {}, 300),
             ("nlms", {"beamformer.algorithm": "nlms"}, measured),
         ):
             variant = scenario.replace(changes)

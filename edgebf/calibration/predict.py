@@ -72,9 +72,9 @@ class Predictor:
         )
 
     def _currents(self, beams: Beams, network: Network) -> Phasors:
-        """What the board commands. Only a chip or a short word needs the controller itself."""
-        mission = self.mission
-        if mission.settings.weights is None and not mission.settings.format.startswith("int"):
+        """What the board commands. A chip, a short word or its table of patterns needs the controller."""
+        mission, alike = self.mission, self.scorer.sky.alike
+        if alike and mission.settings.weights is None and not mission.settings.format.startswith("int"):
             return limited(
                 beams.steer * (beams.nominal + output(network, beams.boresights)), mission.drive_limit
             )

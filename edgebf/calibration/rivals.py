@@ -62,7 +62,7 @@ def calibrate_rivals(scenario: Scenario, progress: Progress = silent) -> Rivals:
 
     boresights, reach = _entries(max(1 + neurons, FEWEST_ENTRIES), mission.scan_deg)
     alone = np.eye(len(boresights))
-    shares = BeamTable(boresights, alone + 0j, reach)(choice.beams.boresights).real
+    shares = BeamTable(boresights, alone.astype(complex), reach)(choice.beams.boresights).real
     tables = []
     for learner, hidden in (
         (Learner(predictor, mission.beams(boresights), alone.mean(axis=0), progress), alone),
