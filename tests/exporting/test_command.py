@@ -93,7 +93,7 @@ def test_the_c_back_end_flies_the_same_fixed_point_pass(scenario, program):
     program("cc")
     quick = scenario.replace({"beamformer.format": "q15", "metrics_hz": 0.2})
     numba, c = (track(quick, controller=kind, keep_beams=True) for kind in (Controller, CController))
-    assert c.summary() == numba.summary()
+    assert c.summary() == numba.summary() | {"backend": "c"}
     assert np.array_equal(c.beams.commanded, numba.beams.commanded)
     assert np.array_equal(c.controller.network().weights, numba.controller.network().weights)
     assert c.controller.status()["updates"] > 1000
