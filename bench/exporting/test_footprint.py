@@ -25,8 +25,8 @@ CHIP = {"kind": "polar"}
 DESIGNS = {  # changes to the reference scenario, and the neurons of a calibration
     "4x4, sky feedback": ({"array.rows": 4, "array.columns": 4}, 0),
     "8x8, sky feedback": ({}, 0),
-    "8x8, calibrated, no feedback": ({"feedback.sensors": 0}, 48),
-    "The same, with a 6-bit chip": ({"feedback.sensors": 0, "beamformer.weights": CHIP}, 48),
+    "8x8, calibrated, no feedback": ({"feedback.sensors": 0}, 46),
+    "The same, with a 6-bit chip": ({"feedback.sensors": 0, "beamformer.weights": CHIP}, 46),
 }
 LOOP = "point", "currents", "codes", "update"
 

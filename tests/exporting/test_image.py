@@ -128,7 +128,7 @@ def test_each_unit_gets_its_own_currents_bit_for_bit_through_handovers(image):
     scenario, form, served = image.scenario, image.form, image.look.served
     assert len(image.flown.handovers_s) > 5 and not served.all()
     for seed in (1, 2):
-        network = unit_network(64, 48, seed)
+        network = unit_network(64, 46, seed)
         flight = image.boot(pack_network(scenario, network))
         assert flight.loaded == 0
         assert np.array_equal(flight.codes == Outcome.OK, served)
@@ -144,7 +144,7 @@ def test_each_unit_gets_its_own_currents_bit_for_bit_through_handovers(image):
 
 
 def test_a_damaged_network_or_table_is_refused_and_moves_nothing(image):
-    good, random = pack_network(image.scenario, unit_network(64, 48, 1)), np.random.default_rng(0)
+    good, random = pack_network(image.scenario, unit_network(64, 46, 1)), np.random.default_rng(0)
     orders = np.tile(image.orders[image.look.served][0], (300, 1))
     orders[1:, 2:6] = image.orders[7, 2:6]  # another attitude, which would move the beam
     orders[1:100, 6] = random.integers(0, len(image.table), 99)
