@@ -1,6 +1,7 @@
 """Imports point one way, and the command line starts without the heavy libraries."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -21,25 +22,26 @@ def imported(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize(
-    ("layer", "below"),
-    [
-        ("kernels", ("edgebf.kernels.",)),
-        ("firmware_model", ("edgebf.base.", "edgebf.kernels.", "edgebf.firmware_model.")),
-    ],
-)
-def test_a_layer_imports_only_from_below(layer, below):
-    ours = {
-        name for path in (ROOT / layer).rglob("*.py") for name in imported(path) if name.startswith("edgebf")
-    }
-    assert ours
-    assert {name for name in ours if not name.startswith(below)} == set()
+# Each package may import only those before it. docs/architecture.md says what each is for.
+ORDER = [
+    "base", "kernels", "firmware_model", "scenario", "carrier", "orbit", "fullwave", "antenna", "plant", "metrics",
+    "network_file", "calibration", "tracking", "report", "studies", "picture", "outputs", "beamformer", "paper",
+    "surrogate", "equalizer", "exporting", "benchmark", "examples", "cli", "__main__",
+]  # fmt: skip
 
 
-def test_only_the_command_line_imports_the_command_line():
-    desk = [path for path in (ROOT / "edgebf").rglob("*.py") if path.parent.name != "cli"]
-    users = {path.name for path in desk if any(name.startswith("edgebf.cli") for name in imported(path))}
-    assert users == {"__main__.py"}
+def test_the_order_names_every_package():
+    found = {path.stem for path in (ROOT / "edgebf").iterdir() if path.is_dir() or path.suffix == ".py"}
+    assert found - {"__init__", "__pycache__"} == set(ORDER)
+
+
+@pytest.mark.parametrize("package", ORDER)
+def test_a_package_imports_only_from_below(package):
+    place = (ROOT / "edgebf" / package).resolve()
+    paths = list(place.rglob("*.py")) or [place.with_suffix(".py")]
+    above = {f"edgebf.{name}" for name in ORDER[ORDER.index(package) + 1 :]}
+    found = {(path.name, name) for path in paths for name in imported(path)}
+    assert {(file, name) for file, name in found if ".".join(name.split(".")[:2]) in above} == set()
 
 
 def test_help_needs_no_heavy_library():
@@ -50,3 +52,4 @@ def test_help_needs_no_heavy_library():
 @pytest.mark.parametrize("name", edgebf.__all__)
 def test_public_names_exist_and_are_documented(name):
     assert getattr(edgebf, name).__doc__
+    assert any(re.search(rf"\b{name}\b", page.read_text()) for page in (ROOT / "docs").glob("*.md"))
