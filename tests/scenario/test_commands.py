@@ -12,7 +12,7 @@ def test_passes_lists_a_day_by_default(edgebf, data):
 
 def test_a_quiet_spell_is_no_fault(edgebf, data):
     result = edgebf("passes", "--pass", data / "reference.json", "--hours", 0.1, "--json")
-    assert (result.status, result.json()) == (0, {"passes": []})
+    assert (result.status, result.json()) == (0, {"passes": [], "outages": []})
 
 
 @pytest.mark.parametrize(
