@@ -14,7 +14,7 @@ from edgebf.scenario.goals import Requirement
 NULL_DB = -50.0  # what an optimised beam holds in a null, unless a requirement says
 # Room for scatter, in its standard deviations. A pass's worst lobe meets about 3, and a typical step's 2.
 DEVIATIONS = {"worst": 3.0, "median": 2.0}
-SIDELOBE_DEVIATIONS = 1.2  # for beam.sidelobe_db, where more room would cost more EIRP than optimising gains
+SIDELOBE_DEVIATIONS = 1.4  # for beam.sidelobe_db, where more room would cost more EIRP than optimising gains
 BEYOND_DB = 0.3  # how far past a rival, or past a miss, training aims
 WITHIN_REACH_DB = 6.0
 ALIKE = {"dB": 0.1, "deg": 0.02}  # a difference from a rival that counts as none
