@@ -191,6 +191,8 @@ def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
         add("last_boresight", signals.DIRECTION, 2)
         add("moved", signals.SHARE)  # the share of the local variance that the last move renewed
         add("emphasis", signals.EMPHASIS, sizes.elements)  # each element's share of a step
+        if not sizes.neurons:
+            add("handed_over", None)  # whether the beam has jumped since it began to learn
         add("regressor", ACTIVATION, sizes.states)
     add("size", signals.POWER)  # of the correction: its mean square
     add("variance", signals.VARIANCE)

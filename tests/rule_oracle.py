@@ -24,7 +24,7 @@ class Rule:
         self.typical, self.memory = np.full(3, c.MOST_TYPICAL), 0
         self.means = np.array([0.0, 0.0, 1.0])  # the sweep's excess, noise and row power
         self.v = self.observed = self.extra = 0.0
-        self.b, self.count = np.array([0.0, 0.0, 1.0]), 0
+        self.b, self.count, self.handed_over = np.array([0.0, 0.0, 1.0]), 0, False
 
     def currents(self, boresight):
         """The time update, and what is sent."""
@@ -44,6 +44,7 @@ class Rule:
             self._loosen(n, c.NEURON_DRIFT, c.MOST_NEURON_VARIANCE)
         self.v += added
         if self.size:
+            self.handed_over |= not neurons and fade > c.HANDOVER_FADE
             size = min(self.size, c.CREDITED_SIZE * np.mean(abs(self.t) ** 2))
             ratio = size / (max(self.v, self.observed) * (c.ONSET + len(self.t) ** -0.5))
             self.confidence = np.clip((ratio - 1) / c.ONSET_WIDTH, 0, 1)
@@ -117,10 +118,11 @@ class Rule:
             max(np.mean(abs(self.c) ** 2), c.LEAST_NOISE),
             self._excess() / n,
         )
-        change = max(self.observed - v, 0) * min(sensors / elements, 1)
+        changed = self.observed > v and not (self.handed_over and self.confidence > 0)
+        change = changed * (self.observed - v) * min(sensors / elements, 1)
         self._loosen(-1, c.CHANGE_TO_LOCAL * change, c.MOST_VARIANCE)
         self._loosen(-2, c.CHANGE_TO_BIAS * change, c.MOST_VARIANCE)
-        rise = np.maximum((self.c * t.conj()).real, 0) * (self.observed > v)
+        rise = np.maximum((self.c * t.conj()).real, 0) * changed
         self.extra = np.minimum(c.FAILING_GAIN * rise**2, c.MOST_EMPHASIS)
         for neuron in range(len(self.centres)) if self.confidence < 1 else ():
             self._loosen(neuron, np.inf, min(c.NEURON_SHARE * self.size, c.MOST_NEURON_VARIANCE))

@@ -64,6 +64,9 @@ def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
     _age(state, sizes, (state.moved[()] + settings.LOCAL_AGEING).fit(SHARE))
     with when(state.size[()] > 0):  # until something is learnt, a network that was given is trusted
         trust(state, sizes)
+        if not sizes.neurons:
+            with when(fade > settings.HANDOVER_FADE):
+                state.handed_over[()] = 1
     _loosen(state, local - 1, settings.BIAS_DRIFT, settings.BIAS_PRIOR)
     if sizes.neurons:
         # One neuron at a time, so that what is added is not lost in rounding.
@@ -163,7 +166,10 @@ def judge(state: Record, sizes: Sizes) -> None:
     state.size[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)
     variance, row_power = state.variance[()], state.row_power[()]
     seen = divide(excess_error(state), row_power, POWER)
-    with when(seen > variance):
+    changed = seen > variance
+    if sizes.learns_sky and not sizes.neurons:  # each handover's error would pass for a change of hardware
+        changed = changed & (state.handed_over[()].equals(0) | (state.confidence[()] <= 0))
+    with when(changed):
         change = (seen - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
         to_local = (
             settings.CHANGE_TO_BIAS if sizes.built_in else settings.CHANGE_TO_LOCAL
@@ -173,7 +179,7 @@ def judge(state: Record, sizes: Sizes) -> None:
             _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS, settings.MOST_VARIANCE)
     if sizes.learns_sky:
         with when((seen > 0) | (state.error_seen[()] > 0)):
-            _emphasise(state, sizes, seen > variance)
+            _emphasise(state, sizes, changed)
     if sizes.learns_sky and sizes.neurons:
         # Good hardware varies little over the sky, so the neurons' prior follows the correction's size.
         with when(state.confidence[()] < 1):

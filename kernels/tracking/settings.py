@@ -35,6 +35,7 @@ MOST_INFORMATION = 0.9  # the share of the variance that one update may remove
 NEAR_VARIANCE = 2.2  # how much larger errors are beside the beam, where coupling acts
 CHANGE_DEVIATIONS = 3.5  # standard errors by which errors must exceed the noise to count as a change
 CHANGE_TO_BIAS, CHANGE_TO_LOCAL = 1.5, 0.2  # what such a change adds to each variance
+HANDOVER_FADE = 0.05  # a move that loses more of the local correction, about 10 degrees, is a handover
 EXCESS_MEMORY = 750.0  # measurements
 NOISE_MEMORY = 1024.0  # pairs
 NOISE_OUTLIER, FEW_PAIRS = 9.0, 8.0  # after so few pairs, none counts for more than so many times the noise

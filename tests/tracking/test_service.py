@@ -30,6 +30,7 @@ def last_quarter(result):
 def test_the_beam_is_clean_from_the_first_update_on_each_satellite(service, hour):
     ours, rival = last_quarter(hour), last_quarter(track(service.replace({"beamformer.algorithm": "nlms"})))
     assert np.less_equal(ours, (-29, -46, -44)).all()
+    assert rival[0] <= -25.5  # the rival must not take a handover for a change of hardware
     assert ours[1] <= rival[1] - 5
     assert ours[2] <= rival[2] - 20
 
