@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from importlib.metadata import distribution, version
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +51,7 @@ def write_template(path: Path, template: str, **values: object) -> None:
 
 def write_licence(folder: Path) -> None:
     """Copy edgebf's licence, under a name that leaves room for the user's own."""
-    text = distribution("edgebf").read_text("licenses/LICENSE")
-    assert text
-    (folder / "LICENSE-edgebf.txt").write_text(text, "utf-8", newline="\n")
+    write_template(folder / "LICENSE-edgebf.txt", "licence.txt")
 
 
 @dataclass(frozen=True, eq=False)
