@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import edgebf as bf
+from edgebf.exporting import pack_network, unpack_network
 from edgebf.firmware_model.export.backend import CController
+from edgebf.orbit import pass_table
 
 LEO = Path(__file__).parents[1] / "leo.json"
 Calls = dict[str, Callable[[], object]]
@@ -33,6 +35,9 @@ def calls(side: int, folder: Path) -> Calls:
     beam = bf.Beamformer(array, sensors, desired)
     batch = bf.Batch(np.repeat(array.steering(sensors)[None], 100, axis=0), desired)
     plan = bf.plan_measurements(scenario, 3000)
+    packed, follower = pack_network(scenario, network), bf.Follower(pass_table(scenario, hours=2), "q15")
+    moment = result.flown.culmination.timestamp()
+    chip = bf.Controller(design, bf.Settings(weights=bf.WeightHardware("polar")))
     return {
         "load_scenario": lambda: bf.load_scenario(LEO),
         "find_pass": lambda: bf.find_pass(scenario),
@@ -44,6 +49,12 @@ def calls(side: int, folder: Path) -> Calls:
         "Controller": lambda: bf.Controller(design),
         "Controller: point, currents, update": one_update(controller),
         "The same through the C library": one_update(CController(design)),
+        "The same with a chip's codes": one_update(chip),
+        "Controller.network": controller.network,
+        "pass_table, 2 hours": lambda: pass_table(scenario, hours=2),
+        "Follower.follow": lambda: follower.follow(moment, attitude=(1, 0, 0, 0)),
+        "pack_network": lambda: pack_network(scenario, network),
+        "unpack_network": lambda: unpack_network(scenario, packed),
         "Controller.epoch": controller.epoch,
         "Flight.fly, 200 updates": lambda: flight.fly(seconds, beams.boresight),
         "track, 200 updates": lambda: bf.track(scenario),
