@@ -39,8 +39,10 @@ def test_a_closed_pipe_is_quiet(printer):
 @pytest.mark.parametrize(
     ("rest", "status"), [("example >&-", 0), ("example none 2>/dev/full", 2), ("example none 2>&-", 2)]
 )
-def test_streams_that_nobody_reads_change_nothing(rest, status):
-    done = subprocess.run(["sh", "-c", f'"$@" {rest}', "sh", *COMMAND], capture_output=True, text=True)
+def test_streams_that_nobody_reads_change_nothing(program, rest, status):
+    done = subprocess.run(
+        [program("sh"), "-c", f'"$@" {rest}', "sh", *COMMAND], capture_output=True, text=True
+    )
     assert (done.returncode, done.stdout, done.stderr) == (status, "", "")
 
 
