@@ -10,6 +10,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
 from edgebf.cli.app import Json, NetworkFile, OutFolder, app
 from edgebf.cli.show import print_json, print_table, progress_bar
+from edgebf.cli.sizes import parse_sizes
 
 if TYPE_CHECKING:
     from edgebf.benchmark.results import Results
@@ -74,7 +75,7 @@ def bench(
     from edgebf.benchmark.run import benchmark
     from edgebf.scenario import load_scenario
 
-    chosen, scenario = [_size(text) for text in sizes or ()], None
+    chosen, scenario = [parse_sizes("--size", text) for text in sizes or ()], None
     if scenario_file:
         scenario = load_scenario(scenario_file).replace({"network_file": network})
     elif network:
@@ -100,14 +101,6 @@ def bench(
     else:
         _show(results)
     raise typer.Exit(0 if results.passed else 1)
-
-
-def _size(text: str) -> tuple[int, int, int]:
-    try:
-        elements, neurons, sensors = map(int, text.split(","))
-    except ValueError:
-        raise InputError(f"--size: {text!r} is not elements, neurons and sensors, such as 16,4,10") from None
-    return elements, neurons, sensors
 
 
 def _figure(number: float | None, unit: float = 1.0) -> str | None:

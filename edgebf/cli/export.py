@@ -9,6 +9,7 @@ import typer
 from edgebf.base.errors import InputError
 from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, app
 from edgebf.cli.show import print_json, print_table, progress_bar
+from edgebf.cli.sizes import parse_sizes
 
 _TARGETS = (
     "host, x86-64, aarch64, armv7, cortex-m0, -m3, -m4f, -m7, -m33, -m55, -m85, riscv32,"
@@ -72,7 +73,7 @@ def export(
 
         parts, chosen = [], (scenario.beamformer.format if scenario else number_format) or "float32"
         if epoch is not None:
-            parts.append(epoch_part(*_sizes(epoch), format=chosen))
+            parts.append(epoch_part(*parse_sizes("--epoch", epoch), format=chosen))
         if surrogate:
             from edgebf.surrogate.export import library_part as surrogate_part
 
@@ -92,14 +93,6 @@ def export(
             progress=progress,
         )
     return print_json(manifest) if as_json else _show(manifest, out)
-
-
-def _sizes(text: str) -> tuple[int, int, int]:
-    try:
-        elements, neurons, sensors = map(int, text.split(","))
-    except ValueError:
-        raise InputError(f"--epoch {text!r}: must be elements, neurons and sensors, as in 16,4,10") from None
-    return elements, neurons, sensors
 
 
 def _export_runtime(out: Path, as_json: bool) -> None:
