@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from llvmlite import ir
 from numba.core import cgutils
 
-from edgebf.kernels.lanes import I32, Flag, Int, Lanes
+from edgebf.kernels.lanes import I32, Flag, Int, Lanes, opaque
 from edgebf.kernels.trace import builder, current
 
 MOST_LANES = 16
@@ -28,6 +29,11 @@ def when(flag: Flag) -> Iterator[None]:
     """Run the block only if the scalar flag is true."""
     with builder().if_then(flag.value):
         yield
+
+
+def barrier() -> None:
+    """Keep the optimiser from moving loads, stores and other work across this point."""
+    builder().asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], True)
 
 
 class Variable(Generic[Register]):
@@ -55,6 +61,13 @@ def stack_slot(kind: Any) -> Any:
         return emit.alloca(kind)
 
 
+def align_stack() -> None:
+    """Start the frame on a register boundary. Otherwise x86 spills registers across cache lines."""
+    slot = stack_slot(I32)
+    slot.align = current().vector_bytes
+    opaque(slot, pinned=True)
+
+
 def padded(count: int) -> int:
     """The length of a stored row: whole registers on every processor, so that layouts are portable."""
     lanes = min(MOST_LANES, 1 << max(count - 1, 0).bit_length())
@@ -68,6 +81,7 @@ class Block:
     start: Int | int
     lanes: int
     count: int  # of the whole row
+    side_by_side: bool = False  # a complex row's parts share the register, which then has twice the lanes
 
     @property
     def ragged(self) -> bool:

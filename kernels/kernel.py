@@ -14,6 +14,7 @@ from llvmlite import binding
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from edgebf.kernels.flow import align_stack
 from edgebf.kernels.formats import Format
 from edgebf.kernels.jit import cached, source_hash
 from edgebf.kernels.lanes import Int
@@ -50,6 +51,8 @@ class Kernel:
         vector_bytes = host_vector_bytes() if self.vector_bytes is None else self.vector_bytes
         isa = "portable" if portable else instruction_set(builder.module.triple, vector_bytes)
         with tracing(Trace(builder, self.format, vector_bytes, isa=isa)):
+            if isa == "avx":
+                align_stack()
             values = [kind(value) for kind, value in zip(self.parameters.values(), arguments, strict=True)]
             result = self.body(self.sizes, *values)
         return Int.of(0 if result is None else result).value

@@ -48,7 +48,8 @@ def resized(value: Any, bits: int) -> Any:
 
 def opaque(value: Any, pinned: bool = False) -> Any:
     """The same value, with its origin hidden from the optimiser. A `pinned` one is not moved out of loops."""
-    register = "w" if isinstance(value.type, ir.VectorType) else "r"
+    vector = "v" if current().isa == "avx" else "w"
+    register = vector if isinstance(value.type, ir.VectorType) else "r"
     return builder().asm(ir.FunctionType(value.type, [value.type]), "", f"={register},0", [value], pinned)
 
 
