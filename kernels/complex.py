@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import add, neg, sub
 
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import Flag
+from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.real import Real
-from edgebf.kernels.trace import current
 
 
 @dataclass(frozen=True)
@@ -19,17 +19,17 @@ class Complex:
     im: Real
 
     def each(self, function: Callable[..., Real], *others: Complex) -> Complex:
-        """Apply a function to the real parts, and then to the imaginary parts."""
-        return Complex(function(self.re, *(z.re for z in others)), function(self.im, *(z.im for z in others)))
+        """Apply a function to the real parts, and to the imaginary parts."""
+        return partwise(lambda *parts: [function(*parts)], self, *others)[0]
 
     def __add__(self, other: Complex) -> Complex:
-        return Complex(self.re + other.re, self.im + other.im)
+        return self.each(add, other)
 
     def __sub__(self, other: Complex) -> Complex:
-        return Complex(self.re - other.re, self.im - other.im)
+        return self.each(sub, other)
 
     def __neg__(self) -> Complex:
-        return Complex(-self.re, -self.im)
+        return self.each(neg)
 
     def __mul__(self, other: Complex | Real | float) -> Complex:
         if isinstance(other, Complex):
@@ -43,6 +43,10 @@ class Complex:
         """`self + left * right`, ordered so that it takes four fused operations."""
         re = self.re + left.re * right.re - left.im * right.im
         return Complex(re, self.im + left.re * right.im + left.im * right.re)
+
+    def turns(self) -> tuple[Complex, Complex]:
+        """The conjugate and j times it: what the two parts of another number multiply in `conj() * other`."""
+        return self.conj(), Complex(self.im, self.re)
 
     def power(self) -> Real:
         """The squared magnitude."""
@@ -60,14 +64,43 @@ class Complex:
         return Complex(self.re.where(flag, otherwise.real), self.im.where(flag, otherwise.imag))
 
 
-def partwise(function: Callable[..., Sequence[Real]], *numbers: Complex) -> list[Complex]:
-    """`each` for a function with several results.
+class SideBySide(Complex):
+    """Both parts in one register, the real ones first. What acts on each part then takes one operation."""
 
-    In fixed point it runs once, on both parts side by side: its polynomials take twice the lanes.
-    """
-    lanes = numbers[0].re.lanes
-    if lanes > current().lanes or current().lanes == 1 or not current().format.fixed:
+    both: Real
+
+    def __init__(self, both: Real) -> None:
+        half = both.lanes // 2
+        super().__init__(both.shuffle(range(half)), both.shuffle(range(half, 2 * half)))
+        object.__setattr__(self, "both", both)
+
+    def conj(self) -> Complex:
+        return SideBySide(self.both.negated(Int.sequence(range(self.both.lanes)) >= self.re.lanes))
+
+    def turns(self) -> tuple[Complex, Complex]:
+        half = self.re.lanes
+        return self.conj(), SideBySide(self.both.shuffle([lane ^ half for lane in range(2 * half)]))
+
+    def plus_product(self, left: Complex, right: Complex) -> Complex:
+        return self + left * right.re - left.turns()[1].conj() * right.im
+
+    def where(self, flag: Flag, otherwise: Complex | complex) -> Complex:
+        if isinstance(otherwise, Complex) or otherwise:
+            return super().where(flag, otherwise)
+        return SideBySide(self.both.where(flag.shuffle([*range(flag.lanes)] * 2), 0.0))
+
+
+def partwise(function: Callable[..., Sequence[Real]], *numbers: Complex) -> list[Complex]:
+    """`each` for a function with several results."""
+    if not any(isinstance(z, SideBySide) for z in numbers):
         real, imaginary = function(*(z.re for z in numbers)), function(*(z.im for z in numbers))
         return list(map(Complex, real, imaginary))
-    results = function(*(z.re.shuffle(range(2 * lanes), z.im) for z in numbers))
-    return [Complex(both.shuffle(range(lanes)), both.shuffle(range(lanes, 2 * lanes))) for both in results]
+    half = max(z.re.lanes for z in numbers)
+    return list(map(SideBySide, function(*(joined(z, half) for z in numbers))))
+
+
+def joined(number: Complex, half: int) -> Real:
+    """So many lanes of the real part, and then of the imaginary part, which must be scaled alike."""
+    if isinstance(number, SideBySide):
+        return number.both
+    return number.re.broadcast(half).shuffle(range(2 * half), number.im.broadcast(half))

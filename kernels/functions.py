@@ -93,9 +93,11 @@ def exp2_negative(x: Real, signal: Signal) -> Real:
     if isinstance(x, Float) and (quick := (-x).on_gpu("ex2.approx.ftz")) is not None:
         return quick
     whole, rest = x.split()
-    return estrin(rest, _series(_half_to_the, -0.5, 0.5, 2 * x.precision)).scaled(
-        -whole, signal, shrinks=True
-    )
+    series = _series(_half_to_the, -0.5, 0.5, 2 * x.precision)
+    if isinstance(x, Float) and current().isa == "avx":  # as many operations, but a shorter chain
+        scale, square = constant(1.0, signal).scaled(-whole, signal), rest * rest
+        return horner(rest, series[:2]) * scale + estrin(rest, series[2:]) * (square * scale)
+    return estrin(rest, series).scaled(-whole, signal, shrinks=True)
 
 
 def exp_negative(x: Real, signal: Signal) -> Real:

@@ -10,7 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from edgebf.kernels.complex import Complex
+from edgebf.kernels.complex import Complex, SideBySide, joined
 from edgebf.kernels.fixed import Fixed
 from edgebf.kernels.floating import FLOAT_TYPES, Float
 from edgebf.kernels.flow import Block, stack_slot, when
@@ -45,6 +45,11 @@ class Pointer:
     ) -> View:
         """The caller's unpadded array at this address."""
         return View(self, Field(current().format, signal, shape, complex, packed=True, integer=integer))
+
+
+def _side_by_side(index: Any) -> Block | None:
+    last = index[-1] if isinstance(index, tuple) and index else index
+    return last if isinstance(last, Block) and last.side_by_side else None
 
 
 class View:
@@ -82,16 +87,32 @@ class View:
         return moved
 
     def __getitem__(self, index: Any) -> Any:
+        if both := self._locate_both(index):
+            return SideBySide(self._number(self._access(*both)))
         parts = [self._number(self._access(*self._locate(index, k))) for k in range(1 + self.field.complex)]
-        return Complex(*parts) if self.field.complex else parts[0]
+        if not self.field.complex:
+            return parts[0]
+        number = Complex(*parts)
+        return SideBySide(joined(number, number.re.lanes)) if _side_by_side(index) else number
 
     def __setitem__(self, index: Any, value: Any) -> None:
         """Store, fitting the value to the field's signal."""
+        if isinstance(value, SideBySide) and self.field.signal:
+            value = value.fit(self.field.signal)
+            if both := self._locate_both(index):
+                return self._store(*both, value.both)
         parts = [value]
         if self.field.complex:
             parts = [value.re, value.im] if isinstance(value, Complex) else [value.real, value.imag]
         for k, part in enumerate(parts):
             self._store(*self._locate(index, k), part)
+
+    def _locate_both(self, index: Any) -> tuple[Any, Block] | None:
+        """A whole complex row as one block, if its parts are wanted side by side and lie so."""
+        block = _side_by_side(index)
+        if not (block and self.field.complex and block.lanes == self.field.stored_shape[-1]):
+            return None
+        return self._locate(index, 0)[0], Block(0, 2 * block.lanes, 2 * block.lanes)
 
     def _locate(self, index: Any, part: int) -> tuple[Any, Block]:
         *rows, last = (*self._row, *(index if isinstance(index, tuple) else (index,))) or (0,)

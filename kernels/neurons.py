@@ -6,7 +6,7 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import divide, exp_negative
 from edgebf.kernels.real import Real
-from edgebf.kernels.words import limit, plus, times, word
+from edgebf.kernels.words import limit, minus, plus, times, word
 
 ACTIVATION = Signal("activation", 2.0)
 EXPONENT = Signal("distance / variance", 16.0)
@@ -48,10 +48,11 @@ def amplifier_gain(current: Complex, coefficients: Sequence[float]) -> Complex:
     reach = limit(x)
     gain = Signal.covering("", 1.01 * (abs(linear) + abs(square) * reach + 2 * abs(cube) * reach**2)).limit
     first, second = word(linear, gain), word(square, gain / reach)
-    third, twice, opposite = (word(k * cube, gain / reach**2) for k in (1, 2, -1))
+    third = word(cube, gain / reach**2)
+    cubic = times(x, third)
+    inner = plus(second, cubic)
     return Complex(
-        plus(first, times(y, times(y, opposite)), times(x, plus(second, times(x, third)))),
-        times(y, plus(second, times(x, twice))),
+        plus(minus(first, times(y, times(y, third))), times(x, inner)), times(y, plus(inner, cubic))
     )
 
 

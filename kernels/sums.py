@@ -7,7 +7,7 @@ from llvmlite import ir
 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import stack_slot
-from edgebf.kernels.lanes import I32, Lanes, splat, vector_of
+from edgebf.kernels.lanes import I32, Lanes, opaque, splat, vector_of
 from edgebf.kernels.real import Real
 from edgebf.kernels.trace import builder, current
 
@@ -27,6 +27,14 @@ def fold(partials: Sequence[Real]) -> Real:
     group = run = min(span, 16 // current().format.lane_bytes)
     while run > 1 and len(level) > 1:
         level, run = _added(level, 1, group), run // 2
+    if current().isa == "avx" and run == 1 and span == 4 * group and len(level) == 2:
+        # Each quarter of a register is fetched at once, and at full width, which the optimiser must not see.
+        starts = [[side * span + k * group for side in (0, 1, 0, 1)] for k in range(4)]
+        a, b, c, d = (
+            level[0].shuffle([s + k for s in four for k in range(group)], level[1]) for four in starts
+        )
+        total = a.accumulate(b).accumulate(c.accumulate(d))
+        return total.holding(opaque(total.value)).shuffle(range(2 * group))
     while span > group:
         span //= 2
         level = _added(level, span, level[0].lanes)
@@ -96,10 +104,14 @@ class Sum:
         total = self.partial()
         if current().isa != "avx" or current().beams > 1:
             return fold([total])
-        # x86 is quickest exchanging halves at full width, which also leaves the total in every lane.
-        for bit in reversed(range(total.lanes.bit_length() - 1)):
-            total = total.accumulate(total.shuffle([lane ^ 1 << bit for lane in range(total.lanes)]))
-        return total.lane(0)
+        # On x86 a shuffle takes longer than an addition, so up to three are made at once.
+        while total.lanes > 1:
+            lanes = total.lanes // 4 or 1 if total.lanes != 8 else 4
+            parts = [total.shuffle(range(k, k + lanes)) for k in range(0, total.lanes, lanes)]
+            while len(parts) > 1:
+                parts = [a.accumulate(b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+            (total,) = parts
+        return total
 
 
 class ComplexSum:
@@ -158,3 +170,22 @@ class ProductSum:
         signed = signed - self._subtracted.partial() if self._subtracted else signed
         unsigned = unsigned + self._added.partial() if self._added else unsigned
         return Complex(unsigned, signed) if self._conjugate else Complex(signed, unsigned)
+
+
+class GaussSum:
+    """A sum of complex products, each from three real ones and an addition, in floating point."""
+
+    def __init__(self, first: Complex | None = None) -> None:
+        self._real, self._imaginary, self._mixed = Sum(1), Sum(1), Sum(1)
+        if first is not None:
+            self._real.add(first.re)
+            self._mixed.add(first.re + first.im)
+
+    def add(self, row: Complex, coefficient: Complex) -> None:
+        self._real.add(row.re * coefficient.re)
+        self._imaginary.add(row.im * coefficient.im)
+        self._mixed.add((row.re + row.im) * (coefficient.re + coefficient.im))
+
+    def partial(self) -> Complex:
+        real, imaginary = self._real.partial(), self._imaginary.partial()
+        return Complex(real - imaginary, self._mixed.partial() - real - imaginary)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from operator import mul
 from typing import Any
 
@@ -14,7 +16,7 @@ from edgebf.kernels.long_words import added
 from edgebf.kernels.memory import Pointer, Record, View, scratch
 from edgebf.kernels.neurons import ACTIVATION, gaussian
 from edgebf.kernels.paper.layout import FIELD, MSE, Shape
-from edgebf.kernels.paper.sweeps import Sensor, Sweeps
+from edgebf.kernels.paper.sweeps import SHORT_ROW, Sensor, Sweeps, waits
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import current
@@ -86,7 +88,7 @@ class Beam:
         for neurons in self.neurons():
             activation, exponent, slope = partwise(respond, work.distances[neurons], work.variances[neurons])
             work.activations[neurons], work.exponents[neurons] = activation, exponent
-            work.slopes[neurons] = slope.conj()  # the minus that the printed equations 9 and 13 lack
+            work.slopes[neurons] = slope
             energy.add(neurons.trim(activation.power()))
         return energy.total()
 
@@ -110,34 +112,44 @@ class Beam:
         floor, signal = network.variance_floor[()], network.variances.field.signal
         assert signal
 
-        def widened(variance: Real, widening: Real, xi: Real) -> Real:
-            return added(variance, widening * xi, signal).max(floor)
-
         def normalised(part: Real) -> Real:
             return divide(part, power * energy + TINY, shape.weight) if shape.normalised else part
 
+        def conjugate_times(number: Complex, factor: Complex) -> Complex:
+            conjugate, turned = number.turns()
+            return conjugate * factor.re + turned * factor.im
+
         scaled_error = error * normalised(eta_w)
-
-        def weight_step(conjugate: Complex) -> Complex:
-            # Divide phi by the energy first: eta / energy overflows Q formats when all activations are small.
-            if current().format.fixed:
-                return conjugate.each(normalised) * (error * eta_w)
-            return conjugate * scaled_error
-
         if not shape.neurons:
             work.steps[0] = scaled_error
             return
         for neurons in self.neurons():
-            xi = work.transmittances[neurons] * error.conj()  # eq. 10
-            slope = work.slopes[neurons]  # the products that need no error come first
+            # The conjugate of eq. 10's xi. That supplies the minus which the printed equations 9 and 13 lack.
+            transmittance, slope = work.transmittances[neurons], work.slopes[neurons]
+            xi, variance = conjugate_times(transmittance, error), network.variances[neurons]
             widening = slope.each(mul, work.exponents[neurons]) * eta_sigma
-            variance = network.variances[neurons].each(widened, widening, xi)
+            if waits() and not current().format.fixed:
+                for turn, part in zip(transmittance.turns(), (error.re, error.im), strict=True):
+                    variance += turn.each(mul, widening) * part  # the products that need no error come first
+            else:
+                variance = variance.each(partial(added, signal=signal), widening.each(mul, xi))
+            variance = variance.each(lambda part: part.max(floor))
             work.variances[neurons], network.variances[neurons] = variance, neurons.trim(variance)
-            yield neurons, xi.each(mul, slope * eta_gamma), weight_step(work.activations[neurons].conj())
+            activation = work.activations[neurons]
+            if current().format.fixed:
+                # Divide phi by the energy first: eta / energy overflows Q formats when all activations are small.
+                step = conjugate_times(activation.each(normalised), error * eta_w)
+            else:
+                step = conjugate_times(activation, scaled_error)
+            yield neurons, xi.each(mul, slope * eta_gamma), step
 
     def neurons(self) -> Iterator[Block]:
         """The hidden layer's registers. Where its loop is unrolled, `work` need not be in memory."""
-        return blocks(self.shape.neurons, MOST_LANES if current().threads else 1)
+        trace = current()
+        for block in blocks(self.shape.neurons, MOST_LANES if trace.threads else 1):
+            # In fixed point the polynomials work on words, of which a register holds twice as many.
+            fits = block.lanes > 1 and (trace.format.fixed or 2 * block.lanes <= trace.lanes)
+            yield replace(block, side_by_side=fits)
 
     def finish(self, sensor: Int | int) -> None:
         """Apply the last step."""
@@ -147,7 +159,7 @@ class Beam:
 
 def epoch(shape: Shape, state: Pointer, constraints: Pointer, mse: Pointer) -> None:
     """Learn from each sensor in turn, and store the mean squared error met before each step."""
-    Beam(shape, state, constraints, shape.sensors).epoch(mse)
+    Beam(shape, state, constraints, shape.sensors, SHORT_ROW if waits() else 1).epoch(mse)
 
 
 def currents(shape: Shape, state: Pointer, constraint: Pointer) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from operator import mul
 
-from edgebf.kernels.complex import Complex
+from edgebf.kernels.complex import Complex, SideBySide
 from edgebf.kernels.flow import Block, padded
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record
@@ -70,10 +70,11 @@ def _by_whole_rows(shape: Shape, tables: Record, sensor: Int) -> Found:
         while total.lanes > 2 * pitch:
             half = total.lanes // 2
             total = total.shuffle(range(half)) + total.shuffle(range(half, 2 * half))
-        return Complex(total.shuffle(range(pitch)), total.shuffle(range(pitch, 2 * pitch)))
+        return SideBySide(total)
 
-    neurons, turned = Block(0, pitch, shape.neurons), parts(crossed.partial())
-    through = parts(direct.partial()) + Complex(-turned.im, turned.re)
+    neurons, turned = Block(0, pitch, shape.neurons, side_by_side=pitch > 1), crossed.partial()
+    turned = turned.shuffle([lane ^ pitch for lane in range(lanes)])
+    through = parts(direct.partial() + turned.negated((Int.sequence(range(lanes)) & pitch).equals(0)))
     yield (
         neurons,
         through + tables.first_transmittances[sensor, neurons],

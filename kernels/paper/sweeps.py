@@ -4,20 +4,20 @@ Each pass can apply the step that the sensor `behind` asked for while it takes t
 `ahead`, so that a weight or a centre is loaded and stored once a sensor.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, blocks
+from edgebf.kernels.flow import Block, barrier, block_lanes, blocks
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record, View
 from edgebf.kernels.neurons import amplifier_gain
 from edgebf.kernels.paper.layout import CENTRE, STEERING, Shape
 from edgebf.kernels.paper.tiles import TILE, coefficients, conjugate, rows_a_tile, store_totals, tiles
 from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum, ProductSum, across_threads
+from edgebf.kernels.sums import ComplexSum, GaussSum, ProductSum, across_threads
 from edgebf.kernels.trace import current
 from edgebf.kernels.words import (
     Dot,
@@ -32,11 +32,26 @@ from edgebf.kernels.words import (
 )
 
 Sensor = Int | int | None
+SHORT_ROW = 4  # registers; where speed counts for more than flash, so many are walked without a loop
+
+
+def waits() -> bool:
+    """Whether time goes on waiting for each step's error, as on x86, rather than on the count of instructions.
+
+    Work that does not need the error is then placed where the processor would idle.
+    """
+    return current().isa == "avx" and current().beams == 1
 
 
 def _moved(centre: Real, towards: Real, pull: Real) -> Real:
     """A centre after its step; `pull` is 2 eta_gamma times the sensitivity."""
     return plus(centre, times(minus(towards, centre), pull))
+
+
+def _monic(amplifier: Sequence[float]) -> tuple[Sequence[float], float]:
+    """The coefficients over the last, and that. In floating point this saves three products an element."""
+    scale = amplifier[-1] if abs(amplifier[-1]) > 1e-6 and not current().format.fixed else 1.0
+    return [coefficient / scale for coefficient in amplifier], scale
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,16 @@ class Sweeps:
     work: Record
     steering: View
     unroll: int  # rows of up to so many registers are walked without a loop
+
+    @property
+    def three_products(self) -> bool:
+        """Whether to use `GaussSum`'s method: x86's multipliers limit long rows, and its adders are idle."""
+        trace = current()
+        return (
+            trace.isa == "avx"
+            and not trace.format.fixed
+            and self.shape.elements > SHORT_ROW * trace.lanes > SHORT_ROW
+        )
 
     def centres(self, behind: Sensor, ahead: Sensor) -> None:
         """Pull the centres towards one input, and measure each part's squared distance to another."""
@@ -84,13 +109,22 @@ class Sweeps:
         fixed, jobs = current().format.fixed, (behind is not None) + (ahead is not None) + excite
         helium = fixed and current().isa == "helium"
         if helium and jobs > 1:  # it has eight registers, and one job at a time spills less
-            for job in (behind, None, False), (None, ahead, False), (None, None, excite):
-                self.weights(*job)
+            self.weights(behind, None, excite=False)
+            self.weights(None, ahead, excite=False)
+            self.weights(None, None, excite)
+            return
+        short = shape.elements <= self.unroll * block_lanes(shape.elements, words=True)
+        if excite and jobs > 1 and short and waits():  # the first pass runs while the activations are awaited
+            barrier()
+            self.weights(behind, ahead, excite=False)
+            barrier()
+            self.weights(None, None, excite)
             return
         if not jobs:
             return
         coarse = partial(narrowed, bits=spare_bits(2 * shape.elements, STEERING, shape.weight))
         registers = 2 * (ahead is not None) + self._held(2, behind) + self._held(2, excite or None)
+        registers += excite and self.three_products
         # Fixed point rounds the currents once a tile, so those tiles are the same everywhere.
         size = TILE if fixed and excite else rows_a_tile(max(registers, 1))
         for tile, first in tiles(shape.rows, size):
@@ -103,7 +137,7 @@ class Sweeps:
             for block in blocks(shape.elements) if helium and excite else self.blocks(sums=ahead is not None):
                 last, psi = (row and row[block] for row in inputs)
                 stepping, psi = last and _Stepping(last), psi and psi.each(coarse)
-                output = _Currents(shape, currents, block, first and not adds) if excite else None
+                output = _Currents(self, currents, block, first and not adds) if excite else None
                 for row, step, activation, total in zip(rows, steps, activations, sums, strict=True):
                     weight = row[block]
                     if stepping:
@@ -135,10 +169,11 @@ class Sweeps:
         field, power = ComplexSum(shape.elements), Dot(2 * shape.elements)
         dropped = -(-spare_bits(2 * shape.elements, STEERING, STEERING) // 2)
         currents, steering = self.network.currents.starting(), self.steering.row(sensor)
+        amplifier, scale = _monic(shape.amplifier) if shape.amplifier else (None, 1.0)
         for block in self.blocks():
             drive, psi = currents[block], steering[block]
-            if shape.amplifier:  # in this order, neither factor waits for the other
-                factors = amplifier_gain(drive, shape.amplifier), plus_product(None, drive, psi)
+            if amplifier:  # in this order, neither factor waits for the other
+                factors = amplifier_gain(drive, amplifier), plus_product(None, drive, psi)
             else:
                 factors = drive, psi
             if current().format.fixed:
@@ -147,7 +182,7 @@ class Sweeps:
                 field.add_product(*factors)
             coarse = psi.each(partial(narrowed, bits=dropped))
             power.add_products(coarse.re, coarse.re, coarse.im, coarse.im)
-        return field.total().each(across_threads), across_threads(power.total())
+        return field.total().each(across_threads) * scale, across_threads(power.total())
 
     def blocks(self, sums: bool = True) -> Iterator[Block]:
         """A row's registers. GPU threads that share a row each see every `threads`th element of it.
@@ -192,15 +227,18 @@ class _Stepping:
 class _Currents:
     """A register of currents, to which a tile's neurons are added."""
 
-    def __init__(self, shape: Shape, currents: View, block: Block, first: bool) -> None:
+    def __init__(self, sweep: Sweeps, currents: View, block: Block, first: bool) -> None:
+        shape = sweep.shape
         self._shape, self._before = shape, None if first else currents[block]
         self._exact: list[Complex] = []
-        # A row of one register has nothing to overlap its additions with, so their chains are halved.
-        halved = current().isa == "avx" and shape.elements <= current().lanes
-        self._sums, self._added = (
-            [ProductSum(None if current().format.fixed else self._before), *[ProductSum()] * halved],
-            0,
-        )
+        self._sums: list[ProductSum | GaussSum] = [
+            ProductSum(None if current().format.fixed else self._before)
+        ]
+        self._added = 0
+        if sweep.three_products:
+            self._sums = [GaussSum(self._before)]
+        elif current().isa == "avx" and shape.elements <= current().lanes:
+            self._sums.append(ProductSum())  # one register has nothing to overlap a long chain of sums with
 
     def add(self, weight: Complex, activation: Complex) -> None:
         if current().format.fixed:

@@ -15,14 +15,15 @@ from collections.abc import Iterator, Sequence
 from operator import mul
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, Variable, blocks, loop, when
+from edgebf.kernels.flow import Block, Variable, barrier, blocks, loop, when
 from edgebf.kernels.functions import constant, divide
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Pointer, Record, View, stack_buffer
 from edgebf.kernels.paper import epoch as plain
 from edgebf.kernels.paper.layout import FIELD, MSE, Shape
 from edgebf.kernels.paper.lookup import look_up
-from edgebf.kernels.paper.products import compare_sensors
+from edgebf.kernels.paper.products import compare_network, compare_sensors
+from edgebf.kernels.paper.sweeps import SHORT_ROW, waits
 from edgebf.kernels.paper.table_layout import CARRIED, layout, possible, worthwhile
 from edgebf.kernels.paper.tiles import block_tiles, rows_a_tile, store_totals, tiles
 from edgebf.kernels.real import Real
@@ -40,13 +41,13 @@ def _currents_from_sensors(shape: Shape) -> bool:
 
 def _moved_distance(there: Real, here: Real, separation: Real, pull: Real) -> Real:
     """From a centre to one input, once it is pulled towards another that was `here` (Stewart's theorem)."""
-    return there + pull * ((separation - there - here) + pull * here)
+    return (there + pull * (separation - there - here)) + (pull * pull) * here
 
 
 class _Tables:
     def __init__(self, shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer) -> None:
         self.shape, self.kept = shape, Record(layout(shape, current().format), tables)
-        self.beam = plain.Beam(shape, state, constraints, shape.sensors, unroll=4)
+        self.beam = plain.Beam(shape, state, constraints, shape.sensors, SHORT_ROW)
 
     def fill(self) -> None:
         """Start from the network as it stands, up to the first sensor's activations."""
@@ -55,19 +56,18 @@ class _Tables:
             compare_sensors(beam.sweep, kept)
             kept.compared[()] = 1
         self._measure_network()
-        for neurons in blocks(shape.neurons):
-            work.transmittances[neurons] = kept.steps[neurons] = 0j
+        for neurons in beam.neurons():
+            kept.steps[neurons] = 0j
             kept.scales[neurons] = kept.origins[neurons] = 1 + 1j
-        for turn in loop(shape.sensors):
-            sensor = shape.sensors - 1 - turn  # so that the first sensor's sums are left in `work`
-            beam.sweep.centres(None, sensor)
-            with when(kept.weighted[()] > 0):
-                beam.sweep.weights(None, sensor, excite=False)
-            for neurons in blocks(shape.neurons):
-                products = work.distances[neurons] - kept.norms[sensor] - kept.centre_norms[neurons]
-                kept.first_products[sensor, neurons] = neurons.trim(products)
-                kept.first_transmittances[sensor, neurons] = neurons.trim(work.transmittances[neurons])
-                kept.sensor_steps[sensor, neurons] = kept.shares[sensor, neurons] = 0j
+            for sensor in loop(shape.sensors):
+                for table in (kept.first_products, kept.first_transmittances, kept.sensor_steps, kept.shares):
+                    table[sensor, neurons] = 0j
+        compare_network(beam.sweep, kept)
+        for neurons in beam.neurons():
+            work.transmittances[neurons] = kept.first_transmittances[0, neurons]
+            work.distances[neurons] = (
+                kept.centre_norms[neurons] + kept.norms[0] + kept.first_products[0, neurons]
+            )
         kept.energy[()], kept.shrunk[()] = beam.activate(), 0
         self._carry(work, kept, CARRIED[:-1])
 
@@ -87,7 +87,7 @@ class _Tables:
 
     def _carry(self, source: Record, target: Record, names: Sequence[str] = CARRIED) -> None:
         """Between calls `work` is kept in the tables; within one it stays in registers."""
-        for neurons in blocks(self.shape.neurons):
+        for neurons in self.beam.neurons():
             for name in names:
                 getattr(target, name)[neurons] = getattr(source, name)[neurons]
 
@@ -108,16 +108,18 @@ class _Tables:
             self._rescale()
         last = shape.sensors - 1
         behind, ahead = (sensor - 1).where(sensor > 0, last), (sensor + 1).where(sensor < last, 0)
-        # x86 is bound by each step's wait for the last. So there the next sensor's sums are taken before the
-        # step and then corrected, and the step enters the tables after the activations are under way.
-        early = current().isa == "avx"
-        if early:
-            self._look_up(ahead, work.next_distances, work.next_transmittances)
+        # Where each step waits for the last, the next sensor's sums are taken while the field is added up,
+        # and then corrected. The step enters the tables after the activations are under way.
+        early = waits()
         if _currents_from_sensors(shape):
             self._excite()
         else:
             beam.sweep.weights(behind, None, excite=True)
         error, shrinkage = beam.error(sensor, beam.sweep.field(sensor)[0]), Sum(1)
+        if early:
+            barrier()
+            self._look_up(ahead, work.next_distances, work.next_transmittances)
+            barrier()
         for neurons, pull, step in beam.steps(error, kept.overlaps[sensor, sensor].re, energy.get()):
             here, work.steps[neurons] = work.distances[neurons], step
             if early:
@@ -130,7 +132,9 @@ class _Tables:
         if not early:
             self._look_up(ahead, work.distances, work.transmittances)
         energy.set(beam.activate())
-        for neurons in blocks(shape.neurons) if early else ():
+        if early:
+            barrier()
+        for neurons in beam.neurons() if early else ():
             taken = (view[neurons] for view in (work.next_distances, work.pulls, work.steps))
             shrinkage.add(self._record(sensor, neurons, *taken))
         kept.shrunk[()] = (shrinkage.partial() > _LEAST_SCALE**-2).any().to_int()
@@ -160,7 +164,7 @@ class _Tables:
     def _rescale(self) -> None:
         """Multiply the scales into the tables, before the shares can overflow."""
         kept = self.kept
-        for neurons in blocks(self.shape.neurons):
+        for neurons in self.beam.neurons():
             scale = kept.scales[neurons]
             for sensor in loop(self.shape.sensors):
                 for table in (kept.shares, kept.first_products):
@@ -187,10 +191,12 @@ class _Tables:
         if not _currents_from_sensors(shape):
             self._carry(kept, beam.work, ["steps"])
             beam.sweep.weights(shape.sensors - 1, None, excite=False)
-        for neuron in loop(shape.neurons):
-            origin, scale = kept.origins[neuron], kept.scales[neuron]
-            centre, weights = network.centres.row(neuron), network.weights.row(neuron)
-            for tile in block_tiles(shape.elements, rows_a_tile(3)):
+        for tile in block_tiles(
+            shape.elements, rows_a_tile(3)
+        ):  # so this much of each sensor stays in the cache
+            for neuron in loop(shape.neurons):
+                origin, scale = kept.origins[neuron], kept.scales[neuron]
+                centre, weights = network.centres.row(neuron), network.weights.row(neuron)
                 sums = [ComplexSum(1, centre[block].each(mul, origin)) for block in tile]
                 for x, share in self._sensors(kept.shares, neuron):
                     for block, total in zip(tile, sums, strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from edgebf.kernels.complex import Complex
+from edgebf.kernels.complex import Complex, SideBySide
 from edgebf.kernels.flow import Block, block_lanes, loop, padded
 from edgebf.kernels.lanes import opaque
 from edgebf.kernels.memory import View
@@ -54,8 +54,13 @@ def totals(tile: Sequence[Any], sums: Sequence[Sum]) -> Iterator[tuple[Any, Real
 
 def store_totals(view: View, tile: Sequence[Any], sums: Sequence[ComplexSum]) -> None:
     """Store each row's total at its index."""
-    real, imaginary = totals(tile, [each.re for each in sums]), totals(tile, [each.im for each in sums])
-    for (place, re), (_, im) in zip(real, imaginary, strict=True):
+    real, imaginary = [each.re for each in sums], [each.im for each in sums]
+    lanes, rows = real[0].partial().lanes, padded(len(sums))
+    if current().isa == "avx" and current().beams == 1 and lanes >= 2 * rows:  # one tree for both parts
+        both = fold([each.partial() for part in (real, imaginary) for each in (part * 2)[:rows]])
+        view[Block(tile[0], rows, rows, side_by_side=True)] = SideBySide(both)
+        return
+    for (place, re), (_, im) in zip(totals(tile, real), totals(tile, imaginary), strict=True):
         view[place] = Complex(re, im)
 
 
