@@ -97,6 +97,7 @@ def _riscv(name: str, extensions: str, abi: str) -> Target:
 # LLVM 22's software pipeliner, on for the Cortex-M7 alone, gives wrong sums in loops of two turns.
 _NO_PIPELINER = "-use-mipipeliner"
 _FUSE = "-slowfpvfmx"  # or LLVM splits each fused multiply-add in two
+_COUNT_REGISTERS = "+use-misched"  # ARMv7's usual scheduler loads so far ahead that it spills
 _ROOMY_MICROBIT = "microbit -global nrf51-soc.flash-size=4194304 -global nrf51-soc.sram-size=2097152"
 _X86_64 = _linux("x86-64", "x86_64-linux-gnu", "x86-64", "", "qemu-x86_64")
 PROCESSORS = {
@@ -105,7 +106,7 @@ PROCESSORS = {
         _X86_64,
         replace(_X86_64, name="x86-64-v3", cpu="x86-64-v3", vector_bytes=32),
         _linux("aarch64", "aarch64-linux-gnu", "generic", "+neon", "qemu-aarch64"),
-        _linux("armv7", "arm-linux-gnueabihf", "generic", "+neon,+vfp3", "qemu-arm"),
+        _linux("armv7", "arm-linux-gnueabihf", "generic", f"+neon,+vfp3,{_COUNT_REGISTERS}", "qemu-arm"),
         _cortex_m("cortex-m7", "cortex-m7", "v7em", "fpv5-d16", _NO_PIPELINER, "mps2-an500"),
         _cortex_m("cortex-m7-sp", "cortex-m7", "v7em", "fpv5-sp-d16", f"{_NO_PIPELINER},-fp64", "mps2-an500"),
         _cortex_m("cortex-m4f", "cortex-m4", "v7em", "fpv4-sp-d16", _FUSE, "mps2-an386"),
