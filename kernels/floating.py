@@ -10,7 +10,7 @@ from llvmlite import ir
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.lanes import I32, Flag, Int, llvm_call, paired, splat, type_suffix, vector_of
 from edgebf.kernels.real import Real
-from edgebf.kernels.trace import builder
+from edgebf.kernels.trace import builder, current
 
 _MAY_FUSE = ("contract",)
 FLOAT_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}
@@ -27,12 +27,15 @@ class Float(Real):
     def precision(self) -> float:
         return 8 * float(self._info.eps)
 
-    def _beside(self, other: Float | float) -> Float:
+    def _beside(self, other: Real | float) -> Float:
         return other if isinstance(other, Float) else Float(splat(self.value.type, float(other)))
 
     def _add(self, other: Float | float, subtract: bool) -> Float:
         operation = builder().fsub if subtract else builder().fadd
-        return Float(operation(*paired(self, self._beside(other)), flags=_MAY_FUSE))
+        left, right = paired(self, self._beside(other))
+        if all(getattr(value, "opname", "") == "fmul" for value in (left, right)):
+            left.flags = []  # fuse the second product: fusing the first would cost ARM a negation
+        return Float(operation(left, right, flags=_MAY_FUSE))
 
     def _multiply(self, other: Float | float) -> Float:
         return Float(builder().fmul(*paired(self, self._beside(other)), flags=_MAY_FUSE))
@@ -69,6 +72,12 @@ class Float(Real):
 
     def where(self, flag: Flag, otherwise: Float | float) -> Float:
         return Float(builder().select(*paired(flag, self, self._beside(otherwise))))
+
+    def max(self, other: Real | float) -> Float:
+        if self.lanes == 1 or current().isa not in ("neon64", "helium"):
+            return super().max(other)
+        left, right = paired(self, self._beside(other))
+        return Float(llvm_call(f"llvm.maxnum.{type_suffix(left.type)}", left.type, left, right))
 
     def fit(self, signal: Signal) -> Float:
         return self
@@ -107,5 +116,8 @@ class Float(Real):
     def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Float:
         emit, info = builder(), self._info
         kind = vector_of(ir.IntType(info.bits), exponent.lanes)
+        if shrinks:  # from near 1, and not so far as to become subnormal
+            step = emit.shl(emit.sext(exponent.value, kind), splat(kind, info.nmant))
+            return self._from_bits(emit.add(self._bits(), step))
         biased = emit.sext((exponent + (info.maxexp - 1)).value, kind)
         return self * self._from_bits(emit.shl(biased, splat(kind, info.nmant)))

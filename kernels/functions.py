@@ -95,9 +95,9 @@ def exp2_negative(x: Real, signal: Signal) -> Real:
     whole, rest = x.split()
     series = _series(_half_to_the, -0.5, 0.5, 2 * x.precision)
     if isinstance(x, Float) and current().isa == "avx":  # as many operations, but a shorter chain
-        scale, square = constant(1.0, signal).scaled(-whole, signal), rest * rest
+        scale, square = constant(1.0, signal).broadcast(x.lanes).scaled(-whole, signal, True), rest * rest
         return horner(rest, series[:2]) * scale + estrin(rest, series[2:]) * (square * scale)
-    return estrin(rest, series).scaled(-whole, signal, shrinks=True)
+    return horner(rest, series).scaled(-whole, signal, shrinks=True)
 
 
 def exp_negative(x: Real, signal: Signal) -> Real:

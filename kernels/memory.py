@@ -100,7 +100,8 @@ class View:
         if isinstance(value, SideBySide) and self.field.signal:
             value = value.fit(self.field.signal)
             if both := self._locate_both(index):
-                return self._store(*both, value.both)
+                self._store(*both, value.both)
+                return
         parts = [value]
         if self.field.complex:
             parts = [value.re, value.im] if isinstance(value, Complex) else [value.real, value.imag]

@@ -7,7 +7,7 @@ from llvmlite import ir
 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import stack_slot
-from edgebf.kernels.lanes import I32, Lanes, opaque, splat, vector_of
+from edgebf.kernels.lanes import I32, Lanes, llvm_call, opaque, splat, type_suffix, vector_of
 from edgebf.kernels.real import Real
 from edgebf.kernels.trace import builder, current
 
@@ -23,6 +23,8 @@ def fold(partials: Sequence[Real]) -> Real:
         (only,) = partials
         return only
     level, span = list(partials), partials[0].lanes
+    if len(level) == 1 < span and current().isa in ("neon64", "helium"):
+        return _reduced(level[0])
     # Neighbours within 128 bits are added first: those shuffles are the quickest, and NEON needs none.
     group = run = min(span, 16 // current().format.lane_bytes)
     while run > 1 and len(level) > 1:
@@ -43,6 +45,16 @@ def fold(partials: Sequence[Real]) -> Real:
     while len(level) > 1:
         level = [a.shuffle(range(2 * a.lanes), b) for a, b in zip(level[::2], level[1::2], strict=True)]
     return level[0]
+
+
+def _reduced(partial: Real) -> Real:
+    """The total of one register's lanes, for which ARM has instructions: ADDV, FADDP, VADDV."""
+    kind, element = type_suffix(partial.value.type), partial.element
+    if isinstance(element, ir.IntType):
+        return partial.holding(llvm_call(f"llvm.vector.reduce.add.{kind}", element, partial.value))
+    total = llvm_call(f"llvm.vector.reduce.fadd.{kind}", element, element(-0.0), partial.value)
+    total.fastmath.add("reassoc")
+    return partial.holding(total)
 
 
 def across_threads(partial: Real) -> Real:

@@ -36,6 +36,12 @@ class Beam:
         self.constraints = Record(shape.constraints(number_format, sensors), constraints)
         self.work = scratch(shape.work(number_format))
         self.sweep = Sweeps(shape, self.network, self.work, self.constraints.steering, unroll)
+        base = 1.0 if number_format.fixed else _LOG2_E  # floating point's exponents and slopes are in base 2
+        self._rates: tuple[Real, ...] = (
+            self.network.eta_w[()],
+            self.network.eta_gamma[()] * (2 / base),
+            self.network.eta_sigma[()] * base**-2,
+        )
         for neurons in self.neurons():
             self.work.variances[neurons] = self.network.variances[neurons]
             if neurons.ragged:  # what the stack held could be subnormal, and slow
@@ -105,10 +111,7 @@ class Beam:
     def steps(self, error: Complex, power: Real, energy: Real) -> Iterator[tuple[Block, Complex, Complex]]:
         """Each neuron's pull on its centre and step for its weights. The variances take theirs at once."""
         shape, network, work = self.shape, self.network, self.work
-        eta_w: Real = network.eta_w[()]
-        eta_gamma, eta_sigma = network.eta_gamma[()] * 2, network.eta_sigma[()]
-        if not current().format.fixed:  # exponents and slopes are in base 2
-            eta_gamma, eta_sigma = eta_gamma * (1 / _LOG2_E), eta_sigma * _LOG2_E**-2
+        eta_w, eta_gamma, eta_sigma = self._rates
         floor, signal = network.variance_floor[()], network.variances.field.signal
         assert signal
 
@@ -137,7 +140,7 @@ class Beam:
             work.variances[neurons], network.variances[neurons] = variance, neurons.trim(variance)
             activation = work.activations[neurons]
             if current().format.fixed:
-                # Divide phi by the energy first: eta / energy overflows Q formats when all activations are small.
+                # Divide phi by the energy first: eta / energy overflows when all activations are small.
                 step = conjugate_times(activation.each(normalised), error * eta_w)
             else:
                 step = conjugate_times(activation, scaled_error)

@@ -31,7 +31,7 @@ def _by_parts(shape: Shape, tables: Record, sensor: Int) -> Found:
     for tile in block_tiles(shape.neurons, rows_a_tile(5)):
         through = [ProductSum(transmittances[neurons]) for neurons in tile]
         along = [ComplexSum(1, first_products[neurons]) for neurons in tile]
-        for others, _ in tiles(shape.sensors):
+        for others, _ in tiles(shape.sensors, unroll=3 if current().lanes > 1 else 1):
             steps, shares = tables.sensor_steps.starting(others[0]), tables.shares.starting(others[0])
             factors = zip(coefficients(overlaps, others), coefficients(products, others), strict=True)
             for row, (overlap, product) in enumerate(factors):

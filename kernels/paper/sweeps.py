@@ -36,7 +36,7 @@ SHORT_ROW = 4  # registers; where speed counts for more than flash, so many are 
 
 
 def waits() -> bool:
-    """Whether time goes on waiting for each step's error, as on x86, rather than on the count of instructions.
+    """Whether time goes on waiting for each step's error, as on x86, more than on instructions.
 
     Work that does not need the error is then placed where the processor would idle.
     """

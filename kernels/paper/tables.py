@@ -41,7 +41,9 @@ def _currents_from_sensors(shape: Shape) -> bool:
 
 def _moved_distance(there: Real, here: Real, separation: Real, pull: Real) -> Real:
     """From a centre to one input, once it is pulled towards another that was `here` (Stewart's theorem)."""
-    return (there + pull * (separation - there - here)) + (pull * pull) * here
+    if waits():  # one operation more, in a shorter chain
+        return (there + pull * (separation - there - here)) + (pull * pull) * here
+    return there + pull * ((separation - there - here) + pull * here)
 
 
 class _Tables:
@@ -191,9 +193,8 @@ class _Tables:
         if not _currents_from_sensors(shape):
             self._carry(kept, beam.work, ["steps"])
             beam.sweep.weights(shape.sensors - 1, None, excite=False)
-        for tile in block_tiles(
-            shape.elements, rows_a_tile(3)
-        ):  # so this much of each sensor stays in the cache
+        # The neurons are the inner loop, so that this much of each steering vector stays in the cache.
+        for tile in block_tiles(shape.elements, rows_a_tile(2 + _currents_from_sensors(shape))):
             for neuron in loop(shape.neurons):
                 origin, scale = kept.origins[neuron], kept.scales[neuron]
                 centre, weights = network.centres.row(neuron), network.weights.row(neuron)

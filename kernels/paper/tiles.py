@@ -21,13 +21,15 @@ def rows_a_tile(registers_a_row: int) -> int:
     return TILE if room >= TILE else 2 if room >= 2 else 1
 
 
-def tiles(rows: int, size: int = TILE) -> Iterator[tuple[Sequence[Any], bool]]:
+def tiles(rows: int, size: int = TILE, unroll: int = 1) -> Iterator[tuple[Sequence[Any], bool]]:
     """Rows in groups, and whether a group is the first. The odd ones out are dealt with first."""
     whole = (rows - 1) // size * size
     yield range(whole, rows), True
     if whole:
         # A GPU thread can keep rows in registers only if their indices are constant.
-        for start in range(0, whole, size) if current().threads else loop(whole, step=size):
+        for start in (
+            range(0, whole, size) if current().threads or rows <= unroll * size else loop(whole, step=size)
+        ):
             yield [start + k for k in range(size)], False
 
 
@@ -47,6 +49,8 @@ def totals(tile: Sequence[Any], sums: Sequence[Sum]) -> Iterator[tuple[Any, Real
     partials = [each.partial() for each in sums]
     if current().beams > 1 or partials[0].lanes == 1:
         yield from zip(tile, map(across_threads, partials), strict=True)
+    elif current().isa == "helium":  # it has few shuffles, but scalars can reach its lanes
+        yield from zip(tile, (each.total() for each in sums), strict=True)
     else:
         lanes = padded(len(sums))
         yield Block(tile[0], lanes, lanes), fold([*partials, *partials][:lanes])
