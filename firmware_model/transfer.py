@@ -3,10 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+from llvmlite import ir
+
+from edgebf.kernels import native
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Variable, blocks, loop
-from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.formats import Signal
+from edgebf.kernels.lanes import Flag, Int, Lanes, resized, splat, vector_of
 from edgebf.kernels.memory import Pointer, View
+from edgebf.kernels.real import Real
+from edgebf.kernels.sums import Signs
 from edgebf.kernels.trace import builder, current
 
 LARGEST_FLOAT = 1e9  # keeps every square and sum finite in float32
@@ -22,7 +29,8 @@ def indices(shape: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
     if len(shape) > 1 and all(shape):
         yield from ((row, *rest) for row in loop(shape[0]) for rest in indices(shape[1:]))
     elif all(shape):
-        yield from ((block,) for block in blocks(shape[0] if shape else 1, words=True))
+        a_turn = 4 if current().short_offsets else 1
+        yield from ((block,) for block in blocks(shape[0] if shape else 1, a_turn, words=True, a_turn=a_turn))
 
 
 def like(view: View, pointer: Pointer) -> View:
@@ -36,19 +44,36 @@ def copy(target: View, source: View) -> None:
         target[index] = source[index]
 
 
-def in_range(view: View, positive: bool = False) -> Flag:
-    """Whether an array has only numbers that its signal can hold, and if asked, only positive ones."""
-    signal, form, sound = view.field.signal, current().format, Variable(Int.of(1))
+def _margins(number: Real, signal: Signal) -> list[Any]:
+    """Integers, of which one is negative if the number is outside the signal's range or NaN."""
+    emit, form = builder(), current().format
+    if not form.fixed:  # but for their signs, floats are in the order of their bits
+        kind, integer = vector_of(ir.IntType(form.bits), number.lanes), f"int{form.bits}"
+        size = emit.and_(emit.bitcast(number.value, kind), splat(kind, np.iinfo(integer).max))
+        return [emit.sub(splat(kind, int(np.array(LARGEST_FLOAT, form.name).view(integer))), size)]
+    bits = 8 * form.dtype(signal).itemsize
+    raw = resized(number.value, bits if number.lanes > 1 else 32)
+    high, low = splat(raw.type, form.largest(signal)), splat(raw.type, -form.bound(signal))
+    if Lanes(raw).element.width > bits:
+        return [emit.sub(high, raw), emit.sub(raw, low)]
+    return [native.saturating("sub", high, raw, bits), native.saturating("sub", raw, low, bits)]
+
+
+def in_range(view: View) -> Flag:
+    """Whether an array has only numbers that its signal can hold."""
+    signal, signs = view.field.signal, Signs()
     assert signal
-    largest = form.largest(signal) * form.lsb(signal) if form.fixed else LARGEST_FLOAT
-    least = -form.bound(signal) * form.lsb(signal) if form.fixed else -LARGEST_FLOAT
     for index in indices(view.field.shape):
-        value, block = view[index], index[-1]
-        first, *others = (
-            (part <= largest) & (part > 0 if positive else part >= least)
-            for part in ((value.re, value.im) if isinstance(value, Complex) else (value,))
-        )
-        outside = ~(first & others[0] if others else first)
-        outside = outside & (block.indices() < block.count) if block.ragged else outside
-        sound.set(Int.of(0).where(outside.any(), sound.get()))
+        value = view[index]
+        for part in (value.re, value.im) if isinstance(value, Complex) else (value,):
+            for margin in _margins(part, signal):
+                signs.add(margin)
+    return ~signs.any_negative()
+
+
+def positive(view: View) -> Flag:
+    """Whether both parts of every number in a complex row are above zero."""
+    sound = Variable(Int.of(1))
+    for index in loop(view.field.shape[0]):
+        sound.set(sound.get() & ((view[index].re > 0) & (view[index].im > 0)).to_int())
     return sound.get().equals(1)
