@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import add, neg, sub
 
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.lanes import Flag
 from edgebf.kernels.real import Real
 
 
@@ -35,6 +35,11 @@ class Complex:
         if isinstance(other, Complex):
             return Complex(self.re * other.re - self.im * other.im, self.re * other.im + self.im * other.re)
         return self.each(lambda part: part * other)
+
+    @property
+    def registers(self) -> Sequence[Real]:
+        """What holds the parts."""
+        return self.re, self.im
 
     def conj(self) -> Complex:
         return Complex(self.re, -self.im)
@@ -74,8 +79,12 @@ class SideBySide(Complex):
         super().__init__(both.shuffle(range(half)), both.shuffle(range(half, 2 * half)))
         object.__setattr__(self, "both", both)
 
+    @property
+    def registers(self) -> Sequence[Real]:
+        return (self.both,)
+
     def conj(self) -> Complex:
-        return SideBySide(self.both.negated(Int.sequence(range(self.both.lanes)) >= self.re.lanes))
+        return SideBySide(self.both.signed([1] * self.re.lanes + [-1] * self.re.lanes))
 
     def turns(self) -> tuple[Complex, Complex]:
         half = self.re.lanes

@@ -17,13 +17,28 @@ from llvmlite import ir
 
 from edgebf.kernels import native
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import I1, I32, Flag, Int, Lanes, llvm_call, paired, resized, splat, type_suffix
+from edgebf.kernels.lanes import (
+    I1,
+    I32,
+    Flag,
+    Int,
+    Lanes,
+    llvm_call,
+    opaque,
+    paired,
+    resized,
+    splat,
+    type_suffix,
+)
 from edgebf.kernels.real import Real
 from edgebf.kernels.subroutine import subroutine
 from edgebf.kernels.trace import builder, current
 
 
-def _register_bits(bound: int) -> int:
+def _register_bits(bound: int, lanes: int = 1) -> int:
+    """The width of a lane. It is 16 bits only where 32 would take more than one register."""
+    if bound < 1 << 15 and 4 * lanes > current().vector_bytes > 0:
+        return 16
     return 32 if bound < 1 << 31 else 64
 
 
@@ -40,9 +55,9 @@ def _halved(value: Any) -> Any:
 class Fixed(Real):
     """Integers that stand for `raw / 2**point`, with `abs(raw) <= bound`."""
 
-    def __init__(self, raw: Any, point: int, bound: int, accumulator: int, *, lopsided: bool = False) -> None:
+    def __init__(self, raw: Any, point: int, bound: int, accumulator: int, lopsided: bool = False) -> None:
         """If `lopsided`, only negative values reach the bound, as in a two's complement word."""
-        super().__init__(resized(raw, _register_bits(bound - lopsided)))
+        super().__init__(resized(raw, _register_bits(bound - lopsided, Lanes(raw).lanes)))
         self.point, self.bound, self.accumulator, self.lopsided = point, bound, accumulator, lopsided
 
     @staticmethod
@@ -67,7 +82,7 @@ class Fixed(Real):
         emit, right = builder(), self.point - point
         bound = _shifted_bound(self.bound, -right)
         lopsided = self.lopsided and right <= 0
-        raw = resized(self.value, max(_register_bits(bound - lopsided), self.element.width))
+        raw = resized(self.value, max(_register_bits(bound - lopsided, self.lanes), self.element.width))
         if right == 0 or bound == 0:
             raw = raw if bound else splat(raw.type, 0)
         elif right < 0:
@@ -80,7 +95,7 @@ class Fixed(Real):
             raw = _halved(emit.ashr(raw, splat(raw.type, right - 1)))
         return Fixed(raw, point, bound, self.accumulator, lopsided=lopsided)
 
-    def _aligned(self, other: Fixed | float, combine: Any) -> tuple[Any, Any, int, int, int]:
+    def _aligned(self, other: Fixed | float, combine: Any) -> tuple[Any, Any, tuple[int, int, int, bool]]:
         """Both values at the finest binary point where their combined bound fits the accumulator."""
         if not isinstance(other, Fixed):
             other = self._constant(other, min(self.point, 62 - math.frexp(other)[1]))
@@ -89,11 +104,14 @@ class Fixed(Real):
             bound := combine(_shifted_bound(x.bound, point - x.point) for x in (self, other))
         ) >> accumulator - 1:
             point -= 1
-        left, right = (resized(raw, _register_bits(bound)) for raw in paired(self.at(point), other.at(point)))
-        return left, right, point, bound, accumulator
+        left, right = self.at(point), other.at(point)
+        lopsided = combine is max and all(x.bound - x.lopsided < bound for x in (left, right))
+        bits = _register_bits(bound - lopsided, max(self.lanes, other.lanes))
+        left, right = (resized(raw, bits) for raw in paired(left, right))
+        return left, right, (point, bound, accumulator, lopsided)
 
     def _add(self, other: Fixed | float, subtract: bool) -> Fixed:
-        left, right, *scaling = self._aligned(other, sum)
+        left, right, scaling = self._aligned(other, sum)
         return Fixed((builder().sub if subtract else builder().add)(left, right), *scaling)
 
     def _multiply(self, other: Fixed | float) -> Fixed:
@@ -116,20 +134,32 @@ class Fixed(Real):
         return Fixed(product, left.point + right.point, bound, accumulator)
 
     def _compare(self, relation: str, other: Fixed | float) -> Flag:
-        left, right, *_ = self._aligned(other, max)
+        left, right, _ = self._aligned(other, max)
         return Flag(builder().icmp_signed(relation, left, right))
 
     def __neg__(self) -> Fixed:
-        raw = resized(self.value, _register_bits(self.bound))
+        raw = resized(self.value, _register_bits(self.bound, self.lanes))
         return Fixed(builder().sub(splat(raw.type, 0), raw), self.point, self.bound, self.accumulator)
 
     def where(self, flag: Flag, otherwise: Fixed | float) -> Fixed:
-        left, right, *scaling = self._aligned(otherwise, max)
+        left, right, scaling = self._aligned(otherwise, max)
         return Fixed(builder().select(*paired(flag, Lanes(left), Lanes(right))), *scaling)
+
+    def min(self, other: Real | float) -> Fixed:
+        if not isinstance(other, Real) and self.bound <= math.ldexp(other, self.point):
+            return self
+        return super().min(other)
 
     def _saturated(self, largest: int, full: bool = False) -> Fixed:
         if self.bound <= largest + (full and self.lopsided):
             return self
+        word = (1 << 15) - 1
+        if _register_bits(largest, self.lanes) < self.element.width == 32 and (largest, full) != (word, True):
+            narrow = self._saturated(word, full=True)  # the rest then takes half the registers
+            return narrow._clamped(largest, full)
+        return self._clamped(largest, full)
+
+    def _clamped(self, largest: int, full: bool) -> Fixed:
         kind = self.value.type
         if kind == I32 and current().isa in ("dsp", "helium") and not (full or largest & largest + 1):
             raw = native.saturate_symmetrically(self.value, largest.bit_length() + 1)
@@ -137,7 +167,14 @@ class Fixed(Real):
             raw = _narrowed(Lanes(self.value), largest).value
         else:
             raw = native.clamped(self.value, splat(kind, -largest - full), splat(kind, largest))
-        return Fixed(raw, self.point, largest + full, self.accumulator, lopsided=full)
+        result = Fixed(raw, self.point, largest + full, self.accumulator, lopsided=full)
+        if (
+            result.element.width < self.element.width == 32
+            and current().isa.startswith("neon")
+            and self.lanes == 8
+        ):
+            return result.holding(opaque(result.value))  # or it would be saturated again in 32 bits
+        return result
 
     def fit(self, signal: Signal) -> Fixed:
         trace = current()
@@ -158,7 +195,7 @@ class Fixed(Real):
 
     def within(self, magnitude: float) -> Fixed:
         bound = min(self.bound, math.ceil(math.ldexp(magnitude, self.point)))
-        return Fixed(self.value, self.point, bound, self.accumulator)
+        return self if bound == self.bound else Fixed(self.value, self.point, bound, self.accumulator)
 
     def summand(self, terms: int) -> Fixed:
         dropped = 0
@@ -214,17 +251,21 @@ class Fixed(Real):
         right = (filled.point - form.fraction_bits(signal) - 1) - exponent
         # Signals of one word size share a subroutine. A watcher must be told which signal it is.
         alike = Signal("", 1.0, signal.long, signal.peak and signal.peak / signal.limit, signal.full)
-        word = _shifted_down(Lanes(filled.value), right, signal if current().watcher else alike)
+        quick = signal.full and filled.accumulator == 32 and current().isa == "dsp"  # shorter than a call
+        shift = _shifted_down.__wrapped__ if quick else _shifted_down  # type: ignore[attr-defined]
+        word = shift(Lanes(filled.value), right, signal if current().watcher else alike)
         return Fixed.stored(word.value, signal, word.bound)
 
     def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Fixed:
         emit, form = builder(), current().format
         point = form.fraction_bits(signal) + 1  # one bit for `fit` to round with
         if shrinks:
-            number = self.at(min(self.point, point))
-            right = (-exponent).min(number.element.width - 1)
-            raw = emit.ashr(*paired(number, Lanes(resized(right.value, number.element.width))))
-            return number.holding(raw).fit(signal)
+            number = self.at(max(self.point, point))
+            right = (number.point + 1 - point - exponent).min(number.element.width)
+            raw = native.shifted_right(*paired(number, Lanes(resized(right.value, number.element.width))))
+            return Fixed(raw, point - 1, math.ceil(math.ldexp(1.001, point - 1)), self.accumulator).fit(
+                signal
+            )
         ceiling = 2 * form.largest(signal) + 2
         width = _register_bits(max(4 * ceiling, self.bound))
         shift = exponent + (point - self.point)
@@ -239,9 +280,9 @@ class Fixed(Real):
 def _shifted_down(register: Lanes, right: Int, signal: Signal) -> Fixed:
     """Shift right, to one bit more than the signal has, then round and saturate."""
     width = register.element.width
-    amount = Lanes(resized(right.max(0).min(width - 1).value, width))
-    raw = builder().ashr(*paired(register, amount))
-    return Fixed(raw, current().format.fraction_bits(signal) + 1, (1 << width - 1) - 1, width).fit(signal)
+    amount = Lanes(resized((right + 1).max(1).min(width).value, width))
+    raw = native.shifted_right(*paired(register, amount))
+    return Fixed(raw, current().format.fraction_bits(signal), 1 << width - 2, width).fit(signal)
 
 
 @subroutine

@@ -28,7 +28,7 @@ class Float(Real):
         return 8 * float(self._info.eps)
 
     def _beside(self, other: Real | float) -> Float:
-        return other if isinstance(other, Float) else Float(splat(self.value.type, float(other)))
+        return Float(other.value if isinstance(other, Real) else splat(self.value.type, float(other)))
 
     def _add(self, other: Float | float, subtract: bool) -> Float:
         operation = builder().fsub if subtract else builder().fadd
@@ -43,7 +43,7 @@ class Float(Real):
     def __truediv__(self, other: Float) -> Float:
         return Float(builder().fdiv(*paired(self, other)))
 
-    def reciprocal(self, numerator: float = 1.0) -> Float:
+    def reciprocal(self, numerator: Real | float = 1.0) -> Float:
         if (quick := self.on_gpu("rcp.approx.ftz")) is not None:
             return quick * numerator
         return self._beside(numerator) / self

@@ -117,6 +117,8 @@ def blocks(
 def block_lanes(count: int, words: bool = False, a_block: int = 1) -> int:
     """How many numbers of such a row each of `blocks` holds."""
     trace, length = current(), padded(count) or 1
+    if words and trace.isa == "dsp" and trace.format.word_bytes == 2:
+        return min(2, length)
     if words and trace.lanes > 1:
         return min(a_block * trace.vector_bytes // trace.format.word_bytes, length & -length)
     return min(trace.lanes, MOST_LANES, length)

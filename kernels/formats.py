@@ -16,7 +16,7 @@ class Signal:
     limit: float  # a power of two: values lie strictly within +-limit
     long: bool = False  # keeps guard bits: two words, but never more than 32 bits
     peak: float | None = None  # saturates here, short of the limit: the headroom spares products a rounding
-    full: bool = False  # also takes the most negative word, as saturating instructions do
+    full: bool = False  # reaches one step further down than up, as saturating instructions do
 
     @classmethod
     def covering(cls, name: str, largest: float, long: bool = False) -> "Signal":
@@ -62,7 +62,9 @@ class Format:
     def largest(self, signal: Signal) -> int:
         """The integer at which a fixed-point signal saturates, in either direction."""
         full = (1 << self.word_bits(signal) - 1) - 1
-        return full if signal.peak is None else min(full, math.ceil(signal.peak / self.lsb(signal)))
+        if signal.peak is None:
+            return full
+        return min(full, math.ceil(signal.peak / self.lsb(signal)) - signal.full)
 
     def bound(self, signal: Signal) -> int:
         """The greatest magnitude of a fixed-point signal's integers."""

@@ -126,31 +126,42 @@ def phasor(turns: Real, signal: Signal) -> Complex:
     return Complex(*(part.within(1.001).negated(odd).fit(signal) for part in (cosine, sine)))
 
 
-def _reciprocal_near(offset: Any) -> Any:
-    return 1 / (offset + 0.75)
-
-
 def _newton_steps(error: float, precision: float) -> range:
     return range(math.ceil(math.log2(math.log(precision) / math.log(error))))
 
 
 def divide(numerator: Real, denominator: Real, signal: Signal) -> Real:
     """The quotient by a positive number, fitted to the signal."""
-    if isinstance(numerator, Float) and isinstance(denominator, Float):
-        # Quotients by one denominator share its reciprocal, which can start before they are known.
-        return numerator * denominator.reciprocal()
+    return divider(denominator)(numerator, signal)
+
+
+def divider(denominator: Real, scale: Real | float = 1.0) -> Callable[[Real, Signal], Real]:
+    """What divides by one number and multiplies by `scale`, with a reciprocal that needs no numerator."""
+    if isinstance(denominator, Float):
+        inverse = denominator.reciprocal(scale)
+        return lambda numerator, _: numerator * inverse
     mantissa, exponent = denominator.normalise()
-    return _unnormalised(numerator * _reciprocal(mantissa), -exponent, signal)
+    reciprocal = (
+        _as_factor(_reciprocal(mantissa, 1.0) * scale)
+        if isinstance(scale, Real)
+        else _reciprocal(mantissa, scale)
+    )
+    return lambda numerator, signal: _unnormalised(numerator * reciprocal, -exponent, signal)
+
+
+def _reciprocal_near(offset: Any) -> Any:
+    return 1 / (offset + 0.75)
 
 
 @subroutine
-def _reciprocal(mantissa: Real) -> Real:
+def _reciprocal(mantissa: Real, scale: float) -> Real:
     # For 16-bit words a longer polynomial is quicker than a Newton step; wider ones need the steps.
     error = mantissa.precision if mantissa.precision > 1e-5 else 0.005
-    inverse = estrin((mantissa - 0.75).within(0.25), _series(_reciprocal_near, -0.25, 0.25, error))
-    for _ in _newton_steps(error, mantissa.precision):
+    series, steps = _series(_reciprocal_near, -0.25, 0.25, error), _newton_steps(error, mantissa.precision)
+    inverse = estrin((mantissa - 0.75).within(0.25), series if steps else [scale * c for c in series])
+    for _ in steps:
         inverse = inverse + inverse * (1 - mantissa * inverse).within(2 * error)
-    return _as_factor(inverse.within(2.01))
+    return _as_factor((inverse * scale if steps else inverse).within(2.01 * scale))
 
 
 def _as_factor(number: Real) -> Real:

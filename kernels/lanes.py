@@ -123,9 +123,7 @@ class Flag(Lanes):
             return self
         if current().isa == "helium" and self.lanes in (4, 8):  # the predicate register, not bit by bit
             packed = llvm_call(f"llvm.arm.mve.pred.v2i.v{self.lanes}i1", I32, self.value)
-        elif (
-            current().isa == "neon32" and self.lanes <= 8
-        ):  # narrowed to one half register, not moved out lane by lane
+        elif current().isa == "neon32" and self.lanes <= 8:  # narrowed, not moved out lane by lane
             halves = builder().sext(self.value, vector_of(ir.IntType(64 // self.lanes), self.lanes))
             packed = builder().bitcast(opaque(halves), ir.IntType(64))
         else:

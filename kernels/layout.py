@@ -28,12 +28,11 @@ class Field:
     offset: int = 0
     packed: bool = False  # a caller's array: no padding, and any bit pattern may be in it
     integer: str = "int32"  # without a signal
-    wide: bool = False  # fixed point is stored in 32 bits, as registers hold it
     checked: bool = False  # packed, but known to lie within the signal's range
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        if self.signal and not (self.wide and self.format.fixed):
+        if self.signal:
             return self.format.dtype(self.signal)
         return np.dtype(self.integer)
 
@@ -76,8 +75,8 @@ class Field:
 class Layout:
     """Named fields, one after another."""
 
-    def __init__(self, number_format: Format, wide: bool = False) -> None:
-        self.format, self.wide = number_format, wide
+    def __init__(self, number_format: Format) -> None:
+        self.format = number_format
         self.fields: dict[str, Field] = {}
         self.nbytes = 0
 
@@ -86,7 +85,7 @@ class Layout:
 
     def add(self, name: str, signal: Signal | None, *shape: int, complex: bool = False) -> None:
         """Append a field of the signal's numbers, or of 32-bit integers if there is no signal."""
-        field = Field(self.format, signal, shape, complex, wide=self.wide)
+        field = Field(self.format, signal, shape, complex)
         alignment = math.gcd(field.stored_shape[-1] * field.dtype.itemsize, CACHE_LINE)
         offset = -(-self.nbytes // alignment) * alignment
         self.fields[name] = replace(field, offset=offset)

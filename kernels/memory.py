@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -61,6 +61,7 @@ class View:
         self._element = FLOAT_TYPES[bits] if field.dtype.kind == "f" else ir.IntType(bits)
         self._pointer, self._start = pointer, None
         self._row: tuple[Any, ...] = ()  # indices that go before those given
+        self._parts: Sequence[Int | int] = range(1 + field.complex)
 
     def starting(self, *rows: Int | int) -> View:
         """The field from these rows on: its index 0 is that row.
@@ -69,7 +70,8 @@ class View:
         optimiser from carrying a whole array round an outer loop in more registers than there are.
         """
         moved = copy.copy(self)
-        moved._start = self._locate((*rows, *[0] * (len(self.field.shape) - len(rows))), 0)[0]
+        index = *rows, *[0] * (len(self.field.shape) - len(rows))
+        moved._start, moved._parts = self._locate(index, self._parts[0])[0], range(len(self._parts))
         if current().short_offsets:
             moved._start = opaque(moved._start, pinned=True)
         return moved
@@ -82,15 +84,25 @@ class View:
 
     def row(self, index: Int | int) -> View:
         """One row of a field with two axes, addressed as `starting` does."""
-        moved = self.starting(index)
-        moved._row = (0,)
+        return self.starting(index).at_row(0)
+
+    def at_row(self, index: int) -> View:
+        """One row of a field with two axes, at a constant offset."""
+        moved = copy.copy(self)
+        moved._row = (index,)
         return moved
+
+    def part(self, index: Int | int | None) -> View:
+        """The real (0) or imaginary (1) parts alone, or both."""
+        real = copy.copy(self)
+        real._parts = self._parts if index is None else [index]
+        return real
 
     def __getitem__(self, index: Any) -> Any:
         if both := self._locate_both(index):
             return SideBySide(self._number(self._access(*both)))
-        parts = [self._number(self._access(*self._locate(index, k))) for k in range(1 + self.field.complex)]
-        if not self.field.complex:
+        parts = [self._number(self._access(*self._locate(index, k))) for k in self._parts]
+        if len(parts) == 1:
             return parts[0]
         number = Complex(*parts)
         return SideBySide(joined(number, number.re.lanes)) if _side_by_side(index) else number
@@ -103,19 +115,19 @@ class View:
                 self._store(*both, value.both)
                 return
         parts = [value]
-        if self.field.complex:
+        if len(self._parts) > 1:
             parts = [value.re, value.im] if isinstance(value, Complex) else [value.real, value.imag]
-        for k, part in enumerate(parts):
+        for k, part in zip(self._parts, parts, strict=True):
             self._store(*self._locate(index, k), part)
 
     def _locate_both(self, index: Any) -> tuple[Any, Block] | None:
         """A whole complex row as one block, if its parts are wanted side by side and lie so."""
         block = _side_by_side(index)
-        if not (block and self.field.complex and block.lanes == self.field.stored_shape[-1]):
+        if not (block and len(self._parts) > 1 and block.lanes == self.field.stored_shape[-1]):
             return None
         return self._locate(index, 0)[0], Block(0, 2 * block.lanes, 2 * block.lanes)
 
-    def _locate(self, index: Any, part: int) -> tuple[Any, Block]:
+    def _locate(self, index: Any, part: Int | int) -> tuple[Any, Block]:
         *rows, last = (*self._row, *(index if isinstance(index, tuple) else (index,))) or (0,)
         block = last if isinstance(last, Block) else Block(last, 1, 1)
         emit, pointer, shape = builder(), self._pointer, self.field.stored_shape
@@ -174,6 +186,9 @@ class View:
             return Int(widen(raw, vector_of(I32, Int(raw).lanes)))
         if not field.format.fixed:
             return Float(raw)
+        if raw.type == ir.IntType(16) and builder().module.triple.startswith("thumbv6m"):
+            # Its signed load would take a register for each offset. An unsigned one takes none.
+            raw = builder().trunc(opaque(builder().zext(raw, I32)), raw.type)
         any_bits = field.packed and not field.checked
         return Fixed.stored(raw, field.signal, 1 << self._element.width - 1 if any_bits else None)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from edgebf.kernels import halves
 from edgebf.kernels.flow import Variable, when
 from edgebf.kernels.lanes import I32, Flag, Lanes, llvm_call, opaque, resized, splat, type_suffix, vector_of
 from edgebf.kernels.trace import builder, current
@@ -19,6 +20,11 @@ _ARM_ROUNDING_MULTIPLY = {
     "neon64": "aarch64.neon.sqrdmulh",
     "neon32": "arm.neon.vqrdmulh",
     "helium": "arm.mve.vqrdmulh",
+}
+_ARM_ROUNDING_SHIFT = {
+    "neon64": "aarch64.neon.srshl",
+    "neon32": "arm.neon.vrshifts",
+    "helium": "arm.mve.vshl.vector",
 }
 
 
@@ -59,16 +65,16 @@ def rounding_multiply(left: Any, right: Any, shift: int, doubles: bool) -> Any:
     emit, isa, operand = builder(), current().isa, Lanes(left)
     bits, vector = operand.element.width, operand.lanes > 1
     if vector and shift == bits - 1:
+        if halves.apply(left):
+            return halves.rounding_multiply(left, right, doubles)
         if isa in _ARM_ROUNDING_MULTIPLY:
             return _call({128 // bits: f"{_ARM_ROUNDING_MULTIPLY[isa]}.v{128 // bits}i{bits}"}, left, right)
         if isa == "avx" and bits == 16:
             return _call(_x86(_X86_ROUNDING_MULTIPLY), left, right)
-    if not vector and shift == 15 and isa in ("dsp", "helium"):  # as an upper word, which SMMLAR can add to
-        left, right, shift = emit.shl(resized(left, 32), I32(1)), emit.shl(resized(right, 32), I32(16)), 32
-    elif not vector and shift <= 15:  # the product fits one register
+    if not vector and shift <= 15:  # the product fits one register
         product = emit.mul(resized(left, 32), resized(right, 32))
         return emit.ashr(emit.add(product, I32(1 << shift - 1)), I32(shift))
-    elif shift == 31 and doubles:  # the result is then the product's upper word, which needs no shift
+    if shift == 31 and doubles:  # the result is then the product's upper word, which needs no shift
         right, shift = emit.shl(right, splat(right.type, 1)), 32
     if vector and isa == "avx" and bits == 32:
         even, odd = (emit.add(x, splat(x.type, 1 << shift - 1)) for x in _even_and_odd_products(left, right))
@@ -89,16 +95,29 @@ def rounding_shift(value: Any, bits: int) -> Any | None:
         return None
     lanes, kind = 128 // width, f"v{128 // width}i{width}"
     if isa in ("neon64", "neon32"):
-        name = "aarch64.neon.srshl" if isa == "neon64" else "arm.neon.vrshifts"
-        return _call({lanes: f"{name}.{kind}"}, value, splat(value.type, -bits))
-    if isa == "helium" and width == 32:
+        return _call({lanes: f"{_ARM_ROUNDING_SHIFT[isa]}.{kind}"}, value, splat(value.type, -bits))
+    if isa == "helium" and width < 64:
         return _call({lanes: f"arm.mve.vrshr.imm.{kind}"}, value, constants=(bits, 0))
     return None
+
+
+def shifted_right(value: Any, bits: Any) -> Any:
+    """`(value + half) >> bits` without overflow, by 1 to all of its bits in each lane: SRSHL, VRSHL."""
+    emit, isa, width = builder(), current().isa, Lanes(value).element.width
+    if Lanes(value).lanes > 1 and width < 64 and isa in _ARM_ROUNDING_SHIFT:
+        kind = f".v{128 // width}i{width}" * (1 + (isa == "helium"))
+        flags = (0, 1, 0) * (isa == "helium")  # not saturating, rounding, signed
+        return _call({128 // width: _ARM_ROUNDING_SHIFT[isa] + kind}, value, emit.neg(bits), constants=flags)
+    one = splat(value.type, 1)
+    doubled = emit.ashr(value, emit.sub(bits, one))
+    return emit.sub(doubled, emit.ashr(doubled, one))
 
 
 def saturating(operation: str, left: Any, right: Any, bits: int) -> Any:
     """`add` or `sub` that stops at the ends of a 16- or 32-bit word: PADDSW, SQADD, VQADD, SSAT, QADD."""
     emit, isa, vector = builder(), current().isa, Lanes(left).lanes > 1
+    if halves.apply(left):
+        return halves.saturating(operation, left, right)
     if isa != "portable" and (vector or bits == 32):
         return llvm_call(f"llvm.s{operation}.sat.{type_suffix(left.type)}", left.type, left, right)
     exact = getattr(emit, operation)(resized(left, 2 * bits), resized(right, 2 * bits))
@@ -141,16 +160,27 @@ def saturate_symmetrically(value: Any, bits: int) -> Any:
     return llvm_call("llvm.arm.ssat", I32, emit.add(lower, I32(1)), I32(bits))
 
 
-def multiply_pairs(bits: int, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """`a * b + c * d` of words of so many bits, exact in the double word: PMADDWD, SMLAL, VMULLB, SMLAD.
+def _interleaved(even: Any, odd: Any, lanes: int) -> Any:
+    """So many pairs of 16-bit words. Two scalars are joined first, and then spread."""
+    emit = builder()
+    if Lanes(even).lanes > 1:
+        return Lanes(even).shuffle([k // 2 + k % 2 * lanes for k in range(2 * lanes)], Lanes(odd)).value
+    both = Lanes(emit.or_(emit.and_(even, I32(0xFFFF)), emit.shl(odd, I32(16))))
+    return emit.bitcast(both.broadcast(lanes).value, vector_of(ir.IntType(16), 2 * lanes))
 
-    The lanes of the result are in `pair_order`.
+
+def multiply_pairs(bits: int, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """`a * b + c * d` of words of so many bits, exact in the double word: PMADDWD, SMLAL, VMULLB.
+
+    `b` and `d` may be scalars. The lanes of the result are in `pair_order`.
     """
     emit, isa, lanes = builder(), current().isa, Lanes(a).lanes
     if bits == 16 and isa in ("sse2", "avx") and lanes > 1:
-        order = [k // 2 + k % 2 * lanes for k in range(2 * lanes)]
-        left, right = (Lanes(x).shuffle(order, Lanes(y)).value for x, y in ((a, c), (b, d)))
-        return _call(_x86(_X86_MULTIPLY_PAIRS), left, right, merged=2)
+        return _call(
+            _x86(_X86_MULTIPLY_PAIRS), _interleaved(a, c, lanes), _interleaved(b, d, lanes), merged=2
+        )
+    if lanes > 1:
+        b, d = (Lanes(resized(x, bits)).broadcast(lanes).value for x in (b, d))
     if bits == 16 and isa == "helium" and lanes == 8:
         name = {8: "arm.mve.vmull.v4i32.v8i16"}
         even, odd = (
@@ -158,11 +188,6 @@ def multiply_pairs(bits: int, a: Any, b: Any, c: Any, d: Any) -> Any:
             for top in (0, 1)
         )
         return even.shuffle(range(8), odd).value
-    if bits == 16 and isa in ("dsp", "helium") and lanes == 1:
-        left, right = (
-            emit.or_(emit.and_(low, I32(0xFFFF)), emit.shl(high, I32(16))) for low, high in ((a, c), (b, d))
-        )
-        return llvm_call("llvm.arm.smlad", I32, left, right, I32(0))
     return emit.add(wide_product(a, b, 2 * bits), wide_product(c, d, 2 * bits))
 
 

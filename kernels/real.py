@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, Self
+
+from llvmlite import ir
 
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.lanes import Flag, Int, Lanes
+from edgebf.kernels.trace import builder
 
 
 class Real(Lanes, ABC):
@@ -59,7 +63,20 @@ class Real(Lanes, ABC):
 
     @abstractmethod
     def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Self:
-        """Times 2**exponent, fitted to the signal. `shrinks` promises that no exponent is positive."""
+        """Times 2**exponent, fitted to the signal. `shrinks`: no exponent is positive, nor result over 1."""
+
+    def each(self, function: Callable[..., Real], *others: Real) -> Real:
+        """As for a complex number, of which this is one part."""
+        return function(self, *others)
+
+    @property
+    def registers(self) -> Sequence[Real]:
+        return (self,)
+
+    def signed(self, signs: Sequence[int]) -> Self:
+        """Each lane times 1 or -1. None may hold the most negative word."""
+        multiply = builder().mul if isinstance(self.element, ir.IntType) else builder().fmul
+        return self.holding(multiply(self.value, ir.Constant(self.value.type, list(signs))))
 
     def negated(self, flag: Flag) -> Self:
         """The sign turned where the flag is true."""

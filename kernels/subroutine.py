@@ -31,6 +31,8 @@ def subroutine(function: Function) -> Function:
         if "-none-" not in module.triple or not trace.format.fixed or trace.watcher:
             return function(*arguments)
         values = [argument.value for argument in arguments if isinstance(argument, Lanes)]
+        if any(Lanes(value).lanes > trace.lanes for value in values):  # a call would spill every register
+            return function(*arguments)
         known, key = (
             vars(module).setdefault("subroutines", {}),
             (function, trace.format, *map(_kind, arguments)),

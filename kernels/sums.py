@@ -1,13 +1,15 @@
 """Sums across loop iterations and lanes. In fixed point no result depends on the lane count."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from llvmlite import ir
 
+from edgebf.kernels import halves
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import stack_slot
-from edgebf.kernels.lanes import I32, Lanes, llvm_call, opaque, splat, type_suffix, vector_of
+from edgebf.kernels.lanes import I32, Flag, Int, Lanes, llvm_call, opaque, splat, type_suffix, vector_of
 from edgebf.kernels.real import Real
 from edgebf.kernels.trace import builder, current
 
@@ -48,7 +50,7 @@ def fold(partials: Sequence[Real]) -> Real:
 
 
 def _reduced(partial: Real) -> Real:
-    """The total of one register's lanes, for which ARM has instructions: ADDV, FADDP, VADDV."""
+    """The total of one register's lanes, in the order that suits the processor: ADDV, FADDP, VADDV."""
     kind, element = type_suffix(partial.value.type), partial.element
     if isinstance(element, ir.IntType):
         return partial.holding(llvm_call(f"llvm.vector.reduce.add.{kind}", element, partial.value))
@@ -83,6 +85,38 @@ def _added(level: list[Real], apart: int, reach: int) -> list[Real]:
     return [left.shuffle(low, right).accumulate(left.shuffle(high, right)) for left, right in pairs]
 
 
+def _zeroed_slot(kind: Any, start: Any) -> Any:
+    """Room for an accumulator, which is cleared at the end of the code so far in block `start`."""
+    emit, slot = builder(), stack_slot(kind)
+    with emit.goto_block(start) if emit.block is not start else nullcontext():
+        emit.store(splat(kind, 0), slot)
+    return slot
+
+
+class Signs:
+    """The sign bits of many integers, gathered at one instruction a register."""
+
+    def __init__(self) -> None:
+        self._start = builder().block
+        self._slot: Any = None
+        self._signs = 0
+
+    def add(self, value: Any) -> None:
+        emit, self._signs = builder(), -1 << Lanes(value).element.width - 1
+        if halves.apply(value):
+            value, self._signs = emit.bitcast(value, I32), -0x7FFF8000
+        self._slot = self._slot or _zeroed_slot(value.type, self._start)
+        emit.store(emit.or_(emit.load(self._slot), value), self._slot)
+
+    def any_negative(self) -> Flag:
+        if self._slot is None:
+            return Int.of(0) > 0
+        emit = builder()
+        bits = emit.load(self._slot)
+        signs = emit.and_(bits, splat(bits.type, self._signs))
+        return Flag(emit.icmp_signed("!=", signs, splat(bits.type, 0))).any()
+
+
 class Sum:
     """An accumulator for at most `terms` numbers in all, counting those in every lane."""
 
@@ -96,15 +130,19 @@ class Sum:
 
     def add_summand(self, term: Real) -> None:
         """Add a term whose bound already covers the whole sum."""
-        emit = builder()
         if self._like is None:  # only now is the accumulator's type known
-            self._like, self._slot = term, stack_slot(term.value.type)
-            if emit.block is self._start:
-                emit.store(term.value, self._slot)
+            self._like, self._slot = term, _zeroed_slot(term.value.type, self._start)
+            if builder().block is self._start:
+                builder().store(term.value, self._slot)
                 return
-            with emit.goto_block(self._start):
-                emit.store(splat(term.value.type, 0), self._slot)
-        emit.store(self.partial().accumulate(term).value, self._slot)
+        self.replace(self.partial().accumulate(term))
+
+    def replace(self, partial: Real) -> None:
+        """Store what an instruction has made of `partial()`."""
+        value = partial.value
+        if value.type == I32 and builder().module.triple.startswith("thumbv6m"):
+            value = opaque(value, pinned=True)  # or every term is worked out first, and spilled
+        builder().store(value, self._slot)
 
     def partial(self) -> Real:
         """Each lane's own sum."""
@@ -116,6 +154,8 @@ class Sum:
         total = self.partial()
         if current().isa != "avx" or current().beams > 1:
             return fold([total])
+        if total.lanes > 1 and current().format.fixed:
+            return _reduced(total)
         # On x86 a shuffle takes longer than an addition, so up to three are made at once.
         while total.lanes > 1:
             lanes = total.lanes // 4 or 1 if total.lanes != 8 else 4
@@ -134,6 +174,9 @@ class ComplexSum:
         self.im: Any = kind(terms)
         if first is not None:
             self.add(first)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.re, self.im))
 
     def add(self, term: Complex) -> None:
         self.re.add(term.re)

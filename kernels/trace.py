@@ -31,6 +31,16 @@ class Trace:
         return str(self.builder.module.triple).startswith(("arm", "aarch64", "thumb", "riscv"))
 
     @property
+    def waits(self) -> bool:
+        """Whether time goes on waiting for results, as on x86, more than on the number of instructions."""
+        return self.isa == "avx" and self.beams == 1
+
+    @property
+    def cramped(self) -> bool:
+        """Whether registers are so few, as a microcontroller's integer ones, that a loop does one job."""
+        return self.format.fixed and self.short_offsets and (self.isa == "helium" or not self.vector_bytes)
+
+    @property
     def registers(self) -> int:
         """How many registers of the usual width there are, for choosing the size of a tile.
 

@@ -5,14 +5,14 @@ processor meets bit for bit (`native.py`). In floating point they are the plain 
 """
 
 import math
-from typing import Any
+from typing import Any, cast
 
-from edgebf.kernels import native
+from edgebf.kernels import halves, native
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.fixed import Fixed
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant
-from edgebf.kernels.lanes import Lanes, paired, resized, splat
+from edgebf.kernels.lanes import I32, Lanes, paired, resized, splat
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import builder, current
@@ -43,7 +43,7 @@ def limit(number: Real) -> float:
 def factor(name: str, operand: Signal, result: Signal) -> Signal:
     """The signal that `times` takes an operand to the result's scale with. It uses half of its range."""
     ratio = result.limit / operand.limit
-    return Signal(name, ratio, peak=0.499 * ratio)
+    return Signal(name, ratio, peak=ratio / 2, full=True)
 
 
 def times(left: Real, right: Real) -> Real:
@@ -55,7 +55,7 @@ def times(left: Real, right: Real) -> Real:
     if bound >= _top():
         raise TypeError("both factors may be the most negative word, whose square does not fit")
     first, second = _words(left, right)
-    raw = native.rounding_multiply(first, second, shift, doubles=right.bound < _top() // 2)
+    raw = native.rounding_multiply(first, second, shift, doubles=right.bound - right.lopsided < _top() // 2)
     return Fixed(raw, left.point + right.point - shift, bound, max(left.accumulator, right.accumulator))
 
 
@@ -63,9 +63,9 @@ def _combined(operation: str, left: Fixed, right: Fixed) -> Fixed:
     if left.point != right.point:
         raise TypeError("words must be scaled alike to be added")
     bound, form = left.bound + right.bound, current().format
-    if bound < _top():
+    if bound < _top() and not halves.apply(_words(left, right)[0]):
         raw = getattr(builder(), operation)(*_words(left, right))
-    elif form.bits == 8 * form.word_bytes:
+    elif bound < _top() or form.bits == 8 * form.word_bytes:
         first, second = _words(left, right)
         raw = native.saturating(operation, first, second, form.bits)
     else:  # an emulated word, narrower than its register
@@ -89,18 +89,37 @@ def minus(left: Real, right: Real) -> Real:
     return left - right
 
 
+def negative(number: Real) -> Real:
+    """`-number`, which must not be the most negative word."""
+    return minus(word(0.0, limit(number)), number) if isinstance(number, Fixed) else -number
+
+
 def plus_product(total: Complex | None, left: Complex, right: Complex) -> Complex:
     """`left * right` with each real product rounded, added to the total if there is one."""
-    real = times(left.re, right.re), times(left.im, -right.im)
+    real = times(left.re, right.re), times(left.im, negative(right.im))
     imaginary = times(left.re, right.im), times(left.im, right.re)
     if total is None:
         return Complex(plus(*real), plus(*imaginary))
     return Complex(plus(total.re, *real), plus(total.im, *imaginary))
 
 
-def complex_pair(left: Complex, right: Complex) -> Complex:
-    """`left * right`, as a `pair` for each part. `right` must not hold the most negative word."""
-    return Complex(pair(left.re, right.re, left.im, -right.im), pair(left.re, right.im, left.im, right.re))
+def complex_pair(left: Complex, right: Complex, total: Complex | None = None) -> Complex:
+    """`left * right` as a `pair` for each part, added to any total of such pairs.
+
+    `right` must not hold the most negative word.
+    """
+    product = Complex(
+        pair(left.re, right.re, left.im, negative(right.im)), pair(left.re, right.im, left.im, right.re)
+    )
+    result = product if total is None else total + product
+    if current().isa != "dsp" or current().format.word_bytes > 2:
+        return result
+    zero = splat(result.re.value.type, 0)
+    factors = [(*_words(z.re, z.im),) for z in cast(Any, (left, right))]
+    re, im = halves.add_complex_products(
+        (total.re.value, total.im.value) if total else (zero, zero), *factors
+    )
+    return Complex(result.re.holding(re), result.im.holding(im))
 
 
 def pair(a: Real, b: Real, c: Real, d: Real) -> Real:
@@ -133,7 +152,9 @@ def _exact_pair(a: Any, b: Any, c: Any, d: Any) -> Fixed:
     if current().isa == "helium" and 1 < a.lanes <= current().lanes:  # already widened: VMLA takes a scalar
         total: Fixed = a * b + c * d
         return total
-    return Fixed(native.multiply_pairs(16, *_words(a, b, c, d)), a.point + b.point, bound, a.accumulator)
+    (first, third), (second, fourth) = _words(a, c), _words(b, d)
+    raw = native.multiply_pairs(16, first, second, third, fourth)
+    return Fixed(raw, a.point + b.point, bound, a.accumulator)
 
 
 def spare_bits(terms: int, *signals: Signal, scale: float = 1) -> int:
@@ -145,16 +166,18 @@ def spare_bits(terms: int, *signals: Signal, scale: float = 1) -> int:
     return max(bound.bit_length() - (16 * form.word_bytes - 1), 0)
 
 
-def narrowed(number: Real, bits: int, rounds: bool = True) -> Real:
-    """The number without its last bits. Unless it `rounds`, they are cut off, as suits a difference."""
+def narrowed(number: Real, bits: int) -> Real:
+    """The number, rounded by so many bits."""
     if not isinstance(number, Fixed) or not bits:
         return number
-    (held,) = _words(number)
-    if not rounds:
-        raw = builder().ashr(held, splat(held.type, bits))
-        return Fixed(raw, number.point - bits, -(-number.bound >> bits), number.accumulator)
-    point = current().format.bits - 1 - bits
+    (held,), point = _words(number), current().format.bits - 1 - bits
     return times(number, Fixed(splat(held.type, 1 << point), point, 1 << point, number.accumulator))
+
+
+def _cut(number: Fixed, bits: int) -> Fixed:
+    (held,) = _words(number)
+    raw = builder().ashr(held, splat(held.type, bits))
+    return Fixed(raw, number.point - bits, -(-number.bound >> bits), number.accumulator)
 
 
 class Dot(Sum):
@@ -171,6 +194,12 @@ class Dot(Sum):
         accumulator, point = 16 * current().format.word_bytes, factors[0].point + factors[1].point
         if bound >> accumulator - 1:
             raise TypeError("the sum could wrap: narrow its factors")
+        if halves.apply(_words(*factors)[0]):
+            self.add_summand(Fixed(I32(0), point, bound, accumulator))
+            for both in pairs:
+                total = self.partial()
+                self.replace(total.holding(halves.add_products(total.value, *_words(*both))))
+            return
         if current().beams == 1 and max(factor.lanes for factor in factors) > 1:
             parts = [part for both in pairs for part in native.multiply_across(*_words(*both))]
         elif len(pairs) == 2:
@@ -183,3 +212,15 @@ class Dot(Sum):
             parts = [native.wide_product(first, second, accumulator)]
         for part in parts:
             self.add_summand(Fixed(part, point, bound, accumulator))
+
+    def add_squared_difference(self, left: Real, right: Real, bits: int) -> None:
+        """Add `(left - right) ** 2`. Fixed point first cuts so many bits, at least one, off each."""
+        if not (isinstance(left, Fixed) and isinstance(right, Fixed)):
+            self.add_products(*[left - right] * 2)
+            return
+        difference = _combined("sub", _cut(left, bits), _cut(right, bits))
+        if halves.apply(_words(left)[0]):
+            squares = halves.squared_differences(_words(left)[0], _words(right)[0], bits)
+            self.add_summand(Fixed(squares, 2 * difference.point, self.terms * difference.bound**2, 32))
+        else:
+            self.add_products(difference, difference)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, Self
 
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
-from edgebf.firmware_model.transfer import advanced, copy, in_range, like
+from edgebf.firmware_model.transfer import advanced, copy, in_range, like, positive
 from edgebf.kernels.flow import Variable, blocks, loop, when
 from edgebf.kernels.formats import Format
 from edgebf.kernels.functions import divide
@@ -16,6 +16,7 @@ from edgebf.kernels.layout import CACHE_LINE, Layout, allocate
 from edgebf.kernels.memory import Pointer, Record, View
 from edgebf.kernels.paper import epoch as kernels
 from edgebf.kernels.paper import table_layout, tables
+from edgebf.kernels.paper.field import received
 from edgebf.kernels.paper.layout import FIELD, MSE, RATE, STEERING, Shape
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import current
@@ -155,7 +156,7 @@ def error(shape: Shape, state: Pointer, mse: Pointer) -> Int:
         beam, squares = kernels.Beam(shape, held.beam, held.sensors, shape.sensors), Sum(shape.sensors)
         for sensor in loop(shape.sensors):
             beam.excite(None, sensor)
-            squares.add(beam.error(sensor, beam.sweep.field(sensor)[0]).power().fit(MSE))
+            squares.add(beam.error(sensor, received(beam.sweep, sensor)[0]).power().fit(MSE))
         mse.array(MSE)[()] = squares.partial() * (1 / shape.sensors)
     return _status(aimed, Status.OUT_OF_ORDER)
 
@@ -194,7 +195,7 @@ def set_network(shape: Shape, state: Pointer, weights: Pointer, centres: Pointer
     given = [
         (getattr(record, name), p) for name, p in zip(NETWORK, (weights, centres, variances), strict=True)
     ]
-    sound = _take(given, in_range(like(record.variances, variances), positive=True))
+    sound = _take(given, positive(like(record.variances, variances)))
     with when(sound):
         record.is_started[()] = 1
     return _status(sound, Status.BAD_VALUE)

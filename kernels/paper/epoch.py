@@ -8,18 +8,21 @@ from operator import mul
 from typing import Any
 
 from edgebf.kernels.complex import Complex, partwise
-from edgebf.kernels.floating import Float
 from edgebf.kernels.flow import MOST_LANES, Block, blocks, loop
-from edgebf.kernels.functions import constant, divide, exp2_negative, flushed_difference
+from edgebf.kernels.functions import constant, divider, exp2_negative, flushed_difference
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.long_words import added
 from edgebf.kernels.memory import Pointer, Record, View, scratch
-from edgebf.kernels.neurons import ACTIVATION, gaussian
-from edgebf.kernels.paper.layout import FIELD, MSE, Shape
-from edgebf.kernels.paper.sweeps import SHORT_ROW, Sensor, Sweeps, waits
+from edgebf.kernels.neurons import ACTIVATION
+from edgebf.kernels.paper.centres import sweep_centres
+from edgebf.kernels.paper.field import received
+from edgebf.kernels.paper.layout import EXPONENT, FIELD, MSE, RATE, TRANSMITTANCE, Shape
+from edgebf.kernels.paper.sweeps import SHORT_ROW, Sensor, Sweeps
+from edgebf.kernels.paper.weights import sweep_weights
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import current
+from edgebf.kernels.words import Dot, narrowed, plus, spare_bits, times
 
 _LOG2_E = math.log2(math.e)
 TINY = 1e-12  # keeps the normalised step finite where no neuron is active
@@ -36,12 +39,10 @@ class Beam:
         self.constraints = Record(shape.constraints(number_format, sensors), constraints)
         self.work = scratch(shape.work(number_format))
         self.sweep = Sweeps(shape, self.network, self.work, self.constraints.steering, unroll)
-        base = 1.0 if number_format.fixed else _LOG2_E  # floating point's exponents and slopes are in base 2
-        self._rates: tuple[Real, ...] = (
-            self.network.eta_w[()],
-            self.network.eta_gamma[()] * (2 / base),
-            self.network.eta_sigma[()] * base**-2,
-        )
+        self._eta_w: Real = self.network.eta_w[()]
+        # The exponents and slopes that these two multiply are in base 2.
+        self._eta_gamma: Real = (self.network.eta_gamma[()] * (2 / _LOG2_E)).fit(replace(RATE, limit=8.0))
+        self._eta_sigma: Real = (self.network.eta_sigma[()] * _LOG2_E**-2).fit(replace(RATE, limit=2.0))
         for neurons in self.neurons():
             self.work.variances[neurons] = self.network.variances[neurons]
             if neurons.ragged:  # what the stack held could be subnormal, and slow
@@ -55,25 +56,30 @@ class Beam:
 
         sensors = self.shape.sensors
         squares = Sum(sensors)
-        squares.add(self.step(None, sensor(0)))
-        for turn in loop(sensors, start=1):
-            squares.add(self.step(sensor(turn - 1), sensor(turn)))
-        self.finish(sensor(sensors - 1))
+        if current().cramped and current().lanes == 1:  # its passes share no work, and so need one copy
+            for turn in loop(sensors):
+                squares.add(self.step(None, sensor(turn)))
+                self.finish(sensor(turn))
+        else:
+            squares.add(self.step(None, sensor(0)))
+            for turn in loop(sensors, start=1):
+                squares.add(self.step(sensor(turn - 1), sensor(turn)))
+            self.finish(sensor(sensors - 1))
         mse.array(MSE)[()] = squares.partial() * (1 / sensors)
 
     def step(self, behind: Sensor, sensor: Int | int) -> Real:
         """Finish the step for the sensor behind, and work out this one's. Returns the squared error."""
         energy = self.excite(behind, sensor)
-        field, power = self.sweep.field(sensor)
+        field, power = received(self.sweep, sensor)
         error = self.error(sensor, field)
         self.learn(error, power, energy)
         return error.power().fit(MSE)
 
     def excite(self, behind: Sensor, sensor: Int | int) -> Real:
         """From a sensor's input to the currents."""
-        self.sweep.centres(behind, sensor)
+        sweep_centres(self.sweep, behind, sensor)
         energy = self.activate()
-        self.sweep.weights(behind, sensor, excite=True)
+        sweep_weights(self.sweep, behind, sensor, excite=True)
         return energy
 
     def activate(self) -> Real:
@@ -81,21 +87,22 @@ class Beam:
         shape, work = self.shape, self.work
         if not shape.neurons:
             return constant(1.0, ACTIVATION)
+        signal = work.activations.field.signal
+        assert signal
 
         def respond(distance: Real, variance: Real) -> tuple[Real, Real, Real]:
-            if isinstance(variance, Float):  # one division gives the exponent, in base 2, and the slope
-                inverse = variance.reciprocal(_LOG2_E)
-                activation = exp2_negative(exponent := distance * inverse, ACTIVATION)
-                return activation, exponent, activation * inverse
-            activation, exponent = gaussian(distance, variance)
-            return activation.within(1.001), exponent, divide(activation, variance, shape.slope)
+            over_variance = divider(variance, _LOG2_E)  # so the exponent and the slope are in base 2
+            exponent = over_variance(distance, EXPONENT)
+            activation = exp2_negative(exponent, signal)
+            return activation, exponent, over_variance(activation, shape.slope)
 
-        energy = Sum(shape.neurons)
+        energy, dropped = Dot(2 * shape.neurons), -(-spare_bits(2 * shape.neurons, signal, signal) // 2)
         for neurons in self.neurons():
             activation, exponent, slope = partwise(respond, work.distances[neurons], work.variances[neurons])
             work.activations[neurons], work.exponents[neurons] = activation, exponent
             work.slopes[neurons] = slope
-            energy.add(neurons.trim(activation.power()))
+            for parts in neurons.trim(activation).registers:
+                energy.add_products(*[narrowed(parts, dropped)] * 2)
         return energy.total()
 
     def error(self, sensor: Int | int, field: Complex) -> Complex:
@@ -110,41 +117,47 @@ class Beam:
 
     def steps(self, error: Complex, power: Real, energy: Real) -> Iterator[tuple[Block, Complex, Complex]]:
         """Each neuron's pull on its centre and step for its weights. The variances take theirs at once."""
-        shape, network, work = self.shape, self.network, self.work
-        eta_w, eta_gamma, eta_sigma = self._rates
-        floor, signal = network.variance_floor[()], network.variances.field.signal
-        assert signal
+        shape, work, eta_w = self.shape, self.work, self._eta_w
+        over_energy = divider(power * energy + TINY, eta_w) if shape.normalised else None
 
-        def normalised(part: Real) -> Real:
-            return divide(part, power * energy + TINY, shape.weight) if shape.normalised else part
+        def rate(part: Real) -> Real:
+            return over_energy(part, shape.rate) if over_energy else (part * eta_w).fit(shape.rate)
 
-        def conjugate_times(number: Complex, factor: Complex) -> Complex:
-            conjugate, turned = number.turns()
-            return conjugate * factor.re + turned * factor.im
-
-        scaled_error = error * normalised(eta_w)
+        scaled_error = error * rate(constant(1.0, ACTIVATION))
         if not shape.neurons:
             work.steps[0] = scaled_error
             return
         for neurons in self.neurons():
-            # The conjugate of eq. 10's xi. That supplies the minus which the printed equations 9 and 13 lack.
-            transmittance, slope = work.transmittances[neurons], work.slopes[neurons]
-            xi, variance = conjugate_times(transmittance, error), network.variances[neurons]
-            widening = slope.each(mul, work.exponents[neurons]) * eta_sigma
-            if waits() and not current().format.fixed:
-                for turn, part in zip(transmittance.turns(), (error.re, error.im), strict=True):
-                    variance += turn.each(mul, widening) * part  # the products that need no error come first
-            else:
-                variance = variance.each(partial(added, signal=signal), widening.each(mul, xi))
-            variance = variance.each(lambda part: part.max(floor))
-            work.variances[neurons], network.variances[neurons] = variance, neurons.trim(variance)
-            activation = work.activations[neurons]
-            if current().format.fixed:
-                # Divide phi by the energy first: eta / energy overflows when all activations are small.
-                step = conjugate_times(activation.each(normalised), error * eta_w)
-            else:
-                step = conjugate_times(activation, scaled_error)
-            yield neurons, xi.each(mul, slope * eta_gamma), step
+            pull, activation, factor = self._reshape(neurons, error), work.activations[neurons], scaled_error
+            if current().format.fixed:  # eta / energy would overflow when all activations are small
+                activation, factor = activation.each(rate), error
+            direct, turned = activation.turns()
+            yield neurons, pull, direct * factor.re + turned * factor.im
+
+    def _reshape(self, neurons: Block, error: Complex) -> Complex:
+        """Step those neurons' variances, and return the pulls on their centres."""
+        network, work, slope = self.network, self.work, self.work.slopes[neurons]
+        variance, floor, signal = (
+            network.variances[neurons],
+            network.variance_floor[()],
+            self.shape.stored_variance,
+        )
+        # The conjugate of eq. 10's xi. That supplies the minus which the printed equations 9 and 13 lack.
+        direct, turned = work.transmittances[neurons].fit(replace(TRANSMITTANCE, full=False)).turns()
+        xi = direct.each(lambda a, b: plus(times(a, error.re), times(b, error.im)), turned)
+        widening = work.exponents[neurons].each(partial(times, right=self._eta_sigma))
+        if current().waits and not current().format.fixed:  # the products that need no error come first
+            widening = widening.each(mul, slope)
+            variance += direct.each(mul, widening) * error.re
+            variance += turned.each(mul, widening) * error.im
+            pull: Complex = xi.each(mul, slope * self._eta_gamma)
+        else:
+            sensitivity = xi.each(mul, slope).fit(self.shape.sensitivity)
+            variance = variance.each(partial(added, signal=signal), sensitivity.each(mul, widening))
+            pull = sensitivity * self._eta_gamma
+        variance = variance.each(lambda part: part.max(floor))
+        work.variances[neurons], network.variances[neurons] = variance, neurons.trim(variance)
+        return pull
 
     def neurons(self) -> Iterator[Block]:
         """The hidden layer's registers. Where its loop is unrolled, `work` need not be in memory."""
@@ -156,13 +169,14 @@ class Beam:
 
     def finish(self, sensor: Int | int) -> None:
         """Apply the last step."""
-        self.sweep.centres(sensor, None)
-        self.sweep.weights(sensor, None, excite=False)
+        sweep_centres(self.sweep, sensor, None)
+        sweep_weights(self.sweep, sensor, None, excite=False)
 
 
 def epoch(shape: Shape, state: Pointer, constraints: Pointer, mse: Pointer) -> None:
     """Learn from each sensor in turn, and store the mean squared error met before each step."""
-    Beam(shape, state, constraints, shape.sensors, SHORT_ROW if waits() else 1).epoch(mse)
+    unroll = SHORT_ROW if current().waits else 2 if current().format.fixed else 1
+    Beam(shape, state, constraints, shape.sensors, unroll).epoch(mse)
 
 
 def currents(shape: Shape, state: Pointer, constraint: Pointer) -> None:
@@ -174,6 +188,6 @@ def update(shape: Shape, state: Pointer, constraint: Pointer, measured: Pointer)
     """Take one sensor's step, given the field that it measured from those currents."""
     beam = Beam(shape, state, constraint, 1)
     energy = beam.excite(None, 0)
-    _, power = beam.sweep.field(0)
+    _, power = received(beam.sweep, 0)
     beam.learn(beam.error(0, measured.array(FIELD, complex=True)[()]), power, energy)
     beam.finish(0)

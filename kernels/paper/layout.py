@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.layout import Layout
-from edgebf.kernels.neurons import EXPONENT, PAPER_AMPLIFIER
+from edgebf.kernels.neurons import PAPER_AMPLIFIER
 from edgebf.kernels.words import factor
 
 STEERING = Signal("steering", 2.0, peak=1.0)
 CENTRE = Signal("centre", 2.0, full=True)
 FIELD = Signal("field", 4.0)
+EXPONENT = Signal("distance / variance, in octaves", 16.0, full=True)
 MSE = Signal("mean squared error", 32.0, long=True)
 TRANSMITTANCE = Signal("transmittance", 8.0, full=True)
 PULL = factor("pull", CENTRE, CENTRE)
@@ -69,8 +70,25 @@ class Shape:
         return Signal.covering("variance", 4 * self.start_variance)
 
     @property
+    def stored_variance(self) -> Signal:
+        """A variance's steps are far below its size, so it keeps guard bits."""
+        return replace(self.variance, long=True)
+
+    @property
     def slope(self) -> Signal:
-        return Signal.covering("activation / variance", 4 / self.start_variance)
+        return replace(
+            Signal.covering("activation / variance, in octaves", 6 / self.start_variance), full=True
+        )
+
+    @property
+    def sensitivity(self) -> Signal:
+        """Of the cost to a neuron's distance."""
+        return replace(self.slope, name="sensitivity", limit=2 * self.slope.limit)
+
+    @property
+    def rate(self) -> Signal:
+        """What the error is multiplied by, for a neuron's step."""
+        return replace(self.weight, name="rate", full=False)
 
     def state(self, number_format: Format) -> Layout:
         """A beam: its step sizes, its network and its last currents."""
@@ -78,10 +96,8 @@ class Shape:
         layout.add("weights", self.weight, self.rows, self.elements, complex=True)  # W, transposed
         layout.add("centres", CENTRE, self.neurons, self.elements, complex=True)  # gamma
         layout.add("currents", self.current, self.elements, complex=True)
-        # A variance's steps are far below its size, so it keeps guard bits.
-        variance = Signal("variance", self.variance.limit, long=True)
-        layout.add("variances", variance, self.neurons, complex=True)  # sigma squared
-        layout.add("variance_floor", variance)  # mu
+        layout.add("variances", self.stored_variance, self.neurons, complex=True)  # sigma squared
+        layout.add("variance_floor", self.stored_variance)  # mu
         layout.add("eta_w", RATE if self.normalised else Signal("raw step size", self.current.limit))
         layout.add("eta_gamma", RATE)
         layout.add("eta_sigma", RATE)
@@ -96,7 +112,7 @@ class Shape:
 
     def work(self, number_format: Format) -> Layout:
         """What one stage of a step leaves for the next, neuron by neuron."""
-        layout = Layout(number_format, wide=True)
+        layout = Layout(number_format)
         # The activations' headroom lets a tile's products with the weights add up in 32 bits.
         bits = number_format.bits
         activation = Signal("activation", 2.0 ** max(bits - 13 if bits <= 16 else bits - 28, 2), peak=1.001)
@@ -111,9 +127,7 @@ class Shape:
             "steps": self.step,
             "next_distances": self.distance,
             "next_transmittances": TRANSMITTANCE,
-        }.items():
-            # The passes read three of these as words. The last two, and the mixture, serve only the tables.
-            layout.wide = name not in ("activations", "pulls", "steps")
+        }.items():  # the last two, and the mixture, serve only the tables
             layout.add(name, signal, self.rows, complex=True)
         layout.add("mixture", self.weight, min(self.sensors, self.rows), complex=True)
         return layout

@@ -74,7 +74,7 @@ def _by_whole_rows(shape: Shape, tables: Record, sensor: Int) -> Found:
 
     neurons, turned = Block(0, pitch, shape.neurons, side_by_side=pitch > 1), crossed.partial()
     turned = turned.shuffle([lane ^ pitch for lane in range(lanes)])
-    through = parts(direct.partial() + turned.negated((Int.sequence(range(lanes)) & pitch).equals(0)))
+    through = parts(direct.partial() + turned.signed([1 if lane & pitch else -1 for lane in range(lanes)]))
     yield (
         neurons,
         through + tables.first_transmittances[sensor, neurons],

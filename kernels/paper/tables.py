@@ -20,12 +20,14 @@ from edgebf.kernels.functions import constant, divide
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Pointer, Record, View, stack_buffer
 from edgebf.kernels.paper import epoch as plain
+from edgebf.kernels.paper.field import received
 from edgebf.kernels.paper.layout import FIELD, MSE, Shape
 from edgebf.kernels.paper.lookup import look_up
 from edgebf.kernels.paper.products import compare_network, compare_sensors
-from edgebf.kernels.paper.sweeps import SHORT_ROW, waits
+from edgebf.kernels.paper.sweeps import SHORT_ROW
 from edgebf.kernels.paper.table_layout import CARRIED, layout, possible, worthwhile
 from edgebf.kernels.paper.tiles import block_tiles, rows_a_tile, store_totals, tiles
+from edgebf.kernels.paper.weights import mix, sweep_weights
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, ProductSum, Sum
 from edgebf.kernels.trace import current
@@ -41,7 +43,7 @@ def _currents_from_sensors(shape: Shape) -> bool:
 
 def _moved_distance(there: Real, here: Real, separation: Real, pull: Real) -> Real:
     """From a centre to one input, once it is pulled towards another that was `here` (Stewart's theorem)."""
-    if waits():  # one operation more, in a shorter chain
+    if current().waits:  # one operation more, in a shorter chain
         return (there + pull * (separation - there - here)) + (pull * pull) * here
     return there + pull * ((separation - there - here) + pull * here)
 
@@ -112,12 +114,12 @@ class _Tables:
         behind, ahead = (sensor - 1).where(sensor > 0, last), (sensor + 1).where(sensor < last, 0)
         # Where each step waits for the last, the next sensor's sums are taken while the field is added up,
         # and then corrected. The step enters the tables after the activations are under way.
-        early = waits()
+        early = current().waits
         if _currents_from_sensors(shape):
             self._excite()
         else:
-            beam.sweep.weights(behind, None, excite=True)
-        error, shrinkage = beam.error(sensor, beam.sweep.field(sensor)[0]), Sum(1)
+            sweep_weights(beam.sweep, behind, None, excite=True)
+        error, shrinkage = beam.error(sensor, received(beam.sweep, sensor)[0]), Sum(1)
         if early:
             barrier()
             self._look_up(ahead, work.next_distances, work.next_transmittances)
@@ -183,16 +185,16 @@ class _Tables:
                 for row, total in zip(rows, sums, strict=True):
                     total.add_product(activation, row[neurons])
             store_totals(work.mixture, tile, sums)
-        sweep.mix(work.mixture)
+        mix(sweep, work.mixture)
         with when(kept.weighted[()] > 0):
-            sweep.weights(None, None, excite=True, adds=True)
+            sweep_weights(sweep, None, None, excite=True, adds=True)
 
     def settle(self) -> None:
         """Bring the weights and the centres up to date."""
         shape, beam, kept, network = self.shape, self.beam, self.kept, self.beam.network
         if not _currents_from_sensors(shape):
             self._carry(kept, beam.work, ["steps"])
-            beam.sweep.weights(shape.sensors - 1, None, excite=False)
+            sweep_weights(beam.sweep, shape.sensors - 1, None, excite=False)
         # The neurons are the inner loop, so that this much of each steering vector stays in the cache.
         for tile in block_tiles(shape.elements, rows_a_tile(2 + _currents_from_sensors(shape))):
             for neuron in loop(shape.neurons):

@@ -1,6 +1,6 @@
 """Walking several rows together, so that one load of an input serves them all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from edgebf.kernels.complex import Complex, SideBySide
@@ -8,8 +8,9 @@ from edgebf.kernels.flow import Block, block_lanes, loop, padded
 from edgebf.kernels.lanes import opaque
 from edgebf.kernels.memory import View
 from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum, Sum, across_threads, fold
+from edgebf.kernels.sums import Sum, across_threads, fold
 from edgebf.kernels.trace import current
+from edgebf.kernels.words import negative
 
 TILE = 4  # the most rows that are walked together
 _SPARE_REGISTERS = 4  # for the inputs and the row in hand
@@ -21,8 +22,16 @@ def rows_a_tile(registers_a_row: int) -> int:
     return TILE if room >= TILE else 2 if room >= 2 else 1
 
 
-def tiles(rows: int, size: int = TILE, unroll: int = 1) -> Iterator[tuple[Sequence[Any], bool]]:
-    """Rows in groups, and whether a group is the first. The odd ones out are dealt with first."""
+def tiles(
+    rows: int, size: int = TILE, unroll: int = 1, alike: bool = False
+) -> Iterator[tuple[Sequence[Any], bool]]:
+    """Rows in groups, and whether a group is the first. The odd ones out are dealt with first.
+
+    Up to `unroll` groups take no loop. If they are all treated `alike`, the first may be in the loop too.
+    """
+    if alike and rows % size == 0 and rows > size and not current().threads:
+        yield from (([start + k for k in range(size)], False) for start in loop(rows, step=size))
+        return
     whole = (rows - 1) // size * size
     yield range(whole, rows), True
     if whole:
@@ -56,9 +65,14 @@ def totals(tile: Sequence[Any], sums: Sequence[Sum]) -> Iterator[tuple[Any, Real
         yield Block(tile[0], lanes, lanes), fold([*partials, *partials][:lanes])
 
 
-def store_totals(view: View, tile: Sequence[Any], sums: Sequence[ComplexSum]) -> None:
+def store_totals(view: View, tile: Sequence[Any], sums: Sequence[Iterable[Sum]]) -> None:
     """Store each row's total at its index."""
-    real, imaginary = [each.re for each in sums], [each.im for each in sums]
+    real, *others = zip(*sums, strict=True)
+    if not others:
+        for place, total in totals(tile, real):
+            view[place] = total
+        return
+    (imaginary,) = others
     lanes, rows = real[0].partial().lanes, padded(len(sums))
     if current().isa == "avx" and current().beams == 1 and lanes >= 2 * rows:  # one tree for both parts
         both = fold([each.partial() for part in (real, imaginary) for each in (part * 2)[:rows]])
@@ -76,14 +90,27 @@ def pinned(value: Real) -> Real:
     return value.holding(opaque(value.value, pinned=True)) if whole else value
 
 
-def conjugate(row: Complex) -> Complex:
-    """For Helium the sign is turned once and hidden, or each product would first spread its scalar."""
-    turned = -row.im
+def negated(row: Real) -> Real:
+    """For Helium's floats the result is hidden, or each product with it would first spread its scalar."""
+    turned = negative(row)
     hidden = current().isa == "helium" and turned.lanes == 4 and not current().format.fixed
-    return Complex(row.re, turned.holding(opaque(turned.value)) if hidden else turned)
+    return turned.holding(opaque(turned.value)) if hidden else turned
 
 
-def coefficients(view: View, tile: Sequence[Any]) -> list[Complex]:
+def coefficient_registers(needed: bool) -> int:
+    """The vector registers that a row's complex factor takes. ARM has it in lanes or in scalar registers."""
+    return needed * (1 if current().isa in ("neon32", "neon64", "helium") else 2)
+
+
+def tile_rows(view: View, tile: Sequence[Any]) -> list[View]:
+    """Each row of a tile. Where integer registers hold the data too, the rows share one pointer."""
+    if current().isa == "dsp" and current().format.fixed:
+        start = view.starting(tile[0])
+        return [start.at_row(k) for k in range(len(tile))]
+    return [view.row(row) for row in tile]
+
+
+def coefficients(view: View, tile: Sequence[Any]) -> list[Any]:
     """Each row's entry. NEON multiplies by a lane, so there the tile's entries share a register."""
     if not current().isa.startswith("neon") or current().beams > 1 or len(tile) < TILE:
         return [view[row] for row in tile]

@@ -54,7 +54,7 @@ def test_each_operation_keeps_its_contract(name, vector_bytes, data):
     expected, exact, half = [], 0, form.largest(HALF)
     dropped = max((ROW * top * top).bit_length() - (31 if form.bits <= 16 else 63), 0)
     for a, b in zip(left.tolist(), np.maximum(right, 1 - top).tolist(), strict=True):
-        small = max(-half, min(half, b))
+        small = max(-half - 1, min(half, b))
         rounded = min(shifted(a * small, point) + shifted(b * small, point), top - 1)
         pair = shifted((a + b) * small, point) if form.bits <= 16 else rounded
         expected.append([shifted(a * b, point), shifted(a * small, point), a + b, a - b, a + rounded, pair])

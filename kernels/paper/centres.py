@@ -1,0 +1,41 @@
+"""The pass over the centres."""
+
+from edgebf.kernels.flow import loop
+from edgebf.kernels.paper.layout import CENTRE
+from edgebf.kernels.paper.sweeps import Sensor, Sweeps
+from edgebf.kernels.paper.tiles import coefficient_registers, coefficients, rows_a_tile, store_totals, tiles
+from edgebf.kernels.real import Real
+from edgebf.kernels.trace import current
+from edgebf.kernels.words import Dot, minus, plus, spare_bits, times
+
+
+def _moved(centre: Real, towards: Real, pull: Real) -> Real:
+    """A centre after its step; `pull` is 2 eta_gamma times the sensitivity."""
+    return plus(centre, times(minus(towards, centre), pull))
+
+
+def sweep_centres(sweep: Sweeps, behind: Sensor, ahead: Sensor) -> None:
+    """Pull the centres towards one input, and measure each part's squared distance to another."""
+    shape, work, trace = sweep.shape, sweep.work, current()
+    if not shape.neurons:
+        return
+    # An offset reaches 1.5 times a centre's range, and must fit a word and then a sum of squares.
+    dropped = max(-(-spare_bits(shape.elements, CENTRE, CENTRE, scale=2.25) // 2), 1)
+    apart = trace.cramped and trace.lanes == 1  # the real parts are walked, and then the imaginary ones
+    size = 1 if trace.cramped else rows_a_tile(2 + coefficient_registers(behind is not None))
+    for tile, _ in tiles(shape.neurons, size, alike=True):
+        for part in loop(2) if apart else [None]:
+            sums = [[Dot(shape.elements) for _ in range(2 - apart)] for _ in tile]
+            rows = [sweep.network.centres.part(part).row(neuron) for neuron in tile]
+            pulls, inputs = coefficients(work.pulls.part(part), tile), sweep.inputs(behind, ahead, part=part)
+            for block in sweep.blocks():
+                last, x = (None if row is None else row[block] for row in inputs)
+                for row, pull, distances in zip(rows, pulls, sums, strict=True):
+                    centre = row[block]
+                    if last is not None:
+                        row[block] = centre = centre.each(_moved, last, pull)
+                    if x is not None:
+                        for distance, *parts in zip(distances, x.registers, centre.registers, strict=True):
+                            distance.add_squared_difference(parts[0], parts[1], dropped)
+            if ahead is not None:
+                store_totals(work.distances.part(part), tile, sums)
