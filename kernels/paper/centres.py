@@ -3,8 +3,8 @@
 from edgebf.kernels.flow import loop
 from edgebf.kernels.paper.layout import CENTRE
 from edgebf.kernels.paper.sweeps import Sensor, Sweeps
-from edgebf.kernels.paper.tiles import coefficient_registers, coefficients, rows_a_tile, store_totals, tiles
 from edgebf.kernels.real import Real
+from edgebf.kernels.tiles import coefficient_registers, coefficients, rows_a_tile, store_totals, tiles
 from edgebf.kernels.trace import current
 from edgebf.kernels.words import Dot, minus, plus, spare_bits, times
 

@@ -8,9 +8,9 @@ from edgebf.kernels.flow import Block, padded
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record
 from edgebf.kernels.paper.layout import Shape
-from edgebf.kernels.paper.tiles import block_tiles, coefficients, pinned, rows_a_tile, tiles
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, ProductSum, Sum
+from edgebf.kernels.tiles import block_tiles, coefficients, pinned, rows_a_tile, tiles
 from edgebf.kernels.trace import current
 
 Found = Iterator[tuple[Block, Complex, Complex]]

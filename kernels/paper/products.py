@@ -8,9 +8,9 @@ from edgebf.kernels.flow import loop, when
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record, View
 from edgebf.kernels.paper.sweeps import Sweeps
-from edgebf.kernels.paper.tiles import rows_a_tile, tiles, totals
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
+from edgebf.kernels.tiles import rows_a_tile, tiles, totals
 
 
 def _products(

@@ -26,10 +26,10 @@ from edgebf.kernels.paper.lookup import look_up
 from edgebf.kernels.paper.products import compare_network, compare_sensors
 from edgebf.kernels.paper.sweeps import SHORT_ROW
 from edgebf.kernels.paper.table_layout import CARRIED, layout, possible, worthwhile
-from edgebf.kernels.paper.tiles import block_tiles, rows_a_tile, store_totals, tiles
 from edgebf.kernels.paper.weights import mix, sweep_weights
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, ProductSum, Sum
+from edgebf.kernels.tiles import block_tiles, rows_a_tile, store_totals, tiles
 from edgebf.kernels.trace import current
 
 EPOCHS_A_FILL = 256  # the tables are filled afresh this often, so that their rounding cannot build up

@@ -8,7 +8,8 @@ from edgebf.kernels.flow import Block, barrier, blocks
 from edgebf.kernels.memory import View
 from edgebf.kernels.paper.layout import STEERING
 from edgebf.kernels.paper.sweeps import Sensor, Sweeps
-from edgebf.kernels.paper.tiles import (
+from edgebf.kernels.sums import ComplexSum, GaussSum, ProductSum
+from edgebf.kernels.tiles import (
     TILE,
     coefficient_registers,
     coefficients,
@@ -18,7 +19,6 @@ from edgebf.kernels.paper.tiles import (
     tile_rows,
     tiles,
 )
-from edgebf.kernels.sums import ComplexSum, GaussSum, ProductSum
 from edgebf.kernels.trace import current
 from edgebf.kernels.words import Dot, complex_pair, narrowed, negative, plus, spare_bits, times, word_of_pairs
 

@@ -22,6 +22,11 @@ def rows_a_tile(registers_a_row: int) -> int:
     return TILE if room >= TILE else 2 if room >= 2 else 1
 
 
+def blocks_a_tile() -> int:
+    """How many registers of a complex row a loop over the neurons can keep."""
+    return 2 if current().thumb1 or current().isa == "helium" else TILE
+
+
 def tiles(
     rows: int, size: int = TILE, unroll: int = 1, alike: bool = False
 ) -> Iterator[tuple[Sequence[Any], bool]]:
