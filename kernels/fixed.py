@@ -130,7 +130,8 @@ class Fixed(Real):
             dropped[bounds[1] > bounds[0]] += 1
         left, right = (x.at(x.point - bits) for x, bits in zip(factors, dropped, strict=True))
         bound = left.bound * right.bound
-        product = builder().mul(*(resized(raw, _register_bits(bound)) for raw in paired(left, right)))
+        first, second = paired(left, right)
+        product = native.wide_product(first, second, _register_bits(bound))
         return Fixed(product, left.point + right.point, bound, accumulator)
 
     def _compare(self, relation: str, other: Fixed | float) -> Flag:

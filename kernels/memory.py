@@ -186,7 +186,7 @@ class View:
             return Int(widen(raw, vector_of(I32, Int(raw).lanes)))
         if not field.format.fixed:
             return Float(raw)
-        if raw.type == ir.IntType(16) and builder().module.triple.startswith("thumbv6m"):
+        if raw.type == ir.IntType(16) and current().thumb1:
             # Its signed load would take a register for each offset. An unsigned one takes none.
             raw = builder().trunc(opaque(builder().zext(raw, I32)), raw.type)
         any_bits = field.packed and not field.checked

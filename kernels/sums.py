@@ -59,6 +59,14 @@ def _reduced(partial: Real) -> Real:
     return partial.holding(total)
 
 
+def greatest(number: Real) -> Real:
+    """The largest of a register's lanes."""
+    while number.lanes > 1:
+        half = number.lanes // 2
+        number = number.shuffle(range(half)).max(number.shuffle(range(half, 2 * half)))
+    return number
+
+
 def across_threads(partial: Real) -> Real:
     """The total over the GPU threads that share a row, in each of them. They lie evenly over a warp."""
     emit, apart, kind = builder(), WARP // max(current().threads, 1), partial.value.type
@@ -140,7 +148,7 @@ class Sum:
     def replace(self, partial: Real) -> None:
         """Store what an instruction has made of `partial()`."""
         value = partial.value
-        if value.type == I32 and builder().module.triple.startswith("thumbv6m"):
+        if value.type == I32 and current().thumb1:
             value = opaque(value, pinned=True)  # or every term is worked out first, and spilled
         builder().store(value, self._slot)
 

@@ -31,6 +31,11 @@ class Trace:
         return str(self.builder.module.triple).startswith(("arm", "aarch64", "thumb", "riscv"))
 
     @property
+    def thumb1(self) -> bool:
+        """Whether this is a Cortex-M0, whose one multiply gives 32 bits, and which has eight registers."""
+        return str(self.builder.module.triple).startswith("thumbv6m")
+
+    @property
     def waits(self) -> bool:
         """Whether time goes on waiting for results, as on x86, more than on the number of instructions."""
         return self.isa == "avx" and self.beams == 1
