@@ -21,7 +21,7 @@ from edgebf.kernels.tracking import built_in, rule
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES, write_frames
 from edgebf.kernels.tracking.codes import raise_to_reach
 from edgebf.kernels.tracking.excitation import excite
-from edgebf.kernels.tracking.innovation import field
+from edgebf.kernels.tracking.residual import field
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, SHARE, Sizes
 from edgebf.kernels.tracking.sky import probe_direction
 from edgebf.kernels.tracking.steering import relative_steering
@@ -203,7 +203,7 @@ def _simulate_sky(state: Record, sizes: Sizes, frame: Int) -> None:
         state.gradient[block] = amplified * state.inverse_drive[()] * state.steer[block].conj()
     for sensor in loop(sizes.sensors):
         steering = relative_steering(state, sizes, probe_direction(state, frame, sensor), boresight)
-        state.simulated[sensor] = field(state, sizes, steering, lambda at: state.gradient[at])
+        state.simulated[sensor] = field(state, sizes, steering, lambda at: state.gradient[at].fit(CURRENT))
 
 
 def _simulate_probes(state: Record, sizes: Sizes, frame: Int) -> None:

@@ -154,7 +154,6 @@ def _add_feedback(layout: Layout, sizes: Sizes) -> None:
     add("noise", signals.MEAN_POWER)
     add("pairs", signals.COUNT)
     add("typical", signals.MEAN_POWER, GROUPS)
-    add("outlier_weight", signals.SHARE)
     add("inverse_gain", signals.GAIN, sizes.sensors if sizes.built_in else 1, complex=True)
     add("sent", signals.CURRENT, sizes.frames, elements, complex=True)
     add("expected", signals.CURRENT, elements, complex=True)
@@ -167,7 +166,7 @@ def _add_sky(layout: Layout, sizes: Sizes) -> None:
     add("loss", signals.GAIN)  # the usual 1 / |gain|^2
     add("least_loss", signals.GAIN)
     add("peak_power", signals.POWER)
-    add("level_step", signals.SHARE)
+    add("turned", None)  # whether a weight is over 45 degrees from the nominal
     if sizes.direct:
         add("aimed", signals.ERROR, sizes.frames, complex=True)
     add("correction", signals.CURRENT, sizes.elements, complex=True)
@@ -205,7 +204,7 @@ def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
     add("memory", signals.COUNT)  # how many measurements they rest on
     add("projection", signals.VARIANCE, sizes.states)
     add("deviation", signals.DEVIATION, sizes.states)
-    add("spread", signals.SPREAD, sizes.states)
+    add("portions", signals.PORTION, sizes.states)
 
 
 def _add_paper_rule(layout: Layout, sizes: Sizes) -> None:

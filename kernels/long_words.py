@@ -10,10 +10,12 @@ from edgebf.kernels import native
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.fixed import Fixed
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import paired, resized
+from edgebf.kernels.functions import flushed_difference
+from edgebf.kernels.lanes import Lanes, llvm_call, paired, resized, splat
 from edgebf.kernels.memory import View
 from edgebf.kernels.real import Real
-from edgebf.kernels.trace import current
+from edgebf.kernels.sums import Sum
+from edgebf.kernels.trace import builder, current
 
 
 def product(row: Real, factor: Real, terms: int = 1) -> Real:
@@ -25,7 +27,7 @@ def product(row: Real, factor: Real, terms: int = 1) -> Real:
         return row * factor
     if row.bound * factor.bound * terms >> 31 == 0:
         return row * factor
-    left = row.at(row.point + 31 - row.bound.bit_length())
+    left = row.at(row.point + 31 - (row.bound - row.lopsided).bit_length())
     # One bit of the register stays free, so that twice the factor fits too.
     right = factor.at(factor.point + 31 - max((terms - 1).bit_length(), 1) - factor.bound.bit_length())
     if right.bound.bit_length() > 31 - max((terms - 1).bit_length(), 1):  # rounding has carried
@@ -50,7 +52,8 @@ def added(total: Real, term: Real, signal: Signal) -> Real:
         (total + term).fit(signal)  # only to tell it of peaks and saturation
     fitted = term.fit(Signal("", signal.limit, long=True, full=True))
     first, second = (resized(value, 32) for value in paired(total, fitted))
-    return Fixed.stored(native.above_least(native.saturating("add", first, second, 32)), signal)
+    raw = native.saturating("add", first, second, 32)
+    return Fixed.stored(raw if signal.full else native.above_least(raw), signal)
 
 
 def add_product(view: View, index: Any, row: Any, factor: Any) -> None:
@@ -70,13 +73,66 @@ def add_product(view: View, index: Any, row: Any, factor: Any) -> None:
         view[index] = added(total, product(row, factor), signal)
 
 
-def short(value: Complex) -> Complex:
-    """A long signal rounded to 16 bits beside 16-bit words, so that sums with those stay in 32."""
-    if current().format.bits > 16 or not current().format.fixed:
+def less(total: Real, term: Real) -> Real:
+    """A stored value less a term, saturated to 32 bits if the value has so many: QSUB, SQSUB."""
+    if not (isinstance(total, Fixed) and isinstance(term, Fixed)) or total.bound >> 30 == 0:
+        return total - term
+    term = term.at(total.point)
+    assert term.element.width <= 32
+    first, second = (resized(value, 32) for value in paired(total, term))
+    raw = native.saturating("sub", first, second, 32)
+    return Fixed(raw, total.point, 1 << 31, total.accumulator, lopsided=True)
+
+
+def whole_product(left: Real, right: Real) -> Real:
+    """As `product`, but slower, and both factors keep all their bits. So their order does not matter."""
+    if not (isinstance(left, Fixed) and isinstance(right, Fixed)) or left.bound * right.bound >> 31 == 0:
+        return left * right
+    first, second = (x.at(x.point + 31 - (x.bound - x.lopsided).bit_length()) for x in (left, right))
+    assert not (first.lopsided and second.lopsided)
+    a, b = paired(first, second)
+    raw = native.rounding_multiply(a, b, 31, doubles=False)
+    bound = (first.bound * second.bound + (1 << 30)) >> 31
+    return Fixed(raw, first.point + second.point - 31, bound, left.accumulator)
+
+
+def faded(value: Real, share: Real) -> Real:
+    """A long signal less a share of itself, between 0 and 1."""
+    if isinstance(value, Fixed):
+        return whole_product(value, (1 - share).fit(Signal("", 1.0, long=True)))
+    return flushed_difference(value, value * share)
+
+
+def upper(value: Real) -> Real:
+    """A long signal cut to 16 bits beside 16-bit words. To round, it should hold `half_cut` too much."""
+    if not isinstance(value, Fixed) or current().format.bits > 16:
         return value
+    cut = (value.bound - value.lopsided).bit_length() + 1 - current().format.bits
+    raw = builder().ashr(value.value, splat(value.value.type, cut))
+    return Fixed(raw, value.point - cut, -(-value.bound >> cut), 32, lopsided=value.lopsided)
 
-    def rounded(part: Fixed) -> Fixed:
-        upper = part.at(part.point - max(part.bound.bit_length() - 15, 0))
-        return Fixed(upper.value, upper.point, upper.bound, 32)
 
-    return value.each(rounded)
+def half_cut(signal: Signal) -> float:
+    """Half of the last place that `upper` keeps."""
+    form = current().format
+    return signal.limit * 2.0**-form.bits if form.fixed and form.bits <= 16 else 0.0
+
+
+class InnerProduct(Sum):
+    """A total of products, exact in 64 bits. The factors give up what that takes, so no term is rounded."""
+
+    def add_products(self, left: Real | Complex, right: Real | Complex) -> None:
+        """Add `left * right`, or for complex numbers the products of like parts."""
+        for a, b in zip(left.registers, right.registers, strict=True):
+            if not (isinstance(a, Fixed) and isinstance(b, Fixed)):
+                self.add(a * b)
+                continue
+            spare = -(-max((self.terms * (a.bound + 1) * (b.bound + 1)).bit_length() - 62, 0) // 2)
+            a, b = a.at(a.point - spare), b.at(b.point - spare)
+            first, second = paired(a, b)
+            term = Lanes(native.wide_product(first, second, 64))
+            if current().isa == "helium" and term.lanes > 1:  # it has no 64-bit lanes, but has VMLALDAV
+                term = Lanes(llvm_call(f"llvm.vector.reduce.add.v{term.lanes}i64", term.element, term.value))
+            self.add_summand(
+                Fixed(term.value, a.point + b.point, max(self.terms * a.bound * b.bound, 1 << 31), 64)
+            )

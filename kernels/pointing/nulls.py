@@ -26,7 +26,7 @@ from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, Sum
 from edgebf.kernels.trace import current
 from edgebf.kernels.tracking.sizes import CURRENT, STEERING, Sizes
-from edgebf.kernels.tracking.steering import Direction, relative_steering
+from edgebf.kernels.tracking.steering import Direction, relative_steering, steering_blocks
 
 _MOST_SWEEPS = 24
 _SETTLED = 3e-4  # no step of a sweep is larger, in units of the strongest weight
@@ -82,7 +82,7 @@ def _store_row(state: Record, sizes: NullSizes, index: Int, null: Direction, bor
         # A pattern that all elements share scales the whole row, and so does not move a null.
         plain = controller if controller.pattern == "individual" else replace(controller, pattern="isotropic")
         steering = relative_steering(state, plain, null, boresight)
-        for block in blocks(controller.elements):
+        for block in steering_blocks(controller):
             state.row[block] = steering(block)
     for place, axis in enumerate(sizes.slopes):
         with when(index.equals(-1 - place)):

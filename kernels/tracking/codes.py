@@ -29,7 +29,7 @@ from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.kernels.tracking.chip_frames import add_wiring_tables
 from edgebf.kernels.tracking.chip_states import add_state_tables, nearest_state
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, SHARE, STEERING, Sizes
-from edgebf.kernels.tracking.steering import relative_steering
+from edgebf.kernels.tracking.steering import relative_steering, steering_blocks
 
 _ERROR_SUM = Signal("rounding sum", 8.0)
 _ENERGY = Signal("null energy", 128.0, long=True)
@@ -200,7 +200,7 @@ def _cancel_in_nulls(state: Record, sizes: Sizes, work: Record) -> None:
         x, y, z = direction = [state.null_directions[axis, null] for axis in range(3)]
         used, steering = x * x + y * y + z * z > 0.5, relative_steering(state, sizes, direction, boresight)
         field = ComplexSum(sizes.elements)
-        for block in blocks(sizes.elements):
+        for block in steering_blocks(sizes):
             state.null_row[block] = row = steering(block).where(used, 0j).fit(STEERING)
             field.add(row * state.rounding_errors[block])
         work.in_null[null] = field.total()

@@ -20,15 +20,13 @@ def complex_ratio(top: Complex, bottom: Complex) -> Complex:
 
 
 def _wanted(state: Record, sizes: Sizes, block: Block) -> Complex:
-    """The weights before steering and before the drive limit."""
-    output, nominal = network.output(state, sizes, block), state.nominal[block]
+    """The weights before steering and before the drive limit, from the network's output in `currents`."""
+    output, nominal = state.currents[block], state.nominal[block]
     if sizes.direct:
-        output = output.fit(CURRENT) * state.steer[block].conj() - nominal
+        output = output * state.steer[block].conj() - nominal
     if sizes.built_in and sizes.learns:
         compensated: Complex = (nominal + output).fit(CURRENT) * state.compensation[block]
         return compensated.fit(CURRENT)
-    if sizes.kalman:
-        output = output + state.local[block].fit(CURRENT)
     correction = output.fit(CURRENT)
     if sizes.learns:
         state.correction[block] = correction
@@ -61,6 +59,7 @@ def excite(state: Record, sizes: Sizes, count: Int) -> Flag:
         state.last_boresight[0], state.last_boresight[1] = boresight[:2]
     steer(state, sizes, boresight)
     network.activate(state, sizes, boresight)
+    network.output(state, sizes, state.currents)
     limit, limited = state.drive_limit[()], Variable(Int.of(0))
     for block in blocks(sizes.elements):
         state.currents[block] = wanted = _wanted(state, sizes, block)

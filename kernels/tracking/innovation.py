@@ -8,19 +8,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, Variable, blocks, loop, when
+from edgebf.kernels.flow import Variable, barrier, blocks, loop, when
 from edgebf.kernels.functions import constant, divide, from_int, sqrt
 from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.long_words import add_product, short
 from edgebf.kernels.memory import Record, View
 from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum, Sum
+from edgebf.kernels.sums import Sum
 from edgebf.kernels.tracking import settings
+from edgebf.kernels.tracking.residual import Residual, Row
 from edgebf.kernels.tracking.sizes import (
     COUNT,
-    CURRENT,
     ERROR,
-    GRADIENT,
     MEAN_POWER,
     MEASUREMENT,
     NEAR,
@@ -31,7 +29,6 @@ from edgebf.kernels.tracking.sizes import (
     Sizes,
 )
 
-Row = Callable[[Block], Complex]
 _LEAST_REACH = 1 / 64  # a row's mean square, where the elements are nearly deaf
 
 
@@ -94,16 +91,6 @@ def measure_noise(state: Record, difference: Real, power: Real) -> Flag:
     return matched
 
 
-def field(state: Record, sizes: Sizes, row: Row, weights: Row) -> Complex:
-    """r' weights, on the measurements' scale. The row is left in `state.row`."""
-    total = ComplexSum(sizes.elements)
-    for block in blocks(sizes.elements):
-        state.row[block] = entries = row(block)
-        total.add(entries * weights(block).fit(CURRENT))
-    scale: Real = state.field_scale[()]
-    return (total.total().fit(sizes.field) * scale).fit(ERROR)
-
-
 def excess_error(state: Record) -> Real:
     """How far the squared errors exceed the noise, for a row of size 1, less what chance explains."""
     errors, pairs = state.memory[()], state.pairs[()]
@@ -137,7 +124,7 @@ class _Steps:
         reach = constant(1, SHARE) if self._rows.uniform else _row_power(self._state, self._sizes)
         signal = (self._signal * settings.NEAR_VARIANCE).where(group.equals(NEAR), self._signal).fit(POWER)
         heard = (signal * reach).fit(POWER)
-        spread = (heard * self._crowding + noise).max(heard * self._least_ratio).max(settings.LEAST_NOISE)
+        spread = (heard * self._crowding + noise).max((heard * self._least_ratio).max(settings.LEAST_NOISE))
         step = divide(signal, spread, SPREAD)
         self._information.add((step * reach).fit(SHARE))
         with when(group.equals(SWEEP)):
@@ -172,14 +159,11 @@ def gather(state: Record, sizes: Sizes, rows: Rows, measurements: View) -> Gathe
     noise = state.noise[()].max(state.converter_noise[()]).max(settings.LEAST_NOISE)
     noise = (noise + divide(noise, state.pairs[()].max(1.0), MEAN_POWER)).fit(MEAN_POWER)
     kalman = _Steps(state, sizes, rows) if sizes.kalman else None
-    for block in blocks(sizes.elements):
-        state.gradient[block] = 0j
+    expected = Residual(state, sizes)
     for sensor in loop(sizes.sensors, start=rows.first):
         measured, group = measurements[sensor], rows.group(sensor)
         with when(is_present(measured)):
-            predicted = field(
-                state, sizes, rows.row(sensor), lambda at: state.expected[at] - short(state.gradient[at])
-            )
+            predicted = expected.predict(rows.row(sensor))
             inverse_gain = rows.inverse_gain(sensor)
             error = (predicted - (measured.fit(MEASUREMENT) * inverse_gain).fit(ERROR)).fit(ERROR)
             own_noise = ((noise * inverse_gain.power()).fit(POWER) * rows.noise_factor(predicted)).fit(POWER)
@@ -196,8 +180,9 @@ def gather(state: Record, sizes: Sizes, rows: Rows, measurements: View) -> Gathe
                     if kalman
                     else rows.most_step
                 )
-                scale = ((step * weight).fit(SPREAD) * state.step_scale[()]).fit(SPREAD)
-                _descend(state, sizes, (error * scale).fit(GRADIENT))
+                scale = (step * (weight * state.step_scale[()]).fit(SPREAD)).fit(SPREAD)
+                expected.descend(error * scale)
+    expected.finish()
     return Gathered(used.get(), wild.get(), kalman.finish() if kalman else constant(0, SHARE))
 
 
@@ -210,16 +195,8 @@ def _weight(state: Record, group: Int, power: Real, noise: Real, predicted: Comp
     moved = (typical * settings.TYPICAL_UP).where(power > typical, typical * settings.TYPICAL_DOWN)
     state.typical[group] = moved.min(settings.MOST_TYPICAL)
     gate = (typical * settings.GATE + predicted.power().fit(POWER) * settings.GATE_IN_LOBE).fit(POWER)
-    state.outlier_weight[()] = 1.0
+    weight = Variable(constant(1, SHARE))
     with when(power > gate):
-        state.outlier_weight[()] = divide(gate, power, SHARE)
-    weight: Real = state.outlier_weight[()]
-    return weight
-
-
-def _descend(state: Record, sizes: Sizes, step: Complex) -> None:
-    for block in blocks(sizes.elements):
-        towards = state.row[block].conj()
-        if sizes.learns_sky:
-            towards = towards * state.emphasis[block]
-        add_product(state.gradient, block, towards, step)
+        barrier()  # or it becomes a selection, and every probe waits for the division
+        weight.set(divide(gate, power, SHARE).min(1.0).within(1.0))
+    return weight.get()

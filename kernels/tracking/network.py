@@ -6,10 +6,11 @@ from functools import partial
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, blocks, loop
 from edgebf.kernels.long_words import product
-from edgebf.kernels.memory import Record
+from edgebf.kernels.memory import Record, View
 from edgebf.kernels.neurons import gaussian
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum
+from edgebf.kernels.tiles import block_tiles, blocks_a_tile
 from edgebf.kernels.tracking.sizes import CURRENT, Sizes
 
 
@@ -52,16 +53,21 @@ def activate(state: Record, sizes: Sizes, boresight: Sequence[Real]) -> None:
             state.exponent[block] = block.trim(Complex(re[1], im[1]))
 
 
-def output(state: Record, sizes: Sizes, block: Block) -> Complex:
-    """bias + W phi."""
-    bias: Complex = state.bias[block].fit(CURRENT)
-    if not sizes.neurons:
-        return bias
-    total = ComplexSum(sizes.neurons)
-    for neuron in loop(sizes.neurons):
-        weight, activation = state.weights[neuron, block], state.activation[neuron]
-        if sizes.real_neurons:
-            total.add(weight.each(partial(product, factor=activation, terms=sizes.neurons)))
-        else:
-            total.add(weight.fit(CURRENT) * activation)
-    return bias + total.partial()
+def output(state: Record, sizes: Sizes, result: View, local_share: Real | None = None) -> None:
+    """Store bias + W phi, and under the Kalman rule with sky feedback that share of the local correction."""
+    for tile in block_tiles(sizes.elements, blocks_a_tile()):
+        totals = [ComplexSum(sizes.neurons) for _ in tile]
+        for neuron in loop(sizes.neurons) if sizes.neurons else ():
+            row, activation = state.weights.row(neuron), state.activation[neuron]
+            for block, total in zip(tile, totals, strict=True):
+                if sizes.real_neurons:
+                    total.add(row[block].each(partial(product, factor=activation, terms=sizes.neurons)))
+                else:
+                    total.add(row[block].fit(CURRENT) * activation)
+        for block, total in zip(tile, totals, strict=True):
+            value = state.bias[block].fit(CURRENT)
+            value = value + total.partial() if sizes.neurons else value
+            if sizes.learns_sky:
+                local = state.local[block].fit(CURRENT)
+                value += local if local_share is None else local * local_share.fit(CURRENT)
+            result[block] = value

@@ -4,21 +4,38 @@ An element's correction is c = phi' w, where phi holds the neurons' activations 
 and for a local correction that fades as the beam moves. docs/method.md derives the equations.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import blocks, loop, when
+from edgebf.kernels.flow import Variable, block_lanes, blocks, loop, when
 from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import constant, divide, flushed_difference, sqrt
+from edgebf.kernels.functions import constant, divide, divider, sqrt
 from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.long_words import add_product
-from edgebf.kernels.memory import Record
+from edgebf.kernels.long_words import InnerProduct, add_product, added, faded, less, product, whole_product
+from edgebf.kernels.memory import Record, View
 from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum
+from edgebf.kernels.sums import Sum, greatest
+from edgebf.kernels.tiles import block_tiles, blocks_a_tile
+from edgebf.kernels.trace import current
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.innovation import excess_error
-from edgebf.kernels.tracking.sizes import GAIN, GRADIENT, POWER, SHARE, SPREAD, VARIANCE, Sizes
+from edgebf.kernels.tracking.sizes import (
+    CURRENT,
+    GAIN,
+    GRADIENT,
+    PORTION,
+    POWER,
+    SHARE,
+    SPREAD,
+    VARIANCE,
+    Sizes,
+)
 from edgebf.kernels.tracking.steering import Direction
 
 _NORM = Signal("", 64.0, long=True)
+_STEP_SCALE = Signal("", 2 * SPREAD.limit, long=True)
 _LEAST_VARIANCE = 1e-10
 
 
@@ -53,10 +70,9 @@ def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
     local = sizes.states - 1
     with when(fade > 0):
         for block in blocks(sizes.elements):
-            state.local[block] = state.local[block].each(lambda part: flushed_difference(part, part * fade))
+            state.local[block] = state.local[block].each(partial(faded, share=fade))
         for block in blocks(sizes.states):
-            row = state.covariance[local, block]
-            state.covariance[local, block] = flushed_difference(row, row * fade)
+            state.covariance[local, block] = faded(state.covariance[local, block], fade)
         for other in loop(local):
             state.covariance[other, local] = state.covariance[local, other]
         state.covariance[local, local] *= 1 - fade
@@ -80,13 +96,24 @@ def project(state: Record, sizes: Sizes, local_share: Real) -> None:
     for block in blocks(sizes.neurons):
         state.regressor[block] = state.activation[block]
     state.regressor[sizes.states - 2], state.regressor[sizes.states - 1] = 1.0, local_share
-    variance = Sum(sizes.states)
-    for block in blocks(sizes.states):
-        total = Sum(sizes.states)
+    if current().format.fixed:  # row by row, since sums of 64 bits are slow in lanes
         for row in loop(sizes.states):
-            total.add(state.covariance[row, block] * state.regressor[row])
-        state.projection[block] = total.partial()
-        variance.add(state.projection[block] * state.regressor[block])
+            covariances, total = state.covariance.row(row), InnerProduct(sizes.states)
+            for block in blocks(sizes.states):
+                total.add_products(covariances[block], state.regressor[block])
+            state.projection[row] = total.total()
+    else:
+        for tile in block_tiles(sizes.states, blocks_a_tile()):
+            totals = [Sum(sizes.states) for _ in tile]
+            for row in loop(sizes.states):
+                covariances = state.covariance.row(row)
+                for block, column in zip(tile, totals, strict=True):
+                    column.add(covariances[block] * state.regressor[row])
+            for block, column in zip(tile, totals, strict=True):
+                state.projection[block] = column.partial()
+    variance = InnerProduct(sizes.states)
+    for block in blocks(sizes.states):
+        variance.add_products(state.projection[block], state.regressor[block])
     state.variance[()] = variance.total().max(_LEAST_VARIANCE)
 
 
@@ -95,23 +122,43 @@ def correct(state: Record, sizes: Sizes, information: Real) -> None:
 
     W += gradient k' / v, and S -= information k k' / v.
     """
-    variance = state.variance[()]
+    variance, largest = (
+        state.variance[()],
+        Variable(abs(state.projection[0]).broadcast(block_lanes(sizes.states))),
+    )
     # As a product of two equal vectors, what is taken from S is exactly symmetric.
     root = sqrt(divide(information, variance, Signal("", 2.0**24, long=True)), Signal("", 2.0**12, long=True))
     for block in blocks(sizes.states):
-        state.spread[block] = divide(state.projection[block], variance, SPREAD)
         state.deviation[block] = state.projection[block] * root
-    for row in loop(sizes.states):
-        deviation = state.deviation[row]
-        for block in blocks(sizes.states):
-            state.covariance[row, block] -= state.deviation[block] * deviation
-    for block in blocks(sizes.elements):
-        gradient = state.gradient[block]
-        add_product(state.local, block, gradient, state.spread[sizes.states - 1])
-        if sizes.learns_sky:
-            add_product(state.bias, block, gradient, state.spread[sizes.states - 2])
-            for neuron in loop(sizes.neurons) if sizes.neurons else ():
-                add_product(state.weights, (neuron, block), gradient, state.spread[neuron])
+        largest.set(abs(state.projection[block]).max(largest.get()))
+    for tile in block_tiles(sizes.states, blocks_a_tile()):
+        deviations = [state.deviation[block] for block in tile]
+        for row in loop(sizes.states):
+            covariances, deviation = state.covariance.row(row), state.deviation[row]
+            for block, other in zip(tile, deviations, strict=True):
+                covariances[block] = less(covariances[block], whole_product(other, deviation))
+    _share_step(state, sizes, greatest(largest.get()).max(_LEAST_VARIANCE) * 2)
+
+
+def _share_step(state: Record, sizes: Sizes, unit: Real) -> None:
+    """W += (gradient unit / v) (k / unit)'. With k / unit within a half, no product of the two overflows."""
+    scale, over_unit = divide(unit, state.variance[()], _STEP_SCALE), divider(unit)
+    for block in blocks(sizes.states):
+        state.portions[block] = over_unit(state.projection[block], PORTION)
+    for tile in block_tiles(sizes.elements, blocks_a_tile()):
+        steps = [state.gradient[block].each(partial(product, factor=scale)).fit(GRADIENT) for block in tile]
+        for row, portion in _corrected_rows(state, sizes):
+            for block, step in zip(tile, steps, strict=True):
+                add_product(row, block, step, portion)
+
+
+def _corrected_rows(state: Record, sizes: Sizes) -> Iterator[tuple[View, Real]]:
+    """Each state's row over the elements, and its portion of a step."""
+    yield state.local.starting(), state.portions[sizes.states - 1]
+    if sizes.learns_sky:
+        yield state.bias.starting(), state.portions[sizes.states - 2]
+        for neuron in loop(sizes.neurons) if sizes.neurons else ():
+            yield state.weights.row(neuron), state.portions[neuron]
 
 
 def _inner(left: Complex, right: Complex) -> Real:
@@ -124,14 +171,14 @@ def adapt(state: Record, sizes: Sizes, information: Real) -> None:
     The steps of a filter with the right model are unrelated. If they keep their direction it lags, and the
     variance is raised; if they turn back it follows noise, and the variance is lowered.
     """
-    along, step, trend = (Sum(sizes.elements) for _ in range(3))
+    along, step, trend = (InnerProduct(2 * sizes.elements) for _ in range(3))
     fade = (information * settings.TREND_FADE).min(1.0).fit(SHARE)
     for block in blocks(sizes.elements):
         gradient, past = state.gradient[block], state.trend[block]
-        along.add(_inner(gradient, past))
-        step.add(gradient.power())
-        trend.add(past.power())
-        state.trend[block] = past.each(lambda part: flushed_difference(part, part * fade)) + gradient
+        along.add_products(gradient, past)
+        step.add_products(gradient, gradient)
+        trend.add_products(past, past)
+        state.trend[block] = past.each(lambda old, new: added(faded(old, fade), new, GRADIENT), gradient)
     lengths = sqrt(step.total(), _NORM) * sqrt(trend.total(), _NORM)
     cosine = divide(along.total(), lengths.max(1e-15), SHARE).clip(-1.0, 1.0)
     step_size = constant(settings.SHARE_STEP, SHARE)
@@ -147,22 +194,25 @@ def _emphasise(state: Record, sizes: Sizes, changed: Flag) -> None:
     A failure lies in one element. Spread over all, its step would leave errors below the horizon, which
     the next handover brings into view.
     """
-    total, gain = Sum(sizes.elements), constant(settings.FAILING_GAIN, GAIN).where(changed, 0.0)
+    total, gain = (
+        Sum(sizes.elements),
+        constant(settings.FAILING_GAIN, replace(GAIN, long=False)).where(changed, 0.0),
+    )
     for block in blocks(sizes.elements):
-        rise = _inner(state.correction[block], state.nominal[block]).max(0.0).fit(SHARE)
-        extra = ((rise * rise).fit(SHARE) * gain).min(settings.MOST_EMPHASIS)
+        rise = _inner(state.correction[block], state.nominal[block]).max(0.0).fit(CURRENT)
+        extra = ((rise * rise).fit(CURRENT) * gain).min(settings.MOST_EMPHASIS)
         state.emphasis[block] = state.taper_emphasis[block] + extra
         total.add(state.emphasis[block])
-    scale = divide(constant(1, SHARE), total.total() * (1 / sizes.elements), SHARE)
+    scale = divide(constant(1, SHARE), total.total() * (1 / sizes.elements), CURRENT)
     for block in blocks(sizes.elements):
         state.emphasis[block] *= scale
 
 
 def judge(state: Record, sizes: Sizes) -> None:
     """Store the correction's size and the error seen, and open the covariance if that error is too large."""
-    power = Sum(sizes.elements)
+    power, correction = InnerProduct(2 * sizes.elements), state.local if sizes.built_in else state.correction
     for block in blocks(sizes.elements):
-        power.add((state.local if sizes.built_in else state.correction)[block].fit(GRADIENT).power())
+        power.add_products(correction[block], correction[block])
     state.size[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)
     variance, row_power = state.variance[()], state.row_power[()]
     seen = divide(excess_error(state), row_power, POWER)

@@ -4,17 +4,18 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, Variable, blocks, when
 from edgebf.kernels.functions import constant, divide, sqrt
 from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.long_words import add_product
 from edgebf.kernels.memory import Record, View
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, Sum
 from edgebf.kernels.tracking import network, rule, settings
 from edgebf.kernels.tracking.excitation import complex_ratio
-from edgebf.kernels.tracking.innovation import Rows, field, is_present, measure_noise
+from edgebf.kernels.tracking.innovation import Rows, is_present, measure_noise
+from edgebf.kernels.tracking.residual import field
 from edgebf.kernels.tracking.sizes import (
     CURRENT,
     ERROR,
     GAIN,
-    GRADIENT,
     MEASUREMENT,
     POWER,
     SHARE,
@@ -36,7 +37,7 @@ def _turn(state: Record, block: Block) -> tuple[Complex, Flag]:
     """
     nominal = state.nominal[block]
     turn = (nominal + state.correction[block]).fit(CURRENT) * nominal.conj()
-    turn = Complex(turn.re + settings.WEAK_ELEMENT, turn.im).fit(CURRENT)
+    turn = Complex(turn.re + settings.WEAK_ELEMENT, turn.im)
     return turn, turn.re < abs(turn.im)
 
 
@@ -47,22 +48,22 @@ def expect(state: Record, sizes: Sizes, frame: Int) -> None:
     limit, a chip's rounding, a withheld correction, or learning since then. So none of these winds it up, and
     the other elements are never asked to make up for a dead one, which would raise lobes at the horizon.
     """
-    share = constant(1, SHARE)
+    share, state.turned[()] = constant(1, SHARE), 0
     if sizes.replays:
         boresight = probe_direction(state, frame, 0)
         share = (1 - rule.fade_between(boresight, [state.last_boresight[0], state.last_boresight[1]])).fit(
             SHARE
         )
         network.activate(state, sizes, boresight)
+        network.output(state, sizes, state.correction, share)
     for block in blocks(sizes.elements):
-        if sizes.replays:
-            state.correction[block] = network.output(state, sizes, block) + state.local[block] * share
         sent, nominal = state.sent[frame, block], state.nominal[block]
         shortfall = (sent - nominal - state.correction[block] if sizes.replays else sent).fit(CURRENT)
         state.expected[block] = nominal + shortfall
         turn, turned = _turn(state, block)
         with when(turned.any()):
-            state.expected[block] = nominal + shortfall * unit(turn).where(turned, 1.0).conj()
+            state.expected[block] = nominal + shortfall * unit(turn.fit(CURRENT)).where(turned, 1.0).conj()
+            state.turned[()] = 1
     if sizes.kalman:
         rule.project(state, sizes, share)
 
@@ -156,18 +157,21 @@ def constrain(state: Record, sizes: Sizes, repeated: Flag) -> None:
         drift, level = ComplexSum(sizes.elements), ComplexSum(sizes.elements)
         for block in blocks(sizes.elements):
             drift.add(state.gradient[block])
-            level.add(state.nominal[block].fit(GRADIENT))
-        share = complex_ratio(*((x.total() * state.field_scale[()]).fit(ERROR) for x in (drift, level)))
-        state.level_step[()] = 0.0
-        with when(repeated):
-            state.level_step[()] = _level_error(state, sizes) * settings.LEVEL_STEP
-    for block in blocks(sizes.elements):
-        if not sizes.direct:
-            state.gradient[block] -= state.nominal[block] * share
-        turn, turned = _turn(state, block)
-        with when(turned.any()):
-            state.gradient[block] *= unit(turn).where(turned, 1.0)
-        if sizes.direct:
+            level.add(state.nominal[block])
+        share = complex_ratio(
+            *((x.total().fit(sizes.field) * state.field_scale[()]).fit(ERROR) for x in (drift, level))
+        )
+        for block in blocks(sizes.elements):
+            add_product(state.gradient, block, state.nominal[block], -share)
+    with when(state.turned[()] > 0):
+        for block in blocks(sizes.elements):
+            turn, turned = _turn(state, block)
+            state.gradient[block] *= unit(turn.fit(CURRENT)).where(turned, 1.0)
+    if sizes.direct:
+        for block in blocks(sizes.elements):
             state.gradient[block] *= state.steer[block]
-        else:
-            state.gradient[block] -= (state.nominal[block] + state.correction[block]) * state.level_step[()]
+        return
+    with when(repeated):
+        step = (_level_error(state, sizes) * -settings.LEVEL_STEP).fit(SHARE)
+        for block in blocks(sizes.elements):
+            add_product(state.gradient, block, state.nominal[block] + state.correction[block], step)

@@ -1,11 +1,11 @@
 """Steering vectors from a direction, with the element pattern read from a table."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, blocks
+from edgebf.kernels.flow import Block, blocks, loop
 from edgebf.kernels.functions import constant, divide, phasor, sqrt
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
@@ -17,6 +17,22 @@ from edgebf.kernels.tracking.sizes import DIRECTION, PATTERN_NODES, PERIOD, SHAR
 
 Direction = Sequence[Real]
 _PHASOR = replace(STEERING, peak=1.002)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _InRun(Block):
+    run: Int
+    within: Block
+
+
+def steering_blocks(sizes: Sizes) -> Iterator[Block]:
+    """The elements' registers, as `phasors` takes them: on a periodic array, run by run."""
+    if not sizes.periodic:
+        yield from blocks(sizes.elements)
+        return
+    for run in loop(sizes.elements // PERIOD):
+        for within in blocks(PERIOD):
+            yield _InRun(run * PERIOD + within.start, within.lanes, sizes.elements, run=run, within=within)
 
 
 def phasors(state: Record, sizes: Sizes, direction: Direction) -> Callable[[Block], Complex]:
@@ -39,9 +55,8 @@ def phasors(state: Record, sizes: Sizes, direction: Direction) -> Callable[[Bloc
         known.shifts[block] = towards(state.shifts, block)
 
     def at(block: Block) -> Complex:
-        start = Int.of(block.start)
-        own = known.run[Block(start & PERIOD - 1, block.lanes, PERIOD)]
-        turned: Complex = own * known.shifts[start >> PERIOD.bit_length() - 1]
+        assert isinstance(block, _InRun)
+        turned: Complex = known.run[block.within] * known.shifts[block.run]
         return turned.within(1.01).fit(STEERING)
 
     return at
@@ -84,7 +99,7 @@ def steer(state: Record, sizes: Sizes, boresight: Direction) -> None:
     """Store b, the phases that bring every element into step towards the boresight."""
     field = element_field(state, sizes, boresight) if sizes.pattern == "individual" else None
     towards = phasors(state, sizes, boresight)
-    for block in blocks(sizes.elements):
+    for block in steering_blocks(sizes):
         phases = towards(block).conj()
         state.steer[block] = block.trim(phases * unit(field(block)).conj() if field else phases)
 

@@ -1,0 +1,64 @@
+"""What the probes of one update should read: the expected weights, less the steps for the probes so far.
+
+It is kept in `state.gradient` until the update's own gradient takes its place.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from edgebf.kernels.complex import Complex
+from edgebf.kernels.flow import Block, blocks
+from edgebf.kernels.long_words import add_product, half_cut, less, upper
+from edgebf.kernels.memory import Record
+from edgebf.kernels.real import Real
+from edgebf.kernels.sums import ComplexSum
+from edgebf.kernels.tracking.sizes import ERROR, GRADIENT, Sizes
+from edgebf.kernels.tracking.steering import steering_blocks
+
+Row = Callable[[Block], Complex]
+_STEP = replace(GRADIENT, full=False)  # so that it can be negated
+
+
+def field(state: Record, sizes: Sizes, row: Row, weights: Row) -> Complex:
+    """r' weights, on the measurements' scale. The row is left in `state.row`."""
+    total, kept = ComplexSum(sizes.elements), state.row.starting()
+    for block in steering_blocks(sizes):
+        entries = row(block)
+        total.add(entries * weights(block))
+        kept[block] = entries
+    scale: Real = state.field_scale[()]
+    return (total.total().fit(sizes.field) * scale).fit(ERROR)
+
+
+class Residual:
+    """Takes each probe's step before it predicts the next one's reading."""
+
+    def __init__(self, state: Record, sizes: Sizes) -> None:
+        self._state, self._sizes = state, sizes
+        for block in blocks(sizes.elements):
+            state.gradient[block] = self._start(block)
+
+    def _start(self, block: Block) -> Complex:
+        start: Complex = self._state.expected[block].fit(_STEP)
+        half = half_cut(GRADIENT)
+        return start.each(lambda part: (part + half).within(GRADIENT.limit - half / 2)) if half else start
+
+    def predict(self, row: Row) -> Complex:
+        """What a probe with this row should read."""
+        residual = self._state.gradient.starting()
+        return field(self._state, self._sizes, row, lambda block: residual[block].each(upper))
+
+    def descend(self, step: Complex) -> None:
+        """Take so much of the last row's direction off."""
+        state, step = self._state, (-step).fit(_STEP)
+        row, residual = state.row.starting(), state.gradient.starting()
+        emphasis = state.emphasis.starting() if self._sizes.learns_sky else None
+        for block in blocks(self._sizes.elements):
+            towards = row[block].conj()
+            add_product(residual, block, towards * emphasis[block] if emphasis else towards, step)
+
+    def finish(self) -> None:
+        """Store the sum of the steps as the gradient."""
+        gradient = self._state.gradient
+        for block in blocks(self._sizes.elements):
+            gradient[block] = self._start(block).each(less, gradient[block])
