@@ -1,6 +1,8 @@
 """The posterior of the hardware model: a robust likelihood, with a Gaussian prior on each effect."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
@@ -21,6 +23,8 @@ QUIETEST = 1e-8  # noise power that is assumed even of exact data, relative to t
 WIDEST = 0.5  # prior; an effect that the data barely excite could otherwise grow without bound
 REAL_MEDIAN = 1.52  # an amplitude's errors are real, so their median is this much further below their mean
 DRAWS = 12  # of random phases, to estimate a sum of squared derivatives
+# A solve stops at a step that gains less than this. Fitting the noise alone gains 1 for each unknown.
+LEAST_GAIN, LEAST_GAIN_AN_UNKNOWN = 0.05, 5e-4
 Parts = dict[str, Phasors]
 
 
@@ -108,29 +112,32 @@ class Fit:
         del parts["geometry"]
         return HardwareModel(self._full_scale, self._nominal_power, **parts, radiators=self._radiators)
 
-    def _residuals(self) -> tuple[Phasors, Callable[[Phasors], Parts]]:
-        """The model's errors, and the adjoint of their derivative by each part."""
+    def _residuals(self) -> tuple[Phasors, Callable[[Phasors, Sequence[Effect]], Phasors]]:
+        """The model's errors, and the adjoint of their derivative by some effects' unknowns."""
         parts = self._parts()
-        gains, coupling = parts["gains"], parts["coupling"]
+        # The products with the coupling are single precision, as those with the probes' steering are.
+        gains, coupling = parts["gains"], parts["coupling"].astype(np.complex64)
         common = self._through_knots @ parts["curve"] + self._powers @ parts["harmonics"]
         common = common.reshape(self._compressing.shape)
-        amplified = gains * common + parts["compression"] * self._compressing
+        amplified = (gains * common + parts["compression"] * self._compressing).astype(np.complex64)
         fields, through_range = self.range.read(amplified @ coupling.T, parts["geometry"].real)
 
-        def adjoint(errors: Phasors) -> Parts:
+        def adjoint(errors: Phasors, effects: Sequence[Effect]) -> Phasors:
             at_radiated, at_geometry = through_range(errors)
-            at_amplified = at_radiated @ coupling.conj()
-            at_common = (at_amplified * gains.conj()).ravel()
-            at_elements, at_virtual = np.split(at_radiated.T @ amplified.conj(), [len(gains)])
-            return {
-                "curve": self._onto_knots @ at_common,
-                "harmonics": (at_common.conj() @ self._powers).conj(),
-                "gains": np.sum(common.conj() * at_amplified, axis=0),
-                "compression": np.sum(self._compressing.conj() * at_amplified, axis=0),
-                "coupling": at_elements.ravel(),
-                "virtual": at_virtual.ravel(),
-                "geometry": at_geometry + 0j,
+            at_radiated = at_radiated.astype(np.complex64)
+            at_coupling = cache(lambda: at_radiated.T @ amplified.conj())
+            at_amplified = cache(lambda: (at_radiated.conj() @ coupling).conj().astype(complex))
+            at_common = cache(lambda: (at_amplified() * gains.conj()).ravel())
+            slopes: dict[str, Callable[[], Any]] = {  # only those that are wanted are worked out
+                "curve": lambda: self._onto_knots @ at_common(),
+                "harmonics": lambda: (at_common().conj() @ self._powers).conj(),
+                "gains": cache(lambda: np.einsum("bp,bp->p", common.conj(), at_amplified())),
+                "compression": lambda: np.einsum("bp,bp->p", self._compressing.conj(), at_amplified()),
+                "coupling": cache(lambda: at_coupling()[: len(gains)].ravel().astype(complex)),
+                "virtual": lambda: at_coupling()[len(gains) :].ravel(),
+                "geometry": lambda: at_geometry + 0j,
             }
+            return np.concatenate([effect.adjoint @ slopes[effect.part]() for effect in effects])
 
         return self._measurements.errors(fields, self.gain), adjoint
 
@@ -145,11 +152,7 @@ class Fit:
     def _mean_squares(self, effects: list[Effect], draw: Callable[[], Phasors]) -> Reals:
         """The mean squared slope of each unknown, for errors drawn at random."""
         adjoint = self._residuals()[1]
-        draws = (adjoint(draw()) for _ in range(DRAWS))
-        squares = (
-            np.abs(np.concatenate([e.adjoint @ slopes[e.part] for e in effects])) ** 2 for slopes in draws
-        )
-        return np.asarray(sum(squares) / DRAWS)
+        return np.asarray(sum(np.abs(adjoint(draw(), effects)) ** 2 for _ in range(DRAWS)) / DRAWS)
 
     def _curvatures(self, effects: list[Effect]) -> Reals:
         """Each unknown's sum of squared derivatives."""
@@ -163,7 +166,7 @@ class Fit:
         """
         (residuals, adjoint), beam = self._residuals(), self._measurements.beam
         tamed = residuals / (1 + np.abs(residuals) ** 2 / (4 * TAIL * self.noise_power()))
-        slopes = effect.adjoint @ adjoint(tamed)[effect.part]
+        slopes = adjoint(tamed, [effect])
         by_chance = self._mean_squares([effect], lambda: tamed * self._turns(beam.max() + 1)[beam])
         excess = np.sum(np.abs(slopes) ** 2 - by_chance)
         if excess <= 3 * np.linalg.norm(by_chance):  # three standard deviations
@@ -186,13 +189,13 @@ class Fit:
             assign(values := scaled * scale)
             residuals, adjoint = self._residuals()
             surprise = np.abs(residuals) ** 2 / (TAIL * noise)
-            slopes = adjoint(residuals / (noise * (1 + surprise)))
-            slope = np.concatenate([effect.adjoint @ slopes[effect.part] for effect in self.effects])
+            slope = adjoint(residuals / (noise * (1 + surprise)), self.effects)
             value = TAIL * np.log1p(surprise).sum() + precision @ np.abs(values) ** 2
             return float(value), (slope + precision * values) * scale
 
         start = np.concatenate([effect.values for effect in self.effects]) / scale
-        assign(found := descend(cost, start, 200, min(0.05 / count, 1e-5), report) * scale)
+        least_gain = max(LEAST_GAIN, len(start) * LEAST_GAIN_AN_UNKNOWN)
+        assign(found := descend(cost, start, 200, min(least_gain / count, 1e-5), report) * scale)
         if self._free.any():
             geometry = self.range.geometry + self._parts()["geometry"].real
             self._moved.values = np.zeros(4, complex)
