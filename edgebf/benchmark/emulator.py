@@ -55,6 +55,11 @@ class Emulator:
     target: Target
 
     def __post_init__(self) -> None:
+        if self.target.vector_bytes > 32:
+            raise InputError(
+                f"target {self.target.name}: QEMU cannot run AVX-512; count x86-64-v3, or time this processor"
+                " with no target"
+            )
         if missing := [
             name for name in (self.compiler[0], self.target.emulator[0]) if not shutil.which(name)
         ]:
