@@ -96,8 +96,8 @@ class _Update:
             self.learnt.set(Int.of(1))
 
     def _filter(self, gathered: Gathered) -> None:
-        rule.correct(self.state, self.sizes, gathered.information)
         rule.adapt(self.state, self.sizes, gathered.information)
+        rule.correct(self.state, self.sizes, gathered.information)
         with when(self.believed):
             rule.judge(self.state, self.sizes)
 

@@ -164,6 +164,9 @@ class Fixed(Real):
         kind = self.value.type
         if kind == I32 and current().isa in ("dsp", "helium") and not (full or largest & largest + 1):
             raw = native.saturate_symmetrically(self.value, largest.bit_length() + 1)
+        elif self.lanes > 1 and self.element.width == 64 and largest == (1 << 31) - 1 and not full:
+            whole = native.clamped(self.value, splat(kind, -largest - 1), splat(kind, largest))
+            raw = native.above_least(resized(whole, 32))  # so that a saturating instruction does the rest
         elif kind == ir.IntType(64) and largest < 1 << 31 and not full:
             raw = _narrowed(Lanes(self.value), largest).value
         else:
@@ -181,9 +184,10 @@ class Fixed(Real):
         trace = current()
         point, largest = trace.format.fraction_bits(signal), trace.format.largest(signal)
         left = min(point - self.point, 31)  # any more saturates just the same
-        if signal.full:  # saturate first, so that a left shift never needs a wider register
+        # Saturate first where a left shift would otherwise need a wider register.
+        if signal.full or (left > 0 and self.accumulator == 32 == trace.format.word_bits(signal)):
             moved = self.at(point) if left < 0 else self
-            kept = moved._saturated(largest >> max(left, 0), full=True)
+            kept = moved._saturated(largest >> max(left, 0), signal.full)
             fitted = kept.at(point)
         else:
             moved = (self._saturated((largest >> left) + 1) if left > 0 else self).at(self.point + left)
@@ -219,7 +223,7 @@ class Fixed(Real):
     def polynomial(self, coefficients: Sequence[float]) -> Fixed:
         """By Horner's rule in half the accumulator, with rounding multiplies. The lowest power is first."""
         bits, size = self.accumulator // 2, self.bound.bit_length()
-        held = bits if self.lanes > 1 else 32
+        held = bits if self.lanes > 4 or (self.lanes > 1 and not current().short_offsets) else 32
         x = self.at(self.point + bits - 2 - size + (self.bound & self.bound - 1 == 0))  # at most half a word
         scaled = [c * 2.0 ** ((bits - 1 - x.point) * k) for k, c in enumerate(coefficients)]
         partial_sums = list(accumulate(map(abs, reversed(scaled)), lambda total, c: total / 2 + c))
@@ -240,50 +244,51 @@ class Fixed(Real):
         mantissa = Fixed(top, width - 1, (1 << width - 1) - 1, self.accumulator)
         return mantissa.at(self.accumulator // 2 - 2), (width - self.point) - Int(resized(zeros, 32))
 
-    def shifted_down(self, exponent: Int, signal: Signal) -> Fixed:
-        """As `scaled`, for a product of two whole words, which has bits to spare and needs no left shift.
+    def upper_product(self, other: Real) -> Fixed:
+        assert isinstance(other, Fixed)
+        if self.bound * other.bound >> 31 == 0:
+            return self * other
+        first, second = self._filling(), other._filling()
+        assert not (first.lopsided and second.lopsided)
+        left, right = paired(first, second)
+        raw = native.rounding_multiply(left, right, 31, doubles=False)
+        return Fixed(raw, first.point + second.point - 31, (first.bound * second.bound >> 31) + 1, 32)
 
-        It would fall short only where a factor of under 4 LSB gives over a quarter of the signal's range.
-        """
-        form = current().format
-        if self.accumulator < 2 * form.word_bits(signal):
-            return self.scaled(exponent, signal)
-        filled = self.at(self.point + self.accumulator - 1 - self.bound.bit_length())
-        right = (filled.point - form.fraction_bits(signal) - 1) - exponent
+    def _filling(self) -> Fixed:
+        """With the binary point moved, so that the bound just fits 32 bits."""
+        moved = self.at(self.point + 31 - (self.bound - self.lopsided).bit_length())
+        return moved if (moved.bound - moved.lopsided) >> 31 == 0 else self.at(moved.point - 1)
+
+    def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Fixed:
+        form, point = current().format, current().format.fraction_bits(signal)
+        if shrinks:
+            number = self.at(max(self.point, point + 1))
+            right = (number.point - point - exponent).min(number.element.width)
+            raw = native.shifted_right(*paired(number, Lanes(resized(right.value, number.element.width))))
+            return Fixed(raw, point, math.ceil(math.ldexp(1.001, point)), self.accumulator).fit(signal)
+        filled = self._filling()
+        right = (filled.point - point) - exponent
         # Signals of one word size share a subroutine. A watcher must be told which signal it is.
         alike = Signal("", 1.0, signal.long, signal.peak and signal.peak / signal.limit, signal.full)
-        quick = signal.full and filled.accumulator == 32 and current().isa == "dsp"  # shorter than a call
-        shift = _shifted_down.__wrapped__ if quick else _shifted_down  # type: ignore[attr-defined]
+        quick = signal.full and form.word_bits(signal) <= 16 and current().isa == "dsp"  # shorter than a call
+        shift = _shifted.__wrapped__ if quick else _shifted  # type: ignore[attr-defined]
         word = shift(Lanes(filled.value), right, signal if current().watcher else alike)
         return Fixed.stored(word.value, signal, word.bound)
 
-    def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Fixed:
-        emit, form = builder(), current().format
-        point = form.fraction_bits(signal) + 1  # one bit for `fit` to round with
-        if shrinks:
-            number = self.at(max(self.point, point))
-            right = (number.point + 1 - point - exponent).min(number.element.width)
-            raw = native.shifted_right(*paired(number, Lanes(resized(right.value, number.element.width))))
-            return Fixed(raw, point - 1, math.ceil(math.ldexp(1.001, point - 1)), self.accumulator).fit(
-                signal
-            )
-        ceiling = 2 * form.largest(signal) + 2
-        width = _register_bits(max(4 * ceiling, self.bound))
-        shift = exponent + (point - self.point)
-        amounts = (-shift).max(0).min(width - 1), shift.max(0).min(ceiling.bit_length() - 1)
-        raw, right, left = (resized(value, width) for value in paired(self, *amounts))
-        room = emit.lshr(splat(raw.type, ceiling), left)
-        raw = native.clamped(emit.ashr(raw, right), emit.sub(splat(raw.type, 0), room), room)
-        return Fixed(emit.shl(raw, left), point, ceiling, self.accumulator).fit(signal)
-
 
 @subroutine
-def _shifted_down(register: Lanes, right: Int, signal: Signal) -> Fixed:
-    """Shift right, to one bit more than the signal has, then round and saturate."""
-    width = register.element.width
-    amount = Lanes(resized((right + 1).max(1).min(width).value, width))
-    raw = native.shifted_right(*paired(register, amount))
-    return Fixed(raw, current().format.fraction_bits(signal), 1 << width - 2, width).fit(signal)
+def _shifted(register: Lanes, right: Int, signal: Signal) -> Fixed:
+    """32 bits, shifted right by so many, or left, and then fitted to the signal.
+
+    A 16-bit word needs no left shift. It falls short only where a product of two words is under 2**-16 of
+    their range, and is scaled to over a quarter of the signal's.
+    """
+    form = current().format
+    if form.word_bits(signal) <= 16:
+        raw = native.shifted_right(*paired(register, right.max(1).min(32)))
+        return Fixed(raw, form.fraction_bits(signal), 1 << 30, 32).fit(signal)
+    raw = native.shifted(*paired(register, right.max(-31).min(32)))
+    return Fixed(raw, form.fraction_bits(signal), 1 << 31, 64, lopsided=True).fit(signal)
 
 
 @subroutine

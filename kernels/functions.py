@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -113,6 +113,7 @@ def _cosine(square: Any) -> Any:
     return np.cos(np.pi * np.sqrt(square))
 
 
+_SCALE = Signal("", 2.0, long=True)
 _ANGLE = Signal("", 1.0)
 
 
@@ -141,12 +142,23 @@ def divider(denominator: Real, scale: Real | float = 1.0) -> Callable[[Real, Sig
         inverse = denominator.reciprocal(scale)
         return lambda numerator, _: numerator * inverse
     mantissa, exponent = denominator.normalise()
-    reciprocal = (
-        _as_factor(_reciprocal(mantissa, 1.0) * scale)
-        if isinstance(scale, Real)
-        else _reciprocal(mantissa, scale)
-    )
-    return lambda numerator, signal: _unnormalised(numerator * reciprocal, -exponent, signal)
+    if isinstance(scale, Real):
+        reciprocal = _product(_reciprocal(mantissa, 1.0), scale, mantissa)
+    else:
+        reciprocal = _reciprocal(mantissa, scale)
+    return lambda numerator, signal: _product(numerator, reciprocal, mantissa).scaled(-exponent, signal)
+
+
+def _product(left: Real, right: Real, like: Real) -> Real:
+    """In 32 bits, from factors of 16 if that is as precise as `left` and `like` are."""
+    if min(left.precision, like.precision) < 1e-5:
+        return left.upper_product(right)
+    return left * _in_32_bits(right)
+
+
+def _in_32_bits(number: Real) -> Real:
+    """So that sums with it are rounded to fit 32 bits."""
+    return Fixed(number.value, number.point, number.bound, 32) if isinstance(number, Fixed) else number
 
 
 def _reciprocal_near(offset: Any) -> Any:
@@ -159,24 +171,11 @@ def _reciprocal(mantissa: Real, scale: float) -> Real:
     error = mantissa.precision if mantissa.precision > 1e-5 else 0.005
     series, steps = _series(_reciprocal_near, -0.25, 0.25, error), _newton_steps(error, mantissa.precision)
     inverse = estrin((mantissa - 0.75).within(0.25), series if steps else [scale * c for c in series])
+    inverse = _in_32_bits(inverse.within(2.01 * (1.0 if steps else scale)))
     for _ in steps:
-        inverse = inverse + inverse * (1 - mantissa * inverse).within(2 * error)
-    return _as_factor((inverse * scale if steps else inverse).within(2.01 * scale))
-
-
-def _as_factor(number: Real) -> Real:
-    """Rounded to half its accumulator, as a product would round it."""
-    if not isinstance(number, Fixed):
-        return number
-    return number.at(number.point - max(number.bound.bit_length() + 1 - number.accumulator // 2, 0))
-
-
-def _unnormalised(number: Real, exponent: Int, signal: Signal) -> Real:
-    return (
-        number.shifted_down(exponent, signal)
-        if isinstance(number, Fixed)
-        else number.scaled(exponent, signal)
-    )
+        shortfall = (1 - inverse.upper_product(mantissa)).within(2 * error)
+        inverse = (inverse + inverse.upper_product(shortfall)).within(2.01)
+    return inverse.upper_product(constant(scale, _SCALE)) if steps and scale != 1 else inverse
 
 
 def _inverse_root_near(offset: Any) -> Any:
@@ -188,7 +187,7 @@ def sqrt(x: Real, signal: Signal) -> Real:
     if isinstance(x, Float) and (root := x.hardware_root()) is not None:
         return root
     mantissa, exponent = x.normalise()
-    return _unnormalised(_root(mantissa, exponent), exponent >> 1, signal)
+    return _root(mantissa, exponent).scaled(exponent >> 1, signal)
 
 
 @subroutine
@@ -196,10 +195,12 @@ def _root(mantissa: Real, exponent: Int) -> Real:
     """Of the mantissa, or if the exponent is odd, of twice the mantissa."""
     error = 0.0005
     inverse = estrin((mantissa - 0.75).within(0.25), _series(_inverse_root_near, -0.25, 0.25, error))
+    inverse, times = _in_32_bits(inverse.within(1.42)), partial(_product, like=mantissa)
     for _ in _newton_steps(error, mantissa.precision):
-        inverse = inverse + inverse * (1 - mantissa * inverse * inverse).within(8 * error) * 0.5
-    even = mantissa * inverse
-    return even.where((exponent & 1).equals(0), even * math.sqrt(2))
+        shortfall = (1 - times(times(mantissa, inverse).within(1.01), inverse)).within(8 * error)
+        inverse = (inverse + times(inverse, shortfall) * 0.5).within(1.42)
+    even = times(mantissa, inverse).within(1.01)
+    return even.where((exponent & 1).equals(0), times(even, constant(math.sqrt(2), _SCALE)))
 
 
 def _log2_near(offset: Any) -> Any:

@@ -37,10 +37,16 @@ def product(row: Real, factor: Real, terms: int = 1) -> Real:
     return Fixed(raw, left.point + right.point - 31, (left.bound * right.bound >> 31) + 1, 32)
 
 
-def _complex_product(row: Complex, factor: Complex) -> Complex:
+def product_pair(one: Real, other: Real, first: Real, second: Real) -> Real:
+    """`one * first + other * second`, in 32 bits."""
+    return product(one, first, 2) + product(other, second, 2)
+
+
+def complex_product(row: Complex, factor: Complex) -> Complex:
+    """In 32 bits, and so exact for 16-bit words."""
     return Complex(
         product(row.re, factor.re, 2) - product(row.im, factor.im, 2),
-        product(row.re, factor.im, 2) + product(row.im, factor.re, 2),
+        product_pair(row.re, row.im, factor.im, factor.re),
     )
 
 
@@ -64,7 +70,7 @@ def add_product(view: View, index: Any, row: Any, factor: Any) -> None:
         view[index] = total.plus_product(row, factor) if isinstance(factor, Complex) else total + row * factor
     elif isinstance(row, Complex):
         term: Any = (
-            _complex_product(row, factor)
+            complex_product(row, factor)
             if isinstance(factor, Complex)
             else row.each(lambda x: product(x, factor))
         )
@@ -84,22 +90,10 @@ def less(total: Real, term: Real) -> Real:
     return Fixed(raw, total.point, 1 << 31, total.accumulator, lopsided=True)
 
 
-def whole_product(left: Real, right: Real) -> Real:
-    """As `product`, but slower, and both factors keep all their bits. So their order does not matter."""
-    if not (isinstance(left, Fixed) and isinstance(right, Fixed)) or left.bound * right.bound >> 31 == 0:
-        return left * right
-    first, second = (x.at(x.point + 31 - (x.bound - x.lopsided).bit_length()) for x in (left, right))
-    assert not (first.lopsided and second.lopsided)
-    a, b = paired(first, second)
-    raw = native.rounding_multiply(a, b, 31, doubles=False)
-    bound = (first.bound * second.bound + (1 << 30)) >> 31
-    return Fixed(raw, first.point + second.point - 31, bound, left.accumulator)
-
-
 def faded(value: Real, share: Real) -> Real:
     """A long signal less a share of itself, between 0 and 1."""
     if isinstance(value, Fixed):
-        return whole_product(value, (1 - share).fit(Signal("", 1.0, long=True)))
+        return value.upper_product((1 - share).fit(Signal("", 1.0, long=True)))
     return flushed_difference(value, value * share)
 
 

@@ -27,6 +27,11 @@ _ARM_ROUNDING_SHIFT = {
     "neon32": "arm.neon.vrshifts",
     "helium": "arm.mve.vshl.vector",
 }
+_ARM_SATURATING_SHIFT = {
+    "neon64": "aarch64.neon.sqrshl",
+    "neon32": "arm.neon.vqrshifts",
+    "helium": "arm.mve.vshl.vector",
+}
 
 
 def _call(names: Mapping[int, str], *vectors: Any, merged: int = 1, constants: Sequence[int] = ()) -> Any:
@@ -90,6 +95,8 @@ def rounding_multiply(left: Any, right: Any, shift: int, doubles: bool) -> Any:
     """`(left * right + half) >> shift`: PMULHRSW, SQRDMULH, VQRDMULH, SMMULR. `doubles`: `2 * right` fits."""
     emit, isa, operand = builder(), current().isa, Lanes(left)
     bits, vector = operand.element.width, operand.lanes > 1
+    if vector and bits == 32 and shift == 15:  # words that are held in wide lanes
+        right, shift = emit.shl(right, splat(right.type, 16)), 31
     if vector and shift == bits - 1:
         if halves.apply(left):
             return halves.rounding_multiply(left, right, doubles)
@@ -106,10 +113,9 @@ def rounding_multiply(left: Any, right: Any, shift: int, doubles: bool) -> Any:
         return _rounded_upper_word(Lanes(left), Lanes(right)).value
     if vector and isa == "avx" and bits == 32:
         even, odd = (emit.add(x, splat(x.type, 1 << shift - 1)) for x in _even_and_odd_products(left, right))
-        even, odd = (
-            Lanes(emit.bitcast(emit.shl(x, splat(x.type, 32 - shift)), left.type)) for x in (even, odd)
-        )
-        return even.shuffle([k // 2 * 2 + 1 + k % 2 * operand.lanes for k in range(operand.lanes)], odd).value
+        even, odd = emit.lshr(even, splat(even.type, shift)), emit.shl(odd, splat(odd.type, 32 - shift))
+        low, high = (Lanes(emit.bitcast(x, left.type)) for x in (even, odd))
+        return low.shuffle([k + k % 2 * operand.lanes for k in range(operand.lanes)], high).value
     product = wide_product(left, right)
     rounded = emit.add(product, splat(product.type, 1 << shift - 1))
     return resized(emit.ashr(rounded, splat(product.type, shift)), Lanes(left).element.width)
@@ -139,6 +145,21 @@ def shifted_right(value: Any, bits: Any) -> Any:
     one = splat(value.type, 1)
     doubled = emit.ashr(value, emit.sub(bits, one))
     return emit.sub(doubled, emit.ashr(doubled, one))
+
+
+def shifted(value: Any, right: Any) -> Any:
+    """32-bit lanes shifted right with rounding, or by a negative count left with saturation: SQRSHL."""
+    emit, isa, zero = builder(), current().isa, splat(value.type, 0)
+    if Lanes(value).lanes > 1 and isa in _ARM_SATURATING_SHIFT:
+        name = _ARM_SATURATING_SHIFT[isa] + ".v4i32" * (1 + (isa == "helium"))
+        return _call({4: name}, value, emit.neg(right), constants=(1, 1, 0) * (isa == "helium"))
+    left = emit.neg(right)  # of the two results, the one that is not chosen may be meaningless
+    raised, end = (
+        emit.shl(value, left),
+        emit.xor(emit.ashr(value, splat(value.type, 31)), splat(value.type, (1 << 31) - 1)),
+    )
+    raised = emit.select(emit.icmp_signed("==", emit.ashr(raised, left), value), raised, end)
+    return emit.select(emit.icmp_signed(">", right, zero), shifted_right(value, right), raised)
 
 
 def saturating(operation: str, left: Any, right: Any, bits: int) -> Any:

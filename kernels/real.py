@@ -73,6 +73,10 @@ class Real(Lanes, ABC):
     def registers(self) -> Sequence[Real]:
         return (self,)
 
+    def upper_product(self, other: Real) -> Self:
+        """The product, which fixed point rounds to 32 bits. Both factors keep all of their 32."""
+        return self * other
+
     def signed(self, signs: Sequence[int]) -> Self:
         """Each lane times 1 or -1. None may hold the most negative word."""
         multiply = builder().mul if isinstance(self.element, ir.IntType) else builder().fmul

@@ -60,8 +60,7 @@ class Trace:
     @property
     def lanes(self) -> int:
         """How many numbers of one row a register holds."""
-        # Helium has no 64-bit integer lanes, so fewer numbers at a time would gain nothing.
-        lane_bytes = 4 if self.isa == "helium" and self.format.fixed else self.format.lane_bytes
+        lane_bytes = 4 if self.format.fixed else self.format.lane_bytes  # the few 64-bit values take two
         return 1 if self.beams > 1 else max(1, self.vector_bytes // lane_bytes)
 
 

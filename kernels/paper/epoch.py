@@ -11,7 +11,7 @@ from edgebf.kernels.complex import Complex, partwise
 from edgebf.kernels.flow import MOST_LANES, Block, blocks, loop
 from edgebf.kernels.functions import constant, divider, exp2_negative, flushed_difference
 from edgebf.kernels.lanes import Int
-from edgebf.kernels.long_words import added
+from edgebf.kernels.long_words import added, product, product_pair
 from edgebf.kernels.memory import Pointer, Record, View, scratch
 from edgebf.kernels.neurons import ACTIVATION
 from edgebf.kernels.paper.centres import sweep_centres
@@ -132,7 +132,7 @@ class Beam:
             if current().format.fixed:  # eta / energy would overflow when all activations are small
                 activation, factor = activation.each(rate), error
             direct, turned = activation.turns()
-            yield neurons, pull, direct * factor.re + turned * factor.im
+            yield neurons, pull, direct.each(partial(product_pair, first=factor.re, second=factor.im), turned)
 
     def _reshape(self, neurons: Block, error: Complex) -> Complex:
         """Step those neurons' variances, and return the pulls on their centres."""
@@ -152,9 +152,9 @@ class Beam:
             variance += turned.each(mul, widening) * error.im
             pull: Complex = xi.each(mul, slope * self._eta_gamma)
         else:
-            sensitivity = xi.each(mul, slope).fit(self.shape.sensitivity)
-            variance = variance.each(partial(added, signal=signal), sensitivity.each(mul, widening))
-            pull = sensitivity * self._eta_gamma
+            sensitivity = xi.each(product, slope).fit(self.shape.sensitivity)
+            variance = variance.each(partial(added, signal=signal), sensitivity.each(product, widening))
+            pull = sensitivity.each(partial(product, factor=self._eta_gamma))
         variance = variance.each(lambda part: part.max(floor))
         work.variances[neurons], network.variances[neurons] = variance, neurons.trim(variance)
         return pull
@@ -175,7 +175,9 @@ class Beam:
 
 def epoch(shape: Shape, state: Pointer, constraints: Pointer, mse: Pointer) -> None:
     """Learn from each sensor in turn, and store the mean squared error met before each step."""
-    unroll = SHORT_ROW if current().waits else 2 if current().format.fixed else 1
+    form, unroll = current().format, 1
+    if not form.fixed or form.word_bytes == 2:  # the code for 32-bit words is too long to repeat
+        unroll = SHORT_ROW if current().waits else 1 + form.fixed
     Beam(shape, state, constraints, shape.sensors, unroll).epoch(mse)
 
 

@@ -1,9 +1,13 @@
 """From a boresight to the currents that the array is driven with."""
 
+from functools import partial
+
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, Variable, blocks, when
+from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import divide, sqrt
 from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.long_words import complex_product, product, product_pair
 from edgebf.kernels.memory import Record
 from edgebf.kernels.sums import ComplexSum
 from edgebf.kernels.tracking import network, rule
@@ -11,6 +15,8 @@ from edgebf.kernels.tracking.codes import choose_codes
 from edgebf.kernels.tracking.probes import choose_probes
 from edgebf.kernels.tracking.sizes import CURRENT, ERROR, SHARE, Sizes
 from edgebf.kernels.tracking.steering import steer
+
+_SQUARE = Signal("", 32.0, long=True)
 
 
 def complex_ratio(top: Complex, bottom: Complex) -> Complex:
@@ -31,7 +37,7 @@ def _wanted(state: Record, sizes: Sizes, block: Block) -> Complex:
     if sizes.learns:
         state.correction[block] = correction
     if sizes.kalman:
-        correction = correction * state.confidence[()].fit(CURRENT)
+        correction = correction.each(partial(product, factor=state.confidence[()].fit(CURRENT))).fit(CURRENT)
     wanted: Complex = (nominal + correction).fit(CURRENT)
     return wanted
 
@@ -40,7 +46,10 @@ def _note_sent(state: Record, sizes: Sizes, frame: Int) -> None:
     """Keep what was sent for when its measurements come: whole, or less what the network asked for."""
     commanded, total = ComplexSum(sizes.elements), ComplexSum(sizes.elements)
     for block in blocks(sizes.elements):
-        sent, nominal = (state.currents[block] * state.steer[block].conj()).fit(CURRENT), state.nominal[block]
+        sent, nominal = (
+            complex_product(state.currents[block], state.steer[block].conj()).fit(CURRENT),
+            state.nominal[block],
+        )
         state.sent[frame, block] = sent if sizes.replays else sent - nominal - state.correction[block]
         if sizes.direct:
             commanded.add(sent)
@@ -63,13 +72,13 @@ def excite(state: Record, sizes: Sizes, count: Int) -> Flag:
     limit, limited = state.drive_limit[()], Variable(Int.of(0))
     for block in blocks(sizes.elements):
         state.currents[block] = wanted = _wanted(state, sizes, block)
-        over = wanted.power() > limit * limit
+        over = product_pair(wanted.re, wanted.im, wanted.re, wanted.im) > (limit * limit).fit(_SQUARE)
         with when(over.any()):
             state.currents[block] = wanted * divide(limit, sqrt(wanted.power(), ERROR), SHARE).where(
                 over, 1.0
             )
             limited.set(Int.of(1))
-        state.currents[block] = block.trim(state.currents[block] * state.steer[block])
+        state.currents[block] = block.trim(complex_product(state.currents[block], state.steer[block]))
     if sizes.chip:
         choose_codes(state, sizes, sizes.chip)
     if sizes.sensors and not sizes.built_in:

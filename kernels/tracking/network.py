@@ -55,9 +55,15 @@ def activate(state: Record, sizes: Sizes, boresight: Sequence[Real]) -> None:
 
 def output(state: Record, sizes: Sizes, result: View, local_share: Real | None = None) -> None:
     """Store bias + W phi, and under the Kalman rule with sky feedback that share of the local correction."""
-    for tile in block_tiles(sizes.elements, blocks_a_tile()):
+    for block in blocks(sizes.elements):
+        value = state.bias[block].fit(CURRENT)
+        if sizes.learns_sky:
+            local = state.local[block].fit(CURRENT)
+            value += local if local_share is None else local * local_share.fit(CURRENT)
+        result[block] = value
+    for tile in block_tiles(sizes.elements, blocks_a_tile()) if sizes.neurons else ():
         totals = [ComplexSum(sizes.neurons) for _ in tile]
-        for neuron in loop(sizes.neurons) if sizes.neurons else ():
+        for neuron in loop(sizes.neurons):
             row, activation = state.weights.row(neuron), state.activation[neuron]
             for block, total in zip(tile, totals, strict=True):
                 if sizes.real_neurons:
@@ -65,9 +71,4 @@ def output(state: Record, sizes: Sizes, result: View, local_share: Real | None =
                 else:
                     total.add(row[block].fit(CURRENT) * activation)
         for block, total in zip(tile, totals, strict=True):
-            value = state.bias[block].fit(CURRENT)
-            value = value + total.partial() if sizes.neurons else value
-            if sizes.learns_sky:
-                local = state.local[block].fit(CURRENT)
-                value += local if local_share is None else local * local_share.fit(CURRENT)
-            result[block] = value
+            result[block] += total.partial()

@@ -5,13 +5,15 @@ It is kept in `state.gradient` until the update's own gradient takes its place.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, blocks
-from edgebf.kernels.long_words import add_product, half_cut, less, upper
+from edgebf.kernels.long_words import add_product, complex_product, half_cut, less, product, upper
 from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum
+from edgebf.kernels.trace import current
 from edgebf.kernels.tracking.sizes import ERROR, GRADIENT, Sizes
 from edgebf.kernels.tracking.steering import steering_blocks
 
@@ -24,7 +26,10 @@ def field(state: Record, sizes: Sizes, row: Row, weights: Row) -> Complex:
     total, kept = ComplexSum(sizes.elements), state.row.starting()
     for block in steering_blocks(sizes):
         entries = row(block)
-        total.add(entries * weights(block))
+        if current().format.fixed or current().waits:
+            total.add(complex_product(entries, weights(block)))
+        else:  # fewer operations, in a longer chain
+            total.add_product(entries, weights(block))
         kept[block] = entries
     scale: Real = state.field_scale[()]
     return (total.total().fit(sizes.field) * scale).fit(ERROR)
@@ -55,7 +60,12 @@ class Residual:
         emphasis = state.emphasis.starting() if self._sizes.learns_sky else None
         for block in blocks(self._sizes.elements):
             towards = row[block].conj()
-            add_product(residual, block, towards * emphasis[block] if emphasis else towards, step)
+            add_product(
+                residual,
+                block,
+                towards.each(partial(product, factor=emphasis[block])) if emphasis else towards,
+                step,
+            )
 
     def finish(self) -> None:
         """Store the sum of the steps as the gradient."""

@@ -4,17 +4,15 @@ An element's correction is c = phi' w, where phi holds the neurons' activations 
 and for a local correction that fades as the beam moves. docs/method.md derives the equations.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Variable, block_lanes, blocks, loop, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant, divide, divider, sqrt
 from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.long_words import InnerProduct, add_product, added, faded, less, product, whole_product
-from edgebf.kernels.memory import Record, View
+from edgebf.kernels.long_words import InnerProduct, add_product, added, faded, less, product, product_pair
+from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum, greatest
 from edgebf.kernels.tiles import block_tiles, blocks_a_tile
@@ -23,6 +21,7 @@ from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.innovation import excess_error
 from edgebf.kernels.tracking.sizes import (
     CURRENT,
+    EMPHASIS,
     GAIN,
     GRADIENT,
     PORTION,
@@ -120,7 +119,7 @@ def project(state: Record, sizes: Sizes, local_share: Real) -> None:
 def correct(state: Record, sizes: Sizes, information: Real) -> None:
     """The measurement update. `information` is the share of v that this update's probes remove.
 
-    W += gradient k' / v, and S -= information k k' / v.
+    W += gradient k' / v, and S -= information k k' / v. It uses the gradient up.
     """
     variance, largest = (
         state.variance[()],
@@ -136,8 +135,8 @@ def correct(state: Record, sizes: Sizes, information: Real) -> None:
         for row in loop(sizes.states):
             covariances, deviation = state.covariance.row(row), state.deviation[row]
             for block, other in zip(tile, deviations, strict=True):
-                covariances[block] = less(covariances[block], whole_product(other, deviation))
-    _share_step(state, sizes, greatest(largest.get()).max(_LEAST_VARIANCE) * 2)
+                covariances[block] = less(covariances[block], other.upper_product(deviation))
+    _share_step(state, sizes, greatest(largest.get()).max(_LEAST_VARIANCE) * 2.01)
 
 
 def _share_step(state: Record, sizes: Sizes, unit: Real) -> None:
@@ -145,24 +144,19 @@ def _share_step(state: Record, sizes: Sizes, unit: Real) -> None:
     scale, over_unit = divide(unit, state.variance[()], _STEP_SCALE), divider(unit)
     for block in blocks(sizes.states):
         state.portions[block] = over_unit(state.projection[block], PORTION)
-    for tile in block_tiles(sizes.elements, blocks_a_tile()):
-        steps = [state.gradient[block].each(partial(product, factor=scale)).fit(GRADIENT) for block in tile]
-        for row, portion in _corrected_rows(state, sizes):
+    for block in blocks(sizes.elements):
+        state.gradient[block] = step = (
+            state.gradient[block].each(partial(product, factor=scale)).fit(GRADIENT)
+        )
+        add_product(state.local, block, step, state.portions[sizes.states - 1])
+        if sizes.learns_sky:
+            add_product(state.bias, block, step, state.portions[sizes.states - 2])
+    for tile in block_tiles(sizes.elements, blocks_a_tile()) if sizes.learns_sky and sizes.neurons else ():
+        steps = [state.gradient[block] for block in tile]
+        for neuron in loop(sizes.neurons):
+            row, portion = state.weights.row(neuron), state.portions[neuron]
             for block, step in zip(tile, steps, strict=True):
                 add_product(row, block, step, portion)
-
-
-def _corrected_rows(state: Record, sizes: Sizes) -> Iterator[tuple[View, Real]]:
-    """Each state's row over the elements, and its portion of a step."""
-    yield state.local.starting(), state.portions[sizes.states - 1]
-    if sizes.learns_sky:
-        yield state.bias.starting(), state.portions[sizes.states - 2]
-        for neuron in loop(sizes.neurons) if sizes.neurons else ():
-            yield state.weights.row(neuron), state.portions[neuron]
-
-
-def _inner(left: Complex, right: Complex) -> Real:
-    return left.re * right.re + left.im * right.im
 
 
 def adapt(state: Record, sizes: Sizes, information: Real) -> None:
@@ -199,13 +193,14 @@ def _emphasise(state: Record, sizes: Sizes, changed: Flag) -> None:
         constant(settings.FAILING_GAIN, replace(GAIN, long=False)).where(changed, 0.0),
     )
     for block in blocks(sizes.elements):
-        rise = _inner(state.correction[block], state.nominal[block]).max(0.0).fit(CURRENT)
-        extra = ((rise * rise).fit(CURRENT) * gain).min(settings.MOST_EMPHASIS)
+        correction, nominal = state.correction[block], state.nominal[block]
+        rise = product_pair(correction.re, correction.im, nominal.re, nominal.im).max(0.0).fit(CURRENT)
+        extra = product(product(rise, rise).fit(CURRENT), gain).min(settings.MOST_EMPHASIS).fit(EMPHASIS)
         state.emphasis[block] = state.taper_emphasis[block] + extra
         total.add(state.emphasis[block])
     scale = divide(constant(1, SHARE), total.total() * (1 / sizes.elements), CURRENT)
     for block in blocks(sizes.elements):
-        state.emphasis[block] *= scale
+        state.emphasis[block] = product(state.emphasis[block], scale)
 
 
 def judge(state: Record, sizes: Sizes) -> None:

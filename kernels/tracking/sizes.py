@@ -20,7 +20,7 @@ EMPHASIS = Signal("emphasis", 64.0)
 GAIN = Signal("gain", 512.0, long=True)
 SHARE = Signal("step", 4.0, long=True)
 SPREAD = Signal("step per neuron", 64.0, long=True)
-PORTION = Signal("share of a step", 1 / 2, long=True)
+PORTION = Signal("share of a step", 1 / 2, long=True, peak=0.499)
 VARIANCE = Signal("weight variance", 1 / 16, long=True)
 DEVIATION = Signal("weight deviation", 1 / 4, long=True)
 MEAN_POWER = Signal("mean error power", 1 / 4, long=True)  # fine enough for a long average of noise

@@ -4,7 +4,7 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, Variable, blocks, when
 from edgebf.kernels.functions import constant, divide, sqrt
 from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.long_words import add_product
+from edgebf.kernels.long_words import add_product, complex_product
 from edgebf.kernels.memory import Record, View
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, Sum
@@ -36,7 +36,7 @@ def _turn(state: Record, block: Block) -> tuple[Complex, Flag]:
     a plain step would climb. Smaller turns are mostly for coupling, and are left alone.
     """
     nominal = state.nominal[block]
-    turn = (nominal + state.correction[block]).fit(CURRENT) * nominal.conj()
+    turn = complex_product((nominal + state.correction[block]).fit(CURRENT), nominal.conj())
     turn = Complex(turn.re + settings.WEAK_ELEMENT, turn.im)
     return turn, turn.re < abs(turn.im)
 

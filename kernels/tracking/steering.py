@@ -9,7 +9,7 @@ from edgebf.kernels.flow import Block, blocks, loop
 from edgebf.kernels.functions import constant, divide, phasor, sqrt
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.layout import Layout
-from edgebf.kernels.long_words import product
+from edgebf.kernels.long_words import complex_product, product
 from edgebf.kernels.memory import Record, View, scratch
 from edgebf.kernels.real import Real
 from edgebf.kernels.trace import current
@@ -56,7 +56,7 @@ def phasors(state: Record, sizes: Sizes, direction: Direction) -> Callable[[Bloc
 
     def at(block: Block) -> Complex:
         assert isinstance(block, _InRun)
-        turned: Complex = known.run[block.within] * known.shifts[block.run]
+        turned = complex_product(known.run[block.within], known.shifts[block.run])
         return turned.within(1.01).fit(STEERING)
 
     return at
@@ -120,7 +120,7 @@ def relative_steering(
         else:
             steering = towards(block)
         if field:
-            steering = (steering * field(block)).fit(STEERING)
+            steering = complex_product(steering, field(block)).fit(STEERING)
         if own:
             steering = (steering * unit(own(block)).conj()).fit(STEERING)
         trimmed: Complex = block.trim(steering)
