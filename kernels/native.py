@@ -12,7 +12,7 @@ from llvmlite import ir
 from edgebf.kernels import halves
 from edgebf.kernels.flow import Variable, when
 from edgebf.kernels.lanes import I32, Flag, Lanes, llvm_call, opaque, resized, splat, type_suffix, vector_of
-from edgebf.kernels.subroutine import subroutine
+from edgebf.kernels.long_multiply import long_product, rounded_upper_word
 from edgebf.kernels.trace import builder, current
 
 _X86_ROUNDING_MULTIPLY = {8: "ssse3.pmul.hr.sw.128", 16: "avx2.pmul.hr.sw", 32: "avx512.pmul.hr.sw.512"}
@@ -56,31 +56,8 @@ def wide_product(left: Any, right: Any, bits: int = 0) -> Any:
     """Each lane's product, exact in so many bits, or else in twice the operands'."""
     bits = bits or 2 * Lanes(left).element.width
     if bits == 64 and left.type == right.type == I32 and current().thumb1:
-        return _long_product(Lanes(left), Lanes(right)).value
+        return long_product(Lanes(left), Lanes(right)).value
     return builder().mul(resized(left, bits), resized(right, bits))
-
-
-def _upper_word(left: Any, right: Any, rounding: int) -> Any:
-    """`(left * right + (rounding << 31)) >> 32`, from the products of their halves."""
-    emit, half, low = builder(), I32(16), I32(0xFFFF)
-    (a_high, a_low), (b_high, b_low) = ((emit.ashr(x, half), emit.and_(x, low)) for x in (left, right))
-    first = emit.add(emit.mul(a_high, b_low), emit.lshr(emit.mul(a_low, b_low), half))
-    second = emit.add(emit.mul(a_low, b_high), emit.and_(first, low))
-    carry = emit.ashr(emit.add(emit.ashr(second, I32(15)), I32(rounding)), I32(1))
-    return emit.add(emit.add(emit.mul(a_high, b_high), emit.ashr(first, half)), carry)
-
-
-@subroutine
-def _long_product(left: Lanes, right: Lanes) -> Lanes:
-    """In half the instructions of the compiler's own helper, which takes 64-bit factors."""
-    emit, long = builder(), ir.IntType(64)
-    upper = emit.shl(emit.zext(_upper_word(left.value, right.value, 0), long), long(32))
-    return Lanes(emit.or_(upper, emit.zext(emit.mul(left.value, right.value), long)))
-
-
-@subroutine
-def _rounded_upper_word(left: Lanes, right: Lanes) -> Lanes:
-    return Lanes(_upper_word(left.value, right.value, 1))
 
 
 def _even_and_odd_products(left: Any, right: Any) -> tuple[Any, Any]:
@@ -110,7 +87,7 @@ def rounding_multiply(left: Any, right: Any, shift: int, doubles: bool) -> Any:
     if shift == 31 and doubles:  # the result is then the product's upper word, which needs no shift
         right, shift = emit.shl(right, splat(right.type, 1)), 32
     if shift == 32 and current().thumb1:
-        return _rounded_upper_word(Lanes(left), Lanes(right)).value
+        return rounded_upper_word(Lanes(left), Lanes(right)).value
     if vector and isa == "avx" and bits == 32:
         even, odd = (emit.add(x, splat(x.type, 1 << shift - 1)) for x in _even_and_odd_products(left, right))
         even, odd = emit.lshr(even, splat(even.type, shift)), emit.shl(odd, splat(odd.type, 32 - shift))

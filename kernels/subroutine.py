@@ -52,7 +52,7 @@ def _traced(
 ) -> tuple[Any, Any]:
     module.triple = builder().module.triple
     kinds = [argument.value.type for argument in arguments if isinstance(argument, Lanes)]
-    name = module.get_unique_name(f"edgebf{function.__name__}")
+    name = module.get_unique_name(f"edgebf_{function.__name__.lstrip('_')}")
     callee = ir.Function(module, ir.FunctionType(returns, kinds), name)
     callee.linkage = "internal"
     set.update(callee.attributes, ["noinline", "nounwind"])

@@ -5,10 +5,11 @@ from typing import Any
 
 from edgebf.kernels.complex import Complex, SideBySide
 from edgebf.kernels.flow import Block, block_lanes, loop, padded
+from edgebf.kernels.folds import across_threads, fold
 from edgebf.kernels.lanes import opaque
 from edgebf.kernels.memory import View
 from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum, across_threads, fold
+from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import current
 from edgebf.kernels.words import negative
 

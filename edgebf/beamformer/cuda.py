@@ -14,11 +14,11 @@ from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.beamformer.batch import Batch
 from edgebf.firmware_model.design import Network
+from edgebf.kernels.folds import WARP
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.paper import gpu
 from edgebf.kernels.paper.batch import Interleaved
 from edgebf.kernels.paper.layout import MSE, Shape
-from edgebf.kernels.sums import WARP
 
 _THREADS_A_BLOCK = 128
 _MOST_PINNED_BYTES = 1 << 26  # of one call's errors

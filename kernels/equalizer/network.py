@@ -7,6 +7,7 @@ from edgebf.kernels.complex import Complex
 from edgebf.kernels.equalizer.evidence import Basis, Evidence, farther
 from edgebf.kernels.equalizer.state import SAMPLE, Run, Sizes, spread
 from edgebf.kernels.flow import Block, Variable, blocks, loop
+from edgebf.kernels.folds import across_lanes
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant, from_int
 from edgebf.kernels.lanes import Int
@@ -48,7 +49,7 @@ def _weigh(basis: Basis, state: Record, inputs: list[list[Real]], known: Int) ->
             assert distance is not None
             state.distances[Block(interferer * count + block.start, lanes, lanes)] = distance
             nearest.set(nearest.get().min(distance))
-    least = _lowest(nearest.get())
+    least = across_lanes(nearest.get(), Real.min)
     weight = Sum(terms=sizes.states >> sizes.bits)
     for start in loop(sizes.states >> sizes.bits, step=lanes):
         weight.add(basis.activation(state.distances[Block(start, lanes, lanes)] - least))
@@ -67,13 +68,6 @@ def _coordinate(sizes: Sizes, state: Record, part: int, age: int, known: Int, bl
         part, Block(level(known | spread(sizes, Int.of(block.start), sizes.delay)), reach, reach)
     ]
     return levels.shuffle(pattern)
-
-
-def _lowest(value: Real) -> Real:
-    while value.lanes > 1:
-        half = value.lanes // 2
-        value = value.shuffle(range(half)).min(value.shuffle(range(half, 2 * half)))
-    return value
 
 
 def track_levels(sizes: Sizes, state: Record, sample: list[Real]) -> None:

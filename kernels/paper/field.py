@@ -5,12 +5,13 @@ from functools import partial
 
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import barrier
+from edgebf.kernels.folds import across_threads
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.neurons import amplifier_gain
 from edgebf.kernels.paper.layout import STEERING
 from edgebf.kernels.paper.sweeps import Sweeps
 from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum, across_threads
+from edgebf.kernels.sums import ComplexSum
 from edgebf.kernels.trace import current
 from edgebf.kernels.words import Dot, complex_pair, narrowed, plus_product, spare_bits
 

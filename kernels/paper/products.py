@@ -36,13 +36,10 @@ def _products(
                         crossed[0].add(row.re * psi.im)
                         crossed[0].add(row.im * cross * psi.re)
             for parts in zip(*(totals(tile, each) for each in sums), strict=True):
-                (place, *_), found = zip(*parts, strict=True)
-                re, im, *rest = found
-                yield (
-                    sensor,
-                    place,
-                    [re, im, *(x - re - im * cross if sweep.three_products else x for x in rest)],
-                )
+                (place, *_), (re, im, *rest) = zip(*parts, strict=True)
+                if sweep.three_products:
+                    rest = [mixed - re - im * cross for mixed in rest]
+                yield sensor, place, [re, im, *rest]
 
 
 def compare_network(sweep: Sweeps, tables: Record) -> None:

@@ -8,13 +8,14 @@ from dataclasses import replace
 from functools import partial
 
 from edgebf.kernels.flow import Variable, block_lanes, blocks, loop, when
+from edgebf.kernels.folds import across_lanes
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant, divide, divider, sqrt
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.long_words import InnerProduct, add_product, added, faded, less, product, product_pair
 from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum, greatest
+from edgebf.kernels.sums import Sum
 from edgebf.kernels.tiles import block_tiles, blocks_a_tile
 from edgebf.kernels.trace import current
 from edgebf.kernels.tracking import settings
@@ -136,7 +137,7 @@ def correct(state: Record, sizes: Sizes, information: Real) -> None:
             covariances, deviation = state.covariance.row(row), state.deviation[row]
             for block, other in zip(tile, deviations, strict=True):
                 covariances[block] = less(covariances[block], other.upper_product(deviation))
-    _share_step(state, sizes, greatest(largest.get()).max(_LEAST_VARIANCE) * 2.01)
+    _share_step(state, sizes, across_lanes(largest.get(), Real.max).max(_LEAST_VARIANCE) * 2.01)
 
 
 def _share_step(state: Record, sizes: Sizes, unit: Real) -> None:

@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from edgebf.kernels import functions
 from edgebf.kernels.flow import blocks
+from edgebf.kernels.folds import fold
 from edgebf.kernels.formats import FORMATS, Signal
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.memory import Pointer
-from edgebf.kernels.sums import Sum, fold
+from edgebf.kernels.sums import Sum
 
 UNIT, FINE, WIDE = Signal("unit", 1.0), Signal("fine", 2.0**-4), Signal("wide", 64.0)
 TWO, EIGHT = Signal("two", 2.0), Signal("eight", 8.0)
