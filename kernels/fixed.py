@@ -34,6 +34,8 @@ from edgebf.kernels.real import Real
 from edgebf.kernels.subroutine import subroutine
 from edgebf.kernels.trace import builder, current
 
+_I64 = ir.IntType(64)
+
 
 def _register_bits(bound: int, lanes: int = 1) -> int:
     """The width of a lane. It is 16 bits only where 32 would take more than one register."""
@@ -167,8 +169,8 @@ class Fixed(Real):
         elif self.lanes > 1 and self.element.width == 64 and largest == (1 << 31) - 1 and not full:
             whole = native.clamped(self.value, splat(kind, -largest - 1), splat(kind, largest))
             raw = native.above_least(resized(whole, 32))  # so that a saturating instruction does the rest
-        elif kind == ir.IntType(64) and largest < 1 << 31 and not full:
-            raw = _narrowed(Lanes(self.value), largest).value
+        elif kind == _I64 and largest < 1 << 31 and not full:
+            raw = _narrowed(Lanes(self.value), largest, False).value
         else:
             raw = native.clamped(self.value, splat(kind, -largest - full), splat(kind, largest))
         result = Fixed(raw, self.point, largest + full, self.accumulator, lopsided=full)
@@ -189,6 +191,9 @@ class Fixed(Real):
             moved = self.at(point) if left < 0 else self
             kept = moved._saturated(largest >> max(left, 0), signal.full)
             fitted = kept.at(point)
+        elif left < 0 and self.value.type == _I64 and self.bound >> -left > largest and not trace.watcher:
+            doubled = Lanes(builder().ashr(self.value, _I64(-left - 1)))
+            return Fixed.stored(_narrowed(doubled, largest, True).value, signal)
         else:
             moved = (self._saturated((largest >> left) + 1) if left > 0 else self).at(self.point + left)
             fitted = kept = moved._saturated(largest)
@@ -292,7 +297,7 @@ def _shifted(register: Lanes, right: Int, signal: Signal) -> Fixed:
 
 
 @subroutine
-def _narrowed(register: Lanes, largest: int) -> Lanes:
-    """A 64-bit integer, saturated to a size that 32 bits hold."""
-    kind = register.value.type
-    return Lanes(resized(native.clamped(register.value, kind(-largest), kind(largest)), 32))
+def _narrowed(register: Lanes, largest: int, rounds: bool) -> Lanes:
+    """A 64-bit integer, saturated to a size that 32 bits hold. If it `rounds`, its last bit goes first."""
+    value = _halved(register.value) if rounds else register.value
+    return Lanes(resized(native.clamped(value, _I64(-largest), _I64(largest)), 32))
