@@ -2,7 +2,7 @@
 
 Each value carries, at compile time, its binary point and a bound on its magnitude. Sums and products
 are exact while the bound fits the accumulator (32 bits beside words of up to 16, otherwise 64); where
-it would not, the operands are first rounded by the fewest bits. Only `fit` and `scaled` saturate.
+it would not, the operands are first rounded by the fewest bits. Only `fit` saturates.
 There is one rounding rule: to nearest, ties towards plus infinity.
 """
 
@@ -253,47 +253,16 @@ class Fixed(Real):
         assert isinstance(other, Fixed)
         if self.bound * other.bound >> 31 == 0:
             return self * other
-        first, second = self._filling(), other._filling()
+        first, second = self.filling(), other.filling()
         assert not (first.lopsided and second.lopsided)
         left, right = paired(first, second)
         raw = native.rounding_multiply(left, right, 31, doubles=False)
         return Fixed(raw, first.point + second.point - 31, (first.bound * second.bound >> 31) + 1, 32)
 
-    def _filling(self) -> Fixed:
+    def filling(self) -> Fixed:
         """With the binary point moved, so that the bound just fits 32 bits."""
         moved = self.at(self.point + 31 - (self.bound - self.lopsided).bit_length())
         return moved if (moved.bound - moved.lopsided) >> 31 == 0 else self.at(moved.point - 1)
-
-    def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Fixed:
-        form, point = current().format, current().format.fraction_bits(signal)
-        if shrinks:
-            number = self.at(max(self.point, point + 1))
-            right = (number.point - point - exponent).min(number.element.width)
-            raw = native.shifted_right(*paired(number, Lanes(resized(right.value, number.element.width))))
-            return Fixed(raw, point, math.ceil(math.ldexp(1.001, point)), self.accumulator).fit(signal)
-        filled = self._filling()
-        right = (filled.point - point) - exponent
-        # Signals of one word size share a subroutine. A watcher must be told which signal it is.
-        alike = Signal("", 1.0, signal.long, signal.peak and signal.peak / signal.limit, signal.full)
-        quick = signal.full and form.word_bits(signal) <= 16 and current().isa == "dsp"  # shorter than a call
-        shift = _shifted.__wrapped__ if quick else _shifted  # type: ignore[attr-defined]
-        word = shift(Lanes(filled.value), right, signal if current().watcher else alike)
-        return Fixed.stored(word.value, signal, word.bound)
-
-
-@subroutine
-def _shifted(register: Lanes, right: Int, signal: Signal) -> Fixed:
-    """32 bits, shifted right by so many, or left, and then fitted to the signal.
-
-    A 16-bit word needs no left shift. It falls short only where a product of two words is under 2**-16 of
-    their range, and is scaled to over a quarter of the signal's.
-    """
-    form = current().format
-    if form.word_bits(signal) <= 16:
-        raw = native.shifted_right(*paired(register, right.max(1).min(32)))
-        return Fixed(raw, form.fraction_bits(signal), 1 << 30, 32).fit(signal)
-    raw = native.shifted(*paired(register, right.max(-31).min(32)))
-    return Fixed(raw, form.fraction_bits(signal), 1 << 31, 64, lopsided=True).fit(signal)
 
 
 @subroutine

@@ -113,7 +113,7 @@ class Float(Real):
         mantissa = self._from_bits(emit.or_(fraction, self._beside(0.5)._bits()))
         return mantissa, self._to_int(emit.lshr(bits, splat(bits.type, info.nmant))) - (info.maxexp - 2)
 
-    def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Float:
+    def scaled(self, exponent: Int, shrinks: bool) -> Float:
         emit, info = builder(), self._info
         kind = vector_of(ir.IntType(info.bits), exponent.lanes)
         if shrinks:  # from near 1, and not so far as to become subnormal

@@ -15,6 +15,7 @@ from edgebf.kernels.floating import FLOAT_TYPES, Float
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.lanes import Int, llvm_call, type_suffix, vector_of
 from edgebf.kernels.real import Real
+from edgebf.kernels.scaling import scaled, scaled_product
 from edgebf.kernels.subroutine import subroutine
 from edgebf.kernels.trace import builder, current
 
@@ -95,9 +96,9 @@ def exp2_negative(x: Real, signal: Signal) -> Real:
     whole, rest = x.split()
     series = _series(_half_to_the, -0.5, 0.5, 2 * x.precision)
     if isinstance(x, Float) and current().isa == "avx":  # as many operations, but a shorter chain
-        scale, square = constant(1.0, signal).broadcast(x.lanes).scaled(-whole, signal, True), rest * rest
+        scale, square = scaled(constant(1.0, signal).broadcast(x.lanes), -whole, signal, True), rest * rest
         return horner(rest, series[:2]) * scale + estrin(rest, series[2:]) * (square * scale)
-    return horner(rest, series).scaled(-whole, signal, shrinks=True)
+    return scaled(horner(rest, series), -whole, signal, shrinks=True)
 
 
 def exp_negative(x: Real, signal: Signal) -> Real:
@@ -146,7 +147,14 @@ def divider(denominator: Real, scale: Real | float = 1.0) -> Callable[[Real, Sig
         reciprocal = _product(_reciprocal(mantissa, 1.0), scale, mantissa)
     else:
         reciprocal = _reciprocal(mantissa, scale)
-    return lambda numerator, signal: _product(numerator, reciprocal, mantissa).scaled(-exponent, signal)
+
+    def quotient(numerator: Real, signal: Signal) -> Real:
+        assert isinstance(numerator, Fixed)
+        if numerator.accumulator == 64:
+            return scaled_product(numerator, reciprocal, -exponent, signal)
+        return scaled(_product(numerator, reciprocal, mantissa), -exponent, signal)
+
+    return quotient
 
 
 def _product(left: Real, right: Real, like: Real) -> Real:
@@ -187,7 +195,7 @@ def sqrt(x: Real, signal: Signal) -> Real:
     if isinstance(x, Float) and (root := x.hardware_root()) is not None:
         return root
     mantissa, exponent = x.normalise()
-    return _root(mantissa, exponent).scaled(exponent >> 1, signal)
+    return scaled(_root(mantissa, exponent), exponent >> 1, signal)
 
 
 @subroutine

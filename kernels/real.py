@@ -61,10 +61,6 @@ class Real(Lanes, ABC):
     def normalise(self) -> tuple[Self, Int]:
         """A mantissa in [0.5, 1] and its power of two. Anything below the least positive number is that."""
 
-    @abstractmethod
-    def scaled(self, exponent: Int, signal: Signal, shrinks: bool = False) -> Self:
-        """Times 2**exponent, fitted to the signal. `shrinks`: no exponent is positive, nor result over 1."""
-
     def each(self, function: Callable[..., Real], *others: Real) -> Real:
         """As for a complex number, of which this is one part."""
         return function(self, *others)

@@ -155,3 +155,21 @@ def test_functions_match_numpy(name, error):
     if form.fixed:
         Kernel(elementary, (), form, vector_bytes=0).function()(raw, scalar)
         np.testing.assert_array_equal(scalar, out)
+
+
+FINE = Signal("fine", 8.0, long=True)
+
+
+def quotients(_, inputs: Pointer, out: Pointer):
+    for block in blocks(ROW):
+        top, bottom = (inputs.array(FINE, 2, ROW)[k, block].fit(FINE) for k in range(2))
+        out.array(FINE, ROW)[block] = functions.divide(top, bottom, FINE)
+
+
+@pytest.mark.parametrize("vector_bytes", [0, None])
+def test_a_quotient_of_a_few_units_in_the_last_place_is_precise(vector_bytes):
+    form, random = FORMATS["q15"], np.random.default_rng(0)
+    raw = np.stack([random.integers(-40, 40, ROW), random.integers(6, 50, ROW)]).astype(np.int32)
+    out = np.zeros(ROW, np.int32)
+    Kernel(quotients, (), form, vector_bytes).function()(raw, out)
+    np.testing.assert_allclose(form.decode(FINE, out), raw[0] / raw[1], rtol=5e-8, atol=1e-8)

@@ -15,11 +15,11 @@ from edgebf.kernels.memory import Pointer
 
 UNIT, FULL = Signal("unit", 1.0), Signal("full", 1.0, full=True)
 HALF, TOTAL = words.factor("half", UNIT, UNIT), Signal("total", 128.0, long=True)
-ROW = 64
+ROW, CUT = 64, 4
 
 
 def operations(_, left: Pointer, right: Pointer, out: Pointer, total: Pointer):
-    dot, results = words.Dot(ROW), out.array(FULL, 6, ROW)
+    dot, distance, results = words.Dot(ROW), words.Dot(ROW), out.array(FULL, 6, ROW)
     dropped = words.spare_bits(ROW, FULL, UNIT)
     for block in blocks(ROW, words=True):
         a, b = left.array(FULL, ROW)[block].fit(FULL), right.array(UNIT, ROW)[block].fit(UNIT)
@@ -31,7 +31,8 @@ def operations(_, left: Pointer, right: Pointer, out: Pointer, total: Pointer):
         results[4, block] = words.plus(a, words.times(a, small), words.times(b, small))
         results[5, block] = words.word_of_pairs(words.pair(a, small, b, small), FULL)
         dot.add_products(a, words.narrowed(b, dropped))
-    total.array(TOTAL)[()] = dot.total()
+        distance.add_squared_difference(a, b, CUT)
+    total.array(TOTAL, 2)[0], total.array(TOTAL, 2)[1] = dot.total(), distance.total() * 0.25
 
 
 def shifted(value, bits):
@@ -48,10 +49,10 @@ def test_each_operation_keeps_its_contract(name, vector_bytes, data):
     numbers = st.integers(-top, top - 1) | st.sampled_from([-top, 1 - top, -1, 0, 1, top // 2, top - 1])
     left, right = (data.draw(st.lists(numbers, min_size=1, max_size=7)) for _ in range(2))
     left, right = (np.resize(np.array(raw, form.dtype(UNIT)), ROW) for raw in (left, right))
-    out, total = np.zeros((6, ROW), left.dtype), np.zeros(1, np.int32)
+    out, total = np.zeros((6, ROW), left.dtype), np.zeros(2, np.int32)
     Kernel(operations, (), form, vector_bytes).function()(left, right, out, total)
 
-    expected, exact, half = [], 0, form.largest(HALF)
+    expected, exact, squares, half = [], 0, 0, form.largest(HALF)
     dropped = max((ROW * top * top).bit_length() - (31 if form.bits <= 16 else 63), 0)
     for a, b in zip(left.tolist(), np.maximum(right, 1 - top).tolist(), strict=True):
         small = max(-half - 1, min(half, b))
@@ -59,8 +60,10 @@ def test_each_operation_keeps_its_contract(name, vector_bytes, data):
         pair = shifted((a + b) * small, point) if form.bits <= 16 else rounded
         expected.append([shifted(a * b, point), shifted(a * small, point), a + b, a - b, a + rounded, pair])
         exact += a * shifted(b, dropped)
+        squares += ((a >> CUT) - (b >> CUT)) ** 2
     np.testing.assert_array_equal(out.T, np.clip(expected, -top, top - 1))
     assert total[0] == shifted(exact, 2 * point - dropped - form.fraction_bits(TOTAL))
+    assert total[1] == shifted(squares, 2 * (point - CUT) + 2 - form.fraction_bits(TOTAL))
 
 
 LONG, SCALE = Signal("long", 4.0, long=True), Signal("scale", 64.0, long=True)
@@ -84,3 +87,25 @@ def test_a_long_sum_of_products_saturates_and_does_not_depend_on_the_lanes(facto
     assert results[0].min() > -(1 << 31)
     expected = np.clip(totals + np.clip(rows * factor, -4, 4), -4, 4)
     np.testing.assert_allclose(form.decode(LONG, results[0]), expected, atol=1e-6)
+
+
+def long_operations(_, rows: Pointer, share: Pointer, out: Pointer):
+    inner, results = long_words.InnerProduct(ROW), out.array(LONG, 4, ROW)
+    for block in blocks(ROW):
+        a, b = (rows.array(LONG, 2, ROW)[k, block].fit(LONG) for k in range(2))
+        results[0, block] = long_words.less(a, b)
+        results[1, block] = long_words.faded(a, share.array(LONG)[()].fit(LONG))
+        results[2, block] = a.upper_product(b)
+        inner.add_products(a, b)
+    results[3, 0] = inner.total() * (1 / ROW)
+
+
+@pytest.mark.parametrize("vector_bytes", [0, 16, None])
+def test_long_operations_match_floating_point(vector_bytes):
+    form, out = FORMATS["q15"], np.zeros((4, ROW), np.int32)
+    a, b = rows = np.random.default_rng(2).uniform(-4, 4, (2, ROW))
+    kernel = Kernel(long_operations, (), form, vector_bytes).function()
+    kernel(form.encode(LONG, rows), form.encode(LONG, [0.3]), out)
+    found = form.decode(LONG, out)
+    np.testing.assert_allclose(found[:3], np.clip([a - b, 0.7 * a, a * b], -4, 4), atol=3e-8)
+    assert found[3, 0] == pytest.approx(a @ b / ROW, abs=1e-7)
