@@ -4,6 +4,7 @@ No integer in the state is used as an index without a mask, so no content can le
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from edgebf.firmware_model import learning
@@ -13,7 +14,7 @@ from edgebf.kernels.fixed import Fixed
 from edgebf.kernels.flow import Variable, blocks, loop, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant
-from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.lanes import Flag, Int, resized
 from edgebf.kernels.memory import Pointer, Record
 from edgebf.kernels.neurons import amplify
 from edgebf.kernels.trace import current
@@ -38,7 +39,8 @@ def _open(sizes: Sizes, pointer: Pointer) -> Record:
 
 def _watch(state: Record, signals: tuple[Signal, ...], signal: Signal, value: Fixed, saturated: Flag) -> None:
     if signal in signals:
-        index, size, count = signals.index(signal), Int(abs(value).value), saturated.to_int()
+        size = Int(resized(abs(value).fit(replace(signal, name="", full=False)).value, 32))
+        index, count = signals.index(signal), saturated.to_int()
         for lane in range(value.lanes):
             state.peaks[index] = state.peaks[index].max(size.lane(lane))
             state.saturations[index] += count.lane(lane)
