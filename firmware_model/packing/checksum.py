@@ -5,13 +5,12 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.packing.words import Words, in_flash, registers, signed
+from edgebf.firmware_model.packing.words import Words, in_flash, registers, signed, words_a_turn
 from edgebf.kernels.flow import Variable, loop
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Pointer
-from edgebf.kernels.trace import current
 
 # What a CRC's lowest four bits add to it as they are shifted out.
 _NIBBLES = np.array([zlib.crc32(bytes([k << 4]), 0xFFFFFFFF) ^ 0xFFFFFFFF for k in range(16)], np.uint32)
@@ -39,8 +38,7 @@ def mixed_sum(words: Words, count: Int | int, start: int = 0) -> Int:
     A CRC's steps wait on each other, so over a whole state it costs many updates; this is vectorised.
     The hash is one to one, so any damage within one word changes the sum.
     """
-    widest = max(current().vector_bytes // 4, 1)
-    totals = {lanes: Variable(Int.of(0).broadcast(lanes)) for lanes in (widest, 1)}
+    totals = {lanes: Variable(Int.of(0).broadcast(lanes)) for lanes in (words_a_turn(), 1)}
     for k, lanes in registers(count, start):
         word = words.load(k, lanes) + (Int.sequence(range(lanes)) + k) * signed(0x9E3779B9)
         for bits, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):

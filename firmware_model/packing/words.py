@@ -52,9 +52,14 @@ def in_flash(name: str, values: NDArray[Any], alignment: int) -> Pointer:
     return Pointer(module.globals[name])
 
 
+def words_a_turn() -> int:
+    """A register's words, or two registers' on 64-bit ARM, which loads and stores pairs."""
+    return max(current().vector_bytes // 4, 1) * (1 + (current().isa == "neon64"))
+
+
 def registers(count: Int | int, start: int = 0) -> Iterator[tuple[Int, int]]:
     """Walk words in whole registers, and then one by one. Yields a first word and how many there are."""
-    lanes = max(current().vector_bytes // 4, 1)
+    lanes = words_a_turn()
     whole = count - (count - start & lanes - 1)
     yield from ((k, lanes) for k in loop(whole, start, lanes))
     if lanes > 1:
