@@ -3,7 +3,8 @@
 import json
 import logging
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -79,20 +80,31 @@ def atomic_folder(
         return
     try:
         anchor = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-        with tempfile.TemporaryDirectory(prefix=".edgebf-", dir=anchor) as scratch:
-            batch = _Batch(folder, Path(scratch), needed=needed)
+        with _scratch_in(anchor) as scratch:
+            batch = _Batch(folder, scratch, needed=needed)
             batch.expect(Path(), writes, leftovers, starters)
             _OPEN.add(batch)
             try:
                 yield batch.scratch
             except InputError as error:  # the user knows the file by its final name
-                error.args = (str(error).replace(scratch, str(folder)),)
+                error.args = (str(error).replace(str(scratch), str(folder)),)
                 raise
             finally:
                 _OPEN.remove(batch)
             batch.publish()
     except OSError as error:
         raise InputError(f"{folder}: cannot be written: {error.strerror or error}") from None
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """Unlike a `TemporaryDirectory`, it is removed even if Ctrl-C comes just as it is made."""
+    scratch = folder / f".edgebf-{secrets.token_hex(8)}"
+    try:
+        scratch.mkdir(0o700)
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager

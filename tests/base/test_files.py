@@ -155,3 +155,16 @@ def test_json_is_read_in_its_own_encodings(tmp_path):
     path.write_text(text, "windows-1252")
     with pytest.raises(InputError, match="line 2: not UTF-8"):
         read_json_text(path, 1)
+
+
+def test_an_interrupt_just_as_the_scratch_folder_is_made_leaves_nothing(tmp_path, monkeypatch):
+    mkdir = os.mkdir
+
+    def interrupted(*arguments, **options):
+        mkdir(*arguments, **options)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "mkdir", interrupted)
+    with pytest.raises(KeyboardInterrupt), atomic_folder(tmp_path / "out"):
+        pass
+    assert not list(tmp_path.iterdir())
