@@ -9,7 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.calibration.descent import descend
-from edgebf.calibration.measurements import Measurements, Probing, common_gain
+from edgebf.calibration.measurements import Measurements, common_gain
+from edgebf.calibration.probing import Probing
 
 RANDOM_STARTS = 6  # without phases the fit has false minima
 SUSPECT = 0.75  # a channel that gives less than this share of its element's field may be driving another

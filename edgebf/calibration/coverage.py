@@ -8,8 +8,9 @@ from edgebf.base.progress import Progress
 from edgebf.calibration.chamber import probe_steering
 from edgebf.calibration.hardware import KNOTS, HardwareModel
 from edgebf.calibration.identify import Identified, identify
-from edgebf.calibration.measurements import Measurements, Probing
+from edgebf.calibration.measurements import Measurements
 from edgebf.calibration.mission import Mission, over_disc
+from edgebf.calibration.probing import Probing
 
 
 def rehearsal_error(

@@ -7,7 +7,8 @@ import numpy as np
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.chamber import probe_steering
-from edgebf.calibration.measurements import Measurements, Probing
+from edgebf.calibration.measurements import Measurements
+from edgebf.calibration.probing import Probing
 
 FARTHEST_OFFSET = 4.0  # wavelengths along each axis, as far as the search goes
 _NUDGE = 1e-4  # of 1 / range, in wavelengths

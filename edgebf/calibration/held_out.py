@@ -10,12 +10,12 @@ from edgebf.base.errors import InputError
 from edgebf.calibration.identify import Identified
 from edgebf.calibration.measurements import (
     Measurements,
-    Probing,
     common_gain,
     fewest_measurements,
     typical_power,
 )
 from edgebf.calibration.mission import Mission, limited
+from edgebf.calibration.probing import Probing
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.network import output
 

@@ -15,7 +15,8 @@ from edgebf.calibration.effects import Effect, coupling_effects, with_virtual_ra
 from edgebf.calibration.fit import Fit
 from edgebf.calibration.geometry import search_offset
 from edgebf.calibration.hardware import HardwareModel
-from edgebf.calibration.measurements import Measurements, Probing
+from edgebf.calibration.measurements import Measurements
+from edgebf.calibration.probing import Probing
 
 FEWEST_PROBES = 12  # directions from which a range and an offset are fitted
 DECISIVE = 20.0  # the logarithm of the odds that a fitted range and offset need

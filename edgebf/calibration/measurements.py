@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import coo_array
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
@@ -111,29 +110,6 @@ class Measurements:
 def fewest_measurements(elements: int, power_only: bool) -> int:
     """A complex reading gives one element's gain; a phase takes about four readings of power."""
     return 4 * elements if power_only else elements
-
-
-class Probing:
-    """The linear map from each beam's radiated currents (B, P) to the measured fields (M,)."""
-
-    def __init__(self, measurements: Measurements, steering: Phasors) -> None:
-        self._beam, self._probe = measurements.beam, measurements.probe
-        self._shape = len(measurements.currents), len(steering)
-        self._steering = steering.astype(np.complex64)  # twice as fast, and good to -130 dB
-        self._conjugate = self._steering.conj()
-        # One matrix product beats a gather per measurement until few of its entries are wanted.
-        self._dense = self._shape[0] * self._shape[1] <= 16 * len(measurements)
-
-    def fields(self, radiated: Phasors) -> Phasors:
-        single = radiated.astype(np.complex64)
-        if self._dense:
-            return np.asarray((single @ self._steering.T)[self._beam, self._probe], complex)
-        return np.asarray(np.einsum("mp,mp->m", single[self._beam], self._steering[self._probe]), complex)
-
-    def adjoint(self, fields: Phasors) -> Phasors:
-        """The conjugate transpose of `fields`."""
-        table = coo_array((fields.astype(np.complex64), (self._beam, self._probe)), self._shape)
-        return np.asarray((table.toarray() if self._dense else table) @ self._conjugate, complex)
 
 
 def typical_power(errors: Phasors) -> float:

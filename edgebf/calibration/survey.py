@@ -12,10 +12,11 @@ from edgebf.calibration.channels import Channels
 from edgebf.calibration.coverage import rehearsal_error
 from edgebf.calibration.held_out import SLACK, hold_out, refuse_misread, unexplained_error
 from edgebf.calibration.identify import Identified, identify
-from edgebf.calibration.measurements import Measurements, Probing
+from edgebf.calibration.measurements import Measurements
 from edgebf.calibration.mission import Mission
 from edgebf.calibration.plan import FEWEST_PROBES
 from edgebf.calibration.predict import Predictor
+from edgebf.calibration.probing import Probing
 from edgebf.calibration.scatter import Scatter
 
 MOST_DOUBT = 0.03
