@@ -157,13 +157,13 @@ def test_functions_match_numpy(name, error):
         np.testing.assert_array_equal(scalar, out)
 
 
-FINE = Signal("fine", 8.0, long=True)
+LONG = Signal("long", 8.0, long=True)
 
 
 def quotients(_, inputs: Pointer, out: Pointer):
     for block in blocks(ROW):
-        top, bottom = (inputs.array(FINE, 2, ROW)[k, block].fit(FINE) for k in range(2))
-        out.array(FINE, ROW)[block] = functions.divide(top, bottom, FINE)
+        top, bottom = (inputs.array(LONG, 2, ROW)[k, block].fit(LONG) for k in range(2))
+        out.array(LONG, ROW)[block] = functions.divide(top, bottom, LONG)
 
 
 @pytest.mark.parametrize("vector_bytes", [0, None])
@@ -172,4 +172,4 @@ def test_a_quotient_of_a_few_units_in_the_last_place_is_precise(vector_bytes):
     raw = np.stack([random.integers(-40, 40, ROW), random.integers(6, 50, ROW)]).astype(np.int32)
     out = np.zeros(ROW, np.int32)
     Kernel(quotients, (), form, vector_bytes).function()(raw, out)
-    np.testing.assert_allclose(form.decode(FINE, out), raw[0] / raw[1], rtol=5e-8, atol=1e-8)
+    np.testing.assert_allclose(form.decode(LONG, out), raw[0] / raw[1], rtol=5e-8, atol=1e-8)
