@@ -19,3 +19,5 @@ def test_calibrate(benchmark, side, changes):
     result = benchmark.pedantic(calibrate, (scenario,), rounds=3 if side == 8 else 1)
     benchmark.extra_info["peak_mib"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     assert result.predicted["sidelobe_db"]["worst"] < -28.5
+    if not scenario.beam.optimise:  # an optimised beam is meant to differ from the taper's
+        assert result.pattern_error_db["median"] < -40
