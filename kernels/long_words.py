@@ -9,9 +9,10 @@ from typing import Any
 from edgebf.kernels import native
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.fixed import Fixed
+from edgebf.kernels.folds import reduced
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import flushed_difference
-from edgebf.kernels.lanes import Lanes, llvm_call, paired, resized, splat
+from edgebf.kernels.lanes import paired, resized, splat
 from edgebf.kernels.memory import View
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
@@ -27,7 +28,7 @@ def product(row: Real, factor: Real, terms: int = 1) -> Real:
         return row * factor
     if row.bound * factor.bound * terms >> 31 == 0:
         return row * factor
-    left = row.at(row.point + 31 - (row.bound - row.lopsided).bit_length())
+    left = row.filling()
     # One bit of the register stays free, so that twice the factor fits too.
     right = factor.at(factor.point + 31 - max((terms - 1).bit_length(), 1) - factor.bound.bit_length())
     if right.bound.bit_length() > 31 - max((terms - 1).bit_length(), 1):  # rounding has carried
@@ -124,9 +125,7 @@ class InnerProduct(Sum):
             spare = -(-max((self.terms * (a.bound + 1) * (b.bound + 1)).bit_length() - 62, 0) // 2)
             a, b = a.at(a.point - spare), b.at(b.point - spare)
             first, second = paired(a, b)
-            term = Lanes(native.wide_product(first, second, 64))
-            if current().isa == "helium" and term.lanes > 1:  # it has no 64-bit lanes, but has VMLALDAV
-                term = Lanes(llvm_call(f"llvm.vector.reduce.add.v{term.lanes}i64", term.element, term.value))
-            self.add_summand(
-                Fixed(term.value, a.point + b.point, max(self.terms * a.bound * b.bound, 1 << 31), 64)
-            )
+            bound = max(self.terms * a.bound * b.bound, 1 << 31)
+            term = Fixed(native.wide_product(first, second, 64), a.point + b.point, bound, 64)
+            # Helium has no 64-bit lanes, but has VMLALDAV.
+            self.add_summand(reduced(term) if current().isa == "helium" and term.lanes > 1 else term)
