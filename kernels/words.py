@@ -94,13 +94,11 @@ def negative(number: Real) -> Real:
     return minus(word(0.0, limit(number)), number) if isinstance(number, Fixed) else -number
 
 
-def plus_product(total: Complex | None, left: Complex, right: Complex) -> Complex:
-    """`left * right` with each real product rounded, added to the total if there is one."""
+def complex_times(left: Complex, right: Complex) -> Complex:
+    """`left * right` with each real product rounded."""
     real = times(left.re, right.re), times(left.im, negative(right.im))
     imaginary = times(left.re, right.im), times(left.im, right.re)
-    if total is None:
-        return Complex(plus(*real), plus(*imaginary))
-    return Complex(plus(total.re, *real), plus(total.im, *imaginary))
+    return Complex(plus(*real), plus(*imaginary))
 
 
 def complex_pair(left: Complex, right: Complex, total: Complex | None = None) -> Complex:
@@ -164,6 +162,11 @@ def spare_bits(terms: int, *signals: Signal, scale: float = 1) -> int:
         return 0
     bound = int(terms * scale * math.prod(form.bound(signal) + 1 for signal in signals))  # as rounded up
     return max(bound.bit_length() - (16 * form.word_bytes - 1), 0)
+
+
+def spare_bits_squared(terms: int, signal: Signal, scale: float = 1) -> int:
+    """How many bits a number must lose for a `Dot` of so many of its squares."""
+    return -(-spare_bits(terms, signal, signal, scale=scale) // 2)
 
 
 def narrowed(number: Real, bits: int) -> Real:

@@ -6,7 +6,7 @@ from edgebf.kernels.paper.sweeps import Sensor, Sweeps
 from edgebf.kernels.real import Real
 from edgebf.kernels.tiles import coefficient_registers, coefficients, rows_a_tile, store_totals, tiles
 from edgebf.kernels.trace import current
-from edgebf.kernels.words import Dot, minus, plus, spare_bits, times
+from edgebf.kernels.words import Dot, minus, plus, spare_bits_squared, times
 
 
 def _moved(centre: Real, towards: Real, pull: Real) -> Real:
@@ -20,7 +20,7 @@ def sweep_centres(sweep: Sweeps, behind: Sensor, ahead: Sensor) -> None:
     if not shape.neurons:
         return
     # An offset reaches 1.5 times a centre's range, and must fit a word and then a sum of squares.
-    dropped = max(-(-spare_bits(shape.elements, CENTRE, CENTRE, scale=2.25) // 2), 1)
+    dropped = max(spare_bits_squared(shape.elements, CENTRE, scale=2.25), 1)
     apart = trace.cramped and trace.lanes == 1  # the real parts are walked, and then the imaginary ones
     size = 1 if trace.cramped else rows_a_tile(2 + coefficient_registers(behind is not None))
     for tile, _ in tiles(shape.neurons, size, alike=True):

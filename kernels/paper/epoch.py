@@ -22,7 +22,7 @@ from edgebf.kernels.paper.weights import sweep_weights
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.trace import current
-from edgebf.kernels.words import Dot, narrowed, plus, spare_bits, times
+from edgebf.kernels.words import Dot, narrowed, plus, spare_bits_squared, times
 
 _LOG2_E = math.log2(math.e)
 TINY = 1e-12  # keeps the normalised step finite where no neuron is active
@@ -96,7 +96,7 @@ class Beam:
             activation = exp2_negative(exponent, signal)
             return activation, exponent, over_variance(activation, shape.slope)
 
-        energy, dropped = Dot(2 * shape.neurons), -(-spare_bits(2 * shape.neurons, signal, signal) // 2)
+        energy, dropped = Dot(2 * shape.neurons), spare_bits_squared(2 * shape.neurons, signal)
         for neurons in self.neurons():
             activation, exponent, slope = partwise(respond, work.distances[neurons], work.variances[neurons])
             work.activations[neurons], work.exponents[neurons] = activation, exponent

@@ -13,7 +13,7 @@ from edgebf.kernels.paper.sweeps import Sweeps
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum
 from edgebf.kernels.trace import current
-from edgebf.kernels.words import Dot, complex_pair, narrowed, plus_product, spare_bits
+from edgebf.kernels.words import Dot, complex_pair, complex_times, narrowed, spare_bits_squared
 
 
 def _monic(amplifier: Sequence[float]) -> tuple[Sequence[float], float]:
@@ -26,15 +26,13 @@ def received(sweep: Sweeps, sensor: Int | int) -> tuple[Complex, Real]:
     """What the sensor receives through the amplifiers, and the squared length of its steering vector."""
     shape = sweep.shape
     field, power = ComplexSum(shape.elements), Dot(2 * shape.elements)
-    dropped = -(-spare_bits(2 * shape.elements, STEERING, STEERING) // 2)
+    dropped = spare_bits_squared(2 * shape.elements, STEERING)
     currents, steering = sweep.network.currents.starting(), sweep.steering.row(sensor)
     amplifier, scale = _monic(shape.amplifier) if shape.amplifier else (None, 1.0)
     for block in sweep.blocks(light=False):
         drive, psi = currents[block], steering[block]
         # In this order, neither factor waits for the other.
-        factors = (
-            (plus_product(None, drive, psi), amplifier_gain(drive, amplifier)) if amplifier else (drive, psi)
-        )
+        factors = (complex_times(drive, psi), amplifier_gain(drive, amplifier)) if amplifier else (drive, psi)
         if current().cramped:
             barrier()  # or the next register's work is begun, and spilled
         if current().format.fixed:
