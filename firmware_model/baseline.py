@@ -9,26 +9,26 @@ from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Pointer
-from edgebf.kernels.tracking.built_in import cycle_bits, slot_current
+from edgebf.kernels.tracking.built_in import cycle_bits, slot_pattern
 from edgebf.kernels.tracking.sizes import CURRENT
 
 
 def _fill(bits: int, first: Int, rows: Int, elements: Int, out: Pointer) -> None:
     for row in loop(rows):
         for element in loop(elements):
-            current, place = slot_current(first + row, element, bits), 2 * (row * elements + element)
+            current, place = slot_pattern(first + row, element, bits), 2 * (row * elements + element)
             out.array(CURRENT, 1)[place], out.array(CURRENT, 1)[place + 1] = current.re, current.im
 
 
-def slot_excitations(elements: int, rows: range | None = None) -> Phasors:
-    """Some rows (K, P) of one cycle of test excitations, before any chip rounds them; by default all."""
+def slot_excitations(elements: int, current: float, rows: range | None = None) -> Phasors:
+    """Some rows (K, P), by default all, of a cycle of test slots at this current, before any chip."""
     bits = cycle_bits(elements)
     rows = range(1 << bits) if rows is None else rows
     out = np.empty((len(rows), elements), complex)
     Kernel(_fill, bits, FORMATS["float64"]).function()(
         rows.start, len(rows), elements, out.ravel().view(float)
     )
-    return out
+    return current * out
 
 
 def solve_baseline(currents: Phasors, readings: Phasors) -> Phasors:

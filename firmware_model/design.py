@@ -11,6 +11,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.ranges import check_count, check_range
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.tracking.chip import WeightHardware
+from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT, SLOT_CURRENT
 
 Algorithm = Literal["cmm-rbf", "cmm-rbf-direct", "nlms", "nlms-direct", "lms", "open-loop"]
 DIRECT = ("cmm-rbf-direct", "nlms-direct", "lms")  # these learn the steering too
@@ -89,10 +90,12 @@ class Design:
     crest_db: float = 0.0  # how far above its mean power the carrier drives the amplifiers; 0 for a tone
     optimised: bool = False  # the network was trained with no drive above the taper's strongest
     nulls: int = 0  # how many directions `protect` takes
+    slot_current: float = SLOT_CURRENT  # of every element in a test slot, until a baseline gives its own
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db")
         _require_within(self, "converter_step", 0, 2)
+        _require_within(self, "slot_current", LEAST_SLOT_CURRENT, 1)
         _require_within(self, "sensors", 0, 256, whole=True)
         _require_within(self, "nulls", 0, 32, whole=True)
         _require_within(self, "delay_updates", 0, 64, whole=True)
@@ -111,9 +114,13 @@ class Baseline:
     responses: (
         Phasors  # (R, P): each probe's reading for one channel's current; its own scale does not matter
     )
+    slot_current: float = (
+        SLOT_CURRENT  # at which it was recorded; amplifiers and chips make it hold only there
+    )
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "responses")
+        _require_within(self, "slot_current", LEAST_SLOT_CURRENT, 1)
 
 
 @dataclass(frozen=True, eq=False)

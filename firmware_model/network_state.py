@@ -56,7 +56,12 @@ def _baseline(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]
             f"the network's baseline has shape {responses.shape}, "
             f"and this feedback has {sizes.sensors} probes on {sizes.elements} elements"
         )
-    return {"baseline": scaled_baseline(network.baseline), "has_baseline": 1.0, "confidence": 0.0}
+    return {
+        "baseline": scaled_baseline(network.baseline),
+        "slot_current": network.baseline.slot_current,
+        "has_baseline": 1.0,
+        "confidence": 0.0,
+    }
 
 
 def _prior(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]:
@@ -140,8 +145,8 @@ def learnt_network(read: Callable[[str], Any], sizes: Sizes) -> Network:
             uncertainty = max(float(np.mean(np.sum(sky @ covariance * sky, axis=1))), 0.0)
     if sizes.real_neurons:
         weights, centres, variances = weights / (1 + 1j), centres * (1 + 1j), variances * (1 + 1j)
-    baseline = (
-        Baseline(None, read("baseline")) if sizes.built_in and sizes.learns and read("has_baseline") else None
-    )
+    baseline = None
+    if sizes.built_in and sizes.learns and read("has_baseline"):
+        baseline = Baseline(None, read("baseline"), round(float(read("slot_current")), 6))
     centres, variances = centres.astype(complex), variances.astype(complex)
     return Network(weights, bias, centres, variances, uncertainty, covariance, baseline)

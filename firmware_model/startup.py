@@ -190,6 +190,7 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         "pattern": table,
         "boresight": [0.0, 0.0, 1.0],
         "nominal": design.nominal,
+        "slot_current": design.slot_current,
         **network_values(network, sizes, layout.format),
         **_feedback_values(design, sizes, table),
         **chip_values(design, sizes, limit),

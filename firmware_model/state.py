@@ -115,6 +115,8 @@ def _add_network(layout: Layout, sizes: Sizes) -> None:
             complex=paired,
         )
         add("variances", sizes.variance, neurons, complex=paired)
+    if sizes.built_in:
+        add("slot_current", signals.SHARE)
     if sizes.built_in and sizes.learns:
         add(
             "baseline", signals.BASELINE, sizes.sensors, elements, complex=True

@@ -29,7 +29,8 @@ _AXES = ("probe_x", "probe_y", "probe_z")
 def write_baseline_plan(path: str | Path, scenario: Scenario) -> int:
     """Write a row for each test excitation at each built-in probe, with no reading yet; return how many."""
     mission = _with_probes(scenario)
-    currents, chip = slot_excitations(mission.array.elements), mission.settings.weights
+    chip = mission.settings.weights
+    currents = slot_excitations(mission.array.elements, mission.design.slot_current)
     if chip:
         currents = nearest_currents(chip, currents, mission.drive_limit)[0]
     positions = scenario.feedback.positions_wavelengths

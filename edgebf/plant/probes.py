@@ -71,9 +71,10 @@ def _cycle(plant: Plant, probes: Probes) -> Iterator[tuple[Phasors, Phasors]]:
     """One cycle of test currents (K, P) with their noiseless readings (K, R), some rows at a time."""
     elements, settings = plant.array.elements, plant.scenario.beamformer.settings()
     rows, at_once = 1 << cycle_bits(elements), max(_CURRENTS_AT_ONCE // elements, 1)
-    full_scale = drive_limit(build_design(plant.scenario, plant.array), settings)
+    design = build_design(plant.scenario, plant.array)
+    full_scale = drive_limit(design, settings)
     for first in range(0, rows, at_once):
-        currents = slot_excitations(elements, range(first, min(first + at_once, rows)))
+        currents = slot_excitations(elements, design.slot_current, range(first, min(first + at_once, rows)))
         if settings.weights:
             currents = nearest_currents(settings.weights, currents, full_scale)[0]
         heard, seconds = np.empty_like(currents), np.full(len(currents), _COLD_S)

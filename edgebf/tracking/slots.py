@@ -35,7 +35,7 @@ class SlotCost:
 
 def slot_cost(plant: Plant, sky: Sky, steps: Columns) -> SlotCost:
     """One whole cycle of test excitations on the plant as it starts, beside a flight's steps."""
-    scenario, cycle = plant.scenario, slot_excitations(plant.array.elements)
+    scenario, cycle = plant.scenario, slot_excitations(plant.array.elements, 0.5)
     envelope = sky.envelope * (np.hypot(*sky.chart.points.T) <= 1 + 1e-9)
     peak, total = 0.0, np.zeros(len(envelope))
     at_once = max(_SAMPLES_AT_ONCE // len(envelope), 1)

@@ -34,8 +34,8 @@ def cycle_bits(elements: int) -> int:
     return max(elements - 1, 1).bit_length()
 
 
-def slot_current(index: Int, elements: Int, bits: int) -> Complex:
-    """Some elements' currents in test excitation number `index`: a Hadamard row under fixed quarter turns.
+def slot_pattern(index: Int, elements: Int, bits: int) -> Complex:
+    """Some elements' unit phasors in test excitation `index`: a Hadamard row under fixed quarter turns.
 
     The rows are orthogonal, and lie on every chip's grid. The turns scatter what they radiate over the sky.
     Their order is shuffled, so that half a cycle does not confuse two channels.
@@ -48,7 +48,7 @@ def slot_current(index: Int, elements: Int, bits: int) -> Complex:
     for shift in (8, 4, 2, 1):
         parity = parity ^ (parity >> shift)
     quarters = scrambled(elements + 1) >> 7
-    size = from_int(1 - 2 * ((parity ^ (quarters >> 1)) & 1), 1) * settings.TEST_CURRENT
+    size = from_int(1 - 2 * ((parity ^ (quarters >> 1)) & 1), 1)
     on_real_axis = (quarters & 1).equals(0)
     return Complex(size.where(on_real_axis, 0.0), size.where(~on_real_axis, 0.0)).fit(CURRENT)
 
@@ -56,19 +56,22 @@ def slot_current(index: Int, elements: Int, bits: int) -> Complex:
 def excite_slot(state: Record, sizes: Sizes, count: Int) -> None:
     """Store the currents and codes of test slot number `count`. A repeat sends the last ones again."""
     state.test_index[()] += (~repeats(count)).to_int()
+    level = state.slot_current[()]
+    inverse = divide(constant(1, SHARE), level, SPREAD)
     for block in blocks(sizes.elements):
-        current = slot_current(state.test_index[()], block.indices(), cycle_bits(sizes.elements))
+        pattern = slot_pattern(state.test_index[()], block.indices(), cycle_bits(sizes.elements))
+        current = (pattern * level).fit(CURRENT)
         if sizes.chip:
             current, state.codes[0, block], state.codes[1, block] = nearest_state(state, sizes.chip, current)
         state.currents[block] = current = block.trim(current)
         if sizes.learns:
-            state.sent[count & sizes.frames - 1, block] = current
+            state.sent[count & sizes.frames - 1, block] = current * inverse
 
 
 def probe_row(state: Record, frame: Int, probe: Int, block: Block) -> Complex:
-    """How each channel's gain reaches one probe in one slot."""
+    """How each channel's gain reaches one probe in one slot. `sent` is relative to the slot's current."""
     row: Complex = state.baseline[probe, block].fit(STEERING) * state.sent[frame, block]
-    return (row * (1 / settings.TEST_CURRENT)).fit(STEERING)
+    return row.fit(STEERING)
 
 
 def expect(state: Record, sizes: Sizes) -> None:

@@ -78,7 +78,7 @@ MOST_RELIEF = 0.11  # up to this share of the field
 WEAK_ELEMENT = 0.02  # a squared nominal current, below which a weight's phase says little
 
 # Built-in feedback.
-TEST_CURRENT = 0.5  # of every element in the test slot. A recorded baseline holds for this value only
+SLOT_CURRENT, LEAST_SLOT_CURRENT = 0.5, 0.02  # of every element in a test slot: as a rule, and at the least
 DRIFT_PRIOR = 1e-3
 DRIFT_AGEING = 4e-4  # as LOCAL_AGEING
 PROBE_MEMORY = 16.0  # readings over which each probe's own gain is averaged

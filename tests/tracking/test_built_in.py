@@ -97,7 +97,7 @@ def test_a_coarse_converter_neither_spoils_the_calibration_nor_accuses_a_channel
 
 @pytest.mark.parametrize("elements", [1, 6, 19, 64, 100])
 def test_a_cycle_of_test_excitations_is_orthogonal_and_scattered(elements):
-    rows = slot_excitations(elements)
+    rows = slot_excitations(elements, 0.5)
     np.testing.assert_allclose(rows.conj().T @ rows / len(rows), np.eye(elements) / 4, atol=1e-12)
     assert np.abs(np.fft.fft(rows, 1024)).max() ** 2 <= 12 * elements / 4
 
