@@ -16,6 +16,9 @@ class SampledElement(NamedTuple):
     theta_rad: Reals  # (T,), rising from 0; a single sample is isotropic
     phi_rad: Reals  # (F,), rising through exactly one turn; a single sample is symmetric about z
     field: Phasors  # (T, F, 1 or P), each phase referred to its element's own position
+    # The gain where the field is 1, if a file states it. It is of the polarisation that was taken.
+    peak_gain_dbi: float | None = None
+    realised: bool = False  # whether that gain is over the incident power, and so holds the mismatch loss
 
     @property
     def symmetric(self) -> bool:
@@ -24,14 +27,14 @@ class SampledElement(NamedTuple):
 
     def __call__(self, directions: Reals) -> Phasors:
         field = np.empty((len(directions), self.field.shape[2]), complex)
-        interpolate(self, np.array(directions, float, order="C"), field)
+        interpolate(sample_element(self), np.array(directions, float, order="C"), field)
         return field
 
 
 def sample_element(element: Element) -> SampledElement:
-    """Any element in the one form that compiled code reads."""
+    """Any element in the one form that compiled code reads: the samples, without their gain."""
     if isinstance(element, SampledElement):
-        return element
+        return SampledElement(element.theta_rad, element.phi_rad, element.field)
     theta = np.linspace(0, np.pi, 1 if isinstance(element, Isotropic) else 2**14 + 1)
     field = element(unit_vectors(theta, np.zeros(1)))
     return SampledElement(theta, np.zeros(1), field.reshape(-1, 1, 1))
@@ -53,7 +56,7 @@ def _bracket(samples: Reals, value: float) -> tuple[int, int, float]:
 @jit(_nrt=False, no_cfunc_wrapper=True)
 def interpolate(element: SampledElement, directions: Reals, out: Phasors) -> None:
     """Write the field towards each of the directions (K, 3) to out (K, 1 or P)."""
-    thetas, phis, field = element
+    thetas, phis, field = element.theta_rad, element.phi_rad, element.field
     for k in range(len(directions)):
         x, y, z = directions[k, 0], directions[k, 1], directions[k, 2]
         t0, t1, t, p0, p1, p, lit = 0, 0, 0.0, 0, 0, 0.0, 1.0

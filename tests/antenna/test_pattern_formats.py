@@ -352,6 +352,56 @@ def test_real_exports(real_samples, name, hertz, polarisation, levels_db, told):
     assert told in " ".join(notes)
 
 
+@pytest.mark.parametrize(
+    ("header", "peaks", "gain_dbi", "realised"),
+    [
+        ("realized gain (dBi)", [4.971], 4.971, True),
+        ("gain (dBic)", [6], 6, False),
+        ("Directivity (dBi),Gain (dBi),Realised Gain (dBi)", [7, 6, 5], 5, True),
+        ("Directivity (dBi),Gain (dBi)", [7, 6], 6, False),
+        ("dB(RealizedGainTotal) [],dB(RealizedGainRHCP) []", [6, 5], 5, True),
+        ("Abs(Grlz)[dBi],Abs(Copol)[dBi],Abs(Cross)[dBi]", [6, 5.5, -3.6], 5.5, True),
+        ("dB(GainTotal) [],dB(rERHCP) [],dB(rELHCP) []", [6, 20, 10], 6 - 10 * np.log10(1.1), False),
+        ("Abs(Dir.)[dBi],Abs(Copol)[dBi]", [6, 5], None, False),
+        ("dB(DirTotal) [],dB(GainRHCP) []", [6, 5], None, False),
+        ("directivity (dBi)", [6], None, False),
+        ("realized gain (dB)", [0], None, False),
+        ("normalized gain (dBi)", [0], None, False),
+        ("dB10normalize(GainTotal) []", [0], None, False),
+        ("dB(rETotal) []", [20], None, False),
+    ],
+)
+def test_an_absolute_gain_is_kept_for_the_part_that_is_taken(tmp_path, header, peaks, gain_dbi, realised):
+    columns = [peak - np.array([1, 0, 3, 9]) for peak in peaks]
+    element = read_patterns(
+        write_csv(tmp_path / "element.csv", f"theta,{header}", [0, 30, 60, 90], *columns), ONE, 2.4e9
+    )
+    assert (element.peak_gain_dbi, element.realised) == (pytest.approx(gain_dbi, abs=1e-3), realised)
+
+
+def test_the_gain_of_a_part_that_is_made_from_two_others(tmp_path):
+    path = written(tmp_path / "element.ffe", ffe, (1, -0.5j))
+    angles = np.radians(np.meshgrid(*HEMISPHERE))
+    for name in ("rhcp", "y"):
+        truth = decibels(ludwig(unit_vectors(*angles), (1, -0.5j), CURRENTS[name])).max()
+        assert read_patterns(path, ONE, 2.4e9, polarisation=name).peak_gain_dbi == pytest.approx(
+            truth, abs=1e-3
+        )
+    path.write_text(path.read_text().replace("Gain", "Directivity"))
+    assert read_patterns(path, ONE, 2.4e9).peak_gain_dbi is None
+    assert read_patterns(written(path, ffd, (1, 0)), ONE, 2.4e9).peak_gain_dbi is None
+
+
+@pytest.mark.parametrize(
+    ("name", "hertz", "zenith_dbi", "realised"),
+    [("grasp-centre-element-rhcp.cut", 1e9, 11.05, True), ("nec-helix.out", 7e8, 8.64, False)],
+)
+def test_the_gains_of_real_exports(real_samples, name, hertz, zenith_dbi, realised):
+    element = read_patterns(real_samples / name, ONE, hertz, polarisation="total")
+    assert element.peak_gain_dbi + decibels(element([[0, 0, 1]])) == pytest.approx(zenith_dbi, abs=0.015)
+    assert element.realised == realised
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "name", ["cst left and right", "hfss csv", "hfss wide csv", "ffd", "ffe", "grasp circular", "nec"]

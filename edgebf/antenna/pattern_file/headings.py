@@ -49,6 +49,7 @@ _SPELLINGS = {
     "angle": {"deg": "deg", "rad": "rad"},
     "normalised": {"yes": "normalize normalized normalised relative"},
 }
+_GAIN_KINDS = {"realised": r"reali[sz]edgain|grlz", "directivity": "dir", "gain": "gain"}
 _WORDS = {
     spelling: (slot, meaning)
     for slot, meanings in _SPELLINGS.items()
@@ -69,6 +70,8 @@ class Meaning:
     unit: str | None  # dB, linear, deg or rad
     scale: float = 1.0  # to volts, or to the usual decibels
     normalised: bool = False
+    gain_kind: str | None = None  # realised, gain or directivity, if the heading says which
+    absolute: bool = False  # in dBi, or as a solver writes it. A plain "dB" or "linear" may be normalised
 
 
 def meaning_of(heading: str) -> Meaning | None:
@@ -92,7 +95,9 @@ def meaning_of(heading: str) -> Meaning | None:
         unit = "linear" if spelt_unit == "" or quantity == "field" or "part" in slots else None
     if (unit in ("deg", "rad")) != (form == "phase") and unit:
         return None
-    return Meaning(form, slots.get("part"), quantity, unit, scale, "normalised" in slots)
+    kind = next((kind for kind, word in _GAIN_KINDS.items() if re.search(word, "".join(name))), None)
+    absolute = implied == "gain" or spelt_unit == ""
+    return Meaning(form, slots.get("part"), quantity, unit, scale, "normalised" in slots, kind, absolute)
 
 
 def _name_and_unit(heading: str) -> tuple[list[str], str | None]:

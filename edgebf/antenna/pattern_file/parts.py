@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.antenna.pattern_file.far_field import ORTHOGONAL_PARTS, FarField
+from edgebf.antenna.pattern_file.far_field import ORTHOGONAL_PARTS, FarField, Level
 from edgebf.antenna.pattern_file.headings import Meaning
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
@@ -57,8 +57,26 @@ def with_parts(far: FarField, series: list[Series]) -> FarField:
         parts={name: part.field for name, part in parts.items()},
         headings={name: part.headings for name, part in parts.items()},
         gain=gains[0] if gains else None,
+        level=_level(parts, series),
         unused=[one.heading for one in series if one.heading not in used] + far.unused,
     )
+
+
+def _level(parts: dict[str, _Part], series: list[Series]) -> Level | None:
+    """From a column of absolute gain that is the gain of some of the parts. Realised gain comes first."""
+    gains = [one for one in series if one.meaning.quantity == "gain" and one.meaning.form == "magnitude"]
+    used = {heading for part in parts.values() for heading in part.headings}
+    if len({one.meaning.gain_kind for one in gains if one.heading in used}) > 1:
+        return None  # one part's directivity beside another's gain has no common level
+    powers = {name: np.abs(part.field) ** 2 for name, part in parts.items()}
+    for first, second in (*ORTHOGONAL_PARTS, ("co", "cross")):
+        if first in powers and second in powers:
+            powers.setdefault("total", powers[first] + powers[second])
+    for _, meaning, values in sorted(gains, key=lambda one: one.meaning.gain_kind != "realised"):
+        stated = meaning.absolute and not meaning.normalised and meaning.gain_kind != "directivity"
+        if stated and (power := powers.get(meaning.part or "total")) is not None:
+            return Level.of(values**2, power, meaning.gain_kind == "realised")
+    return None
 
 
 def _phased(parts: dict[str, _Part]) -> int:

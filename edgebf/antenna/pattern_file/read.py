@@ -39,7 +39,7 @@ def read_patterns(
     phase_origin: str = "element",
     polarisation: str | None = None,
 ) -> SampledElement:
-    """One pattern for all elements, or one for each. The highest peak becomes 1.
+    """One pattern for all elements, or one for each. The highest peak becomes 1, and its gain is kept.
 
     `phase_origin` is "element" if each one's phases refer to its own position, or "array" if to (0, 0, 0).
     `polarisation` is that of `array.polarisation`; by default it is the strongest at the zenith.
@@ -58,13 +58,18 @@ def read_patterns(
         _tell(far, part)
     if not grid.field.any():
         raise InputError(f"{path}: the pattern is zero everywhere")
-    grid = grid._replace(field=grid.field / max(np.abs(grid.field).max(), 1e-300))
+    peak = max(float(np.abs(grid.field).max()), 1e-300)
+    grid = grid._replace(field=grid.field / peak)
     if grid.field.shape[2] > 1:
         grid = about_own_positions(str(path), grid, positions_wavelengths, origin)
     theta_deg, phi_deg, field = about_phase_centre(str(path), grid)
     if len(phi_deg) > 1:
         phi_deg, field = np.append(phi_deg, phi_deg[0] + 360), np.concatenate([field, field[:, :1]], axis=1)
-    return SampledElement(np.radians(theta_deg), np.radians(phi_deg), np.ascontiguousarray(field))
+    element = SampledElement(np.radians(theta_deg), np.radians(phi_deg), np.ascontiguousarray(field))
+    if not (far and far.level):
+        return element
+    peak_gain_dbi = 10 * np.log10(far.level.gain_of_one) + 20 * np.log10(peak)
+    return element._replace(peak_gain_dbi=float(peak_gain_dbi), realised=far.level.realised)
 
 
 def _check_count(far: FarField, part: CoPolar, elements: int, phase_origin: str) -> None:

@@ -11,7 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from edgebf.antenna.columns import at_carrier
-from edgebf.antenna.pattern_file.far_field import MOST_BLOCKS, MOST_SAMPLES, FarField, bounded, from_decibels
+from edgebf.antenna.pattern_file.far_field import (
+    MOST_BLOCKS,
+    MOST_SAMPLES,
+    FarField,
+    Level,
+    bounded,
+    from_decibels,
+)
 from edgebf.antenna.pattern_file.table import parse_pattern_table
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
@@ -169,7 +176,10 @@ def _parse_cut(text: str, source: str) -> FarField:
         cuts.append((table.lines, *((swept, held) if icut == 1 else (held, swept)), *_pairs(table)))
     lines, theta, phi, first, second = map(np.concatenate, zip(*cuts, strict=True))
     parts = dict(zip(_CUT_PARTS[kind], (first, second), strict=True))
-    return FarField(source, lines, theta, phi, parts, gain=np.abs(first) ** 2 + np.abs(second) ** 2)
+    # The squared field is a directivity, unless the cut's line of text says otherwise.
+    realised = re.search("reali[sz]ed gain", text[: blocks[0].match.start()], _FLAGS)
+    gain, level = np.abs(first) ** 2 + np.abs(second) ** 2, Level(1.0, realised=True) if realised else None
+    return FarField(source, lines, theta, phi, parts, gain=gain, level=level)
 
 
 def _parse_nec(text: str, source: str, frequency_hz: float) -> FarField:
@@ -198,4 +208,7 @@ def _parse_nec(text: str, source: str, frequency_hz: float) -> FarField:
     )
     fields = {"theta": a * np.exp(1j * np.radians(b)), "phi": c * np.exp(1j * np.radians(d))}
     lines = np.concatenate([table.lines for table in tables])
-    return FarField(source, lines, theta, phi, fields, gain=from_decibels(gain_db) ** 2)
+    gain = from_decibels(gain_db) ** 2
+    over_input = "POWER GAINS" in text and "DIRECTIVE GAINS" not in text
+    level = Level.of(gain, a**2 + c**2, realised=False) if over_input else None
+    return FarField(source, lines, theta, phi, fields, gain=gain, level=level)

@@ -69,7 +69,7 @@ def parse_pattern_table(
 def _field_meaning(heading: str, gain_in_db: bool) -> Meaning | None:
     meaning = None if words(heading)[:2] in (["theta", "angle"], ["phi", "angle"]) else meaning_of(heading)
     if meaning and gain_in_db and meaning.quantity == "gain":
-        return replace(meaning, unit="dB")
+        return replace(meaning, unit="dB", absolute=True)
     return meaning
 
 
@@ -108,6 +108,8 @@ def _resolved(far: FarField, table: Table, one: Series, series: list[Series]) ->
     # CST leaves a linear part with no unit, and it is of the same kind as the total beside it.
     totals = [s.meaning for s in series if s.meaning.quantity and not s.meaning.part and meaning.part]
     quantity = meaning.quantity or (totals[0].quantity if totals and meaning.form == "magnitude" else None)
+    if totals and not meaning.gain_kind:
+        meaning = replace(meaning, gain_kind=totals[0].gain_kind)
     if meaning.unit == "dB":
         return Series(one.heading, replace(meaning, quantity=quantity), from_decibels(values * meaning.scale))
     negative = meaning.form == "magnitude" and values.min() < 0
