@@ -42,7 +42,11 @@ def write_track(result: TrackResult, folder: str | Path, progress: Progress = si
     beams, chip = result.kept_beams(), result.scenario.beamformer.weights
     scenario, start = result.scenario, result.start
     with atomic_folder(
-        Path(folder), track_files(scenario), leftovers=["codes.csv", START_FILE], spares=scenario.files
+        Path(folder),
+        track_files(scenario),
+        kind="a flown pass",
+        leftovers=["codes.csv", START_FILE],
+        spares=scenario.files,
     ) as scratch:
         keys = {}
         if start.network is not None and not (start.file or start.factory):

@@ -16,6 +16,7 @@ from edgebf.base import ledger
 from edgebf.base.errors import InputError
 
 MIB = 1 << 20
+_ANY_RESULT = "a result of another command"  # the kind of an output that states none
 
 
 def read_bytes(path: Path, limit_mib: int) -> bytes:
@@ -55,6 +56,7 @@ def atomic_folder(
     folder: Path,
     writes: Collection[str] = (),
     *,
+    kind: str | None = None,
     leftovers: Iterable[str] = (),
     starters: Iterable[str] = (),
     spares: Iterable[Path] = (),
@@ -63,10 +65,11 @@ def atomic_folder(
 
     Only edgebf's own unedited files are replaced: any other in the way is an `InputError`, and nothing moves.
     Enter the block before long work, and name the files that it `writes`, so that this fails early.
+    `kind`, such as "a pass table", is what the files hold. They replace only files of the same kind.
     `leftovers` are patterns for files that only some runs write: an earlier run's are removed.
     `starters` are files that users are meant to edit: their version stays, and ours is dropped.
     `spares` are paths that the same run needs, such as its inputs: none may be among the `writes`.
-    A block on another's scratch folder becomes part of that block.
+    A block on another's scratch folder becomes part of that block, and the first kind stated is theirs.
     """
     needed = {path.resolve() for path in spares}
     for path in (folder / name for name in writes):
@@ -74,14 +77,16 @@ def atomic_folder(
             raise InputError(f"{path}: will not be replaced: this run also needs it. Write somewhere else")
     outer = next((batch for batch in tuple(_OPEN) if folder.is_relative_to(batch.scratch)), None)
     if outer:
+        outer.kind = outer.kind or kind
         outer.expect(folder.relative_to(outer.scratch), writes, leftovers, starters)
         folder.mkdir(parents=True, exist_ok=True)
         yield folder
+        _refuse_losses(outer.sources(), outer.kind)  # now, before another of the command's outputs appears
         return
     try:
         anchor = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
         with _scratch_in(anchor) as scratch:
-            batch = _Batch(folder, scratch, needed=needed)
+            batch = _Batch(folder, scratch, kind, needed=needed)
             batch.expect(Path(), writes, leftovers, starters)
             _OPEN.add(batch)
             try:
@@ -108,11 +113,11 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_file(path: Path, spares: Iterable[Path] = ()) -> Iterator[Path]:
+def atomic_file(path: Path, spares: Iterable[Path] = (), kind: str | None = None) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block ends well. See `atomic_folder`."""
     if path.is_dir():
         raise InputError(f"{path}: cannot be written: it is a folder")
-    with atomic_folder(path.parent, [path.name], spares=spares) as scratch:
+    with atomic_folder(path.parent, [path.name], kind=kind, spares=spares) as scratch:
         yield scratch / path.name
 
 
@@ -122,6 +127,8 @@ class _Batch:
 
     folder: Path
     scratch: Path
+    kind: str | None
+    claimed: frozenset[Path] = frozenset()  # the files that it has said it will write
     leftovers: set[Path] = field(default_factory=set)
     starters: set[Path] = field(default_factory=set)
     needed: set[Path] = field(default_factory=set)
@@ -132,22 +139,36 @@ class _Batch:
         place = self.folder / below
         self.leftovers.update(path for pattern in leftovers for path in place.glob(pattern))
         self.starters.update(place / name for name in starters)
-        _refuse_losses({place / name: None for name in writes})
+        paths = [place / name for name in writes]
+        _refuse_losses(dict.fromkeys(paths), self.kind)
+        taken = [path for batch in tuple(_OPEN) if batch is not self for path in batch.claimed]
+        for path in paths:
+            whole = path.resolve()
+            if any(whole.is_relative_to(other) or other.is_relative_to(whole) for other in taken):
+                raise InputError(
+                    f"{path}: is in the way of another output of this run; give each its own name"
+                )
+            self.claimed |= {whole}
 
-    def publish(self) -> None:
+    def sources(self) -> dict[Path, Path]:
+        """The files written so far, by the paths that they will have."""
         written = sorted(path for path in self.scratch.rglob("*") if path.is_file())
         sources = {self.folder / path.relative_to(self.scratch): path for path in written}
         for kept in filter(ledger.objection, self.starters):
             sources.pop(kept, None)
-        _refuse_losses(sources)
+        return sources
+
+    def publish(self) -> None:
+        sources, kind = self.sources(), self.kind or _ANY_RESULT
+        _refuse_losses(sources, kind)
         stale = [
             path
             for path in self.leftovers - sources.keys()
-            if ledger.is_own(path) and path.resolve() not in self.needed
+            if ledger.is_own(path, kind) and path.resolve() not in self.needed
         ]
         for target, source in sources.items():
             target.parent.mkdir(parents=True, exist_ok=True)
-            ledger.record(source, target)
+            ledger.record(source, target, kind)
         try:
             _swap(sources, stale)
         except KeyboardInterrupt:  # too late to stop: half of two runs is worse than either
@@ -158,8 +179,8 @@ class _Batch:
 _OPEN: set[_Batch] = set()
 
 
-def _refuse_losses(replacements: Mapping[Path, Path | None]) -> None:
-    blocked = {path: why for path, new in replacements.items() if (why := ledger.objection(path, new))}
+def _refuse_losses(replacements: Mapping[Path, Path | None], kind: str | None) -> None:
+    blocked = {path: why for path, new in replacements.items() if (why := ledger.objection(path, kind, new))}
     if blocked:
         (path, why), *others = blocked.items()
         also = f" (nor will {', '.join(other.name for other, _ in others)})" if others else ""

@@ -37,7 +37,7 @@ class StoredFile(_Header):
         content = stored.model_dump_json().encode() + b"\n"
         if len(content) > cls.LIMIT_MIB * MIB:
             raise InputError(f"{path}: this {cls.KIND} is larger than the limit of {cls.LIMIT_MIB} MiB")
-        with atomic_file(Path(path)) as scratch:
+        with atomic_file(Path(path), kind=f"a saved {cls.KIND}") as scratch:
             scratch.write_bytes(content)
 
     @classmethod

@@ -35,7 +35,10 @@ def write_baseline_plan(path: str | Path, scenario: Scenario) -> int:
         currents = nearest_currents(chip, currents, mission.drive_limit)[0]
     positions = scenario.feedback.positions_wavelengths
     axes = [f"{axis}_wavelengths" for axis in _AXES] if positions else []
-    with atomic_file(Path(path)) as scratch, open(scratch, "w", encoding="utf-8") as file:
+    with (
+        atomic_file(Path(path), kind="a baseline plan") as scratch,
+        open(scratch, "w", encoding="utf-8") as file,
+    ):
         print(
             "probe",
             *axes,

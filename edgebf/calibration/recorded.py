@@ -44,7 +44,7 @@ def write_plan(path: str | Path, plan: Plan) -> None:
         for (theta, phi), currents in zip(angles_deg(plan.boresights), plan.currents, strict=True)
     ]
     probes = angles_deg(plan.probes)
-    with atomic_file(Path(path)) as scratch, open(scratch, "w", encoding="utf-8") as file:
+    with atomic_file(Path(path), kind="a plan") as scratch, open(scratch, "w", encoding="utf-8") as file:
         print(*header, sep=",", file=file)
         for theta, phi in probes[np.lexsort((probes[:, 1], probes[:, 0] // 10))]:
             file.writelines(

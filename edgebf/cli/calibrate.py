@@ -1,5 +1,6 @@
 """`edgebf calibrate`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -96,7 +97,7 @@ def calibrate(
     if not out:
         _write_plans(scenario, chamber, measurements, plan, baseline_plan, json)
     else:
-        with atomic_file(out) as scratch, progress_bar() as progress:
+        with atomic_file(out, kind="a saved network") as scratch, progress_bar() as progress:
             progress("Reading", 0.0)
             given, probes = None, calibration.read_baseline(baseline, scenario) if baseline else None
             if recorded:
@@ -126,14 +127,21 @@ def _write_plans(
     json: bool,
 ) -> None:
     from edgebf import calibration
+    from edgebf.base.files import atomic_file
 
     counts, said = {}, []
-    if baseline:
-        counts["baseline_measurements"] = rows = calibration.write_baseline_plan(baseline, scenario)
-        said.append(f"{baseline}: {rows} readings of the built-in probes, to fill in and give to --baseline.")
+    with ExitStack() as stack:  # both plans appear, or neither
+        if baseline:
+            scratch = stack.enter_context(atomic_file(baseline, scenario.files))
+            counts["baseline_measurements"] = rows = calibration.write_baseline_plan(scratch, scenario)
+            said.append(
+                f"{baseline}: {rows} readings of the built-in probes, to fill in and give to --baseline."
+            )
+        if path:
+            scratch = stack.enter_context(atomic_file(path, scenario.files))
+            plan = calibration.plan_measurements(scenario, most, chamber)
+            calibration.write_plan(scratch, plan)
     if path:
-        plan = calibration.plan_measurements(scenario, most, chamber)
-        calibration.write_plan(path, plan)
         counts |= {"measurements": len(plan), "beams": len(plan.boresights), "probes": len(plan.probes)}
         columns = "amplitude_db" if plan.power_only else "amplitude_db and phase_deg"
         where = (

@@ -100,7 +100,8 @@ def ber(
     snr_db = _snr_values(snr)
     structure = choose_structure(link.states(snr_db[0]), order, delay, feedback, tracking)
     files = "summary.json", "ber.csv", "ber.png", "states.png", "equalizer.json"
-    with atomic_folder(out, files) if out else nullcontext() as folder, progress_bar() as progress:
+    writing = atomic_folder(out, files, kind="error rates") if out else nullcontext()
+    with writing as folder, progress_bar() as progress:
         rates = error_rates(
             *(link, snr_db, structure),
             symbols=symbols,
@@ -175,9 +176,10 @@ def run(
 ) -> None:
     """Equalize a recording from its training sequence on."""
     from edgebf import equalizer as library
-    from edgebf.equalizer.receive import FILES
+    from edgebf.equalizer.receive import FILES, KIND
 
-    with atomic_folder(out, FILES) as folder, progress_bar() as progress:
+    inputs = filter(None, (recording, training, saved))
+    with atomic_folder(out, FILES, kind=KIND, spares=inputs) as folder, progress_bar() as progress:
         if training and not saved:
             symbols, modulation = library.read_training(training, modulation)
             samples = library.open_recording(recording, progress)

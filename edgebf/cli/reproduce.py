@@ -30,9 +30,12 @@ def reproduce(
     """The CMM-RBF paper's tables and figures, beside ours."""
     from edgebf import paper
     from edgebf.base.files import atomic_folder
-    from edgebf.paper.plots import FILES
+    from edgebf.paper.plots import FILES, KIND
 
-    with atomic_folder(out, FILES) if out else nullcontext() as scratch, progress_bar() as progress:
+    with (
+        atomic_folder(out, FILES, kind=KIND) if out else nullcontext() as scratch,
+        progress_bar() as progress,
+    ):
         result = paper.reproduce(
             (number_format or "float32").lower(), runs=runs, seed=seed, progress=progress
         )

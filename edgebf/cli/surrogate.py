@@ -157,7 +157,7 @@ def train(
 
     array = _array(context.params)
     with (
-        atomic_file(out) as scratch,
+        atomic_file(out, kind="a saved surrogate") as scratch,
         atomic_folder(plots, ["dataset.csv", "training.png"]) if plots else nullcontext() as folder,
         progress_bar() as progress,
     ):

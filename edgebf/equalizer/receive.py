@@ -23,6 +23,7 @@ from edgebf.equalizer.stored import save_equalizer
 from edgebf.equalizer.symbols import ALPHABETS, Samples, all_runs, digit_bits, digits_of, one_of, run_indices
 from edgebf.equalizer.training import received_samples
 
+KIND = "an equalized recording"
 FILES = "bits.npy", "llr.npy", "equalizer.json", "summary.json"
 _CHECKED = 256  # symbols at the end of each block, whose fit is reported
 _TAIL = 64  # samples from which the last symbols are decided
@@ -107,7 +108,7 @@ def equalize_recording(
     worst: float | None = None
     if sizes.soft != "llr":
         raise InputError("soft: a recording is equalized to log-likelihood ratios")
-    with atomic_folder(Path(out), FILES) as folder, ExitStack() as stack:
+    with atomic_folder(Path(out), FILES, kind=KIND) as folder, ExitStack() as stack:
         save_equalizer(folder / "equalizer.json", initial, equalizer.structure)
         kinds = {"bits.npy": "|u1", "llr.npy": "<f4"}
         files = [stack.enter_context(open(folder / name, "wb")) for name in kinds]

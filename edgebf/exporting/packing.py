@@ -51,7 +51,7 @@ def pack_file(
 
     `image_neurons` is what an export of this scenario has room for, unless it has a network built in.
     """
-    with atomic_file(Path(out)) as scratch:
+    with atomic_file(Path(out), kind="a packed network") as scratch:
         given = pack_network(scenario, serial=serial, simulated=simulated)
         scratch.write_bytes(given)
         blank = blank_network(build_design(scenario, build_array(scenario)), scenario.beamformer.settings())

@@ -46,7 +46,7 @@ def pass_table(scenario: Scenario, hours: float | None = None) -> bytes:
 
 def write_pass_table(scenario: Scenario, path: str | Path, hours: float | None = None) -> int:
     """Save `pass_table`, and return its length in bytes."""
-    with atomic_file(Path(path)) as scratch:
+    with atomic_file(Path(path), scenario.files, "a pass table") as scratch:
         return scratch.write_bytes(pass_table(scenario, hours))
 
 

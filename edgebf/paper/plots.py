@@ -14,6 +14,7 @@ _SHOWN = BORESIGHTS_DEG.index(SHOWN_DEG)
 _FLOOR_DB = -50
 
 
+KIND = "the paper's results"
 FILES = "summary.json", "convergence.png", "patterns.png", "boresights.png"
 
 
@@ -21,7 +22,7 @@ def write_reproduction(folder: str | Path, result: Reproduction) -> None:
     """Write summary.json, convergence.png, patterns.png and boresights.png."""
     from matplotlib.figure import Figure
 
-    with atomic_folder(Path(folder)) as scratch:
+    with atomic_folder(Path(folder), kind=KIND) as scratch:
         (scratch / "summary.json").write_text(json.dumps(result.summary(), indent=2) + "\n")
         for name, draw, rows in (
             ("convergence", _curves, 1),

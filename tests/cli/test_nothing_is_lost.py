@@ -1,7 +1,9 @@
 """Every command that writes, run against users' files and against its own edited output."""
 
 import json
+import re
 import shutil
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from edgebf.cli import app
 
 SURROGATE = "surrogate train --elements 4 --reflector infinite --epochs 3 --extra-points 0"
 CALIBRATE = "calibrate --pass pass.json --measurements 2000 --neurons 8"
+PLANS = "calibrate --pass probes.json --measurements 2000"
 BENCH = "bench --size 16,4,10 --format float32 --rounds 1"
 INPUTS = {  # made on first use
     "model.json": f"{SURROGATE} --out model.json",
@@ -31,6 +34,7 @@ COMMANDS = [
     "sweep bits --pass pass.json --bits 24 --out out",
     f"{CALIBRATE} --out out/network.json",
     f"{CALIBRATE} --plan out/plan.csv",
+    f"{PLANS} --baseline-plan out/probes.csv",
     "export --surrogate model.json --target cortex-m4f --out out",
     "export --epoch 16,4,10 --target cortex-m0 --format q15 --out out",
     "pack --pass pass.json --network unit.json --simulated --out out/unit.bin",
@@ -53,6 +57,8 @@ OUT = Path("out")
 def desk(tmp_path_factory):
     folder = tmp_path_factory.mktemp("desk")
     small_file(folder, beamformer={"weights": {"kind": "polar"}}).rename(folder / "chip.json")
+    probes = {"kind": "probes", "positions_wavelengths": [[2, 2, 1], [-2, -2, 1]]}
+    small_file(folder, feedback=probes).rename(folder / "probes.json")
     small_file(folder)
     random = np.random.default_rng(0)
     symbols = random.choice([-1, 1], 1000)
@@ -134,6 +140,76 @@ def test_a_conversion_does_not_replace_its_source(run, command):
     assert run(command.rsplit(" ", 1)[0] + " out/converted").status == 0
 
 
+def assert_refused(run, command, cause):
+    before, done = everything(), run(command)
+    assert done.status == 2 and cause in done.err, (command, done.err)
+    assert everything() == before
+
+
+PACK, TABLE = "pack --pass pass.json --network unit.json --simulated --out", "passes --pass pass.json --table"
+ONE_FILE = [
+    PACK,
+    TABLE,
+    f"{PLANS} --plan",
+    f"{PLANS} --baseline-plan",
+    f"{CALIBRATE} --out",
+    f"{SURROGATE} --out",
+]
+SUMMARIES = [
+    "track --pass pass.json --out",
+    "reproduce --runs 1 --out",
+    "equalizer ber --channel 0.5,1 --snr 12 --symbols 1000 --out",
+    "equalizer run capture.cf32 --training preamble.txt --out",
+]
+
+
+@pytest.mark.parametrize("commands", [ONE_FILE, SUMMARIES], ids=["files", "folders"])
+def test_no_output_replaces_one_of_another_kind(run, commands):
+    for number, command in enumerate(commands):
+        assert run(f"{command} out/{number}").status in (0, 1)
+    for first, second in permutations(range(len(commands)), 2):
+        assert_refused(run, f"{commands[second]} out/{first}", "it holds")
+
+
+def test_a_file_and_a_folder_of_results_do_not_replace_each_other(run):
+    assert run(f"{TABLE} out/a/steps.csv").status == 0
+    assert_refused(run, "track --pass pass.json --out out/a", "it holds a pass table")
+    run("track --pass pass.json --out out/b --save-network out/b/start-network.json")
+    assert_refused(run, f"{PLANS} --plan out/b/steps.csv", "it holds a flown pass")
+    run("track --pass pass.json --out out/b")
+    assert (OUT / "b/start-network.json").exists()  # only a leftover of the same kind is removed
+
+
+def test_packed_bytes_are_safe_under_a_ledger_that_names_no_kinds(run):
+    run(f"{PACK} out/unit.bin"), run(f"{TABLE} out/passes.bin")
+    (OUT / LEDGER).write_text(re.sub("# kind: .*\n", "", (OUT / LEDGER).read_text()))
+    assert_refused(run, f"{TABLE} out/unit.bin", "packed network")
+    assert_refused(run, f"{PACK} out/passes.bin", "pass table")
+    assert_refused(run, f"{SURROGATE} --out out/unit.bin --plots out/plots", "packed network")
+    assert run(f"{PACK} out/unit.bin").status == run(f"{TABLE} out/passes.bin").status == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (f"{PLANS} --plan out/p.csv --baseline-plan out/../out/p.csv", "another output of this run"),
+        (f"{PLANS} --plan pass.json --baseline-plan out/p.csv", "no record of writing it"),
+        (f"{PLANS} --plan out/p.csv --baseline-plan out/b.csv --measurements 1", "measurements"),
+        (f"{SURROGATE} --out out/dataset.csv --plots out", "another output of this run"),
+        (f"{SURROGATE} --out out --plots out", "another output of this run"),
+        ("track --pass pass.json --out out --save-network out", "another output of this run"),
+    ],
+)
+def test_two_outputs_of_one_run_both_appear_or_neither(run, command, cause):
+    assert_refused(run, command, cause)
+
+
+@pytest.mark.parametrize("known", ["--equalizer out/equalizer.json", "--training out/bits.npy"])
+def test_a_second_run_of_the_equalizer_keeps_what_it_reads(run, known):
+    run("equalizer run capture.cf32 --training preamble.txt --out out")
+    assert_refused(run, f"equalizer run capture.cf32 {known} --out out", "this run also needs it")
+
+
 def test_no_codes_stay_beside_a_run_without_a_chip(run):
     run("track --pass chip.json --out out")
     assert (OUT / "codes.csv").exists()
@@ -147,7 +223,14 @@ def test_every_writing_option_is_tried():
         for name, inner in getattr(command, "commands", {}).items():
             yield from writing(inner, [*words, name])
         for option in command.params:
-            if option.opts[0] in ("--out", "--plan", "--plots", "--table", "--save-network"):
+            if option.opts[0] in (
+                "--out",
+                "--plan",
+                "--baseline-plan",
+                "--plots",
+                "--table",
+                "--save-network",
+            ):
                 yield " ".join(words), option.opts[0]
 
     options = list(writing(typer.main.get_command(app), []))
