@@ -1,6 +1,7 @@
 """Columns that the tables of a user's hardware share: frequency and element number."""
 
 import re
+from collections import defaultdict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,13 +69,24 @@ def element_number(cell: str) -> int:
     return int(number) if number.is_integer() else -1
 
 
-def out_of_order(cells: list[str]) -> int | None:
-    """If the cells number all the rows, but in another order, the first row that is out of place."""
-    numbers = [element_number(cell) for cell in cells]
-    first = min(numbers, default=-1)
-    if first not in (0, 1) or sorted(numbers) != list(range(first, first + len(numbers))):
-        return None
-    return next((row for row, number in enumerate(numbers) if number != first + row), None)
+def name_families(names: list[str]) -> list[list[int]]:
+    """The places of names that differ only in their numbers, as 'A[1,2]:1' and 'A[1,10]:1' do."""
+    families = defaultdict(list)
+    for place, name in enumerate(names):
+        families[re.sub(r"\d+", "0", name.lower())].append(place)
+    return list(families.values())
+
+
+def out_of_order(names: list[str]) -> int | None:
+    """The first name that stands before one of its family with lower numbers, as 'P10' may before 'P2'."""
+    numbers = [[int(digits) for digits in re.findall(r"\d{1,18}", name)] for name in names]
+    misplaced = (
+        place
+        for family in name_families(names)
+        for place, due in zip(family, sorted(family, key=numbers.__getitem__), strict=True)
+        if place != due
+    )
+    return min(misplaced, default=None)
 
 
 def element_indices(table: Table) -> Integers:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgebf.antenna.array import nearest_neighbours
-from edgebf.antenna.columns import ELEMENT, element_indices, out_of_order
+from edgebf.antenna.columns import ELEMENT, element_indices, element_number, out_of_order
 from edgebf.base.arrays import Reals
 from edgebf.base.constants import LIGHT_KM_S
 from edgebf.base.errors import InputError
@@ -95,17 +95,31 @@ def parse_element_list(
     files = [row[-4] for row in rows if len(row) > 3]
     if len(files) != len(table):
         raise InputError(f"{source}: every row needs a source's name, a file's name, and X, Y and Z")
+    _refuse_text_order(source, [row[0] for row in rows if row])
     return ElementList(_positions(replace(table, units=dict.fromkeys("xyz", "m")), frequency_hz, unit), files)
 
 
 def _refuse_another_order(source: str, others: dict[str, list[str]]) -> None:
     """Refuse a column that numbers the rows out of their order, whatever its heading."""
     for heading, cells in others.items():
-        if out_of_order(cells) is not None:
+        numbers = [element_number(cell) for cell in cells]
+        count = list(range(min(numbers), min(numbers) + len(numbers)))
+        if count[0] in (0, 1) and numbers != sorted(numbers) == count:
             raise InputError(
                 f"{source}: {heading[:80]!r} may be the element column; "
                 "if so head it 'element', and if not remove it"
             )
+        if len(set(cells)) == len(cells) and not any(map(_NUMBER.fullmatch, cells)):
+            _refuse_text_order(source, cells)
+
+
+def _refuse_text_order(source: str, names: list[str]) -> None:
+    """Rows that were sorted by name would meet the wrong ports of a Touchstone file."""
+    if names == sorted(names) and (row := out_of_order(names)) is not None:
+        raise InputError(
+            f"{source}: the rows are sorted as text, so {names[row][:40]!r} comes too early; "
+            "put them in the order of the elements' numbers"
+        )
 
 
 def _without_header(text: str, source: str) -> Table | None:

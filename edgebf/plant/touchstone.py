@@ -4,13 +4,14 @@ import io
 import re
 import warnings
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 from skrf.io.touchstone import Touchstone
 from skrf.network import renormalize_s
 
-from edgebf.antenna.columns import out_of_order
+from edgebf.antenna.columns import name_families, out_of_order
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
@@ -21,9 +22,17 @@ _SAME_FREQUENCY = 1e-6
 # The words of an option line, which may come in any order or be left out: each one's pattern and default.
 _OPTIONS = (("[kmg]?hz", "ghz"), ("[syzgh]", "s"), ("db|ma|ri", "ma"))
 _OPTION_LINE = re.compile(r"\[version\]|#[\s,]*(?:(?:[kmg]?hz|[syzghr]|db|ma|ri)(?:[\s,]|$)|$)")
+_REAL = r"\d+\.?\d*(?:e[-+]?\d+)?"
+_IMPEDANCE = re.compile(rf"\(?[-+]?{_REAL}(?:[-+]{_REAL}j)?\)?")
 # Comments that hold data: HFSS's port impedances and propagation constants, and the lines they wrap onto.
 _DATA_COMMENT = re.compile(r"!\s*+(?:port impedance|gamma)?[-+.,e\d\s!]*$")
-_PORT_NAME = re.compile(r"^! ?Port\[\d+\] ?= ?(.*)", re.MULTILINE)
+# HFSS writes "! Port[2] = 10:1", and CST "! Touchstone port 2 = CST MWS port 10 ("a label")".
+_PORT_NAME = re.compile(
+    r'^[ \t]*![ \t]*(?:port ?\[\d+\]|touchstone port \d+) ?= ?(.{0,200}?)(?: \(".*)?\s*?$',
+    re.MULTILINE | re.IGNORECASE,
+)
+_ONE_WAY = 0.03  # a transmission this far below its reverse was not measured,
+_FAINT = 0.003  # unless both are as weak as an analyser's noise
 
 
 def read_scattering(path: Path, elements: int, frequency_hz: float) -> Phasors:
@@ -41,16 +50,37 @@ def read_scattering(path: Path, elements: int, frequency_hz: float) -> Phasors:
             f"{hertz[0] / 1e9:g} to {hertz[-1] / 1e9:g} GHz"
         )
     below, share = divmod(float(np.interp(frequency_hz, hertz, np.arange(len(hertz)))), 1)
-    pair = _at_50_ohm(path, network, [int(below), int(below) + (share > 0)])
+    rows = [int(below), int(below) + (share > 0)]
+    pair = _at_50_ohm(path, network, rows)
     if not (np.abs(pair) <= 1.05).all():
         raise InputError(
             f"{path}: an S-parameter at the carrier is above 1 or not a number, which no antenna gives; "
             "check the format (DB, MA or RI) on the # line"
         )
+    for row in rows:
+        _refuse_unmeasured(path, network.s, row, elements)
     # Interpolate magnitude and phase apart: a delay turns the phase, and a chord would lose magnitude.
     magnitude = (1 - share) * np.abs(pair[0]) + share * np.abs(pair[1])
     phase = np.angle(pair[0]) + share * np.angle(pair[1] * pair[0].conj())
     return np.asarray(magnitude * np.exp(1j * phase))
+
+
+def _refuse_unmeasured(path: Path, scattering: Phasors, row: int, elements: int) -> None:
+    """An analyser that drives only one port, such as a NanoVNA, saves zeros for the other's parameters."""
+    advice = "drive every port in turn, or copy each value from its mirror image"
+    size = np.abs(scattering[row])
+    # Antennas are reciprocal. Of the ports after the elements', only what they receive is used.
+    one_way = ((size < _ONE_WAY * size.T) & (size.T > _FAINT))[:, :elements]
+    if one_way.any():
+        to, of = np.argwhere(one_way)[0]
+        raise InputError(
+            f"{path}: S({to + 1},{of + 1}) is {size[to, of]:.2g} and S({of + 1},{to + 1}) is "
+            f"{size[of, to]:.2g}, so it was measured one way only; {advice}"
+        )
+    reflected = np.abs(scattering.diagonal(axis1=1, axis2=2)[:, :elements]).max(axis=0)
+    if reflected.min() < 1e-6 and reflected.max() > _FAINT:
+        port = reflected.argmin() + 1
+        raise InputError(f"{path}: S({port},{port}) is zero throughout, so it was not measured; {advice}")
 
 
 def _at_50_ohm(path: Path, network: Touchstone, rows: list[int]) -> Phasors:
@@ -73,7 +103,7 @@ def _at_50_ohm(path: Path, network: Touchstone, rows: list[int]) -> Phasors:
 
 @lru_cache(maxsize=1)  # a study builds many plants from one file, which can take seconds to parse
 def _parse(path: Path, content: str, elements: int) -> Touchstone:
-    text = _plain(path, content)
+    text, references = _plain(path, content)
     counts = re.findall(r"^\[number of ports\]\s*(\d{1,18})", text, re.MULTILINE)
     counts = counts or re.findall(r"\.[szy](\d{1,18})p$", path.name.lower())
     if len(set(counts)) != 1:
@@ -81,7 +111,7 @@ def _parse(path: Path, content: str, elements: int) -> Touchstone:
     ports = int(counts[0])
     if ports < elements:
         raise InputError(f"{path}: has {ports} ports, but the array has {elements} elements")
-    _refuse_another_order(path, content)
+    _refuse_another_order(path, content, elements)
     too_few = f"each frequency needs {ports} x {ports} pairs of numbers"
     if ports**2 > len(text):
         raise InputError(f"{path}: {too_few}")
@@ -106,21 +136,36 @@ def _parse(path: Path, content: str, elements: int) -> Touchstone:
         raise InputError(f"{path}: {too_few}")
     if network.frequency_nb not in (None, len(network.f)):
         raise InputError(f"{path}: states {network.frequency_nb} frequencies, but holds {len(network.f)}")
+    own_impedances = network.has_hfss_port_impedances or len(set(references)) > 1
+    if network.parameter == "z" and own_impedances and "[version]" not in text:
+        raise InputError(f"{path}: it is unclear which impedances its Z-parameters are divided by; export S")
+    if len(references) > 1:  # version 1.1 gives each port its own
+        if len(references) != ports or "[version]" in text or network.has_hfss_port_impedances:
+            raise InputError(f"{path}: the option line's {len(references)} impedances do not fit the ports")
+        network.z0 = np.tile(references, (len(network.f), 1))
     return network
 
 
-def _refuse_another_order(path: Path, content: str) -> None:
+def _refuse_another_order(path: Path, content: str, elements: int) -> None:
     """A solver may sort its ports' names as text, so that port 10 comes before port 2."""
     names = [name.strip() for name in _PORT_NAME.findall(content)]
-    if (row := out_of_order(names)) is not None:
+    row = out_of_order(names)
+    # If just as many ports as there are elements have names of one kind, those are the elements'.
+    whole = [family for family in name_families(names) if len(family) == elements > 1]
+    if row is None and whole and not any(family[-1] < elements for family in whole):
+        row = whole[0][-1]
+    if row is not None:
         raise InputError(
-            f"{path}: port {row + 1} is named {names[row]!r}, but the ports must be in the elements' order; "
-            "export them so or, if they are, delete the '! Port[...]' comments"
+            f"{path}: port {row + 1} is named {names[row]!r}, but the elements' ports must come first and "
+            "in their order; export them so or, if they are, delete the comments that name the ports"
         )
 
 
-def _plain(path: Path, text: str) -> str:
-    """The file as scikit-rf reads it rightly: no title or remarks, a full option line and decimal points."""
+def _plain(path: Path, text: str) -> tuple[str, list[complex]]:
+    """The file as scikit-rf reads it rightly: no title or remarks, a full option line and decimal points.
+
+    Also the option line's reference impedances, of which the text keeps only the first.
+    """
     lines = [line.replace(";", " ").strip() for line in text.lower().splitlines()]
     lines = [line if _DATA_COMMENT.match(line) else line.partition("!")[0].strip() or "!" for line in lines]
     start = next((n for n, line in enumerate(lines) if _OPTION_LINE.match(line)), None)
@@ -133,16 +178,19 @@ def _plain(path: Path, text: str) -> str:
     between = "," in body and re.search(r"\.\d*(?:e[+-]?\d+)?,|,[+-]?\d*[,.]|, |,$", body, re.MULTILINE)
     body = body.replace(",", " " if between else ".")
     body = re.sub(r"^!\s*", "! ", body, flags=re.MULTILINE)
-    body = re.sub(r"^#(.*)", lambda line: _full_options(path, line[1]), body, count=1, flags=re.MULTILINE)
+    references = []
+    if line := re.search(r"^#(.*)", body, re.MULTILINE):
+        options, references = _full_options(path, line[1])
+        body = body[: line.start()] + options + body[line.end() :]
     if re.search(r"^\[matrix format\]\s*(lower|upper)", body, re.MULTILINE):
         # Half a matrix has no order, and scikit-rf leaves values uninitialised if it transposes one.
         body = re.sub(r"^\[two-port data order\].*", "", body, flags=re.MULTILINE)
         body = body.replace("[matrix format]", "[two-port data order] 12_21\n[matrix format]")
     waves = re.search(r"S-parameter uses the \w+ definition", text)
-    return f"! {waves[0]}\n{body}" if waves else body
+    return f"! {waves[0]}\n{body}" if waves else body, references
 
 
-def _full_options(path: Path, line: str) -> str:
+def _full_options(path: Path, line: str) -> tuple[str, list[complex]]:
     """An option line with every word, in the usual order, which is the only one that scikit-rf reads."""
     words, chosen = line.split(), []
     for pattern, default in _OPTIONS:
@@ -151,4 +199,9 @@ def _full_options(path: Path, line: str) -> str:
         chosen.append(found[0] if found else default)
     if words[:1] not in ([], ["r"]):
         raise InputError(f"{path}: the option line has the unknown word {words[0][:20]!r}")
-    return f"# {' '.join(chosen)} r {' '.join(words[1:]) or REFERENCE_OHM}"
+    ohms = list(takewhile(_IMPEDANCE.fullmatch, words[1:]))  # a unit may follow
+    if words[1:] and not ohms:
+        raise InputError(f"{path}: the option line's impedance, {words[1][:20]!r}, is not a number")
+    return f"# {' '.join(chosen)} r {ohms[0] if ohms else REFERENCE_OHM}", [
+        complex(ohm.strip("()")) for ohm in ohms
+    ]

@@ -120,3 +120,16 @@ def test_fuzz(tmp_path):
         tmp_path / "panel.csv", "element,x_mm,y_mm,z_mm", range(6), *(POSITIONS * WAVELENGTH_MM).T
     )
     fuzz(path, lambda path: build_array(scenario(array={"positions_file": path})).steering(sky(2)))
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("name,x (m),y (m)", "Port{0}_T1,{1},0"), ("Source Name File Name X Y Z", "A[1,{0}]:1 f{0} {1} 0 0")],
+)
+def test_rows_that_were_sorted_by_name(tmp_path, header, row):
+    rows = [row.format(number, 0.06 * number) for number in range(1, 13)]
+    (path := tmp_path / "panel.txt").write_text("\n".join([header, *rows]))
+    assert len(read_positions(path, 2.4e9)) == 12
+    path.write_text("\n".join([header, *sorted(rows)]))
+    with pytest.raises(InputError, match="sorted as text"):
+        read_positions(path, 2.4e9)

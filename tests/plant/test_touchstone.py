@@ -78,6 +78,8 @@ def test_hfss_port_impedances_are_renormalised(tmp_path):
         ("# S GHz RI R 50", [50, 50]),
         ("# RI R 75\n! Port impedance is 75 ohm", [75, 75]),
         ("# R 75 ri", [75, 75]),
+        ("# RI R 75 ohm", [75, 75]),
+        ("# GHz S RI R 20 300", [20, 300]),
         ("[Version] 2.0\n# RI\n[Number of Ports] 2\n[Reference] 20\n300\n[Network Data]", [20, 300]),
         ("[Version] 2.0\n# RI\n[Begin Information]\n7 # by\n[End Information]\n[Network Data]", [50, 50]),
     ],
@@ -90,6 +92,69 @@ def test_one_network_in_any_reference_gives_one_matrix(tmp_path, options, ohm):
     path = write_touchstone(tmp_path / "pair.s2p", {2.4: scattering(ohm)})
     path.write_text(path.read_text().replace("# GHz S RI R 50", options))
     assert read_scattering(path, 2, 2.4e9) == pytest.approx(scattering([50, 50]))
+
+
+def test_a_reference_for_each_port(data):
+    folder = data / "readers"
+    assert read_scattering(folder / "references.s2p", 2, 11e9)[1, 1] == pytest.approx(0.2)
+    with pytest.raises(InputError, match="unclear which impedances"):
+        read_scattering(folder / "references-z.s2p", 2, 11e9)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "# GHz S RI R 50\n2.4 0.3 -0.2 0.1 0.2 0 0 0 0",
+            r"S\(1,2\) is 0 and S\(2,1\) is 0.22, .* one way only",
+        ),
+        ("# GHz S RI R 75\n2.4 0.3 -0.2 0 0 0.1 0.2 0.3 0", r"S\(2,1\) is 0 .* one way only"),
+        ("# GHz S DB\n2.4 -9 0 -15 0 -80 0 -9 0", "one way only"),
+        ("# GHz S RI\n2.4 0.3 -0.2 0.1 0.2 0.1 0.2 0 0", r"S\(2,2\) is zero throughout"),
+        ("# GHz S DB\n2.4 -200 0 -15 0 -15 0 -9 0", r"S\(1,1\) is zero throughout"),
+        ("# GHz S RI R 50 75 60\n2.4 0 0 0.1 0 0.1 0 0 0", "3 impedances do not fit"),
+        ("# GHz Z RI\n2.4 1 0 0.1 0 0.1 0 1 0\n! Port Impedance 30 0 70 0", "export S"),
+    ],
+)
+def test_a_pair_that_is_partly_unknown_is_refused(tmp_path, text, message):
+    (path := tmp_path / "pair.s2p").write_text(text + "\n")
+    with pytest.raises(InputError, match=message):
+        read_scattering(path, 2, 2.4e9)
+
+
+def test_a_probe_needs_only_the_path_to_it(tmp_path):
+    scattering = np.array([[0.2, 0.1, 0], [0.1, 0.2, 0], [0.05, 0.04, 0]], complex)
+    path = write_touchstone(tmp_path / "panel.s3p", {2.4: scattering})
+    assert read_scattering(path, 2, 2.4e9) == pytest.approx(scattering)
+    with pytest.raises(InputError, match="one way only"):
+        read_scattering(write_touchstone(path, {2.4: scattering.T}), 2, 2.4e9)
+
+
+def named(folder, names, comment="! Port[{}] = {}\n"):
+    path = write_touchstone(folder / f"panel.s{len(names)}p", {2.4: 0.2 * np.eye(len(names)) + 0j})
+    path.write_text("".join(comment.format(*port) for port in enumerate(names, 1)) + path.read_text())
+    return path
+
+
+@pytest.mark.parametrize(
+    "comment", ["! Port[{}] = {}\n", '! Touchstone port {0} = CST MWS port {1} ("{0}")\r\n']
+)
+@pytest.mark.parametrize("name", ["A[1,{}]cell_1:1", "{}:1", "Port{}_T1", "A[{},1]patch_3p5GHz1_1:1", "{}"])
+def test_ports_whose_names_were_sorted_as_text(tmp_path, name, comment):
+    names = [name.format(number) for number in range(1, 13)]
+    assert read_scattering(named(tmp_path, names, comment), 12, 2.4e9)[0, 0] == pytest.approx(0.2)
+    names = [name.format(number) for number in sorted(map(str, range(1, 13)))]
+    with pytest.raises(InputError, match=r"port 2 is named '.*10"):
+        read_scattering(named(tmp_path, names, comment), 12, 2.4e9)
+
+
+@pytest.mark.parametrize(
+    "names", ["Cal1 E1 E2 E3 E4", "x1 y1 x2 y2 x3 y3 x4 y4", "A[1,1] A[2,1] A[1,2] A[2,2]"]
+)
+def test_other_orders_of_ports(tmp_path, names):
+    with pytest.raises(InputError, match="must come first and in their order"):
+        read_scattering(named(tmp_path, names.split()), 4, 2.4e9)
+    assert read_scattering(named(tmp_path, ["E1", "E2", "E3", "E4", "Cal1"]), 4, 2.4e9).shape == (5, 5)
 
 
 @pytest.mark.parametrize("half", ["Lower", "Upper"])
