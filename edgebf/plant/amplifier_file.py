@@ -11,6 +11,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.notes import gathering_notes, note
 from edgebf.plant.amplifier_fit import Curve, fit_curve
+from edgebf.plant.amplifier_memory import Memory, measure_memory
 from edgebf.plant.amplifier_readings import Readings, read_captures, read_readings
 from edgebf.plant.amplifiers import Amplifier
 from edgebf.scenario.amplifier import AmplifierSpec
@@ -18,7 +19,6 @@ from edgebf.scenario.amplifier import AmplifierSpec
 _LEAST_COMPRESSION_DB = 0.5  # with less, the readings say too little of where saturation is
 _SATURATED_SLOPE = 0.1  # dB of output for a dB of input
 _WORST_MISFIT_DB = -10.0
-_LARGE_MISFIT_DB = -35.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class MeasuredAmplifier:
     readings: Readings
     curve: Curve
     misfit_db: float  # the power that the curve does not explain, over the output's
+    memory: Memory  # the part of that which is not noise
 
     def __str__(self) -> str:
         curve, unit = self.curve, "dBm" if self.readings.output_in_dbm else "dB"
@@ -40,8 +41,8 @@ class MeasuredAmplifier:
         if curve.saturation_db - reached_db > 0.1:
             text += f" (extrapolated {curve.saturation_db - reached_db:.1f} dB past the readings)"
         text += f"; the curve's misfit is {self.misfit_db:.1f} dB"
-        if self.misfit_db > _LARGE_MISFIT_DB:
-            text += ", which is noise or memory and is not simulated"
+        if self.memory.in_band:
+            text += f", and memory adds {10 * np.log10(self.memory.in_band):.1f} dB to EVM"
         return text + ("" if self.readings.has_phase else "; there is no phase, so AM/PM is taken as 0")
 
 
@@ -68,7 +69,11 @@ def measure_amplifier(
             f"{source}: the output does not follow the input: a smooth curve's misfit is {misfit_db:.1f} dB, "
             f"past the limit of {_WORST_MISFIT_DB:g}; check the units, and for stray rows"
         )
-    return MeasuredAmplifier(source, readings, curve, misfit_db)
+    memory = Memory()
+    if readings.captures:
+        into, out = readings.captures
+        memory = measure_memory(into, out, into * curve.gain(20 * np.log10(np.abs(into) + 1e-300)))
+    return MeasuredAmplifier(source, readings, curve, misfit_db, memory)
 
 
 @lru_cache(maxsize=1)  # a study builds many plants from one file
@@ -117,6 +122,7 @@ def _scaled(measured: MeasuredAmplifier, spec: AmplifierSpec, inputs_db: tuple[f
         gain,
         saturation=10 ** ((curve.saturation_db - curve.small_signal_db - full_db) / 20),
         saturation_dbm=curve.saturation_db if measured.readings.output_in_dbm else spec.psat_dbm,
+        memory=measured.memory,
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from edgebf.antenna.columns import FREQUENCY, rows_at_carrier, stated_unit
 from edgebf.antenna.lattice import Integers
@@ -28,6 +29,7 @@ from edgebf.base.tables import (
     quoted,
     unused_cells,
 )
+from edgebf.plant.amplifier_meter import refuse_clipping, sound_rows
 
 MOST_SAMPLES = 1 << 22
 # Each unit's decibels for a factor of ten (0 if it is in decibels), and its level in dBm or dBV.
@@ -44,6 +46,7 @@ _ABSOLUTE = ("dBm", "dBW", "mW", "W")
 _SPELLINGS = {unit: unit for unit in _UNITS} | {"watts": "W", "volts": "V"}
 _WIDEST_DB = 300.0
 _MOST_SWEEPS = 64
+_EDGE = 32  # samples at each end, which a delay by transform spoils
 _REPEAT_DB = 0.5  # sweeps that differ by more are not repeats of one measurement
 
 
@@ -86,6 +89,7 @@ class Readings:
     input_in_dbm: bool = False  # an amplitude of 1 is 0 dBm
     output_in_dbm: bool = False
     has_phase: bool = True
+    captures: tuple[Phasors, Phasors] | None = None  # the input and the output in time, if they were captured
 
 
 def read_readings(path: Path, frequency_hz: float, select: Mapping[str, float | str]) -> Readings:
@@ -137,13 +141,31 @@ def read_captures(input_path: Path, output_path: Path) -> Readings:
 def _aligned(source: str, into: Phasors, out: Phasors) -> Readings:
     if not all(1e-15 < np.abs(part.view(float)).max() < 1e15 for part in (into, out)):
         raise InputError(f"{source}: a capture is all zero or out of range")
-    correlation = np.abs(np.fft.ifft(np.fft.fft(out) * np.fft.fft(into).conj()))
+    refuse_clipping(source, out)
+    cross_spectrum = np.fft.fft(out) * np.fft.fft(into).conj()
+    correlation = np.abs(np.fft.ifft(cross_spectrum))
     # A tone correlates as well at every lag, and is not out of line.
     if correlation.max() > 1.01 * correlation[0]:
         lag = (int(correlation.argmax()) + len(into) // 2) % len(into) - len(into) // 2
         raise InputError(f"{source}: not aligned: the output fits best {lag:+d} samples from the input")
+    if len(into) > 8 * _EDGE and correlation.min() < correlation[0] / 2:
+        into, out = _without_delay(into, out, cross_spectrum)
     lit = np.abs(into) > 1e-6 * np.abs(into).max()
-    return Readings(np.abs(into[lit]), out[lit] * np.exp(-1j * np.angle(into[lit])))
+    return Readings(np.abs(into[lit]), out[lit] * np.exp(-1j * np.angle(into[lit])), captures=(into, out))
+
+
+def _without_delay(into: Phasors, out: Phasors, cross_spectrum: Phasors) -> tuple[Phasors, Phasors]:
+    """Delay the input by the part of a sample that the output lags, which would pass for memory."""
+    radians = 2 * np.pi * np.fft.fftfreq(len(into))
+    whole = np.linalg.norm(into) * np.linalg.norm(out) * len(into)
+
+    def unlike(delay: float) -> float:
+        return float(1 - abs(cross_spectrum @ np.exp(1j * radians * delay) / whole) ** 2)
+
+    delay = minimize_scalar(unlike, bounds=(-1, 1), options={"xatol": 1e-4}).x
+    if not unlike(delay) < (1 - 20 / len(into)) * unlike(0):  # no better than by chance
+        return into, out
+    return np.fft.ifft(np.fft.fft(into) * np.exp(-1j * radians * delay))[_EDGE:-_EDGE], out[_EDGE:-_EDGE]
 
 
 def _value(cell: str) -> float | str:
@@ -223,7 +245,10 @@ def _sweep(table: Table, rows: Integers) -> Readings:
         table.degrees(column.name)[rows] if column.name in table else 0.0 for column in (_PHASE, _INPUT_PHASE)
     )
     phasors = np.asarray(outputs * np.exp(1j * np.radians(output_deg - input_deg)), complex)
-    return Readings(inputs, phasors, input_unit in _ABSOLUTE, output_unit in _ABSOLUTE, _PHASE.name in table)
+    sound = sound_rows(table.source, table.lines[rows], 20 * np.log10(inputs), 20 * np.log10(outputs))
+    return Readings(
+        inputs[sound], phasors[sound], input_unit in _ABSOLUTE, output_unit in _ABSOLUTE, _PHASE.name in table
+    )
 
 
 def _amplitudes(table: Table, column: Column, rows: Integers) -> Reals:

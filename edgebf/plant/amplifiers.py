@@ -1,12 +1,13 @@
 """Memoryless amplifier models. All but the paper's polynomial have unit small-signal gain."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.neurons import PAPER_AMPLIFIER
+from edgebf.plant.amplifier_memory import Memory
 from edgebf.scenario.amplifier import AmplifierSpec
 
 _SALEH_COMPRESSION = 1.1517  # beta_a; alpha_a is the small-signal gain, which is scaled to 1
@@ -26,6 +27,7 @@ class Amplifier:
     full_input: float = 1.0  # the amplitude from which back-off counts
     saturation: float = 1.0  # the largest output amplitude, or that at full input if there is none
     saturation_dbm: float | None = None  # the same in absolute terms, where they are known
+    memory: Memory = field(default_factory=Memory)  # what its captures show beyond this curve
     notes: tuple[str, ...] = ()  # how its file was read
 
 

@@ -51,8 +51,13 @@ class Expansion:
 
     @cached_property
     def forms(self) -> Forms:
-        """The forms of this carrier's receivers."""
-        return _forms(self.carrier, self.shapes.tobytes())
+        """The forms of this carrier's receivers. Measured memory adds its share of the carrier's power."""
+        forms, memory = _forms(self.carrier, self.shapes.tobytes()), self.amplifier.memory
+        return forms._replace(
+            error=forms.error + memory.in_band * forms.wanted,
+            lower=forms.lower + memory.adjacent * forms.channel,
+            upper=forms.upper + memory.adjacent * forms.channel,
+        )
 
     def error_ratio(self, fields: Phasors) -> Reals:
         """The squared error vector over the wanted power, after the best common gain and phase."""

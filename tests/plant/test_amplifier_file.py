@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import time_domain
 from plant_cases import SAVED_AS, fuzz, phasors, plant, rapp, saleh, write_csv
 
 from edgebf.base.errors import InputError
 from edgebf.base.notes import gathering_notes
 from edgebf.plant.amplifier_file import measure_amplifier
+from edgebf.plant.amplifier_meter import sound_rows
 
 HEADER = "Pin (dBm),Pout (dBm),Phase (deg)"
 CURRENTS = phasors(64)
@@ -152,6 +154,102 @@ def test_one_of_several_sweeps_must_be_chosen(tmp_path, interleaved):
         response(file=path)
 
 
+def test_a_meter_that_repeats_a_reading(samples):
+    with gathering_notes() as notes:
+        sound, stuck = (
+            measure_amplifier(samples / f"sweep-{name}.csv", 2.4e9) for name in ("sound", "stuck")
+        )
+    assert [sound.curve.p1db_db, stuck.curve.p1db_db] == pytest.approx([21.75, 21.75], abs=0.05)
+    assert len(notes) == 1 and "sweep-stuck.csv: lines 17 to 22: left out" in notes[0]
+
+
+def spoilt_sweep(samples, folder, rows, spoil, column=1):
+    table = np.loadtxt(samples / "sweep-sound.csv", delimiter=",", skiprows=1)
+    table[rows, column] = spoil(table[rows, column])
+    return write_csv(folder / "pa.csv", "Pin (dBm),Pout (dBm)", *table.T)
+
+
+@pytest.mark.parametrize(
+    ("rows", "spoil", "column", "named"),
+    [
+        (np.s_[15:21], lambda out: out[0] + 0.02 * np.sin(out), 1, "lines 17 to 22"),
+        (np.s_[16:22], lambda out: out[-1], 1, "lines 18 to 23"),
+        (np.s_[15:21], lambda into: into[0], 0, "lines 17 to 22"),
+        (np.s_[21:23], lambda out: out[0], 1, "line 24"),
+        (np.s_[:8], lambda out: np.maximum(out, 5), 1, "lines 2 to 6"),
+        (22, lambda out: out - 3, 1, "line 24"),
+        (22, lambda out: -200, 1, "line 24"),
+        (28, lambda out: out + 1, 1, "line 30"),
+    ],
+    ids=["jittering", "swept down", "input", "once", "floor", "dip", "dropout", "last"],
+)
+def test_other_readings_of_the_meter_are_left_out(samples, tmp_path, rows, spoil, column, named):
+    with gathering_notes() as notes:
+        curve = measure_amplifier(spoilt_sweep(samples, tmp_path, rows, spoil, column), 2.4e9).curve
+    assert (curve.p1db_db, curve.saturation_db) == pytest.approx((21.75, 23.91), abs=0.12)
+    assert f"{named}: left out" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "spoil", "message"),
+    [
+        (np.s_[:], lambda out: np.minimum(out, 20), "lines 23 to 30: .* top of its range"),
+        (np.s_[12:], lambda out: out + 1, "line 14: the output jumps by 1.0 dB"),
+        (np.s_[:], lambda out: np.random.default_rng(0).uniform(-20, 20, 29), "does not follow the input"),
+    ],
+)
+def test_sweeps_that_cannot_be_mended(samples, tmp_path, rows, spoil, message):
+    with pytest.raises(InputError, match=message):
+        measure_amplifier(spoilt_sweep(samples, tmp_path, rows, spoil), 2.4e9)
+
+
+def test_sound_sweeps_keep_their_rows():
+    rng, short = np.random.default_rng(7), 0
+    for _ in range(300):
+        into = np.arange(-30, rng.uniform(0, 15), rng.choice([0.1, 0.5, 1, 3]))
+        out = 20 * np.log10(abs([rapp, saleh, class_ab][rng.integers(3)](10 ** (into / 20))))
+        out = np.round(out + rng.normal(25.3, rng.choice([0, 0.03, 0.3]), len(into)), rng.integers(3))
+        short += len(sound_rows("", np.arange(len(into)), into, out)) < len(into)
+    assert short <= 3
+
+
+def captured(folder, into, out):
+    np.save(folder / "in.npy", into)
+    np.save(folder / "out.npy", out)
+    return {"file": folder / "in.npy", "output_file": folder / "out.npy"}
+
+
+def test_a_capture_whose_receiver_clips(tmp_path):
+    out = rapp(into := phasors(2000))
+    with pytest.raises(InputError, match="I or Q is clipped"):
+        response(**captured(tmp_path, into, np.clip(out.view(float), -0.7, 0.7).view(complex)))
+
+
+@pytest.mark.parametrize(
+    ("echo", "delay", "noise"), [(0, 0.4, 0), (0, 0, 0.03), (0.15, 0, 0.03), (0.15, -0.3, 0)]
+)
+def test_memory_counts_in_evm_and_aclr_but_noise_and_delay_do_not(tmp_path, echo, delay, noise):
+    """The gain also follows the envelope of a moment before, as when the supply sags."""
+    symbols, samples = time_domain.waveform("ofdm")
+    into = 10 ** (-16 / 20) * samples
+    out = rapp(into) * (1 + 4j * echo * (abs(np.roll(into, 3)) ** 2 - abs(np.roll(into, -3)) ** 2))
+    late = np.fft.ifft(np.fft.fft(out) * np.exp(-2j * np.pi * delay * np.fft.fftfreq(len(out))))
+    late += noise * 0.1 * np.random.default_rng(0).normal(size=2 * len(out)).view(complex)
+    files = captured(tmp_path, np.r_[into, 2 * rapp_peaks()], np.r_[late, rapp(2 * rapp_peaks())])
+    built = plant(amplifier=files | {"backoff_db": 16}, carrier={"modulation": "ofdm"}, impairments={})
+    fields = built.expansion.gains(np.array(built.drive))
+    found = 10 * np.log10([built.expansion.error_ratio(fields), 1 / built.expansion.leakage_ratio(fields)])
+    evm_db, aclr_db = time_domain.evm_and_aclr_db(out, symbols)
+    assert found[0] == pytest.approx(evm_db, abs=0.5)
+    # All that memory spreads to one side counts as adjacent, though some of it falls between the channels.
+    assert aclr_db - (2.5 if echo else 0.5) < found[1] < aclr_db + 0.5
+
+
+def rapp_peaks():
+    """A slow ramp into saturation and back, so that a capture shows the whole curve."""
+    return 2 * np.hanning(4000) + 0j
+
+
 def test_a_real_sweep(real_samples):
     path = real_samples / "ares-zve-3w-83-sweep.csv"
     curve = measure_amplifier(path, 3e9, select={"Channel 1 Voltages": 12}).curve
@@ -159,12 +257,13 @@ def test_a_real_sweep(real_samples):
     assert figures == pytest.approx((35.47, 34.27, 35.72), abs=0.05)
 
 
-@pytest.mark.parametrize(("name", "misfit"), [("dpa", "-20.8"), ("apa", "-22.2")])
+@pytest.mark.parametrize(("name", "misfit"), [("dpa", "-20.8"), ("apa", "-23.0")])
 def test_real_captures_tell_their_misfit(real_samples, name, misfit):
+    """The second is -22.2 dB until a delay of part of a sample is taken out."""
     into, out = (real_samples / f"opendpd-{name}200-{side}.csv" for side in ("input", "output"))
     with gathering_notes() as notes:
         response(file=into, output_file=out)
-    assert f"misfit is {misfit} dB, which is noise or memory" in notes[0]
+    assert f"misfit is {misfit} dB, and memory adds" in notes[0]
 
 
 def test_a_short_table_with_its_saturation_stated(tmp_path):
@@ -215,7 +314,6 @@ def test_a_table_that_does_not_cover_the_drive(tmp_path, sweep, keys):
         ("Pin (dBm)", "Pin", "the unit of 'Pin' is ambiguous"),
         ("Pout (dBm)", "level", "no column for output or gain"),
         ("Phase (deg)", "Phase error", "'Phase error' may be the phase column"),
-        ("\n-20,", "\n-20,3", "does not follow the input"),
     ],
 )
 def test_refusals(tmp_path, old, new, message):
