@@ -6,7 +6,7 @@ import tarfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,10 @@ class Recording:
         if len(samples) < count:
             raise InputError(f"{self.path}: truncated: it ends at sample {first + len(samples)}")
         return finite_samples(str(self.path), samples, first)
+
+    def part(self, first: int, count: int) -> "Recording":
+        """So many of the samples, as a recording of their own."""
+        return replace(self, count=count, _read=lambda start, length: self._read(first + start, length))
 
 
 def finite_samples(name: str, values: ArrayLike, first: int = 0, real: bool = False) -> NDArray[Any]:
@@ -183,7 +187,9 @@ def _open_sigmf(path: Path, progress: Progress) -> Recording:
         size = max(nbytes - header - fields.get("core:trailing_bytes", 0), 0)
         count = _whole_samples(data, size, dataset.get_sample_size())
         marks = [*captures, *metadata.get("annotations", [])]
-        end = max((mark["core:sample_start"] + mark.get("core:sample_count", 0) for mark in marks), default=0)
+        # SDRangel leaves out a start of 0, as every field with its default value.
+        ends = (mark.get("core:sample_start", 0) + mark.get("core:sample_count", 0) for mark in marks)
+        end = max(ends, default=0)
         if end - fields.get("core:offset", 0) > count:
             raise InputError(f"{data}: truncated: it holds {count:,} samples, but its metadata reach {end:,}")
         if (

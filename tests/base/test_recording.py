@@ -24,3 +24,12 @@ def test_sigmf_gives_its_sample_rate(tmp_path):
     for wrong in (0, -1, "fast", True, float("nan")):
         with pytest.raises(InputError, match="core:sample_rate"):
             rate(sample_rate=wrong)
+
+
+def test_sigmf_as_sdrangel_writes_it_with_no_first_sample(tmp_path):
+    np.array([1, -2, 3, 4], "<i4").tofile(tmp_path / "r.sigmf-data")
+    captures = [{"core:frequency": 2.2e9, "core:length": 2}]
+    (path := tmp_path / "r.sigmf-meta").write_text(
+        json.dumps({"global": {"core:datatype": "ci32_le", "core:version": "0.0.2"}, "captures": captures})
+    )
+    assert open_recording(path).read(0, 9) * 2**31 == pytest.approx([1 - 2j, 3 + 4j])
