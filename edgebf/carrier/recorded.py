@@ -7,6 +7,7 @@ import numpy as np
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.recording import Recording, open_recording
+from edgebf.carrier.bursts import without_silence
 from edgebf.carrier.waveform import Carrier, oversampling_for, raised_cosine
 from edgebf.scenario.carrier import CarrierSpec
 
@@ -25,7 +26,8 @@ def read_carrier(spec: CarrierSpec) -> Carrier:
     """The recording that `spec.file` names."""
     assert spec.file is not None
     recording = open_recording(spec.file)
-    sample_rate_hz, rms = _sample_rate_hz(spec, recording), _root_mean_square(recording)
+    sample_rate_hz = _sample_rate_hz(spec, recording)
+    recording, rms = without_silence(recording, FEWEST_SYMBOLS)
     looked = _joined(_excerpts(recording, _FIRST_LOOK, rms), ramp=_FIRST_LOOK // EXCERPTS // 64)
     low, high = _occupied(np.abs(np.fft.fftshift(np.fft.fft(looked))) ** 2)
     if spec.symbol_rate_hz and sample_rate_hz:
@@ -79,23 +81,6 @@ def _sample_rate_hz(spec: CarrierSpec, recording: Recording) -> float | None:
             "give carrier.sample_rate_hz"
         )
     return stated or given
-
-
-def _root_mean_square(recording: Recording) -> float:
-    """Of the whole recording. Reading it all also refuses any sample that is not finite."""
-    energy = 0.0
-    for first in range(0, recording.count, _FIRST_LOOK):
-        block = recording.read(first, _FIRST_LOOK)
-        if block.dtype.kind != "c":
-            raise InputError(
-                f"{recording.path}: its samples are real; a carrier is complex baseband, I and Q"
-            )
-        energy += np.vdot(wide := block.astype(complex), wide).real
-    if not 0 < energy < np.inf:
-        raise InputError(
-            f"{recording.path}: {'every sample is zero' if energy == 0 else 'its power is not finite'}"
-        )
-    return float(np.sqrt(energy / recording.count))
 
 
 def _excerpts(recording: Recording, samples: int, rms: float) -> Phasors:

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.base.arrays import Phasors, Reals
 
 LEVELS = 192  # bins of amplitude, even in r / (1 + r) so that rare peaks leave enough for the rest
+_LINE_BINS = 32  # a recording's excerpts spread a pure line over this many bins
+_BY_CHANCE = 1e-9  # that scatter passes for a line in any one place
 
 
 class Histogram(NamedTuple):
@@ -74,9 +76,26 @@ class Carrier:
         measured = max(width, self.resolution)
         edges = np.linspace(0, self.oversampling, len(self.spectrum) + 1)
         below = np.concatenate([[0], np.cumsum(self.spectrum)])
-        return float(
-            10 * np.log10((np.interp(edges + measured, edges, below) - below).max() * width / measured)
-        )
+        density = (np.interp(edges + measured, edges, below) - below).max() / measured
+        share, bin_width = density * width, edges[1]
+        if measured > width:
+            share += _line_share(below, density * bin_width, width / bin_width, measured / bin_width)
+        return float(10 * np.log10(share))
+
+
+def _line_share(below: Reals, floor: float, band_bins: float, averaged_bins: float) -> float:
+    """What a line or a narrow peak adds to a band, where it stands clear of a periodogram's scatter.
+
+    `below` is the cumulative power of the bins, and `floor` the highest average of one.
+    """
+    from scipy.special import gammainccinv
+
+    share = 0.0
+    for bins in (1 << power for power in range(int(np.log2(min(averaged_bins, len(below) - 1))))):
+        peak = (below[bins:] - below[:-bins]).max()
+        if peak > floor * gammainccinv(bins, _BY_CHANCE):
+            share = max(share, (peak - floor * bins) * min(max(band_bins, _LINE_BINS) / bins, 1))
+    return share
 
 
 def raised_cosine(frequencies: ArrayLike, roll_off: float) -> Reals:
