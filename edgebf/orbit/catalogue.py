@@ -10,6 +10,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.files import read_json_text, read_text
 from edgebf.base.tables import naming_format
 from edgebf.orbit.elements import Record
+from edgebf.orbit.itc import IS_ITC, itc_segment
 from edgebf.orbit.oem import IS_OEM, Segment, oem_segments
 from edgebf.orbit.omm import csv_records, json_records, kvn_records, xml_records
 from edgebf.orbit.tle import ELEMENT_LINE, catalogue_number, tle_records
@@ -33,19 +34,24 @@ _UNSUPPORTED = {
     "an STK ephemeris (.e)": r"^stk\.v\.\d",
     "an SP3 ephemeris": r"\A#[a-d][PV]\d{4} ",
     "an ILRS prediction (CPF)": r"\AH1 +CPF",
+    "a table of JPL Horizons": r"\$\$SOE",
 }
-_EXPECTED = "expected TLE, OMM or OEM; a table of azimuth and elevation goes in orbit.pointing_file"
+_EXPECTED = (
+    "expected TLE, OMM, OEM or Modified ITC; a table of azimuth and elevation goes in orbit.pointing_file"
+)
 
 
 def read_orbit_file(path: Path) -> list[Record] | tuple[Segment, ...]:
-    """Every record of a TLE or OMM file, or every segment of an OEM."""
+    """Every record of a TLE or OMM file, or every segment of an ephemeris."""
     text = (read_json_text if path.suffix.lower() == ".json" else read_text)(path, LIMIT_MIB)
     opening = text[:20_000].replace("\r", "\n")
     if IS_OEM.search(opening):
         return tuple(oem_segments(text, str(path)))
+    if IS_ITC.search(opening):
+        return (itc_segment(text, str(path)),)
     for name, sign in _UNSUPPORTED.items():
         if re.search(sign, opening, re.IGNORECASE | re.MULTILINE):
-            raise InputError(f"{path}: is {name}, which edgebf does not read; {_EXPECTED}")
+            raise InputError(f"{path}: is {name}, which edgebf does not read as an orbit; {_EXPECTED}")
     reader = next((reader for sign, reader in _READERS if sign.search(opening)), None)
     records = list(reader(text, str(path))) if reader else []
     if not records:

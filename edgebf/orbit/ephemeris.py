@@ -90,6 +90,11 @@ def _of_one_object(segments: Sequence[Segment], wanted: str | int | None, source
             raise InputError(f"{source}: no satellite {str(wanted)[:80]!r}; it holds {listing}")
     if len({_name(segment).casefold() for segment in segments}) > 1:
         raise InputError(f"{source}: holds {len(names)} satellites; set `satellite` to one: {listing}")
+    if len(numbers := {segment.keys.get("OBJECT_ID", "").upper() for segment in segments} - {""}) > 1:
+        listing = ", ".join(number[:40] for number in sorted(numbers)[:6])
+        raise InputError(
+            f"{source}: holds {len(numbers)} satellites of one name; set `satellite` to one: {listing}"
+        )
     return segments
 
 

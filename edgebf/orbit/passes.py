@@ -95,7 +95,7 @@ def find_flights(scenario: Scenario, hours: float | None = None) -> tuple[list[P
 def _load(scenario: Scenario, site: Site) -> Course | Constellation:
     orbit = scenario.orbit
     if orbit.pointing_file is not None:
-        return PointingTable(orbit.pointing_file, site, scenario.start)
+        return PointingTable(orbit.pointing_file, scenario.station, scenario.start)
     if orbit.altitude_km is not None and orbit.max_elevation_deg is not None:
         return Study(scenario, site, orbit.altitude_km, orbit.max_elevation_deg)
     if orbit.walker or scenario.handover:

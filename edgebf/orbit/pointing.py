@@ -14,8 +14,11 @@ from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, naming_for
 from edgebf.orbit.course import Course, Indices, State
 from edgebf.orbit.earth import Site, angle_deg, east_north_up
 from edgebf.orbit.elements import printable
+from edgebf.orbit.horizons import IS_HORIZONS, horizons_table
 from edgebf.orbit.pointing_times import TIME_COLUMNS, refuse_rows, row_times_s
+from edgebf.orbit.spline import cubics, likely_range_km
 from edgebf.orbit.stk import plain_table
+from edgebf.scenario.geometry import StationSpec
 
 _COLUMNS = (
     *TIME_COLUMNS,
@@ -24,11 +27,17 @@ _COLUMNS = (
     Column("range", ("slant range", "distance", "dist", "rng"), {"km": "km", "m": "m"}, required=False),
     Column(
         "satellite",
-        ("sat", "satellite name", "sat name", "spacecraft", "object name"),
+        ("sat", "satellite name", "sat name", "spacecraft", "object name", "to object"),
         required=False,
         text=True,
     ),
     Column("satellite id", ("sat id", "norad id", "norad cat id"), required=False, text=True),
+    Column(
+        "station",
+        ("station name", "ground station", "site", "facility", "observer", "from object"),
+        required=False,
+        text=True,
+    ),
 )
 _SAME_TIME_S = 1e-5
 _BREAK_S = 600.0  # a gap this long, and ten times the usual one, lies between two passes
@@ -44,12 +53,8 @@ class PointingTable(Course):
 
     ending = "the table ends there"
 
-    def __init__(self, path: Path, site: Site, start: datetime | None) -> None:
-        from scipy.interpolate import CubicSpline
-
-        with naming_format(path):
-            table = parse_table(plain_table(read_text(path, LIMIT_MIB)), str(path), _COLUMNS)
-        note_unused(table.source, table.unused)
+    def __init__(self, path: Path, station: StationSpec, start: datetime | None) -> None:
+        table, site = _read(path, station), Site.of(station)
         times_s, directions, names = row_times_s(table, start), _directions(table), _names(table)
         if len(table) < 2:
             raise table.error(0, "a pointing table needs at least two rows")
@@ -65,7 +70,6 @@ class PointingTable(Course):
         self.name = (not self.has_handovers and names[0]) or printable(path.stem) or "pointing table"
         self.epoch_s, self.step_s = times_s[0], max(usual_s / 2, 0.5)
 
-        positions = site.position_km + range_km[:, None] * directions @ site.axes
         self.windows, self._names, self._times_s, rows = [], [], times_s, []
         self._cubics = np.zeros((4, len(table), 3))  # from each row to the next, highest power first
         for first, after in pairwise([0, *(np.flatnonzero(breaks) + 1).tolist(), len(table)]):
@@ -79,7 +83,9 @@ class PointingTable(Course):
                 raise table.error(first, f"{names[first]} has one row here, and needs two to be followed")
             if fault := _first_jump(times_s[run], directions[run], range_km[run], self.knows_range):
                 raise table.error(first + fault[0], fault[1])
-            self._cubics[:, first : after - 1] = CubicSpline(times_s[run], positions[run]).c
+            far_km = range_km[run] if self.knows_range else likely_range_km(times_s[run], directions[run])
+            positions = site.position_km + far_km[:, None] * directions[run] @ site.axes
+            self._cubics[:, first : after - 1] = cubics(times_s[run], positions)
             self.windows.append((float(times_s[first]), float(end_s)))
             self._names.append(names[first] or self.name)
             rows.append((first, after - 2))
@@ -98,6 +104,20 @@ class PointingTable(Course):
         position, velocity = ((a * t + b) * t + c) * t + d, (3 * a * t + 2 * b) * t + c
         # A clock error looks past a track's ends, where a straight line is safer than a cubic.
         return position + velocity * (times_s - within_s)[:, None], velocity
+
+
+def _read(path: Path, station: StationSpec) -> Table:
+    source = str(path)
+    with naming_format(path):
+        text = read_text(path, LIMIT_MIB)
+        text = horizons_table(text, source, station) if IS_HORIZONS.search(text) else plain_table(text)
+        table = parse_table(text, source, _COLUMNS)
+    note_unused(source, table.unused)
+    first, *_ = stations = table.texts.get("station", [""])
+    if others := [row for row, name in enumerate(stations) if name and name != first]:
+        cause = f"this row is seen from {stations[others[0]][:80]!r}, and the first from {first[:80]!r}"
+        raise table.error(others[0], f"{cause}; keep one station's rows")
+    return table
 
 
 def _first_jump(

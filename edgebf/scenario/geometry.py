@@ -12,7 +12,9 @@ MAX_SATELLITES = 100_000
 class SatelliteSpec(Section):
     """A real satellite, from an orbit file or two inline lines."""
 
-    file: FilePath | None = Field(None, description="TLE; OMM as JSON, CSV, XML or KVN; or OEM.")
+    file: FilePath | None = Field(
+        None, description="TLE; OMM as JSON, CSV, XML or KVN; OEM; or Modified ITC."
+    )
     satellite: str | int | None = Field(
         None, description="A name or catalogue number, needed only when the file holds several."
     )

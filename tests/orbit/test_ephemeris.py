@@ -1,6 +1,6 @@
 """CCSDS ephemerides, against the element set that Skyfield wrote them from."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -194,3 +194,72 @@ def test_damaged_ephemerides_give_a_pass_or_one_message(from_oem, rows, form):
             assert np.isfinite(find_pass(from_oem(broken)).sample([0, 1]).target).all()
         except InputError as error:
             assert len(str(error).splitlines()) == 1
+
+
+def test_two_satellites_of_one_name_are_not_one_path(from_oem, reference, rows):
+    later = states(reference, np.arange(7000, 8000, 120))
+    text = segment(rows, OBJECT_ID="2020-001A") + segment(later, OBJECT_ID="2020-001B")
+    with pytest.raises(InputError, match=r"2 satellites of one name; .* 2020-001A, 2020-001B"):
+        find_pass(from_oem(text))
+    assert (
+        abs(find_pass(from_oem(text, satellite="2020-001A")).aos - find_pass(reference).aos).total_seconds()
+        < 0.01
+    )
+
+
+def itc(rows):
+    covariance = (" ".join(["-1.0000000000e-07"] * 7) + "\n") * 3
+    return "created:2020-12-15 19:00:00 UTC\nephemeris_start:\nephemeris_source:blend\nUVW\n" + "".join(
+        f"{datetime.fromisoformat(time):%Y%j%H%M%S.%f}"[:-3] + f" {' '.join(state)}\n{covariance}"
+        for time, *state in rows
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "frame", "satellite"),
+    [
+        ("orbit", "EME2000", None),
+        ("MEME_25544_ISS_3501900_Operational", "EME2000", 25544),
+        ("TEME_1_ISS_", "TEME", "iss"),
+    ],
+)
+def test_an_operators_ephemeris(reference, tmp_path, name, frame, satellite):
+    (path := tmp_path / f"{name}.txt").write_text(itc(states(reference, np.arange(1500, 2500, 60), frame)))
+    ours, real = (
+        find_pass(reference.replace({"orbit": {"file": path, "satellite": satellite}})),
+        find_pass(reference),
+    )
+    seconds = np.arange(real.duration_s)
+    assert abs(ours.aos - real.aos).total_seconds() < 0.01
+    assert ours.sample(seconds).target == pytest.approx(real.sample(seconds).target, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_spoilt_operators_ephemerides(reference, tmp_path):
+    text, path = itc(states(reference, np.arange(1500, 2500, 120), "EME2000")), tmp_path / "orbit.txt"
+    path.write_text(2 * text)
+    with pytest.raises(InputError, match="line 41: a second ephemeris"):
+        find_pass(reference.replace({"orbit": {"file": path}}))
+    for broken in damaged(text, 150):
+        path.write_text(broken)
+        try:
+            assert np.isfinite(
+                find_pass(reference.replace({"orbit": {"file": path}})).sample([0, 1]).target
+            ).all()
+        except InputError as error:
+            assert len(str(error).splitlines()) == 1
+
+
+def test_a_real_operators_ephemeris_equals_its_states_in_an_oem(real_samples, reference, from_oem):
+    path = real_samples / "starlink-ephemeris.txt"
+    rows = [line.split() for line in path.read_text().splitlines()[4::4]]
+    rows = [[datetime.strptime(time, "%Y%j%H%M%S.%f").isoformat(), *state] for time, *state in rows]
+    ours, oem = (
+        load_satellite(scenario.orbit, None, "")
+        for scenario in (
+            reference.replace({"orbit": {"file": path}}),
+            from_oem(segment(rows, REF_FRAME="EME2000")),
+        )
+    )
+    times_s = np.linspace(*oem.windows[0], 77)
+    assert ours.windows == oem.windows and (ours.state(times_s)[0] == oem.state(times_s)[0]).all()

@@ -8,6 +8,7 @@ from damage import damaged
 
 from edgebf.base.errors import InputError
 from edgebf.orbit import find_pass, find_passes, next_passes
+from edgebf.orbit.earth import east_north_up
 
 HEAD = """\
                         Time (UTCG)          Azimuth (deg)    Elevation (deg)     Range (km)
@@ -82,3 +83,55 @@ def test_damaged_reports_give_a_pass_or_one_message(reference, from_table):
             assert np.isfinite(find_pass(from_table(broken)).sample([0, 1]).target).all()
         except InputError as error:
             assert len(str(error).splitlines()) == 1
+
+
+def test_a_second_stations_pass_is_not_flown_as_the_firsts(from_table, data):
+    with pytest.raises(InputError, match=r"line 30: .* from 'Boulder', and the first from 'Delft'"):
+        find_passes(from_table((data / "faults/stk-two-stations.txt").read_text()))
+    rows = "".join(f"{3600 * n + t},{name},0,{40 + t}\n" for n, name in enumerate("AB") for t in (0, 9))
+    with pytest.raises(InputError, match=r"line 4: .* from 'B'"):
+        find_passes(from_table("time_s,Ground station,az,el\n" + rows))
+
+
+def worst_deg(ours, theirs):
+    seconds = np.arange(0, ours.duration_s, 0.5)
+    late_s = (ours.aos - theirs.aos).total_seconds()
+    cosines = (ours.sample(seconds).target * theirs.sample(seconds + late_s).target).sum(axis=1)
+    return np.degrees(np.arccos(min(cosines.min(), 1)))
+
+
+@pytest.fixture(scope="module")
+def overhead(reference):
+    """A pass that peaks at 85 degrees."""
+    station = {"latitude_deg": 51.5, "longitude_deg": 4.4}
+    return reference.replace({"station": station, "start": "2020-12-16T10:50:00Z", "min_elevation_deg": 10})
+
+
+def test_a_last_step_of_five_milliseconds(from_table, data):
+    """The other sample has the same pass, at the moments half-way between this one's rows."""
+    flown = find_pass(from_table((data / "faults/stk-short-last-step.txt").read_text(), min_elevation_deg=5))
+    rows = (data / "faults/stk-two-stations.txt").read_text().splitlines()[11:17]
+    azimuth_deg, elevation_deg = np.loadtxt(rows, usecols=(4, 5)).T
+    look = flown.sample(np.arange(30, 360, 60))
+    found, true = (
+        east_north_up(look.azimuth_deg, look.elevation_deg),
+        east_north_up(azimuth_deg, elevation_deg),
+    )
+    assert np.degrees(np.linalg.norm(found - true, axis=1)).max() < 0.05
+
+
+@pytest.mark.parametrize("with_range", [True, False])
+@pytest.mark.parametrize(
+    "extra_s",
+    [[], [0.004], [180.01], [179.9, 239.99], np.arange(121, 180)],
+    ids=["even", "first", "one", "two", "dense"],
+)
+def test_any_spread_of_steps_with_or_without_a_range(overhead, tmp_path, extra_s, with_range):
+    real, seconds = find_pass(overhead), np.union1d(np.arange(0, 361, 60), extra_s) + 12
+    look = real.sample(seconds)
+    rows = [
+        f"{(real.aos + timedelta(seconds=float(s))).isoformat()},{a:.2f},{e:.2f}" + f",{r:.1f}" * with_range
+        for s, a, e, r in zip(seconds, look.azimuth_deg, look.elevation_deg, look.range_km, strict=True)
+    ]
+    (path := tmp_path / "aim.csv").write_text("\n".join(["time,az,el" + ",range_km" * with_range, *rows]))
+    assert worst_deg(find_pass(overhead.replace({"orbit": {"pointing_file": path}})), real) < 0.05
