@@ -178,7 +178,7 @@ def _plain(path: Path, text: str) -> tuple[str, list[complex]]:
     between = "," in body and re.search(r"\.\d*(?:e[+-]?\d+)?,|,[+-]?\d*[,.]|, |,$", body, re.MULTILINE)
     body = body.replace(",", " " if between else ".")
     body = re.sub(r"^!\s*", "! ", body, flags=re.MULTILINE)
-    references = []
+    references: list[complex] = []
     if line := re.search(r"^#(.*)", body, re.MULTILINE):
         options, references = _full_options(path, line[1])
         body = body[: line.start()] + options + body[line.end() :]

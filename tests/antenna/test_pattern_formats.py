@@ -1,5 +1,7 @@
 """Solvers' formats, written here from the field of crossed dipoles whose parts are known."""
 
+import re
+
 import numpy as np
 import pytest
 from plant_cases import WAVELENGTH_MM, fuzz, scenario, sky, write_csv
@@ -97,6 +99,17 @@ def ffd(theta, phi, fields, dependent=True):
     return ranges + other * dependent + rows
 
 
+def ffs(theta, phi, fields):
+    head = "// CST Farfield Source File\n\n// Version:\n3.0 \n\n// Data Type\nFarfield \n\n"
+    head += "// #Frequencies\n2 \n\n// Position\n0 0 1e-3\n\n// zAxis\n0 0 1\n\n// xAxis\n1 0 0\n\n"
+    head += "// Radiated/Accepted/Stimulated Power , Frequency\n-1\n-1\n-1\n2e9\n\n0.25\n0.4\n0.5\n2.4e9\n"
+    return head + "".join(
+        f"\n// >> Total #phi samples, total #theta samples\n{phi.shape[1]} {len(theta)}\n\n// >> Phi\n"
+        + lines(phi.T, theta.T, *parts(pair[0].T, pair[1].T))
+        for pair in (fields[::-1], fields)
+    )
+
+
 def ffe(theta, phi, fields):
     names = (
         "Theta",
@@ -153,6 +166,7 @@ WRITERS = {
     "ffd": ffd,
     "ffd with no frequency": lambda *given: ffd(*given, dependent=False),
     "ffe": ffe,
+    "ffs": ffs,
     "grasp spherical": grasp,
     "grasp circular": lambda *given: grasp(*given, icomp=2),
     "grasp ludwig": lambda *given: grasp(*given, icomp=3),
@@ -201,6 +215,84 @@ def test_a_monopole_is_read_in_theta(tmp_path):
     (path := tmp_path / "element.ffd").write_text(ffd(theta, phi, (np.sin(np.radians(theta)) + 0j, 0j * phi)))
     found = read_patterns(path, ONE, 2.4e9)(DIRECTIONS)[:, 0]
     assert found == pytest.approx(np.hypot(*DIRECTIONS.T[:2]), abs=2e-3)
+
+
+@pytest.mark.parametrize("reverse", [1, -1], ids=["by the formula", "reversed"])
+@pytest.mark.parametrize("name", [name for name in WRITERS if "left" not in name])
+@pytest.mark.parametrize(
+    "angles",
+    [
+        CUTS,
+        (np.r_[-180:181:6], np.r_[0:181:10]),
+        (np.r_[0:361:6], np.r_[-90:90:10]),
+        (CUTS[0], np.r_[0:361:10]),
+    ],
+    ids=["cuts", "from -180", "to 360", "twice over"],
+)
+def test_a_monopole_in_cuts_through_the_zenith(tmp_path, angles, name, reverse):
+    theta, phi = np.meshgrid(*angles, indexing="ij")
+    e_theta = np.sin(np.radians(theta)) * np.exp(0.3j * unit_vectors(*np.radians([theta, phi]))[..., 0])
+    e_theta *= np.where(np.sin(np.radians(theta)) < 0, reverse, 1)
+    (path := tmp_path / "element.txt").write_text(WRITERS[name](theta, phi, (e_theta, 0j * phi)))
+    truth = np.hypot(*DIRECTIONS.T[:2]) * np.exp(0.3j * DIRECTIONS[:, 0])
+    for polarisation in (None, "theta", "total"):
+        found = read_patterns(path, ONE, 2.4e9, polarisation=polarisation)(DIRECTIONS)[:, 0]
+        assert found == pytest.approx(truth, abs=5e-3)
+
+
+@pytest.mark.parametrize("part", [0, 1], ids=["theta", "phi"])
+def test_a_spherical_part_of_a_lit_zenith_in_cuts(tmp_path, part):
+    current, (x, y, z) = (1, 0.5j), DIRECTIONS.T
+    path = written(tmp_path / "element.ffd", ffd, current, CUTS)
+    found = read_patterns(path, ONE, 2.4e9, polarisation=("theta", "phi")[part])(DIRECTIONS)[:, 0]
+    truth = spherical(*np.degrees([np.arccos(z), np.arctan2(y, x)]), current)[part]
+    assert found * np.linalg.norm(truth) / np.linalg.norm(found) == pytest.approx(truth, abs=0.03)
+
+
+def test_a_dipole_that_nec_cut_through_the_zenith(data):
+    signed, plain = (
+        read_patterns(data / f"faults/dipole-{name}-theta.out", ONE, 11e9) for name in ("signed", "plain")
+    )
+    assert signed(DIRECTIONS) == pytest.approx(plain(DIRECTIONS), abs=1e-3)
+    assert signed.peak_gain_dbi == pytest.approx(2.15, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "columns", [slice(None), [0, 1, 3, 5], [0, 1, 2, 5]], ids=["all", "no phases", "no cross"]
+)
+def test_the_part_called_cross_may_be_the_strong_one(data, tmp_path, columns):
+    header, _, *rows = (data / "faults/cst-x-cocross.txt").read_text().splitlines()
+    headings = np.array(re.findall(r"\S.*?\]", header))[columns]
+    path = write_csv(tmp_path / "element.csv", ",".join(headings), *np.loadtxt(rows).T[columns])
+    truth = shape(
+        data / "faults/cst-x-thetaphi.txt", polarisation=None if "Cross" in str(headings) else "total"
+    )
+    assert abs(shape(path)) == pytest.approx(abs(truth), abs=0.005)
+
+
+def test_a_stated_polarisation_that_the_antenna_hardly_radiates(tmp_path):
+    with pytest.raises(InputError, match=r"the lhcp part peaks .* so it is cross-polar"):
+        shape(written(tmp_path / "element.ffd", ffd, CURRENTS["rhcp"]), polarisation="lhcp")
+
+
+def test_a_far_field_source_gives_the_field_and_the_realised_gain(data):
+    """A field of cos(theta) has a directivity of 6, and this one radiates 0.41 W of 0.5."""
+    with gathering_notes() as notes:
+        element = read_patterns(data / "faults/cosine.ffs", ONE, 2.4e9)
+    assert element(DIRECTIONS)[:, 0] == pytest.approx(DIRECTIONS[:, 2], abs=0.01) and "x part" in notes[0]
+    assert (element.peak_gain_dbi, element.realised) == (
+        pytest.approx(10 * np.log10(6 * 0.82), abs=0.05),
+        True,
+    )
+
+
+def test_a_real_far_field_source_has_the_gain_of_its_volts(real_samples):
+    path = real_samples / "cst-bowtie-port1.ffs"
+    squared_volts = (np.loadtxt(path, skiprows=31)[:, 2:] ** 2).sum(axis=1).max()
+    gain_dbi = 10 * np.log10(4 * np.pi * squared_volts / (2 * 376.73) / 0.5)
+    assert read_patterns(path, ONE, 5e9, polarisation="total").peak_gain_dbi == pytest.approx(
+        gain_dbi, abs=0.02
+    )
 
 
 def test_axes_that_reverse_behind_the_zenith(tmp_path):
@@ -270,11 +362,15 @@ def test_unclear_headings_are_refused(tmp_path, header, message):
         (ffe, "3.00000000E+09", "2.4E+09", "a second far field"),
         (ffe, "Spherical", "Cartesian", "FEKO's Cartesian coordinates cannot be read"),
         (ffe, "Far Field", "Electric near field", "'Electric near field' cannot be read"),
+        (ffs, "\nFarfield", "\nMultipoles", "not version 3"),
+        (ffs, "Frequencies\n2", "Frequencies\n3", "truncated"),
+        (ffs, "xAxis\n1 0", "xAxis\n0 1", "are turned"),
+        (ffs, "37 16", "37 17", "629 rows should follow"),
         (grasp, " 1 1 2\n", " 4 1 2\n", "ICOMP 4 cannot be read"),
         (grasp, "16 10 1 1 2", "16 0 1 1 2", "repeats the direction"),
         (grasp, "cuts\n", "cuts\n0 1 1 0 1 1 2\n0 0 0 0\n\n" * 300, "limit of 10,000"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_spoilt_solver_files_are_refused(tmp_path, writer, old, new, message):
     path = written(tmp_path / "element.txt", writer, (1, 0))
@@ -284,8 +380,8 @@ def test_spoilt_solver_files_are_refused(tmp_path, writer, old, new, message):
 
 
 def test_a_known_format_is_refused_by_name(tmp_path):
-    (path := tmp_path / "element.ffs").write_text("// CST Farfield Source File\n\n// Version:\n3.0\n")
-    with pytest.raises(InputError, match="a CST far-field source cannot be read here; export"):
+    (path := tmp_path / "element.uan").write_text("begin_<parameters>\nformat free\n")
+    with pytest.raises(InputError, match="a Remcom UAN pattern cannot be read here; export"):
         shape(path)
 
 
@@ -404,7 +500,7 @@ def test_the_gains_of_real_exports(real_samples, name, hertz, zenith_dbi, realis
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "name", ["cst left and right", "hfss csv", "hfss wide csv", "ffd", "ffe", "grasp circular", "nec"]
+    "name", ["cst left and right", "hfss csv", "hfss wide csv", "ffd", "ffe", "ffs", "grasp circular", "nec"]
 )
 def test_fuzz(tmp_path, name):
     path = written(tmp_path / "element.txt", WRITERS[name], (1, -0.5j), (np.r_[0:91:30], np.r_[0:360:90]))

@@ -23,8 +23,12 @@ class Grid(NamedTuple):
     field: Phasors  # (T, F, patterns)
 
 
-def on_grid(far: FarField, field: NDArray[Any]) -> Grid:
-    """Lay out a value for each of the far field's rows. Refuses gaps, and rows that disagree."""
+def on_grid(far: FarField, field: NDArray[Any], spherical: bool = False) -> Grid:
+    """Lay out a value for each of the far field's rows. Refuses gaps, and rows that disagree.
+
+    A `spherical` value is a theta or phi part. At a negative theta, its axis is opposite to the one that
+    the same direction has at the opposite phi.
+    """
     elements = np.zeros(len(field), np.int64) if far.elements is None else far.elements
     theta = np.rint(far.signed_theta_deg * _PER_DEGREE).astype(np.int64)
     phi = np.rint(far.phi_or_zero_deg * _PER_DEGREE).astype(np.int64)
@@ -40,18 +44,42 @@ def on_grid(far: FarField, field: NDArray[Any]) -> Grid:
     shape = (len(thetas), len(phis), int(elements.max()) + 1)
     places = (at_theta * shape[1] + at_phi) * shape[2] + elements[rows]
     # Never larger than the file: if the grid is, it has a gap within that length.
-    row_at = np.full(min(int(np.prod(shape)), len(rows) + 1), -1)
-    within = places < len(row_at)
-    row_at[places[within]] = rows[within]
-    if row_at.min() < 0:
-        t, f, element = np.unravel_index(row_at.argmin(), shape)
+    entry_at = np.full(min(int(np.prod(shape)), len(rows) + 1), -1)
+    within = places < len(entry_at)
+    entry_at[places[within]] = np.flatnonzero(within)
+    if entry_at.min() < 0:
+        t, f, element = np.unravel_index(entry_at.argmin(), shape)
         which = f" of element {element} (counting from 0)" if shape[2] > 1 else ""
         raise InputError(
             f"{far.source}: has no row for theta {thetas[t]:g}, phi {phis[f]:g} deg{which}; "
             "every theta is needed at every phi"
         )
     _refuse_repeats(far, field, rows[np.bincount(places)[places] > 1])
-    return Grid(thetas, phis, field[row_at].astype(complex).reshape(shape))
+    entry_at = entry_at.reshape(shape)
+    values = field[rows[entry_at]].astype(complex)
+    if np.iscomplexobj(field) and behind.any():
+        from_behind = behind[rows[entry_at]]
+        if spherical:
+            values[from_behind | (entry_at < len(mirrored))] *= -1
+        # Some files have reversed their axes already. Then the ring beside the zenith has two seams.
+        ring, other = values[1], np.where(from_behind[1], -values[1], values[1])
+        if _bends(other) < _bends(ring) / 2:
+            values[from_behind] *= -1
+    return Grid(thetas, phis, values)
+
+
+def mean_over_sphere(far: FarField, power: Reals) -> float:
+    """Of a value for each row, taken as zero past the last theta."""
+    theta_deg, phi_deg, values = on_grid(far, power)
+    theta = np.radians(theta_deg)
+    rings = -np.diff(np.cos(np.concatenate([theta[:1], (theta[1:] + theta[:-1]) / 2, theta[-1:]]))) / 2
+    gaps = np.diff(phi_deg, append=phi_deg[0] + 360)
+    return float(rings @ values[..., 0].real @ (gaps + np.roll(gaps, 1)) / 720)
+
+
+def _bends(ring: Phasors) -> float:
+    """The size of the second differences round a ring of one theta."""
+    return float(np.linalg.norm(np.roll(ring, 1, axis=0) - 2 * ring + np.roll(ring, -1, axis=0)))
 
 
 def _levels(angles: Integers) -> tuple[Reals, Integers]:

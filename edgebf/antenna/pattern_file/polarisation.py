@@ -19,7 +19,9 @@ _OF_X_AND_Y = {
     "slant45": (_HALF, _HALF),
     "slant135": (-_HALF, _HALF),
 }
+_SPHERICAL = ("theta", "phi")
 _NULL = 0.01  # of the peak's power: a weaker zenith says nothing of the polarisation
+_CROSS_POLAR = 0.2  # a stated part with a smaller share of the power is not what the antenna radiates
 
 
 class CoPolar(NamedTuple):
@@ -28,6 +30,7 @@ class CoPolar(NamedTuple):
     name: str
     field: NDArray[Any]  # each row's; real if the file gives no phase
     made_from: tuple[str, ...]  # the file's parts
+    spherical: bool = False  # whether its phase is that of a theta or phi part
 
 
 def co_polar(far: FarField, polarisation: str | None) -> CoPolar:
@@ -35,14 +38,28 @@ def co_polar(far: FarField, polarisation: str | None) -> CoPolar:
     pair = next(
         (p for p in ORTHOGONAL_PARTS if all(np.iscomplexobj(far.parts.get(name, 0)) for name in p)), None
     )
-    if pair and "co" not in far.parts:
-        name, field = _of_vector(far, pair, polarisation)
-        made_from: tuple[str, ...] = pair
-    else:
-        name, field, made_from = _of_scalars(far, polarisation)
-    if np.iscomplexobj(field) and name not in ("theta", "phi"):
-        field = _single_valued(far, field)
-    return CoPolar(name, field, made_from)
+    part = None if pair and (polarisation or "co" not in far.parts) else _of_scalars(far, polarisation)
+    if part is None or (pair and part.name != "co"):
+        assert pair is not None
+        part = _of_vector(far, pair, polarisation)
+    if polarisation:
+        _refuse_cross_polar(far, part)
+    if np.iscomplexobj(part.field) and not part.spherical:
+        return part._replace(field=_single_valued(far, part.field))
+    return part
+
+
+def _refuse_cross_polar(far: FarField, part: CoPolar) -> None:
+    """The pattern is scaled to its peak, so a weak part would be flown as if it had all the power."""
+    powers = {name: np.abs(field) ** 2 for name, field in far.parts.items()}
+    pairs = (powers[one] + powers[other] for one, other in ORTHOGONAL_PARTS if {one, other} <= powers.keys())
+    whole = next(pairs, powers.get("total"))
+    if whole is not None and np.abs(part.field).max() ** 2 < _CROSS_POLAR * whole.max():
+        below_db = 10 * np.log10(whole.max() / max(np.abs(part.field).max() ** 2, 1e-30 * whole.max()))
+        raise InputError(
+            f"{far.source}: array.polarisation: the {part.name} part peaks {below_db:.1f} dB below the whole "
+            "field, so it is cross-polar; leave the key out to take the antenna's own"
+        )
 
 
 def _zenith(far: FarField) -> NDArray[np.bool_]:
@@ -57,7 +74,7 @@ def _where_to_judge(far: FarField, power: NDArray[Any]) -> tuple[NDArray[np.bool
     return zenith | null, null
 
 
-def _of_vector(far: FarField, pair: tuple[str, str], polarisation: str | None) -> tuple[str, Phasors]:
+def _of_vector(far: FarField, pair: tuple[str, str], polarisation: str | None) -> CoPolar:
     """Any polarisation, from two orthogonal parts with their phases."""
     first, second = (far.parts[name] for name in pair)
     phi = np.radians(far.phi_or_zero_deg)
@@ -77,24 +94,24 @@ def _of_vector(far: FarField, pair: tuple[str, str], polarisation: str | None) -
 
     power = np.abs(x) ** 2 + np.abs(y) ** 2
     rows, null = _where_to_judge(far, power)
-    choices = [*_OF_X_AND_Y, *(("theta", "phi") if null else ())]
+    choices = [*_OF_X_AND_Y, *(_SPHERICAL if null else ())]
     strongest = max(choices, key=lambda name: np.linalg.norm(part(name, rows)))
-    if polarisation == "total":
-        return polarisation, np.sqrt(power) * np.exp(1j * np.angle(part(strongest)))
-    return polarisation or strongest, part(polarisation or strongest)
+    name = strongest if polarisation in (None, "total") else str(polarisation)
+    field = np.sqrt(power) * np.exp(1j * np.angle(part(name))) if polarisation == "total" else part(name)
+    return CoPolar(polarisation or name, field, pair, name in _SPHERICAL)
 
 
 def _of_scalars(far: FarField, polarisation: str | None) -> CoPolar:
     """One of the file's own parts, or their total."""
-    found = {name: CoPolar(name, field, (name,)) for name, field in far.parts.items() if name != "cross"}
+    if far.parts.keys() == {"cross"}:
+        raise InputError(f"{far.source}: holds only the cross-polar part")
+    found = {name: CoPolar(name, field, (name,), name in _SPHERICAL) for name, field in far.parts.items()}
     for cartesian in ("ex", "ey"):
         if cartesian in found:
             found.setdefault(cartesian[1], found.pop(cartesian))
     for pair in (*ORTHOGONAL_PARTS, ("co", "cross")):
         if "total" not in found and far.parts.keys() >= set(pair):
             found["total"] = CoPolar("total", np.hypot(*(np.abs(far.parts[name]) for name in pair)), pair)
-    if not found:
-        raise InputError(f"{far.source}: holds only the cross-polar part")
     if polarisation:
         if polarisation not in found:
             raise InputError(
@@ -102,24 +119,25 @@ def _of_scalars(far: FarField, polarisation: str | None) -> CoPolar:
                 f"that would give it; it has {', '.join(found)}"
             )
         return found[polarisation]
-    if "co" in found:
-        return found["co"]
+    # "Co" is only a name: CST gives it to Ludwig 3's y, whatever the antenna radiates.
     rows, null = _where_to_judge(far, np.max([np.abs(part.field) ** 2 for part in found.values()], axis=0))
     strength = {name: float(np.linalg.norm(part.field[rows])) for name, part in found.items()}
     total = strength.pop("total", 0.0)
-    strongest = max(strength, key=strength.__getitem__, default="total")
+    strongest = max(
+        strength, key=lambda name: strength[name] * (1.01 if name == "co" else 1), default="total"
+    )
     # A part with under half the power is cross-polar. Theta and phi each have half at any lit zenith.
-    enough = total * (0.9 if strongest in ("theta", "phi") and not null else _HALF)
+    enough = total * (0.9 if strongest in _SPHERICAL and not null else _HALF)
     return found[strongest if strength.get(strongest, 0) >= enough else "total"]
 
 
 def _single_valued(far: FarField, field: Phasors, hand: int | None = None) -> Phasors:
     """Refer a part to axes that do not turn at the zenith, so that it can be interpolated there.
 
-    A circular part that is made of theta and phi parts turns once with phi. A file may also reverse its
-    axes on the far side of a cut through the zenith. `hand` is 1 or -1 for one of two circular parts.
+    A circular part that is made of theta and phi parts turns once with phi.
+    `hand` is 1 or -1 for one of two circular parts.
     """
-    theta, phi = far.signed_theta_deg, np.radians(far.phi_or_zero_deg)
+    phi = np.radians(far.phi_or_zero_deg)
     zenith = _zenith(far) & (True if far.elements is None else far.elements == 0)
     # Both hands turn or neither does, and the weaker may be only noise.
     rings = [(field, 1)] if hand is None else [(far.parts["rhcp"], 1), (far.parts["lhcp"], -1)]
@@ -134,8 +152,4 @@ def _single_valued(far: FarField, field: Phasors, hand: int | None = None) -> Ph
         return field
     if (turns := next((n for n in (0, 1, -1) if coherent(n) > 0.9 * whole), 0)) != 0:
         field = field * np.exp(1j * (hand or 1) * turns * phi)
-    if hand is None and (behind := (theta < 0) & (theta > -180)).any():
-        beside = (theta == theta[behind].max()) & (True if far.elements is None else far.elements == 0)
-        if abs(np.angle(field[beside].sum() * field[zenith].sum().conj())) > 2.5:
-            field = np.where(behind, -field, field)
     return field

@@ -22,13 +22,12 @@ _NOT_READ = NOT_TABLES | {
     **dict.fromkeys((".sph", ".swe"), "a spherical-wave expansion"),
     **dict.fromkeys((".aedt", ".hfss"), "an HFSS project"),
     **dict.fromkeys((".efe", ".hfe", ".nfd"), "a near field"),
-    ".ffs": "a CST far-field source",
     ".cst": "a CST project",
     ".grd": "a GRASP grid",
     ".uan": "a Remcom UAN pattern",
     ".nec": "a NEC input deck",
 }
-_ADVICE = "export the far field as CSV, CST text, HFSS .ffd, FEKO .ffe, GRASP .cut or NEC output"
+_ADVICE = "export the far field as CSV, CST text or .ffs, HFSS .ffd, FEKO .ffe, GRASP .cut or NEC output"
 _SAME_PLACE_WAVELENGTHS = 0.02
 
 
@@ -54,7 +53,7 @@ def read_patterns(
     elif far:
         part = co_polar(far, polarisation)
         _check_count(far, part, len(positions_wavelengths), phase_origin)
-        grid = on_grid(far, part.field)
+        grid = on_grid(far, part.field, part.spherical)
         _tell(far, part)
     if not grid.field.any():
         raise InputError(f"{path}: the pattern is zero everywhere")
@@ -128,7 +127,7 @@ def _listed_patterns(
             )
         part = co_polar(far, polarisation)
         polarisation = part.name  # the first element decides for all
-        grids.append(grid := on_grid(far, part.field))
+        grids.append(grid := on_grid(far, part.field, part.spherical))
         if not all(map(np.array_equal, grid[:2], grids[0][:2])) or grid.field.shape[2] > 1:
             raise InputError(f"{file}: its directions differ from those of the list's other patterns")
     note(f"{path}: the patterns are the field's {polarisation} part")

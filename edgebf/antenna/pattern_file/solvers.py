@@ -1,10 +1,11 @@
-"""The solvers' own formats: HFSS `.ffd`, FEKO `.ffe`, GRASP `.cut` and NEC's printed output.
+"""The solvers' own formats: CST `.ffs`, HFSS `.ffd`, FEKO `.ffe`, GRASP `.cut` and NEC's printed output.
 
 No maintained library reads them without a solver's whole toolkit. Each is told by its content.
 """
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from edgebf.antenna.pattern_file.far_field import (
     bounded,
     from_decibels,
 )
+from edgebf.antenna.pattern_file.grid import mean_over_sphere
 from edgebf.antenna.pattern_file.table import parse_pattern_table
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
@@ -38,6 +40,9 @@ _FFD = re.compile(
     rf"^{_FFD_RANGE}\s{{0,80}}{_FFD_RANGE}(?:\s{{0,80}}frequencies{_GAP}(\d{{1,9}}){_PAD}$)?", _FLAGS
 )
 _FFD_FREQUENCY = re.compile(rf"\n{_PAD}frequency{_GAP}({_N}){_PAD}$", _FLAGS)
+_FFS = re.compile(r"^[ \t\"]{0,80}//[ \t]{0,80}CST Farfield Source", _FLAGS)
+_FFS_COUNTS = re.compile(rf"\n{_PAD}(\d{{1,9}}){_GAP}(\d{{1,9}}){_PAD}$", _FLAGS)  # of phi and of theta
+_WATTS_OF_ONE_VOLT = 4 * np.pi / (2 * 376.73)  # radiated by that field in all directions
 _FFE = re.compile(r"^##File Type:[ \t]{0,80}(.{0,80})", _FLAGS)
 _FFE_FREQUENCY = re.compile(rf"\n#Frequency:{_PAD}({_N})", _FLAGS)
 _CUT = re.compile(
@@ -66,6 +71,8 @@ def parse_far_field(text: str, source: str, frequency_hz: float) -> FarField:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     top = text[:_TOP]
+    if _FFS.search(top):
+        return _parse_ffs(text, source, frequency_hz)
     if kind := _FFE.search(top):
         return _parse_ffe(text, source, frequency_hz, kind[1].strip())
     if _NEC_TITLE in text and "E(THETA)" in text:
@@ -127,6 +134,35 @@ def _parse_ffd(text: str, source: str, frequency_hz: float, head: re.Match[str])
     theta = np.linspace(ends[0], ends[1], counts[0]).repeat(counts[1])
     phi = np.tile(np.linspace(ends[2], ends[3], counts[1]), counts[0])
     return FarField(source, table.lines, theta, phi, dict(zip(_CUT_PARTS[1], _pairs(table), strict=True)))
+
+
+def _parse_ffs(text: str, source: str, frequency_hz: float) -> FarField:
+    """Settings under comments; then for each frequency, the counts and rows of phi, theta, E-theta, E-phi."""
+    text = re.sub("//.*", "", text)
+    blocks = list(_blocks(text, source, _FFS_COUNTS))
+    head = text[: blocks[0].match.start() if blocks else _TOP].lower().partition("farfield")[2]
+    # The count of frequencies, the position, the z and x axes, and three powers and a frequency for each.
+    settings = bounded(np.array(re.findall(_N, head), float))
+    if not blocks or len(settings) != 10 + 4 * len(blocks) or settings[0] != len(blocks):
+        raise InputError(
+            f"{source}: truncated, or not version 3 of CST's far-field source with the data type Farfield"
+        )
+    if not np.allclose(settings[4:10], [0, 0, 1, 1, 0, 0], atol=1e-4):
+        raise InputError(f"{source}: its zAxis and xAxis are turned; export it in the array's own axes")
+    powers = settings[10:].reshape(-1, 4)
+    chosen = at_carrier(source, powers[:, 3], frequency_hz)[0]
+    (counts, line, body), (radiated, _, incident, _) = blocks[chosen], powers[chosen]
+    table = _rows(body, source, ("phi", "theta", *_FIELDS[:4]), line, int(counts[1]) * int(counts[2]))
+    e_theta, e_phi = _pairs(table)
+    far = FarField(source, table.lines, table["theta"], table["phi"], {"theta": e_theta, "phi": e_phi})
+    power = np.abs(e_theta) ** 2 + np.abs(e_phi) ** 2
+    mean = mean_over_sphere(far, power)
+    if not (0 < radiated <= 1.05 * incident and mean > 1e-100):  # CST writes -1 for a power that is unknown
+        return far
+    # CST's field is in peak volts. Other programs scale it as they like, and then the radiated power tells.
+    in_volts = 0.8 < _WATTS_OF_ONE_VOLT * mean / radiated < 1.25
+    level = Level((_WATTS_OF_ONE_VOLT if in_volts else radiated / mean) / incident, realised=True)
+    return replace(far, gain=level.gain_of_one * power, level=level)
 
 
 def _parse_ffe(text: str, source: str, frequency_hz: float, kind: str) -> FarField:
