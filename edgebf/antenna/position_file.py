@@ -56,6 +56,7 @@ _COLUMNS = [
     ELEMENT,
 ]
 _NUMBER = re.compile(r"\s*[-+\N{MINUS SIGN}]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _ELEMENT_LIST = re.compile(r"^[ \t]*Source\sName\s+File\sName\s+X\s+Y\s+Z\s*?$", re.IGNORECASE | re.MULTILINE)
 
 
@@ -78,7 +79,13 @@ def read_positions(path: Path, frequency_hz: float, unit: str | None = None) -> 
         table = None if has_header(text, _COLUMNS) else _without_header(text, source)
         table = table or parse_table(text, source, _COLUMNS)
     if ELEMENT.name not in table:
-        _refuse_another_order(source, unused_cells(text, table, _COLUMNS))
+        others = unused_cells(text, table, _COLUMNS)
+        _refuse_another_order(source, others)
+        for label in (cells[-1] for cells in others.values()):
+            if _SUMMARY.fullmatch(label):
+                raise table.error(
+                    -1, f"{label!r} seems to be a spreadsheet's summary, not an element; remove it"
+                )
     note_unused(source, table.unused)
     return _positions(table, frequency_hz, unit)
 

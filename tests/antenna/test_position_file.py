@@ -133,3 +133,9 @@ def test_rows_that_were_sorted_by_name(tmp_path, header, row):
     path.write_text("\n".join([header, *sorted(rows)]))
     with pytest.raises(InputError, match="sorted as text"):
         read_positions(path, 2.4e9)
+
+
+def test_a_row_of_totals_is_no_element(tmp_path):
+    (path := tmp_path / "panel.csv").write_text("name,x (mm),y (mm)\nP1,0,60\nP2,60,0\nTotal,60,60\n")
+    with pytest.raises(InputError, match="line 4: 'Total' seems to be a spreadsheet's summary"):
+        read_positions(path, 2.4e9)
