@@ -97,6 +97,11 @@ class Pass:
         return (self.los - self.aos).total_seconds()
 
     @property
+    def culmination_s(self) -> float:
+        """From `aos` to the highest point."""
+        return (self.culmination - self.aos).total_seconds()
+
+    @property
     def handovers_s(self) -> Reals:
         """When each contact but the first begins. That instant belongs to the new satellite."""
         return self._bounds_s[1:, 0]
@@ -123,12 +128,12 @@ class Pass:
         """Seconds after `aos`, as seconds since 1970."""
         return self.aos.timestamp() + np.atleast_1d(np.asarray(seconds, dtype=np.float64))
 
-    def state(self, seconds: ArrayLike, ahead_s: float = 0.0) -> State:
+    def state(self, seconds: ArrayLike, ahead_s: float | Reals = 0.0) -> State:
         """The Earth-fixed position and velocity of the satellite that is served, `ahead_s` later."""
         contact, _, held_s = self._serving(seconds)
         return self.tracks.states(self._track_of[contact], self.times_s(held_s + ahead_s))
 
-    def sample(self, seconds: ArrayLike, ahead_s: float = 0.0) -> Look:
+    def sample(self, seconds: ArrayLike, ahead_s: float | Reals = 0.0) -> Look:
         """The line of sight at these seconds after `aos`; or `ahead_s` later, to the same satellite."""
         contact, served, _ = self._serving(seconds)
         position, velocity = state = self.state(seconds, ahead_s)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from edgebf.antenna import Array, scenario_taper
 from edgebf.antenna.design import build_design
+from edgebf.antenna.embedded import Embedding
 from edgebf.antenna.sampled import sample_element
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
@@ -19,7 +20,7 @@ from edgebf.plant.coupling import Coupling, coupling_by_distance, coupling_by_ma
 from edgebf.plant.distortion import Expansion, expand
 from edgebf.plant.draws import Stage, Stream, generator
 from edgebf.plant.emission import Distortion, Emission
-from edgebf.plant.ports import Ports, balance_ports, total_power
+from edgebf.plant.ports import Ports, balance_ports
 from edgebf.plant.receiver import Receiver
 from edgebf.scenario import Scenario
 from edgebf.scenario.values import ElementName, Moment
@@ -52,6 +53,8 @@ class Plant:
         self.transmitter = self._build_transmitter()
         self.ports = self._build_ports()
         """The elements' S-parameters, where a file or the solver gives them."""
+        self.accepted = (self.ports or Embedding(array, scenario_taper(scenario, array))).accepted
+        """The power (...) of amplifiers' outputs (..., P) that leaves the array."""
         self.coupling = self._build_coupling()
         self._chamber = self.receiver(Stage.CHAMBER)
 
@@ -74,9 +77,7 @@ class Plant:
         chains = [self.transmitter._replace(gain=gain) for gain in self._gains]
         radiated = np.array([self._through(chain, self.coupling, currents, seconds) for chain in chains])
         amplified = np.array([self._through(chain, Coupling(), currents, seconds) for chain in chains])
-        power = (
-            self.ports.accepted(amplified) if self.ports else total_power(amplified)
-        ) / self.saturation**2
+        power = self.accepted(amplified) / self.saturation**2
         if self.expansion is None:
             return Emission(radiated[0], power[0])
         amplifiers_alone = self.transmitter._replace(
@@ -234,8 +235,7 @@ class Plant:
         if self._culmination_s is None:
             from edgebf.orbit import find_pass
 
-            flown = find_pass(self.scenario)
-            self._culmination_s = (flown.culmination - flown.aos).total_seconds()
+            self._culmination_s = find_pass(self.scenario).culmination_s
         return self._culmination_s
 
 

@@ -93,14 +93,14 @@ def test_eirp_never_exceeds_the_amplifiers_power_times_the_directivity(
         result.array, beams.radiated[-1], beams.boresight[-1]
     )
     lost_db = most_dbw - result.steps["eirp_dbw"][-1]
-    assert -0.02 < lost_db < (6 if coupling == "file" else 0.02)
+    assert -0.02 < lost_db < (6 if coupling == "file" else np.inf if element == "cosine" else 0.02)
 
 
 def test_coupling_by_distance_makes_and_loses_no_eirp():
     scenario = small(
         duration_s=None,
         update_hz=0.1,
-        array={"element": "cosine", "cosine_exponent": 0.5},
+        array={},
         beam={"taper": "uniform"},
         amplifier={"smoothness": 10, "psat_dbm": 30, "backoff_db": 0},
         impairments={"coupling_db": -15},
@@ -108,3 +108,13 @@ def test_coupling_by_distance_makes_and_loses_no_eirp():
     )
     steps = track(scenario).steps
     assert steps["eirp_dbw"] - steps["directivity_dbi"] == pytest.approx(10 * np.log10(64 * rapp(1, 10) ** 2))
+
+
+@pytest.mark.parametrize("exponent", [1, 2])
+def test_eirp_falls_with_scan_as_a_cosine_element_does(exponent):
+    keys = {"array": {"element": "cosine", "cosine_exponent": exponent}, "feedback": {"sensors": 0}}
+    amplifier = {"model": "linear", "psat_dbm": 30}
+    steps = track(small(**keys, amplifier=amplifier, impairments={}, duration_s=None, update_hz=0.2)).steps
+    pattern_db = 20 * exponent * np.log10(np.sin(np.radians(steps["elevation_deg"])))
+    assert np.ptp(steps["eirp_dbw"] - pattern_db) < 0.01 < 7 < np.ptp(steps["eirp_dbw"])
+    assert steps["scan_loss_db"] == pytest.approx(-pattern_db, abs=0.01)
