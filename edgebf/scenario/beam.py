@@ -40,7 +40,7 @@ class KeepOutSpec(Section):
 
 
 class MaskSpec(Section):
-    """A limit against the angle off the beam: linear between points, and level after the last."""
+    """A limit against the angle off the beam, level after its last point. It is a requirement by itself."""
 
     kind: Literal["sidelobe", "eirp"] = Field(
         "sidelobe", description="Limits in dB against the peak, or in dBW of EIRP."

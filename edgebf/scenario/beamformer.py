@@ -48,6 +48,11 @@ class BeamformerSpec(Section):
             raise ValueError(f"unknown format {name[:80]!r}; {suggest(name, [*FORMATS, 'int8 to int32'])}")
         return name.lower()
 
+    @property
+    def fixed_steps(self) -> bool:
+        """Whether one of the paper's forms is asked for."""
+        return self.model_copy(update={"weights": None}).settings().fixed_steps  # reads no chip's table
+
     def settings(self) -> Settings:
         """These choices as the controller takes them."""
         hardware = self.weights.hardware() if self.weights else None

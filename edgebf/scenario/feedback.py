@@ -1,6 +1,6 @@
 """The scenario's section on the feedback receiver."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -24,8 +24,8 @@ class DropoutSpec(Section):
 class FeedbackSpec(Section):
     """The receiver that measures what is radiated."""
 
-    kind: Literal["sky", "probes", "line"] = Field(
-        "sky", description="Far-field sensors of a test range, fixed probes, or one calibration line."
+    kind: Literal["sky", "probes", "line", "none"] = Field(
+        "sky", description="A test range's far-field sensors, fixed probes, one calibration line, or nothing."
     )
     sensors: int = Field(
         10, ge=0, le=MAX_SENSORS, description="Sky measurements an update; 0 is no feedback."
@@ -47,11 +47,22 @@ class FeedbackSpec(Section):
     delay_updates: int = Field(0, ge=0, le=64, description="Updates by which measurements come late.")
     converter_bits: int | None = Field(None, ge=2, le=32, description="Bits of each of I and Q.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _none_has_no_sensors(cls, given: Any) -> Any:
+        if isinstance(given, dict) and str(given.get("kind", "")).strip().lower() == "none":
+            if given.get("sensors"):
+                raise ValueError('sensors cannot be given with kind "none"')
+            return given | {"sensors": 0}
+        return given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.kind == "none":
+            self.model_fields_set.discard("sensors")  # so that a copy with another kind has that kind's
         if self.kind != "probes":
             refuse_unused(self, ("positions_wavelengths",), 'needs kind "probes"')
-        if self.kind == "sky":
+        if self.kind in ("sky", "none"):
             refuse_unused(self, ("slot_s",), 'needs kind "probes" or "line"')
         elif (self.kind == "line" or self.positions_wavelengths) and self.sensors:
             count = len(self.positions_wavelengths or [0])

@@ -17,6 +17,7 @@ Metric = Literal[
     "directivity_dbi",
     "null_depth_db",
     "geo_arc_db",
+    "geo_pfd_dbw_m2_40khz",
     "mask_margin_db",
     "radiated_power_db",
     "scan_loss_db",
@@ -33,6 +34,9 @@ Metric = Literal[
 ]
 DENSITIES = {"eirp_density_dbw_4khz": 4e3, "eirp_density_dbw_40khz": 40e3}
 """The metrics of EIRP in a reference bandwidth, and that bandwidth in hertz."""
+FLUX = "geo_pfd_dbw_m2_40khz"
+PER_HZ = (*DENSITIES, FLUX)
+"""The metrics that need the carrier's width."""
 
 
 class LinkSpec(Section):
@@ -62,7 +66,7 @@ class Requirement(Section):
 
     metric: Metric = Field(description="A column of steps.csv.")
     statistic: Literal["worst", "median"] = Field(
-        "worst", description="Hold at every step, or in the median."
+        "worst", description="Hold at every update, or in the median."
     )
     at_most: float | None = Field(None, ge=-1e12, le=1e12, description="The upper bound.")
     at_least: float | None = Field(None, ge=-1e12, le=1e12, description="The lower bound.")
@@ -72,3 +76,16 @@ class Requirement(Section):
         if (self.at_most is None) == (self.at_least is None):
             raise ValueError("give one of at_most and at_least")
         return self
+
+    @property
+    def sign(self) -> int:
+        """1 for an upper bound, and -1 for a lower one."""
+        return 1 if self.at_least is None else -1
+
+    @property
+    def bound(self) -> float:
+        """`at_most` or `at_least`."""
+        return (self.at_most if self.at_least is None else self.at_least) or 0.0
+
+
+KEPT_MASK = Requirement.model_validate({"metric": "mask_margin_db", "at_least": 0.0})

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, field_validator, model_validator
 
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_json_text
@@ -19,7 +19,7 @@ from edgebf.scenario.beamformer import BeamformerSpec
 from edgebf.scenario.carrier import CarrierSpec
 from edgebf.scenario.feedback import FeedbackSpec
 from edgebf.scenario.geometry import HandoverSpec, MountSpec, OrbitSpec, StationSpec, check_handover
-from edgebf.scenario.goals import DENSITIES, LinkSpec, Requirement
+from edgebf.scenario.goals import FLUX, KEPT_MASK, PER_HZ, LinkSpec, Requirement
 from edgebf.scenario.impairments import ImpairmentsSpec
 from edgebf.scenario.messages import explain
 
@@ -53,8 +53,10 @@ class Scenario(Section):
     carrier: CarrierSpec = Field({}, validate_default=True)
     amplifier: AmplifierSpec = Field({}, validate_default=True)
     impairments: ImpairmentsSpec = Field({}, validate_default=True)
-    feedback: FeedbackSpec = Field({}, validate_default=True)
     beamformer: BeamformerSpec = Field({}, validate_default=True)
+    feedback: FeedbackSpec = Field(
+        None, validate_default=True, description="Default: none, or sky for the paper's forms."
+    )
     network_file: FilePath | None = Field(
         None, description="A saved network to start from, as --network gives."
     )
@@ -73,6 +75,15 @@ class Scenario(Section):
     def _read_start(cls, start: object) -> datetime | None:
         return None if start is None else parse_time(str(start))
 
+    @field_validator("feedback", mode="before")
+    @classmethod
+    def _default_feedback(cls, given: object, info: ValidationInfo) -> object:
+        """A terminal has no far-field sensors, but the paper's forms learn from nothing else."""
+        if given is not None:
+            return given
+        beamformer = info.data.get("beamformer")
+        return {"kind": "sky" if beamformer and beamformer.fixed_steps else "none"}
+
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         if self.metrics_hz is not None and self.metrics_hz > self.update_hz:
@@ -87,6 +98,12 @@ class Scenario(Section):
         ):
             raise ValueError(
                 "impairments: state_gain_db and state_phase_deg need a chip in beamformer.weights"
+            )
+        learns_sky = self.feedback.kind == "sky" and self.feedback.sensors > 1
+        if self.beam.optimise and learns_sky and self.beamformer.algorithm != "open-loop":
+            raise ValueError(
+                "beam.optimise: sky feedback would pull the beam back to the taper; "
+                "set feedback.kind to probes, line or none"
             )
         if self.mount.on == "satellite":
             if self.orbit.pointing_file:
@@ -115,13 +132,15 @@ class Scenario(Section):
         keys = {
             "beam.mask.bandwidth_hz": self.beam.mask and self.beam.mask.bandwidth_hz,
             "link.data_rate_bps": self.link and self.link.data_rate_bps,
-            **{f"requirements[{n}]": each.metric in DENSITIES for n, each in enumerate(self.requirements)},
+            **{f"requirements[{n}]": each.metric in PER_HZ for n, each in enumerate(self.requirements)},
         }
         return next((key for key, needs in keys.items() if needs and self.carrier.modulated), None)
 
     def _lacks(self, metric: str) -> str | None:
         """The key without which this metric is not computed, if it is absent."""
-        if metric in (*DENSITIES, "evm_db", "aclr_db", "output_backoff_db") and not self.carrier.modulated:
+        if metric == FLUX and not self.beam.geo_keep_out:
+            return "beam.geo_keep_out"
+        if metric in (*PER_HZ, "evm_db", "aclr_db", "output_backoff_db") and not self.carrier.modulated:
             return "carrier.modulation or carrier.file"
         key, value = {
             "null_depth_db": ("beam.nulls", self.beam.nulls or None),
@@ -133,8 +152,17 @@ class Scenario(Section):
             ),
             "cn0_dbhz": ("link.g_over_t_db_k", self.link and self.link.g_over_t_db_k),
             "link_margin_db": ("link.data_rate_bps", self.link and self.link.data_rate_bps),
-        }.get("eirp_dbw" if metric in DENSITIES else metric, (None, None))
+        }.get("eirp_dbw" if metric in PER_HZ else metric, (None, None))
         return key if value is None else None
+
+    @property
+    def all_requirements(self) -> tuple[Requirement, ...]:
+        """`requirements`, and then the mask, unless they already bound its worst margin from below."""
+        bounded = any(
+            (each.metric, each.statistic, each.at_most) == ("mask_margin_db", "worst", None)
+            for each in self.requirements
+        )
+        return self.requirements if bounded or not self.beam.mask else (*self.requirements, KEPT_MASK)
 
     @property
     def source(self) -> str:

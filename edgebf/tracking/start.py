@@ -78,5 +78,5 @@ def starting_network(
 
 def needs_calibration(scenario: Scenario) -> bool:
     """Whether the controller cannot do what the scenario asks without a calibrated network."""
-    needed = scenario.beam.optimise or scenario.feedback.built_in
+    needed = scenario.beam.optimise or scenario.feedback.built_in or scenario.feedback.kind == "none"
     return needed and scenario.beamformer.algorithm != "open-loop"
