@@ -16,7 +16,7 @@ from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.pointing import BoardNuller
 from edgebf.orbit import Pass
-from edgebf.orbit.earth import clears_earth, east_north_up
+from edgebf.orbit.earth import GEOSTATIONARY_KM, clears_earth, east_north_up
 from edgebf.orbit.satellite import load_satellite
 from edgebf.scenario import Scenario
 from edgebf.scenario.beam import MaskSpec, NullSpec
@@ -32,6 +32,7 @@ class Dark:
 
     directions: Reals  # (K, M, 3), or (1, M, 3) if they stand still
     active: Flags  # (K, M) or (1, M): in view, so that what is radiated there counts
+    ranges_km: Reals | None = None  # (M,): to where the flux density is limited, if it is
 
 
 class Shaper:
@@ -92,8 +93,18 @@ class Shaper:
     @cached_property
     def keep_out(self) -> Dark:
         """The band along the geostationary arc. All of it counts, also where the main lobe crosses it."""
-        directions = self._band(per_lobe=6, as_built=True)
-        return Dark(directions[None], np.ones((1, len(directions)), bool))
+        return self.sampled_keep_out(per_lobe=12)  # a lobe's top is then missed by 0.07 dB at most
+
+    def sampled_keep_out(self, per_lobe: int) -> Dark:
+        """The same, with so many samples to the width of a sidelobe."""
+        directions, ranges_km = self._band(per_lobe, as_built=True)
+        return Dark(directions[None], np.ones((1, len(directions)), bool), ranges_km)
+
+    @cached_property
+    def arc(self) -> Reals:
+        """The geostationary arc itself (M, 3), where the controller believes it is."""
+        mount = self._flown.mount
+        return mount.viewpoint(self._flown.state(0), as_built=False).local(mount.site.geostationary_arc(0.5))
 
     def _boresight(self, seconds: Reals, given: Reals | None) -> Reals:
         return self._flown.sample(seconds).boresight if given is None else given
@@ -105,13 +116,15 @@ class Shaper:
     @cached_property
     def _nuller(self) -> Nuller:
         keep_out = self._scenario.beam.geo_keep_out
-        band = self._band(per_lobe=3, as_built=False)
+        on_board = self._scenario.pointing == "board"  # the library places nulls, but lowers no band
+        band = np.empty((0, 3)) if on_board else self._band(per_lobe=3, as_built=False)[0]
         return Nuller(self._array, self._taper, band, keep_out.level_db if keep_out else 0.0)
 
-    def _band(self, per_lobe: int, *, as_built: bool) -> Reals:
+    def _band(self, per_lobe: int, *, as_built: bool) -> tuple[Reals, Reals]:
+        """Directions (M, 3) in the band, and how far each is from the geostationary orbit's sphere."""
         keep_out, mount = self._scenario.beam.geo_keep_out, self._flown.mount
         if keep_out is None:
-            return np.empty((0, 3))
+            return np.empty((0, 3)), np.empty(0)
         aperture = max(float(np.ptp(self._array.positions_wavelengths, axis=0).max()), 2.0)
         step_deg = float(np.degrees(1 / (per_lobe * aperture)))
         lines = 1 + int(np.ceil(2 * keep_out.half_width_deg / step_deg))
@@ -123,7 +136,10 @@ class Shaper:
         offsets_deg = np.linspace(-keep_out.half_width_deg, keep_out.half_width_deg, lines)
         band = np.concatenate([mount.site.geostationary_arc(step_deg, offset) for offset in offsets_deg])
         directions = mount.viewpoint(self._flown.state(0), as_built=as_built).local(band)
-        return directions[directions[:, 2] >= 0]
+        site_km = mount.site.position_km
+        along_km = band @ site_km
+        ranges_km = np.sqrt(along_km**2 + GEOSTATIONARY_KM**2 - site_km @ site_km) - along_km
+        return directions[directions[:, 2] >= 0], ranges_km[directions[:, 2] >= 0]
 
     def _null_directions(self, seconds: Reals, boresight: Reals, *, as_built: bool) -> tuple[Reals, Flags]:
         nulls = self._scenario.beam.nulls
@@ -186,5 +202,15 @@ def _beside(boresight: Reals, offset: Reals) -> tuple[Reals, Flags]:
 
 
 def mask_limit_db(mask: MaskSpec, off_axis_deg: Reals) -> Reals:
-    """A mask's limit at these angles from the beam; infinite where it sets none."""
-    return np.interp(off_axis_deg, mask.off_axis_deg, mask.limit_db, left=np.inf)
+    """A mask's limit at these angles from the beam; infinite where it sets none.
+
+    Between two points it is the stricter of the lines against the angle and against its logarithm, since
+    regulations are laws in log(theta) and makers' masks are often straight.
+    """
+    angles, limits = np.array(mask.off_axis_deg), np.array(mask.limit_db)
+    linear: Reals = np.interp(off_axis_deg, angles, limits, left=np.inf)
+    if not (positive := angles > 0).any():
+        return linear
+    logarithm = np.log(np.maximum(off_axis_deg, 1e-300))
+    curved: Reals = np.interp(logarithm, np.log(angles[positive]), limits[positive], left=np.inf)
+    return np.minimum(linear, curved)

@@ -90,10 +90,10 @@ def montecarlo(
             if levels["p50"] is not None and name not in GEOMETRIC
         ]
         print_table(["over the runs", "least", "5%", "50%", "95%", "most"], rows, heading)
-        if scenario.requirements:
+        if scenario.all_requirements:
             rows = [
                 [in_words(wanted), f"{told['yield']:.1%}", told["least_margin"], told["seed"], told["aos"]]
-                for wanted, told in zip(scenario.requirements, summary["requirements"], strict=True)
+                for wanted, told in zip(scenario.all_requirements, summary["requirements"], strict=True)
             ]
             print_table(["requirement", "yield", "least margin", "its seed", "its pass"], rows, " ")
             print(
@@ -134,7 +134,7 @@ def backoff(
         else:
             columns |= quality | {f"open_loop_{key}": f"open loop\n{text}" for key, text in quality.items()}
         _table(study.rows(), columns | _verdict(scenario, passed="met", open_loop_passed="open loop\nmet"))
-        if scenario.requirements:
+        if scenario.all_requirements:
             summary, power = study.summary(), study.power_metric
             name, unit = ("EIRP", "dBW") if power == "eirp_dbw" else ("power", "dB")
             least = ["none" if db is None else f"{db:g} dB" for db in summary["least_backoff_db"].values()]
@@ -231,7 +231,7 @@ def _say_start(start: "Start", passes: Sequence[dict[str, Any]], outages: int = 
 
 
 def _verdict(scenario: "Scenario", **columns: str) -> dict[str, str]:
-    return columns if scenario.requirements else {}
+    return columns if scenario.all_requirements else {}
 
 
 def _table(rows: Sequence["Row"], headings: dict[str, str]) -> None:

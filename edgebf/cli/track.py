@@ -52,7 +52,9 @@ def track(
         if out:
             from edgebf.outputs import track_files
 
-            folder = stack.enter_context(atomic_folder(out, track_files(scenario), spares=spares))
+            folder = stack.enter_context(
+                atomic_folder(out, track_files(scenario), spares=spares, kind="a flown pass")
+            )
             spares = [*spares, *(out / name for name in track_files(scenario))]
         saved = None
         if save_network:

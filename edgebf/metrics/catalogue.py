@@ -40,6 +40,7 @@ METRICS = {
     "grating_lobe_db": Metric("Grating lobe", "dB", may_be_absent=True),
     "null_depth_db": Metric("Level in the nulls", "dB", may_be_absent=True),
     "geo_arc_db": Metric("Level on the geostationary arc", "dB", may_be_absent=True),
+    "geo_pfd_dbw_m2_40khz": Metric("Flux density on the arc in 40 kHz", "dBW/m²", may_be_absent=True),
     "mask_margin_db": Metric("Mask margin", "dB", "lower", may_be_absent=True),
     "directivity_dbi": Metric("Directivity", "dBi", "lower", delivered=True),
     "radiated_power_db": Metric("Power against saturation", "dB", "lower", delivered=True),
@@ -56,6 +57,15 @@ METRICS = {
     "eirp_density_dbw_40khz": Metric("EIRP in 40 kHz", "dBW", delivered=True),
 }
 """In the order of the columns of steps.csv."""
+
+STEADY = (
+    *("held_pointing_error_deg", "sidelobe_db", "grating_lobe_db", "pattern_error_db", "geo_arc_db"),
+    *("geo_pfd_dbw_m2_40khz", "radiated_power_db", "output_backoff_db"),
+)
+"""The metrics that do not change while a beam is held."""
+
+EMISSION_LIMITS = ("mask_margin_db", "geo_arc_db", "geo_pfd_dbw_m2_40khz")
+"""The metrics that protect others, and so cover the warm-up and the test slots too."""
 
 GEOMETRIC = ("scan_loss_db", "path_loss_db", "doppler_hz")
 """The metrics that no beamformer changes."""

@@ -30,11 +30,6 @@ def air_masses(elevation_deg: Reals) -> Reals:
     return paths
 
 
-def scan_loss_db(ideal_dbi: Reals, broadside_dbi: float) -> Reals:
-    """The ideal directivity at broadside, or at its best if that is higher, less that along the pass."""
-    return float(np.fmax.reduce(ideal_dbi, initial=broadside_dbi)) - ideal_dbi
-
-
 def eirp_dbw(scenario: Scenario, saturation_dbm: float | None, load: Reals, directivity_dbi: Reals) -> Reals:
     """Radiated power times directivity. `load` is that power over one amplifier's saturated output."""
     if saturation_dbm is None:

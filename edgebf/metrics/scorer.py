@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgebf.antenna import Array, radiated_power
+from edgebf.antenna.shaping import Dark
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.metrics import survey
-from edgebf.metrics.lobes import GRATING, SIDE, Lobes
+from edgebf.metrics.lobes import GRATING, SIDE, Indices, Lobes
 from edgebf.metrics.mask import Limit, Mask
 from edgebf.metrics.search import angle_deg, find_peak
 from edgebf.metrics.sky import Sky
@@ -19,6 +19,7 @@ Columns = dict[str, Reals]
 
 FLOOR_DB = -120.0  # single precision resolves no deeper
 FAINTEST_GRATING_DB = -80.0  # below this, a skirt only touches the horizon
+NEAREST_ARC_KM = 35_786.0
 CACHED_SAMPLES = 1 << 19  # a batch of patterns that stays in the processor's cache
 HELD_SAMPLES = 1 << 23
 UNSURVEYED = 0.02  # the share of distortion's power that the search of the whole sky may leave out
@@ -31,8 +32,7 @@ class Aim:
     ideal: Phasors  # (K, P): what a perfect array would radiate
     target: Reals  # (K, 3): the satellite
     next_target: Reals  # (K, 3): the satellite when the next update comes
-    # By column name, directions (K or 1, M, 3) to keep dark, and whether each counts (K or 1, M).
-    dark: Mapping[str, tuple[Reals, NDArray[np.bool_]]] = field(default_factory=dict)
+    dark: Mapping[str, Dark] = field(default_factory=dict)  # by the name of the column that scores it
 
 
 def decibels(power_ratio: Reals) -> Reals:
@@ -65,27 +65,36 @@ class Scorer:
         enough = max(CACHED_SAMPLES // chart.cells, 24 if self.sky.separable else 192)
         self._patterns_at_once = min(enough, HELD_SAMPLES // chart.cells)
 
-    def score(
-        self, aim: Aim, beams: Sequence[Phasors], advance: Callable[[float], None] = lambda share: None
-    ) -> list[Columns]:
-        """The metrics of each of some radiated excitations (K, P). `advance` hears the share that is done.
+    def score(self, aim: Aim, beams: Sequence[Phasors]) -> list[Columns]:
+        """The metrics of each of some radiated excitations (K, P).
 
         A beam (1 + M, K, P) has M terms of distortion after it, strongest first. They add to its levels in
-        sidelobes, nulls and masks. Beside the metrics come the directivity at the peak (`peak_dbi`)
-        and the ideal one (`ideal_dbi`).
+        sidelobes, nulls and masks. Beside the metrics come the directivity at the peak (`peak_dbi`), and
+        `arc_flux_db`: the highest level on the arc, as if all of it were `NEAREST_ARC_KM` away.
         """
-        steps, chart = len(aim.target), self.sky.chart
+        return [instants[0] for instants in self.score_held([aim], beams)]
+
+    def score_held(
+        self, aims: Sequence[Aim], beams: Sequence[Phasors], advance: Callable[[float], None] = lambda _: None
+    ) -> list[list[Columns]]:
+        """For each beam, `score` at each of some instants. `advance` hears the share that is done.
+
+        The satellite moves while a beam is held, but the beam's shape does not change. So its lobes and its
+        pattern error are those of the first instant, as is any dark direction that a later aim leaves out.
+        """
+        first, chart = aims[0], self.sky.chart
+        steps = len(first.target)
         stacks = [beam.reshape(-1, *beam.shape[-2:]) for beam in beams]
         surveyed = [_leading(terms[1:]) for terms in stacks]
         surveys = np.empty((len(beams), steps, survey.COLUMNS))
-        closest = np.zeros((len(beams), steps), np.int64)
-        tops = self._lobes.tops(aim.target)
+        closest = np.zeros((len(beams), len(aims), steps), np.int64)
+        tops = self._lobes.tops(first.target)
         scratch = np.empty(len(self.sky.directions), np.float32), np.empty((3, 3))
         batch = max(self._patterns_at_once // (1 + len(beams)), 1)
         for start in range(0, steps, batch):
             some = slice(start, start + batch)
             ideal, *radiated = self.sky.factors(
-                np.stack([aim.ideal[some], *(terms[0, some] for terms in stacks)])
+                np.stack([first.ideal[some], *(terms[0, some] for terms in stacks)])
             )
             labels = self._lobes.label(ideal, tops[some])
             for index, factors in enumerate(radiated):
@@ -93,26 +102,24 @@ class Scorer:
                 distortion = self.sky.factor_power(surveyed[index][:, some])
                 survey.survey(factors, distortion, ideal, labels, *layout, *scratch, surveys[index, some])
                 if self._mask:
-                    closest[index, some] = self._mask.closest_samples(factors, distortion, aim.target[some])
+                    for aim, samples in zip(aims, closest[index], strict=True):
+                        samples[some] = self._mask.closest_samples(factors, distortion, aim.target[some])
             advance(min(some.stop / steps, 1.0))
 
-        ideal_power = radiated_power(self.array, aim.ideal)
-        ideal_dbi = ratio_db(self.towards(aim.ideal, aim.target), ideal_power)
-        scores = []
-        for terms, found, samples in zip(stacks, surveys, closest, strict=True):
-            columns, peak_power = self._columns(aim, terms, found)
-            columns |= {"gain_loss_db": ideal_dbi - columns["directivity_dbi"], "ideal_dbi": ideal_dbi}
-            if self._mask:
-                excess = self._mask.excess(terms, aim.target, samples)
-                columns["mask_margin_db"] = np.where(excess > 0, ratio_db(peak_power, excess), np.nan)
-            scores.append(columns)
-        return scores
+        ideal_dbi = [self.directivity_dbi(aim.ideal, aim.target) for aim in aims]
+        return [self._columns(aims, ideal_dbi, *each) for each in zip(stacks, surveys, closest, strict=True)]
 
     def towards(self, currents: Phasors, directions: Reals) -> Reals:
         """The squared field (K,) of each row of currents (K, P) in its own direction (K, 3)."""
         return self.sky.power(currents, directions[:, None])[:, 0]
 
-    def _columns(self, aim: Aim, terms: Phasors, found: Reals) -> tuple[Columns, Reals]:
+    def directivity_dbi(self, currents: Phasors, directions: Reals) -> Reals:
+        """The same as a directivity."""
+        return ratio_db(self.towards(currents, directions), radiated_power(self.array, currents))
+
+    def _columns(
+        self, aims: Sequence[Aim], ideal_dbi: Sequence[Reals], terms: Phasors, found: Reals, closest: Indices
+    ) -> list[Columns]:
         chart, beam = self.sky.chart, terms[0]
         mean_power = radiated_power(self.array, beam)
         inner = chart.point(found[:, [survey.PEAK_ROW, survey.PEAK_COLUMN]])
@@ -123,18 +130,31 @@ class Scorer:
 
         grating_db = below_peak(found[:, GRATING])
         columns = {
-            "pointing_error_deg": self._off_peak_deg(peak, aim.target),
-            "held_pointing_error_deg": self._off_peak_deg(peak, aim.next_target),
+            "held_pointing_error_deg": self._off_peak_deg(peak, aims[0].next_target),
             "sidelobe_db": np.minimum(below_peak(found[:, SIDE]), 0),
             "pattern_error_db": decibels(found[:, survey.MISMATCH]),
             "grating_lobe_db": np.where(grating_db > FAINTEST_GRATING_DB, grating_db, np.nan),
-            "directivity_dbi": ratio_db(self.towards(beam, aim.target), mean_power),
             "peak_dbi": ratio_db(peak_power, mean_power),
         }
-        for name, (directions, active) in aim.dark.items():
-            levels = np.where(active, self.sky.power(terms, directions), -1.0)
-            columns[name] = below_peak(levels.max(axis=1, initial=-1.0))
-        return columns, peak_power
+        instants = []
+        for aim, perfect_dbi, samples in zip(aims, ideal_dbi, closest, strict=True):
+            own_dbi = ratio_db(self.towards(beam, aim.target), mean_power)
+            columns = columns | {
+                "pointing_error_deg": self._off_peak_deg(peak, aim.target),
+                "directivity_dbi": own_dbi,
+                "gain_loss_db": perfect_dbi - own_dbi,
+            }
+            for name, dark in aim.dark.items():
+                levels = np.where(dark.active, self.sky.power(terms, dark.directions), -1.0)
+                columns[name] = below_peak(levels.max(axis=1, initial=-1.0))
+                if dark.ranges_km is not None:
+                    spread = levels * (NEAREST_ARC_KM / dark.ranges_km) ** 2
+                    columns["arc_flux_db"] = below_peak(spread.max(axis=1, initial=-1.0))
+            if self._mask:
+                excess = self._mask.excess(terms, aim.target, samples)
+                columns["mask_margin_db"] = np.where(excess > 0, ratio_db(peak_power, excess), np.nan)
+            instants.append(columns)
+        return instants
 
     def _off_peak_deg(self, peak: Reals, target: Reals) -> Reals:
         if self.array.elements == 1:  # nothing steers it, and an isotropic one has no peak at all

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edgebf.antenna.shaping import mask_limit_db
 from edgebf.base.arrays import Reals
 from edgebf.base.progress import Progress, silent
 from edgebf.metrics import GEOMETRIC, METRICS
@@ -99,11 +100,11 @@ def _level_graph(result: TrackResult) -> dict[str, Any]:
     across = Axis(0.0, min(widest_deg, 180.0), 56, 692)
     angles_deg, limits_db = (mask.off_axis_deg, mask.limit_db) if mask else ((), ())
     up = Axis(min([top_db - 60, *np.subtract(limits_db, 5)]), max([top_db, *limits_db]) + 3, 232, 8)
-    corners = [angle for angle in angles_deg if angle <= across.high]
     line = ""
-    if corners:
-        heights = [*limits_db[: len(corners)], np.interp(across.high, angles_deg, limits_db)]
-        line = path(across.pixels(np.array([*corners, across.high])), up.pixels(np.array(heights)))
+    if mask and angles_deg[0] <= across.high:
+        corners = np.add.outer(angles_deg, [-1e-6, 1e-6]).clip(angles_deg[0], across.high)
+        drawn_deg = np.union1d(corners, np.geomspace(max(angles_deg[0], 0.1), across.high, 100))
+        line = path(across.pixels(drawn_deg), up.pixels(mask_limit_db(mask, drawn_deg)))
     return {
         "across": across,
         "up": up,
@@ -119,7 +120,7 @@ def _graph(result: TrackResult, moments: Moments, name: str, time: Axis) -> dict
     series = {"tracked": result.steps[name]}
     if name not in GEOMETRIC:
         series = {"open": result.open_loop[name], **series}
-    wanted = [requirement for requirement in result.scenario.requirements if requirement.metric == name]
+    wanted = [requirement for requirement in result.scenario.all_requirements if requirement.metric == name]
     bounds = [bound for each in wanted for bound in (each.at_most, each.at_least) if bound is not None]
     if METRICS[name].worse == "larger":  # a positive upper bound holds the magnitude
         bounds += [-each.at_most for each in wanted if each.at_most and each.at_most > 0]

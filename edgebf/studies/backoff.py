@@ -8,7 +8,7 @@ import numpy as np
 
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
-from edgebf.metrics import Columns, Verdict, judge
+from edgebf.metrics import Columns, Verdict
 from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, OPEN_LOOP, TRACKED, Row, draw_bounds, flattened, panels, title
 from edgebf.tracking import TrackResult
@@ -44,8 +44,8 @@ class BackoffSweep:
 
     def verdicts(self, backoff_db: float, side: str) -> list[Verdict]:
         """The requirements, judged at one back-off for "tracked" or "open_loop"."""
-        result, columns = self.results[backoff_db], self._columns(backoff_db, side)
-        return [judge(each, columns[each.metric], result.muted) for each in self.scenario.requirements]
+        result = self.results[backoff_db]
+        return result.verdicts if side == "tracked" else result.open_loop_verdicts
 
     def meeting(self, side: str) -> list[float]:
         """The back-offs at which every requirement is met."""
@@ -71,7 +71,7 @@ class BackoffSweep:
         ]
         least: dict[str, float | None] = dict.fromkeys(SIDES)
         most: dict[str, Row | None] = dict.fromkeys(SIDES)
-        for side in SIDES if self.scenario.requirements else ():
+        for side in SIDES if self.scenario.all_requirements else ():
             if (best_db := self.best_backoff_db(side)) is not None:
                 least[side] = self.meeting(side)[0]
                 most[side] = {"backoff_db": best_db, self.power_metric: self.power(best_db, side)}
@@ -139,7 +139,7 @@ def sweep_backoff(
         runs = [Run(point, tracker.open_loop(point), progress=progress) for point in points.values()]
         results = sweep.results | dict(zip(points, tracker.fly(runs, progress=progress), strict=True))
         sweep = BackoffSweep(scenario, dict(sorted(results.items())))
-        searching = backoffs_db is None and scenario.requirements
+        searching = backoffs_db is None and scenario.all_requirements
         wanted = {db for side in SIDES for db in _worth_trying(sweep, side)} if searching else set()
     return sweep
 

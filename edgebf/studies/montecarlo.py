@@ -15,14 +15,15 @@ from edgebf.base.blas import one_blas_thread
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.base.times import iso_time
-from edgebf.metrics import METRICS, judge
+from edgebf.metrics import METRICS, Judge
+from edgebf.metrics.pass_scorer import build_scorer
 from edgebf.orbit import next_flights, require_in_front
 from edgebf.scenario import Scenario
 from edgebf.studies.study import HEADLINE, TRACKED, Row, draw_bounds, flattened, panels, title
 from edgebf.tracking.result import statistics
 from edgebf.tracking.run import Run
 from edgebf.tracking.start import Start, needs_calibration, starting_network
-from edgebf.tracking.tracker import Tracker, build_scorer
+from edgebf.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,7 +59,7 @@ class MonteCarlo:
         """Percentiles over the runs of each metric's median and worst, and the yields."""
         seeds = {run["seed"] for run in self.runs}
         failed = {run["seed"] for run in self.runs if not run["passed"]}
-        judged = bool(self.scenario.requirements)
+        judged = bool(self.scenario.all_requirements)
         return {
             "plants": len(seeds),
             "network": self.start.summary(),
@@ -72,7 +73,9 @@ class MonteCarlo:
                 for name in METRICS
                 if f"worst_{name}" in self.runs[0]
             },
-            "requirements": [self._requirement(index) for index in range(len(self.scenario.requirements))],
+            "requirements": [
+                self._requirement(index) for index in range(len(self.scenario.all_requirements))
+            ],
             "yield": self.run_yield if judged else None,
             "plant_yield": 1 - len(failed) / len(seeds) if judged else None,
             "passed": self.passed,
@@ -85,7 +88,7 @@ class MonteCarlo:
     def plot(self) -> "Figure":
         """The distribution over the runs of the headline figures and of those with a requirement."""
         figures = list(
-            dict.fromkeys([*HEADLINE, *((r.metric, r.statistic) for r in self.scenario.requirements)])
+            dict.fromkeys([*HEADLINE, *((r.metric, r.statistic) for r in self.scenario.all_requirements)])
         )
         figure, axes = panels(ceil(len(figures) / 3), 3)
         for panel, (name, statistic) in zip(axes, figures, strict=False):
@@ -116,7 +119,7 @@ class MonteCarlo:
 
         closest = min(self.runs, key=closeness)
         return {
-            **self.scenario.requirements[index].model_dump(exclude_none=True),
+            **self.scenario.all_requirements[index].model_dump(exclude_none=True),
             "yield": float(np.mean([run[f"met_{index}"] for run in self.runs])),
             "least_margin": closest[margin],
             "seed": closest["seed"],
@@ -183,7 +186,7 @@ def monte_carlo(
 
 def _unserved(scenario: Scenario, like: Row, seed: int, aos: str) -> Row:
     """The run of a flight that is one gap. It counts towards the yield as any gap does."""
-    met = [judge(wanted, np.full(1, np.nan), np.ones(1, bool)).met for wanted in scenario.requirements]
+    met = [Judge(wanted).verdict(np.zeros(1), muted=1).met for wanted in scenario.all_requirements]
     verdicts = {f"met_{index}": value for index, value in enumerate(met)}
     return dict.fromkeys(like) | {"seed": seed, "aos": aos, **verdicts, "passed": all(met)}
 

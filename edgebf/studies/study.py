@@ -68,7 +68,7 @@ def title(name: str, statistic: str = "") -> str:
 
 def draw_bounds(axes: "Axes", scenario: Scenario, name: str, statistic: str, upright: bool = False) -> None:
     """Mark the scenario's requirements on one figure."""
-    for wanted in scenario.requirements:
+    for wanted in scenario.all_requirements:
         if (wanted.metric, wanted.statistic) == (name, statistic):
             bound = wanted.at_most if wanted.at_least is None else wanted.at_least
             (axes.axvline if upright else axes.axhline)(

@@ -7,10 +7,9 @@ from numpy.typing import NDArray
 
 from edgebf.antenna import radiated_power
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.metrics.pass_scorer import Instant
 from edgebf.plant import Emission, Plant
-from edgebf.plant.ports import total_power
 from edgebf.tracking.flight import Flown
-from edgebf.tracking.itinerary import Truth
 
 KEPT_TERMS = 2  # of distortion: the strongest, which hold nearly all of it
 
@@ -36,15 +35,15 @@ class Beams:
     codes: NDArray[np.uint16]  # (K, 2P) for the weight chip, planar; (K, 0) without one
 
 
-def leg_beams(plant: Plant, flown: Flown, truth: Truth, own: Emission, open_loop: Emission) -> Beams:
-    """The beams of one leg's scored steps."""
-    ideal = plant.drive * truth.aim.ideal
+def leg_beams(plant: Plant, flown: Flown, instant: Instant, own: Emission, open_loop: Emission) -> Beams:
+    """The beams of one leg's scored updates."""
+    ideal = plant.drive * instant.aim.ideal
     (radiated, distortion), (plain, plain_distortion) = (
         _currents(plant, each, ideal) for each in (own, open_loop)
     )
     return Beams(
-        boresight=truth.look.target,
-        commanded_boresight=truth.look.boresight,
+        boresight=instant.look.target,
+        commanded_boresight=instant.look.boresight,
         commanded=plant.drive * flown.currents,
         radiated=radiated,
         ideal=ideal,
@@ -64,7 +63,7 @@ def _currents(plant: Plant, emission: Emission, ideal: Phasors) -> tuple[Phasors
         # This model of coupling gives a pattern but no level. Scale it so that its field stands to the ideal
         # beam's as their EIRPs do.
         wanted = (
-            emission.power * plant.saturation**2 / total_power(ideal) * radiated_power(plant.array, ideal)
+            emission.power * plant.saturation**2 / plant.accepted(ideal) * radiated_power(plant.array, ideal)
         )
         scale = np.sqrt(wanted / np.maximum(radiated_power(plant.array, emission.radiated), 1e-300))[:, None]
     terms = emission.distortion.radiated[:KEPT_TERMS] if emission.distortion else np.empty((0, *ideal.shape))

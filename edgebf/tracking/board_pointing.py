@@ -20,15 +20,12 @@ from edgebf.tracking.itinerary import Leg
 
 
 class BoardPointing:
-    """Gives a leg `edgebf_follow`'s boresights and `edgebf_null`'s weights, on the controller's back end.
-
-    The band of a geostationary keep-out is not a set of nulls, so with one the desk still shapes the beam.
-    """
+    """Gives a leg `edgebf_follow`'s boresights and `edgebf_null`'s weights, on the controller's back end."""
 
     def __init__(self, scenario: Scenario, array: Array, flown: Pass, controller: Controller) -> None:
         self._flown, self._format, self._elements = flown, controller.format, array.elements
         self._table = np.frombuffer(flight_table(flown), np.uint8).copy()
-        nulling = scenario.beam.nulls and not scenario.beam.geo_keep_out
+        nulling = bool(scenario.beam.nulls)
         self._shaper = Shaper(scenario, array, flown) if nulling else None
         calls = pointing_calls(board_nuller(scenario, array, controller))
         self._calls = spare_calls(controller, calls if nulling else calls[:1])

@@ -17,7 +17,7 @@ from edgebf.plant.receiver import Receiver
 from edgebf.tracking import loop
 
 _WORK_AT_ONCE = 1 << 21  # elements x sensors x updates: bounds the noise held and the wait for Ctrl-C
-_BEFORE_THE_PASS_S = -1.0
+BEFORE_THE_PASS_S = -1.0
 
 
 class Flyable(Protocol):
@@ -75,11 +75,13 @@ class Flight:
             pipeline=np.full((plant.scenario.feedback.delay_updates + 1, sensors), complex(np.nan, np.nan)),
         )
 
-    def warm_up(self, boresight: ArrayLike, epochs: int, nominal: ArrayLike | None = None) -> None:
+    def warm_up(
+        self, boresight: ArrayLike, epochs: int, nominal: ArrayLike | None = None, keep: bool = False
+    ) -> Flown:
         """Run updates at one boresight before the pass begins. Without feedback there is nothing to run."""
         epochs = epochs if self.controller.design.sensors else 0
         boresights = np.broadcast_to(np.ravel(boresight), (epochs, 3))
-        self._fly(self._warm_up, np.full(epochs, _BEFORE_THE_PASS_S), boresights, nominal, False)
+        return self._fly(self._warm_up, np.full(epochs, BEFORE_THE_PASS_S), boresights, nominal, keep)
 
     def fly(
         self,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import floor
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,7 @@ from edgebf.antenna import Array, require_gain
 from edgebf.antenna.shaping import Shaper
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
-from edgebf.metrics import Aim
-from edgebf.orbit import Look, Pass
+from edgebf.orbit import Pass
 from edgebf.scenario import Scenario
 from edgebf.scenario.values import Moment
 
@@ -32,34 +32,26 @@ class Leg:
     boresight: Reals  # where the controller believes the satellite is
     nominal: Phasors  # (1 or updates, P)
     nulls: Reals  # (updates, M, 3): where a chip's rounding must not fall; M is 0 without a chip
-    scored: NDArray[np.bool_]
-    rows: NDArray[np.intp]  # where the scored updates stand among the pass's steps
+    scored: NDArray[np.bool_]  # all, if there is anything to judge
+    written: NDArray[np.bool_]  # of the scored updates, those that are steps of the result
+    rows: NDArray[np.intp]  # where those stand among the pass's steps
 
-    def at_scored(self, values: Phasors) -> Phasors:
-        """The scored steps' rows of an array that has one for each update, or one for all."""
+    def at_scored(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The scored updates' rows of an array that has one for each update, or one for all."""
         return values[self.scored] if len(values) > 1 else values
-
-
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """The true geometry and the ideal beam at a leg's scored steps."""
-
-    look: Look
-    aim: Aim  # its ideal beam points at the true satellite, so that errors of attitude and timing count
-    steered: Phasors  # (K, P): the nominal weights, steered to where the controller believes it is
 
 
 class Itinerary:
     """The updates of one pass. Update `i` comes `i / update_hz` seconds after the start.
 
-    Updates are scored at `metrics_hz`, and also where the beam is likely to be at its worst: first after each
-    handover, failure and loss of feedback. Every gap in coverage has a step too, however short it is.
+    The result has a step at `metrics_hz`, and also where the beam is likely to be at its worst: first after
+    each handover, failure and loss of feedback. Every gap in coverage has a step too, however short it is.
     """
 
     def __init__(self, scenario: Scenario, array: Array, flown: Pass) -> None:
         self.scenario, self.array, self.flown = scenario, array, flown
-        self._ticks = floor(flown.duration_s * scenario.update_hz + _ROUNDING) + 1
-        self._refuse_past("update_hz", self._ticks, "updates", MOST_UPDATES)
+        self.ticks = floor(flown.duration_s * scenario.update_hz + _ROUNDING) + 1
+        self._refuse_past("update_hz", self.ticks, "updates", MOST_UPDATES)
         self.seconds = self._scored_seconds()
         """The time of each scored step."""
         self.look = flown.sample(self.seconds)
@@ -68,52 +60,32 @@ class Itinerary:
             raise InputError(f"{scenario.source}: update_hz: no update falls within a contact; raise it")
         outline = flown.sample(flown.outline_s)
         require_gain(array, outline.target[outline.served], scenario.source)
-        self._shaper = Shaper(scenario, array, flown)
-
-    @property
-    def culmination_s(self) -> float:
-        """From the start to the highest point."""
-        return (self.flown.culmination - self.flown.aos).total_seconds()
+        self.shaper = Shaper(scenario, array, flown)
 
     def legs(self) -> Iterator[Leg]:
         """The whole pass but its gaps, a bounded piece at a time."""
         at_once = min(max(CURRENTS_PER_LEG // self.array.elements, 64), 8192)
-        for first in range(0, self._ticks, at_once):
-            end = min(first + at_once, self._ticks)
+        for first in range(0, self.ticks, at_once):
+            end = min(first + at_once, self.ticks)
             seconds = np.arange(first, end) / self.scenario.update_hz
             look = self.flown.sample(seconds)
             seconds, boresight = seconds[look.served], look.boresight[look.served]
             if not len(seconds):
                 continue
             rows = np.minimum(np.searchsorted(self.seconds, seconds), len(self.seconds) - 1)
-            scored = self.seconds[rows] == seconds
-            nominal = self._shaper.weights(seconds, boresight)
-            share_done = first / self._ticks, end / self._ticks
+            written = self.seconds[rows] == seconds
+            scored = written | bool(self.scenario.all_requirements)
+            nominal = self.shaper.weights(seconds, boresight)
+            share_done = first / self.ticks, end / self.ticks
             nulls = np.empty((len(seconds), 0, 3))
             if self.scenario.beamformer.weights and self.scenario.beam.nulls:
-                nulls = self._shaper.believed(seconds, boresight)
-            yield Leg(share_done, seconds, boresight, nominal, nulls, scored, rows[scored])
-
-    def truth(self, leg: Leg) -> Truth:
-        """The line of sight at a leg's scored steps, and what they are scored against."""
-        seconds, beam = leg.seconds[leg.scored], self.scenario.beam
-        look, later = self.flown.sample(seconds), self.flown.sample(seconds, 1 / self.scenario.update_hz)
-        dark = {}
-        if beam.nulls:
-            dark["null_depth_db"] = self._shaper.nulls(seconds, look.boresight)
-        if beam.geo_keep_out:
-            dark["geo_arc_db"] = self._shaper.keep_out
-        pairs = {name: (found.directions, found.active) for name, found in dark.items()}
-        nominal = leg.at_scored(leg.nominal)
-        steered = ideal = self.array.steer(look.target) * nominal
-        if not np.array_equal(look.target, look.boresight):
-            steered = self.array.steer(look.boresight) * nominal
-        return Truth(look, Aim(ideal, look.target, later.target, pairs), steered)
+                nulls = self.shaper.believed(seconds, boresight)
+            yield Leg(share_done, seconds, boresight, nominal, nulls, scored, written[scored], rows[written])
 
     def _scored_seconds(self) -> Reals:
         scenario, gaps_s = self.scenario, self.flown.gaps_s
         share = scenario.scoring_hz / scenario.update_hz
-        steps = floor((self._ticks - 1) * share + _ROUNDING) + 1
+        steps = floor((self.ticks - 1) * share + _ROUNDING) + 1
         self._refuse_past("metrics_hz", steps, "scored steps", MOST_SCORED_STEPS)
         regular = np.maximum(np.ceil((np.arange(steps) - _ROUNDING) / share), 0)
         events_s = [
@@ -123,14 +95,14 @@ class Itinerary:
             *(self._when(dropout.at_s) + dropout.duration_s for dropout in scenario.feedback.dropouts),
         ]
         updates = np.union1d(regular, np.ceil(np.array(events_s) * scenario.update_hz - _ROUNDING)) + 0.0
-        seconds = updates[updates < self._ticks] / scenario.update_hz
+        seconds = updates[updates < self.ticks] / scenario.update_hz
         first, last = (
             np.searchsorted(seconds, edge) for edge in (gaps_s + np.array([1, -1]) * _INTO_A_GAP_S).T
         )
         return np.union1d(seconds, gaps_s[first >= last].mean(axis=1))
 
     def _when(self, moment: Moment) -> float:
-        return self.culmination_s if moment == "culmination" else moment
+        return self.flown.culmination_s if moment == "culmination" else moment
 
     def _refuse_past(self, key: str, count: int, what: str, limit: int) -> None:
         if count > limit:

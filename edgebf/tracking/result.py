@@ -14,7 +14,7 @@ from edgebf.antenna import Array
 from edgebf.base.errors import InputError
 from edgebf.base.times import iso_time
 from edgebf.firmware_model.controller import Controller
-from edgebf.metrics import METRICS, Columns, Verdict, judge
+from edgebf.metrics import METRICS, Columns, Verdict
 from edgebf.metrics.sky import Sky
 from edgebf.orbit import Pass
 from edgebf.plant import Plant
@@ -46,11 +46,8 @@ class TrackResult:
     steps: Columns  # seconds after the start, the look angles and range, then the metrics
     open_loop: Columns  # the same with no correction; empty if it was not scored
     beams: Beams | None
-
-    @cached_property
-    def verdicts(self) -> list[Verdict]:
-        """The scenario's requirements, judged."""
-        return [judge(wanted, self.steps[wanted.metric], self.muted) for wanted in self.scenario.requirements]
+    verdicts: list[Verdict]  # on the scenario's requirements, and then its mask, over all that was radiated
+    open_loop_verdicts: list[Verdict]
 
     @property
     def passed(self) -> bool:
@@ -67,7 +64,20 @@ class TrackResult:
     def test_slots(self) -> SlotCost | None:
         """What built-in feedback's test slots cost; None if there are none."""
         sizes = self.controller.sizes
-        return slot_cost(self.plant, self.sky, self.steps) if sizes.built_in and sizes.learns else None
+        if not (sizes.built_in and sizes.learns and self.start.network and self.start.network.baseline):
+            return None
+        return slot_cost(self.plant, self.sky, self.steps, self.start.network.baseline.slot_current)
+
+    @property
+    def rests_on(self) -> list[str]:
+        """What the figures depend on, though a terminal that runs the library alone would not have it."""
+        scenario, sizes = self.scenario, self.controller.sizes
+        rests = {
+            "sky feedback, which only a test range has": sizes.learns and not sizes.built_in,
+            "weights that the desk shapes for the keep-out": scenario.beam.geo_keep_out
+            and scenario.pointing != "board",
+        }
+        return [what for what, used in rests.items() if used]
 
     def mode_shares(self) -> dict[str, float]:
         """The share of the scored steps in each mode, largest first."""
@@ -88,9 +98,10 @@ class TrackResult:
 
     def time_utc(self, step: int) -> str:
         """The time of a scored step."""
-        return self._utc(self.steps["seconds"][step])
+        return self.utc(self.steps["seconds"][step])
 
-    def _utc(self, seconds: float) -> str:
+    def utc(self, seconds: float) -> str:
+        """The time so many seconds after the start."""
         return iso_time(self.flown.aos + timedelta(seconds=float(seconds)))
 
     def describe(self) -> str:
@@ -136,8 +147,9 @@ class TrackResult:
             named = [f"{channel} at {seconds:.1f} s" for channel, seconds in self.named_failures.items()]
             more = f", and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
             notes.append(f"Channels found to have failed: {', '.join(named[:MOST_NAMED])}{more}")
-        if self.scenario.requirements and (scored := int((~self.muted).sum())) < self.updates:
-            notes.append(f"Requirements are judged at {scored:,} of the updates; raise metrics_hz for more")
+        if self.rests_on:
+            subject = "The verdict rests" if self.verdicts else "These figures rest"
+            notes.append(f"{subject} on {', and on '.join(self.rests_on)}")
         return notes
 
     def summary(self) -> dict[str, Any]:
@@ -151,7 +163,7 @@ class TrackResult:
             "elements": self.flown.elements,
             "carrier": self.plant.expansion and self.plant.expansion.carrier.summary(),
             "ports": self.plant.ports and self.plant.ports.summary(),
-            "gaps": [{"start": self._utc(start), "end": self._utc(end)} for start, end in self.flown.gaps_s],
+            "gaps": [{"start": self.utc(start), "end": self.utc(end)} for start, end in self.flown.gaps_s],
             "updates": self.updates,
             "steps": len(self.steps["seconds"]),
             "muted_steps": int(self.muted.sum()),
@@ -161,7 +173,7 @@ class TrackResult:
             "modes": self.mode_shares(),
             "estimate": self.controller.estimate(),
             "failed_channels": [
-                {"element": channel, "named_at_s": seconds, "named_at": self._utc(seconds)}
+                {"element": channel, "named_at_s": seconds, "named_at": self.utc(seconds)}
                 for channel, seconds in self.named_failures.items()
             ],
             "test_slots": self.test_slots and asdict(self.test_slots),
@@ -173,11 +185,14 @@ class TrackResult:
                     "met": verdict.met,
                     "muted_steps": verdict.muted_steps,
                     "steps_without_value": verdict.steps_without_value,
-                    "worst_at": None if verdict.worst_step is None else self.time_utc(verdict.worst_step),
+                    "worst_at": None if verdict.worst_s is None else self.utc(verdict.worst_s),
+                    "worst_in": verdict.worst_in,
+                    "worst_metric": verdict.worst_metric,
                 }
                 for verdict in self.verdicts
             ],
             "passed": self.passed,
+            "rests_on": self.rests_on,
             "file_notes": [*self.array.notes, *self.plant.amplifier.notes],
         }
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgebf.antenna.design import build_design
-from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.arrays import Reals
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
@@ -32,13 +32,13 @@ class OpenLoop:
             settings = Settings("open-loop", drive_limit_db=asked.drive_limit_db, weights=asked.weights)
             self._through_chip = Flight(Controller(design, settings), plant)
 
-    def emit(self, leg: Leg, steered: Phasors) -> Emission:
-        """What is radiated at a leg's scored steps, whose steered nominal weights are given."""
-        seconds = leg.seconds[leg.scored]
-        if self._through_chip is not None:
-            orders = seconds, leg.boresight[leg.scored], leg.at_scored(leg.nominal)
-            steered = self._through_chip.fly(*orders, nulls=leg.nulls[leg.scored]).currents
-        return self.plant.emit(steered, seconds)
+    def emit(self, leg: Leg) -> Emission:
+        """What is radiated at a leg's scored updates."""
+        seconds, boresight, nominal = map(leg.at_scored, (leg.seconds, leg.boresight, leg.nominal))
+        if self._through_chip is None:
+            return self.plant.emit(self.plant.array.steer(boresight) * nominal, seconds)
+        flown = self._through_chip.fly(seconds, boresight, nominal, nulls=leg.nulls[leg.scored])
+        return self.plant.emit(flown.currents, seconds)
 
 
 class Run:
@@ -62,13 +62,19 @@ class Run:
         self.named_failures: dict[int, float] = {}
         """The channels that the controller holds to have failed, and when it named each; 0 in the warm-up."""
 
-    def warm_up(self, leg: Leg, epochs: int) -> None:
-        """Learn at the direction in which the first leg starts."""
-        self._flight.warm_up(leg.boresight[0], epochs, leg.nominal[:1])
+    @property
+    def sends_slots(self) -> bool:
+        """Whether each update has a test slot."""
+        return self.controller.sizes.built_in and self.controller.sizes.learns
+
+    def warm_up(self, leg: Leg, epochs: int, keep: bool = False) -> Flown:
+        """Learn at the direction in which the first leg starts. With `keep`, return every update."""
+        flown = self._flight.warm_up(leg.boresight[0], epochs, leg.nominal[:1], keep)
         self._note_failures(np.zeros(epochs))
+        return flown
 
     def fly(self, leg: Leg) -> Flown:
-        """Run a leg's updates, and return its scored steps."""
+        """Run a leg's updates, and return its scored updates."""
         flown = self._flight.fly(leg.seconds, leg.boresight, leg.nominal, leg.scored, leg.nulls)
         self._note_failures(leg.seconds)
         return flown

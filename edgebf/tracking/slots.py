@@ -19,6 +19,7 @@ class SlotCost:
     """Levels are EIRP in the strongest direction, against the beam's median EIRP towards the satellite."""
 
     share_of_time: float
+    current: float  # of every element, against the strongest nominal one
     peak_db: float  # in the strongest slot of the cycle
     averaged_db: float  # over all the time, of which the slots fill only their share
     peak_eirp_dbw: float | None  # where the amplifiers' power is known
@@ -28,14 +29,13 @@ class SlotCost:
         absolute = "" if self.peak_eirp_dbw is None else f" ({self.peak_eirp_dbw:.1f} dBW)"
         return (
             f"Test slots take {100 * self.share_of_time:.3g}% of the time and radiate up to "
-            f"{self.peak_db:.1f} dB against the beam{absolute}, or {self.averaged_db:.1f} dB on average; "
-            "no requirement covers them"
+            f"{self.peak_db:.1f} dB against the beam{absolute}, or {self.averaged_db:.1f} dB on average"
         )
 
 
-def slot_cost(plant: Plant, sky: Sky, steps: Columns) -> SlotCost:
+def slot_cost(plant: Plant, sky: Sky, steps: Columns, current: float) -> SlotCost:
     """One whole cycle of test excitations on the plant as it starts, beside a flight's steps."""
-    scenario, cycle = plant.scenario, slot_excitations(plant.array.elements, 0.5)
+    scenario, cycle = plant.scenario, slot_excitations(plant.array.elements, current)
     envelope = sky.envelope * (np.hypot(*sky.chart.points.T) <= 1 + 1e-9)
     peak, total = 0.0, np.zeros(len(envelope))
     at_once = max(_SAMPLES_AT_ONCE // len(envelope), 1)
@@ -54,4 +54,4 @@ def slot_cost(plant: Plant, sky: Sky, steps: Columns) -> SlotCost:
     peak_dbw = (
         None if saturation_dbm is None else float(eirp_dbw(scenario, saturation_dbm, np.ones(()), peak_db))
     )
-    return SlotCost(share, float(peak_db - beam_db), float(averaged_db - beam_db), peak_dbw)
+    return SlotCost(share, current, float(peak_db - beam_db), float(averaged_db - beam_db), peak_dbw)

@@ -5,29 +5,30 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from edgebf.antenna import Array, build_array, directivity_dbi, scenario_taper
-from edgebf.antenna.shaping import mask_limit_db
+from edgebf.antenna import build_array
+from edgebf.base.arrays import Phasors
 from edgebf.base.blas import one_blas_thread
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.state import Mode
-from edgebf.metrics import Aim, Columns, Scorer, ratio_db
-from edgebf.metrics.columns import relative_eirp, score_emissions, with_link
-from edgebf.metrics.link import scan_loss_db
+from edgebf.metrics import METRICS, Columns, Judge, Scorer
+from edgebf.metrics.catalogue import STEADY
+from edgebf.metrics.pass_scorer import Instant, PassScorer, build_scorer
+from edgebf.metrics.verdict import covers_all_emissions
 from edgebf.orbit import Pass, find_pass
 from edgebf.plant import Emission, Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.beams import Beams, leg_beams
-from edgebf.tracking.itinerary import Itinerary, Leg
+from edgebf.tracking.flight import BEFORE_THE_PASS_S, Flown
+from edgebf.tracking.itinerary import CURRENTS_PER_LEG, Itinerary, Leg
 from edgebf.tracking.result import TrackResult
 from edgebf.tracking.run import ControllerFactory, OpenLoop, Run
 
 MOST_KEPT_CURRENTS = 1 << 25  # scored steps x elements: 2 GiB of beams
-WARM_UP_AT_ONCE = 1 << 20  # epochs x elements
 _MODE_NAMES = np.array([mode.name.lower() for mode in Mode], object)
 Source = Run | OpenLoop
 Table = dict[str, NDArray[Any]]
@@ -53,15 +54,6 @@ def track(
     return tracker.fly([run], keep_beams=keep_beams, progress=progress)[0]
 
 
-def build_scorer(scenario: Scenario, array: Array) -> Scorer:
-    """The scorer for a scenario's array and mask."""
-    mask = scenario.beam.mask
-    try:
-        return Scorer(array, partial(mask_limit_db, mask) if mask else None)
-    except InputError as error:
-        raise InputError(f"{scenario.source}: {error}") from None
-
-
 class Tracker:
     """One pass of one array, ready for any number of runs. By default it is the scenario's first pass."""
 
@@ -72,13 +64,14 @@ class Tracker:
         self.array = scorer.array if scorer else build_array(scenario)
         self.itinerary = Itinerary(scenario, self.array, self.flown)
         self.scorer = scorer or build_scorer(scenario, self.array)
-        zenith = [0.0, 0.0, 1.0]
-        broadside = self.array.steer(zenith) * scenario_taper(scenario, self.array)
-        self._broadside_dbi = float(directivity_dbi(self.array, broadside, zenith)[0])
+        self._pass = PassScorer(scenario, self.array, self.flown, self.itinerary.shaper, self.scorer)
+        self._requirements = scenario.all_requirements
+        self._judges_holds = any(each.metric not in STEADY for each in self._requirements)
+        self._judges_all = any(map(covers_all_emissions, self._requirements))
 
     def open_loop(self, scenario: Scenario) -> OpenLoop:
         """Build a plant for this pass, from a scenario that may differ in its hardware or seed."""
-        return OpenLoop(Plant(scenario, self.array, culmination_s=self.itinerary.culmination_s))
+        return OpenLoop(Plant(scenario, self.array, culmination_s=self.flown.culmination_s))
 
     @one_blas_thread()
     def fly(
@@ -100,29 +93,49 @@ class Tracker:
         loops = list(dict.fromkeys(run.open_loop for run in runs))
         scored: list[Source] = [*runs, *loops] if score_open_loop else [*runs]
         logs = {source: Log(steps, np.nan) for source in scored}
+        judges = {
+            source: [Judge(each, self._requirements) for each in self._requirements] for source in scored
+        }
         beams = {run: Log(steps, 0) for run in runs if keep_beams}
         modes = {run: np.full(steps, "muted", object) for run in runs}
         pointers = {run: self._pointer(run) for run in runs}
         for leg in itinerary.legs():
-            if not updates:
-                self._warm_up(runs, leg, progress)
+            advance, flown = partial(_advance, progress, leg), {}
+            for run in runs:
+                pointed = pointers[run](leg)
+                if not updates:
+                    self._warm_up(run, pointed, judges[run], progress)
+                advance(0.0)
+                flown[run] = run.fly(pointed)
             updates += len(leg.seconds)
-            advance = partial(_advance, progress, leg)
-            advance(0.0)
-            flown = {run: run.fly(pointers[run](leg)) for run in runs}
             if not leg.scored.any():
                 continue
-            truth, seconds = itinerary.truth(leg), leg.seconds[leg.scored]
-            emitted: dict[Source, Emission] = {loop: loop.emit(leg, truth.steered) for loop in loops}
+            seconds = leg.seconds[leg.scored]
+            instants = self._pass.instants(seconds, leg.at_scored(leg.nominal), self._judges_holds)
+            emitted: dict[Source, Emission] = {loop: loop.emit(leg) for loop in loops}
             emitted |= {run: run.plant.emit(flown[run].currents, seconds) for run in runs}
-            for source, columns in self._score(truth.aim, emitted, scored, advance).items():
-                logs[source].write(leg.rows, columns)
-            for run in runs:
-                modes[run][leg.rows] = _MODE_NAMES[flown[run].modes]
+            pairs = [
+                (emitted[each], emitted[each.open_loop if isinstance(each, Run) else each]) for each in scored
+            ]
+            scores = self._pass.score(instants, pairs, runs[0].plant.amplifier.saturation_dbm, advance)
+            for source, columns in zip(scored, scores, strict=True):
+                logs[source].write(leg, columns[0])
+                for judge in judges[source]:
+                    judge.hear([instant.seconds for instant in instants], columns)
+                if isinstance(source, Run):
+                    self._judge_slots(source, flown[source], seconds, instants[0], columns[0], judges[source])
+                    modes[source][leg.rows] = _MODE_NAMES[flown[source].modes[leg.written]]
             for run, log in beams.items():
-                kept = leg_beams(run.plant, flown[run], truth, emitted[run], emitted[run.open_loop])
-                log.write(leg.rows, vars(kept))
-        tables = {source: self._steps(source.plant, log.columns) for source, log in logs.items()}
+                log.write(
+                    leg,
+                    vars(leg_beams(run.plant, flown[run], instants[0], emitted[run], emitted[run.open_loop])),
+                )
+        muted = ~itinerary.look.served
+        gaps = max(itinerary.ticks - updates, int(muted.sum())), float(itinerary.seconds[muted.argmax()])
+        verdicts = {
+            each: [judge.verdict(itinerary.seconds, *gaps) for judge in judges[each]] for each in scored
+        }
+        tables = {source: self._steps(log.columns) for source, log in logs.items()}
         return [
             TrackResult(
                 scenario=run.scenario,
@@ -136,31 +149,15 @@ class Tracker:
                 modes=modes[run],
                 sky=self.scorer.sky,
                 satellites=itinerary.look.satellite,
-                muted=~itinerary.look.served,
+                muted=muted,
+                verdicts=verdicts[run],
+                open_loop_verdicts=verdicts.get(run.open_loop, []),
                 steps=tables[run],
                 open_loop=tables.get(run.open_loop, {}),
                 beams=Beams(**beams[run].columns) if keep_beams else None,
             )
             for run in runs
         ]
-
-    def _score(
-        self,
-        aim: Aim,
-        emitted: dict[Source, Emission],
-        scored: list[Source],
-        advance: Callable[[float], None],
-    ) -> dict[Source, Columns]:
-        """The columns of the scored sources. Other open loops serve only to measure the loss of EIRP."""
-        columns = score_emissions(self.scorer, aim, [emitted[source] for source in scored], advance)
-        scores = dict(zip(scored, columns, strict=True))
-        eirp = {source: own["load"] * 10 ** (own["directivity_dbi"] / 10) for source, own in scores.items()}
-        for source in emitted.keys() - scores.keys():
-            eirp[source] = relative_eirp(self.scorer, emitted[source], aim.target)
-        for source, own in scores.items():
-            plain = source.open_loop if isinstance(source, Run) else source
-            own["eirp_loss_db"] = ratio_db(eirp[plain], eirp[source])
-        return scores
 
     def _pointer(self, run: Run) -> Callable[[Leg], Leg]:
         if run.scenario.pointing != "board":
@@ -169,26 +166,45 @@ class Tracker:
 
         return BoardPointing(run.scenario, self.array, self.flown, run.controller)
 
-    def _warm_up(self, runs: Sequence[Run], leg: Leg, progress: Progress) -> None:
-        epochs = self.itinerary.scenario.feedback.warmup_epochs
-        at_once = max(WARM_UP_AT_ONCE // self.array.elements, 1)
+    def _warm_up(self, run: Run, leg: Leg, judges: Sequence[Judge], progress: Progress) -> None:
+        epochs = run.scenario.feedback.warmup_epochs
+        at_once = max(CURRENTS_PER_LEG // self.array.elements, 1)
         for done in range(0, epochs, at_once):
             progress("Warming up", done / epochs)
-            for run in runs:
-                run.warm_up(leg, min(at_once, epochs - done))
+            flown = run.warm_up(leg, min(at_once, epochs - done), keep=self._judges_all)
+            if count := len(flown.currents):
+                (instant,) = self._pass.instants(np.full(count, leg.seconds[0]), leg.nominal[:1])
+                beams = self._score(run, instant, flown.currents, BEFORE_THE_PASS_S)
+                for judge in judges:
+                    judge.hear([instant.seconds], [beams], "warm-up")
+                self._judge_slots(run, flown, BEFORE_THE_PASS_S, instant, beams, judges)
 
-    def _steps(self, plant: Plant, scores: Columns) -> Columns:
-        """A run's scores with the geometry and the link beside them, in the order of steps.csv."""
+    def _judge_slots(
+        self,
+        run: Run,
+        flown: Flown,
+        seconds: ArrayLike,
+        instant: Instant,
+        beams: Columns,
+        judges: Sequence[Judge],
+    ) -> None:
+        if self._judges_all and run.sends_slots:
+            slots = self._pass.against_beams(self._score(run, instant, flown.slots, seconds), beams)
+            for judge in judges:
+                judge.hear([instant.seconds], [slots], "test slot")
+
+    def _score(self, run: Run, instant: Instant, currents: Phasors, seconds: ArrayLike) -> Columns:
+        """`seconds` are the plant's own times, which in the warm-up lie before the instant's."""
+        emission = run.plant.emit(currents, seconds)
+        return self._pass.score_one(instant, emission, run.plant.amplifier.saturation_dbm)
+
+    def _steps(self, scores: Columns) -> Columns:
+        """A run's metrics with the geometry beside them, in the order of steps.csv."""
         look = self.itinerary.look
-        scores = scores | {"scan_loss_db": scan_loss_db(scores["ideal_dbi"], self._broadside_dbi)}
-        values = {
-            "azimuth_deg": look.azimuth_deg,
-            "elevation_deg": look.elevation_deg,
-            "range_km": look.range_km,
-            **with_link(plant.scenario, look, scores, plant.amplifier.saturation_dbm),
-        }
-        served = {name: np.where(look.served, column, np.nan) for name, column in values.items()}
-        return {"seconds": self.itinerary.seconds.copy(), **served}
+        geometry = {name: getattr(look, name) for name in ("azimuth_deg", "elevation_deg", "range_km")}
+        served = {name: np.where(look.served, column, np.nan) for name, column in geometry.items()}
+        metrics = {name: column for name, column in scores.items() if name in METRICS}
+        return {"seconds": self.itinerary.seconds.copy(), **served, **metrics}
 
 
 class Log:
@@ -198,12 +214,12 @@ class Log:
         self._steps, self._blank = steps, blank
         self.columns: Table = {}
 
-    def write(self, rows: NDArray[np.intp], values: Table) -> None:
-        """Fill some rows of each named array."""
+    def write(self, leg: Leg, values: Table) -> None:
+        """Fill a leg's steps from arrays with a row for each of its scored updates."""
         for name, value in values.items():
             if name not in self.columns:
                 self.columns[name] = np.full((self._steps, *value.shape[1:]), self._blank, value.dtype)
-            self.columns[name][rows] = value
+            self.columns[name][leg.rows] = value[leg.written]
 
 
 def _advance(progress: Progress, leg: Leg, share: float) -> None:

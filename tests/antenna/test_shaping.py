@@ -217,4 +217,11 @@ def test_the_other_satellites_elements_must_be_fresh_too(reference):
 
 def test_a_mask_is_free_then_sloped_then_level_and_may_step():
     mask = MaskSpec(off_axis_deg=(10, 20, 20), limit_db=(-20, -30, -40))
-    assert mask_limit_db(mask, np.array([9.9, 10, 15, 20.1, 170])).tolist() == [np.inf, -20, -25, -40, -40]
+    expected = [np.inf, -20, -20 - 10 * np.log2(1.5), -40, -40]
+    assert mask_limit_db(mask, np.array([9.9, 10, 15, 20.1, 170])) == pytest.approx(expected)
+
+
+def test_between_its_points_a_mask_is_the_stricter_of_two_lines():
+    mask = MaskSpec(off_axis_deg=(0, 2, 20, 80), limit_db=(5, 0, -25, -10))
+    expected = [2.5, -25 * np.log10(7 / 2), -17.5]
+    assert mask_limit_db(mask, np.array([1, 7, 50])) == pytest.approx(expected)

@@ -8,7 +8,7 @@ from plant_cases import coupling_matrix, plant, rapp, saleh
 from small_pass import small
 
 from edgebf.antenna import taper
-from edgebf.antenna.shaping import Shaper
+from edgebf.antenna.shaping import Dark, Shaper
 from edgebf.base.errors import InputError
 from edgebf.calibration import calibrate
 from edgebf.metrics import Aim, Scorer
@@ -28,7 +28,7 @@ def db(power):
 
 def at_broadside(built):
     currents = taper(built.array)[None].astype(complex)
-    return score_emissions(Scorer(built.array), Aim(currents, ZENITH, ZENITH), [built.emit(currents)])[0]
+    return score_emissions(Scorer(built.array), [Aim(currents, ZENITH, ZENITH)], [built.emit(currents)])[0][0]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,10 @@ def test_distortion_counts_in_nulls_sidelobes_masks_and_on_the_arc():
 
     coherent = Scorer(result.array).score(
         Aim(
-            result.beams.ideal[-1:], target[None], target[None], {"null": (null[None], np.ones((1, 1), bool))}
+            result.beams.ideal[-1:],
+            target[None],
+            target[None],
+            {"null": Dark(null[None], np.ones((1, 1), bool))},
         ),
         [result.beams.radiated[-1:]],
     )[0]

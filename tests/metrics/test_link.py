@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgebf.base.errors import InputError
-from edgebf.metrics.link import air_masses, doppler_hz, link_budget, path_loss_db, scan_loss_db
+from edgebf.metrics.link import air_masses, doppler_hz, link_budget, path_loss_db
 from edgebf.orbit import find_pass
 from edgebf.scenario import load_scenario
 
@@ -79,8 +79,3 @@ def test_without_a_power_only_the_geometry_is_given(reference):
     assert set(budget(reference, None)) == {"doppler_hz", "path_loss_db"}
     with pytest.raises(InputError, match=r"amplifier.file: EIRP needs the output in dBm"):
         budget(reference.replace({"amplifier": {"file": "relative.csv"}, "link": {}}), None)
-
-
-def test_scan_loss_counts_from_the_best_case():
-    assert scan_loss_db(np.array([17.0, 19.0]), 20.0).tolist() == [3, 1]
-    assert scan_loss_db(np.array([7.0, 9.0]), -np.inf).tolist() == [2, 0]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import Array, taper
+from edgebf.antenna.shaping import Dark
 from edgebf.base.errors import InputError
 from edgebf.metrics import Aim, Scorer, sky
 
@@ -129,7 +130,7 @@ def test_dark_directions_give_the_highest_level_of_those_that_count():
     ideal, directions = array.steer(target), towards([[30, 45]] * 3, 200)
     active = np.array([[True, True], [True, False], [False, False]])
     levels = 20 * np.log10(abs(brute_force.field(array, ideal[0], directions[0])) / 36)
-    scored = score(array, ideal, ideal, target, dark={"null_depth_db": (directions, active)})
+    scored = score(array, ideal, ideal, target, dark={"null_depth_db": Dark(directions, active)})
     assert scored["null_depth_db"] == pytest.approx([levels.max(), levels[0], np.nan], abs=0.01, nan_ok=True)
 
 

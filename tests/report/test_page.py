@@ -114,7 +114,7 @@ def test_the_null_the_arc_and_the_failure_are_drawn_where_they_are(visit, result
 
 def test_every_worst_moment_is_one_click_away(visit, result):
     page, summary = visit(result), result.summary()
-    assert page.inner_text("#time") == summary["requirements"][1]["worst_at"]  # it opens on the miss
+    assert page.inner_text("#time") == result.time_utc(result.verdicts[1].worst_step)  # it opens on the miss
     names = [name for name in METRICS if name in summary and summary[name]["worst"] is not None]
     assert len(names) > 12
     for name in names:
@@ -171,7 +171,7 @@ def test_the_hint_gives_a_link_margin_and_the_elements_can_be_copied(visit, resu
 def test_a_narrow_miss_shows_and_is_marked(visit):
     steps = track(small()).steps
     bounds = {
-        "sidelobe_db": steps["sidelobe_db"].max() - 3e-4,
+        "pattern_error_db": steps["pattern_error_db"].max() - 3e-4,
         "pointing_error_deg": 20,
         "directivity_dbi": 40,
     }

@@ -61,7 +61,7 @@ def test_the_saved_scenario_flies_the_same_pass(edgebf, tmp_path):
 
 
 def test_a_missed_requirement_exits_1_with_its_margin_and_moment(edgebf, tmp_path):
-    wanted = [{"metric": "sidelobe_db", "at_most": -40}, {"metric": "gain_loss_db", "at_most": 1}]
+    wanted = [{"metric": "sidelobe_db", "at_most": -40}, {"metric": "grating_lobe_db", "at_most": 0}]
     path = small_file(tmp_path, requirements=wanted)
     run = edgebf("track", "--pass", path, "--out", tmp_path / "out", "--json")
     missed, met = run.json()["requirements"]

@@ -50,7 +50,7 @@ def test_the_first_update_after_a_handover_or_a_failure_is_always_scored(tmp_pat
 
 
 def test_a_gap_mutes_the_beam_and_misses_the_link(tmp_path):
-    wanted = [{"metric": "eirp_dbw", "at_least": -50}, {"metric": "sidelobe_db", "at_most": -10}]
+    wanted = [{"metric": "eirp_dbw", "at_least": -50}, {"metric": "pattern_error_db", "at_most": -10}]
     scenario = flight(tmp_path, GAP, amplifier={"psat_dbm": 30}, metrics_hz=1, requirements=wanted)
     result = track(scenario, keep_beams=True)
     summary, seconds = result.summary(), result.steps["seconds"]
@@ -59,8 +59,8 @@ def test_a_gap_mutes_the_beam_and_misses_the_link(tmp_path):
     assert np.isnan(result.steps["eirp_dbw"]).tolist() == result.muted.tolist()
     assert result.updates == pytest.approx(76, abs=1)
     assert [gap["end"][-7:-2] for gap in summary["gaps"]] == ["07.50"]
-    link, lobes = summary["requirements"]
-    assert (link["met"], lobes["met"], lobes["muted_steps"]) == (False, True, result.muted.sum())
+    link, shape = summary["requirements"]
+    assert (link["met"], shape["met"], shape["muted_steps"]) == (False, True, 24)
     assert "muted for 2.5 s" in result.describe()
 
 

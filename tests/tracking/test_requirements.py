@@ -4,11 +4,17 @@ import numpy as np
 import pytest
 from small_pass import small
 
-from edgebf.metrics import judge
+from edgebf.metrics import Judge
 from edgebf.scenario.goals import Requirement
 from edgebf.tracking import track
 
 NAN = np.nan
+
+
+def judge(requirement, values, muted=0):
+    seconds, judging = np.arange(len(values), dtype=float), Judge(requirement)
+    judging.hear([seconds], [{"grating_lobe_db": values, requirement.metric: values}])
+    return judging.verdict(seconds, muted)
 
 
 @pytest.mark.parametrize(
@@ -61,8 +67,7 @@ def test_doppler_is_held_in_magnitude(wanted, expected):
     ],
 )
 def test_a_muted_beam_delivers_nothing(wanted, muted, met, value):
-    values = np.array([1, 2, 3] + muted * [NAN])
-    verdict = judge(Requirement(**wanted), values, np.isnan(values))
+    verdict = judge(Requirement(**wanted), np.array([1.0, 2, 3]), muted)
     assert (verdict.met, verdict.value, verdict.muted_steps) == (met, value, muted)
     assert f"{muted} muted steps" in verdict.note
 

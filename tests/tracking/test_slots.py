@@ -48,6 +48,7 @@ def test_the_slots_share_of_time_and_their_radiation(result):
     assert result.summary()["test_slots"] == pytest.approx(
         {
             "share_of_time": 0.01,
+            "current": 0.5,
             "peak_db": peak_dbw - beam_dbw,
             "averaged_db": averaged_dbw - beam_dbw,
             "peak_eirp_dbw": peak_dbw,

@@ -29,7 +29,9 @@ function maskLimit(off) {
   if (!(off >= angles[0])) return Infinity;
   if (off >= angles.at(-1)) return limits.at(-1);
   const i = below(angles, off);
-  return limits[i] + ((limits[i + 1] - limits[i]) * (off - angles[i])) / (angles[i + 1] - angles[i]);
+  const along = (scale) =>
+    limits[i] + ((limits[i + 1] - limits[i]) * (scale(off) - scale(angles[i]))) / (scale(angles[i + 1]) - scale(angles[i]));
+  return Math.min(along(Number), angles[i] > 0 ? along(Math.log) : Infinity); // the stricter line holds
 }
 
 /** Draw the level graph and mark where the tracked beam is closest to the mask. Returns the curves. */
