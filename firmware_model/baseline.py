@@ -28,7 +28,7 @@ def slot_excitations(elements: int, current: float, rows: range | None = None) -
     Kernel(_fill, bits, FORMATS["float64"]).function()(
         rows.start, len(rows), elements, out.ravel().view(float)
     )
-    return current * out
+    return np.asarray(current * out, complex)
 
 
 def solve_baseline(currents: Phasors, readings: Phasors) -> Phasors:

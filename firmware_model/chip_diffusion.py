@@ -18,6 +18,8 @@ from edgebf.kernels.tracking.codes import Batches
 
 _MOST_SIDELOBES = 40  # pairs across the beam, or more for a large array: an n x n grid has n - 2 on its axes
 _FLOOR = 0.07  # the weight of error anywhere, where the highest sidelobe has 1
+# An optimised beam's sidelobes are level, but at wide scans those on the taper's cuts stand a little higher.
+_OPTIMISED_FLOOR = 0.4
 _LOWEST = 0.25  # the field of the lowest sidelobe that is protected, where the highest has 1
 _LEAST_GAIN = 0.2  # how far a sidelobe's power must stand above the unprotected ones', in the same units
 _SAME_LOBE = 0.7  # steering vectors that correlate more belong to one lobe, or to its grating copy
@@ -36,8 +38,6 @@ def sidelobe_modes(design: Design) -> Modes:
     """The sidelobes that stand above the rest. Where all are level, error has no better place to go."""
     positions, taper = design.positions_wavelengths, np.abs(design.nominal)
     elements, none = len(taper), Modes(np.empty((0, len(taper))), np.empty(0))
-    if design.optimised:
-        return none
     if np.ptp(positions[:, 2]) > _FLAT_WAVELENGTHS:  # the sidelobes then change as the beam moves
         return none
     most = min(max(_MOST_SIDELOBES, math.isqrt(elements)), elements // 2)
@@ -60,7 +60,11 @@ def sidelobe_modes(design: Design) -> Modes:
     if 1 - unprotected < _LEAST_GAIN:
         return none
     # Where the modes fill most of the space, as on a short line, too much error would land in the main lobe.
-    floor = _FLOOR + unprotected + (2 * powers.sum() / elements) ** 2 / 2
+    floor = (
+        (_OPTIMISED_FLOOR if design.optimised else _FLOOR)
+        + unprotected
+        + (2 * powers.sum() / elements) ** 2 / 2
+    )
     weights = 2 * (powers - unprotected) / floor / elements
     return Modes(np.vstack([chosen.real, chosen.imag]), np.tile(weights, 2))
 
