@@ -4,11 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from edgebf.antenna.columns import FREQUENCY
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
 from edgebf.base.tables import Column, read_table
 from edgebf.calibration.mission import Mission
 from edgebf.calibration.recorded import (
+    at_carrier,
     commanded_weights,
     numbering,
     polar,
@@ -17,9 +19,8 @@ from edgebf.calibration.recorded import (
     weight_columns,
     weight_headings,
 )
-from edgebf.firmware_model.baseline import slot_excitations, solve_baseline
+from edgebf.firmware_model.baseline import solve_baseline
 from edgebf.firmware_model.design import Baseline
-from edgebf.firmware_model.weight_chips import nearest_currents
 from edgebf.network_file import other_probes
 from edgebf.scenario import Scenario
 
@@ -29,11 +30,7 @@ _AXES = ("probe_x", "probe_y", "probe_z")
 def write_baseline_plan(path: str | Path, scenario: Scenario) -> int:
     """Write a row for each test excitation at each built-in probe, with no reading yet; return how many."""
     mission = _with_probes(scenario)
-    chip = mission.settings.weights
-    currents = slot_excitations(mission.array.elements, mission.design.slot_current)
-    if chip:
-        currents = nearest_currents(chip, currents, mission.drive_limit)[0]
-    positions = scenario.feedback.positions_wavelengths
+    currents, positions = mission.slots(mission.slot_current), scenario.feedback.positions_wavelengths
     axes = [f"{axis}_wavelengths" for axis in _AXES] if positions else []
     with (
         atomic_file(Path(path), kind="a baseline plan") as scratch,
@@ -62,10 +59,11 @@ def read_baseline(path: str | Path, scenario: Scenario) -> Baseline:
     columns = [
         Column("probe", required=probes > 1),
         *places,
+        FREQUENCY,
         *reading_columns(True),
         *weight_columns(elements),
     ]
-    table = read_table(Path(path), columns)
+    table = at_carrier(read_table(Path(path), columns), scenario.frequency_hz)
     probe = numbering(table, "probe", probes) if "probe" in table else np.zeros(len(table), np.intp)
     currents, readings, responses = commanded_weights(table, elements), polar(table), []
     for each in range(probes):
@@ -82,7 +80,7 @@ def read_baseline(path: str | Path, scenario: Scenario) -> Baseline:
         positions = np.column_stack([table[axis] for axis in _AXES])[np.unique(probe, return_index=True)[1]]
     elif stated:
         positions = np.array(stated, float)
-    baseline = Baseline(positions, np.array(responses))
+    baseline = Baseline(positions, np.array(responses), mission.slot_current)
     if fault := other_probes(baseline, scenario, probes):
         raise InputError(f"{path}: {fault}")
     return baseline

@@ -1,13 +1,18 @@
 """A modulated carrier in calibration. The scenario's amplifier gives what measurements of the beam cannot."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.hardware import KNOTS, HardwareModel, on_knots
+from edgebf.calibration.limits import Bound
 from edgebf.calibration.objective import Chain, Signals
+from edgebf.metrics import decibels
 from edgebf.plant import Plant
+
+MARGIN_DB = 0.3  # that training keeps from a bound
 
 
 def under_carrier(model: HardwareModel, designed: Plant) -> HardwareModel:
@@ -37,16 +42,25 @@ class DistortionTerms:
 
 
 class CleanCarrier:
-    """Charges for EVM above a level and ACLR below one, towards the boresight. Levels are in dB, or None."""
+    """Charges for EVM above its bounds and ACLR below its own, towards the boresight.
 
-    def __init__(
-        self, chain: Chain, terms: DistortionTerms, evm_db: float | None, aclr_db: float | None, price: float
-    ) -> None:
+    A `spare` bound gives way for each beam on which open loop comes close to it.
+    """
+
+    def __init__(self, chain: Chain, terms: DistortionTerms, bounds: Sequence[Bound], price: float) -> None:
         self._to_field, self._terms, self._price = chain.to_field, terms, price
-        forms = terms.expansion.forms
-        self._ratios = [] if evm_db is None else [(forms.error, forms.wanted, evm_db)]
-        if aclr_db is not None:
-            self._ratios += [(adjacent, forms.channel, -aclr_db) for adjacent in (forms.lower, forms.upper)]
+        forms, plain = terms.expansion.forms, chain.signals(np.zeros(1, complex))
+        fields = np.sum(terms.at(plain.currents)[0] * chain.to_field.conj() * plain.amplified, axis=2)
+        self._ratios: list[tuple[Phasors, Phasors, Reals]] = []
+        for bound in bounds:
+            if bound.metric == "evm_db":
+                most_db, plain_db = bound.level_db, decibels(terms.expansion.error_ratio(fields))
+                pairs = [(forms.error, forms.wanted)]
+            else:
+                most_db, plain_db = -bound.level_db, decibels(terms.expansion.leakage_ratio(fields))
+                pairs = [(forms.lower, forms.channel), (forms.upper, forms.channel)]
+            limit_db = np.maximum(most_db, plain_db + MARGIN_DB if bound.spare else -np.inf) - MARGIN_DB
+            self._ratios += [(unwanted, wanted, limit_db) for unwanted, wanted in pairs]
 
     def __call__(self, signals: Signals, slopes: Signals) -> Reals:
         ratios, rises = self._terms.at(signals.currents)

@@ -1,6 +1,6 @@
 """Highest levels allowed on samples of the sky, and the cost of standing above them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,13 @@ class Ceiling:
     unit: float  # the excess, against that field, that costs 1
     absolute: bool = False
     edges: Edges = field(default_factory=Edges)
+
+    def weighted(self, factors: Reals) -> "Ceiling":
+        """The same limits, with an excess at each sample (K,) counted so many times larger."""
+        scales = factors.astype(np.float32)
+        near, far = scales[self.edges.samples.T]
+        edges = replace(self.edges, levels=self.edges.levels * (near + self.edges.shares * (far - near)))
+        return replace(self, gains=self.gains * scales, levels=self.levels * scales[:, None], edges=edges)
 
     def excess(self, amplified: Singles, peaks: Reals, steepness: float) -> tuple[Reals, Singles, Reals]:
         """Each beam's cost (B,), and its slopes by the outputs (P, B) and by the peak (B,).

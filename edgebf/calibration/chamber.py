@@ -24,6 +24,7 @@ class Chamber:
     power_only: bool = False  # the receiver reads no phase
     one_element: bool = False  # only one element is on at a time
     tone: bool = False  # measured with a plain tone, as by a network analyser, whatever the carrier
+    anechoic: bool = False  # a recording was made in a chamber, and not in an ordinary room with its echoes
 
     def __post_init__(self) -> None:
         for name, count, low, high in (

@@ -5,20 +5,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from edgebf.base.arrays import Phasors
 from edgebf.base.progress import Progress
-from edgebf.calibration.goals import bounds, misses_db, shortfall, tightened
+from edgebf.calibration.goals import Goals
 from edgebf.calibration.learn import Learner
 from edgebf.calibration.limits import Bound
-from edgebf.calibration.predict import Predictor
+from edgebf.calibration.predict import Prediction, Predictor
 from edgebf.calibration.train import blank_network, hidden_layer, with_weights
 from edgebf.firmware_model.design import Network
-from edgebf.metrics import Columns
 
 BORESIGHTS = 600  # to train on, and half as many again for an optimised beam
-PASS_STEPS = 1000  # at which a pass is predicted
 RETRIES = 2  # with a lower aim, for a limit that is narrowly missed
 
 
@@ -27,7 +23,7 @@ class Candidate(NamedTuple):
 
     trained_on: str
     network: Network
-    predicted: Columns
+    predicted: Prediction
 
 
 class Choice:
@@ -40,7 +36,6 @@ class Choice:
         self.learner = Learner(predictor, self.beams, emphasis, progress)
         self._blank = blank_network(mission.array.elements, neurons, mission.scan_deg, optimised)
         self._hidden = hidden_layer(self._blank, self.beams.boresights)
-        self.along_pass = self._mission.along_pass(PASS_STEPS)
 
     @cached_property
     def per_element(self) -> Network:
@@ -48,59 +43,57 @@ class Choice:
         return replace(self._blank, bias=self.learner.like_the_ideal(self._hidden[:, :1])[0])
 
     @cached_property
-    def _rivals(self) -> list[Columns]:
-        return self._predictor.predict(self.along_pass, [self.per_element, None])
+    def _rivals(self) -> list[Prediction]:
+        return self._predictor.along_pass([None, self.per_element])
 
     @property
-    def open_loop(self) -> Columns:
-        """Open loop's metrics along the pass."""
-        return self._rivals[-1]
+    def open_loop(self) -> Prediction:
+        """Along the pass."""
+        return self._rivals[0]
 
     @cached_property
-    def limits(self) -> list[Bound]:
-        """The levels to train for."""
-        return bounds(self._mission.scenario, self._rivals)
+    def goals(self) -> Goals:
+        """What the candidates are held to."""
+        open_loop, per_element = self._rivals
+        return Goals(self._mission.scenario, open_loop, per_element, self._predictor.perfect())
 
     def best(self) -> Candidate:
-        """The first candidate that meets the requirements and trails no rival on them.
+        """The first candidate that keeps every limit and trails no rival, or else the one that comes nearest.
 
-        If none does, it is the one that misses fewest, and then trails least.
+        Where the readings leave the coupling open, a candidate that could well do harm is passed over.
         """
-        # No sidelobe does harm that open loop has too, or that the taper itself was chosen with.
-        harmless_db = np.fmax(
-            self.open_loop["sidelobe_db"], self._predictor.ideal_sidelobes_db(self.along_pass)
-        )
         tried = []
         for candidate in self._candidates():
-            behind = shortfall(self._mission.scenario, candidate.predicted, self._rivals, harmless_db)
-            tried.append((behind, candidate))
-            if behind == (0, 0):
+            risky = self._predictor.others and candidate.network is not self._blank
+            if risky and self.goals.may_harm(candidate.predicted):
+                continue
+            tried.append((self.goals.shortfall(candidate.predicted), candidate))
+            if not any(tried[-1][0]):
                 break
         return min(tried, key=lambda each: each[0])[1]
 
     def _candidates(self) -> Iterator[Candidate]:
-        faithful = self.learner.like_the_ideal(self._hidden)
+        faithful, limits = self.learner.like_the_ideal(self._hidden), self.goals.bounds()
         if self._mission.scenario.beam.optimise:
-            yield self._within("most EIRP", faithful, optimise=True)
-        yield self._predicted("pattern error", with_weights(self._blank, faithful))
-        if len(self._blank.variances):  # without neurons, the network is its own rival
-            yield self._within("requirements", faithful, optimise=False)
-        yield self._predicted("per element", self.per_element)
+            yield self._within("most EIRP", limits, faithful, optimise=True)
+        yield (plain := self._predicted("pattern error", with_weights(self._blank, faithful)))
+        limits += self.goals.against(self.goals.harms_db(plain.predicted))
+        yield self._within("requirements", limits, faithful, optimise=False)
+        yield Candidate("per element", self.per_element, self._rivals[1])
         yield self._predicted("nothing", self._blank)
 
-    def _within(self, name: str, weights: Phasors, optimise: bool) -> Candidate:
+    def _within(self, name: str, limits: list[Bound], weights: Phasors, optimise: bool) -> Candidate:
         """Train on the limits, and again on tighter ones for as long as that shrinks what is missed."""
-        limits, tried = self.limits, []
+        tried = []
         for attempt in range(1 + RETRIES):
             weights = self.learner.within(limits, self._hidden, weights, optimise, again=attempt > 0)
             candidate = self._predicted(name, with_weights(self._blank, weights))
-            misses = misses_db(self._mission.scenario, candidate.predicted)
-            tried.append((sum(misses.values()), candidate))
-            if not misses or (attempt and tried[-1][0] > 0.8 * tried[-2][0]):
+            limits, missed_db = self.goals.revised(limits, candidate.predicted)
+            tried.append((self.goals.shortfall(candidate.predicted)[:3], missed_db, candidate))
+            if not missed_db or (attempt and missed_db > 0.8 * tried[-2][1]):
                 break
-            limits = tightened(limits, misses)
-        return min(tried, key=lambda each: each[0])[1]
+        return min(tried, key=lambda each: each[:2])[2]
 
     def _predicted(self, name: str, network: Network) -> Candidate:
         self._progress("Predicting", 0.0)
-        return Candidate(name, network, self._predictor.predict(self.along_pass, [network])[0])
+        return Candidate(name, network, self._predictor.along_pass([network])[0])

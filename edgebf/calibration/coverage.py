@@ -17,18 +17,19 @@ def rehearsal_error(
     identified: Identified,
     measurements: Measurements,
     noise_power: float,
+    strength: float,
     mission: Mission,
     progress: Progress,
 ) -> float:
     """The median pattern error, for nominal beams, of a model learnt from known and typical hardware.
 
-    That hardware is measured with the same beams, probes and noise as the real one was.
+    That hardware has coupling of this `strength`. It is measured with the real one's beams, probes and noise.
     """
     array, nominal, geometry = mission.array, mission.design.nominal, identified.geometry
     rng, full_scale = np.random.default_rng(0), identified.model.full_scale
     positions = array.positions_wavelengths
     apart = np.linalg.norm(positions[:, None] - positions, axis=2)
-    coupling = 0.1 * np.exp(-2j * np.pi * apart) / np.maximum(2 * apart, 0.7) ** 2
+    coupling = strength * np.exp(-2j * np.pi * apart) / np.maximum(2 * apart, 0.7) ** 2
     np.fill_diagonal(coupling, 1)
     typical = HardwareModel(
         full_scale,

@@ -1,6 +1,6 @@
 """The groups of unknowns in the hardware model, and the shapes that they add to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class Effect:
     part: str
     shapes: Any  # dense or sparse (size of the part, unknowns); the columns' sizes are the relative priors
     spread: float = 0.0  # the prior's standard deviation; 0 leaves it to the measurements
+    particular: bool = False  # to single pairs of radiators, and not shared across the array
 
     def __post_init__(self) -> None:
         self.adjoint = self.shapes.conj().T
@@ -44,12 +45,14 @@ def coupling_effects(positions: Reals) -> list[Effect]:
     def shared_by(keys: Indices, pairs: Any = slice(None)) -> Effect:
         classes, member = np.unique(keys[pairs], return_inverse=True)
         places = (target * count + source)[pairs], member
-        return Effect("coupling", csr_array((_wave(distances[pairs]), places), (count**2, len(classes))))
+        return Effect(
+            "coupling", csr_array((coupling_wave(distances[pairs]), places), (count**2, len(classes)))
+        )
 
     return [
         shared_by(np.round(distances / 0.0301).astype(np.intp)),
         shared_by(np.asarray(cells @ [1 << 40, 1 << 20, 1], np.intp)),
-        shared_by(np.arange(len(distances)), rank < NEIGHBOURS),
+        replace(shared_by(np.arange(len(distances)), rank < NEIGHBOURS), particular=True),
     ]
 
 
@@ -68,13 +71,14 @@ def with_virtual_radiators(array: Array) -> tuple[Array, Effect]:
     virtual = np.column_stack([points[kept], positions[nearest[kept], 2]])
     pairs = KDTree(virtual).sparse_distance_matrix(KDTree(positions), VIRTUAL_REACH, output_type="ndarray")
     places = pairs["i"] * len(positions) + pairs["j"], np.arange(len(pairs))
-    shapes = csr_array((_wave(pairs["v"]), places), (len(virtual) * len(positions), len(pairs)))
+    shapes = csr_array((coupling_wave(pairs["v"]), places), (len(virtual) * len(positions), len(pairs)))
     alike = array.element_field([0.0, 0.0, 1.0]).size == 1
     element = array.element if alike else _WithMeans(array.element, len(virtual))
-    return Array(np.concatenate([positions, virtual]), element), Effect("virtual", shapes)
+    return Array(np.concatenate([positions, virtual]), element), Effect("virtual", shapes, particular=True)
 
 
-def _wave(distances: Reals) -> Phasors:
+def coupling_wave(distances: Reals) -> Phasors:
+    """How coupling typically falls and turns with distance: its size is 1 at half a wavelength."""
     return np.asarray(np.exp(-2j * np.pi * distances) / np.maximum(2 * distances, 0.5) ** 1.5)
 
 

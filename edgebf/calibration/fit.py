@@ -91,7 +91,7 @@ class Fit:
         shapes = shapes[:, 1:] - shares @ shapes[:, 1:] / shares.sum()  # a constant is the channels' own gain
         return np.asarray(shapes @ np.linalg.eigh(shapes.T @ (driven @ shapes))[1])
 
-    def _parts(self) -> Parts:
+    def _parts(self, regular: bool = False) -> Parts:
         count = len(self._nominal_power)
         parts: Parts = {
             "curve": np.ones(KNOTS, complex),
@@ -103,12 +103,14 @@ class Fit:
             "geometry": np.zeros(4, complex),
         }
         for effect in self.effects:
-            parts[effect.part] += effect.shapes @ effect.values
+            if not (regular and effect.particular):
+                parts[effect.part] += effect.shapes @ effect.values
         parts["coupling"] = np.append(parts["coupling"], parts.pop("virtual")).reshape(-1, count)
         return parts
 
-    def model(self) -> HardwareModel:
-        parts = self._parts()
+    def model(self, regular: bool = False) -> HardwareModel:
+        """As fitted; or, if `regular`, with only the coupling that is shared across the array."""
+        parts = self._parts(regular)
         del parts["geometry"]
         return HardwareModel(self._full_scale, self._nominal_power, **parts, radiators=self._radiators)
 

@@ -1,27 +1,34 @@
 """What a scenario asks of its network, and how a prediction stands against that."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from edgebf.base.arrays import Reals
+import numpy as np
+
+from edgebf.calibration.ambiguity import DRAWS
 from edgebf.calibration.limits import Bound
 from edgebf.calibration.mission import Beams
+from edgebf.calibration.predict import Prediction
 from edgebf.calibration.recorded import angles_deg
-from edgebf.metrics import METRICS, Columns, judge
+from edgebf.metrics import METRICS, Judge
 from edgebf.scenario import Scenario
-from edgebf.scenario.goals import Requirement
+from edgebf.scenario.goals import FLUX, Requirement
 
 NULL_DB = -50.0  # what an optimised beam holds in a null, unless a requirement says
+SPARE = {"evm_db": -30.0, "aclr_db": 40.0}  # how far learning may take these, unless a requirement says
+SPARE_LOSS_DB = 1.0  # and how much, where open loop is already past that
 # Room for scatter, in its standard deviations. A pass's worst lobe meets about 3, and a typical step's 2.
 DEVIATIONS = {"worst": 3.0, "median": 2.0}
-SIDELOBE_DEVIATIONS = 1.4  # for beam.sidelobe_db, where more room would cost more EIRP than optimising gains
+SIDELOBE_DEVIATIONS = 1.5  # for beam.sidelobe_db, where more room would cost more EIRP than optimising gains
 BEYOND_DB = 0.3  # how far past a rival, or past a miss, training aims
 WITHIN_REACH_DB = 6.0
 ALIKE = {"dB": 0.1, "deg": 0.02}  # a difference from a rival that counts as none
-UNASKED_DB = 0.3  # the same for the worst sidelobe where nothing requires it
-_ANY_SIDELOBE = Requirement.model_validate({"metric": "sidelobe_db", "at_most": 0.0})
-_UPPER = ("sidelobe_db", "geo_arc_db", "null_depth_db", "evm_db")
-_LOWER = ("mask_margin_db", "aclr_db")
+UNASKED_DB = 0.3  # the same for the sidelobes where nothing requires them
+NARROW_DB = 0.7  # and for the other levels, which rest on a few directions and so scatter more
+UNLUCKY_SHARE, UNLUCKY_DB = 0.1, 1.0  # of the units that could be true, so few may be so much worse off
+LOBES = ("sidelobe_db", "grating_lobe_db")
+LEVELS = (*LOBES, "null_depth_db", "geo_arc_db", "mask_margin_db")
+_TRAINED = (*LEVELS, FLUX, *SPARE)
 
 
 @dataclass(frozen=True)
@@ -36,124 +43,184 @@ class Outlook:
     margin: float | None  # negative is a miss
     theta_deg: float | None  # of the boresight at which it is worst
     phi_deg: float | None
+    note: str = ""  # what sets it, if not a beam as it is sent
 
     def describe(self) -> str:
         """Which limit, where and by how much, in a sentence."""
-        limit = f"{self.statistic} {self.metric}"
+        limit, note = f"{self.statistic} {self.metric}", f" ({self.note})" if self.note else ""
         if self.value is None or self.margin is None:
-            return f"The {limit} has no value on this pass."
+            return f"The {limit} has no value on this pass{note}."
         outcome = f"{'meets' if self.met else 'misses'} {self.bound:g} by {abs(self.margin):.2f}"
         return (
             f"The {limit} is {self.value:.2f}, which {outcome}. "
-            f"It is worst with the beam at theta {self.theta_deg:.0f}, phi {self.phi_deg:.0f} deg."
+            f"It is worst with the beam at theta {self.theta_deg:.0f}, phi {self.phi_deg:.0f} deg{note}."
         )
 
 
-def beam_limits(scenario: Scenario) -> list[Requirement]:
-    """What `beam.optimise` must keep, as requirements."""
-    beam, required = scenario.beam, {each.metric for each in scenario.requirements}
-    if not beam.optimise:
-        return []
-    limits: list[tuple[str, str, float]] = [("sidelobe_db", "at_most", beam.sidelobe_db)]
-    if beam.mask:
-        limits.append(("mask_margin_db", "at_least", 0.0))
-    if beam.geo_keep_out:
-        limits.append(("geo_arc_db", "at_most", beam.geo_keep_out.level_db))
-    if beam.nulls and "null_depth_db" not in required:
-        limits.append(("null_depth_db", "at_most", NULL_DB))
-    wanted = [Requirement.model_validate({"metric": metric, side: level}) for metric, side, level in limits]
-    return [limit for limit in wanted if limit not in scenario.requirements]
+def _limit(metric: str, level: float) -> Requirement:
+    """A bound on the worst case, on the metric's bad side."""
+    return Requirement.model_validate(
+        {"metric": metric, "at_least" if _sign(metric) < 0 else "at_most": level}
+    )
 
 
-def _guarded(scenario: Scenario) -> list[Requirement]:
-    """What a network may not make worse than its rivals. The worst sidelobe is always among it.
+def _sign(metric: str) -> int:
+    return -1 if METRICS[metric].worse == "lower" else 1
 
-    Likeness to the ideal pattern can raise that, as when it makes up for a dead element with lobes elsewhere.
+
+_LOBES_APART = [_limit("grating_lobe_db", 0.0)]  # among these, a bound on the sidelobes holds them alone
+
+
+class Goals:
+    """A scenario's limits, in order of rank, beside what its rivals and a perfect array would give.
+
+    1. `required`: the requirements and the mask.
+    2. `spare`: how far EVM and ACLR may fall.
+    3. `aims`: what `beam.optimise` must keep.
+    4. `harmless`: no level may be worse than both open loop's and a perfect array's.
     """
-    return [*(beam_limits(scenario) if scenario.beam.optimise else [_ANY_SIDELOBE]), *scenario.requirements]
 
+    def __init__(
+        self, scenario: Scenario, open_loop: Prediction, per_element: Prediction, perfect: Prediction
+    ) -> None:
+        self._optimised, self._rivals, self._perfect = (
+            scenario.beam.optimise,
+            (per_element, open_loop),
+            perfect,
+        )
+        known, self._open_loop = open_loop.columns, open_loop
+        self.required = [each for each in scenario.all_requirements if each.metric in known]
+        asked: set[str] = {each.metric for each in self.required if each.sign == _sign(each.metric)}
+        self.spare = []
+        for metric in sorted(SPARE.keys() & known.keys() - asked):
+            sign, plain = _sign(metric), _worst(open_loop, metric) or 0.0
+            past = sign * plain > sign * SPARE[metric]
+            self.spare.append(_limit(metric, plain + sign * SPARE_LOSS_DB if past else SPARE[metric]))
+        self.aims = [each for each in _aims(scenario, asked) if each not in self.required]
+        self.harmless = [
+            _limit(metric, level)
+            for metric in LEVELS
+            if metric in known and (level := self._harmless_level(metric)) is not None
+        ]
 
-def bounds(scenario: Scenario, rivals: Sequence[Columns]) -> list[Bound]:
-    """The levels to train for. Unless the beam is optimised, each lies a little past the best rival's."""
-    found = []
-    for wanted in _guarded(scenario):
-        sign, level = _sense(wanted)
-        if wanted.metric not in (_UPPER if sign > 0 else _LOWER):
-            continue
-        deviations = DEVIATIONS[wanted.statistic]
-        if wanted in beam_limits(scenario):
-            deviations = SIDELOBE_DEVIATIONS if wanted.metric == "sidelobe_db" else deviations
-        elif not scenario.beam.optimise and (best := _best_of(wanted, rivals)) is not None:
-            level = sign * min(sign * level, sign * best - BEYOND_DB)
-        found.append(Bound(wanted.metric, level, deviations))
-    return found
+    def _harmless_level(self, metric: str, unit: int | None = None) -> float | None:
+        levels = [_worst(self._open_loop, metric, unit), _worst(self._perfect, metric)]
+        if metric == "grating_lobe_db" and levels != [None, None]:  # a faint skirt is just another sidelobe
+            levels.append(_worst(self._perfect, "sidelobe_db"))
+        return max((x for x in levels if x is not None), key=lambda x: _sign(metric) * x, default=None)
 
+    def bounds(self) -> list[Bound]:
+        """The levels to train for. Unless the beam is optimised, each lies a little past the best rival's."""
+        found, unasked = [], [] if self._optimised else [_limit("sidelobe_db", 0.0)]
+        for wanted in filter(_is_trained, (*self.required, *unasked)):
+            for metric in Judge(wanted, self._among(wanted)).metrics:
+                level, best = wanted.bound, self._best_rival(wanted.model_copy(update={"metric": metric}))
+                if not self._optimised and best is not None and metric == wanted.metric:
+                    level = wanted.sign * min(wanted.sign * level, wanted.sign * best - BEYOND_DB)
+                found.append(Bound(metric, level, DEVIATIONS[wanted.statistic]))
+        for wanted in self.aims:
+            deviations = SIDELOBE_DEVIATIONS if wanted.metric in LOBES else DEVIATIONS["worst"]
+            found.append(Bound(wanted.metric, wanted.bound, deviations))
+        return found + [Bound(wanted.metric, wanted.bound, 0.0, spare=True) for wanted in self.spare]
 
-def misses_db(scenario: Scenario, predicted: Columns) -> dict[str, float]:
-    """By metric, how far a prediction misses the limits that a lower aim might still meet.
+    def revised(self, limits: Sequence[Bound], predicted: Prediction) -> tuple[list[Bound], float]:
+        """The levels to train for after a prediction, and how far it misses what a lower aim might meet.
 
-    `beam.sidelobe_db` is left out: its last fraction of a dB would cost every beam EIRP for the sake of one.
-    """
-    found: dict[str, float] = {}
-    for wanted in (
-        *[each for each in beam_limits(scenario) if each.metric != "sidelobe_db"],
-        *scenario.requirements,
-    ):
-        if wanted.metric in (_UPPER if _sense(wanted)[0] > 0 else _LOWER):
-            miss = -(judge(wanted, predicted[wanted.metric]).margin or 0.0)
-            if 0 < miss < WITHIN_REACH_DB:
-                found[wanted.metric] = max(miss, found.get(wanted.metric, 0.0))
-    return found
+        Each level moves a little further than it is missed, and one that is harmed joins them.
+        `beam.sidelobe_db` stays: its last fraction of a dB would cost all beams EIRP for one's sake.
+        """
+        misses: dict[str, float] = {}
+        for wanted in (*self.required, *self.spare, *(x for x in self.aims if x.metric not in LOBES)):
+            verdict = predicted.verdict(wanted, self._among(wanted))
+            if _is_trained(wanted) and verdict.worst_in != "test slot" and verdict.worst_metric:
+                miss = -(verdict.margin or 0.0)
+                if 0 < miss < WITHIN_REACH_DB:
+                    misses[verdict.worst_metric] = max(miss, misses.get(verdict.worst_metric, 0.0))
+        steps = {name: -_sign(name) * (miss + BEYOND_DB) for name, miss in misses.items()}
+        moved = [replace(x, level_db=x.level_db + steps.get(x.metric, 0.0)) for x in limits]
+        harms = self.harms_db(predicted)
+        return moved + self.against(harms), sum(misses.values()) + sum(harms.values())
 
+    def against(self, harms: Mapping[str, float]) -> list[Bound]:
+        """Levels to train for that undo some harm."""
+        return [Bound(x.metric, x.bound, DEVIATIONS["worst"]) for x in self.harmless if x.metric in harms]
 
-def tightened(limits: Sequence[Bound], misses: dict[str, float]) -> list[Bound]:
-    """The levels, each moved a little further than its metric misses."""
-    steps = {name: (miss + BEYOND_DB) * (1 if name in _LOWER else -1) for name, miss in misses.items()}
-    return [replace(bound, level_db=bound.level_db + steps.get(bound.metric, 0.0)) for bound in limits]
+    def harms_db(self, own: Prediction) -> dict[str, float]:
+        """By how much each level that is harmed is."""
+        found = {}
+        for wanted in self.harmless:
+            level = _worst(own, wanted.metric)
+            over = 0.0 if level is None else wanted.sign * (level - wanted.bound)
+            if over > (UNASKED_DB if wanted.metric == "sidelobe_db" else NARROW_DB):
+                found[wanted.metric] = over
+        return found
 
+    def shortfall(self, own: Prediction) -> tuple[int, int, float, float]:
+        """How many requirements and spare limits a prediction misses; its harm; and how it trails its rivals.
 
-def shortfall(
-    scenario: Scenario, own: Columns, rivals: Sequence[Columns], harmless_db: Reals
-) -> tuple[int, float]:
-    """How many requirements a prediction misses, and by how many `ALIKE` steps it trails the best rival.
+        An optimised beam spends any surplus on EIRP, so it trails only on a limit that it misses.
+        """
+        required, spare = (
+            sum(not own.verdict(wanted, self.required).met for wanted in each)
+            for each in (self.required, self.spare)
+        )
+        behind = 0.0
+        for wanted in (*self.required, *self.aims):
+            verdict, best = own.verdict(wanted, self._among(wanted)), self._best_rival(wanted)
+            if verdict.value is not None and best is not None and not (verdict.met and self._optimised):
+                step = ALIKE.get(METRICS[wanted.metric].unit, ALIKE["dB"])
+                behind += max(wanted.sign * (verdict.value - best) / step - 1, 0)
+        return required, spare, sum(self.harms_db(own).values()), behind
 
-    An optimised beam spends any surplus on EIRP, so it trails only on a limit that it misses. Sidelobes
-    that nothing requires are held only against `harmless_db`.
-    """
-    misses, behind = 0, 0.0
-    for wanted in _guarded(scenario):
-        if wanted.metric not in own:
-            continue
-        verdict, unasked = judge(wanted, own[wanted.metric]), wanted is _ANY_SIDELOBE
-        best = _best_of(wanted, [{"sidelobe_db": harmless_db}] if unasked else rivals)
-        misses += not verdict.met and wanted in scenario.requirements
-        if verdict.value is not None and best is not None and not (verdict.met and scenario.beam.optimise):
-            step = ALIKE.get(METRICS[wanted.metric].unit, ALIKE["dB"])
-            step = UNASKED_DB if unasked else step
-            behind += max(_sense(wanted)[0] * (verdict.value - best) / step - 1, 0)
-    return misses, behind
+    def may_harm(self, own: Prediction) -> bool:
+        """Whether a level would be worse than open loop's on too many of the units that could be true."""
+        harmed = np.zeros(DRAWS, bool)
+        for unit in range(DRAWS):
+            for metric in (each.metric for each in self.harmless):
+                ours, theirs = _worst(own, metric, unit), self._harmless_level(metric, unit)
+                if ours is not None and theirs is not None:
+                    harmed[unit] |= _sign(metric) * (ours - theirs) > UNLUCKY_DB
+        return bool(harmed.mean() > UNLUCKY_SHARE)
 
-
-def outlooks(scenario: Scenario, beams: Beams, predicted: Columns) -> list[Outlook]:
-    """The beam's limits and the requirements that a network can change."""
-    found = []
-    for wanted in (*beam_limits(scenario), *scenario.requirements):
-        if wanted.metric in predicted:
-            verdict, theta, phi = judge(wanted, predicted[wanted.metric]), None, None
+    def outlooks(self, beams: Beams, predicted: Prediction) -> list[Outlook]:
+        """The optimised beam's limits, and the requirements that a network can change."""
+        found = []
+        for wanted in (*self.aims, *self.required):
+            verdict = predicted.verdict(wanted, self._among(wanted))
+            theta, phi = None, None
             if verdict.worst_step is not None:
                 theta, phi = angles_deg(beams.boresights[[verdict.worst_step]])[0].tolist()
             figures = verdict.met, verdict.value, verdict.margin, theta, phi
-            found.append(Outlook(wanted.metric, wanted.statistic, _sense(wanted)[1], *figures))
-    return found
+            found.append(Outlook(wanted.metric, wanted.statistic, wanted.bound, *figures, verdict.cause))
+        return found
+
+    def _among(self, wanted: Requirement) -> Sequence[Requirement]:
+        """Only a requirement on the sidelobes can hold the grating lobes too."""
+        return self.required if wanted in self.required else _LOBES_APART
+
+    def _best_rival(self, wanted: Requirement) -> float | None:
+        values = [rival.verdict(wanted, self._among(wanted)).value for rival in self._rivals]
+        return min((x for x in values if x is not None), key=lambda x: wanted.sign * x, default=None)
 
 
-def _sense(wanted: Requirement) -> tuple[int, float]:
-    """1 for an upper bound and -1 for a lower one, and the bound."""
-    return (-1, wanted.at_least) if wanted.at_least is not None else (1, wanted.at_most or 0.0)
+def _aims(scenario: Scenario, asked: set[str]) -> list[Requirement]:
+    beam = scenario.beam
+    if not beam.optimise:
+        return []
+    levels = {"sidelobe_db": beam.sidelobe_db}
+    if "grating_lobe_db" not in asked:
+        levels["grating_lobe_db"] = beam.sidelobe_db
+    if beam.geo_keep_out:
+        levels["geo_arc_db"] = beam.geo_keep_out.level_db
+    if beam.nulls and "null_depth_db" not in asked:
+        levels["null_depth_db"] = NULL_DB
+    return [_limit(metric, level) for metric, level in levels.items()]
 
 
-def _best_of(wanted: Requirement, rivals: Sequence[Columns]) -> float | None:
-    values = [judge(wanted, rival[wanted.metric]).value for rival in rivals]
-    return min(
-        (value for value in values if value is not None), key=lambda x: _sense(wanted)[0] * x, default=None
-    )
+def _is_trained(wanted: Requirement) -> bool:
+    return wanted.metric in _TRAINED and wanted.sign == _sign(wanted.metric)
+
+
+def _worst(prediction: Prediction, metric: str, unit: int | None = None) -> float | None:
+    """In the beams alone: every rival would send the same test slots."""
+    return replace(prediction, slots=None).verdict(_limit(metric, 0.0), _LOBES_APART, unit).value

@@ -32,6 +32,7 @@ class Identified:
     steering: Phasors  # (K, V): what each probe reads of each radiator
     noise_power: float  # of the residuals
     freedom: float  # how many of the model's unknowns the measurements fix
+    regular: Phasors  # (V, P): the model's coupling, without what is particular to single pairs
 
     def fields(self, measurements: Measurements, radiated: Phasors | None = None) -> Phasors:
         """What the model expects of measurements at the same probes, or of other radiated currents there."""
@@ -77,7 +78,10 @@ def identify(
     modelled, ideal = probing.fields(model.radiate(currents)), probing.fields(model.on_radiators(currents))
     level = float(np.linalg.norm(modelled) / np.linalg.norm(ideal))
     model, noise = replace(model, coupling=model.coupling / level), fit.noise_power() / level**2
-    return Identified(model, fit.gain * level, fit.range.geometry, fit.range.steering, noise, fit.freedom)
+    regular = fit.model(regular=True).coupling / level
+    return Identified(
+        model, fit.gain * level, fit.range.geometry, fit.range.steering, noise, fit.freedom, regular
+    )
 
 
 def _admit_effects(fit: Fit, array: Array, report: Callable[[float], None]) -> None:

@@ -25,14 +25,13 @@ from edgebf.metrics import METRICS
 
 BACKOFF_DB, ALLOWED_LOSS_DB = (4.0, 9.0), (1.5, 0.25)  # amplifiers near saturation can only be backed off
 # The stages of descent, as price, steepness and steps. A low price first finds the way quickly.
-OPTIMISING = ((0.05, 0.0, 100), (0.3, 0.0, 100), (1.3, 100.0, 400))
+OPTIMISING = ((0.05, 0.0, 150), (0.3, 0.0, 150), (0.7, 100.0, 300))
 MEETING = ((1e-3, 0.0, 80), (1e-2, 0.0, 150))  # beside the pattern error, which is far smaller
 USUAL_PATTERN_ERROR = 3e-3
 BACKING_OFF_DB = 20.0  # the loss that is allowed where a limit can be met only with less power
 OVERDRIVE = (0.1, 40.0)  # its price beside the pattern error, and beside EIRP
 MOST_CHARGE = 0.3  # so that a limit out of reach trades at most about 0.5 dB of EIRP for each dB
 CARRIER_PRICE = 20.0  # against that of one sample of the sky
-CARRIER_MARGIN_DB = 0.3
 
 
 class Learner:
@@ -42,12 +41,11 @@ class Learner:
         self._predictor, self._mission, self._progress = predictor, predictor.mission, progress
         self._chain, self._emphasis = Chain(predictor.model, beams, self._mission.drive_limit), emphasis
 
-    def _faithful(self, back_off: bool = False) -> list[Term]:
+    def _faithful(self, loss_db: float | None = None) -> list[Term]:
         """The ideal pattern, with about open loop's EIRP; all of it, if a requirement rests on that."""
-        wanted = self._mission.scenario.requirements
-        loss_db = float(np.interp(self._mission.design.backoff_db, BACKOFF_DB, ALLOWED_LOSS_DB))
-        if back_off:
-            loss_db = BACKING_OFF_DB
+        wanted = self._mission.scenario.all_requirements
+        if loss_db is None:
+            loss_db = float(np.interp(self._mission.design.backoff_db, BACKOFF_DB, ALLOWED_LOSS_DB))
         if any(
             each.metric == "eirp_loss_db" or (METRICS[each.metric].delivered and each.at_least is not None)
             for each in wanted
@@ -73,15 +71,17 @@ class Learner:
 
         With `again`, the start nearly keeps them, so only the last stage is run.
         """
-        predictor, chain, beam = self._predictor, self._chain, self._mission.scenario.beam
+        predictor, chain = self._predictor, self._chain
         signals, reference_dbw = chain.signals(hidden @ start), None
-        if beam.mask and beam.mask.kind == "eirp":
-            reference_dbw = predictor.mask_reference_dbw(chain.beams, signals.currents)
-        built = Limits(chain, predictor.scorer.sky, signals, predictor.scatter.total, reference_dbw)
-        ceilings = built.ceilings(beam, limits)
-        evm_db = min((b.level_db - CARRIER_MARGIN_DB for b in limits if b.metric == "evm_db"), default=None)
-        aclr_db = max((b.level_db + CARRIER_MARGIN_DB for b in limits if b.metric == "aclr_db"), default=None)
-        faithful = self._faithful(any(c.absolute for c in ceilings) or (evm_db, aclr_db) != (None, None))
+        if self._mission.as_designed.amplifier.saturation_dbm is not None:
+            reference_dbw = predictor.eirp_dbw(chain.beams, signals.currents)
+        built = Limits(chain, predictor.scorer.scorer.sky, signals, predictor.scatter.total, reference_dbw)
+        ceilings = built.ceilings(self._mission.scenario, limits)
+        on_carrier = [bound for bound in limits if bound.metric in ("evm_db", "aclr_db")]
+        loss_db = ALLOWED_LOSS_DB[0] if on_carrier else None
+        if any(ceiling.absolute for ceiling in ceilings) or not all(bound.spare for bound in on_carrier):
+            loss_db = BACKING_OFF_DB
+        faithful = self._faithful(loss_db)
         # A pattern error that cannot be removed, as of a dead element, would outweigh the usual prices.
         error = float(self._emphasis @ chain.cost(hidden @ start, faithful[:1])[0])
         raised = 1.0 if optimise else max(error / USUAL_PATTERN_ERROR, 1.0)
@@ -97,9 +97,9 @@ class Learner:
                         signals, MOST_CHARGE
                     )
                 )
-            if predictor.distortion and (evm_db, aclr_db) != (None, None):
+            if predictor.distortion and on_carrier:
                 terms.append(
-                    CleanCarrier(chain, predictor.distortion, evm_db, aclr_db, CARRIER_PRICE * raised * price)
+                    CleanCarrier(chain, predictor.distortion, on_carrier, CARRIER_PRICE * raised * price)
                 )
             task = "Optimising the beams" if optimise else "Training on the requirements"
             report = partial(self._report, task, (end - steps) / ends[-1], steps / ends[-1])

@@ -1,6 +1,6 @@
 """A scenario's limits on the pattern, as ceilings on the sky with room for what training cannot control."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,14 +11,19 @@ from edgebf.calibration.ceilings import NO_LIMIT, Ceiling, Edges, Levels
 from edgebf.calibration.objective import Chain, Signals
 from edgebf.calibration.sampling import OwnDirections, Sampler, SharedDirections
 from edgebf.calibration.sky_samples import SkySamples, sample_sky
+from edgebf.metrics.columns import flux_share_db, mask_share_db
+from edgebf.metrics.lobes import GRATING, MAIN
 from edgebf.metrics.sky import Sky
-from edgebf.scenario.beam import BeamSpec
+from edgebf.scenario import Scenario
+from edgebf.scenario.goals import FLUX
 
-_PATTERN_METRICS = ("sidelobe_db", "mask_margin_db", "geo_arc_db", "null_depth_db")
+_PATTERN_METRICS = ("sidelobe_db", "grating_lobe_db", "mask_margin_db", "geo_arc_db", FLUX, "null_depth_db")
 BETWEEN_SAMPLES_DB = 0.3  # what a lobe gains between samples of the sky, and between trained boresights
 WORST_DEVIATIONS = 3.0  # of scatter, that the worst lobe of a pass meets
 MOST_MARGIN = 0.25  # the share of a level that scatter may take; past it, lower lobes gain little
 USUAL_LEVEL = 10 ** (-30 / 20)
+LOWEST_COSINE = 0.33  # of the zenith angle, past which a sample weighs no more
+IN_A_LOBE = 0.25  # of the peak: a part of the arc that the ideal beam lights so is not trained on
 OUT_OF_REACH = 3.0  # a dark direction that the ideal beam lights this far over its level lies in a main lobe
 
 
@@ -29,13 +34,14 @@ class Bound:
     metric: str
     level_db: float
     deviations: float
+    spare: bool = False  # it only limits what learning may spend, so it is no reason to give up EIRP
 
 
 class Limits:
     """Builds the ceilings of a chain's beams.
 
-    `scatter` is the variance of each channel's random error, relative to its output. With a mask on EIRP,
-    `reference_dbw` (B,) is what that mask would read on the axis of each beam in `start`.
+    `scatter` is the variance of each channel's random error, relative to its output. Where the amplifiers'
+    power is known, `reference_dbw` (B,) is the EIRP of each beam in `start`.
     """
 
     def __init__(
@@ -51,17 +57,32 @@ class Limits:
         self._deviation = np.sqrt(scatter) * np.linalg.norm(start.amplified, axis=1) / self._peaks
         self._usual = float(np.median(self._deviation * self._element_gains(self._beams.boresights)))
 
-    def ceilings(self, beam: BeamSpec, bounds: Sequence[Bound]) -> list[Ceiling]:
+    def ceilings(self, scenario: Scenario, bounds: Sequence[Bound]) -> list[Ceiling]:
         """One for each set of directions that the bounds cover."""
         on = {name: [bound for bound in bounds if bound.metric == name] for name in _PATTERN_METRICS}
-        found, sidelobe, mask = [], on["sidelobe_db"], on["mask_margin_db"]
-        if sidelobe or mask:
-            for samples in sample_sky(self._sky, self._model, self._beams):
-                found += self._on_sky(samples, beam, sidelobe, mask)
-        if on["geo_arc_db"] and (band := self._beams.dark["geo_arc_db"].directions[0]).size:
+        found, beam = [], scenario.beam
+        if on["sidelobe_db"] or on["grating_lobe_db"] or on["mask_margin_db"]:
+            sky = sample_sky(self._sky, self._model, self._beams)
+            reachable = self._lowest_grating_lobes(sky)
+            for samples in sky:
+                # A cell near the horizon holds more sky. A grating lobe's skirt has only a few such cells.
+                solid = np.maximum(samples.directions[:, 2], LOWEST_COSINE) ** -0.4
+                found += [each.weighted(solid) for each in self._on_sky(samples, scenario, on, reachable)]
+        if (arc := self._beams.dark.get("geo_arc_db")) and (band := arc.directions[0]).size:
             sampler = SharedDirections(self._model.responses(band))
-            ideal = self._beams.ideal @ self._ideal_steering(band).T
-            found.append(self._dark(sampler, on["geo_arc_db"], band[:, None], np.abs(ideal).T))
+            ideal = np.abs(self._beams.ideal @ self._ideal_steering(band).T).T
+            if on["geo_arc_db"]:
+                found.append(self._dark(sampler, on["geo_arc_db"], band[:, None], ideal))
+            if on[FLUX] and self._reference_dbw is not None and arc.ranges_km is not None:
+                axis_db = self._reference_dbw + flux_share_db(scenario, arc.ranges_km)[:, None]
+                levels = self._lowered(
+                    [10 ** ((x.level_db - axis_db) / 20) for x in on[FLUX]],
+                    on[FLUX],
+                    self._element_gains(band[:, None]),
+                )
+                levels[ideal / self._peaks > IN_A_LOBE] = NO_LIMIT
+                gains, absolute = np.ones(len(band), np.float32), (levels * self._peaks).astype(np.float32)
+                found.append(Ceiling(sampler, gains, absolute, USUAL_LEVEL, absolute=True))
         if on["null_depth_db"]:
             # A network knows only the boresight, so it cannot serve a null that follows another satellite.
             fixed = [null.orbit is None for null in beam.nulls]
@@ -101,13 +122,28 @@ class Limits:
             sampler, np.ones(len(relative), np.float32), relative, (min(levels) * USUAL_LEVEL) ** 0.5
         )
 
+    def _lowest_grating_lobes(self, sky: Sequence[SkySamples]) -> Reals:
+        """How far each beam's (B,) grating lobes can be pressed down.
+
+        A skirt that only reaches over the horizon can be, and a lobe that stands in full view cannot. So
+        the ideal array factor's level in dB is taken to double.
+        """
+        lit = [np.where((x.lobes == GRATING) & (x.gains[:, None] > 0), x.ideal, 0) for x in sky]
+        factor = np.concatenate(lit).max(axis=0) / np.abs(self._beams.nominal).sum(axis=1)
+        fields = np.concatenate([own * x.element_gains[:, None] for own, x in zip(lit, sky, strict=True)])
+        peaks = np.abs(self._beams.nominal).sum(axis=1) * self._element_gains(self._beams.boresights)
+        return np.asarray(fields.max(axis=0) / peaks * np.minimum(factor, 1))
+
     def _on_sky(
-        self, samples: SkySamples, beam: BeamSpec, sidelobe: Sequence[Bound], mask: Sequence[Bound]
+        self, samples: SkySamples, scenario: Scenario, on: Mapping[str, Sequence[Bound]], reachable: Reals
     ) -> list[Ceiling]:
+        sidelobe, grating, mask = on["sidelobe_db"], on["grating_lobe_db"], on["mask_margin_db"]
         levels, gains = [10 ** (bound.level_db / 20) for bound in sidelobe], samples.element_gains[:, None]
         lobes = self._lowered(levels, sidelobe, gains)
         edges = replace(samples.edges, levels=lobes[samples.edges.samples[:, 0], samples.edges.beams])
-        lobes[~samples.among_sidelobes] = NO_LIMIT
+        pressed = self._lowered([10 ** (bound.level_db / 20) for bound in grating], grating, gains)
+        np.copyto(lobes, np.maximum(pressed, reachable.astype(np.float32)), where=samples.lobes == GRATING)
+        lobes[samples.lobes == MAIN] = NO_LIMIT
         ceiling = Ceiling(
             samples.sampler,
             samples.gains.astype(np.float32),
@@ -115,17 +151,17 @@ class Limits:
             min(levels, default=USUAL_LEVEL),
             edges=edges,
         )
-        if not (beam.mask and mask):
+        if not (mask and (stated := scenario.beam.mask)):
             return [ceiling]
         # A mask begins abruptly, so each sample answers for all that lies within a cell of it.
         off_axis = np.arccos(np.clip(samples.directions @ self._beams.boresights.T, -1, 1))
-        limit_db = np.minimum(mask_limit_db(beam.mask, np.degrees(off_axis + 0.7 * samples.step)), 150)
-        if self._reference_dbw is not None:
-            limit_db = limit_db - self._reference_dbw
+        limit_db = np.minimum(mask_limit_db(stated, np.degrees(off_axis + 0.7 * samples.step)), 150)
+        if stated.kind == "eirp" and self._reference_dbw is not None:
+            limit_db = limit_db - self._reference_dbw - mask_share_db(scenario)
         masked = self._lowered([10 ** ((limit_db - bound.level_db) / 20) for bound in mask], mask, gains)
-        if self._reference_dbw is None:
+        if stated.kind != "eirp":
             return [replace(ceiling, levels=np.minimum(lobes, masked))]
         on_eirp = replace(
             ceiling, levels=(masked * self._peaks).astype(np.float32), absolute=True, edges=Edges()
         )
-        return [ceiling, on_eirp] if sidelobe else [on_eirp]
+        return [ceiling, on_eirp] if sidelobe or grating else [on_eirp]

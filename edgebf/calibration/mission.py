@@ -12,8 +12,11 @@ from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.shaping import Dark, Shaper
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+from edgebf.calibration.slot_level import slot_current
+from edgebf.firmware_model.baseline import slot_excitations
 from edgebf.firmware_model.design import drive_limit
 from edgebf.firmware_model.spiral import sunflower
+from edgebf.firmware_model.weight_chips import nearest_currents
 from edgebf.orbit import Pass, find_pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
@@ -21,6 +24,8 @@ from edgebf.scenario import Scenario
 MOST_ELEMENTS = 1024
 BEYOND_SCAN = 0.0005  # the weight in training of a boresight outside the scan range, against 1 inside it
 NARROWEST_SCAN_DEG = 15.0
+PASS_STEPS = 1000  # that are predicted, and thrice as many for a chip's rounding to show its worst
+FEWEST_BEAMS = 512  # along a pass, so that a prediction tries many units at each update
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,16 +79,71 @@ class Mission:
         return Plant(self.scenario.replace({"impairments": known, "amplifier.spread_db": 0.0}), self.array)
 
     @cached_property
-    def _shaper(self) -> Shaper:
+    def shaper(self) -> Shaper:
         return Shaper(self.scenario, self.array, self.flown)
 
+    @cached_property
+    def slot_current(self) -> float:
+        """Of every element in a test slot."""
+        return slot_current(self)
+
+    def slots(self, current: float, count: int | None = None) -> Phasors:
+        """So many test excitations (K, P) as the chip sends them; by default one cycle."""
+        cycle, chip = (
+            slot_excitations(self.array.elements, current, range(count) if count else None),
+            self.settings.weights,
+        )
+        return nearest_currents(chip, cycle, self.drive_limit)[0] if chip else cycle
+
+    @cached_property
+    def fails_at_s(self) -> Reals:
+        """When each element (P,) fails in flight, as the scenario states; infinite if it does not."""
+        failures = {"failures": self.scenario.impairments.failures}
+        return Plant(self.scenario.replace({"impairments": failures}), self.array).transmitter.fails_at_s
+
+    def warmth(self, seconds: Reals) -> Reals:
+        """How far the panel has warmed at these times, from 0 to 1."""
+        heat = self.scenario.impairments.temperature
+        return -np.expm1(-seconds / heat.time_constant_s) if heat else np.zeros(len(seconds))
+
+    def common_gain(self, seconds: Reals) -> Reals:
+        """The change in power that warming brings to all channels, which no probe sees."""
+        heat = self.scenario.impairments.temperature
+        return 10 ** ((heat.rise_c * heat.gain_db_per_c if heat else 0.0) * self.warmth(seconds) / 10)
+
+    def last_heard_s(self, seconds: Reals) -> Reals:
+        """At each time, when the feedback last worked. It takes a cycle of slots to catch up after a loss."""
+        feedback, heard_s = self.scenario.feedback, seconds.copy()
+        cycle_s = 2 * self.array.elements / max(self.built_in_probes, 1) / self.scenario.update_hz
+        for loss in feedback.dropouts:
+            start_s = self.flown.culmination_s if loss.at_s == "culmination" else loss.at_s
+            lost = (seconds >= start_s) & (seconds < start_s + (loss.duration_s or np.inf) + cycle_s)
+            heard_s[lost] = np.minimum(heard_s[lost], start_s)
+        return heard_s
+
+    @cached_property
+    def predicted_beams(self) -> Beams:
+        """The updates at which the pass is predicted."""
+        return self.along_pass(PASS_STEPS * (3 if self.settings.weights else 1))
+
     def along_pass(self, most: int) -> Beams:
-        """The steps that `track` scores, thinned evenly to at most so many."""
-        rate_hz = self.scenario.scoring_hz
+        """The updates that are flown. If they are more than about `most`, they are thinned evenly.
+
+        The first and last of each satellite stay, since they are the extremes. Few updates are each taken
+        several times.
+        """
+        rate_hz, contacts = self.scenario.update_hz, self.flown.contacts
         last = int(self.flown.duration_s * rate_hz + 1e-7)
-        seconds = np.unique(np.linspace(0, last, min(most, last + 1)).round()) / rate_hz
-        look = self.flown.sample(seconds)
-        return self.beams(look.boresight[look.served], seconds[look.served])
+        ends = np.array(
+            [(each.start_s, each.end_s - 1e-5) for each in contacts[:: 1 + len(contacts) // most]]
+        )
+        extremes = np.append(np.ceil(ends[:, 0] * rate_hz - 1e-7), np.floor(ends[:, 1] * rate_hz))
+        updates = np.union1d(np.linspace(0, last, min(most, last + 1)).round(), extremes.clip(0, last))
+        seconds = updates[self.flown.sample(updates / rate_hz).served] / rate_hz
+        if not len(seconds):
+            raise InputError(f"{self.scenario.source}: update_hz: no update falls within a contact; raise it")
+        seconds = np.repeat(seconds, -(-min(most, FEWEST_BEAMS) // len(seconds)))
+        return self.beams(self.flown.sample(seconds).boresight, seconds)
 
     def over_scan_range(self, count: int) -> Beams:
         """About so many beams, spread evenly over the scan range and round its rim."""
@@ -102,8 +162,12 @@ class Mission:
         return np.concatenate([over_cap(count - on_rim, scan_deg), rim])
 
     def _lit(self, boresights: Reals) -> Reals:
-        """Those towards which the elements radiate; no pass is flown through the others."""
+        """Those that a pass can have: where the elements radiate, and far enough from the arc."""
         lit = np.abs(self.array.element_field(boresights)).mean(axis=1) > 10 ** (NO_GAIN_DB / 20)
+        if (keep_out := self.scenario.beam.geo_keep_out) and keep_out.min_separation_deg:
+            nearest = (boresights @ self.shaper.arc.T).max(axis=1, initial=-1)
+            clear = lit & (nearest <= np.cos(np.radians(keep_out.min_separation_deg)))
+            lit = clear if clear.any() else lit
         if not lit.any():
             raise InputError(f"{self.scenario.source}: array.element: has no gain in the scan range")
         kept: Reals = boresights[lit]
@@ -111,12 +175,12 @@ class Mission:
 
     def beams(self, boresights: Reals, seconds: Reals | None = None) -> Beams:
         """The beams at these boresights. Without times, they are spread over the pass."""
-        count, beam, shaper = len(boresights), self.scenario.beam, self._shaper
+        count, beam, shaper = len(boresights), self.scenario.beam, self.shaper
         if seconds is None:  # the golden ratio gives neighbouring boresights unrelated times
             seconds = np.arange(count) * (5**0.5 - 1) / 2 % 1 * self.flown.duration_s
         dark = {"null_depth_db": shaper.nulls(seconds, boresights)} if beam.nulls else {}
         if beam.geo_keep_out:
-            dark["geo_arc_db"] = shaper.keep_out
+            dark["geo_arc_db"] = shaper.sampled_keep_out(per_lobe=5)
         steer = self.array.steer(boresights)
         nominal = np.broadcast_to(shaper.weights(seconds, boresights), steer.shape)
         protected = shaper.protected(seconds, boresights) if beam.nulls else np.empty((count, 0, 3))

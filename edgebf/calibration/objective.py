@@ -13,6 +13,7 @@ from edgebf.calibration.mission import Beams, limited, over_disc
 
 EIRP_PULL = 0.02  # a field that is off its aim by a share s costs like a pattern error of this times s^2
 EIRP_WALL = 10.0  # and like this times the square of any loss past the allowance
+GROWTH = 0.4  # the power of its summed excesses by which a beam is charged, once they are large
 PHASE_PULL = 0.1  # nothing else fixes an optimised beam's common phase, which must not wander
 
 
@@ -135,7 +136,11 @@ class Overdrive:
 
 @dataclass(frozen=True, eq=False)
 class UnderCeiling:
-    """Charges for levels above their limits. A beam's charge is linear in an excess of several units."""
+    """Charges for levels above their limits.
+
+    A large excess costs ever less for each unit more, or the few beams that cannot keep their limits would
+    bend the whole network.
+    """
 
     ceiling: Ceiling
     aim: Reals
@@ -146,10 +151,10 @@ class UnderCeiling:
         size = np.maximum(np.abs(signals.field), 1e-9)
         columns = np.array(signals.amplified.T, np.complex64, order="C")
         squares, by_outputs, by_peak = self.ceiling.excess(columns, size * self.aim, self.steepness)
-        root = np.sqrt(1 + squares)
+        root = (1 + squares) ** (1 - GROWTH)
         slopes.amplified += (by_outputs * (self.price / root).astype(np.float32)).T
         slopes.field += self.price / root * by_peak * self.aim * signals.field / (2 * size)
-        return np.asarray(2 * self.price * (root - 1))
+        return np.asarray(self.price * ((1 + squares) / root - 1) / GROWTH)
 
     def affordable(self, signals: Signals, most: float) -> "UnderCeiling":
         """The same, at a price for which the typical beam among `signals` costs at most so much.

@@ -1,9 +1,11 @@
 """The chamber's CSV file: written as a plan, and read back with the measurements filled in."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from edgebf.antenna.columns import FREQUENCY, rows_at_carrier
 from edgebf.antenna.elements import unit_vectors
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
@@ -53,16 +55,19 @@ def write_plan(path: str | Path, plan: Plan) -> None:
 
 
 def read_measurements(
-    path: str | Path, elements: int, antenna_deg: tuple[float, float] | None = None
+    path: str | Path,
+    elements: int,
+    antenna_deg: tuple[float, float] | None = None,
+    frequency_hz: float | None = None,
 ) -> Measurements:
     """Read a table of probe directions, commanded weights and readings. Without phases, they are of power.
 
     `antenna_deg` is theta and phi of one fixed antenna, for a table that has no columns for the probe.
+    Of a table with several frequencies, the rows at `frequency_hz` are taken.
     """
     angles = [Column(name, units=ANGLE_UNITS, required=False) for name in _ANGLES]
-    table = read_table(
-        Path(path), [*angles, *reading_columns(phase_required=False), *weight_columns(elements)]
-    )
+    columns = [*angles, FREQUENCY, *reading_columns(phase_required=False), *weight_columns(elements)]
+    table = at_carrier(read_table(Path(path), columns), frequency_hz)
     weights = commanded_weights(table, elements)
     boresights, probes = _directions(table, "boresight", (0.0, 0.0)), _directions(table, "probe", antenna_deg)
     beams, beam = _distinct(np.column_stack([boresights, weights.view(float)]))
@@ -76,6 +81,20 @@ def read_measurements(
         polar(table),
         str(path),
         "phase" not in table,
+    )
+
+
+def at_carrier(table: Table, frequency_hz: float | None) -> Table:
+    """The rows of a table of numbers that were read at the carrier."""
+    if FREQUENCY.name not in table:
+        return table
+    if frequency_hz is None:
+        if np.ptp(table[FREQUENCY.name]):
+            raise InputError(f"{table.source}: has readings at several frequencies; say which to take")
+        return table
+    rows = rows_at_carrier(table, frequency_hz)
+    return replace(
+        table, numbers={name: x[rows] for name, x in table.numbers.items()}, lines=table.lines[rows]
     )
 
 

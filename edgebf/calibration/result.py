@@ -26,6 +26,7 @@ class Calibration:
         float  # the part of the predicted pattern error that is owed to noise or gaps in the measurements
     )
     unexplained_db: float  # and the part that the hardware model cannot describe
+    echo_db: float | None  # the room's echo that the predictions allow for, if any
     predicted: dict[str, Spread]  # along the scenario's pass
     open_loop: dict[str, Spread]  # the same with no network
     over_scan_range: dict[str, Spread]
@@ -63,6 +64,7 @@ class Calibration:
                 "open_loop_pattern_error_db": self.open_loop_pattern_error_db,
                 "doubt_db": self.doubt_db,
                 "unexplained_db": self.unexplained_db,
+                "echo_db": self.echo_db,
                 "open_loop": self.open_loop,
                 "scan_range": self.over_scan_range,
             },

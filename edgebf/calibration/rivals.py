@@ -70,7 +70,7 @@ def calibrate_rivals(scenario: Scenario, progress: Progress = silent) -> Rivals:
     ):
         corrections = learner.like_the_ideal(hidden)
         if scenario.beam.optimise:
-            corrections = learner.within(choice.limits, hidden, corrections, optimise=True)
+            corrections = learner.within(choice.goals.bounds(), hidden, corrections, optimise=True)
         tables.append(BeamTable(boresights, corrections, reach))
     constant = choice.per_element
     constant = replace(

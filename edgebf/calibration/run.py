@@ -9,7 +9,6 @@ from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.calibration.chamber import Chamber, wavelength_m
 from edgebf.calibration.choice import Choice
-from edgebf.calibration.goals import outlooks
 from edgebf.calibration.held_out import assess
 from edgebf.calibration.measurements import Measurements
 from edgebf.calibration.measuring import measure_plant
@@ -55,10 +54,13 @@ def calibrate(
         measurements = measure_plant(mission, Plant(scenario, mission.array), measurements, chamber)
     baseline = baseline_for(mission, measurements, baseline)
     found = survey(mission, measurements, chamber, progress)
-    predictor, choice = found.predictor, Choice(found.predictor, neurons, progress)
+    predictor, choice = found.cautious, Choice(found.predictor, neurons, progress)
     trained_on, network, predicted = choice.best()
+    open_loop = choice.open_loop
+    if predictor is not found.predictor:
+        predicted, open_loop = predictor.along_pass([network, None])
 
-    (anywhere,) = predictor.predict(mission.over_scan_range(SCAN_BEAMS), [network])
+    anywhere = predictor.anywhere(mission.over_scan_range(SCAN_BEAMS), network).columns
     network = finished(network, predictor, measurements, baseline)
     metres, geometry = wavelength_m(scenario.frequency_hz), found.identified.geometry
     return Calibration(
@@ -71,10 +73,11 @@ def calibrate(
         offset_mm=tuple((1000 * metres * geometry[:3]).tolist()),
         doubt_db=float(decibels(np.array(predictor.scatter.doubt))),
         unexplained_db=float(decibels(np.array(predictor.scatter.unexplained))),
-        predicted=_spreads(predicted),
-        open_loop=_spreads(choice.open_loop),
+        echo_db=float(20 * np.log10(predictor.scatter.echo)) if predictor.scatter.echo else None,
+        predicted=_spreads(predicted.columns),
+        open_loop=_spreads(open_loop.columns),
         over_scan_range=_spreads({name: anywhere[name] for name in anywhere if name not in _OF_THE_LINK}),
-        limits=outlooks(scenario, choice.along_pass, predicted),
+        limits=choice.goals.outlooks(mission.predicted_beams, predicted),
     )
 
 
@@ -106,7 +109,7 @@ def baseline_for(mission: Mission, measurements: Measurements, given: Baseline |
             f"{scenario.source}: feedback.kind: built-in feedback needs its probes' baseline from the same "
             "hardware; write what to measure with --baseline-plan, and give the readings to --baseline"
         )
-    return record_baseline(Plant(scenario, mission.array))
+    return record_baseline(Plant(scenario, mission.array), mission.slot_current)
 
 
 def finished(

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.calibration.ceilings import Edges
+from edgebf.calibration.ceilings import Edges, Levels
 from edgebf.calibration.hardware import HardwareModel
 from edgebf.calibration.measurements import Indices
 from edgebf.calibration.mission import Beams
 from edgebf.calibration.sampling import Sampler, SeparableGrid, SharedDirections
-from edgebf.metrics.lobes import SIDE, Lobes
+from edgebf.metrics.lobes import SIDE, Labels, Lobes
 from edgebf.metrics.sky import Sky
 
 SAMPLES_PER_LOBE = 4.5  # at least, where the scorer's chart has more
@@ -27,7 +27,8 @@ class SkySamples:
     gains: Reals  # (K,): from what the sampler gives to the field; 0 past the horizon
     directions: Reals  # (K, 3)
     element_gains: Reals  # (K,)
-    among_sidelobes: Flags  # (K, B): outside the ideal beam's main and grating lobes
+    lobes: Labels  # (K, B): which kind of the ideal beam's lobes each lies in
+    ideal: Levels  # (K, B): the size of the ideal beam's factor
     step: float  # between samples, in direction cosines
     edges: Edges = field(default_factory=Edges)
 
@@ -51,33 +52,49 @@ def sample_sky(sky: Sky, model: HardwareModel, beams: Beams) -> list[SkySamples]
         )
     else:
         sampler = SharedDirections(_factors(sky, model.coupling.T, grid)[0])
-    ideal, side = _factors(sky, model.on_radiators(beams.ideal), np.append(grid, rim), beams.boresights)
-    edges = _edges(np.where(visible, kept.cumsum().reshape(kept.shape) - 1, -1), side, ideal)
+    ideal, lobes = _factors(sky, model.on_radiators(beams.ideal), np.append(grid, rim), beams.boresights)
+    edges = _edges(np.where(visible, kept.cumsum().reshape(kept.shape) - 1, -1), lobes == SIDE, ideal)
+    sizes = np.abs(ideal)
     horizon, step = (
         SharedDirections(model.responses(sky.directions[rim])),
         float((strides * chart.step).min()),
     )
     return [
         SkySamples(
-            sampler, on_grid * visible[kept], sky.directions[grid], on_grid, side[: len(grid)], step, edges
+            sampler,
+            on_grid * visible[kept],
+            sky.directions[grid],
+            on_grid,
+            lobes[: len(grid)],
+            sizes[: len(grid)],
+            step,
+            edges,
         ),
-        SkySamples(horizon, np.ones(len(rim)), sky.directions[rim], on_rim, side[len(grid) :], step),
+        SkySamples(
+            horizon,
+            np.ones(len(rim)),
+            sky.directions[rim],
+            on_rim,
+            lobes[len(grid) :],
+            sizes[len(grid) :],
+            step,
+        ),
     ]
 
 
 def _factors(
     sky: Sky, currents: Phasors, samples: Indices, boresights: Reals | None = None
-) -> tuple[Phasors, Flags]:
-    """The factors (K, B) of currents (B, V) on some samples; and, given boresights, which are sidelobes'."""
+) -> tuple[Phasors, Labels]:
+    """The factors (K, B) of currents (B, V) on some samples; and, given boresights, their lobes' kinds."""
     lobes, shape = Lobes(sky.chart), (len(currents), len(samples))
-    factors, side = np.empty(shape, np.complex64), np.zeros(shape, bool)
+    factors, labels = np.empty(shape, np.complex64), np.zeros(shape, np.uint8)
     for first in range(0, len(currents), _AT_ONCE):
         some = slice(first, first + _AT_ONCE)
         planar = sky.factors(currents[some])
         factors[some] = planar[:, 0, samples] + 1j * planar[:, 1, samples]
         if boresights is not None:
-            side[some] = lobes.label(planar, lobes.tops(boresights[some]))[:, samples] == SIDE
-    return np.asarray(factors.T), np.ascontiguousarray(side.T)
+            labels[some] = lobes.label(planar, lobes.tops(boresights[some]))[:, samples]
+    return np.asarray(factors.T), np.ascontiguousarray(labels.T)
 
 
 def _edges(grid: Indices, side: Flags, ideal: Phasors) -> Edges:

@@ -1,15 +1,17 @@
 """From measurements to a hardware model, with an account of how far it can be trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress
+from edgebf.calibration.ambiguity import USUAL_COUPLING, resolve_coupling, stated_coupling
 from edgebf.calibration.carrier import under_carrier
 from edgebf.calibration.chamber import Chamber, probe_steering
 from edgebf.calibration.channels import Channels
 from edgebf.calibration.coverage import rehearsal_error
+from edgebf.calibration.echo import at_fixed_antennas, on_a_positioner
 from edgebf.calibration.held_out import SLACK, hold_out, refuse_misread, unexplained_error
 from edgebf.calibration.identify import Identified, identify
 from edgebf.calibration.measurements import Measurements
@@ -29,7 +31,8 @@ class Survey:
 
     identified: Identified
     unseen: Measurements | None  # held out of the fit
-    predictor: Predictor
+    predictor: Predictor  # for training and choosing: with what is known to be there
+    cautious: Predictor  # for the report: also with gaps in the readings, the room's echo and failures
 
 
 def survey(mission: Mission, measurements: Measurements, chamber: Chamber, progress: Progress) -> Survey:
@@ -47,13 +50,30 @@ def survey(mission: Mission, measurements: Measurements, chamber: Chamber, progr
     if recorded:
         refuse_misread(identified, unseen or fitted, snr_db)
 
-    scatter = _scatter(mission, identified, fitted, unseen or fitted, snr_db, progress)
-    model = (
-        under_carrier(identified.model, mission.as_designed)
-        if chamber.tone and recorded
-        else identified.model
+    scatter, noise = _scatter(mission, identified, fitted, unseen or fitted, snr_db)
+    model, doubt, echo = identified.model, scatter.doubt, 0.0
+    few = len(fitted.probes) < FEWEST_PROBES
+    if chamber.tone and recorded:
+        model = under_carrier(model, mission.as_designed)
+    if recorded and not chamber.anechoic:
+        if few:
+            model, echo = at_fixed_antennas(model)
+        else:
+            echo = on_a_positioner(identified, scatter.unexplained, fitted.source)
+    steering = identified.steering[:, : array.elements]
+    likeliest, mixings = resolve_coupling(model, steering, scatter.doubt, stated_coupling(mission))
+    if recorded or few:  # a chamber plan of ours has no gaps
+        coupling = 0.0 if mixings else USUAL_COUPLING  # or else the mixings stand for it
+        doubt = max(doubt, rehearsal_error(identified, fitted, noise, coupling, mission, progress))
+    predictor = Predictor(mission, likeliest, scatter, (model, mixings) if mixings else None)
+    wider, failing = replace(scatter, doubt=doubt, echo=echo), bool(scenario.impairments.failures)
+    same = wider == scatter and not failing
+    return Survey(
+        identified,
+        unseen,
+        predictor,
+        predictor if same else replace(predictor, scatter=wider, failing=failing),
     )
-    return Survey(identified, unseen, Predictor(mission, model, scatter))
 
 
 def _scatter(
@@ -62,8 +82,8 @@ def _scatter(
     fitted: Measurements,
     unseen: Measurements,
     snr_db: float,
-    progress: Progress,
-) -> Scatter:
+) -> tuple[Scatter, float]:
+    """What noise and the model's shape leave open, and the noise's power as if readings had phases."""
     stated, parts = (
         10 ** (-snr_db / 10),
         2 if fitted.power_only else 1,
@@ -87,8 +107,4 @@ def _scatter(
         unseen = unseen.of_beams(flown)
     credible = min(noise, SLACK * stated)  # residuals far above the stated noise are no noise
     unexplained = max(unexplained_error(identified, unseen, credible) - doubt, 0.0)
-    if (
-        fitted.origin == "measured" or len(fitted.probes) < FEWEST_PROBES
-    ):  # a chamber plan of ours has no gaps
-        doubt = max(doubt, rehearsal_error(identified, fitted, parts * noise, mission, progress))
-    return Scatter.of(mission, doubt, unexplained)
+    return Scatter.of(mission, doubt, unexplained), parts * noise

@@ -65,6 +65,10 @@ def calibrate(
     tone: Annotated[
         bool, typer.Option("--tone", help="The recording used a tone, not the scenario's carrier.")
     ] = False,
+    anechoic: Annotated[
+        bool,
+        typer.Option("--anechoic", help="The recording was made in a chamber, not in a room with echoes."),
+    ] = False,
     baseline_plan: Annotated[
         Path | None, _option("CSV", "Only write what to measure at the built-in probes.")
     ] = None,
@@ -93,7 +97,9 @@ def calibrate(
 
     changes = {"beamformer.algorithm": algorithm, "beamformer.neurons": neurons}
     scenario = load_scenario(pass_file).replace(changes)
-    chamber = calibration.Chamber(snr_db, range_m, offset_mm, antenna_deg, power_only, one_element, tone)
+    chamber = calibration.Chamber(
+        snr_db, range_m, offset_mm, antenna_deg, power_only, one_element, tone, anechoic
+    )
     if not out:
         _write_plans(scenario, chamber, measurements, plan, baseline_plan, json)
     else:
@@ -101,7 +107,8 @@ def calibrate(
             progress("Reading", 0.0)
             given, probes = None, calibration.read_baseline(baseline, scenario) if baseline else None
             if recorded:
-                given = calibration.read_measurements(recorded, build_array(scenario).elements, antenna_deg)
+                elements = build_array(scenario).elements
+                given = calibration.read_measurements(recorded, elements, antenna_deg, scenario.frequency_hz)
                 given = replace(given, power_only=given.power_only or power_only)
             result = calibration.calibrate(
                 scenario,
@@ -186,9 +193,16 @@ def _show(result: "Calibration", out: Path) -> None:
         print(f"The probe is taken as {where}, and the array as offset by {x:.1f}, {y:.1f}, {z:.1f} mm.")
     if result.trained_on in ("per element", "nothing"):
         kept = "one correction for each element" if result.trained_on == "per element" else "no correction"
-        print(f"No trained network served the requirements as well, so this one holds {kept}.")
-    if result.doubt_db > (result.pattern_error_db["median"] or 0) - 3:
-        print("Noise or gaps in the readings set this error. One antenna, for one, cannot see the coupling.")
+        print(f"No trained network was sure to serve as well, so this one holds {kept}.")
+    if result.echo_db is not None:
+        print(
+            f"The prediction allows for an echo of {result.echo_db:.0f} dB in the room. "
+            "If these readings are from a chamber, add --anechoic."
+        )
+    if result.doubt_db > -30:
+        print(
+            "Noise or gaps in the readings limit the network. One antenna, for one, cannot see the coupling."
+        )
     for limit in result.limits:
         if not limit.met:
             print(limit.describe())

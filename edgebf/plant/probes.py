@@ -12,6 +12,7 @@ from edgebf.firmware_model.baseline import slot_excitations
 from edgebf.firmware_model.design import Baseline, drive_limit
 from edgebf.firmware_model.weight_chips import nearest_currents
 from edgebf.kernels.tracking.built_in import cycle_bits
+from edgebf.kernels.tracking.settings import SLOT_CURRENT
 from edgebf.plant import steps
 from edgebf.plant.coupling import Coupling
 from edgebf.plant.draws import Stream, generator
@@ -19,7 +20,7 @@ from edgebf.plant.plant import Plant
 from edgebf.scenario.feedback import SLOT_READING
 
 NEAREST_WAVELENGTHS = 0.05  # to an element
-BASELINE_CYCLES = 64  # of test excitations that a factory averages
+BASELINE_CYCLES = 64  # of test excitations that a factory averages, and more of weaker ones
 _LINE_GAIN_DB = 1.0  # the spread of a calibration line's taps
 _COLD_S = -1.0
 _CURRENTS_AT_ONCE = 1 << 18
@@ -33,7 +34,7 @@ class Probes(NamedTuple):
 
 
 def build_probes(plant: Plant) -> Probes:
-    """A plant's probes, each amplified to the same mean level in a test slot."""
+    """A plant's probes, each amplified to the same mean level in a test slot at the usual current."""
     scenario = plant.scenario
     if not scenario.feedback.built_in:
         return Probes()
@@ -45,36 +46,41 @@ def build_probes(plant: Plant) -> Probes:
         probes = Probes(_near_field_paths(plant), plant.coupling)
     else:
         probes = Probes(_port_paths(plant))
-    power = np.mean(np.concatenate([np.abs(heard) ** 2 for _, heard in _cycle(plant, probes)]), axis=0)
+    power = np.mean(
+        np.concatenate([np.abs(heard) ** 2 for _, heard in _cycle(plant, probes, SLOT_CURRENT)]), axis=0
+    )
     if not power.all():
         raise InputError(f"{scenario.source}: feedback: probe {int(np.argmin(power))} hears no element")
     return probes._replace(paths=probes.paths * (SLOT_READING / np.sqrt(power))[:, None])
 
 
-def record_baseline(plant: Plant) -> Baseline:
+def record_baseline(plant: Plant, slot_current: float = SLOT_CURRENT) -> Baseline:
     """What a factory finds from many cycles of test slots on the cold array, with the receiver's noise."""
     feedback, probes = plant.scenario.feedback, build_probes(plant)
     if not feedback.built_in:
         raise InputError(f"{plant.scenario.source}: feedback.kind: a baseline needs probes or line")
+    cycles = BASELINE_CYCLES * (SLOT_CURRENT / slot_current) ** 2
     noise_power = SLOT_READING**2 * 10 ** (-feedback.snr_db / 10) + feedback.converter_step**2 / 6
     random = generator(plant.seed, Stream.BASELINE)
     matched, energy = np.zeros(probes.paths.shape, complex), np.zeros(plant.array.elements)
-    for currents, heard in _cycle(plant, probes):  # the rows are orthogonal, so this is least squares
-        noise = random.normal(0, np.sqrt(noise_power / BASELINE_CYCLES / 2), (len(heard), 2 * heard.shape[1]))
+    for currents, heard in _cycle(
+        plant, probes, slot_current
+    ):  # the rows are orthogonal, so this is least squares
+        noise = random.normal(0, np.sqrt(noise_power / cycles / 2), (len(heard), 2 * heard.shape[1]))
         matched += (heard + noise.view(complex)).T @ currents.conj()
         energy += np.sum(np.abs(currents) ** 2, axis=0)
     positions = feedback.positions_wavelengths
-    return Baseline(np.array(positions, float) if positions else None, np.asarray(matched / energy, complex))
+    responses = np.asarray(matched / energy, complex)
+    return Baseline(np.array(positions, float) if positions else None, responses, slot_current)
 
 
-def _cycle(plant: Plant, probes: Probes) -> Iterator[tuple[Phasors, Phasors]]:
+def _cycle(plant: Plant, probes: Probes, current: float) -> Iterator[tuple[Phasors, Phasors]]:
     """One cycle of test currents (K, P) with their noiseless readings (K, R), some rows at a time."""
     elements, settings = plant.array.elements, plant.scenario.beamformer.settings()
     rows, at_once = 1 << cycle_bits(elements), max(_CURRENTS_AT_ONCE // elements, 1)
-    design = build_design(plant.scenario, plant.array)
-    full_scale = drive_limit(design, settings)
+    full_scale = drive_limit(build_design(plant.scenario, plant.array), settings)
     for first in range(0, rows, at_once):
-        currents = slot_excitations(elements, design.slot_current, range(first, min(first + at_once, rows)))
+        currents = slot_excitations(elements, current, range(first, min(first + at_once, rows)))
         if settings.weights:
             currents = nearest_currents(settings.weights, currents, full_scale)[0]
         heard, seconds = np.empty_like(currents), np.full(len(currents), _COLD_S)

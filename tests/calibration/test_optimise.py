@@ -80,7 +80,7 @@ def test_a_limit_out_of_reach_is_named_with_its_place_and_its_miss(edgebf, data,
     keys |= {"array": {"rows": 4, "columns": 4}, "beam": {"taper": "uniform", "optimise": True}}
     (tmp_path / "s.json").write_text(json.dumps(keys))
     command = "calibrate", "--pass", tmp_path / "s.json", "--out", tmp_path / "n", "--measurements", 3000
-    (limit,) = edgebf(*command, "--json").json()["limits"]
+    limit, _ = edgebf(*command, "--json").json()["limits"]
     flown = edgebf("track", "--pass", tmp_path / "s.json", "--network", tmp_path / "n", "--json").json()
     assert (limit["metric"], limit["bound"], limit["met"]) == ("sidelobe_db", -30, False)
     assert limit["margin"] == pytest.approx(-30 - flown["sidelobe_db"]["worst"], abs=1)
@@ -146,9 +146,12 @@ def test_compare_sets_per_element_calibration_and_a_table_beside_the_network(ref
     found = compare(scenario).summary()["algorithms"]
     assert list(found) == ["cmm-rbf", "per-element", "table", "fitted-table", "open-loop"]
     assert found["table"]["sidelobe_db"]["median"] < found["per-element"]["sidelobe_db"]["median"]
-    worst, memory = (
+    worst, grating, memory = (
         {name: found[name][a][b] for name in found}
-        for a, b in (("sidelobe_db", "worst"), ("cost", "ram_bytes"))
+        for a, b in (("sidelobe_db", "worst"), ("grating_lobe_db", "worst"), ("cost", "ram_bytes"))
     )
-    assert max(worst["cmm-rbf"], worst["fitted-table"]) < worst["per-element"] < worst["open-loop"]
+    assert worst["cmm-rbf"] < worst["per-element"] < worst["open-loop"]
+    assert (
+        max(worst["fitted-table"], grating["fitted-table"], grating["cmm-rbf"]) < grating["per-element"] - 8
+    )
     assert memory["table"] == pytest.approx(memory["cmm-rbf"], rel=0.25)

@@ -49,7 +49,7 @@ def test_a_near_or_offset_probe_is_not_taken_for_the_arrays_error(reference, ran
     places = build_array(scenario).positions_wavelengths * METRES + np.array(offset_mm) / 1000
     paths = np.linalg.norm(range_m * plan.probes[:, None] - places, axis=2)
     waves = np.exp(-2j * np.pi * paths / METRES) * range_m / paths
-    chamber = Chamber(range_m=range_m, offset_mm=offset_mm) if stated else None
+    chamber = Chamber(anechoic=True, **{"range_m": range_m, "offset_mm": offset_mm} if stated else {})
     result = calibrate(
         scenario, plan.measured(noisy(radiate(scenario, plan.currents) @ waves.T)), chamber=chamber
     )
@@ -183,7 +183,9 @@ def test_elements_whose_patterns_differ_are_modelled_and_predicted(reference):
         return nominal.steering(directions) * (1 + directions[:, :2] @ tilts) * directions[:, 2:] ** exponents
 
     plan = plan_measurements(scenario, 3000)
-    result = calibrate(scenario, plan.measured(noisy(plan.currents @ true(plan.probes).T / 7.5)))
+    measured = plan.measured(noisy(plan.currents @ true(plan.probes).T / 7.5))
+    result = calibrate(scenario, measured, chamber=Chamber(anechoic=True))
+    assert np.array_equal(calibrate(scenario, measured).network.bias, result.network.bias)  # it is no echo
     error_db, best_db = true_errors_db(scenario, result.network, true)
     assert error_db < best_db + 1.5
     assert result.pattern_error_db["median"] == pytest.approx(error_db, abs=3)
@@ -193,7 +195,9 @@ def test_an_array_solved_by_hfss_comes_within_1_db_of_the_best_possible(referenc
     stem = str(real_samples / "hfss-4x16-centre16-")
     array = {"rows": 4, "columns": 4, "spacing_wavelengths": 0.50026, "element_file": stem + "mean.csv"}
     scenario = reference.replace({"array": array, "frequency_hz": 3.5e9, "amplifier.model": "linear"})
-    result = calibrate(scenario, read_measurements(stem + "recorded.csv", 16))
+    measured = read_measurements(stem + "recorded.csv", 16)
+    result = calibrate(scenario, measured, chamber=Chamber(anechoic=True))
+    assert np.array_equal(calibrate(scenario, measured).network.bias, result.network.bias)
     true = build_array(scenario.replace({"array.element_file": stem + "copol.csv"}))
     error_db, best_db = true_errors_db(scenario, result.network, true.steering)
     assert error_db < best_db + 1

@@ -38,9 +38,9 @@ def chain_of(chamber, mission):
 
 def ceilings(chain, mission, metric, level_db, reference_dbw=None):
     limits = Limits(chain, Sky(chain.model.radiators), chain.signals(np.zeros(12)), 1e-4, reference_dbw)
-    return UnderCeiling(
-        limits.ceilings(mission.scenario.beam, [Bound(metric, level_db, 2)])[0], chain.aim, 1, 30
-    )
+    absolute = {"beam.mask.kind": "eirp", "amplifier.psat_dbm": 24, "carrier.symbol_rate_hz": 1e6}
+    scenario = mission.scenario.replace({} if reference_dbw is None else absolute)
+    return UnderCeiling(limits.ceilings(scenario, [Bound(metric, level_db, 2)])[0], chain.aim, 1, 30)
 
 
 TERMS = {
@@ -53,8 +53,12 @@ TERMS = {
     "keep-out": lambda *given: ceilings(*given, "geo_arc_db", -30),
     "mask": lambda *given: ceilings(*given, "mask_margin_db", 0),
     "mask on EIRP": lambda *given: ceilings(*given, "mask_margin_db", 0, np.full(5, 2.0)),
+    "flux on the arc": lambda *given: ceilings(*given, "geo_pfd_dbw_m2_40khz", -210, np.full(5, 2.0)),
     "carrier": lambda chain, mission: CleanCarrier(
-        chain, DistortionTerms(mission.as_designed, 1.2), -45, 50, 1
+        chain,
+        DistortionTerms(mission.as_designed, 1.2),
+        [Bound("evm_db", -45, 0), Bound("aclr_db", 50, 0)],
+        1,
     ),
 }
 
