@@ -1,9 +1,8 @@
 """A network on disk: one versioned JSON file that also says what the network was learnt for."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -11,53 +10,28 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.stored_file import StoredFile
-from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Baseline, Network, Origin
+from edgebf.firmware_model.design import WITHOUT_NEURONS, Baseline, Network, Origin
+from edgebf.firmware_model.purpose import CONDITIONS, BuiltIn, Form, Setting
+from edgebf.firmware_model.purpose import Purpose as Purpose
+from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 
 if TYPE_CHECKING:
     from edgebf.scenario import Scenario
 
-Form = Literal["correction", "direct", "paper"]
-BuiltIn = Literal["probes", "line"]
-Setting = str | int | float | bool | None
 
+def purpose_of(scenario: "Scenario | Purpose") -> Purpose:
+    """The purpose of a network that is calibrated for this scenario."""
+    if isinstance(scenario, Purpose):
+        return scenario
+    from edgebf.antenna import build_array
+    from edgebf.antenna.purpose import build_purpose
 
-@dataclass(frozen=True, eq=False)
-class Purpose:
-    """What a network was learnt for. None means that the form does not depend on it."""
-
-    form: Form
-    positions_wavelengths: Reals  # (P, 3)
-    frequency_hz: float | None = None
-    taper: Phasors | None = None  # (P,): the nominal weights before steering
-    backoff_db: float | None = None
-    settings: Mapping[str, Setting] = field(default_factory=dict)  # kept for the reader, never compared
-    optimised: bool = False  # trained on the beam's limits, so that it does not radiate the taper's pattern
-    feedback: BuiltIn | None = None  # the kind of built-in feedback that its baseline is for
-
-    @classmethod
-    def of(cls, scenario: "Scenario") -> Self:
-        """The purpose of a network that flies this scenario."""
-        from edgebf.antenna import build_array
-        from edgebf.antenna.design import build_design
-
-        design = build_design(scenario, build_array(scenario))
-        form: Form = "direct" if scenario.beamformer.algorithm in DIRECT else "correction"
-        return cls(
-            form,
-            design.positions_wavelengths,
-            scenario.frequency_hz,
-            design.nominal,
-            design.backoff_db,
-            optimised=scenario.beam.optimise,
-            feedback=None
-            if scenario.feedback.kind == "sky" or not design.built_in
-            else scenario.feedback.kind,
-        )
+    return build_purpose(scenario, build_array(scenario))
 
 
 def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpose") -> None:
-    """Write a network with the scenario, or the purpose, that it was learnt for."""
-    purpose = purpose if isinstance(purpose, Purpose) else Purpose.of(purpose)
+    """Write a network with the scenario, or the purpose, that it was learnt for. Another one is refused."""
+    purpose = purpose_of(purpose).served_by(network.purpose, str(path))
     _Stored.write(
         path,
         form=purpose.form,
@@ -66,6 +40,7 @@ def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpos
         settings=dict(purpose.settings),
         optimised=purpose.optimised,
         feedback=purpose.feedback,
+        conditions={key: list(numbers) for key, numbers in purpose.conditions.items()},
         origin=network.origin,
         uncertainty=network.uncertainty,
         positions_wavelengths=_points(purpose.positions_wavelengths),
@@ -82,13 +57,14 @@ def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpos
 def load_network(path: str | Path, purpose: "Scenario | Purpose") -> Network:
     """Read a network, and refuse it if it was learnt for another scenario or purpose."""
     network, stored = read_network(path)
-    faults = _mismatches(stored, purpose if isinstance(purpose, Purpose) else Purpose.of(purpose))
-    algorithm = None if isinstance(purpose, Purpose) else purpose.beamformer.algorithm
-    if algorithm in WITHOUT_NEURONS and len(network.variances):
-        faults.append(f"algorithm: it has {len(network.variances)} neurons, and {algorithm} has none")
-    if faults:
-        raise InputError(f"{path}: this network was learnt for another {'; and another '.join(faults)}")
+    network = replace(network, purpose=purpose_of(purpose).served_by(stored, str(path)))
     if not isinstance(purpose, Purpose):
+        algorithm, neurons = purpose.beamformer.algorithm, len(network.variances)
+        if algorithm in WITHOUT_NEURONS and neurons:
+            raise InputError(
+                f"{path}: this network was learnt for another algorithm: "
+                f"it has {neurons} neurons, and {algorithm} has none"
+            )
         require_baseline(network, purpose, str(path))
     return network
 
@@ -122,6 +98,17 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
     """Read a network and what it was learnt for, without comparing that with anything."""
     stored = _Stored.read(path)
     elements, neurons = len(stored.bias), len(stored.variances)
+    purpose = Purpose(
+        stored.form,
+        np.array(stored.positions_wavelengths),
+        stored.frequency_hz,
+        None if stored.taper is None else _phasors(stored.taper, elements),
+        stored.backoff_db,
+        stored.settings,
+        stored.optimised,
+        stored.feedback,
+        {key: tuple(numbers) for key, numbers in stored.conditions.items()},
+    )
     network = Network(
         weights=_phasors(stored.weights, elements, neurons),
         bias=_phasors(stored.bias, elements),
@@ -131,47 +118,9 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
         covariance=None if stored.covariance is None else np.array(stored.covariance),
         baseline=stored.baseline.loaded() if stored.baseline else None,
         origin=stored.origin,
+        purpose=purpose,
     )
-    taper = None if stored.taper is None else _phasors(stored.taper, elements)
-    positions = np.array(stored.positions_wavelengths)
-    return network, Purpose(
-        stored.form,
-        positions,
-        stored.frequency_hz,
-        taper,
-        stored.backoff_db,
-        stored.settings,
-        stored.optimised,
-        stored.feedback,
-    )
-
-
-def _mismatches(stored: Purpose, wanted: Purpose) -> list[str]:
-    """Each way in which two purposes differ, beginning with its name."""
-    faults = []
-    if stored.form != wanted.form:
-        faults.append(f"form: the {stored.form} form, not this algorithm's {wanted.form} form")
-    if stored.optimised != wanted.optimised:
-        faults.append(f"beam.optimise: {stored.optimised}, not {wanted.optimised}".lower())
-    if stored.feedback and wanted.feedback and stored.feedback != wanted.feedback:
-        faults.append(f"feedback.kind: {stored.feedback}, not {wanted.feedback}")
-    for name, unit, had, has in (
-        ("frequency", "Hz", stored.frequency_hz, wanted.frequency_hz),
-        ("back-off", "dB", stored.backoff_db, wanted.backoff_db),
-    ):
-        if had is not None and has is not None and not np.isclose(had, has, rtol=1e-6, atol=1e-6):
-            faults.append(f"{name}: {had:.9g} {unit}, not {has:.9g} {unit}")
-    counts = len(stored.positions_wavelengths), len(wanted.positions_wavelengths)
-    if counts[0] != counts[1]:
-        return [*faults, f"array geometry: {counts[0]} elements, not {counts[1]}"]
-    moved = np.linalg.norm(stored.positions_wavelengths - wanted.positions_wavelengths, axis=1).max()
-    if moved > 1e-4:
-        faults.append(f"array geometry: its elements lie up to {moved:.3g} wavelengths from these")
-    if stored.taper is not None and wanted.taper is not None:
-        changed = np.abs(stored.taper - wanted.taper).max()
-        if changed > 1e-4:
-            faults.append(f"taper: its nominal weights differ from these by up to {changed:.3g}")
-    return faults
+    return network, purpose
 
 
 # The bounds keep every square and sum finite in float32.
@@ -187,6 +136,7 @@ class _StoredBaseline(BaseModel):
 
     positions_wavelengths: _Points | None
     responses: Annotated[list[_Pairs], Field(min_length=1, fail_fast=True)]
+    slot_current: Annotated[float, Field(ge=LEAST_SLOT_CURRENT, le=1)] = 0.5  # the only one before version 3
 
     @staticmethod
     def fields_of(baseline: Baseline) -> dict[str, object]:
@@ -194,19 +144,20 @@ class _StoredBaseline(BaseModel):
         return {
             "positions_wavelengths": None if positions is None else _points(positions),
             "responses": [_pairs(row) for row in baseline.responses],
+            "slot_current": float(baseline.slot_current),
         }
 
     def loaded(self) -> Baseline:
         positions = self.positions_wavelengths
         responses = _phasors(self.responses, len(self.responses), -1)
-        return Baseline(None if positions is None else np.array(positions), responses)
+        return Baseline(None if positions is None else np.array(positions), responses, self.slot_current)
 
 
 class _Stored(StoredFile):
     """Complex numbers are [re, im]."""
 
     KIND = "network"
-    VERSION = 2
+    VERSION = 3
     LIMIT_MIB = 128
 
     form: Form
@@ -229,6 +180,9 @@ class _Stored(StoredFile):
     covariance: Annotated[list[_Row], Field(fail_fast=True)] | None = None
     baseline: _StoredBaseline | None = None
 
+    # Since version 3.
+    conditions: dict[str, _Row] = Field(default_factory=dict)
+
     @property
     def inputs(self) -> int:
         return 2 if self.form == "correction" else len(self.positions_wavelengths)
@@ -238,6 +192,14 @@ class _Stored(StoredFile):
         elements, neurons = len(self.positions_wavelengths), len(self.variances)
         responses = self.baseline.responses if self.baseline else []
         probes = self.baseline and self.baseline.positions_wavelengths
+        counts = {condition.key: condition.size for condition in CONDITIONS}
+        if unknown := self.conditions.keys() - counts.keys():
+            raise ValueError(f"conditions: {min(unknown)[:40]!r} is not known to this edgebf")
+        for key, numbers in self.conditions.items():
+            if len(numbers) != counts[key]:
+                raise ValueError(
+                    f"conditions.{key} has {len(numbers)} entries where {counts[key]} are needed"
+                )
         for name, rows, size in (
             ("taper", [] if self.taper is None else [self.taper], elements),
             ("bias", [self.bias], elements),

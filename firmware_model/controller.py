@@ -12,7 +12,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model import conversion, startup
 from edgebf.firmware_model.calls import CALLS
-from edgebf.firmware_model.design import Design, Network, Settings
+from edgebf.firmware_model.design import Design, Network, Settings, purpose_in_flight
 from edgebf.firmware_model.network_state import learnt_network
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
 from edgebf.kernels.formats import FORMATS
@@ -41,6 +41,7 @@ class Controller:
         watch: bool = False,
     ) -> None:
         self.design, self.settings = design, settings or Settings()
+        self.purpose = purpose_in_flight(design, self.settings, network)
         self.format = FORMATS[self.settings.format]
         self.sizes = startup.sizes_for(design, self.settings, network, watch and self.format.fixed)
         self.layout = state_layout(self.sizes, self.format)
@@ -193,7 +194,7 @@ class Controller:
 
     def network(self) -> Network:
         """A copy of what has been learnt."""
-        learnt, start = learnt_network(self._read, self.sizes), self._start
+        learnt, start = replace(learnt_network(self._read, self.sizes), purpose=self.purpose), self._start
         if start is None:
             return learnt
         if self.sizes.built_in or not self._read("updates"):

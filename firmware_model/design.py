@@ -1,7 +1,7 @@
 """What the controller is told: the nominal design, its own settings and what it learnt before."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.ranges import check_count, check_range
+from edgebf.firmware_model.purpose import Form, Purpose, Scope
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT, SLOT_CURRENT
@@ -91,6 +92,7 @@ class Design:
     optimised: bool = False  # the network was trained with no drive above the taper's strongest
     nulls: int = 0  # how many directions `protect` takes
     slot_current: float = SLOT_CURRENT  # of every element in a test slot, until a baseline gives its own
+    purpose: Purpose | None = None  # what a network must have been learnt for; None takes any
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db")
@@ -135,6 +137,7 @@ class Network:
     covariance: Reals | None = None  # (1 + N, 1 + N): of one element's bias and weights, if learnt in flight
     baseline: Baseline | None = None
     origin: Origin | None = None  # of the hardware that it was learnt on, if that is known
+    purpose: Purpose | None = None  # what it was learnt for, if that is known
 
     def __post_init__(self) -> None:
         _require_finite(self, "weights", "bias", "centres", "variances", "covariance")
@@ -143,6 +146,23 @@ class Network:
             raise InputError("Network.covariance: holds a negative variance")
         if np.any(np.real(self.variances) <= 0) or np.any(np.imag(self.variances) <= 0):
             raise InputError("Network.variances: both parts of each must be above 0")
+
+
+def form_of(algorithm: Algorithm) -> Form:
+    """The form of network that an algorithm has."""
+    return "direct" if algorithm in DIRECT else "correction"
+
+
+def purpose_in_flight(design: Design, settings: Settings, start: Network | None) -> Purpose | None:
+    """The purpose of a controller's network. A start that was learnt for another is refused.
+
+    Feedback teaches a network to radiate the shaped weights' pattern, and nothing of the beam's limits.
+    """
+    given = start.purpose if start else None
+    if design.purpose is None or settings.algorithm == "open-loop":
+        return given
+    wanted = replace(design.purpose, form=form_of(settings.algorithm))
+    return wanted.served_by(given) if given else wanted.within(~Scope.LIMITS)
 
 
 def drive_limit(design: Design, settings: Settings) -> float:

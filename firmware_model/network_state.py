@@ -147,6 +147,7 @@ def learnt_network(read: Callable[[str], Any], sizes: Sizes) -> Network:
         weights, centres, variances = weights / (1 + 1j), centres * (1 + 1j), variances * (1 + 1j)
     baseline = None
     if sizes.built_in and sizes.learns and read("has_baseline"):
-        baseline = Baseline(None, read("baseline"), round(float(read("slot_current")), 6))
+        current = max(round(float(read("slot_current")), 6), settings.LEAST_SLOT_CURRENT)
+        baseline = Baseline(None, read("baseline"), current)
     centres, variances = centres.astype(complex), variances.astype(complex)
     return Network(weights, bias, centres, variances, uncertainty, covariance, baseline)

@@ -40,7 +40,10 @@ def test_a_network_comes_back_bit_for_bit(tmp_path, form, neurons, inputs):
 @pytest.mark.parametrize("positions", [None, np.array([[2.5, 0, 1], [0, 2.5, 1]])])
 @pytest.mark.parametrize("origin", ["measured", "simulated"])
 def test_origin_covariance_and_baseline_are_kept(tmp_path, origin, positions):
-    baseline, covariance = Baseline(positions, np.array([[1j, 2], [3, -4j]])), np.array([[2, 0.5], [0.5, 1]])
+    baseline, covariance = (
+        Baseline(positions, np.array([[1j, 2], [3, -4j]]), 0.1),
+        np.array([[2, 0.5], [0.5, 1]]),
+    )
     network = replace(random_network(2, 1, 2), origin=origin, covariance=covariance, baseline=baseline)
     save_network(tmp_path / "n", network, replace(PAIR, optimised=True))
     loaded, purpose = read_network(tmp_path / "n")
@@ -48,6 +51,7 @@ def test_origin_covariance_and_baseline_are_kept(tmp_path, origin, positions):
     np.testing.assert_array_equal(loaded.covariance, covariance)
     np.testing.assert_array_equal(loaded.baseline.responses, baseline.responses)
     np.testing.assert_array_equal(loaded.baseline.positions_wavelengths, positions)
+    assert loaded.baseline.slot_current == 0.1
 
 
 def test_a_network_calibrated_by_release_0_1_0_opens_whole_and_its_origin_is_unknown(data, tmp_path):
@@ -57,7 +61,7 @@ def test_a_network_calibrated_by_release_0_1_0_opens_whole_and_its_origin_is_unk
     old, new = (
         json.loads(path.read_text()) for path in (data / "network_calibrated_v1.json", tmp_path / "n")
     )
-    assert (old["version"], new["version"], network.origin) == (1, 2, None)
+    assert (old["version"], new["version"], network.origin) == (1, 3, None)
     for key in ("weights", "bias", "centres", "variances", "uncertainty"):
         assert new[key] == old[key]
 
@@ -91,7 +95,9 @@ def test_a_mismatch_is_refused_by_name(data, change, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3, "new": 1}, "version 3 is not known"),
+        ({"version": 4, "new": 1}, "version 4 is not known"),
+        ({"version": 3, "conditions": {"drive": [1]}}, "conditions: 'drive' is not known"),
+        ({"version": 3, "conditions": {"carrier": [1]}}, "conditions.carrier has 1 entries where 2"),
         ({"format": "other"}, "not an edgebf network file"),
         ({"variances": [[0, 1]]}, "variances.0.0"),
         ({"bias": [[0, float("nan")], [0, 0]]}, "bias.0.1"),

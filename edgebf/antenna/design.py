@@ -3,6 +3,7 @@
 import re
 
 from edgebf.antenna import Array, Isotropic, scenario_taper
+from edgebf.antenna.purpose import build_purpose
 from edgebf.base.errors import InputError
 from edgebf.carrier import crest_db
 from edgebf.firmware_model.design import Design
@@ -44,6 +45,7 @@ def build_design(scenario: Scenario, array: Array) -> Design:
         delay_updates=feedback.delay_updates if assumed.delay_updates is None else assumed.delay_updates,
         converter_step=feedback.converter_step,
         crest_db=crest_db(scenario),
+        purpose=build_purpose(scenario, array),
         optimised=scenario.beam.optimise,
         nulls=len(scenario.beam.nulls),
     )

@@ -64,7 +64,7 @@ def calibrate(
     network = finished(network, predictor, measurements, baseline)
     metres, geometry = wavelength_m(scenario.frequency_hz), found.identified.geometry
     return Calibration(
-        network=network,
+        network=replace(network, purpose=mission.design.purpose),
         trained_on=trained_on,
         measurements=len(measurements),
         scan_deg=mission.scan_deg,

@@ -15,13 +15,14 @@ from edgebf.exporting.origin import network_to_ship
 from edgebf.exporting.peers import peers_of
 from edgebf.exporting.stretch import record_stretch
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.design import Design, Network, Settings
+from edgebf.firmware_model.design import Design, Network, Settings, purpose_in_flight
 from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.export.ctext import checked_prefix
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.export.pointing_calls import with_pointing
 from edgebf.firmware_model.export.targets import find_target, with_float_abi
+from edgebf.firmware_model.purpose import Scope
 from edgebf.firmware_model.startup import sizes_for, untrained_network
 from edgebf.scenario import Scenario
 
@@ -33,7 +34,9 @@ def blank_network(design: Design, settings: Settings) -> Network:
         from edgebf.calibration.run import MOST_NEURONS, NEURONS
 
         sizes = replace(sizes, neurons=settings.neurons or (MOST_NEURONS if design.optimised else NEURONS))
-    return untrained_network(design, sizes)
+    # A board learns under whatever nulls it is given, so what it learns depends on the hardware alone.
+    purpose = purpose_in_flight(design, settings, None)
+    return replace(untrained_network(design, sizes), purpose=purpose and purpose.within(Scope.HARDWARE))
 
 
 def design_part(scenario: Scenario, array: Array, network: Network | None) -> tuple[Part, Controller]:

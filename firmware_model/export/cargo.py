@@ -10,6 +10,7 @@ import numpy as np
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.packing.format import (
     MOST_PROBES,
+    OLD_SLOT_CURRENT,
     PACKED_MAGIC,
     PACKED_VERSION,
     RULE_SECTIONS,
@@ -18,15 +19,20 @@ from edgebf.firmware_model.packing.format import (
     Form,
     Head,
 )
-from edgebf.firmware_model.packing.words import Words, copy_words, signed
+from edgebf.firmware_model.packing.words import Words, copy_words, in_flash, signed
+from edgebf.firmware_model.purpose import PURPOSE_WORDS, STEPS, UNKNOWN, Purpose, Scope, purpose_words
 from edgebf.firmware_model.transfer import LARGEST_FLOAT, advanced
 from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.layout import Field, Layout
 from edgebf.kernels.memory import Pointer, View
+from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 
 UNIT = {Head.SERIAL: "serial", Head.FLAGS: "network_flags", Head.UNCERTAINTY: "network_uncertainty"}
 """The state's fields that hold these words of the head."""
+PURPOSE = "network_purpose"
+"""The field that holds the words of purpose, in a state that saves its network."""
+_MOST_PURPOSE_WORDS = 1 << 24  # so that their bytes fit an int32
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +42,9 @@ class Cargo:
     contents: Contents
     tag: int  # of the design
     unit: Mapping[Head, int]  # the words of the network that is built in
-    fields: frozenset[str]  # of the state, that sections fill
+    purpose: Purpose | None  # of the network that is built in
+    wanted: Purpose | None  # of the design
+    fields: frozenset[str]  # of the state, that packed bytes fill
     kept: frozenset[str]  # fields that `load` leaves as they are: the caller's orders
     learns: bool  # the calls change the network, so a saved state carries it
     readers: frozenset[str]  # the calls that read the weights in place; with none, they are copied
@@ -50,13 +58,16 @@ class Cargo:
         """Of the network in a saved state."""
         return replace(self.contents, whole_covariance=self.contents.form is Form.REAL)
 
+    @property
+    def compared(self) -> tuple[int, ...]:
+        """The words that a network's purpose must match. One image serves every site."""
+        return purpose_words(self.wanted, ~Scope.SITE)
+
     def require_sound(self, checks: Checks, network: Pointer, room: Int) -> None:
         """Go on only if so many bytes begin with a network for this controller, with its numbers in range."""
         words, contents = Words(network), self.contents
         checks.require(room >= 4 * len(Head), Error.SIZE)
-        checks.require(
-            _all_equal(words, {Head.MAGIC: PACKED_MAGIC, Head.VERSION: PACKED_VERSION}), Error.VERSION
-        )
+        checks.require(is_packed(words), Error.VERSION)
         probes, flown = words[Head.PROBES], ~(words[Head.FLAGS] & Flags.FLOWN.value).equals(0)
         suits = (
             probes.equals(contents.probes)
@@ -66,9 +77,38 @@ class Cargo:
         if contents.form is Form.REAL and "local" not in self.fields:
             suits = suits & ~flown  # only a Kalman rule applies the local correction and the confidence
         checks.require(suits & _all_equal(words, contents.identity(self.tag)), Error.DESIGN)
-        length = Int.of(self.saved.length).where(_is_whole(words), contents.length) + self._extra_bytes(words)
-        checks.require(words[Head.LENGTH].equals(length) & (length <= room), Error.SIZE)
-        checks.require(self._in_range(words, length), Error.CORRUPT)
+        start, length = self._tail_start(words), words[Head.LENGTH]
+        checks.require((start + contents.purpose_offset * _has_tail(words).to_int() <= length), Error.SIZE)
+        checks.require(length <= room, Error.SIZE)
+        tail, stated = Words(advanced(network, start)), Variable(start)
+        sound, suited = Variable(self._in_range(words, start).to_int()), Variable(Int.of(1))
+        with when(_has_tail(words)):
+            stated.set(start + contents.purpose_offset + 4 * tail[0].max(0).min(_MOST_PURPOSE_WORDS))
+            highest = tail[contents.purpose_offset // 4 - 1]
+            least, most = (self._slot_words(current)[-1] for current in (LEAST_SLOT_CURRENT, 1.0))
+            sound.set(sound.get().where((highest >= least) & (highest <= most), 0))
+        checks.require(length.equals(stated.get()), Error.SIZE)
+        checks.require(sound.get().equals(1), Error.CORRUPT)
+        wanted = _table("wanted", self.compared)
+        for k, word in self._purpose(network, start):
+            excess = word - wanted[k]
+            near = (excess <= STEPS) & (excess >= -STEPS)
+            suited.set(suited.get().where(near | word.equals(UNKNOWN) | wanted[k].equals(UNKNOWN), 0))
+        checks.require(suited.get().equals(1), Error.DESIGN)
+
+    def _tail_start(self, words: Words) -> Int:
+        """The byte at which a network's sections end."""
+        return Int.of(self.saved.tail).where(_is_whole(words), self.contents.tail) + self._extra_bytes(words)
+
+    def _purpose(self, network: Pointer, tail_start: Int) -> Iterator[tuple[Int, Int]]:
+        """Each word of purpose that a network has and this release knows, after its place."""
+        first = tail_start + self.contents.purpose_offset
+        for k in loop((Words(network)[Head.LENGTH] - first >> 2).min(PURPOSE_WORDS)):
+            yield k, Words(advanced(network, first))[k]
+
+    def _slot_words(self, current: float) -> list[int]:
+        """A test slot's current, as the tail and the state hold it."""
+        return list(self.contents.slot_current.encode(np.array([current])).ravel().view("<i4").tolist())
 
     def _extra_bytes(self, words: Words) -> Int:
         """What a baseline that this controller does not use adds."""
@@ -116,6 +156,7 @@ class Cargo:
             with when(whole) if name == "covariance" else nullcontext():
                 for row, given, count in self._rows(layout, state, network, name, extra):
                     copy_words(row, given, count)
+        self._take_tail(layout, state, network, Int.of(self.saved.tail) if saved else self._tail_start(words))
         if "has_baseline" in self.fields:
             View(state, layout["has_baseline"])[()] = 1.0
         if "covariance" in self.fields:
@@ -126,6 +167,20 @@ class Cargo:
                 copy_words(
                     Words(diagonal, 4), Words(advanced(network, k * size + extra + section.offset)), size // 4
                 )
+
+    def _take_tail(self, layout: Layout, state: Pointer, network: Pointer, start: Int) -> None:
+        if "slot_current" in self.fields:
+            field, section = layout["slot_current"], self.contents.slot_current
+            assert _form_of(field) == _form_of(section), "slot_current must now be converted"
+            View(state, field)[()] = OLD_SLOT_CURRENT
+            with when(_has_tail(Words(network))):
+                given = Words(advanced(network, start + section.offset))
+                copy_words(Words(advanced(state, field.offset), 4), given, section.nbytes // 4)
+        if self.learns:  # what it goes on to learn is for this hardware, even if the network names none
+            held = Words(advanced(state, layout[PURPOSE].offset), 4)
+            copy_words(held, _table("hardware", purpose_words(self.wanted, Scope.HARDWARE)), PURPOSE_WORDS)
+            for k, word in self._purpose(network, start):
+                held[k] = held[k].where(word.equals(UNKNOWN), word)
 
     def give(self, layout: Layout, state: Pointer, network: Pointer) -> None:
         """Write a state's network, without its CRC."""
@@ -140,6 +195,11 @@ class Cargo:
         for name in self._copied(layout):
             for row, given, count in self._rows(layout, state, network, name):
                 copy_words(given, row, count)
+        tail = Words(advanced(network, self.saved.tail))
+        for place, value in enumerate((PURPOSE_WORDS, *self._slot_words(OLD_SLOT_CURRENT))):
+            tail[place] = value
+        purpose = Words(advanced(tail.pointer, self.saved.purpose_offset))
+        copy_words(purpose, Words(advanced(state, layout[PURPOSE].offset), 4), PURPOSE_WORDS)
 
     def _copied(self, layout: Layout) -> list[str]:
         return [name for name in self.contents.sections if name in self.fields and name in layout.fields]
@@ -148,6 +208,20 @@ class Cargo:
 def _form_of(field: Field) -> tuple[object, ...]:
     assert field.signal
     return field.shape, field.complex, field.dtype, field.format.lsb(field.signal)
+
+
+def _table(name: str, words: tuple[int, ...]) -> Words:
+    return Words(in_flash(f"purpose.{name}", np.array(words, "<i4"), 4), 4)
+
+
+def is_packed(words: Words) -> Flag:
+    """Whether the words start a packed network of a version that is known."""
+    version = words[Head.VERSION]
+    return words[Head.MAGIC].equals(PACKED_MAGIC) & (version >= 1) & (version <= PACKED_VERSION)
+
+
+def _has_tail(words: Words) -> Flag:
+    return words[Head.VERSION] > 1
 
 
 def _is_whole(words: Words) -> Flag:

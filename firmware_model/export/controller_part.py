@@ -90,12 +90,14 @@ def _cargo(controller: Controller, used: Mapping[str, Usage], written: set[str])
     contents = contents_for(controller.sizes, controller.format)
     fields = contents.sections.keys() & controller.layout.fields.keys()
     if controller.sizes.built_in:  # its Kalman rule follows the drift, and starts alike for every network
-        fields = fields - set(RULE_SECTIONS) | {"has_baseline"}
+        fields = fields - set(RULE_SECTIONS) | {"has_baseline", "slot_current"}
     readers = [name for name, each in used.items() if "weights" in each.read and "weights" not in written]
     return Cargo(
         contents,
         design_tag(controller.design),
         unit_words(controller.network()),
+        purpose=controller.purpose,
+        wanted=controller.design.purpose,
         fields=frozenset(fields),
         kept=frozenset().union(*(used[name].written for name in ("point", "shape", "protect"))) - set(REPORT),
         learns=bool(written & {"bias", "weights"}),

@@ -12,6 +12,7 @@ from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.frame import SEAL, Frame
 from edgebf.firmware_model.export.part import Call, Count
 from edgebf.firmware_model.export.storage import storage_calls
+from edgebf.firmware_model.purpose import purpose_words
 from edgebf.kernels.flow import when
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.lanes import Int
@@ -70,7 +71,7 @@ def _entry(frame: Frame, call: Call, action: Callable[..., Any]) -> Entry:
         call.sizes,
         tuple(sorted(part.constant)),
         exact,
-        part.cargo and tuple(part.cargo.unit.values()),
+        part.cargo and (*part.cargo.unit.values(), *purpose_words(part.cargo.purpose)),
     )
     return Entry(call, Kernel(body, identity, part.format, frame.vector_bytes))
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.export.cargo import UNIT
+from edgebf.firmware_model.export.cargo import PURPOSE, UNIT
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.in_place import Link, Word
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.packing.words import Words, in_flash, signed
+from edgebf.firmware_model.purpose import PURPOSE_WORDS, purpose_words
 from edgebf.firmware_model.transfer import advanced
 from edgebf.kernels.layout import CACHE_LINE, Buffer, Field, Layout
 from edgebf.kernels.memory import Pointer, View
@@ -46,6 +47,8 @@ class Frame:
         groups: dict[Group, dict[str, Field]] = {group: {} for group in Group}
         if cargo:
             groups[Group.NETWORK] |= dict.fromkeys(UNIT.values(), Field(part.format, None))
+        if cargo and cargo.learns:
+            groups[Group.NETWORK][PURPOSE] = Field(part.format, None, (PURPOSE_WORDS,), packed=True)
         if cargo and cargo.in_place:
             groups[Group.LINK]["weights_link"] = Field(part.format, None, (len(Word),), packed=True)
         for name, field in part.layout.fields.items():
@@ -109,6 +112,8 @@ class Frame:
             _bytes(self.layout[name], image)[:] = _bytes(part.layout[name], part.image)
         for word, value in part.cargo.unit.items() if part.cargo else ():
             self.layout[UNIT[word]].write(image, signed(value))
+        if part.cargo and part.cargo.learns:
+            self.layout[PURPOSE].write(image, purpose_words(part.cargo.purpose))
         return image.view(np.int32)
 
     def head(self, state: Pointer) -> Words:

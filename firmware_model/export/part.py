@@ -100,7 +100,8 @@ class Part:
     @cached_property
     def build(self) -> int:
         """What tells this part's states from any other's. It is the same on every target, and never 0."""
-        identity = _code(), self.name, self.sizes, self.layout.fields, self.cargo and self.cargo.tag
+        design = self.cargo and (self.cargo.tag, self.cargo.compared)
+        identity = _code(), self.name, self.sizes, self.layout.fields, design
         digest = hashlib.sha256(repr(identity).encode())
         for name, described in self.layout.fields.items():
             if not (self.cargo and name in self.cargo.fields):  # every unit has its own network

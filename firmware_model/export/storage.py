@@ -3,19 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from edgebf.firmware_model.export.cargo import is_packed
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.frame import BUILD, SEAL, Frame, Group
 from edgebf.firmware_model.export.in_place import Word
 from edgebf.firmware_model.export.part import Array, Call, Count
 from edgebf.firmware_model.packing.checksum import crc32, mixed_sum
-from edgebf.firmware_model.packing.format import (
-    PACKED_MAGIC,
-    PACKED_VERSION,
-    SAVED_MAGIC,
-    SAVED_VERSION,
-    Head,
-    SavedHead,
-)
+from edgebf.firmware_model.packing.format import SAVED_MAGIC, SAVED_VERSION, Head, SavedHead
 from edgebf.firmware_model.packing.words import Words, copy_words, in_flash
 from edgebf.firmware_model.transfer import advanced
 from edgebf.kernels.flow import Variable, loop, when
@@ -134,7 +128,7 @@ def _network_in(checks: Checks, pointer: Pointer, count: Int) -> tuple[Pointer, 
     words = Words(pointer)
     checks.require(count >= _SAVED_HEAD_BYTES, Error.SIZE)
     saved = words[0].equals(SAVED_MAGIC) & words[1].equals(SAVED_VERSION)
-    checks.require(saved | words[0].equals(PACKED_MAGIC) & words[1].equals(PACKED_VERSION), Error.VERSION)
+    checks.require(saved | is_packed(words), Error.VERSION)
     length = (words[SavedHead.LENGTH] - 4).where(saved, words[Head.LENGTH])  # up to the checksum
     checks.require((length >= _SAVED_HEAD_BYTES) & (length <= count - 4), Error.SIZE)
     found = Variable(Int.of(0))

@@ -13,6 +13,7 @@ from edgebf.firmware_model.network_state import learnt_network, network_values, 
 from edgebf.firmware_model.packing.checksum import mixed_sum_of
 from edgebf.firmware_model.packing.format import (
     MOST_PROBES,
+    OLD_SLOT_CURRENT,
     PACKED_MAGIC,
     PACKED_VERSION,
     SAVED_MAGIC,
@@ -27,12 +28,22 @@ from edgebf.firmware_model.packing.format import (
     format_word,
 )
 from edgebf.firmware_model.packing.saved_v1 import network_saved_by_0_1
+from edgebf.firmware_model.purpose import (
+    PURPOSE_WORDS,
+    Numbers,
+    Scope,
+    differences,
+    packed_numbers,
+    purpose_words,
+)
 from edgebf.firmware_model.startup import initial_state, sizes_for
 from edgebf.kernels.formats import FORMATS, Format
+from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 from edgebf.kernels.tracking.sizes import Sizes
 
 _ORIGINS: dict[Origin, Flags] = {"measured": Flags.MEASURED, "simulated": Flags.SIMULATED}
 _MOST_NEURONS = 512
+_PACKED = (PACKED_MAGIC, 1), (PACKED_MAGIC, PACKED_VERSION)
 
 
 class Unpacked(NamedTuple):
@@ -91,6 +102,10 @@ def packed(network: Network, design: Design, settings: Settings, serial: int = 0
     for name in contents.sections.keys() & values.keys():
         if contents.sections[name].nbytes:
             contents.sections[name].write(buffer, np.asarray(values[name]))
+    tail = buffer[contents.tail :]
+    tail[:4].view("<i4")[:] = PURPOSE_WORDS
+    contents.slot_current.write(tail, network.baseline.slot_current if network.baseline else OLD_SLOT_CURRENT)
+    tail[contents.purpose_offset :].view("<i4")[:] = purpose_words(network.purpose)
     return buffer.tobytes() + zlib.crc32(buffer.tobytes()).to_bytes(4, "little")
 
 
@@ -100,10 +115,9 @@ def unpacked(given: bytes, design: Design, settings: Settings) -> Unpacked:
     kind, sizes = tuple(words[:2].tolist()), sizes_for(design, settings, None)
     if kind == (SAVED_MAGIC, 1):
         form, chip = FORMATS[settings.format], settings.weights is not None
-        return Unpacked(
-            network_saved_by_0_1(given, design, form, sizes.direct, chip), None, "a state saved by 0.1.0"
-        )
-    if kind == (PACKED_MAGIC, PACKED_VERSION):
+        network = network_saved_by_0_1(given, design, form, sizes.direct, chip)
+        return Unpacked(_with_purpose(network, {}, design), None, "a state saved by 0.1.0")
+    if kind in _PACKED:
         end = _whole(words, Head.LENGTH, 1)
         _require_sum(words[end], zlib.crc32(given[: 4 * end]))
         return Unpacked(*_network(words[:end], design, settings, sizes), "a packed network")
@@ -131,11 +145,13 @@ def _require_sum(stored: int, found: int) -> None:
         raise InputError("is damaged: it does not match its checksum")
 
 
-def _contents(words: NDArray[Any], design: Design, settings: Settings, sizes: Sizes) -> Contents:
-    """What a head describes, if it is for this design."""
+def _contents(words: NDArray[Any], settings: Settings, sizes: Sizes) -> Contents:
+    """What a head describes, if it has this controller's format, elements and form."""
     head, number_format = words[: len(Head)].tolist(), FORMATS[settings.format]
     if len(head) < len(Head) or head[Head.NEURONS] > _MOST_NEURONS or head[Head.PROBES] > MOST_PROBES:
         raise InputError("is damaged: its head is not sound")
+    if (head[Head.MAGIC], head[Head.VERSION]) not in _PACKED:
+        raise InputError("holds a network of a version that this edgebf does not read; a later one may")
     if head[Head.FORMAT] != format_word(number_format):
         name = next(
             (form.name for form in FORMATS.values() if format_word(form) == head[Head.FORMAT]), "unknown"
@@ -143,26 +159,46 @@ def _contents(words: NDArray[Any], design: Design, settings: Settings, sizes: Si
         raise InputError(f"its format is {name}, not {settings.format}: give --format {name}")
     if head[Head.ELEMENTS] != sizes.elements:
         raise InputError(f"is for {head[Head.ELEMENTS]} elements, and this scenario has {sizes.elements}")
-    if head[Head.DESIGN] != design_tag(design):
-        raise InputError(
-            "is for other element positions, another taper or back-off, or another beam.optimise"
-        )
     if head[Head.FORM] not in ([Form.DIRECT] if sizes.direct else [Form.REAL, Form.PAIRED]):
         raise InputError(f"is not in the form of network that {settings.algorithm} has")
     if head[Head.NEURONS] and settings.algorithm in WITHOUT_NEURONS:
         raise InputError(f"has {head[Head.NEURONS]} neurons, and {settings.algorithm} has none")
-    contents = Contents(
+    return Contents(
         number_format,
         *(sizes.elements, head[Head.NEURONS], Form(head[Head.FORM]), head[Head.PROBES]),
         whole_covariance=bool(head[Head.FLAGS] & Flags.COVARIANCE),
     )
-    if not head[Head.LENGTH] == contents.length <= words.nbytes:
+
+
+def _tail(words: NDArray[Any], contents: Contents) -> tuple[float, Numbers]:
+    """The test slot's current, and the purpose."""
+    length = int(words[Head.LENGTH])
+    tail, first = words[contents.tail // 4 : length // 4], contents.purpose_offset // 4
+    if words[Head.VERSION] == 1 and length == contents.tail <= words.nbytes:
+        return OLD_SLOT_CURRENT, {}
+    stated = contents.tail + 4 * (first + int(tail[0])) if len(tail) else None
+    if words[Head.VERSION] == 1 or length != stated or length > words.nbytes:
         raise InputError("is damaged: its length does not suit its sizes")
-    return contents
+    # A short word may round the least current down.
+    current = max(round(float(contents.slot_current.read(tail.view(np.uint8))), 6), LEAST_SLOT_CURRENT)
+    return current, packed_numbers(tail[first:].view("<i4").tolist())
+
+
+def _with_purpose(network: Network, numbers: Numbers, design: Design) -> Network:
+    """The network for the design's purpose, as far as it depends on that. Another purpose is refused."""
+    if (wanted := design.purpose) is None:
+        return network
+    if faults := differences(numbers, wanted, {}):
+        raise InputError(f"its network was learnt for another {'; and another '.join(faults)}")
+    kept = wanted.within(Scope.HARDWARE)
+    conditions = {key: numbers[key] for key in numbers if key not in kept.numbers} | {**kept.conditions}
+    settings = {key: text for key, text in wanted.settings.items() if key in conditions}
+    return replace(network, purpose=replace(wanted, conditions=conditions, settings=settings))
 
 
 def _network(words: NDArray[Any], design: Design, settings: Settings, sizes: Sizes) -> tuple[Network, int]:
-    contents, flags = _contents(words, design, settings, sizes), int(words[Head.FLAGS])
+    contents, flags = _contents(words, settings, sizes), int(words[Head.FLAGS])
+    slot_current, numbers = _tail(words, contents)
     real, flown = contents.form is Form.REAL, bool(flags & Flags.FLOWN)
 
     def read(name: str) -> Any:
@@ -177,6 +213,10 @@ def _network(words: NDArray[Any], design: Design, settings: Settings, sizes: Siz
     if not flown and real and contents.whole_covariance:  # the bias comes last here, and first in a `Network`
         network = replace(network, covariance=np.roll(read("covariance")[:-1, :-1], 1, axis=(0, 1)))
     if contents.probes:
-        network = replace(network, baseline=Baseline(None, read("baseline")))
+        network = replace(network, baseline=Baseline(None, read("baseline"), slot_current))
     origin = next((name for name, flag in _ORIGINS.items() if flags & flag), None)
-    return replace(network, origin=origin), int(words[Head.SERIAL])
+    network = _with_purpose(replace(network, origin=origin), numbers, design)
+    if words[Head.DESIGN] != design_tag(design):
+        unnamed = "" if numbers else ", back-off or beam.optimise"
+        raise InputError(f"is for other element positions, or another taper{unnamed}")
+    return network, int(words[Head.SERIAL])

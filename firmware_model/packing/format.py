@@ -1,7 +1,9 @@
-"""The bytes of a packed network, version 1, and the head of a saved state, version 2.
+"""The bytes of a packed network, versions 1 and 2, and the head of a saved state, version 2.
 
 Every later release must read these, so the ranges below are the format's own and do not follow the kernels'.
-All is little-endian: a head of 32-bit words, the sections with no padding, and a CRC-32 of all before.
+All is little-endian: a head of 32-bit words, the sections with no padding, a tail, and a CRC-32.
+
+Version 1 has no tail. That of version 2 is a count, the test slot's current, and so many words of purpose.
 """
 
 import math
@@ -13,12 +15,14 @@ from functools import cached_property
 import numpy as np
 
 from edgebf.firmware_model.design import Design
+from edgebf.firmware_model.purpose import PURPOSE_WORDS
 from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.layout import Field
 
-PACKED_MAGIC, PACKED_VERSION = int.from_bytes(b"EBFN", "little"), 1
+PACKED_MAGIC, PACKED_VERSION = int.from_bytes(b"EBFN", "little"), 2
 SAVED_MAGIC, SAVED_VERSION = int.from_bytes(b"EBFS", "little"), 2
 MOST_PROBES = 256
+OLD_SLOT_CURRENT = 0.5  # of version 1
 RULE_SECTIONS = "local", "local_share", "confidence", "covariance"  # the Kalman rule's, after the baseline
 
 
@@ -127,9 +131,24 @@ class Contents:
         return sections
 
     @property
-    def length(self) -> int:
-        """In bytes, up to the CRC."""
+    def tail(self) -> int:
+        """The byte at which the sections end."""
         return 4 * len(Head) + sum(field.nbytes for field in self.sections.values())
+
+    @property
+    def slot_current(self) -> Field:
+        """Counted from the start of the tail."""
+        return Field(self.format, Signal("slot_current", 4.0, long=True), offset=4, packed=True)
+
+    @property
+    def purpose_offset(self) -> int:
+        """In bytes from the start of the tail."""
+        return self.slot_current.offset + self.slot_current.nbytes
+
+    @property
+    def length(self) -> int:
+        """In bytes up to the CRC, as this release writes it."""
+        return self.tail + self.purpose_offset + 4 * PURPOSE_WORDS
 
     def identity(self, tag: int) -> dict[Head, int]:
         """The words of the head that must match for a board to take the network."""

@@ -8,6 +8,7 @@ import itertools
 import math
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,8 +100,10 @@ def network_saved_by_0_1(saved: bytes, design: Design, form: Format, direct: boo
     state, positions = saved[_HEAD_BYTES:-4], design.positions_wavelengths
     reach = max(np.abs(positions).max(), 15)
     tolerance = max(1e-4, reach * 2.0 ** (2 - _bits(form, _LONG)))
-    for neurons, moving in itertools.product(range(_MOST_NEURONS + 1), (False, True)):
-        placed, length = _placed(_items(design, direct, neurons, moving, chip), form)
+    # A scenario that names no sensors had ten in that release.
+    designs = [design] if design.sensors else [design, replace(design, sensors=10)]
+    for exported, neurons, moving in itertools.product(designs, range(_MOST_NEURONS + 1), (False, True)):
+        placed, length = _placed(_items(exported, direct, neurons, moving, chip), form)
         if length != len(state):
             continue
         stored = _read(state, form, placed["positions"], reach)

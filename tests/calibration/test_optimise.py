@@ -1,6 +1,7 @@
 """Training on the limits, judged by flying the network on the plant, which the calibrator never sees."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -64,7 +65,8 @@ def test_a_mask_on_eirp_a_null_and_an_evm_requirement_are_kept(reference, brief)
         "beam.nulls": [{"theta_deg": 80, "phi_deg": 30}],
         "requirements": [{"metric": "evm_db", "at_most": -46}, {"metric": "null_depth_db", "at_most": -40}],
     }
-    unbound = track(free.replace(limits | {"requirements": []}), network=calibrate(free, 10_000).network)
+    untold = replace(calibrate(free, 10_000).network, purpose=None)
+    unbound = track(free.replace(limits | {"requirements": []}), network=untold)
     result, flown = fly(free.replace(limits))
     before, after = unbound.summary(), flown.summary()
     assert result.trained_on == "most EIRP"

@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from boards import Board, aligned
 from networks import unit_network
 from small_pass import small
 
@@ -18,12 +19,10 @@ from edgebf.exporting import pack_network, unpack_network
 from edgebf.exporting.library import design_part
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Baseline
-from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.checks import Error
-from edgebf.firmware_model.export.frame import Frame
 from edgebf.firmware_model.packing.format import Head
-from edgebf.kernels.kernel import host_vector_bytes
-from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
+from edgebf.firmware_model.purpose import PURPOSE_WORDS
+from edgebf.kernels.tracking.sizes import DIRECTION
 
 NEURONS = 5
 ARRAY = {"layout": "grid", "rows": 3, "columns": 7}  # rows that do not fill their registers
@@ -41,7 +40,7 @@ IN_PLACE = "fixed", "probes"
 
 def unit(seed, neurons=NEURONS, probes=PROBES):
     responses = np.random.default_rng(seed).normal(size=(len(probes), 21, 2)) @ [1, 1j]
-    return replace(unit_network(21, neurons, seed), baseline=Baseline(np.array(probes), responses))
+    return replace(unit_network(21, neurons, seed), baseline=Baseline(np.array(probes), responses, 0.11))
 
 
 def scenario_of(kind, **changes):
@@ -52,48 +51,11 @@ def controller_of(scenario, network=None):
     return Controller(build_design(scenario, build_array(scenario)), scenario.beamformer.settings(), network)
 
 
-class Board:
-    """An image with no network built in, and one state."""
-
-    def __init__(self, scenario, calls=("point", "currents", "epoch")):
-        part = design_part(scenario, build_array(scenario), None)[0]
-        self.part = replace(part, calls=[call for call in part.calls if call.name in calls])
-        self.library, self.frame = load_parts([self.part]), Frame(self.part, host_vector_bytes())
-
-    def started(self):
-        self.buffer = self.library.new_buffer()
-        self.state = self.library.ffi.from_buffer("edgebf_state *", self.buffer)
-        return self
-
-    def call(self, name, *arguments):
-        ffi = self.library.ffi
-        given = (a if isinstance(a, int) else ffi.cast("void *", ffi.from_buffer(a)) for a in arguments)
-        return getattr(self.library.c, f"edgebf_{name}")(self.state, *given)
-
-    def load(self, given):
-        return self.call("load", given, len(given))
-
-    def saved(self):
-        room = bytearray(self.library.c.EDGEBF_SAVED_BYTES)
-        assert self.call("save", room, len(room)) == 0
-        return bytes(room)
-
-    def currents(self):
-        form = self.part.format
-        raw = np.zeros((2, self.part.sizes.elements), form.dtype(CURRENT))
-        status = self.call("currents", raw, np.zeros(99))
-        return status or [1, 1j] @ form.decode(CURRENT, raw)
-
-
 @pytest.fixture(scope="module")
 def board(program):
     program("cc")
     made = cache(lambda kind: Board(scenario_of(kind)))
     return lambda kind: made(kind).started()
-
-
-def aligned(given):
-    return np.frombuffer(given.ljust(len(given) + -len(given) % 8, b"\0"), np.int64).copy().view(np.uint8)
 
 
 def fly(board, controller, boresights=((0.6, 0, 0.8), (0.28, -0.96, 0), (0, 0, 1))):
@@ -215,6 +177,12 @@ def test_bad_bytes_change_nothing_and_no_read_passes_their_end(board, kind):
     variance = image.part.cargo.contents.sections["variances"].offset // 4 + (kind == "paper")
     assert refusal(resealed(good, variance, 0)) == Error.CORRUPT
     assert refusal(resealed(good, len(Head) + 1, 0x7FF80000 if kind == "paper" else 2**31)) == Error.CORRUPT
+    tail = image.part.cargo.contents.tail // 4 + 21 * 4 * (1 + (kind == "paper")) * (kind != "probes")
+    for count in (0, PURPOSE_WORDS + 1, 2**30 + PURPOSE_WORDS, 2**32 - 1):
+        assert refusal(resealed(good, tail, count)) == Error.SIZE
+    for current in (0, 0x7F000000):
+        assert refusal(resealed(good, tail + 1 + (kind == "paper"), current)) == Error.CORRUPT
+    assert refusal(resealed(good, Head.VERSION, 1)) == Error.SIZE
     for changes in (
         {"array.spacing_wavelengths": 0.51},
         {"array.rows": 7, "array.columns": 3},
@@ -236,7 +204,7 @@ def test_a_baseline_comes_back_with_its_probes():
     back = unpack_network(scenario, pack_network(scenario, unit(1))).network.baseline
     scales = np.abs(given.responses).max(axis=1, keepdims=True)
     np.testing.assert_allclose(back.responses * scales, given.responses, atol=1e-8)
-    assert back.positions_wavelengths.tolist() == PROBES
+    assert (back.positions_wavelengths.tolist(), back.slot_current) == (PROBES, 0.11)
 
 
 def test_from_c_a_wrong_direction_is_refused_and_early_codes_are_quiet(program):

@@ -1,0 +1,49 @@
+"""An exported controller on this machine, called as firmware calls it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgebf.antenna import build_array
+from edgebf.exporting.library import design_part
+from edgebf.firmware_model.export.binding import load_parts
+from edgebf.firmware_model.export.frame import Frame
+from edgebf.kernels.kernel import host_vector_bytes
+from edgebf.kernels.tracking.sizes import CURRENT
+
+
+class Board:
+    """An image with no network built in, and one state."""
+
+    def __init__(self, scenario, calls=("point", "currents", "epoch")):
+        part = design_part(scenario, build_array(scenario), None)[0]
+        self.part = replace(part, calls=[call for call in part.calls if call.name in calls])
+        self.library, self.frame = load_parts([self.part]), Frame(self.part, host_vector_bytes())
+
+    def started(self):
+        self.buffer = self.library.new_buffer()
+        self.state = self.library.ffi.from_buffer("edgebf_state *", self.buffer)
+        return self
+
+    def call(self, name, *arguments):
+        ffi = self.library.ffi
+        given = (a if isinstance(a, int) else ffi.cast("void *", ffi.from_buffer(a)) for a in arguments)
+        return getattr(self.library.c, f"edgebf_{name}")(self.state, *given)
+
+    def load(self, given):
+        return self.call("load", given, len(given))
+
+    def saved(self):
+        room = bytearray(self.library.c.EDGEBF_SAVED_BYTES)
+        assert self.call("save", room, len(room)) == 0
+        return bytes(room)
+
+    def currents(self):
+        form = self.part.format
+        raw = np.zeros((2, self.part.sizes.elements), form.dtype(CURRENT))
+        status = self.call("currents", raw, np.zeros(99))
+        return status or [1, 1j] @ form.decode(CURRENT, raw)
+
+
+def aligned(given):
+    return np.frombuffer(given.ljust(len(given) + -len(given) % 8, b"\0"), np.int64).copy().view(np.uint8)
