@@ -7,7 +7,7 @@ import numpy as np
 from edgebf.equalizer.bayesian import Equalizer
 from edgebf.equalizer.channel import Source
 from edgebf.equalizer.stored import load_equalizer
-from edgebf.firmware_model.export.part import Array, Call, Count, Part, Step
+from edgebf.firmware_model.export.part import Array, Call, Count, Lasting, Part, Step
 from edgebf.kernels.equalizer.state import CHUNK, SAMPLE
 
 
@@ -57,5 +57,17 @@ def equalizer_part(equalizer: Equalizer) -> Part:
         constants["FULL_SCALE"] = (equalizer.full_scale, "the sample that the largest integer stands for")
     doc = f"The RBF Bayesian equalizer for {states.modulation.upper()}, with {sizes.states} states."
     return Part(
-        "equalizer", doc, sizes, equalizer.layout, equalizer.state.copy(), (process,), steps, constants
+        *("equalizer", doc, sizes, equalizer.layout, equalizer.state.copy(), (process,), steps, constants),
+        lasting=_lasting(equalizer),
+    )
+
+
+def _lasting(equalizer: Equalizer) -> Lasting:
+    """Only the window, the decisions and tracked levels change. The rest says whose state it is."""
+    sizes = equalizer.sizes
+    shape = sizes.bits, sizes.parts, sizes.taps, sizes.order, sizes.delay, sizes.cochannel_taps
+    settings = "sharpness", "gain", "interference", "step" if sizes.tracking else "levels"
+    return Lasting(
+        (*shape, sizes.feedback, sizes.tracking),
+        tuple(name for name in settings if name in equalizer.layout.fields),
     )

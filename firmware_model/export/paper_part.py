@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import cache
 from typing import Any, Self
 
-from edgebf.firmware_model.export.part import Array, Call, Count, Part
+from edgebf.firmware_model.export.part import Array, Call, Count, Lasting, Part
 from edgebf.firmware_model.transfer import advanced, copy, in_range, like, positive
 from edgebf.kernels.flow import Variable, blocks, loop, when
 from edgebf.kernels.formats import Format
@@ -211,6 +211,13 @@ def set_steps(shape: Shape, state: Pointer, steps: Pointer) -> Int:
     return _status(first & second & third, Status.BAD_VALUE)
 
 
+def _resume(shape: Shape, state: Pointer) -> None:
+    """Have the next epoch fill its tables afresh, since another build may have scaled them otherwise."""
+    record = _State(shape, state).record
+    record.table_age[()] = Int.of(tables.EPOCHS_A_FILL).where(record.table_age[()] > 0, 0)
+    record.table_compared[()] = 0
+
+
 def _calls(shape: Shape, layout: Layout) -> tuple[Call, ...]:
     def network(output: bool) -> list[Array]:
         rows = f"a row of one an element for each neuron; in a row, {_PLANAR}"
@@ -265,4 +272,7 @@ def paper_part(shape: Shape, number_format: Format, settings: Mapping[str, float
         "FIXED_POINT": (int(number_format.fixed), "whether the numbers are integers"),
     }
     doc = "The paper's epoch, on your own steering vectors and desired fields: aim, then epoch or train."
-    return Part("paper", doc, shape, layout, image, _calls(shape, layout), (), constants, {"status": Status})
+    return Part(
+        *("paper", doc, shape, layout, image, _calls(shape, layout), (), constants, {"status": Status}),
+        lasting=Lasting((shape.elements, shape.neurons, shape.sensors), ("variance_floor",), _resume),
+    )

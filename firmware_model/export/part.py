@@ -16,6 +16,7 @@ from edgebf.firmware_model.export.cargo import Cargo
 from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.jit import source_hash
 from edgebf.kernels.layout import Buffer, Layout
+from edgebf.kernels.memory import Pointer
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,15 @@ class Step:
     inputs: Mapping[str, NDArray[Any] | int] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Lasting:
+    """Says that a part's layout is the same in every release, so `restore` takes any release's state."""
+
+    sizes: tuple[int, ...]  # all that the layout and its meaning follow from, besides the format
+    settings: tuple[str, ...]  # fields that no call writes. A state with other values is another part's
+    resume: Callable[[Any, Pointer], None] | None = None  # given the sizes and another build's state
+
+
 @dataclass(frozen=True, eq=False)
 class Part:
     """A set of calls on one state. The library adds init, save, restore and the checks on each call."""
@@ -90,6 +100,7 @@ class Part:
     enums: Mapping[str, type[IntEnum]] = field(default_factory=dict)  # by the stem of their C names
     constant: frozenset[str] = frozenset()  # fields that no call writes: they stay in flash
     cargo: Cargo | None = None  # the network, if `load` can replace it
+    lasting: Lasting | None = None  # for a part with no network and nothing in flash
     read_only: bool = False  # no call writes the state, so it stays in flash and the calls do not take it
     tolerance: float = 1e-4  # of float32 on another processor, as a share of an output's largest value
 

@@ -1,5 +1,7 @@
 """The calls that every state has, which are init, check, save and restore; and load, for a network."""
 
+import zlib
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,11 +11,18 @@ from edgebf.firmware_model.export.frame import BUILD, SEAL, Frame, Group
 from edgebf.firmware_model.export.in_place import Word
 from edgebf.firmware_model.export.part import Array, Call, Count
 from edgebf.firmware_model.packing.checksum import crc32, mixed_sum
-from edgebf.firmware_model.packing.format import SAVED_MAGIC, SAVED_VERSION, Head, SavedHead
-from edgebf.firmware_model.packing.words import Words, copy_words, in_flash
+from edgebf.firmware_model.packing.format import (
+    FIRST_SAVED_HEAD,
+    SAVED_MAGIC,
+    SAVED_VERSION,
+    Head,
+    SavedHead,
+    format_word,
+)
+from edgebf.firmware_model.packing.words import Words, copy_words, in_flash, signed
 from edgebf.firmware_model.transfer import advanced
 from edgebf.kernels.flow import Variable, loop, when
-from edgebf.kernels.lanes import Int
+from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Pointer
 
 _SAVED_HEAD_BYTES = 4 * len(SavedHead)
@@ -86,7 +95,10 @@ def _check(frame: Frame, checks: Checks, state: Pointer) -> None:
     head[SEAL] = seal
 
 
-def _weights_sum(frame: Frame, state: Pointer) -> Int | int:
+def _tie(frame: Frame, state: Pointer) -> Int | int:
+    """What a saved state holds good for, besides its build: `SavedHead.TIE`."""
+    if lasting := frame.part.lasting:
+        return signed(zlib.crc32(np.array([format_word(frame.part.format), *lasting.sizes], "<i4").tobytes()))
     return link.words[Word.SUM] if (link := frame.link(state)) else 0
 
 
@@ -95,7 +107,7 @@ def _save(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count:
     checks.require(count >= saved_bytes(frame), Error.SIZE)
     saved, last, (network_bytes, others) = Words(pointer), saved_bytes(frame) // 4 - 1, _saved_parts(frame)
     head = SAVED_MAGIC, SAVED_VERSION, frame.part.build, saved_bytes(frame), network_bytes
-    for place, value in enumerate((*head, _weights_sum(frame, state))):
+    for place, value in enumerate((*head, _tie(frame, state))):
         saved[place] = value
     if frame.part.cargo and network_bytes:
         frame.part.cargo.give(frame.layout, frame.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES))
@@ -112,7 +124,7 @@ def _restore(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, cou
     checks.require(saved[SavedHead.BUILD].equals(frame.part.build), Error.BUILD)
     checks.require(count >= saved_bytes(frame), Error.SIZE)
     checks.require(saved[last].equals(mixed_sum(saved, last)), Error.CORRUPT)
-    checks.require(saved[SavedHead.WEIGHTS_SUM].equals(_weights_sum(frame, state)), Error.DESIGN)
+    checks.require(saved[SavedHead.TIE].equals(_tie(frame, state)), Error.DESIGN)
     if frame.part.cargo and network_bytes:
         _clear(frame.body(state), frame.span(Group.NETWORK, Group.NETWORK))
         frame.part.cargo.take(
@@ -120,6 +132,48 @@ def _restore(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, cou
         )
     rest = Words(advanced(pointer, _SAVED_HEAD_BYTES + network_bytes))
     copy_words(frame.body(state, others.start), rest, len(others))
+    frame.head(state)[SEAL] = _seal(frame, state)
+
+
+def _require_sum(checks: Checks, pointer: Pointer, length: Int, by_crc: Flag) -> None:
+    """Go on only if so many bytes are followed by their CRC-32, or else by their `mixed_sum`."""
+    found = Variable(Int.of(0))
+    with when(by_crc):
+        found.set(crc32(pointer, length))
+    with when(~by_crc):
+        found.set(mixed_sum(Words(pointer), length >> 2))
+    checks.require(Words(pointer)[length >> 2].equals(found.get()), Error.CORRUPT)
+
+
+def _restore_lasting(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+    """Releases up to 0.2.1 wrote no sizes, so their states are known by their length and their settings."""
+    part, saved, words = frame.part, Words(pointer), len(_saved_parts(frame)[1])
+    assert part.lasting and not (part.cargo or part.constant)
+    frame.require_build(checks, state)
+    checks.require(count >= _SAVED_HEAD_BYTES, Error.SIZE)
+    first = saved[SavedHead.VERSION].equals(1)
+    known = first | saved[SavedHead.VERSION].equals(SAVED_VERSION)
+    checks.require(saved[SavedHead.MAGIC].equals(SAVED_MAGIC) & known, Error.VERSION)
+    tied = saved[SavedHead.TIE].equals(0) | saved[SavedHead.TIE].equals(_tie(frame, state))
+    checks.require(first | tied & saved[SavedHead.LENGTH].equals(saved_bytes(frame)), Error.BUILD)
+    start = Int.of(4 * FIRST_SAVED_HEAD).where(first, _SAVED_HEAD_BYTES)
+    checks.require(count >= start + 4 * (words + 1), Error.SIZE)
+    _require_sum(checks, pointer, start + 4 * words, by_crc=first)
+    body, differences = advanced(pointer, start), Variable(Int.of(0))
+    for name in part.lasting.settings:
+        field = part.layout[name]
+        own = part.image[field.offset : field.offset + field.nbytes]
+        exported, given = (
+            each.array(None, field.nbytes, integer="uint8")
+            for each in (in_flash(f"{part.name}.{name}", own, 4), advanced(body, field.offset))
+        )
+        for k in loop(field.nbytes):
+            differences.set(differences.get() | exported[k] ^ given[k])
+    checks.require(differences.get().equals(0), Error.BUILD)
+    copy_words(frame.body(state), Words(body), words)
+    if part.lasting.resume:
+        with when(~saved[SavedHead.BUILD].equals(part.build)):
+            part.lasting.resume(part.sizes, frame.body(state).pointer)
     frame.head(state)[SEAL] = _seal(frame, state)
 
 
@@ -131,12 +185,7 @@ def _network_in(checks: Checks, pointer: Pointer, count: Int) -> tuple[Pointer, 
     checks.require(saved | is_packed(words), Error.VERSION)
     length = (words[SavedHead.LENGTH] - 4).where(saved, words[Head.LENGTH])  # up to the checksum
     checks.require((length >= _SAVED_HEAD_BYTES) & (length <= count - 4), Error.SIZE)
-    found = Variable(Int.of(0))
-    with when(saved):
-        found.set(mixed_sum(words, length >> 2))
-    with when(~saved):
-        found.set(crc32(pointer, length))
-    checks.require(words[length >> 2].equals(found.get()), Error.CORRUPT)
+    _require_sum(checks, pointer, length, by_crc=~saved)
     checks.require(~saved | (words[SavedHead.NETWORK_BYTES] > 0), Error.DESIGN)
     start = Int.of(_SAVED_HEAD_BYTES).where(saved, 0)
     return advanced(pointer, start), length - start
@@ -186,7 +235,7 @@ def storage_calls(frame: Frame) -> list[Call]:
         ),
         Call(
             "save",
-            "Copy the state to bytes with a version and a checksum, for the same build on any target.",
+            "Copy the state to bytes with a version and a checksum. They are the same on every target.",
             _save,
             saved("at least SAVED_BYTES, at any alignment", output=True),
             const=True,
@@ -194,8 +243,10 @@ def storage_calls(frame: Frame) -> list[Call]:
         Call(
             "restore",
             "Replace an initialised state with a saved one. After a failure the state is as it was.",
-            _restore,
-            saved("what save wrote", output=False),
+            _restore_lasting if frame.part.lasting else _restore,
+            saved(
+                "what save wrote" + ", in this release or an earlier one" * bool(frame.part.lasting), False
+            ),
         ),
     ]
     if not (cargo := frame.part.cargo):

@@ -21,6 +21,7 @@ from edgebf.kernels.layout import Field
 
 PACKED_MAGIC, PACKED_VERSION = int.from_bytes(b"EBFN", "little"), 2
 SAVED_MAGIC, SAVED_VERSION = int.from_bytes(b"EBFS", "little"), 2
+FIRST_SAVED_HEAD = 3  # words in version 1: the magic, the version and the build. It ends with a CRC-32
 MOST_PROBES = 256
 OLD_SLOT_CURRENT = 0.5  # of version 1
 RULE_SECTIONS = "local", "local_share", "confidence", "covariance"  # the Kalman rule's, after the baseline
@@ -51,7 +52,7 @@ class SavedHead(IntEnum):
     BUILD = auto()
     LENGTH = auto()  # in bytes, with the `mixed_sum` that ends it
     NETWORK_BYTES = auto()  # 0 if the state holds none
-    WEIGHTS_SUM = auto()  # of weights that are used in place, or 0
+    TIE = auto()  # the sum of weights that are used in place, or a CRC-32 of a lasting part's sizes, or 0
 
 
 class Flags(IntFlag):
