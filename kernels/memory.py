@@ -152,13 +152,16 @@ class View:
     def _access(self, address: Any, block: Block, raw: Any = None) -> Any:
         """Load a block, or store `raw` in it, without touching what follows a caller's array."""
         emit, kind = builder(), vector_of(self._element, block.lanes)
+        # Two half words of a padded row share an aligned word. A caller's array may start between two.
+        paired = current().isa == "dsp" and block.lanes == 2 and self.field.stored_shape[-1] % 2 == 0
+        alignment = max(self.field.dtype.itemsize, 4 * (paired and not self.field.packed))
 
         def move(lanes: int) -> Any:
             target = emit.bitcast(address, vector_of(self._element, lanes).as_pointer())
             if raw is not None:
                 part = Lanes(raw).shuffle(range(lanes))
-                return emit.store(part.value, target, align=self.field.dtype.itemsize)
-            part = Lanes(emit.load(target, align=self.field.dtype.itemsize))
+                return emit.store(part.value, target, align=alignment)
+            part = Lanes(emit.load(target, align=alignment))
             zeros = Lanes(splat(part.value.type, 0))
             return part.shuffle([min(k, lanes) for k in range(block.lanes)], zeros).value
 

@@ -19,9 +19,10 @@ from edgebf.firmware_model.packing.format import (
     Form,
     Head,
 )
-from edgebf.firmware_model.packing.words import Words, copy_words, in_flash, signed
+from edgebf.firmware_model.packing.words import copy_words, in_flash, signed
 from edgebf.firmware_model.purpose import PURPOSE_WORDS, STEPS, UNKNOWN, Purpose, Scope, purpose_words
 from edgebf.firmware_model.transfer import LARGEST_FLOAT, advanced
+from edgebf.kernels.byte_words import Words
 from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.layout import Field, Layout

@@ -13,9 +13,10 @@ from edgebf.firmware_model.export.cargo import PURPOSE, UNIT
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.in_place import Link, Word
 from edgebf.firmware_model.export.part import Part
-from edgebf.firmware_model.packing.words import Words, in_flash, signed
+from edgebf.firmware_model.packing.words import in_flash, signed
 from edgebf.firmware_model.purpose import PURPOSE_WORDS, purpose_words
 from edgebf.firmware_model.transfer import advanced
+from edgebf.kernels.byte_words import Words
 from edgebf.kernels.layout import CACHE_LINE, Buffer, Field, Layout
 from edgebf.kernels.memory import Pointer, View
 

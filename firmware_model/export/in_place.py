@@ -8,8 +8,8 @@ from llvmlite import ir
 
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.packing.checksum import mixed_sum
-from edgebf.firmware_model.packing.words import Words
 from edgebf.firmware_model.transfer import advanced
+from edgebf.kernels.byte_words import Words
 from edgebf.kernels.lanes import I32, Int
 from edgebf.kernels.layout import Field
 from edgebf.kernels.memory import BYTES, Pointer, View

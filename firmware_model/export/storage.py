@@ -19,8 +19,9 @@ from edgebf.firmware_model.packing.format import (
     SavedHead,
     format_word,
 )
-from edgebf.firmware_model.packing.words import Words, copy_words, in_flash, signed
+from edgebf.firmware_model.packing.words import copy_words, in_flash, signed
 from edgebf.firmware_model.transfer import advanced
+from edgebf.kernels.byte_words import Words
 from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Pointer

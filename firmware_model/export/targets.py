@@ -62,7 +62,7 @@ def _cortex_m(name: str, cpu: str, architecture: str, fpu: str, features: str, m
         name,
         f"thumb{architecture}-unknown-none-{'eabihf' if fpu else 'eabi'}",
         cpu,
-        features,
+        ",".join(filter(None, (features, _ALIGNED))),
         0,
         "arm-none-eabi-gcc",
         (f"-mcpu={cpu}", "-mthumb", *floats),
@@ -96,6 +96,7 @@ def _riscv(name: str, extensions: str, abi: str) -> Target:
 
 # LLVM 22's software pipeliner, on for the Cortex-M7 alone, gives wrong sums in loops of two turns.
 _NO_PIPELINER = "-use-mipipeliner"
+_ALIGNED = "+strict-align"  # firmware may set UNALIGN_TRP, and LLVM joins narrow accesses into wide ones
 _FUSE = "-slowfpvfmx"  # or LLVM splits each fused multiply-add in two
 _COUNT_REGISTERS = "+use-misched"  # ARMv7's usual scheduler loads so far ahead that it spills
 _ROOMY_MICROBIT = "microbit -global nrf51-soc.flash-size=4194304 -global nrf51-soc.sram-size=2097152"
@@ -117,7 +118,7 @@ PROCESSORS = {
         _helium("cortex-m55", _FUSE, "-mcpu=cortex-m55"),
         _helium("cortex-m85", "-pacbti", "-march=armv8.1-m.main+mve.fp+fp.dp"),  # GCC 12 lacks the name
         _cortex_m("cortex-m3", "cortex-m3", "v7m", "", "", "mps2-an385"),
-        _cortex_m("cortex-m0", "cortex-m0", "v6m", "", "+strict-align", _ROOMY_MICROBIT),
+        _cortex_m("cortex-m0", "cortex-m0", "v6m", "", "", _ROOMY_MICROBIT),
         _riscv("riscv32", "mc", "ilp32"),
         _riscv("riscv32f", "mafc", "ilp32f"),
     )

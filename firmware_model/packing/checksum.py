@@ -5,12 +5,14 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.packing.words import Words, in_flash, registers, signed, words_a_turn
+from edgebf.firmware_model.packing.words import in_flash, registers, signed, words_a_turn
+from edgebf.kernels.byte_words import Words
 from edgebf.kernels.flow import Variable, loop
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Pointer
+from edgebf.kernels.procedure import procedure
 
 # What a CRC's lowest four bits add to it as they are shifted out.
 _NIBBLES = np.array([zlib.crc32(bytes([k << 4]), 0xFFFFFFFF) ^ 0xFFFFFFFF for k in range(16)], np.uint32)
@@ -38,12 +40,18 @@ def mixed_sum(words: Words, count: Int | int, start: int = 0) -> Int:
     A CRC's steps wait on each other, so over a whole state it costs many updates; this is vectorised.
     The hash is one to one, so any damage within one word changes the sum.
     """
+    return _mixed_sum(words.pointer, count, start)
+
+
+@procedure
+def _mixed_sum(pointer: Pointer, count: Int | int, start: Int | int) -> Int:
     totals = {lanes: Variable(Int.of(0).broadcast(lanes)) for lanes in (words_a_turn(), 1)}
-    for k, lanes in registers(count, start):
-        word = words.load(k, lanes) + (Int.sequence(range(lanes)) + k) * signed(0x9E3779B9)
-        for bits, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
-            word = (word ^ _shifted(word, bits)) * signed(factor)
-        totals[lanes].set(totals[lanes].get() + (word ^ _shifted(word, 16)))
+    for placed in Words(pointer).by_alignment():
+        for k, lanes in registers(count, start):
+            word = placed.load(k, lanes) + (Int.sequence(range(lanes)) + k) * signed(0x9E3779B9)
+            for bits, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+                word = (word ^ _shifted(word, bits)) * signed(factor)
+            totals[lanes].set(totals[lanes].get() + (word ^ _shifted(word, 16)))
     return sum((total.get().lane(k) for lanes, total in totals.items() for k in range(lanes)), Int.of(0))
 
 

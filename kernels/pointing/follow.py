@@ -3,6 +3,7 @@
 Loops over the three axes run at run time, not unrolled: this code is short of flash, not of time.
 """
 
+from edgebf.kernels.byte_words import Words
 from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import from_int
@@ -10,7 +11,7 @@ from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.layout import Layout
 from edgebf.kernels.memory import Pointer, View, scratch
 from edgebf.kernels.pointing.outcome import Outcome
-from edgebf.kernels.pointing.table import Words, find_arc
+from edgebf.kernels.pointing.table import find_arc
 from edgebf.kernels.pointing.table_format import Arc, Head
 from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum

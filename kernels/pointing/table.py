@@ -1,8 +1,8 @@
 """Finding the present arc of a pass table, whatever bytes are given."""
 
+from edgebf.kernels.byte_words import Words
 from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table_format import (
     ARC_WORDS,
@@ -19,27 +19,13 @@ from edgebf.kernels.pointing.table_format import (
 )
 
 
-class Words:
-    """Little-endian words at any address."""
-
-    def __init__(self, pointer: Pointer) -> None:
-        self._bytes = pointer.array(None, MOST_BYTES, integer="uint8")
-
-    def __getitem__(self, word: Int | int) -> Int:
-        low, second, third, high = (self._bytes[word * 4 + k] << 8 * k for k in range(4))
-        return Int.of(low | second | third | high)
-
-    def half(self, index: Int) -> Int:
-        """The signed 16 bits at this index among the half words."""
-        return Int.of(self._bytes[index * 2] << 16 | self._bytes[index * 2 + 1] << 24) >> 16
-
-
 def _checksum(words: Words, page: Int, count: Int) -> Int:
     """Each step is one-to-one, so damage to any one word shows. A CRC would take ten times as long."""
     total = Variable(Int.of(0))
-    for k in loop(count):
-        mixed = (total.get() + words[page + k].where(~k.equals(Head.CHECKSUM), 0)) * HASH_FACTOR
-        total.set(mixed << HASH_ROTATION | mixed >> 32 - HASH_ROTATION & (1 << HASH_ROTATION) - 1)
+    for placed in words.by_alignment():
+        for k in loop(count):
+            mixed = (total.get() + placed[page + k].where(~k.equals(Head.CHECKSUM), 0)) * HASH_FACTOR
+            total.set(mixed << HASH_ROTATION | mixed >> 32 - HASH_ROTATION & (1 << HASH_ROTATION) - 1)
     return total.get()
 
 

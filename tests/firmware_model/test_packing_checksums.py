@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edgebf.firmware_model.packing.checksum import crc32, mixed_sum
-from edgebf.firmware_model.packing.words import Words
+from edgebf.kernels.byte_words import Words
 from edgebf.kernels.formats import FORMATS
 from edgebf.kernels.kernel import Kernel
 from edgebf.kernels.lanes import Int
