@@ -25,7 +25,8 @@ from edgebf.equalizer.training import received_samples
 
 KIND = "an equalized recording"
 FILES = "bits.npy", "llr.npy", "equalizer.json", "summary.json"
-_CHECKED = 256  # symbols at the end of each block, whose fit is reported
+_CHECKED = 256  # symbols over which a fit is averaged
+_TRACKED = 1024  # samples over which tracked levels are taken to move in a straight line
 _TAIL = 64  # samples from which the last symbols are decided
 
 
@@ -88,7 +89,7 @@ class Reception:
     tracking: float
     states: int
     snr_db: float  # of the states that it began with; interference counts as noise
-    worst_snr_db: float | None  # from the decisions' fit, checked once a block: far lower if lock was lost
+    worst_snr_db: float | None  # the decisions' fit where it is worst: far lower if lock was lost
 
 
 def equalize_recording(
@@ -151,14 +152,17 @@ def _decide(
 
     block = samples_a_call(sizes)
     for first in range(start, recording.count, block):
-        samples = read(first, block)
-        bits, soft = equalizer.process(samples)
-        early = sizes.delay if first == start else 0
-        yield (
-            Decisions(bits[early:], soft[early:]),
-            _fit_db(equalizer, samples, bits),
-            first + len(samples) - start,
-        )
+        whole = read(first, block)
+        stride = _TRACKED if sizes.tracking else block
+        for offset in range(0, len(whole), stride):
+            samples, before = whole[offset : offset + stride], equalizer.states.levels
+            bits, soft = equalizer.process(samples)
+            early = sizes.delay if first + offset == start else 0
+            yield (
+                Decisions(bits[early:], soft[early:]),
+                _fit_db(equalizer, before, samples, bits),
+                first + offset + len(samples) - start,
+            )
     # The stream ends before the last symbols' turn; they are decided from the samples that there are.
     left = min(sizes.delay, recording.count - start)
     if left:
@@ -169,12 +173,18 @@ def _decide(
         yield Decisions((llr < 0).astype(np.uint8), llr), None, recording.count - start
 
 
-def _fit_db(equalizer: Equalizer, samples: Samples, bits: Samples) -> float | None:
-    """The signal's power over what the latest decisions leave unexplained."""
-    sizes = equalizer.sizes
+def _fit_db(equalizer: Equalizer, before: Samples, samples: Samples, bits: Samples) -> float | None:
+    """The signal's power over what the decisions leave unexplained, in the worst stretch of these samples.
+
+    `before` holds the levels as they were at the first sample.
+    """
+    sizes, levels = equalizer.sizes, equalizer.states.levels
     if len(samples) < _CHECKED + sizes.taps + sizes.delay:
         return None
-    digits = bits[-_CHECKED - sizes.taps + 1 :] @ (1 << np.arange(sizes.bits))
-    levels, end = equalizer.states.levels, len(samples) - sizes.delay
-    misses = np.abs(samples[end - _CHECKED : end] - levels[run_indices(digits, sizes.taps, sizes.bits)])
-    return float(-10 * np.log10(np.mean((misses.clip(0, 1e100) / levels.std()) ** 2) + 1e-15))
+    runs = run_indices(bits[sizes.delay :] @ (1 << np.arange(sizes.bits)), sizes.taps, sizes.bits)
+    expected = levels[runs]
+    if sizes.tracking:
+        expected += (before - levels)[runs] * (1 - np.arange(len(runs)) / len(runs))
+    misses = np.abs(samples[sizes.taps - 1 : len(samples) - sizes.delay] - expected).clip(0, 1e100)
+    sums = np.cumsum((misses / levels.std()) ** 2)
+    return float(-10 * np.log10((sums[_CHECKED:] - sums[:-_CHECKED]).max() / _CHECKED + 1e-15))

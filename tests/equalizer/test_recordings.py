@@ -80,6 +80,15 @@ def test_the_first_of_repeated_bursts_is_found_and_its_drift_followed(run, tmp_p
     assert "decisions fit at only" in run(recording, "--tracking", 0).err
 
 
+def test_a_fade_in_the_middle_of_a_recording_is_reported(run, tmp_path):
+    faded = SAMPLES.copy()
+    faded[1100:1500] *= 0.05
+    for tracking in (0, 0.005):
+        assert run(write(tmp_path / "r.npy"), "--tracking", tracking).json()["worst_snr_db"] > 17
+        result = run(write(tmp_path / "r.npy", faded), "--tracking", tracking)
+        assert result.json()["worst_snr_db"] < 9 and "decisions fit at only" in result.err
+
+
 def test_blind_clustering_needs_only_a_few_symbols(run, tmp_path):
     result = run(write(tmp_path / "r.npy"), "--method", "blind", "--taps", 3, training=SYMBOLS[:8])
     assert np.array_equal(result.bits, BITS)
