@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from edgebf.firmware_model.export.checks import Checks, Error
+from edgebf.firmware_model.packing.checksum import mixed_sum, mixed_sum_of
 from edgebf.firmware_model.packing.format import (
     MOST_PROBES,
     OLD_SLOT_CURRENT,
@@ -25,7 +26,7 @@ from edgebf.firmware_model.transfer import LARGEST_FLOAT, advanced
 from edgebf.kernels.byte_words import Words
 from edgebf.kernels.flow import Variable, loop, when
 from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.layout import Field, Layout
+from edgebf.kernels.layout import Buffer, Field, Layout
 from edgebf.kernels.memory import Pointer, View
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 
@@ -33,6 +34,9 @@ UNIT = {Head.SERIAL: "serial", Head.FLAGS: "network_flags", Head.UNCERTAINTY: "n
 """The state's fields that hold these words of the head."""
 PURPOSE = "network_purpose"
 """The field that holds the words of purpose, in a state that saves its network."""
+SOURCE = "network_sum"
+"""The field that tells which calibration a state began from: its `source_sum`, or one of these two."""
+UNRECORDED, UNTRAINED = 0, 1
 _MOST_PURPOSE_WORDS = 1 << 24  # so that their bytes fit an int32
 
 
@@ -63,6 +67,22 @@ class Cargo:
     def compared(self) -> tuple[int, ...]:
         """The words that a network's purpose must match. One image serves every site."""
         return purpose_words(self.wanted, ~Scope.SITE)
+
+    @property
+    def _summed(self) -> list[str]:
+        return [name for name in ("bias", "weights", "baseline") if name in self.fields]
+
+    def source_sum(self, network: Pointer) -> Int:
+        """A checksum of a packed network's calibration. Packing it again, in any release, gives the same."""
+        sections = (self.contents.sections[name] for name in self._summed)
+        sums = (mixed_sum(Words(advanced(network, each.offset)), each.nbytes // 4) for each in sections)
+        return sum(sums, Int.of(0)) | 2
+
+    def built_in_sum(self, layout: Layout, image: Buffer) -> int:
+        """The same for the network in a state's image."""
+        stored = [np.frombuffer(layout[name].raw(image).tobytes(), np.uint32) for name in self._summed]
+        trained = any(layout[name].raw(image).any() for name in self._summed)
+        return signed(sum(map(mixed_sum_of, stored)) | 2) if trained else UNTRAINED
 
     def require_sound(self, checks: Checks, network: Pointer, room: Int) -> None:
         """Go on only if so many bytes begin with a network for this controller, with its numbers in range."""

@@ -29,7 +29,7 @@ ERROR_MEANINGS = {
     Error.BUILD: "the state is from another build, or was never initialised",
     Error.VERSION: "the bytes are not of a kind and version that this library reads",
     Error.CORRUPT: "the bytes, or the state, do not match their checksum",
-    Error.DESIGN: "the network is for another array, size, number format, frequency, carrier or beam",
+    Error.DESIGN: "the network is for another design or purpose, or the saved state for another calibration",
 }
 
 

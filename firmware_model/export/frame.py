@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.export.cargo import PURPOSE, UNIT
+from edgebf.firmware_model.export.cargo import PURPOSE, SOURCE, UNIT
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.in_place import Link, Word
 from edgebf.firmware_model.export.part import Part
@@ -47,7 +47,7 @@ class Frame:
         part, cargo = self.part, self.part.cargo
         groups: dict[Group, dict[str, Field]] = {group: {} for group in Group}
         if cargo:
-            groups[Group.NETWORK] |= dict.fromkeys(UNIT.values(), Field(part.format, None))
+            groups[Group.NETWORK] |= dict.fromkeys((*UNIT.values(), SOURCE), Field(part.format, None))
         if cargo and cargo.learns:
             groups[Group.NETWORK][PURPOSE] = Field(part.format, None, (PURPOSE_WORDS,), packed=True)
         if cargo and cargo.in_place:
@@ -113,6 +113,8 @@ class Frame:
             _bytes(self.layout[name], image)[:] = _bytes(part.layout[name], part.image)
         for word, value in part.cargo.unit.items() if part.cargo else ():
             self.layout[UNIT[word]].write(image, signed(value))
+        if part.cargo:
+            self.layout[SOURCE].write(image, part.cargo.built_in_sum(part.layout, part.image))
         if part.cargo and part.cargo.learns:
             self.layout[PURPOSE].write(image, purpose_words(part.cargo.purpose))
         return image.view(np.int32)

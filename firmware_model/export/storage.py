@@ -5,10 +5,9 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.export.cargo import is_packed
+from edgebf.firmware_model.export.cargo import SOURCE, UNRECORDED, UNTRAINED, is_packed
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.frame import BUILD, SEAL, Frame, Group
-from edgebf.firmware_model.export.in_place import Word
 from edgebf.firmware_model.export.part import Array, Call, Count
 from edgebf.firmware_model.packing.checksum import crc32, mixed_sum
 from edgebf.firmware_model.packing.format import (
@@ -100,7 +99,22 @@ def _tie(frame: Frame, state: Pointer) -> Int | int:
     """What a saved state holds good for, besides its build: `SavedHead.TIE`."""
     if lasting := frame.part.lasting:
         return signed(zlib.crc32(np.array([format_word(frame.part.format), *lasting.sizes], "<i4").tobytes()))
-    return link.words[Word.SUM] if (link := frame.link(state)) else 0
+    return _source(frame, state)[0] if frame.part.cargo else 0
+
+
+def _source(frame: Frame, state: Pointer) -> Words:
+    return frame.body(state, frame.layout[SOURCE].offset // 4)
+
+
+def _may_follow(frame: Frame, state: Pointer, tie: Int) -> tuple[Flag, Int]:
+    """Whether a saved state may replace the network that a state holds, and its source if it does.
+
+    One that began from another calibration is stale. Releases up to 0.2.1 did not record theirs.
+    """
+    own = _source(frame, state)[0]
+    none_held = own.equals(UNRECORDED) | own.equals(UNTRAINED)
+    source = own.where(tie.equals(UNRECORDED) & ~none_held, tie)
+    return none_held | source.equals(own), source
 
 
 def _save(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
@@ -125,12 +139,16 @@ def _restore(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, cou
     checks.require(saved[SavedHead.BUILD].equals(frame.part.build), Error.BUILD)
     checks.require(count >= saved_bytes(frame), Error.SIZE)
     checks.require(saved[last].equals(mixed_sum(saved, last)), Error.CORRUPT)
-    checks.require(saved[SavedHead.TIE].equals(_tie(frame, state)), Error.DESIGN)
-    if frame.part.cargo and network_bytes:
-        _clear(frame.body(state), frame.span(Group.NETWORK, Group.NETWORK))
-        frame.part.cargo.take(
-            frame.layout, frame.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES), saved=True
-        )
+    if cargo := frame.part.cargo:
+        tie = saved[SavedHead.TIE]
+        follows, source = _may_follow(frame, state, tie)
+        checks.require(tie.equals(_tie(frame, state)) if cargo.in_place else follows, Error.DESIGN)
+        if network_bytes:
+            _clear(frame.body(state), frame.span(Group.NETWORK, Group.NETWORK))
+            cargo.take(
+                frame.layout, frame.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES), saved=True
+            )
+            _source(frame, state)[0] = source
     rest = Words(advanced(pointer, _SAVED_HEAD_BYTES + network_bytes))
     copy_words(frame.body(state, others.start), rest, len(others))
     frame.head(state)[SEAL] = _seal(frame, state)
@@ -198,6 +216,9 @@ def _load(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count:
     frame.require_build(checks, state)
     network, room = _network_in(checks, pointer, count)
     cargo.require_sound(checks, network, room)
+    saved = Words(pointer)[0].equals(SAVED_MAGIC)
+    follows, source = _may_follow(frame, state, Words(pointer)[SavedHead.TIE])
+    checks.require(follows | ~saved, Error.DESIGN)
     if link:
         weights = cargo.contents.sections["weights"]
         checks.pointer(pointer, weights.dtype.itemsize)
@@ -205,6 +226,7 @@ def _load(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count:
     _clear(frame.body(state), frame.span(Group.WORK, Group.NETWORK))
     _fill(frame, state, Group.WORK)
     cargo.take(frame.layout, frame.body(state).pointer, network)
+    _source(frame, state)[0] = source.where(saved, cargo.source_sum(network))
     frame.head(state)[SEAL] = _seal(frame, state)
 
 

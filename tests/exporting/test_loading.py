@@ -136,6 +136,38 @@ def test_weights_in_place_are_watched_and_tie_a_saved_state_to_them(board):
         image.state.weights_link[word] ^= 1 << 28
 
 
+@pytest.mark.parametrize("kind", ["kalman", "probes", "nlms"])
+def test_a_state_saved_before_the_unit_was_calibrated_again_is_refused(board, kind):
+    constant = kind == "nlms"
+    scenario = scenario_of("fixed", **{"beamformer.algorithm": "nlms"}) if constant else scenario_of(kind)
+    image, first = (
+        Board(scenario, ()).started() if constant else board(kind),
+        unit(1, NEURONS * (not constant)),
+    )
+    again = {"baseline": unit(2).baseline} if kind == "probes" else {"bias": first.bias * 1.01}
+    old, new = (aligned(pack_network(scenario, each)) for each in (first, replace(first, **again)))
+    uncalibrated = image.saved()
+    assert image.load(old) == 0
+    saved = image.saved()
+    assert image.started().load(old) == image.call("restore", saved, len(saved)) == 0
+    if kind == "kalman":  # as after a firmware update, when the saved bytes go to load
+        assert image.started().load(saved) == 0
+        saved = image.saved()
+        assert image.started().load(old) == image.call("restore", saved, len(saved)) == 0
+    assert image.started().load(new) == 0
+    before = image.buffer.copy()
+    for stale in (saved, uncalibrated):
+        assert image.call("restore", stale, len(stale)) == image.load(aligned(stale)) == Error.DESIGN
+    assert np.array_equal(image.buffer, before)
+
+
+def test_a_network_that_is_built_in_is_the_same_calibration_as_its_packed_bytes(board):
+    scenario, image = scenario_of("kalman"), board("kalman")
+    part = design_part(scenario, build_array(scenario), unit(1))[0]
+    assert image.load(pack_network(scenario, unit(1))) == 0
+    assert image.state.network_sum == part.cargo.built_in_sum(part.layout, part.image)
+
+
 def resealed(given, word, value):
     words = np.frombuffer(given, "<u4").copy()
     words[word] = value
