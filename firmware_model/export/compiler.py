@@ -95,7 +95,7 @@ def _frame_bytes(function: str, target: Target) -> int:
         pushes = 8 * (function.count("\tpushq\t") + 1)
         return pushes + total(r"subq\t\$(\d+), %rsp") + total(r"andq\t\$-(\d+), %rsp") + _RED_ZONE_BYTES
     if target.architecture == "aarch64":
-        pages = total(r"sub\t\w+, \w+, #(\d+), lsl #12\s") << 12
+        pages = total(r"sub\t\w+, sp, #(\d+), lsl #12\s") << 12
         return pages + total(r"sub\tsp, sp, #(\d+)\s") + total(r"\[sp, #-(\d+)\]!")
     if target.architecture == "riscv32":
         return max(map(int, re.findall(r"\.cfi_def_cfa_offset (\d+)", function)), default=0)
