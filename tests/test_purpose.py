@@ -173,6 +173,10 @@ def test_a_saved_state_keeps_the_purpose_of_the_network_that_it_started_from(pro
     assert unpack_network(elsewhere, untrained).source == "a saved state"
     with pytest.raises(InputError, match="another place of the keep-out"):
         unpack_network(elsewhere, calibrated)
+    masked = sky.replace({"beam.mask": {"off_axis_deg": [50], "limit_db": [-9]}})
+    assert unpack_network(masked, untrained).source == unpack_network(sky, calibrated).source
+    with pytest.raises(InputError, match="another mask"):
+        unpack_network(masked, calibrated)
     for saved in (untrained, calibrated):
         assert (higher.load(saved), higher.call("restore", saved, len(saved))) == (Error.DESIGN, Error.BUILD)
         with pytest.raises(InputError, match="another frequency"):

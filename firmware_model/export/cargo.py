@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from edgebf.firmware_model.export import held_purpose
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.packing.checksum import mixed_sum, mixed_sum_of
 from edgebf.firmware_model.packing.format import (
@@ -20,8 +21,8 @@ from edgebf.firmware_model.packing.format import (
     Form,
     Head,
 )
-from edgebf.firmware_model.packing.words import copy_words, in_flash, signed
-from edgebf.firmware_model.purpose import PURPOSE_WORDS, STEPS, UNKNOWN, Purpose, Scope, purpose_words
+from edgebf.firmware_model.packing.words import copy_words, signed
+from edgebf.firmware_model.purpose import PURPOSE_WORDS, Purpose
 from edgebf.firmware_model.transfer import LARGEST_FLOAT, advanced
 from edgebf.kernels.byte_words import Words
 from edgebf.kernels.flow import Variable, loop, when
@@ -33,7 +34,7 @@ from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 UNIT = {Head.SERIAL: "serial", Head.FLAGS: "network_flags", Head.UNCERTAINTY: "network_uncertainty"}
 """The state's fields that hold these words of the head."""
 PURPOSE = "network_purpose"
-"""The field that holds the words of purpose, in a state that saves its network."""
+"""The field that holds the purpose, in a state that saves its network."""
 SOURCE = "network_sum"
 """The field that tells which calibration a state began from: its `source_sum`, or one of these two."""
 UNRECORDED, UNTRAINED = 0, 1
@@ -62,11 +63,6 @@ class Cargo:
     def saved(self) -> Contents:
         """Of the network in a saved state."""
         return replace(self.contents, whole_covariance=self.contents.form is Form.REAL)
-
-    @property
-    def compared(self) -> tuple[int, ...]:
-        """The words that a network's purpose must match. One image serves every site."""
-        return purpose_words(self.wanted, ~Scope.SITE)
 
     @property
     def _summed(self) -> list[str]:
@@ -102,7 +98,7 @@ class Cargo:
         checks.require((start + contents.purpose_offset * _has_tail(words).to_int() <= length), Error.SIZE)
         checks.require(length <= room, Error.SIZE)
         tail, stated = Words(advanced(network, start)), Variable(start)
-        sound, suited = Variable(self._in_range(words, start).to_int()), Variable(Int.of(1))
+        sound = Variable(self._in_range(words, start).to_int())
         with when(_has_tail(words)):
             stated.set(start + contents.purpose_offset + 4 * tail[0].max(0).min(_MOST_PURPOSE_WORDS))
             highest = tail[contents.purpose_offset // 4 - 1]
@@ -110,22 +106,16 @@ class Cargo:
             sound.set(sound.get().where((highest >= least) & (highest <= most), 0))
         checks.require(length.equals(stated.get()), Error.SIZE)
         checks.require(sound.get().equals(1), Error.CORRUPT)
-        wanted = _table("wanted", self.compared)
-        for k, word in self._purpose(network, start):
-            excess = word - wanted[k]
-            near = (excess <= STEPS) & (excess >= -STEPS)
-            suited.set(suited.get().where(near | word.equals(UNKNOWN) | wanted[k].equals(UNKNOWN), 0))
-        checks.require(suited.get().equals(1), Error.DESIGN)
+        checks.require(held_purpose.suits(self.wanted, *self._purpose(network, start)), Error.DESIGN)
 
     def _tail_start(self, words: Words) -> Int:
         """The byte at which a network's sections end."""
         return Int.of(self.saved.tail).where(_is_whole(words), self.contents.tail) + self._extra_bytes(words)
 
-    def _purpose(self, network: Pointer, tail_start: Int) -> Iterator[tuple[Int, Int]]:
-        """Each word of purpose that a network has and this release knows, after its place."""
+    def _purpose(self, network: Pointer, tail_start: Int) -> tuple[Words, Int]:
+        """A network's words of purpose, and how many there are: less than none in version 1."""
         first = tail_start + self.contents.purpose_offset
-        for k in loop((Words(network)[Head.LENGTH] - first >> 2).min(PURPOSE_WORDS)):
-            yield k, Words(advanced(network, first))[k]
+        return Words(advanced(network, first)), Words(network)[Head.LENGTH] - first >> 2
 
     def _slot_words(self, current: float) -> list[int]:
         """A test slot's current, as the tail and the state hold it."""
@@ -197,11 +187,10 @@ class Cargo:
             with when(_has_tail(Words(network))):
                 given = Words(advanced(network, start + section.offset))
                 copy_words(Words(advanced(state, field.offset), 4), given, section.nbytes // 4)
-        if self.learns:  # what it goes on to learn is for this hardware, even if the network names none
-            held = Words(advanced(state, layout[PURPOSE].offset), 4)
-            copy_words(held, _table("hardware", purpose_words(self.wanted, Scope.HARDWARE)), PURPOSE_WORDS)
-            for k, word in self._purpose(network, start):
-                held[k] = held[k].where(word.equals(UNKNOWN), word)
+        if self.learns:
+            held_purpose.hold(
+                Words(advanced(state, layout[PURPOSE].offset), 4), *self._purpose(network, start)
+            )
 
     def give(self, layout: Layout, state: Pointer, network: Pointer) -> None:
         """Write a state's network, without its CRC."""
@@ -220,7 +209,7 @@ class Cargo:
         for place, value in enumerate((PURPOSE_WORDS, *self._slot_words(OLD_SLOT_CURRENT))):
             tail[place] = value
         purpose = Words(advanced(tail.pointer, self.saved.purpose_offset))
-        copy_words(purpose, Words(advanced(state, layout[PURPOSE].offset), 4), PURPOSE_WORDS)
+        held_purpose.write_held(self.wanted, Words(advanced(state, layout[PURPOSE].offset), 4), purpose)
 
     def _copied(self, layout: Layout) -> list[str]:
         return [name for name in self.contents.sections if name in self.fields and name in layout.fields]
@@ -229,10 +218,6 @@ class Cargo:
 def _form_of(field: Field) -> tuple[object, ...]:
     assert field.signal
     return field.shape, field.complex, field.dtype, field.format.lsb(field.signal)
-
-
-def _table(name: str, words: tuple[int, ...]) -> Words:
-    return Words(in_flash(f"purpose.{name}", np.array(words, "<i4"), 4), 4)
 
 
 def is_packed(words: Words) -> Flag:

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from edgebf.firmware_model.export.cargo import PURPOSE, SOURCE, UNIT
 from edgebf.firmware_model.export.checks import Checks, Error
+from edgebf.firmware_model.export.held_purpose import HELD_WORDS, held_words
 from edgebf.firmware_model.export.in_place import Link, Word
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.packing.words import in_flash, signed
-from edgebf.firmware_model.purpose import PURPOSE_WORDS, purpose_words
 from edgebf.firmware_model.transfer import advanced
 from edgebf.kernels.byte_words import Words
 from edgebf.kernels.layout import CACHE_LINE, Buffer, Field, Layout
@@ -49,7 +49,7 @@ class Frame:
         if cargo:
             groups[Group.NETWORK] |= dict.fromkeys((*UNIT.values(), SOURCE), Field(part.format, None))
         if cargo and cargo.learns:
-            groups[Group.NETWORK][PURPOSE] = Field(part.format, None, (PURPOSE_WORDS,), packed=True)
+            groups[Group.NETWORK][PURPOSE] = Field(part.format, None, (HELD_WORDS,), packed=True)
         if cargo and cargo.in_place:
             groups[Group.LINK]["weights_link"] = Field(part.format, None, (len(Word),), packed=True)
         for name, field in part.layout.fields.items():
@@ -116,7 +116,7 @@ class Frame:
         if part.cargo:
             self.layout[SOURCE].write(image, part.cargo.built_in_sum(part.layout, part.image))
         if part.cargo and part.cargo.learns:
-            self.layout[PURPOSE].write(image, purpose_words(part.cargo.purpose))
+            self.layout[PURPOSE].write(image, held_words(part.cargo.purpose))
         return image.view(np.int32)
 
     def head(self, state: Pointer) -> Words:

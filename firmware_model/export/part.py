@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.firmware_model.export.cargo import Cargo
+from edgebf.firmware_model.export.held_purpose import compared_words
 from edgebf.kernels.formats import Format, Signal
 from edgebf.kernels.jit import source_hash
 from edgebf.kernels.layout import Buffer, Layout
@@ -111,7 +112,7 @@ class Part:
     @cached_property
     def build(self) -> int:
         """What tells this part's states from any other's. It is the same on every target, and never 0."""
-        design = self.cargo and (self.cargo.tag, self.cargo.compared)
+        design = self.cargo and (self.cargo.tag, compared_words(self.cargo.wanted))
         identity = _code(), self.name, self.sizes, self.layout.fields, design
         digest = hashlib.sha256(repr(identity).encode())
         for name, described in self.layout.fields.items():
