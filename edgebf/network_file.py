@@ -56,16 +56,16 @@ def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpos
 
 def load_network(path: str | Path, purpose: "Scenario | Purpose") -> Network:
     """Read a network, and refuse it if it was learnt for another scenario or purpose."""
-    network, stored = read_network(path)
-    network = replace(network, purpose=purpose_of(purpose).served_by(stored, str(path)))
-    if not isinstance(purpose, Purpose):
-        algorithm, neurons = purpose.beamformer.algorithm, len(network.variances)
-        if algorithm in WITHOUT_NEURONS and neurons:
-            raise InputError(
-                f"{path}: this network was learnt for another algorithm: "
-                f"it has {neurons} neurons, and {algorithm} has none"
-            )
-        require_baseline(network, purpose, str(path))
+    (network, stored), wanted = read_network(path), purpose_of(purpose)
+    scenario = None if isinstance(purpose, Purpose) else purpose
+    if scenario and stored.feedback in (None, wanted.feedback):  # first, as it can say which probe has moved
+        require_baseline(network, scenario, str(path))
+    network = replace(network, purpose=wanted.served_by(stored, str(path)))
+    if scenario and scenario.beamformer.algorithm in WITHOUT_NEURONS and len(network.variances):
+        raise InputError(
+            f"{path}: this network was learnt for another algorithm: "
+            f"it has {len(network.variances)} neurons, and {scenario.beamformer.algorithm} has none"
+        )
     return network
 
 

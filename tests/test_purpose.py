@@ -97,7 +97,9 @@ def test_the_desk_refuses_another_purpose_by_name(changes, name, tmp_path):
         lambda: unpack_network(other, pack_network(TRAINED, network)),
         lambda: export_library(other, tmp_path / "lib", network=network),
     ):
-        with pytest.raises(InputError, match=f"learnt for (.* )?another {name}"):
+        with pytest.raises(
+            InputError, match=f"learnt for (.* )?another {name}" + "|other probes" * ("probes" in name)
+        ):
             refused()
     assert not list(tmp_path.glob("[rl]*"))
 
