@@ -12,6 +12,7 @@ from edgebf.scenario.feedback import FULL_SCALE, SLOT_READING, FeedbackSpec
 from edgebf.scenario.values import Moment
 
 _NOT_FINITE = np.array([np.nan, np.inf, -np.inf])
+_STUCK_READINGS = {"dead": 0j, "constant": 0.8 + 0.6j}  # over a built-in probe's usual reading, or the peak
 
 
 class Disturbance(NamedTuple):
@@ -21,6 +22,7 @@ class Disturbance(NamedTuple):
     noise: Phasors  # (K, Q)
     lost: NDArray[np.bool_]  # (K, Q): whether `garbage` comes in place of the measurement
     garbage: Phasors  # (K, Q)
+    frozen: NDArray[np.bool_]  # (K, Q): whether the last reading comes again, in place of either
     converter_step: float  # 0 for an ideal converter
 
 
@@ -39,7 +41,7 @@ class Receiver:
         return self._noise.normal(0, deviation, (updates, 2 * sensors)).view(complex)
 
     def disturbance(self, seconds: Reals, sensors: int) -> Disturbance:
-        """Everything that befalls the next updates. Before the pass nothing drifts or drops out."""
+        """Everything that befalls the next updates. Before the pass nothing drifts or fails."""
         spec, shape, elapsed = self._spec, (len(seconds), sensors), np.maximum(seconds, 0)[:, None]
         # Each built-in probe drifts in its own way: the first at the stated rates, the last at the opposite.
         elapsed = elapsed * (np.linspace(1, -1, sensors) if spec.built_in else np.ones(sensors))
@@ -53,10 +55,23 @@ class Receiver:
             lost = draws[..., 0] < spec.outlier_fraction
             garbage[lost] = _garbage(draws[lost, 1:])
         for dropout in spec.dropouts:
-            start_s = self._when(dropout.at_s)
-            away = (seconds >= start_s) & (seconds < start_s + dropout.duration_s)
+            away = self._during(seconds, dropout.at_s, dropout.duration_s)
             lost[away], garbage[away] = True, complex(np.nan, np.nan)
-        return Disturbance(np.asarray(gain), self.noise(*shape), lost, garbage, spec.converter_step)
+        frozen, offset = np.zeros(shape, bool), np.zeros(shape, complex)
+        for fault in spec.faults:
+            broken = self._during(seconds, fault.at_s, fault.duration_s)[:, None] & (
+                np.full(sensors, True) if fault.probe is None else np.arange(sensors) == fault.probe
+            )
+            if fault.kind == "frozen":
+                frozen |= broken
+            else:
+                gain[broken], offset[broken] = 0, self._level * _STUCK_READINGS[fault.kind]
+        noise = self.noise(*shape) + offset
+        return Disturbance(np.asarray(gain), noise, lost, garbage, frozen, spec.converter_step)
+
+    def _during(self, seconds: Reals, at_s: Moment, duration_s: float | None) -> NDArray[np.bool_]:
+        start_s = self._when(at_s)
+        return (seconds >= start_s) & (seconds < start_s + (duration_s or np.inf))
 
 
 def _garbage(uniform: Reals) -> Phasors:

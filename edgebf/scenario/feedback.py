@@ -21,6 +21,17 @@ class DropoutSpec(Section):
     duration_s: float = Field(gt=0)
 
 
+class ReceiverFaultSpec(Section):
+    """A fault of the feedback receiver. The array itself stays sound."""
+
+    kind: Literal["frozen", "dead", "constant"] = Field(
+        description="It repeats its last reading, gives only its noise, or gives a constant and its noise."
+    )
+    probe: int | None = Field(None, ge=0, lt=MAX_SENSORS, description="Counted from 0; by default all.")
+    at_s: Moment = Field("culmination", description='Seconds into the pass, or "culmination".')
+    duration_s: float | None = Field(None, gt=0, description="By default it lasts to the end.")
+
+
 class FeedbackSpec(Section):
     """The receiver that measures what is radiated."""
 
@@ -39,6 +50,7 @@ class FeedbackSpec(Section):
     )
     warmup_epochs: int = Field(300, ge=0, le=1_000_000, description="Updates at the rise direction first.")
     dropouts: tuple[DropoutSpec, ...] = ()
+    faults: tuple[ReceiverFaultSpec, ...] = ()
     outlier_fraction: float = Field(0.0, ge=0, le=1, description="Share of measurements that are garbage.")
     gain_db: float = Field(0.0, ge=-20, le=5, description="The receiver's unknown gain at the start.")
     phase_deg: float = Field(0.0, ge=-360, le=360, description="The receiver's unknown phase at the start.")

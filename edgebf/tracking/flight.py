@@ -56,6 +56,12 @@ class Flight:
         elements, sensors = len(design.nominal), design.sensors
         if elements != plant.array.elements:
             raise InputError(f"the controller has {elements} elements and the plant {plant.array.elements}")
+        for index, fault in enumerate(plant.scenario.feedback.faults if sensors else ()):
+            if (fault.probe or 0) >= sensors:
+                raise InputError(
+                    f"{plant.scenario.source}: feedback.faults[{index}].probe: there is no probe "
+                    f"{fault.probe}; they count from 0 to {sensors - 1}"
+                )
         self.controller, self.plant = controller, plant
         self._warm_up, self._pass = plant.receiver(Stage.WARM_UP), plant.receiver(Stage.PASS)
         self._updates = 0

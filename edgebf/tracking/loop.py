@@ -75,8 +75,8 @@ def _rounded(value: float, lowest: float, highest: float) -> float:
 
 
 @jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-def _receive(disturbance: Disturbance, k: int, fields: Phasors, out: Phasors) -> None:
-    gain, noise, lost, garbage, step = disturbance
+def _receive(disturbance: Disturbance, k: int, fields: Phasors, last: Phasors, out: Phasors) -> None:
+    gain, noise, lost, garbage, frozen, step = disturbance
     for q in range(len(fields)):
         value = gain[k, q] * fields[q] + noise[k, q]
         if step > 0:
@@ -84,7 +84,7 @@ def _receive(disturbance: Disturbance, k: int, fields: Phasors, out: Phasors) ->
             value = step * complex(
                 _rounded(value.real / step, -top, top - 1), _rounded(value.imag / step, -top, top - 1)
             )
-        out[q] = garbage[k, q] if lost[k, q] else value
+        out[q] = last[q] if frozen[k, q] else garbage[k, q] if lost[k, q] else value
 
 
 @jit(_nrt=False, no_cfunc_wrapper=True)
@@ -143,8 +143,9 @@ def run(
             probe(sensors, radiated, directions, fields, for_probe)
 
         if count:
-            _receive(disturbance, k, fields[0], pipeline[(updates_before + k) % len(pipeline)])
-            arrived = pipeline[(updates_before + k + 1) % len(pipeline)]
+            now, ring = updates_before + k, len(pipeline)
+            _receive(disturbance, k, fields[0], pipeline[(now + ring - 1) % ring], pipeline[now % ring])
+            arrived = pipeline[(now + 1) % ring]
             for q in range(count if place >= 0 else 0):
                 kept_measurements[place, q] = arrived[q]
             pack(arrived, port.measurement, inbox)

@@ -131,6 +131,27 @@ def test_dropouts():
     assert np.isfinite(received).sum() == 35 * 5
 
 
+@pytest.mark.parametrize("delay", [0, 2])
+def test_a_frozen_probe_repeats_its_last_reading(delay):
+    faults = [{"kind": "frozen", "probe": 3, "at_s": "culmination", "duration_s": 0.95}]
+    received, expected, _ = fly(faults=faults, delay_updates=delay, pieces=8)
+    expected[20:30, 3] = expected[19, 3]
+    assert received[delay:] == pytest.approx(expected[: 40 - delay], abs=1e-6)
+
+
+@pytest.mark.parametrize(("kind", "level"), [("dead", 0), ("constant", 1)])
+def test_dead_and_constant_probes_keep_only_their_noise(kind, level):
+    received, perfect, _ = fly(steps=200, snr_db=40, warm_up=5, faults=[{"kind": kind, "at_s": 1}])
+    assert received[:10] == pytest.approx(perfect[:10], abs=0.04)
+    assert abs(received[10:].mean()) == pytest.approx(level, abs=0.002)
+    assert received[10:].std() == pytest.approx(0.01, rel=0.05)
+
+
+def test_a_fault_of_a_probe_that_is_not_there_is_refused():
+    with pytest.raises(InputError, match=r"feedback.faults\[0\].probe: there is no probe 5; .* 0 to 4"):
+        fly(faults=[{"kind": "dead", "probe": 5}])
+
+
 def test_outliers_are_of_every_kind():
     received, perfect, _ = fly(steps=100, sensors=40, outlier_fraction=0.2)
     garbage = received[~np.isclose(received, perfect, atol=1e-5)]
