@@ -5,6 +5,8 @@ import numpy as np
 # Each size compiles its own kernels, so sizes come from a list.
 ARRAYS = [("grid", 4), ("grid", 8), ("grid", 8), ("triangular", 4), ("line", 16), ("circle", 16)]
 ARRAYS += [("line", 6), ("grid", 12)]
+SIGNS = {"sidelobe_db": 1, "grating_lobe_db": 1, "null_depth_db": 1, "geo_arc_db": 1, "mask_margin_db": -1}
+BROKEN = ("dead_elements", "failures")
 FLOOR_DB = -80  # nothing radiates or measures a level below this, so two such levels tie
 
 
@@ -74,11 +76,71 @@ def draw(seed):
     }
 
 
-def harm_db(steps, open_loop):
-    """By how much each measure is worse than open loop's; negative is better."""
-    harm = {"eirp_loss_db": float(np.median(steps["eirp_loss_db"]))}
-    for name, sign in (("sidelobe_db", 1), ("null_depth_db", 1), ("geo_arc_db", 1), ("mask_margin_db", -1)):
-        if name in steps:
-            ours, theirs = (np.nanmax(sign * x[name], initial=FLOOR_DB) for x in (steps, open_loop))
-            harm[name] = float(ours - theirs)
-    return harm
+def draw_calibrated(seed):
+    """The keys of a calibrated terminal, and of the `Chamber` in which it is measured.
+
+    It has probes, a line or no feedback, and may have a carrier, handovers and a faulty receiver.
+    """
+    keys, random = draw(seed), np.random.default_rng([seed, 1])
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    def between(low, high):
+        return round(float(random.uniform(low, high)), 2)
+
+    array, beam, duration_s = keys["array"], keys["beam"], keys["duration_s"]
+    if array.get("rows") == 12:  # which takes long to calibrate
+        array |= {"rows": 6, "columns": 6}
+        keys["impairments"] = {k: x for k, x in keys["impairments"].items() if k not in BROKEN}
+    sky = {key: value for key, value in keys["feedback"].items() if key != "sensors"}
+    reach = array.get("rows", 4) * array["spacing_wavelengths"] / 2 + 0.5
+    corners = [[x, y, 1] for x in (reach, -reach) for y in (reach, -reach)]
+    probes = {"kind": "probes", "positions_wavelengths": corners}
+    keys["feedback"] = pick(sky | probes, sky | probes, sky | {"kind": "line"}, {"kind": "none"})
+    if keys["feedback"]["kind"] != "none" and random.random() < 0.4:
+        fault = {"kind": pick("frozen", "dead", "constant"), "at_s": between(0, duration_s)}
+        keys["feedback"]["faults"] = [
+            fault | pick({}, {"probe": 0}) | pick({}, {"duration_s": between(1, 60)})
+        ]
+    if random.random() < 0.5 and keys["amplifier"]["model"] != "polynomial":
+        keys["carrier"] = {"modulation": pick("qpsk", "16apsk", "ofdm"), "symbol_rate_hz": 5e6}
+    if random.random() < 0.3:
+        keys["impairments"]["temperature"] = {"rise_c": between(-40, 40), "time_constant_s": pick(30, 120)}
+    if keys["beamformer"] and random.random() < 0.5:
+        keys["impairments"] |= {"state_gain_db": between(0, 0.3), "state_phase_deg": between(0, 2)}
+    if random.random() < 0.3:
+        shell = {"altitude_km": 550, "inclination_deg": 53, "satellites": 1584, "planes": 72, "phasing": 17}
+        keys |= {"orbit": {"walker": shell}, "handover": {"every_s": 15, "choose": "random"}}
+    if random.random() < 0.2 and array.get("rows") != 8:
+        beam["optimise"] = True
+    chamber = {}
+    if random.random() < 0.25:
+        chamber = {
+            "antenna_deg": pick((0, 0), (between(0, 40), between(0, 360))),
+            "power_only": pick(False, True),
+        }
+    return keys, chamber
+
+
+def worst_levels(steps):
+    """The worst of each level, turned so that higher is worse."""
+    return {
+        name: float(np.nanmax(sign * steps[name], initial=FLOOR_DB))
+        for name, sign in SIGNS.items()
+        if name in steps
+    }
+
+
+def harm_db(steps, *others):
+    """By how much each level is worse than in all the other flights; negative is better."""
+    theirs = [worst_levels(each) for each in others]
+    return {name: ours - max(each[name] for each in theirs) for name, ours in worst_levels(steps).items()}
+
+
+def perfect(keys):
+    """The same flight by an array with no errors. Its chip and its dead elements stay."""
+    broken = {key: value for key, value in keys["impairments"].items() if key in BROKEN}
+    beamformer = keys["beamformer"] | {"algorithm": "open-loop"}
+    changes = {"amplifier": {"model": "linear"}, "impairments": broken, "beamformer": beamformer}
+    return keys | changes | {"feedback": {"kind": "none"}}

@@ -39,7 +39,7 @@ def build_purpose(scenario: Scenario, array: Array) -> Purpose:
         scenario.amplifier.backoff_db,
         settings={key: text for key, (_, text) in described.items() if text},
         optimised=scenario.beam.optimise,
-        feedback=feedback.kind if feedback.kind != "sky" and feedback.built_in else None,
+        feedback=feedback.kind if feedback.kind in ("probes", "line") and feedback.built_in else None,
         conditions={key: tuple(np.ravel(numbers).tolist()) for key, (numbers, _) in described.items()},
     )
 

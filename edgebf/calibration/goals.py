@@ -147,7 +147,7 @@ class Goals:
 
     def harms_db(self, own: Prediction) -> dict[str, float]:
         """By how much each level that is harmed is."""
-        found = {}
+        found: dict[str, float] = {}
         for wanted in self.harmless:
             level = _worst(own, wanted.metric)
             over = 0.0 if level is None else wanted.sign * (level - wanted.bound)

@@ -20,6 +20,7 @@ from edgebf.firmware_model.weight_chips import nearest_currents
 from edgebf.orbit import Pass, find_pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
+from edgebf.scenario.feedback import DropoutSpec, ReceiverFaultSpec
 
 MOST_ELEMENTS = 1024
 BEYOND_SCAN = 0.0005  # the weight in training of a boresight outside the scan range, against 1 inside it
@@ -115,7 +116,8 @@ class Mission:
         """At each time, when the feedback last worked. It takes a cycle of slots to catch up after a loss."""
         feedback, heard_s = self.scenario.feedback, seconds.copy()
         cycle_s = 2 * self.array.elements / max(self.built_in_probes, 1) / self.scenario.update_hz
-        for loss in feedback.dropouts:
+        losses: list[DropoutSpec | ReceiverFaultSpec] = [*feedback.dropouts, *feedback.faults]
+        for loss in losses:
             start_s = self.flown.culmination_s if loss.at_s == "culmination" else loss.at_s
             lost = (seconds >= start_s) & (seconds < start_s + (loss.duration_s or np.inf) + cycle_s)
             heard_s[lost] = np.minimum(heard_s[lost], start_s)

@@ -107,12 +107,11 @@ class Predictor:
         flown, beams = self.mission.flown, self.mission.predicted_beams
         gaps_s = float(np.diff(flown.gaps_s).sum())
         muted = int(np.ceil(len(beams) * gaps_s / max(flown.duration_s - gaps_s, 1e-9)))
-        return [
-            Prediction(
-                scores, network and self._slots and self.scorer.against_beams(self._slots, scores[0]), muted
-            )
-            for network, scores in zip(networks, self._score(beams, self._instants, networks), strict=True)
-        ]
+        found = []
+        for network, scores in zip(networks, self._score(beams, self._instants, networks), strict=True):
+            slots = self.scorer.against_beams(self._slots, scores[0]) if network and self._slots else None
+            found.append(Prediction(scores, slots, muted))
+        return found
 
     def anywhere(self, beams: Beams, network: Network) -> Prediction:
         """A network at beams that need not lie on the pass. Metrics that need a range mean nothing there."""

@@ -1,5 +1,6 @@
 """Where the controller cannot help, it is no worse than open loop, and its mode says so."""
 
+import numpy as np
 import pytest
 from random_scenarios import draw, harm_db
 
@@ -52,3 +53,4 @@ def test_random_scenarios(seed):
     """The first seven once did harm: in deep noise, through garbage, or with errors too large to fit."""
     result = track(Scenario.from_dict(draw(seed)))
     assert max(harm_db(result.steps, result.open_loop).values()) <= 1
+    assert np.median(result.steps["eirp_loss_db"]) <= 1
