@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgebf.base.arrays import Reals
 from edgebf.calibration.ambiguity import DRAWS
 from edgebf.calibration.limits import Bound
 from edgebf.calibration.mission import Beams
@@ -26,6 +27,7 @@ ALIKE = {"dB": 0.1, "deg": 0.02}  # a difference from a rival that counts as non
 UNASKED_DB = 0.3  # the same for the sidelobes where nothing requires them
 NARROW_DB = 0.7  # and for the other levels, which rest on a few directions and so scatter more
 UNLUCKY_SHARE, UNLUCKY_DB = 0.1, 1.0  # of the units that could be true, so few may be so much worse off
+FAINTEST_DB = -80.0  # nothing radiates or measures a level below this
 LOBES = ("sidelobe_db", "grating_lobe_db")
 LEVELS = (*LOBES, "null_depth_db", "geo_arc_db", "mask_margin_db")
 _TRAINED = (*LEVELS, FLUX, *SPARE)
@@ -83,31 +85,23 @@ class Goals:
     def __init__(
         self, scenario: Scenario, open_loop: Prediction, per_element: Prediction, perfect: Prediction
     ) -> None:
-        self._optimised, self._rivals, self._perfect = (
-            scenario.beam.optimise,
-            (per_element, open_loop),
-            perfect,
-        )
-        known, self._open_loop = open_loop.columns, open_loop
+        self._optimised, self._rivals = scenario.beam.optimise, (per_element, open_loop)
+        known = open_loop.columns
         self.required = [each for each in scenario.all_requirements if each.metric in known]
         asked: set[str] = {each.metric for each in self.required if each.sign == _sign(each.metric)}
         self.spare = []
         for metric in sorted(SPARE.keys() & known.keys() - asked):
-            sign, plain = _sign(metric), _worst(open_loop, metric) or 0.0
-            past = sign * plain > sign * SPARE[metric]
-            self.spare.append(_limit(metric, plain + sign * SPARE_LOSS_DB if past else SPARE[metric]))
+            sign, plain = _sign(metric), _worst_by_unit(open_loop, metric).max()
+            level = plain + SPARE_LOSS_DB if plain > sign * SPARE[metric] else sign * SPARE[metric]
+            self.spare.append(_limit(metric, float(sign * level)))
         self.aims = [each for each in _aims(scenario, asked) if each not in self.required]
-        self.harmless = [
-            _limit(metric, level)
+        self.harmless = {
+            metric: np.maximum(_worst_by_unit(open_loop, metric), _worst_by_unit(perfect, metric))
             for metric in LEVELS
-            if metric in known and (level := self._harmless_level(metric)) is not None
-        ]
-
-    def _harmless_level(self, metric: str, unit: int | None = None) -> float | None:
-        levels = [_worst(self._open_loop, metric, unit), _worst(self._perfect, metric)]
-        if metric == "grating_lobe_db" and levels != [None, None]:  # a faint skirt is just another sidelobe
-            levels.append(_worst(self._perfect, "sidelobe_db"))
-        return max((x for x in levels if x is not None), key=lambda x: _sign(metric) * x, default=None)
+            if metric in known
+        }
+        grating = self.harmless["grating_lobe_db"]  # a faint skirt is just another sidelobe
+        np.maximum(grating, _worst_by_unit(perfect, "sidelobe_db"), out=grating)
 
     def bounds(self) -> list[Bound]:
         """The levels to train for. Unless the beam is optimised, each lies a little past the best rival's."""
@@ -143,16 +137,17 @@ class Goals:
 
     def against(self, harms: Mapping[str, float]) -> list[Bound]:
         """Levels to train for that undo some harm."""
-        return [Bound(x.metric, x.bound, DEVIATIONS["worst"]) for x in self.harmless if x.metric in harms]
+        typical = {metric: _sign(metric) * float(np.median(self.harmless[metric])) for metric in harms}
+        return [Bound(metric, level, DEVIATIONS["median"]) for metric, level in typical.items()]
 
     def harms_db(self, own: Prediction) -> dict[str, float]:
-        """By how much each level that is harmed is."""
-        found: dict[str, float] = {}
-        for wanted in self.harmless:
-            level = _worst(own, wanted.metric)
-            over = 0.0 if level is None else wanted.sign * (level - wanted.bound)
-            if over > (UNASKED_DB if wanted.metric == "sidelobe_db" else NARROW_DB):
-                found[wanted.metric] = over
+        """By how much each level that is harmed is: on the typical unit, or in the worst case of all."""
+        found = {}
+        for metric, harmless in self.harmless.items():
+            levels = _worst_by_unit(own, metric)
+            over = float(max(np.median(levels - harmless), levels.max() - harmless.max()))
+            if over > (UNASKED_DB if metric == "sidelobe_db" else NARROW_DB):
+                found[metric] = over
         return found
 
     def shortfall(self, own: Prediction) -> tuple[int, int, float, float]:
@@ -174,13 +169,8 @@ class Goals:
 
     def may_harm(self, own: Prediction) -> bool:
         """Whether a level would be worse than open loop's on too many of the units that could be true."""
-        harmed = np.zeros(DRAWS, bool)
-        for unit in range(DRAWS):
-            for metric in (each.metric for each in self.harmless):
-                ours, theirs = _worst(own, metric, unit), self._harmless_level(metric, unit)
-                if ours is not None and theirs is not None:
-                    harmed[unit] |= _sign(metric) * (ours - theirs) > UNLUCKY_DB
-        return bool(harmed.mean() > UNLUCKY_SHARE)
+        overs = [_worst_by_unit(own, metric) - harmless for metric, harmless in self.harmless.items()]
+        return bool(np.mean(np.max(overs, axis=0) > UNLUCKY_DB) > UNLUCKY_SHARE)
 
     def outlooks(self, beams: Beams, predicted: Prediction) -> list[Outlook]:
         """The optimised beam's limits, and the requirements that a network can change."""
@@ -221,6 +211,7 @@ def _is_trained(wanted: Requirement) -> bool:
     return wanted.metric in _TRAINED and wanted.sign == _sign(wanted.metric)
 
 
-def _worst(prediction: Prediction, metric: str, unit: int | None = None) -> float | None:
-    """In the beams alone: every rival would send the same test slots."""
-    return replace(prediction, slots=None).verdict(_limit(metric, 0.0), _LOBES_APART, unit).value
+def _worst_by_unit(prediction: Prediction, metric: str) -> Reals:
+    """Each unit's worst beam (DRAWS,), turned so that higher is worse. Every rival sends the same slots."""
+    levels = np.nan_to_num(_sign(metric) * prediction.instants[0][metric], nan=FAINTEST_DB).clip(FAINTEST_DB)
+    return np.array([levels[unit::DRAWS].max() for unit in range(DRAWS)])
