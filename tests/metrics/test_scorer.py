@@ -167,3 +167,19 @@ def test_a_table_too_large_to_keep_gives_the_same_scores(monkeypatch):
 def test_an_aperture_past_the_limit_is_refused():
     with pytest.raises(InputError, match="wavelengths across is too wide"):
         Scorer(Array.grid(2, 2, 5000))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_mask_that_starts_or_steps_on_a_lobes_flank_is_held_there(seed):
+    random, array = np.random.default_rng(seed), Array.grid(8, 8)
+    start_deg, step_deg = random.uniform(8, 16), random.uniform(18, 22)
+
+    def limit_db(off_axis_deg):
+        return np.select([off_axis_deg < start_deg, off_axis_deg < step_deg], [np.inf, 0.0], -30.0)
+
+    target = towards([90], [0])
+    radiated = array.steer(target) * (1 + random.normal(0, 0.05, (1, 64, 2)) @ [1, 1j])
+    sky = towards(90 - np.arange(step_deg, 90, 0.2)[:, None], np.arange(0, 360, 0.5)).reshape(-1, 3)
+    level = np.abs(array.pattern(radiated[0], sky)).max() / np.abs(radiated.sum())
+    scored = score(array, radiated, array.steer(target), target, limit_db)
+    assert scored["mask_margin_db"][0] == pytest.approx(-30 - 20 * np.log10(level), abs=0.05)
