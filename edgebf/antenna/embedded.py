@@ -24,7 +24,7 @@ class Embedding:
             matched = array.steer(_strongest_direction(array)) * taper
             self.peak_gain = float(np.sum(np.abs(taper) ** 2) / radiated_power(array, matched)[0])
         if isinstance(element, SampledElement) and element.peak_gain_dbi is not None:
-            self.peak_gain = min(self.peak_gain, 10 ** (element.peak_gain_dbi / 10))
+            self.peak_gain = min(self.peak_gain, 10 ** (element.peak_gain_dbi / 10) / element.share)
 
     def accepted(self, incident: Phasors) -> Reals:
         """The power (...) of incident waves (..., P) that is radiated."""

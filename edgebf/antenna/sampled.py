@@ -18,7 +18,7 @@ class SampledElement(NamedTuple):
     field: Phasors  # (T, F, 1 or P), each phase referred to its element's own position
     # The gain where the field is 1, if a file states it. It is of the polarisation that was taken.
     peak_gain_dbi: float | None = None
-    realised: bool = False  # whether that gain is over the incident power, and so holds the mismatch loss
+    share: float = 1.0  # of the radiated power that is in that polarisation, where the file has the rest too
 
     @property
     def symmetric(self) -> bool:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from edgebf.antenna import Array, scenario_taper
 from edgebf.antenna.design import build_design
 from edgebf.antenna.embedded import Embedding
-from edgebf.antenna.sampled import sample_element
+from edgebf.antenna.sampled import SampledElement, sample_element
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.carrier import load_carrier
@@ -55,6 +55,7 @@ class Plant:
         """The elements' S-parameters, where a file or the solver gives them."""
         self.accepted = (self.ports or Embedding(array, scenario_taper(scenario, array))).accepted
         """The power (...) of amplifiers' outputs (..., P) that leaves the array."""
+        self._co_polar = array.element.share if isinstance(array.element, SampledElement) else 1.0
         self.coupling = self._build_coupling()
         self._chamber = self.receiver(Stage.CHAMBER)
 
@@ -77,7 +78,7 @@ class Plant:
         chains = [self.transmitter._replace(gain=gain) for gain in self._gains]
         radiated = np.array([self._through(chain, self.coupling, currents, seconds) for chain in chains])
         amplified = np.array([self._through(chain, Coupling(), currents, seconds) for chain in chains])
-        power = self.accepted(amplified) / self.saturation**2
+        power = self.accepted(amplified) * self._co_polar / self.saturation**2
         if self.expansion is None:
             return Emission(radiated[0], power[0])
         amplifiers_alone = self.transmitter._replace(

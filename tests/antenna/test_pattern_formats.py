@@ -280,10 +280,7 @@ def test_a_far_field_source_gives_the_field_and_the_realised_gain(data):
     with gathering_notes() as notes:
         element = read_patterns(data / "faults/cosine.ffs", ONE, 2.4e9)
     assert element(DIRECTIONS)[:, 0] == pytest.approx(DIRECTIONS[:, 2], abs=0.01) and "x part" in notes[0]
-    assert (element.peak_gain_dbi, element.realised) == (
-        pytest.approx(10 * np.log10(6 * 0.82), abs=0.05),
-        True,
-    )
+    assert element.peak_gain_dbi == pytest.approx(10 * np.log10(6 * 0.82), abs=0.05)
 
 
 def test_a_real_far_field_source_has_the_gain_of_its_volts(real_samples):
@@ -449,30 +446,30 @@ def test_real_exports(real_samples, name, hertz, polarisation, levels_db, told):
 
 
 @pytest.mark.parametrize(
-    ("header", "peaks", "gain_dbi", "realised"),
+    ("header", "peaks", "gain_dbi"),
     [
-        ("realized gain (dBi)", [4.971], 4.971, True),
-        ("gain (dBic)", [6], 6, False),
-        ("Directivity (dBi),Gain (dBi),Realised Gain (dBi)", [7, 6, 5], 5, True),
-        ("Directivity (dBi),Gain (dBi)", [7, 6], 6, False),
-        ("dB(RealizedGainTotal) [],dB(RealizedGainRHCP) []", [6, 5], 5, True),
-        ("Abs(Grlz)[dBi],Abs(Copol)[dBi],Abs(Cross)[dBi]", [6, 5.5, -3.6], 5.5, True),
-        ("dB(GainTotal) [],dB(rERHCP) [],dB(rELHCP) []", [6, 20, 10], 6 - 10 * np.log10(1.1), False),
-        ("Abs(Dir.)[dBi],Abs(Copol)[dBi]", [6, 5], None, False),
-        ("dB(DirTotal) [],dB(GainRHCP) []", [6, 5], None, False),
-        ("directivity (dBi)", [6], None, False),
-        ("realized gain (dB)", [0], None, False),
-        ("normalized gain (dBi)", [0], None, False),
-        ("dB10normalize(GainTotal) []", [0], None, False),
-        ("dB(rETotal) []", [20], None, False),
+        ("realized gain (dBi)", [4.971], 4.971),
+        ("gain (dBic)", [6], 6),
+        ("Directivity (dBi),Gain (dBi),Realised Gain (dBi)", [7, 6, 5], 5),
+        ("Directivity (dBi),Gain (dBi)", [7, 6], 6),
+        ("dB(RealizedGainTotal) [],dB(RealizedGainRHCP) []", [6, 5], 5),
+        ("Abs(Grlz)[dBi],Abs(Copol)[dBi],Abs(Cross)[dBi]", [6, 5.5, -3.6], 5.5),
+        ("dB(GainTotal) [],dB(rERHCP) [],dB(rELHCP) []", [6, 20, 10], 6 - 10 * np.log10(1.1)),
+        ("Abs(Dir.)[dBi],Abs(Copol)[dBi]", [6, 5], None),
+        ("dB(DirTotal) [],dB(GainRHCP) []", [6, 5], None),
+        ("directivity (dBi)", [6], None),
+        ("realized gain (dB)", [0], None),
+        ("normalized gain (dBi)", [0], None),
+        ("dB10normalize(GainTotal) []", [0], None),
+        ("dB(rETotal) []", [20], None),
     ],
 )
-def test_an_absolute_gain_is_kept_for_the_part_that_is_taken(tmp_path, header, peaks, gain_dbi, realised):
+def test_an_absolute_gain_is_kept_for_the_part_that_is_taken(tmp_path, header, peaks, gain_dbi):
     columns = [peak - np.array([1, 0, 3, 9]) for peak in peaks]
     element = read_patterns(
         write_csv(tmp_path / "element.csv", f"theta,{header}", [0, 30, 60, 90], *columns), ONE, 2.4e9
     )
-    assert (element.peak_gain_dbi, element.realised) == (pytest.approx(gain_dbi, abs=1e-3), realised)
+    assert element.peak_gain_dbi == pytest.approx(gain_dbi, abs=1e-3)
 
 
 def test_the_gain_of_a_part_that_is_made_from_two_others(tmp_path):
@@ -489,13 +486,12 @@ def test_the_gain_of_a_part_that_is_made_from_two_others(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "hertz", "zenith_dbi", "realised"),
-    [("grasp-centre-element-rhcp.cut", 1e9, 11.05, True), ("nec-helix.out", 7e8, 8.64, False)],
+    ("name", "hertz", "zenith_dbi"),
+    [("grasp-centre-element-rhcp.cut", 1e9, 11.05), ("nec-helix.out", 7e8, 8.64)],
 )
-def test_the_gains_of_real_exports(real_samples, name, hertz, zenith_dbi, realised):
+def test_the_gains_of_real_exports(real_samples, name, hertz, zenith_dbi):
     element = read_patterns(real_samples / name, ONE, hertz, polarisation="total")
     assert element.peak_gain_dbi + decibels(element([[0, 0, 1]])) == pytest.approx(zenith_dbi, abs=0.015)
-    assert element.realised == realised
 
 
 @pytest.mark.filterwarnings("error")

@@ -118,3 +118,19 @@ def test_eirp_falls_with_scan_as_a_cosine_element_does(exponent):
     pattern_db = 20 * exponent * np.log10(np.sin(np.radians(steps["elevation_deg"])))
     assert np.ptp(steps["eirp_dbw"] - pattern_db) < 0.01 < 7 < np.ptp(steps["eirp_dbw"])
     assert steps["scan_loss_db"] == pytest.approx(-pattern_db, abs=0.01)
+
+
+def test_a_linear_part_of_a_circular_element_has_half_its_eirp(tmp_path):
+    theta, phi = np.mgrid[0:91:5, 0:360:15].reshape(2, -1)
+    size, path = np.cos(np.radians(theta)), tmp_path / "element.csv"
+    rows = np.column_stack([theta, phi, size, -phi, size, -phi - 90])
+    header = "theta_deg,phi_deg,Abs(Theta) [V/m],Phase(Theta) [deg],Abs(Phi) [V/m],Phase(Phi) [deg]"
+    np.savetxt(path, rows, delimiter=",", header=header, comments="")
+    keys = {"amplifier": {"psat_dbm": 30}, "feedback": {"sensors": 0}}
+    circular, linear = (
+        track(
+            small(**keys, array={"rows": 4, "columns": 4, "element_file": path, "polarisation": part})
+        ).steps
+        for part in ("rhcp", "x")
+    )
+    assert circular["eirp_dbw"] - linear["eirp_dbw"] == pytest.approx(3.01, abs=0.01)

@@ -1,7 +1,7 @@
 """A far field as a file gives it, whatever the format."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +15,10 @@ MOST_BLOCKS = 10_000  # cuts or frequencies in one file
 ORTHOGONAL_PARTS = (("theta", "phi"), ("x", "y"), ("rhcp", "lhcp"))
 
 
-class Level(NamedTuple):
-    """The absolute level of a far field's parts."""
-
-    gain_of_one: float  # the gain over an isotropic antenna where a part's magnitude is 1
-    realised: bool  # over the incident power, and not the accepted power
-
-    @classmethod
-    def of(cls, gain: Reals, power: Reals, realised: bool) -> "Level | None":
-        """From each row's stated gain, and the squared magnitude of the parts that it is the gain of."""
-        row = power.argmax()
-        known = gain[row] > 0 and power[row] > 1e-100
-        return cls(float(gain[row] / power[row]), realised) if known else None
+def absolute_level(gain: Reals, power: Reals) -> float | None:
+    """The gain where a part's magnitude is 1, from each row's stated gain and the power that it is of."""
+    row = power.argmax()
+    return float(gain[row] / power[row]) if gain[row] > 0 and power[row] > 1e-100 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +36,7 @@ class FarField:
     parts: dict[str, NDArray[Any]]
     elements: Integers | None = None  # from 0, if each has its own pattern
     gain: Reals | None = None  # the total gain or directivity, if the file gives it
-    level: Level | None = None  # if the file states an absolute gain
+    level: float | None = None  # if the file states an absolute gain
     headings: dict[str, list[str]] = field(default_factory=dict)  # a table's columns for each part
     unused: list[str] = field(default_factory=list)  # and its others
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.antenna.pattern_file.far_field import ORTHOGONAL_PARTS, FarField, Level
+from edgebf.antenna.pattern_file.far_field import ORTHOGONAL_PARTS, FarField, absolute_level
 from edgebf.antenna.pattern_file.headings import Meaning
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
@@ -62,7 +62,7 @@ def with_parts(far: FarField, series: list[Series]) -> FarField:
     )
 
 
-def _level(parts: dict[str, _Part], series: list[Series]) -> Level | None:
+def _level(parts: dict[str, _Part], series: list[Series]) -> float | None:
     """From a column of absolute gain that is the gain of some of the parts. Realised gain comes first."""
     gains = [one for one in series if one.meaning.quantity == "gain" and one.meaning.form == "magnitude"]
     used = {heading for part in parts.values() for heading in part.headings}
@@ -75,7 +75,7 @@ def _level(parts: dict[str, _Part], series: list[Series]) -> Level | None:
     for _, meaning, values in sorted(gains, key=lambda one: one.meaning.gain_kind != "realised"):
         stated = meaning.absolute and not meaning.normalised and meaning.gain_kind != "directivity"
         if stated and (power := powers.get(meaning.part or "total")) is not None:
-            return Level.of(values**2, power, meaning.gain_kind == "realised")
+            return absolute_level(values**2, power)
     return None
 
 

@@ -49,11 +49,24 @@ def co_polar(far: FarField, polarisation: str | None) -> CoPolar:
     return part
 
 
-def _refuse_cross_polar(far: FarField, part: CoPolar) -> None:
-    """The pattern is scaled to its peak, so a weak part would be flown as if it had all the power."""
+def power_share(far: FarField, part: CoPolar) -> float:
+    """How much of the radiated power is in a part; 1 if the file holds no other."""
+    if (whole := _whole_power(far)) is None:
+        return 1.0
+    solid_angles = np.abs(np.sin(np.radians(far.signed_theta_deg))) + 1e-9
+    return min(float(solid_angles @ np.abs(part.field) ** 2 / (solid_angles @ whole + 1e-300)), 1.0)
+
+
+def _whole_power(far: FarField) -> NDArray[Any] | None:
     powers = {name: np.abs(field) ** 2 for name, field in far.parts.items()}
-    pairs = (powers[one] + powers[other] for one, other in ORTHOGONAL_PARTS if {one, other} <= powers.keys())
-    whole = next(pairs, powers.get("total"))
+    pairs = (
+        powers[a] + powers[b] for a, b in (*ORTHOGONAL_PARTS, ("co", "cross")) if {a, b} <= powers.keys()
+    )
+    return next(pairs, powers.get("total"))
+
+
+def _refuse_cross_polar(far: FarField, part: CoPolar) -> None:
+    whole = _whole_power(far)
     if whole is not None and np.abs(part.field).max() ** 2 < _CROSS_POLAR * whole.max():
         below_db = 10 * np.log10(whole.max() / max(np.abs(part.field).max() ** 2, 1e-30 * whole.max()))
         raise InputError(

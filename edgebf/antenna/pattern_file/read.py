@@ -7,7 +7,7 @@ import numpy as np
 from edgebf.antenna.pattern_file.far_field import MOST_SAMPLES, FarField
 from edgebf.antenna.pattern_file.grid import Grid, on_grid
 from edgebf.antenna.pattern_file.phase_centre import about_own_positions, about_phase_centre
-from edgebf.antenna.pattern_file.polarisation import CoPolar, co_polar
+from edgebf.antenna.pattern_file.polarisation import CoPolar, co_polar, power_share
 from edgebf.antenna.pattern_file.solvers import parse_far_field
 from edgebf.antenna.position_file import ElementList, parse_element_list
 from edgebf.antenna.sampled import SampledElement
@@ -49,11 +49,12 @@ def read_patterns(
         far = None if listed else parse_far_field(text, str(path), frequency_hz)
     origin: str | None = phase_origin
     if listed:
-        grid, origin = _listed_patterns(path, listed, positions_wavelengths, frequency_hz, polarisation), None
+        origin = None
+        grid, share = _listed_patterns(path, listed, positions_wavelengths, frequency_hz, polarisation)
     elif far:
         part = co_polar(far, polarisation)
         _check_count(far, part, len(positions_wavelengths), phase_origin)
-        grid = on_grid(far, part.field, part.spherical)
+        grid, share = on_grid(far, part.field, part.spherical), power_share(far, part)
         _tell(far, part)
     if not grid.field.any():
         raise InputError(f"{path}: the pattern is zero everywhere")
@@ -64,11 +65,13 @@ def read_patterns(
     theta_deg, phi_deg, field = about_phase_centre(str(path), grid)
     if len(phi_deg) > 1:
         phi_deg, field = np.append(phi_deg, phi_deg[0] + 360), np.concatenate([field, field[:, :1]], axis=1)
-    element = SampledElement(np.radians(theta_deg), np.radians(phi_deg), np.ascontiguousarray(field))
+    element = SampledElement(
+        np.radians(theta_deg), np.radians(phi_deg), np.ascontiguousarray(field), share=share
+    )
     if not (far and far.level):
         return element
-    peak_gain_dbi = 10 * np.log10(far.level.gain_of_one) + 20 * np.log10(peak)
-    return element._replace(peak_gain_dbi=float(peak_gain_dbi), realised=far.level.realised)
+    peak_gain_dbi = 10 * np.log10(far.level) + 20 * np.log10(peak)
+    return element._replace(peak_gain_dbi=float(peak_gain_dbi))
 
 
 def _check_count(far: FarField, part: CoPolar, elements: int, phase_origin: str) -> None:
@@ -104,8 +107,11 @@ def _zenith_dbi(far: FarField) -> float:
 
 def _listed_patterns(
     path: Path, listed: ElementList, positions: Reals, frequency_hz: float, polarisation: str | None
-) -> Grid:
-    """The `.ffd` files that an HFSS element list names, each for the array's element at its position."""
+) -> tuple[Grid, float]:
+    """The `.ffd` files that an HFSS element list names, each for the array's element at its position.
+
+    With them comes the share of their power that is in the part taken.
+    """
     theirs = listed.positions_wavelengths - listed.positions_wavelengths.mean(axis=0)
     if len(theirs) != len(positions):
         raise InputError(f"{path}: lists {len(theirs)} elements, but the array has {len(positions)}")
@@ -117,6 +123,7 @@ def _listed_patterns(
             f"{path}: its elements are not where the array's are; give it as array.positions_file too"
         )
     grids: list[Grid] = []
+    shares = []
     for index in order:
         file = path.parent / (Path(listed.files[index]).name.removesuffix(".ffd") + ".ffd")
         far = parse_far_field(read_text(file, LIMIT_MIB), str(file), frequency_hz)
@@ -126,9 +133,12 @@ def _listed_patterns(
                 f"{MOST_SAMPLES:,} samples; export coarser steps"
             )
         part = co_polar(far, polarisation)
+        shares.append(power_share(far, part))
         polarisation = part.name  # the first element decides for all
         grids.append(grid := on_grid(far, part.field, part.spherical))
         if not all(map(np.array_equal, grid[:2], grids[0][:2])) or grid.field.shape[2] > 1:
             raise InputError(f"{file}: its directions differ from those of the list's other patterns")
     note(f"{path}: the patterns are the field's {polarisation} part")
-    return grids[0]._replace(field=np.concatenate([grid.field for grid in grids], axis=2))
+    return grids[0]._replace(field=np.concatenate([grid.field for grid in grids], axis=2)), float(
+        np.mean(shares)
+    )

@@ -16,7 +16,7 @@ from edgebf.antenna.pattern_file.far_field import (
     MOST_BLOCKS,
     MOST_SAMPLES,
     FarField,
-    Level,
+    absolute_level,
     bounded,
     from_decibels,
 )
@@ -161,8 +161,8 @@ def _parse_ffs(text: str, source: str, frequency_hz: float) -> FarField:
         return far
     # CST's field is in peak volts. Other programs scale it as they like, and then the radiated power tells.
     in_volts = 0.8 < _WATTS_OF_ONE_VOLT * mean / radiated < 1.25
-    level = Level((_WATTS_OF_ONE_VOLT if in_volts else radiated / mean) / incident, realised=True)
-    return replace(far, gain=level.gain_of_one * power, level=level)
+    level = (_WATTS_OF_ONE_VOLT if in_volts else radiated / mean) / incident
+    return replace(far, gain=level * power, level=level)
 
 
 def _parse_ffe(text: str, source: str, frequency_hz: float, kind: str) -> FarField:
@@ -214,7 +214,7 @@ def _parse_cut(text: str, source: str) -> FarField:
     parts = dict(zip(_CUT_PARTS[kind], (first, second), strict=True))
     # The squared field is a directivity, unless the cut's line of text says otherwise.
     realised = re.search("reali[sz]ed gain", text[: blocks[0].match.start()], _FLAGS)
-    gain, level = np.abs(first) ** 2 + np.abs(second) ** 2, Level(1.0, realised=True) if realised else None
+    gain, level = np.abs(first) ** 2 + np.abs(second) ** 2, 1.0 if realised else None
     return FarField(source, lines, theta, phi, parts, gain=gain, level=level)
 
 
@@ -246,5 +246,5 @@ def _parse_nec(text: str, source: str, frequency_hz: float) -> FarField:
     lines = np.concatenate([table.lines for table in tables])
     gain = from_decibels(gain_db) ** 2
     over_input = "POWER GAINS" in text and "DIRECTIVE GAINS" not in text
-    level = Level.of(gain, a**2 + c**2, realised=False) if over_input else None
+    level = absolute_level(gain, a**2 + c**2) if over_input else None
     return FarField(source, lines, theta, phi, fields, gain=gain, level=level)
