@@ -178,7 +178,7 @@ def run(
     from edgebf import equalizer as library
     from edgebf.equalizer.receive import FILES, KIND
 
-    inputs = filter(None, (recording, training, saved))
+    inputs = filter(None, (recording, training))  # a saved equalizer in `out` is written back as it was
     with atomic_folder(out, FILES, kind=KIND, spares=inputs) as folder, progress_bar() as progress:
         if training and not saved:
             symbols, modulation = library.read_training(training, modulation)

@@ -204,10 +204,11 @@ def test_two_outputs_of_one_run_both_appear_or_neither(run, command, cause):
     assert_refused(run, command, cause)
 
 
-@pytest.mark.parametrize("known", ["--equalizer out/equalizer.json", "--training out/bits.npy"])
-def test_a_second_run_of_the_equalizer_keeps_what_it_reads(run, known):
+def test_a_second_run_of_the_equalizer_keeps_what_it_reads(run):
     run("equalizer run capture.cf32 --training preamble.txt --out out")
-    assert_refused(run, f"equalizer run capture.cf32 {known} --out out", "this run also needs it")
+    assert_refused(
+        run, "equalizer run capture.cf32 --training out/bits.npy --out out", "this run also needs it"
+    )
 
 
 def test_no_codes_stay_beside_a_run_without_a_chip(run):
