@@ -32,7 +32,7 @@ def at_fixed_antennas(model: HardwareModel) -> tuple[HardwareModel, float]:
     return model, size
 
 
-def on_a_positioner(identified: Identified, unexplained: float, source: str) -> float:
+def on_a_positioner(identified: Identified, unexplained: float, noise_power: float, source: str) -> float:
     """The strongest echo that a fitted model may hold. One that outweighs the array's errors is refused.
 
     The array turns against the walls, so a part of an echo shows as coupling that follows no law. Unlike
@@ -46,6 +46,7 @@ def on_a_positioner(identified: Identified, unexplained: float, source: str) -> 
     ideal = steering[:, : len(model.gains)]
     error = 1 - abs(np.vdot(ideal, whole)) ** 2 / (np.linalg.norm(ideal) * np.linalg.norm(whole)) ** 2
     as_coupling = irregular > MOST_IRREGULAR and unexplained > LEFT_OVER * irregular**2
+    as_coupling &= identified.noise_power > 2 * noise_power  # or else the readings are merely few
     if (as_coupling or (wave is not None and in_gains > MOST_IRREGULAR)) and 2 * size**2 > error:
         raise InputError(
             f"{source}: the readings seem to hold an echo of up to {20 * np.log10(size):.0f} dB, which "

@@ -59,7 +59,7 @@ def survey(mission: Mission, measurements: Measurements, chamber: Chamber, progr
         if few:
             model, echo = at_fixed_antennas(model)
         else:
-            echo = on_a_positioner(identified, scatter.unexplained, fitted.source)
+            echo = on_a_positioner(identified, scatter.unexplained, 10 ** (-snr_db / 10), fitted.source)
     steering = identified.steering[:, : array.elements]
     likeliest, mixings = resolve_coupling(model, steering, scatter.doubt, stated_coupling(mission))
     if recorded or few:  # a chamber plan of ours has no gaps

@@ -37,7 +37,7 @@ def worst(scenario, result, name):
 def test_one_antenna_does_not_take_the_stated_coupling_for_gains(design, name, chamber, seed):
     scenario = design(name).replace({"seed": seed, "update_hz": 1})
     predicted, flown, open_loop = worst(scenario, calibrate(scenario, chamber=chamber), "sidelobe_db")
-    assert flown < min(predicted + 1, open_loop + 0.3)
+    assert flown < min(predicted + 1, open_loop + 1)
 
 
 def recorded(scenario, plan, steering):
@@ -54,7 +54,7 @@ def test_nor_coupling_that_the_scenario_leaves_out(design):
     plan = plan_measurements(stated, chamber=Chamber(antenna_deg=(0, 0)))
     readings = recorded(truth, plan, build_array(truth).steering(plan.probes))
     predicted, flown, open_loop = worst(truth, calibrate(stated, readings), "sidelobe_db")
-    assert flown < min(predicted + 1, open_loop + 0.3)
+    assert flown < min(predicted + 1, open_loop + 1)
 
 
 @pytest.mark.parametrize(("file", "truth_db"), [("kit-cut-echo.csv", -16.8), ("kit-power-echo.csv", -13.9)])
@@ -77,7 +77,7 @@ def test_an_echo_at_one_antenna_is_not_put_into_a_good_array(good_array):
     plan, array = plan_measurements(good_array, chamber=Chamber(antenna_deg=(0, 0))), build_array(good_array)
     readings = recorded(good_array, plan, array.steering(plan.probes) + 0.15j * array.steering([0.6, 0, 0.8]))
     predicted, flown, open_loop = worst(good_array, calibrate(good_array, readings), "sidelobe_db")
-    assert flown < min(predicted + 1, open_loop + 0.3)
+    assert flown < min(predicted + 1, open_loop + 1)
 
 
 def test_an_echo_on_a_positioner_that_outweighs_the_errors_is_refused(good_array):

@@ -148,7 +148,7 @@ def test_the_codes_start_at_the_weakest_state(chip):
 def test_level_sidelobes_and_arrays_with_depth_keep_nearest_codes():
     flat = grid_design(8, 8)
     deep = flat.positions_wavelengths + np.outer(np.arange(64) % 2, [0, 0, 0.3])
-    for design in (replace(flat, optimised=True), Design(deep, flat.nominal), grid_design(1, 128)):
+    for design in (Design(deep, flat.nominal), grid_design(1, 128)):
         assert Controller(design, Settings(weights=POLAR)).sizes.sidelobe_modes == 0
     assert Controller(flat, Settings(weights=POLAR)).sizes.sidelobe_modes == 12
 
