@@ -98,7 +98,10 @@ def _excite(state: Record, sizes: Sizes) -> Int:
     state.limited[()] += excite(state, sizes, count).to_int()
     state.excitations[()], state.excited[()] = count + 1, 1
     if not sizes.built_in:
+        learning.show_confidence(state, sizes)  # a move of the beam changes it
         _await_measurements(state, sizes)
+    elif sizes.learns:
+        learning.wait_for_slot(state)
     return count
 
 
@@ -115,6 +118,7 @@ def _excite_slot(state: Record, sizes: Sizes) -> Int:
     built_in.excite_slot(state, sizes, count)
     state.slots[()], state.excited[()] = count + 1, 1
     if sizes.learns:
+        state.beams_since_slot[()] = 0
         rule.predict_drift(state, sizes)
     _await_measurements(state, sizes)
     return count
@@ -152,6 +156,15 @@ def failures(sizes: Sizes, state: Pointer, since: Pointer) -> Int:
         return Int.of(Status.NO_PROBES)
     for block in blocks(sizes.elements):
         since.array(None, sizes.elements)[block] = _open(sizes, state).failed_since[block]
+    return Int.of(Status.OK)
+
+
+def failed_probes(sizes: Sizes, state: Pointer, since: Pointer) -> Int:
+    """Give, for each built-in probe, how many test slots had passed when it was found to be broken, or 0."""
+    if not (sizes.built_in and sizes.learns):
+        return Int.of(Status.NO_PROBES)
+    for probe in loop(sizes.sensors):
+        since.array(None, sizes.sensors)[probe] = _open(sizes, state).probe_failed_since[probe]
     return Int.of(Status.OK)
 
 
@@ -230,5 +243,5 @@ def epoch(sizes: Sizes, state: Pointer) -> Int:
 
 CALLS: dict[str, Callable[..., Int]] = {
     call.__name__: call
-    for call in (point, shape, protect, currents, slot, codes, frames, update, failures, epoch)
+    for call in (point, shape, protect, currents, slot, codes, frames, update, failures, failed_probes, epoch)
 }

@@ -139,6 +139,13 @@ class Controller:
         failed = np.flatnonzero((since > 0) | (heard < SILENT_CHANNEL * np.median(heard)))
         return {int(channel): int(since[channel]) for channel in failed}
 
+    def failed_probes(self) -> dict[int, int]:
+        """The built-in probes that are broken and set aside, and after how many test slots each was named."""
+        if not (self.sizes.built_in and self.sizes.learns):
+            return {}
+        since = self._read("probe_failed_since")
+        return {int(probe): int(since[probe]) for probe in np.flatnonzero(since)}
+
     def codes(self) -> NDArray[np.uint16]:
         """The weight chip's codes for the last currents, (2, P): phase and attenuation, or I and Q."""
         codes = np.empty((2, self.sizes.elements), np.uint16)
@@ -185,9 +192,12 @@ class Controller:
         boresight, and `confidence` the share of the correction that is being applied.
         """
         known = self.sizes.kalman and bool(self._read("updates"))
-        level = np.mean(self._read("heard_power")) if known and self.sizes.built_in else 1.0
+        powers = np.ones(1)
+        if known and self.sizes.built_in:  # a broken probe's says nothing of the others' noise
+            powers = np.delete(self._read("heard_power"), list(self.failed_probes()))
+        noise = max(self._read("noise"), LEAST_NOISE) if known and len(powers) else None
         return {
-            "snr_db": float(10 * np.log10(level / max(self._read("noise"), LEAST_NOISE))) if known else None,
+            "snr_db": float(10 * np.log10(powers.mean() / noise)) if noise else None,
             "uncertainty": float(self._read("variance")) if known else None,
             "confidence": float(self._read("confidence")) if known else None,
         }

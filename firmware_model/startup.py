@@ -181,8 +181,9 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
     _check(design, settings, sizes, network)
     table, limit = pattern_table(design), drive_limit(design, settings)
     layout = state_layout(sizes, FORMATS[settings.format])
+    unchanging = Mode.OPEN_LOOP if settings.algorithm == "open-loop" else Mode.HOLD
     values = {
-        "mode": Mode.ACQUIRE if sizes.learns else Mode.HOLD,
+        "mode": Mode.ACQUIRE if sizes.learns else unchanging,
         "drive_limit": limit,
         "lobe": _lobe(design),
         "positions": design.positions_wavelengths.T[: 2 if sizes.flat else 3],

@@ -19,7 +19,7 @@ class Mode(IntEnum):
     TRACK = 1
     HOLD = 2  # no feedback: flying on what has been learnt
     FAULT = 3  # the feedback is not credible: flying on the last good weights, or in open loop, until it is
-    OPEN_LOOP = 4  # learning, but the correction is withheld: it is not clearly larger than its uncertainty
+    OPEN_LOOP = 4  # no correction is applied: it is not clearly larger than its uncertainty, or is not wanted
 
 
 class Status(IntEnum):
@@ -157,6 +157,10 @@ def _add_feedback(layout: Layout, sizes: Sizes) -> None:
     add("pairs", signals.COUNT)
     add("typical", signals.MEAN_POWER, GROUPS)
     add("inverse_gain", signals.GAIN, sizes.sensors if sizes.built_in else 1, complex=True)
+    add("loss", signals.GAIN)  # the usual 1 / |gain|^2
+    if sizes.screens:
+        add("suspicion", None, sizes.sensors)
+        add("last_readings", signals.MEASUREMENT, sizes.sensors, complex=True)
     add("sent", signals.CURRENT, sizes.frames, elements, complex=True)
     add("expected", signals.CURRENT, elements, complex=True)
     add("gradient", signals.GRADIENT, elements, complex=True)
@@ -165,7 +169,6 @@ def _add_feedback(layout: Layout, sizes: Sizes) -> None:
 
 def _add_sky(layout: Layout, sizes: Sizes) -> None:
     add = layout.add
-    add("loss", signals.GAIN)  # the usual 1 / |gain|^2
     add("least_loss", signals.GAIN)
     add("peak_power", signals.POWER)
     add("turned", None)  # whether a weight is over 45 degrees from the nominal
@@ -176,12 +179,15 @@ def _add_sky(layout: Layout, sizes: Sizes) -> None:
 
 def _add_built_in(layout: Layout, sizes: Sizes) -> None:
     add = layout.add
-    add("last_readings", signals.MEASUREMENT, sizes.sensors, complex=True)
+    add("beams_since_slot", None)
+    add("last_predicted", signals.ERROR, sizes.sensors, complex=True)
     add("heard_match", signals.ERROR, sizes.sensors, complex=True)  # the mean of prediction x conj(reading)
     add("heard_power", signals.POWER, sizes.sensors)
+    add("predicted_power", signals.POWER, sizes.sensors)
     add("gain_trend", signals.SHARE, sizes.sensors, complex=True)
     add("compensation", signals.CURRENT, sizes.elements, complex=True)
     add("failed_since", None, sizes.elements)
+    add("probe_failed_since", None, sizes.sensors)
 
 
 def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:

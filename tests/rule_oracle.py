@@ -1,4 +1,9 @@
-"""The learning rule of docs/method.md in NumPy, for sky feedback that is on time and never wild."""
+"""The learning rule of docs/method.md in NumPy, for sky feedback that is on time.
+
+Any sensor but the first two may be broken.
+"""
+
+from collections import Counter
 
 import numpy as np
 
@@ -23,6 +28,7 @@ class Rule:
         self.noise, self.pairs, self.loss, self.least_loss = 1e-5, 0, 1.0, np.inf
         self.typical, self.memory = np.full(3, c.MOST_TYPICAL), 0
         self.means = np.array([0.0, 0.0, 1.0])  # the sweep's excess, noise and row power
+        self.suspicion, self.last = Counter(), None
         self.v = self.observed = self.extra = 0.0
         self.b, self.count, self.handed_over = np.array([0.0, 0.0, 1.0]), 0, False
 
@@ -89,15 +95,25 @@ class Rule:
             predicted, reach = rows[q] @ (expected - d), max(np.mean(abs(rows[q] * peak) ** 2), 1 / 64)
             e = predicted - inverse_gain * y[q]
             r = noise * (1 + abs(predicted) ** 2 / (abs(on_axis) ** 2 + 1 / 256))
+            if self.last is not None:
+                move, floor = abs(inverse_gain * (y[q] - self.last[q])) ** 2, c.STRAY_NOISE * r
+                excess = abs(e) ** 2 - c.GATE_IN_LOBE * abs(predicted) ** 2
+                rise = 1 if excess > c.SKY_STRAY * move + floor or not move else -int(move > 2 * floor)
+                self.suspicion[q] = np.clip(self.suspicion[q] + rise, 0, c.BROKEN)
+            if self.suspicion[q] >= c.SET_ASIDE:
+                continue
             typical = max(self.typical[group], r)
             moved = typical * (c.TYPICAL_UP if abs(e) ** 2 > typical else c.TYPICAL_DOWN)
             self.typical[group] = min(moved, c.MOST_TYPICAL)
+            if abs(e) ** 2 >= np.clip(6 * np.sum(abs(t) ** 2) / peak**2, 0.15, 1) + c.WILD_NOISE * r:
+                continue
             weight = min((c.GATE * typical + c.GATE_IN_LOBE * abs(predicted) ** 2) / abs(e) ** 2, 1)
             signal = v * n * reach * (c.NEAR_VARIANCE if group == 0 else 1)
             step = min(signal / (signal * crowding + r), most)
             d = d + weight * step * e * rows[q].conj() / (n * reach) * emphasis / emphasis.mean()
             information += step / elements
             seen += [[abs(weight * e) ** 2 - r, r, reach]] * (group == 2)
+        self.last = y
         longest = c.EXCESS_MEMORY / (1 + 3 * min(v * n / (v * n + self.means[1]), most))
         self.memory = max(min(self.memory + len(seen), longest), len(seen))
         self.means += np.sum(seen - self.means, axis=0) / self.memory

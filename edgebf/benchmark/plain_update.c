@@ -17,8 +17,8 @@ typedef struct {
     float covariance[S][S], cu[N], cv[N], variances[N], lobe[2][2], last[2];
     float typical[3], memory, excess, mean_noise, reach, variance, error_seen, error_floor, credited_size;
     float drive_limit, field_scale, row_power, step_scale, most_step, wildest, converter_noise;
-    float local_share, confidence, size, doubt, noise, pairs, loss, least_loss;
-    int32_t excitations, trials, believed;
+    float local_share, confidence, size, doubt, noise, pairs, loss, least_loss, last_readings[2][Q];
+    int32_t excitations, trials, believed, suspicion[Q];
 } controller;
 
 /* What one update's phases hand on. */
@@ -155,9 +155,31 @@ static int find_gain(controller *restrict c, work *restrict w, float mr, float m
     return 1;
 }
 
-static int repeat_matches(controller *c, const work *w, float dr, float di) {
-    const float difference = dr * dr + di * di, most = c->noise * NOISE_OUTLIER + LEAST_NOISE;
+static inline void suspect(controller *c, int q, int change) {
+    const int suspicion = c->suspicion[q] + change;
+    c->suspicion[q] = suspicion < 0 ? 0 : suspicion > BROKEN ? BROKEN : suspicion;
+}
+
+static inline float squared_move(const controller *c, const float (*measured)[Q], int q) {
+    const float re = measured[0][q] - c->last_readings[0][q], im = measured[1][q] - c->last_readings[1][q];
+    return re * re + im * im;
+}
+
+static inline int exceeds_noise(const controller *c, float difference) {
+    return c->pairs > FEW_PAIRS && difference > fmaxf(fmaxf(c->noise, c->converter_noise), LEAST_NOISE) * 2 * NOISE_OUTLIER;
+}
+
+static inline int is_frozen(const controller *c, float move) {
+    return move <= 0 && c->noise > (c->converter_noise + LEAST_NOISE) * DITHER;
+}
+
+static int repeat_matches(controller *c, const work *w, const float (*measured)[Q]) {
+    const float dr = measured[0][1] - measured[0][0], di = measured[1][1] - measured[1][0];
+    const float move = squared_move(c, measured, 0), difference = dr * dr + di * di, most = c->noise * NOISE_OUTLIER + LEAST_NOISE;
     const float limit = w->peak * REPEAT_MISMATCH / (w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i);
+    const int apart = exceeds_noise(c, difference) || (is_frozen(c, move) && difference > 0);
+    suspect(c, 0, apart ? SET_ASIDE : -SET_ASIDE);
+    if (c->suspicion[1] >= SET_ASIDE || (apart && !exceeds_noise(c, move))) return difference < limit;
     if (difference < limit) {
         c->pairs = fminf(c->pairs + 1, NOISE_MEMORY);
         c->noise += (fminf(difference / 2, c->pairs > FEW_PAIRS ? most : 1) - c->noise) / c->pairs;
@@ -175,6 +197,7 @@ static float gather(controller *restrict c, work *restrict w, const float *b, fl
     const float inverse_peak = 1 / (w->peak + 1.0f / 256);
     float noise = fmaxf(fmaxf(c->noise, c->converter_noise), LEAST_NOISE);
     noise *= (1 + 1 / fmaxf(c->pairs, 1)) * (w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i);
+    const float loss = w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i;
     float information = 0, swept = 0, excess = 0, noises = 0;
     for (int p = 0; p < P; p++) w->gr[p] = w->gi[p] = 0;
     for (int q = 1 + repeated; q < Q; q++) {
@@ -190,6 +213,12 @@ static float gather(controller *restrict c, work *restrict w, const float *b, fl
         re -= measured[0][q] * w->inverse_r - measured[1][q] * w->inverse_i;
         im -= measured[0][q] * w->inverse_i + measured[1][q] * w->inverse_r;
         const float power = re * re + im * im, typical = fmaxf(c->typical[g], own_noise);
+        if (fabsf(c->last_readings[0][q]) < 3.92f) { /* there has been a reading */
+            const float move = squared_move(c, measured, q) * loss, least = own_noise * STRAY_NOISE;
+            const int strays = power - level * GATE_IN_LOBE > move * SKY_STRAY + least || is_frozen(c, move);
+            suspect(c, q, strays ? 1 : -(move > 2 * least));
+        }
+        if (c->suspicion[q] >= SET_ASIDE) continue;
         c->typical[g] = fminf(typical * (power > typical ? TYPICAL_UP : TYPICAL_DOWN), MOST_TYPICAL);
         if (power >= c->wildest + own_noise * WILD_NOISE) {
             w->wild++;
@@ -287,7 +316,7 @@ __attribute__((noinline)) void update(controller *restrict c, const float *restr
                                       float (*restrict currents)[P], float (*restrict probes)[Q],
                                       const float (*restrict measured)[Q]) {
     work w;
-    w.used = 1, w.wild = 0;
+    w.used = w.wild = 0;
     const int repeated = repeats(c->excitations);
     predict(c, &w, boresight);
     excite(c, &w, boresight, currents);
@@ -295,10 +324,12 @@ __attribute__((noinline)) void update(controller *restrict c, const float *restr
     c->excitations++;
     expect(c, &w);
     int sound = find_gain(c, &w, measured[0][0], measured[1][0]);
-    if (sound) {
-        if (repeated)
-            sound = repeat_matches(c, &w, measured[0][1] - measured[0][0], measured[1][1] - measured[1][0]);
+    const int credible = sound;
+    if (sound && repeated) sound = repeat_matches(c, &w, measured);
+    const int refuted = !sound;
+    if (credible && c->suspicion[0] < SET_ASIDE) {
         const float information = gather(c, &w, boresight, probes, measured, repeated);
+        w.used += (repeated && c->suspicion[1] < SET_ASIDE) || w.used + w.wild > 0;
         sound &= w.used > w.wild;
         if (sound && (c->believed || (c->doubt * c->trials < 1.5f && c->trials < TRIAL))) {
             constrain(c, &w, repeated);
@@ -306,7 +337,8 @@ __attribute__((noinline)) void update(controller *restrict c, const float *restr
             adapt_and_judge(c, &w, information);
         }
     }
-    if (repeated) {
+    for (int q = 0; q < Q; q++) c->last_readings[0][q] = measured[0][q], c->last_readings[1][q] = measured[1][q];
+    if (repeated && (refuted || w.used + w.wild > 0)) {
         c->trials += c->trials < DOUBT_MEMORY;
         c->doubt = fmaxf(c->doubt + (!(sound && w.wild * USED_TO_WILD <= w.used) - c->doubt) / c->trials, 1e-6f);
         c->believed = c->doubt < DOUBT_CLEAR || (c->believed && c->doubt < DOUBT_FAULT);

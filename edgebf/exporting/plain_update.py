@@ -14,7 +14,7 @@ _FLOATS = (  # of the C structure, after the weights
     " error_seen error_floor credited_size drive_limit field_scale row_power step_scale most_step wildest"
     " converter_noise local_share confidence size doubt noise pairs loss least_loss"
 )
-_INTEGERS = "excitations", "trials", "believed"
+_INTEGERS = "excitations", "trials", "believed", "suspicion"
 
 
 def macros(sizes: Sizes) -> dict[str, object]:
@@ -44,5 +44,6 @@ def structure(part: Part) -> NDArray[np.uint32]:
     weights = np.vstack([read("weights"), read("bias"), read("local")])
     arrays = [read("positions"), read("taper_emphasis"), read("emphasis")]
     arrays += [half for z in (read("nominal"), weights, read("trend")) for half in (z.real, z.imag)]
-    floats = np.concatenate([*arrays, *map(read, _FLOATS.split())], axis=None, dtype=np.float32)
-    return np.concatenate([floats.view(np.uint32), np.array(list(map(read, _INTEGERS))).astype(np.uint32)])
+    arrays += [*map(read, _FLOATS.split()), read("last_readings").real, read("last_readings").imag]
+    floats = np.concatenate(arrays, axis=None, dtype=np.float32)
+    return np.concatenate([floats.view(np.uint32), np.hstack(list(map(read, _INTEGERS))).astype(np.uint32)])

@@ -86,6 +86,7 @@ def record_stretch(scenario: Scenario, array: Array, controller: Controller, par
         Step("codes"),
         Step("frames"),
         Step("failures"),
+        Step("failed_probes"),
     ]
     return [*recorder.steps, *fused, *_pointing(flown, part), Step("currents"), Step("status")]
 

@@ -72,12 +72,13 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
             Array("currents", f"one an element; {_PLANAR}", CURRENT, 2 * elements, True, stepped=stepped)
         ],
         "failures": [Array("since", "one an element, in the order of the positions", None, elements, True)],
+        "failed_probes": [Array("since", "one a probe", None, sensors, True)],
         "epoch": [],
     }
     report = Array("report", "mode and counters", None, len(REPORT), True, members=tuple(REPORT.items()))
     return (
         *(
-            Call.of(body, *arguments[name], const=name in ("codes", "frames", "failures"))
+            Call.of(body, *arguments[name], const=name in ("codes", "frames", "failures", "failed_probes"))
             for name, body in CALLS.items()
         ),
         Call.of(status, report, const=True),

@@ -5,21 +5,20 @@ complex gain h for each channel. A probe reads its baseline times the test curre
 with no knowledge of the probes' paths. The rule's local correction holds 1 - h.
 """
 
+from functools import partial
+
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, Variable, blocks, loop, when
+from edgebf.kernels.flow import Block, blocks
 from edgebf.kernels.functions import constant, divide, from_int
-from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.lanes import Int
 from edgebf.kernels.memory import Record, View
-from edgebf.kernels.sums import ComplexSum, Sum
-from edgebf.kernels.tracking import settings
+from edgebf.kernels.sums import ComplexSum
+from edgebf.kernels.tracking import probe_receivers, settings
 from edgebf.kernels.tracking.chip_states import nearest_state
-from edgebf.kernels.tracking.innovation import Rows, is_present, measure_noise, repeats, scrambled
+from edgebf.kernels.tracking.innovation import Rows, repeats, scrambled
 from edgebf.kernels.tracking.sizes import (
     CURRENT,
-    ERROR,
-    GAIN,
     GRADIENT,
-    MEASUREMENT,
     POWER,
     SHARE,
     SPREAD,
@@ -81,53 +80,8 @@ def expect(state: Record, sizes: Sizes) -> None:
         state.expected[block] = Complex(1 - drift.re, -drift.im)
 
 
-def repeat_matches(state: Record, sizes: Sizes, measurements: View, repeated: Flag) -> Flag:
-    """Measure the noise if this slot sent what the last did, and keep its readings for the next."""
-    difference, power, pairs = Sum(sizes.sensors), Sum(sizes.sensors), Variable(Int.of(0))
-    for probe in loop(sizes.sensors):
-        now, before = measurements[probe], state.last_readings[probe]
-        with when(repeated & is_present(now) & is_present(before)):
-            difference.add((now.fit(MEASUREMENT) - before).fit(ERROR).power().fit(POWER))
-            power.add(state.heard_power[probe])
-            pairs.set(pairs.get() + 1)
-        state.last_readings[probe] = now.fit(MEASUREMENT).where(is_present(now), MEASUREMENT.limit)
-    matched = Variable(Int.of(1))
-    with when(pairs.get() > 0):
-        count = from_int(pairs.get(), sizes.sensors).fit(GAIN)
-        means = (divide(total.total(), count, POWER) for total in (difference, power))
-        matched.set(measure_noise(state, *means).to_int())
-    return matched.get() > 0
-
-
-def _follow_gain(state: Record, probe: Int, predicted: Complex, reading: Complex) -> None:
-    """Fit a probe's own gain to its last few readings, and carry it on at the rate at which it changes."""
-    rate, before = 1 / settings.PROBE_MEMORY, state.inverse_gain[probe]
-    match = (
-        state.heard_match[probe] + (predicted * reading.conj() - state.heard_match[probe]).fit(ERROR) * rate
-    )
-    power = state.heard_power[probe] + (reading.power() - state.heard_power[probe]).fit(POWER) * rate
-    power, match = power.max(settings.LEAST_NOISE).fit(POWER), match.fit(ERROR)
-    fitted = match.each(lambda part: divide(part, power, GAIN))
-    size = before.power() + 1e-6
-    change = ((fitted - before) * before.conj()).each(
-        lambda part: divide(part, size, SHARE).clip(-0.02, 0.02)
-    )
-    trend = (state.gain_trend[probe] + change * settings.PROBE_TREND_STEP).where(
-        state.believed[()].equals(1), 0j
-    )
-    state.gain_trend[probe] = trend = trend.each(lambda part: part.clip(-0.1, 0.1)).fit(SHARE)
-    state.heard_match[probe], state.heard_power[probe] = match + match * trend, power
-    state.inverse_gain[probe] = fitted + fitted * trend
-
-
 def rows(state: Record, sizes: Sizes, frame: Int, measurements: View) -> Rows:
     """The probes in one slot."""
-
-    def heard(probe: Int, predicted: Complex, met: Flag) -> None:
-        # Until the feedback is believed, the gain may be anything, and no reading is an outlier.
-        with when(met | state.believed[()].equals(0)):
-            _follow_gain(state, probe, predicted, measurements[probe].fit(MEASUREMENT).fit(ERROR))
-
     return Rows(
         first=0,
         group=lambda _: Int.of(SWEEP),
@@ -137,7 +91,8 @@ def rows(state: Record, sizes: Sizes, frame: Int, measurements: View) -> Rows:
         noise_factor=lambda _: constant(1 + 0.5 / settings.PROBE_MEMORY, SHARE),
         most_step=state.most_step[()],
         uniform=False,
-        heard=heard,
+        strays=partial(probe_receivers.strays, state, measurements),
+        heard=partial(probe_receivers.heard, state, measurements),
     )
 
 
@@ -153,7 +108,8 @@ def constrain(state: Record, sizes: Sizes) -> None:
 
 def compensate(state: Record, sizes: Sizes, count: Int) -> None:
     """Store what undoes each channel's drift, and note when one fails. A failed one is driven as it was."""
-    unsure = (state.error_floor[()] * settings.GATE).fit(POWER)  # a coarse converter must not accuse one
+    # Neither a coarse converter nor readings that no gains can explain must accuse one.
+    unsure = (state.error_floor[()] * settings.GATE + state.error_seen[()]).fit(POWER)
     for block in blocks(sizes.elements):
         drift = state.local[block]
         failed = (Complex(1 - drift.re, drift.im).power() + unsure).fit(POWER) < settings.FAILED_POWER

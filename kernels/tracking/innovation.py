@@ -16,9 +16,11 @@ from edgebf.kernels.real import Real
 from edgebf.kernels.sums import Sum
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.residual import Residual, Row
+from edgebf.kernels.tracking.screening import is_present, is_set_aside, squared_move, suspect
 from edgebf.kernels.tracking.sizes import (
     COUNT,
     ERROR,
+    GAIN,
     MEAN_POWER,
     MEASUREMENT,
     NEAR,
@@ -33,6 +35,17 @@ _LEAST_REACH = 1 / 64  # a row's mean square, where the elements are nearly deaf
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What one sensor's reading is judged by. All is on the prediction's scale."""
+
+    sensor: Int
+    predicted: Complex
+    error: Real  # its squared distance from the prediction, less what coupling explains in a lobe
+    move: Real  # its squared distance from the sensor's last reading
+    floor: Real  # the squared error that noise explains
+
+
+@dataclass(frozen=True)
 class Rows:
     """What a kind of feedback says about each of its sensors."""
 
@@ -43,6 +56,7 @@ class Rows:
     noise_factor: Callable[[Complex], Real]  # for a prediction: how much that scaling adds to the noise
     most_step: Real
     uniform: bool  # every entry of every row has size 1
+    strays: Callable[[Reading], Int]  # the change in that sensor's suspicion
     heard: Callable[[Int, Complex, Flag], None] | None = None  # told each prediction, and whether it was met
 
 
@@ -53,12 +67,6 @@ class Gathered:
     used: Int
     wild: Int
     information: Real  # the share of the correction's variance that they remove
-
-
-def is_present(measurement: Complex) -> Flag:
-    """False for NaN, infinity, full scale and the integer that marks a missing value."""
-    ceiling = 0.98 * MEASUREMENT.limit
-    return (abs(measurement.re) < ceiling) & (abs(measurement.im) < ceiling)
 
 
 def scrambled(number: Int) -> Int:
@@ -168,25 +176,35 @@ def gather(state: Record, sizes: Sizes, rows: Rows, measurements: View) -> Gathe
             error = (predicted - (measured.fit(MEASUREMENT) * inverse_gain).fit(ERROR)).fit(ERROR)
             own_noise = ((noise * inverse_gain.power()).fit(POWER) * rows.noise_factor(predicted)).fit(POWER)
             power = error.power().fit(POWER)
-            sound = power < state.wildest[()] + own_noise * settings.WILD_NOISE
-            used.set(used.get() + sound.to_int())
-            wild.set(wild.get() + (~sound).to_int())
-            weight = _weight(state, group, power, own_noise, predicted)
+            in_lobe = predicted.power().fit(POWER) * settings.GATE_IN_LOBE
+            if sizes.screens:
+                with when(is_present(state.last_readings[sensor])):
+                    move = (squared_move(state, sensor, measured) * inverse_gain.power().fit(GAIN)).fit(POWER)
+                    floor = (own_noise * settings.STRAY_NOISE).fit(POWER)
+                    reading = Reading(sensor, predicted, (power - in_lobe).fit(POWER), move, floor)
+                    suspect(state, sizes, sensor, rows.strays(reading))
+            met = Variable(Int.of(0))
+            with when(~is_set_aside(state, sizes, sensor)):
+                sound = power < state.wildest[()] + own_noise * settings.WILD_NOISE
+                used.set(used.get() + sound.to_int())
+                wild.set(wild.get() + (~sound).to_int())
+                weight = _weight(state, group, power, own_noise, in_lobe)
+                met.set((sound & (weight > 0.25)).to_int())
+                with when(sound):
+                    step = (
+                        kalman.step(group, (power * weight).fit(POWER) * weight, own_noise)
+                        if kalman
+                        else rows.most_step
+                    )
+                    scale = (step * (weight * state.step_scale[()]).fit(SPREAD)).fit(SPREAD)
+                    expected.descend(error * scale)
             if rows.heard:
-                rows.heard(sensor, predicted, sound & (weight > 0.25))
-            with when(sound):
-                step = (
-                    kalman.step(group, (power * weight).fit(POWER) * weight, own_noise)
-                    if kalman
-                    else rows.most_step
-                )
-                scale = (step * (weight * state.step_scale[()]).fit(SPREAD)).fit(SPREAD)
-                expected.descend(error * scale)
+                rows.heard(sensor, predicted, met.get() > 0)
     expected.finish()
     return Gathered(used.get(), wild.get(), kalman.finish() if kalman else constant(0, SHARE))
 
 
-def _weight(state: Record, group: Int, power: Real, noise: Real, predicted: Complex) -> Real:
+def _weight(state: Record, group: Int, power: Real, noise: Real, in_lobe: Real) -> Real:
     """1, or less the farther an error lies past the outlier gate.
 
     The gate rests on a quantile of the group's errors. Outliers hardly move it; a real change soon does.
@@ -194,7 +212,7 @@ def _weight(state: Record, group: Int, power: Real, noise: Real, predicted: Comp
     typical = state.typical[group].max(noise)
     moved = (typical * settings.TYPICAL_UP).where(power > typical, typical * settings.TYPICAL_DOWN)
     state.typical[group] = moved.min(settings.MOST_TYPICAL)
-    gate = (typical * settings.GATE + predicted.power().fit(POWER) * settings.GATE_IN_LOBE).fit(POWER)
+    gate = (typical * settings.GATE + in_lobe).fit(POWER)
     weight = Variable(constant(1, SHARE))
     with when(power > gate):
         barrier()  # or it becomes a selection, and every probe waits for the division

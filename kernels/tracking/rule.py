@@ -233,7 +233,7 @@ def judge(state: Record, sizes: Sizes) -> None:
             for neuron in loop(sizes.neurons):
                 state.covariance[neuron, neuron] = state.covariance[neuron, neuron].max(prior)
     # Probes repeat their readings every cycle, and the sky's sidelobes stand still: rounding is a bias.
-    loss = divide(state.inverse_gain[0].power(), state.reach[()], GAIN) if sizes.built_in else state.loss[()]
+    loss = divide(state.loss[()], state.reach[()], GAIN) if sizes.built_in else state.loss[()]
     bias = divide((state.converter_noise[()] * loss).fit(POWER) * settings.CONVERTER_BIAS, row_power, POWER)
     state.error_seen[()], state.error_floor[()] = seen, bias
 

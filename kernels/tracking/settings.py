@@ -63,6 +63,17 @@ DOUBT_FAULT, DOUBT_CLEAR = 0.35, 0.18
 PATIENCE = 4  # excitations with nothing usable before the controller holds
 COVERAGE = 4  # measurements an element before it counts as tracking
 
+# Broken sensors. A reading that strays adds 1 to its sensor's suspicion, or SET_ASIDE if it is plainly stuck.
+SET_ASIDE = 3  # from this suspicion up, a sensor teaches nothing
+BROKEN = 18  # here a built-in probe is named, and a sky sensor's suspicion stops
+PROBATION = 128  # a named probe's suspicion starts here, so that its gain is found again before it is used
+FOLLOWING = 2  # taken off for a probe's reading that follows: when many channels fail, up to half stray
+UNSTEADY = 6  # added when a probe's reading moves although the slot was repeated
+STRAY_NOISE = 4.0  # times the noise: a smaller squared error never strays
+SKY_STRAY = 4.0  # times its squared move: what a sky reading's squared error must exceed
+GAIN_STRAY = 16.0  # a probe's gain has jumped if the last reading's gain cuts the squared error so many times
+DITHER = 16.0  # noise of so many times a converter's rounding hardly ever gives the same reading twice
+
 # Sky feedback.
 GROUP_SHARE, LARGEST_GROUP = 2 / 9, 6  # of the probes look beside the beam, and as many along the horizon
 NEAR_RADII = (0.6, 2.1)  # in radii of the contour 2 dB down the main lobe
@@ -81,7 +92,9 @@ WEAK_ELEMENT = 0.02  # a squared nominal current, below which a weight's phase s
 SLOT_CURRENT, LEAST_SLOT_CURRENT = 0.5, 0.02  # of every element in a test slot: as a rule, and at the least
 DRIFT_PRIOR = 1e-3
 DRIFT_AGEING = 4e-4  # as LOCAL_AGEING
+HELD_MEMORY = 64.0  # measurements that the mean error still counts for after a hold, since drift is slow
 PROBE_MEMORY = 16.0  # readings over which each probe's own gain is averaged
+LEAST_EXPLAINED = 0.25  # the share of a probe's power that its gain is always taken to explain
 PROBE_TREND_STEP = 1 / 32  # at which the rate of that gain is followed
 COMMON_STEP = 1 / 16  # at which the drift that all channels share is taken out
 TYPICAL_DRIFT = 0.1  # larger ones count only this much towards what all share

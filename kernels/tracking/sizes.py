@@ -75,6 +75,11 @@ class Sizes:
         return self.kalman and not self.built_in
 
     @property
+    def screens(self) -> bool:
+        """Whether broken sensors are set aside. A direct form has no prediction to judge them by."""
+        return self.learns and not self.direct
+
+    @property
     def replays(self) -> bool:
         """Whether a late measurement is compared with today's network, run again at its own boresight."""
         return self.learns_sky and self.delay > 0

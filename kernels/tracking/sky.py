@@ -1,5 +1,7 @@
 """Sky feedback: far-field sensors that measure the beam itself, wherever the controller asks."""
 
+from functools import partial
+
 from edgebf.kernels.complex import Complex
 from edgebf.kernels.flow import Block, Variable, blocks, when
 from edgebf.kernels.functions import constant, divide, sqrt
@@ -10,8 +12,16 @@ from edgebf.kernels.real import Real
 from edgebf.kernels.sums import ComplexSum, Sum
 from edgebf.kernels.tracking import network, rule, settings
 from edgebf.kernels.tracking.excitation import complex_ratio
-from edgebf.kernels.tracking.innovation import Rows, is_present, measure_noise
+from edgebf.kernels.tracking.innovation import Reading, Rows, measure_noise
 from edgebf.kernels.tracking.residual import field
+from edgebf.kernels.tracking.screening import (
+    exceeds_noise,
+    is_frozen,
+    is_present,
+    is_set_aside,
+    squared_move,
+    suspect,
+)
 from edgebf.kernels.tracking.sizes import (
     CURRENT,
     ERROR,
@@ -97,13 +107,31 @@ def find_gain(state: Record, sizes: Sizes, frame: Int, measured: Complex) -> Fla
 
 
 def repeat_matches(state: Record, sizes: Sizes, measurements: View) -> Flag:
-    """Measure the noise from the second probe, which looked along the boresight again, if it came."""
+    """Measure the noise from the second probe, which looked along the boresight again, if it came.
+
+    The first sensor never looks elsewhere, so only this can show that it is broken.
+    """
     matched, again = Variable(Int.of(1)), measurements[1]
     with when(is_present(again)):
         difference = (again.fit(MEASUREMENT) - measurements[0].fit(MEASUREMENT)).fit(ERROR).power()
         peak_power = divide(state.peak_power[()], state.inverse_gain[0].power(), POWER)
-        matched.set(measure_noise(state, difference, peak_power).to_int())
+        matched.set((difference < (peak_power * settings.REPEAT_MISMATCH).fit(POWER)).to_int())
+        stuck = is_set_aside(state, sizes, 1)  # two that are stuck alike would show no noise at all
+        if sizes.screens:
+            move = squared_move(state, 0, measurements[0])
+            apart = exceeds_noise(state, difference) | is_frozen(state, move) & (difference > 0)
+            suspect(state, sizes, 0, (2 * apart.to_int() - 1) * settings.SET_ASIDE)
+            stuck |= apart & ~exceeds_noise(state, move)  # a real rise in the noise would show in this too
+        with when(~stuck):
+            measure_noise(state, difference, peak_power)
     return matched.get() > 0
+
+
+def _strays(state: Record, reading: Reading) -> Int:
+    """What a reading adds to its sensor's suspicion. The sky is mostly dark, so small moves show nothing."""
+    strayed = reading.error > reading.move * settings.SKY_STRAY + reading.floor
+    followed = reading.move > reading.floor * 2
+    return Int.of(1).where(strayed | is_frozen(state, reading.move), -followed.to_int())
 
 
 def rows(state: Record, sizes: Sizes, frame: Int, repeated: Flag) -> Rows:
@@ -124,6 +152,7 @@ def rows(state: Record, sizes: Sizes, frame: Int, repeated: Flag) -> Rows:
         noise_factor=lambda predicted: (1 + predicted.power().fit(POWER) * inverse_peak).fit(POWER),
         most_step=(state.most_step[()] * dimming).fit(SHARE) if sizes.kalman else state.most_step[()],
         uniform=sizes.pattern == "isotropic",
+        strays=partial(_strays, state),
     )
 
 

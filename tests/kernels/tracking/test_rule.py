@@ -49,8 +49,12 @@ def test_the_kernels_follow_the_equations(algorithm, backoff_db):
         np.testing.assert_allclose(currents, rule.currents(boresight(update)), atol=1e-6)
         changed = ERRORS * np.where(np.arange(ELEMENTS) == 3, 1 + 0.3j * (update > 250), 1)
         readings = measured(currents, probes, random, errors=changed)
+        if 300 <= update < 340:
+            readings[2], readings[7] = 0.5 * readings[0], rule.last[7]
         controller.update(readings)
         rule.update(probes, readings)
+        if update == 339:
+            assert [q for q, count in sorted(rule.suspicion.items()) if count > 10] == [2, 7]
     assert abs(rule.c).max() > 0.1
     np.testing.assert_allclose(controller.layout["covariance"].read(controller.state), rule.S, atol=1e-9)
 
