@@ -20,6 +20,7 @@ _MOST_SIDELOBES = 40  # pairs across the beam, or more for a large array: an n x
 _FLOOR = 0.07  # the weight of error anywhere, where the highest sidelobe has 1
 # An optimised beam's sidelobes are level, but at wide scans those on the taper's cuts stand a little higher.
 _OPTIMISED_FLOOR = 0.4
+_COARSE = 0.036  # the share of error in the beam's power at which that weight has risen by 1
 _LOWEST = 0.25  # the field of the lowest sidelobe that is protected, where the highest has 1
 _LEAST_GAIN = 0.2  # how far a sidelobe's power must stand above the unprotected ones', in the same units
 _SAME_LOBE = 0.7  # steering vectors that correlate more belong to one lobe, or to its grating copy
@@ -34,8 +35,11 @@ class Modes(NamedTuple):
     weights: Reals  # (R,)
 
 
-def sidelobe_modes(design: Design) -> Modes:
-    """The sidelobes that stand above the rest. Where all are level, error has no better place to go."""
+def sidelobe_modes(design: Design, error_share: float) -> Modes:
+    """The sidelobes that stand above the rest. Where all are level, error has no better place to go.
+
+    `error_share` is the power of the nearest codes' errors over the beam's.
+    """
     positions, taper = design.positions_wavelengths, np.abs(design.nominal)
     elements, none = len(taper), Modes(np.empty((0, len(taper))), np.empty(0))
     if np.ptp(positions[:, 2]) > _FLAT_WAVELENGTHS:  # the sidelobes then change as the beam moves
@@ -65,6 +69,8 @@ def sidelobe_modes(design: Design) -> Modes:
         + unprotected
         + (2 * powers.sum() / elements) ** 2 / 2
     )
+    # A coarse chip's errors make lobes of their own all over the sky, so less is gained by moving them.
+    floor += (error_share / _COARSE) ** 2
     weights = 2 * (powers - unprotected) / floor / elements
     return Modes(np.vstack([chosen.real, chosen.imag]), np.tile(weights, 2))
 
@@ -79,13 +85,13 @@ def rounding_order(amplitudes: Reals) -> NDArray[np.int64]:
     return np.pad(order, (shape.unused, 0)).reshape(shape.number, shape.size)
 
 
-def diffusion_values(design: Design) -> dict[str, object]:
+def diffusion_values(design: Design, error_share: float) -> dict[str, object]:
     """The order, the modes and the gains, as the state holds them.
 
     With `M` the modes of the elements not yet rounded, the shift that costs least is
     `-M' inverse(1 / weights + M M') sums`. Each batch takes its own rows of that.
     """
-    order, (vectors, weights) = rounding_order(np.abs(design.nominal)), sidelobe_modes(design)
+    order, (vectors, weights) = rounding_order(np.abs(design.nominal)), sidelobe_modes(design, error_share)
     modes = np.pad(vectors, ((0, 0), (0, order.size - len(design.nominal)))).T[order]  # (batches, size, R)
     across = modes.transpose(0, 2, 1)
     remaining = np.cumsum((across @ modes)[::-1], axis=0)[::-1]

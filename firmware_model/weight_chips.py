@@ -24,8 +24,9 @@ from edgebf.kernels.tracking.chip import MOST_TABLE_BITS, WeightHardware
 from edgebf.kernels.tracking.chip_states import CELL_BITS, DB_AN_OCTAVE, add_state_tables, nearest_state
 from edgebf.kernels.tracking.sizes import CURRENT, SHARE, Sizes
 
-# Past this error of nearest codes, the weak elements cannot cancel the strong ones' and would only add to it.
-COARSEST_DB = -16.0
+# Past these errors of nearest codes, the weak elements cannot cancel the strong ones' error in the sidelobes,
+# or in the nulls, and would only add to it.
+COARSEST_DB, COARSEST_FOR_NULLS_DB = -11.0, -16.0
 _SLIGHT = 1e-3  # a share of the beam's power, about that of a 6-bit chip's steps
 _LEAST_RANGE_DB = 3.0  # that the attenuator's look-up table spans
 
@@ -90,11 +91,15 @@ def chip_sizes(design: Design, chip: WeightHardware | None, full_scale: float) -
     if chip is None:
         return {}
     check_chip(chip)
-    together = chip.rounding == "together" and not _is_coarse(design, chip, full_scale)
+    share = _error_share(design, chip, full_scale)
+    sidelobes, nulls = (
+        chip.rounding == "together" and share <= 10 ** (most_db / 10)
+        for most_db in (COARSEST_DB, COARSEST_FOR_NULLS_DB)
+    )
     return {
         "chip": chip,
-        "sidelobe_modes": len(sidelobe_modes(design).weights) if together else 0,
-        "nulls": design.nulls if together else 0,
+        "sidelobe_modes": len(sidelobe_modes(design, share).weights) if sidelobes else 0,
+        "nulls": design.nulls if nulls else 0,
         "chips_wired": chip.chips_wired(len(design.nominal)),
     }
 
@@ -109,11 +114,12 @@ def chip_values(design: Design, sizes: Sizes, full_scale: float) -> dict[str, ob
         np.abs(design.nominal) ** 2
     ):
         least = 0.0
+    share = _error_share(design, chip, full_scale)
     return {
         "least_nominal": least,
         "nominal": design.nominal * np.maximum(least / np.maximum(np.abs(design.nominal), 1e-4), 1),
         "codes": _quietest_codes(chip),
-        **(diffusion_values(design) if sizes.sidelobe_modes or sizes.nulls else {}),
+        **(diffusion_values(design, share) if sizes.sidelobe_modes or sizes.nulls else {}),
         **_state_tables(chip, full_scale),
         **wiring_values(chip, sizes.elements),
     }
@@ -175,8 +181,6 @@ def chip_error_power(chip: WeightHardware | None, amplitudes: Reals, full_scale:
     return float(np.sum(amplitudes**2 * (radians**2 + nepers**2) / 12 + too_strong**2))
 
 
-def _is_coarse(design: Design, chip: WeightHardware, full_scale: float) -> bool:
+def _error_share(design: Design, chip: WeightHardware, full_scale: float) -> float:
     amplitudes = np.abs(design.nominal)
-    return bool(
-        chip_error_power(chip, amplitudes, full_scale) > 10 ** (COARSEST_DB / 10) * np.sum(amplitudes**2)
-    )
+    return chip_error_power(chip, amplitudes, full_scale) / float(np.sum(amplitudes**2))

@@ -27,3 +27,11 @@ def test_a_coarse_chip_leaves_the_closed_loop_no_worse_than_open_loop(coarse):
     changes = {"beamformer.weights": {"kind": "polar"} | coarse, "metrics_hz": 1}
     result = track(Scenario.from_dict(REFERENCE).replace(changes))
     assert result.steps["sidelobe_db"].max() < result.open_loop["sidelobe_db"].max() - 0.5
+
+
+@pytest.mark.parametrize("seed", [4, 7])
+def test_three_phase_bits_do_not_pile_their_errors_into_one_lobe(seed):
+    """With nearest codes these reach -10.2 and -11.2 dB, as the beam passes the zenith."""
+    assert (
+        summary({"kind": "polar", "phase_bits": 3}, seed=seed, metrics_hz=1)["sidelobe_db"]["worst"] < -11.7
+    )
