@@ -217,9 +217,7 @@ def judge(state: Record, sizes: Sizes) -> None:
         changed = changed & (state.handed_over[()].equals(0) | (state.confidence[()] <= 0))
     with when(changed):
         change = (seen - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
-        to_local = (
-            settings.CHANGE_TO_BIAS if sizes.built_in else settings.CHANGE_TO_LOCAL
-        )  # drift is its bias
+        to_local = settings.CHANGE_TO_DRIFT if sizes.built_in else settings.CHANGE_TO_LOCAL
         _loosen(state, sizes.states - 1, change * to_local, settings.MOST_VARIANCE)
         if sizes.learns_sky:
             _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS, settings.MOST_VARIANCE)

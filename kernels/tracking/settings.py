@@ -34,7 +34,8 @@ MOST_STEP = 0.8  # of a probe's error; amplifiers and coupling can double the lo
 MOST_INFORMATION = 0.9  # the share of the variance that one update may remove
 NEAR_VARIANCE = 2.2  # how much larger errors are beside the beam, where coupling acts
 CHANGE_DEVIATIONS = 3.5  # standard errors by which errors must exceed the noise to count as a change
-CHANGE_TO_BIAS, CHANGE_TO_LOCAL = 1.5, 0.2  # what such a change adds to each variance
+# What such a change adds to each variance. It is seen in one direction, so most of it stays local.
+CHANGE_TO_BIAS, CHANGE_TO_LOCAL = 0.1, 2.0
 HANDOVER_FADE = 0.05  # a move that loses more of the local correction, about 10 degrees, is a handover
 EXCESS_MEMORY = 750.0  # measurements
 NOISE_MEMORY = 1024.0  # pairs
@@ -91,6 +92,7 @@ WEAK_ELEMENT = 0.02  # a squared nominal current, below which a weight's phase s
 # Built-in feedback.
 SLOT_CURRENT, LEAST_SLOT_CURRENT = 0.5, 0.02  # of every element in a test slot: as a rule, and at the least
 DRIFT_PRIOR = 1e-3
+CHANGE_TO_DRIFT = 1.5  # as CHANGE_TO_LOCAL
 DRIFT_AGEING = 4e-4  # as LOCAL_AGEING
 HELD_MEMORY = 64.0  # measurements that the mean error still counts for after a hold, since drift is slow
 PROBE_MEMORY = 16.0  # readings over which each probe's own gain is averaged
