@@ -75,7 +75,7 @@ def shape(sizes: Sizes, state: Pointer, nominal: Pointer) -> Int:
 
 
 def protect(sizes: Sizes, state: Pointer, directions: Pointer) -> Int:
-    """Set the nulls that the weight chip's rounding is kept out of: unit vectors, or zero for none."""
+    """Set the nulls, for sky probes to measure and a chip's rounding to avoid: unit vectors, or zeros."""
     if not sizes.nulls:
         return Int.of(Status.OK)
     record, given = _open(sizes, state), directions.array(DIRECTION, 3, sizes.nulls)

@@ -72,7 +72,8 @@ class Controller:
             "shape",
             "currents",
             "update",
-            *["codes", "protect"] * self.has_codes,
+            *["codes"] * self.has_codes,
+            *["protect"] * bool(self.sizes.nulls),
         )
         names += ("slot",) * self.sizes.built_in
         return {name: self.kernels[name].callback().address for name in names}
@@ -99,7 +100,7 @@ class Controller:
             raise InputError("nominal weights must be finite and smaller than 3.9")
 
     def protect(self, directions: ArrayLike) -> None:
-        """Keep a chip's rounding out of the design's nulls: unit vectors (M, 3), or zero for none."""
+        """Set the nulls (M, 3), for sky probes to measure and a chip's rounding to avoid; zeros are none."""
         vectors = np.asarray(directions, float)
         raw = self.format.encode(DIRECTION, np.ascontiguousarray(vectors.T))
         if vectors.shape != (self.design.nulls, 3) or self._call("protect")(self.state, raw.ravel()):

@@ -90,7 +90,7 @@ class _Update:
     def _with_sky_gain(self) -> None:
         state, sizes = self.state, self.sizes
         paired = self.repeated & is_present(self.measurements[1]) & ~is_set_aside(state, sizes, 1)
-        gathered = self._gather(sky.rows(state, sizes, self.frame, self.repeated))
+        gathered = self._gather(sky.rows(state, sizes, self.count, self.repeated))
         if not sizes.direct:  # the first sensor counts only if another had a use for its gain
             self.used.set(gathered.used + (paired | (gathered.used + gathered.wild > 0)).to_int())
         # It learns from the start, until a repeat fails. The Kalman rule applies none of that until

@@ -46,6 +46,7 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
     elif built_in or not (learns or direct):
         neurons = 0  # they would stay at zero
     patterns = design.element_field(np.array([[0.0, 0.0, 1.0]])).shape[1] if design.element_field else 0
+    chip = chip_sizes(design, settings.weights, drive_limit(design, settings))
     return Sizes(
         elements=len(design.nominal),
         neurons=neurons,
@@ -61,7 +62,8 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         watch=watch,
         built_in=built_in,
         periodic=_shifts(design) is not None,
-        **chip_sizes(design, settings.weights, drive_limit(design, settings)),
+        nulls=design.nulls if chip.get("rounds_from_nulls") or (kalman and not built_in) else 0,
+        **chip,
     )
 
 

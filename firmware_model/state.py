@@ -9,7 +9,7 @@ from edgebf.kernels.layout import Layout
 from edgebf.kernels.neurons import ACTIVATION, EXPONENT
 from edgebf.kernels.tracking import sizes as signals
 from edgebf.kernels.tracking.codes import add_chip_fields
-from edgebf.kernels.tracking.sizes import GROUPS, PATTERN_NODES, Sizes
+from edgebf.kernels.tracking.sizes import PATTERN_NODES, Sizes
 
 
 class Mode(IntEnum):
@@ -139,6 +139,8 @@ def _add_excitation(layout: Layout, sizes: Sizes) -> None:
         add("activation", ACTIVATION, sizes.neurons, complex=not sizes.real_neurons)
         if sizes.direct:
             add("distance", sizes.variance, sizes.neurons, complex=True)
+    if sizes.nulls:
+        add("null_directions", signals.DIRECTION, 3, sizes.nulls)  # a zero vector is no null
     add_chip_fields(layout, sizes)
     if sizes.built_in:
         add("slots", None)
@@ -155,7 +157,7 @@ def _add_feedback(layout: Layout, sizes: Sizes) -> None:
     add("doubt", signals.SHARE)  # the share of recent repeats that failed
     add("noise", signals.MEAN_POWER)
     add("pairs", signals.COUNT)
-    add("typical", signals.MEAN_POWER, GROUPS)
+    add("typical", signals.MEAN_POWER, sizes.groups)
     add("inverse_gain", signals.GAIN, sizes.sensors if sizes.built_in else 1, complex=True)
     add("loss", signals.GAIN)  # the usual 1 / |gain|^2
     if sizes.screens:
@@ -172,6 +174,8 @@ def _add_sky(layout: Layout, sizes: Sizes) -> None:
     add("least_loss", signals.GAIN)
     add("peak_power", signals.POWER)
     add("turned", None)  # whether a weight is over 45 degrees from the nominal
+    if sizes.null_sensors:
+        add("next_null", None)  # that a probe will look into
     if sizes.direct:
         add("aimed", signals.ERROR, sizes.frames, complex=True)
     add("correction", signals.CURRENT, sizes.elements, complex=True)

@@ -99,7 +99,7 @@ def chip_sizes(design: Design, chip: WeightHardware | None, full_scale: float) -
     return {
         "chip": chip,
         "sidelobe_modes": len(sidelobe_modes(design, share).weights) if sidelobes else 0,
-        "nulls": design.nulls if nulls else 0,
+        "rounds_from_nulls": nulls and design.nulls > 0,
         "chips_wired": chip.chips_wired(len(design.nominal)),
     }
 
@@ -119,7 +119,7 @@ def chip_values(design: Design, sizes: Sizes, full_scale: float) -> dict[str, ob
         "least_nominal": least,
         "nominal": design.nominal * np.maximum(least / np.maximum(np.abs(design.nominal), 1e-4), 1),
         "codes": _quietest_codes(chip),
-        **(diffusion_values(design, share) if sizes.sidelobe_modes or sizes.nulls else {}),
+        **(diffusion_values(design, share) if sizes.sidelobe_modes or sizes.rounds_from_nulls else {}),
         **_state_tables(chip, full_scale),
         **wiring_values(chip, sizes.elements),
     }

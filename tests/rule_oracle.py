@@ -26,9 +26,9 @@ class Rule:
         self.S = np.diag([0.0] * neurons + [c.BIAS_PRIOR, c.LOCAL_PRIOR])
         self.share, self.confidence, self.size, self.trend = c.LOCAL_SHARE, 0.0, 0.0, 0 * nominal
         self.noise, self.pairs, self.loss, self.least_loss = 1e-5, 0, 1.0, np.inf
-        self.typical, self.memory = np.full(3, c.MOST_TYPICAL), 0
+        self.typical, self.memory = np.full(4, c.MOST_TYPICAL), 0
         self.means = np.array([0.0, 0.0, 1.0])  # the sweep's excess, noise and row power
-        self.suspicion, self.last = Counter(), None
+        self.suspicion, self.last, self.nulls = Counter(), None, np.empty((0, 3))
         self.v = self.observed = self.extra = 0.0
         self.b, self.count, self.handed_over = np.array([0.0, 0.0, 1.0]), 0, False
 
@@ -58,14 +58,32 @@ class Rule:
         self.phi = np.append(np.exp(-(abs(complex(*boresight[:2]) - self.centres) ** 2) / self.width), [1, 1])
         self.c = self.phi @ self.w
         wanted = self.t + self.confidence * self.c
-        self.sent = wanted * np.minimum(1, self.limit / abs(wanted))
+        self.sent = self._limited(wanted)
+        if len(self.nulls):
+            self._set_null_fields(wanted)
         return self.sent * np.exp(-2j * np.pi * self.positions @ boresight)
+
+    def _limited(self, weights):
+        return weights * np.minimum(1, self.limit / abs(weights))
+
+    def _rows(self, directions):
+        steering = np.exp(2j * np.pi * (directions - self.b) @ self.positions.T)
+        return self.element(directions)[:, None] * steering / abs(self.t).sum()
+
+    def _set_null_fields(self, wanted):
+        aim = np.where(abs(wanted - self.sent) ** 2 > c.MOST_CUT * abs(self.t) ** 2, self.sent, wanted)
+        for _ in range(c.NULL_ROUNDS if abs(wanted).max() > self.limit else 1):
+            for row in self._rows(self.nulls):
+                f, size = row @ self.c, np.sum(abs(row) ** 2)
+                unsure = min(c.NULL_ONSET * self.v * size / max(abs(f) ** 2, c.LEAST_NOISE), 1)
+                lacking = row @ (aim - self.sent) - self.confidence * unsure * f
+                if abs(lacking) > abs(row @ self.t):
+                    self.sent = self.sent + lacking * row.conj() / size
+            self.sent = self._limited(self.sent)
 
     def update(self, probes, y):
         t, (sensors, elements), peak = self.t, (len(y), len(self.t)), abs(self.t).sum()
-        rows = (
-            self.element(probes)[:, None] * np.exp(2j * np.pi * (probes - self.b) @ self.positions.T) / peak
-        )
+        rows = self._rows(probes)
         expected, repeated = self.sent - self.c, np.allclose(probes[1], probes[0])
         on_axis = rows[0] @ expected
         inverse_gain = on_axis * y[0].conjugate() / (abs(y[0]) ** 2 + c.LEAST_NOISE)
@@ -92,6 +110,7 @@ class Rule:
         seen = []
         for q in range(1 + repeated, sensors):
             group = int(q > size) + int(q > 2 * size)  # beside the beam, along the horizon, over the sky
+            group += any(np.allclose(probes[q], null) for null in self.nulls)
             predicted, reach = rows[q] @ (expected - d), max(np.mean(abs(rows[q] * peak) ** 2), 1 / 64)
             e = predicted - inverse_gain * y[q]
             r = noise * (1 + abs(predicted) ** 2 / (abs(on_axis) ** 2 + 1 / 256))
@@ -111,7 +130,7 @@ class Rule:
             signal = v * n * reach * (c.NEAR_VARIANCE if group == 0 else 1)
             step = min(signal / (signal * crowding + r), most)
             d = d + weight * step * e * rows[q].conj() / (n * reach) * emphasis / emphasis.mean()
-            information += step / elements
+            information += step / elements * (group < 3)
             seen += [[abs(weight * e) ** 2 - r, r, reach]] * (group == 2)
         self.last = y
         longest = c.EXCESS_MEMORY / (1 + 3 * min(v * n / (v * n + self.means[1]), most))

@@ -32,7 +32,7 @@ def macros(sizes: Sizes) -> dict[str, object]:
 def covers(sizes: Sizes) -> bool:
     """Whether plain_update.c is the update of such a controller."""
     plain = sizes.flat and sizes.pattern == "isotropic" and not (sizes.delay or sizes.chip or sizes.direct)
-    return bool(plain and sizes.learns_sky and sizes.neurons)
+    return bool(plain and sizes.learns_sky and sizes.neurons and not sizes.nulls)
 
 
 def structure(part: Part) -> NDArray[np.uint32]:

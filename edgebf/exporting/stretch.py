@@ -77,7 +77,7 @@ def record_stretch(scenario: Scenario, array: Array, controller: Controller, par
     count = _UPDATES + controller.design.delay_updates
     seconds = np.linspace(0, min(count / scenario.update_hz, flown.duration_s), count, endpoint=False)
     shaper, recorder = Shaper(scenario, array, flown), Recorder(part, controller)
-    nulls = shaper.believed(seconds) if controller.has_codes and controller.design.nulls else None
+    nulls = shaper.believed(seconds) if controller.sizes.nulls else None
     orders = seconds, flown.sample(seconds).boresight, shaper.weights(seconds)
     Flight(recorder.controller, plant).fly(*orders, nulls=nulls)
     fused = [

@@ -82,12 +82,18 @@ class Flight:
         )
 
     def warm_up(
-        self, boresight: ArrayLike, epochs: int, nominal: ArrayLike | None = None, keep: bool = False
+        self,
+        boresight: ArrayLike,
+        epochs: int,
+        nominal: ArrayLike | None = None,
+        keep: bool = False,
+        nulls: ArrayLike | None = None,
     ) -> Flown:
         """Run updates at one boresight before the pass begins. Without feedback there is nothing to run."""
         epochs = epochs if self.controller.design.sensors else 0
         boresights = np.broadcast_to(np.ravel(boresight), (epochs, 3))
-        return self._fly(self._warm_up, np.full(epochs, BEFORE_THE_PASS_S), boresights, nominal, keep)
+        dark = None if nulls is None else np.repeat(np.asarray(nulls)[None], epochs, axis=0)
+        return self._fly(self._warm_up, np.full(epochs, BEFORE_THE_PASS_S), boresights, nominal, keep, dark)
 
     def fly(
         self,
@@ -100,7 +106,7 @@ class Flight:
         """Run one update at each time (K,) and boresight (K, 3), and return those that `keep` (K,) marks.
 
         `nominal` is the weights before steering, (1, P) or (K, P); None leaves the controller's as they are.
-        `nulls` (K, M, 3) are the directions that a weight chip's rounding is kept out of; zero is none.
+        `nulls` (K, M, 3) are the directions that the controller is to keep dark; zero is none.
         A pass may be flown in any number of calls, with the same result.
         """
         return self._fly(self._pass, np.asarray(seconds, float), boresights, nominal, keep, nulls)
@@ -152,14 +158,14 @@ class Flight:
 
 
 def _raw_nulls(controller: Flyable, nulls: ArrayLike | None, steps: int) -> NDArray[Any]:
-    """A row for each call of `protect`, in the controller's own numbers; none if it has no chip."""
-    if nulls is None or not (controller.has_codes and controller.design.nulls):
+    """A row for each call of `protect`, in the controller's own numbers; none if it has no use for them."""
+    if nulls is None or not (controller.design.nulls and "protect" in controller.addresses):
         return np.empty((0, 0), controller.dtype)
     if np.shape(nulls) != (steps, controller.design.nulls, 3):
         raise InputError(
             f"{steps} updates of {controller.design.nulls} nulls cannot take shape {np.shape(nulls)}"
         )
-    raw = np.swapaxes(nulls, 1, 2).reshape(steps, -1) / controller.lsb["direction"]
+    raw = np.swapaxes(nulls, 1, 2).reshape(steps, 3 * controller.design.nulls) / controller.lsb["direction"]
     if controller.dtype.kind == "i":
         raw = np.rint(raw).clip(-controller.largest, controller.largest)
     return np.ascontiguousarray(raw, controller.dtype)

@@ -78,7 +78,7 @@ class Itinerary:
             nominal = self.shaper.weights(seconds, boresight)
             share_done = first / self.ticks, end / self.ticks
             nulls = np.empty((len(seconds), 0, 3))
-            if self.scenario.beamformer.weights and self.scenario.beam.nulls:
+            if self.scenario.beam.nulls:
                 nulls = self.shaper.believed(seconds, boresight)
             yield Leg(share_done, seconds, boresight, nominal, nulls, scored, written[scored], rows[written])
 

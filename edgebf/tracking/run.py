@@ -69,7 +69,7 @@ class Run:
 
     def warm_up(self, leg: Leg, epochs: int, keep: bool = False) -> Flown:
         """Learn at the direction in which the first leg starts. With `keep`, return every update."""
-        flown = self._flight.warm_up(leg.boresight[0], epochs, leg.nominal[:1], keep)
+        flown = self._flight.warm_up(leg.boresight[0], epochs, leg.nominal[:1], keep, leg.nulls[0])
         self._note_failures(np.zeros(epochs))
         return flown
 

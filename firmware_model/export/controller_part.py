@@ -119,8 +119,8 @@ def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
         "FIXED_POINT": (int(controller.format.fixed), "whether the numbers are integers"),
         **{f"{name}_LSB": (lsb, "value = raw * this") for name, lsb in controller.lsb.items()},
     }
-    if sizes.chip:
-        constants["NULLS"] = controller.design.nulls, "that the chip's rounding is kept out of"
+    if sizes.chip or sizes.nulls:
+        constants["NULLS"] = controller.design.nulls, "that protect takes"
     if sizes.chips_wired:
         constants["CHIPS"] = sizes.chips_wired, "ADAR1000s"
         constants["WRITES"] = WRITES, "to each chip"

@@ -53,7 +53,7 @@ def follow(
 
 
 def _protect(sizes: Sizes, state: Pointer, nulls: Pointer, count: Int) -> None:
-    """Keep a chip's rounding out of the first nulls, as many as the scenario has."""
+    """Tell the controller of the first nulls, as many as the scenario has."""
     if not sizes.nulls:
         return
     record, given = (

@@ -28,7 +28,7 @@ from edgebf.kernels.trace import current
 from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.kernels.tracking.chip_frames import add_wiring_tables
 from edgebf.kernels.tracking.chip_states import add_state_tables, nearest_state
-from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, SHARE, STEERING, Sizes
+from edgebf.kernels.tracking.sizes import CURRENT, SHARE, STEERING, Sizes
 from edgebf.kernels.tracking.steering import relative_steering, steering_blocks
 
 _ERROR_SUM = Signal("rounding sum", 8.0)
@@ -67,12 +67,11 @@ def add_chip_fields(layout: Layout, sizes: Sizes) -> None:
         return
     layout.add("codes", None, 2, sizes.elements)
     layout.add("least_nominal", CURRENT)
-    if sizes.nulls:
+    if sizes.rounds_from_nulls:
         layout.add("rounding_errors", CURRENT, sizes.elements, complex=True)
-        layout.add("null_directions", DIRECTION, 3, sizes.nulls)  # a zero vector is no null
         layout.add("null_row", STEERING, sizes.elements, complex=True)
     batches, size, *_ = Batches.of(sizes.elements)
-    if sizes.sidelobe_modes or sizes.nulls:
+    if sizes.sidelobe_modes or sizes.rounds_from_nulls:
         layout.add("rounding_order", None, batches, size)
     if sizes.sidelobe_modes:
         layout.add("sidelobe_modes", STEERING, batches, size, sizes.sidelobe_modes)
@@ -97,7 +96,7 @@ def raise_to_reach(state: Record, sizes: Sizes, block: Block) -> None:
 
 def choose_codes(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
     """Store the codes for the stored currents, and replace those with what the chip really gives."""
-    if sizes.sidelobe_modes or sizes.nulls:
+    if sizes.sidelobe_modes or sizes.rounds_from_nulls:
         _diffuse(state, sizes, chip)
         return
     for block in blocks(sizes.elements):
@@ -113,7 +112,7 @@ def _work_layout(sizes: Sizes) -> Layout:
     layout.add("errors", CURRENT, size, complex=True)
     if sizes.sidelobe_modes:
         layout.add("sums", _ERROR_SUM, sizes.sidelobe_modes, complex=True)
-    if sizes.nulls:
+    if sizes.rounds_from_nulls:
         layout.add("towards_null", STEERING, sizes.nulls, size, complex=True)
         layout.add("in_null", _ERROR_SUM, sizes.nulls, complex=True)
     return layout
@@ -159,7 +158,7 @@ def _diffuse(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
             with when(batch > 0):
                 for block, shift in _product(work.sums, state.diffusion_gains, batch):
                     work.shift[block] = shift
-        if sizes.nulls:
+        if sizes.rounds_from_nulls:
             with when(batch.equals(batches - 1)):
                 _cancel_in_nulls(state, sizes, work)
 
@@ -185,7 +184,7 @@ def _round(
     scatter(state.currents, elements, given, run=run)
     for row, code in enumerate(codes):
         scatter(state.codes, elements, code, row, run=run)
-    if sizes.nulls:
+    if sizes.rounds_from_nulls:
         scatter(state.rounding_errors, elements, error, run=run)
 
 

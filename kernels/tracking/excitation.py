@@ -3,15 +3,16 @@
 from functools import partial
 
 from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, Variable, blocks, when
+from edgebf.kernels.flow import Block, Variable, blocks, loop, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import divide, sqrt
 from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.long_words import complex_product, product, product_pair
 from edgebf.kernels.memory import Record
 from edgebf.kernels.sums import ComplexSum
-from edgebf.kernels.tracking import network, rule
+from edgebf.kernels.tracking import network, rule, settings
 from edgebf.kernels.tracking.codes import choose_codes
+from edgebf.kernels.tracking.null_fields import note_wanted, set_null_fields
 from edgebf.kernels.tracking.probes import choose_probes
 from edgebf.kernels.tracking.sizes import CURRENT, ERROR, SHARE, Sizes
 from edgebf.kernels.tracking.steering import steer
@@ -42,6 +43,15 @@ def _wanted(state: Record, sizes: Sizes, block: Block) -> Complex:
     return wanted
 
 
+def _store_limited(state: Record, block: Block, wanted: Complex, limited: Variable[Int]) -> None:
+    """Store weights as the currents, cut to the drive limit. If any is cut, set `limited`."""
+    limit, state.currents[block] = state.drive_limit[()], wanted
+    over = product_pair(wanted.re, wanted.im, wanted.re, wanted.im) > (limit * limit).fit(_SQUARE)
+    with when(over.any()):
+        state.currents[block] = wanted * divide(limit, sqrt(wanted.power(), ERROR), SHARE).where(over, 1.0)
+        limited.set(Int.of(1))
+
+
 def _note_sent(state: Record, sizes: Sizes, frame: Int) -> None:
     """Keep what was sent for when its measurements come: whole, or less what the network asked for."""
     commanded, total = ComplexSum(sizes.elements), ComplexSum(sizes.elements)
@@ -69,15 +79,18 @@ def excite(state: Record, sizes: Sizes, count: Int) -> Flag:
     steer(state, sizes, boresight)
     network.activate(state, sizes, boresight)
     network.output(state, sizes, state.currents)
-    limit, limited = state.drive_limit[()], Variable(Int.of(0))
+    limited = Variable(Int.of(0))
+    if sizes.null_sensors:
+        for block in blocks(sizes.elements):
+            _store_limited(state, block, wanted := _wanted(state, sizes, block), limited)
+            note_wanted(state, block, wanted)
+        for _ in loop(Int.of(settings.NULL_ROUNDS).where(limited.get() > 0, 1)):
+            set_null_fields(state, sizes, boresight)
+            for block in blocks(sizes.elements):
+                _store_limited(state, block, state.currents[block], limited)
     for block in blocks(sizes.elements):
-        state.currents[block] = wanted = _wanted(state, sizes, block)
-        over = product_pair(wanted.re, wanted.im, wanted.re, wanted.im) > (limit * limit).fit(_SQUARE)
-        with when(over.any()):
-            state.currents[block] = wanted * divide(limit, sqrt(wanted.power(), ERROR), SHARE).where(
-                over, 1.0
-            )
-            limited.set(Int.of(1))
+        if not sizes.null_sensors:
+            _store_limited(state, block, _wanted(state, sizes, block), limited)
         state.currents[block] = block.trim(complex_product(state.currents[block], state.steer[block]))
     if sizes.chip:
         choose_codes(state, sizes, sizes.chip)

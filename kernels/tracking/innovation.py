@@ -24,6 +24,7 @@ from edgebf.kernels.tracking.sizes import (
     MEAN_POWER,
     MEASUREMENT,
     NEAR,
+    NULL,
     POWER,
     SHARE,
     SPREAD,
@@ -50,7 +51,7 @@ class Rows:
     """What a kind of feedback says about each of its sensors."""
 
     first: Int | int  # the sensors before it serve other ends
-    group: Callable[[Int], Int]  # NEAR, RIM or SWEEP
+    group: Callable[[Int], Int]  # NEAR, RIM, SWEEP or NULL
     row: Callable[[Int], Row]
     inverse_gain: Callable[[Int], Complex]  # takes a reading to the prediction's scale
     noise_factor: Callable[[Complex], Real]  # for a prediction: how much that scaling adds to the noise
@@ -108,7 +109,8 @@ def excess_error(state: Record) -> Real:
     return divide(sure.max(0.0), state.reach[()].max(_LEAST_REACH), POWER)
 
 
-def _row_power(state: Record, sizes: Sizes) -> Real:
+def row_mean_square(state: Record, sizes: Sizes) -> Real:
+    """Of the entries of the row in `state.row`."""
     total = Sum(sizes.elements)
     for block in blocks(sizes.elements):
         total.add(state.row[block].power())
@@ -129,12 +131,15 @@ class _Steps:
 
     def step(self, group: Int, power: Real, noise: Real) -> Real:
         """For the row in `state.row`, whose weighted squared error is `power`."""
-        reach = constant(1, SHARE) if self._rows.uniform else _row_power(self._state, self._sizes)
+        reach = constant(1, SHARE) if self._rows.uniform else row_mean_square(self._state, self._sizes)
         signal = (self._signal * settings.NEAR_VARIANCE).where(group.equals(NEAR), self._signal).fit(POWER)
         heard = (signal * reach).fit(POWER)
         spread = (heard * self._crowding + noise).max((heard * self._least_ratio).max(settings.LEAST_NOISE))
         step = divide(signal, spread, SPREAD)
-        self._information.add((step * reach).fit(SHARE))
+        information = (step * reach).fit(SHARE)
+        if self._sizes.null_sensors:  # one direction, again and again, says next to nothing of the others
+            information = information.where(~group.equals(NULL), 0.0).fit(SHARE)
+        self._information.add(information)
         with when(group.equals(SWEEP)):
             self._count.set(self._count.get() + 1)
             for total, value in zip(self._totals.values(), (power - noise, noise, reach), strict=True):

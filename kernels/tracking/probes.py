@@ -2,12 +2,13 @@
 
 The first probe looks along the boresight and gives the common gain, and now and then the second does too.
 Under the Kalman rule a few circle the main lobe, where coupling changes the pattern fastest, and a few follow
-the horizon, over which unseen errors rise as the beam moves. The rest sweep the sky evenly.
+the horizon, over which unseen errors rise as the beam moves. The rest sweep the sky evenly,
+and some of those look into the nulls at every other update.
 """
 
-from edgebf.kernels.flow import blocks
+from edgebf.kernels.flow import blocks, loop, when
 from edgebf.kernels.functions import divide, from_int, phasor, sqrt
-from edgebf.kernels.lanes import Int
+from edgebf.kernels.lanes import Flag, Int
 from edgebf.kernels.memory import Record
 from edgebf.kernels.real import Real
 from edgebf.kernels.tracking.innovation import repeats
@@ -23,10 +24,27 @@ def _evenly(index: Int, stride: float) -> Real:
     return from_int(((index * round(stride * 2**31)) >> 16) & 0x7FFF, 0x7FFF) * 2.0**-15
 
 
+def looks_into_null(sizes: Sizes, sensor: Int, count: Int) -> Flag:
+    """Whether it is the sensor's turn. One that only ever looked into a null would pass for dead."""
+    return (sensor >= sizes.sensors - sizes.null_sensors) & ((sensor + count) & 1).equals(0)
+
+
+def _turn_to_nulls(state: Record, sizes: Sizes, count: Int, first: Int) -> None:
+    """Each sensor whose turn it is takes the next null. For one that is not set, it sweeps on."""
+    for sensor in loop(sizes.sensors, start=first.max(sizes.sensors - sizes.null_sensors)):
+        with when(looks_into_null(sizes, sensor, count)):
+            null = state.next_null[()].max(0).min(sizes.nulls - 1)
+            state.next_null[()] = (null + 1).where(null < sizes.nulls - 1, 0)
+            x, y, z = direction = [state.null_directions[axis, null] for axis in range(3)]
+            with when(x * x + y * y + z * z > 0.5):
+                for axis, part in enumerate(direction):
+                    state.probes[count & sizes.frames - 1, axis, sensor] = part
+
+
 def choose_probes(state: Record, sizes: Sizes, boresight: Direction, count: Int) -> None:
     """Store the probes of excitation number `count`."""
     group, frame = sizes.group_size, count & sizes.frames - 1
-    along_beam = repeats(count).to_int() if sizes.learns else 0
+    along_beam = repeats(count).to_int() if sizes.learns else Int.of(0)
     for block in blocks(sizes.sensors):
         sensor = block.indices()
         near, sweeping = sensor <= group, sensor > 2 * group
@@ -48,3 +66,5 @@ def choose_probes(state: Record, sizes: Sizes, boresight: Direction, count: Int)
         u, v = (divide(x * LOWEST_PROBE, reach, SHARE) for x in (u, v))
         for axis, x in enumerate((u, v, sqrt(1 - u * u - v * v, SHARE))):
             state.probes[frame, axis, block] = x.where(sensor > along_beam, boresight[axis])
+    if sizes.null_sensors:
+        _turn_to_nulls(state, sizes, count, along_beam + 1)

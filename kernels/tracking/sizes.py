@@ -29,8 +29,7 @@ COUNT = Signal("count", 2048.0, long=True)
 
 PERIOD = 16  # elements in a run whose steering is worked out once: whole registers on every processor
 PATTERN_NODES = 33  # along each side of the element pattern's table
-NEAR, RIM, SWEEP = range(3)  # the groups of probes
-GROUPS = 3
+NEAR, RIM, SWEEP, NULL = range(4)  # the groups of probes
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,8 @@ class Sizes:
     periodic: bool = False  # each run of PERIOD elements is the first run, shifted: so are most grids
     chip: WeightHardware | None = None
     sidelobe_modes: int = 0  # that the chip's rounding is kept out of
-    nulls: int = 0  # that it is kept out of too
+    nulls: int = 0  # that `protect` sets, for sky probes or for the chip's rounding
+    rounds_from_nulls: bool = False  # the chip's rounding is kept out of them
     chips_wired: int = 0  # that get register frames
 
     @property
@@ -93,6 +93,17 @@ class Sizes:
     def group_size(self) -> int:
         """How many probes look beside the beam, and as many again along the horizon."""
         return min(round((self.sensors - 1) * GROUP_SHARE), LARGEST_GROUP) if self.learns_sky else 0
+
+    @property
+    def null_sensors(self) -> int:
+        """How many of the sweeping probes, the last, look into a null at every other update."""
+        sweeping = self.sensors - 1 - 2 * self.group_size
+        return min(2 * self.nulls, max(sweeping // 2, 1)) if self.learns_sky else 0
+
+    @property
+    def groups(self) -> int:
+        """How many groups of probes there are."""
+        return NULL + bool(self.null_sensors)
 
     @property
     def field(self) -> Signal:

@@ -13,6 +13,7 @@ from edgebf.kernels.sums import ComplexSum, Sum
 from edgebf.kernels.tracking import network, rule, settings
 from edgebf.kernels.tracking.excitation import complex_ratio
 from edgebf.kernels.tracking.innovation import Reading, Rows, measure_noise
+from edgebf.kernels.tracking.probes import looks_into_null
 from edgebf.kernels.tracking.residual import field
 from edgebf.kernels.tracking.screening import (
     exceeds_noise,
@@ -27,6 +28,7 @@ from edgebf.kernels.tracking.sizes import (
     ERROR,
     GAIN,
     MEASUREMENT,
+    NULL,
     POWER,
     SHARE,
     SWEEP,
@@ -134,18 +136,21 @@ def _strays(state: Record, reading: Reading) -> Int:
     return Int.of(1).where(strayed | is_frozen(state, reading.move), -followed.to_int())
 
 
-def rows(state: Record, sizes: Sizes, frame: Int, repeated: Flag) -> Rows:
-    """The probes of one excitation, after the first: beside the beam, along the horizon, and over the sky."""
-    boresight, size = probe_direction(state, frame, 0), sizes.group_size
+def rows(state: Record, sizes: Sizes, count: Int, repeated: Flag) -> Rows:
+    """The probes of one excitation, after the first: by the beam, on the horizon, over the sky, in nulls."""
+    frame, size = count & sizes.frames - 1, sizes.group_size
+    boresight = probe_direction(state, frame, 0)
     inverse_peak = divide(constant(1, SHARE), state.peak_power[()] + 1 / 256, GAIN)
     # Where coupling dims the beam itself, dividing by its gain raises the loop's gain everywhere else.
     dimming = divide(state.least_loss[()], state.loss[()], SHARE).clip(settings.LEAST_DIMMING, 1.0)
 
+    def group(sensor: Int) -> Int:
+        usual = (sensor > size).to_int() + (sensor > 2 * size).to_int() if size else Int.of(SWEEP)
+        return usual.where(~looks_into_null(sizes, sensor, count), NULL) if sizes.null_sensors else usual
+
     return Rows(
         first=0 if sizes.direct else 1 + repeated.to_int(),
-        group=lambda sensor: (
-            (sensor > size).to_int() + (sensor > 2 * size).to_int() if size else Int.of(SWEEP)
-        ),
+        group=group,
         row=lambda sensor: relative_steering(state, sizes, probe_direction(state, frame, sensor), boresight),
         inverse_gain=lambda _: state.inverse_gain[0],
         # The gain's own noise is in the error too, as far as the probe is in the beam.

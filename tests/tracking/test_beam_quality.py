@@ -110,3 +110,11 @@ def test_feedback_leaves_a_good_calibration_alone_and_mends_a_stale_one(data):
     assert with_feedback <= without + 0.2
     without, with_feedback = errors({"impairments.temperature": {}})
     assert with_feedback < min(without - 5, -41)
+
+
+@pytest.mark.parametrize("name", ["float32", "q15"])
+@pytest.mark.parametrize(("changes", "most_db"), [({}, -62), ({"amplifier.backoff_db": 2.5}, -58)])
+def test_sky_feedback_deepens_a_null(fly, name, changes, most_db):
+    """With no probes in the null, and nothing to make up for the drive limit, it is -58 and -35 dB."""
+    result = fly({"beam.nulls": [{"sidelobe": "highest"}], "beamformer.format": name, **changes})
+    assert np.median(result.steps["null_depth_db"]) <= most_db

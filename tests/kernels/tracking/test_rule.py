@@ -38,13 +38,27 @@ def fly(controller, updates, aim=boresight, **plant):
     return controller
 
 
-@pytest.mark.parametrize(("algorithm", "backoff_db"), [("cmm-rbf", 10), ("cmm-rbf", 1), ("nlms", 10)])
-def test_the_kernels_follow_the_equations(algorithm, backoff_db):
-    design, settings = replace(DESIGN, backoff_db=backoff_db), Settings(algorithm, format="float64")
+def darkest(direction):
+    """The two of some thousand directions in which the taper radiates least."""
+    u, v = np.random.default_rng(2).uniform(-0.7, 0.7, (2, 2000))
+    sky = np.column_stack([u, v, np.sqrt(1 - u * u - v * v)])
+    return sky[abs(np.exp(2j * np.pi * (sky - direction) @ POSITIONS.T) @ DESIGN.nominal).argsort()[:2]]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "backoff_db", "nulls"),
+    [("cmm-rbf", 10, 0), ("cmm-rbf", 1, 0), ("nlms", 10, 0), ("cmm-rbf", 10, 2), ("cmm-rbf", 1, 2)],
+)
+def test_the_kernels_follow_the_equations(algorithm, backoff_db, nulls):
+    design = replace(DESIGN, backoff_db=backoff_db, nulls=nulls)
+    settings = Settings(algorithm, format="float64")
     controller, random = Controller(design, settings), np.random.default_rng(1)
     rule = Rule(POSITIONS, design.nominal, drive_limit(design, settings), controller.sizes.neurons)
     for update in range(400):
         controller.point(boresight(update))
+        if nulls:  # where the taper itself is nearly dark, so that the nominal weights can stay as they are
+            rule.nulls = darkest(boresight(update))
+            controller.protect(rule.nulls)
         currents, probes = controller.currents()
         np.testing.assert_allclose(currents, rule.currents(boresight(update)), atol=1e-6)
         changed = ERRORS * np.where(np.arange(ELEMENTS) == 3, 1 + 0.3j * (update > 250), 1)
@@ -125,3 +139,15 @@ def test_a_delay_that_it_was_not_told_leaves_open_loop(late):
 
 def test_one_sensor_teaches_nothing_and_is_not_called_tracking():
     assert fly(Controller(replace(DESIGN, sensors=1)), 400).status()["mode"] == "hold"
+
+
+@pytest.mark.parametrize(("sensors", "nulls", "looks"), [(10, 2, 100), (2, 1, 30), (10, 0, 0)])
+def test_each_null_that_is_set_is_looked_into(sensors, nulls, looks):
+    controller, given = Controller(replace(DESIGN, sensors=sensors, nulls=2)), darkest(boresight(0))
+    controller.point(boresight(0))
+    controller.protect(given * (np.arange(2) < nulls)[:, None])
+    probes = np.concatenate([controller.currents()[1] for _ in range(200)])
+    np.testing.assert_allclose(np.linalg.norm(probes, axis=1), 1, atol=1e-5)
+    counts = [np.isclose(probes, null, atol=1e-6).all(axis=1).sum() for null in given]
+    assert min(counts[:nulls], default=0) >= looks
+    assert not any(counts[nulls:])
