@@ -15,7 +15,8 @@ from edgebf.kernels.flow import Variable, blocks, loop, when
 from edgebf.kernels.formats import Signal
 from edgebf.kernels.functions import constant
 from edgebf.kernels.lanes import Flag, Int, resized
-from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.layout import Layout
+from edgebf.kernels.memory import Pointer, Record, View, scratch
 from edgebf.kernels.neurons import amplify
 from edgebf.kernels.trace import current
 from edgebf.kernels.tracking import built_in, rule
@@ -57,6 +58,7 @@ def point(sizes: Sizes, state: Pointer, direction: Pointer) -> Int:
     with when(sound):
         for axis in range(3):
             record.boresight[axis] = given[axis] - given[axis] * (excess * 0.5).fit(DIRECTION)
+        record.pointed[()] = 1
     return Int.of(Status.OK).where(sound, Status.BAD_VALUE)
 
 
@@ -96,7 +98,10 @@ def _excite(state: Record, sizes: Sizes) -> Int:
     """Make the next excitation and return its number."""
     count: Int = state.excitations[()]
     state.limited[()] += excite(state, sizes, count).to_int()
-    state.excitations[()], state.excited[()] = count + 1, 1
+    status = Int.of(Status.OK).where(state.pointed[()] > 0, Status.NOT_POINTED)
+    if sizes.needs_network:
+        status = status.where(state.has_network[()] > 0, Status.NO_NETWORK)
+    state.excitations[()], state.excitation_status[()] = count + 1, status
     if not sizes.built_in:
         learning.show_confidence(state, sizes)  # a move of the beam changes it
         _await_measurements(state, sizes)
@@ -116,7 +121,7 @@ def _excite_slot(state: Record, sizes: Sizes) -> Int:
     """Make the next test excitation and return its number."""
     count: Int = state.slots[()]
     built_in.excite_slot(state, sizes, count)
-    state.slots[()], state.excited[()] = count + 1, 1
+    state.slots[()], state.excitation_status[()] = count + 1, Status.OK
     if sizes.learns:
         state.beams_since_slot[()] = 0
         rule.predict_drift(state, sizes)
@@ -137,7 +142,8 @@ def currents(sizes: Sizes, state: Pointer, currents: Pointer, probes: Pointer) -
     for block in blocks(0 if sizes.built_in else sizes.sensors):
         for axis in range(3):
             probes.array(DIRECTION, 3, sizes.sensors)[axis, block] = record.probes[frame, axis, block]
-    return Int.of(Status.OK)
+    status: Int = record.excitation_status[()]
+    return status
 
 
 def slot(sizes: Sizes, state: Pointer, currents: Pointer) -> Int:
@@ -168,11 +174,6 @@ def failed_probes(sizes: Sizes, state: Pointer, since: Pointer) -> Int:
     return Int.of(Status.OK)
 
 
-def _once_excited(state: Record) -> Int:
-    """Before the first currents, the codes are the chip's quietest."""
-    return Int.of(Status.OK).where(state.excited[()] > 0, Status.OUT_OF_ORDER)
-
-
 def codes(sizes: Sizes, state: Pointer, codes: Pointer) -> Int:
     """Give the weight chip's codes for the last currents: every phase or I, then every attenuation or Q."""
     if not sizes.chip:
@@ -181,7 +182,8 @@ def codes(sizes: Sizes, state: Pointer, codes: Pointer) -> Int:
     for block in blocks(sizes.elements):
         for row in range(2):
             out[row, block] = record.codes[row, block]
-    return _once_excited(record)
+    status: Int = record.excitation_status[()]
+    return status
 
 
 def frames(sizes: Sizes, state: Pointer, frames: Pointer) -> Int:
@@ -191,7 +193,8 @@ def frames(sizes: Sizes, state: Pointer, frames: Pointer) -> Int:
     out = frames.array(None, sizes.chips_wired, WRITES, WRITE_BYTES, integer="uint8")
     record = _open(sizes, state)
     write_frames(record, sizes.chip, sizes.chips_wired, out)
-    return _once_excited(record)
+    status: Int = record.excitation_status[()]
+    return status
 
 
 def update(sizes: Sizes, state: Pointer, measurements: Pointer) -> Int:
@@ -211,21 +214,21 @@ def update(sizes: Sizes, state: Pointer, measurements: Pointer) -> Int:
     return status.get()
 
 
-def _simulate_sky(state: Record, sizes: Sizes, frame: Int) -> None:
+def _simulate_sky(state: Record, sizes: Sizes, frame: Int, readings: View) -> None:
     boresight = probe_direction(state, frame, 0)
     for block in blocks(sizes.elements):
         amplified = amplify((state.currents[block] * state.drive[()]).fit(SHARE)).fit(SHARE)
         state.gradient[block] = amplified * state.inverse_drive[()] * state.steer[block].conj()
     for sensor in loop(sizes.sensors):
         steering = relative_steering(state, sizes, probe_direction(state, frame, sensor), boresight)
-        state.simulated[sensor] = field(state, sizes, steering, lambda at: state.gradient[at].fit(CURRENT))
+        readings[sensor] = field(state, sizes, steering, lambda at: state.gradient[at].fit(CURRENT))
 
 
-def _simulate_probes(state: Record, sizes: Sizes, frame: Int) -> None:
+def _simulate_probes(state: Record, sizes: Sizes, frame: Int, readings: View) -> None:
     undrifted = Complex(constant(1, CURRENT), constant(0, CURRENT))
     for probe in loop(sizes.sensors):
         row = partial(built_in.probe_row, state, frame, probe)
-        state.simulated[probe] = field(state, sizes, row, lambda _: undrifted)
+        readings[probe] = field(state, sizes, row, lambda _: undrifted)
 
 
 def epoch(sizes: Sizes, state: Pointer) -> Int:
@@ -237,8 +240,11 @@ def epoch(sizes: Sizes, state: Pointer) -> Int:
     record.pending[()] = 0
     if not sizes.learns:
         return Int.of(Status.OK)
-    (_simulate_probes if sizes.built_in else _simulate_sky)(record, sizes, count & sizes.frames - 1)
-    return learning.learn(record, sizes, count, record.simulated)
+    layout = Layout(current().format)
+    layout.add("readings", MEASUREMENT, sizes.sensors, complex=True)
+    readings = scratch(layout).readings
+    (_simulate_probes if sizes.built_in else _simulate_sky)(record, sizes, count & sizes.frames - 1, readings)
+    return learning.learn(record, sizes, count, readings)
 
 
 CALLS: dict[str, Callable[..., Int]] = {

@@ -152,7 +152,7 @@ class Controller:
         codes = np.empty((2, self.sizes.elements), np.uint16)
         if (status := self._call("codes")(self.state, codes)) == Status.OUT_OF_ORDER:
             raise InputError("there are no codes yet: call `currents` first")
-        if status:
+        if status == Status.NO_CHIP:
             raise InputError("there are no codes: beamformer.weights names no weight chip")
         return codes
 
@@ -161,7 +161,7 @@ class Controller:
         frames = np.empty((self.sizes.chips_wired, WRITES, WRITE_BYTES), np.uint8)
         if (status := self._call("frames")(self.state, frames)) == Status.OUT_OF_ORDER:
             raise InputError("there are no frames yet: call `currents` first")
-        if status:
+        if status == Status.NO_CHIP:
             raise InputError("there are no frames: they need an adar1000 with beamformer.weights.gain_file")
         return frames
 

@@ -146,7 +146,7 @@ def learn(state: Record, sizes: Sizes, count: Int, measurements: View) -> Int:
         present.set(present.get() + is_present(measurements[sensor]).to_int())
     state.missing[()] += sizes.sensors - present.get()
     usable = (
-        (present.get() > 0) & (state.has_baseline[()] > 0) if sizes.built_in else is_present(measurements[0])
+        (present.get() > 0) & (state.has_network[()] > 0) if sizes.built_in else is_present(measurements[0])
     )
     with when(usable & (state.sent_frames[()] > sizes.delay)):
         (update.from_probes if sizes.built_in else update.from_sky)()

@@ -47,7 +47,6 @@ def _baseline(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]
     if network.baseline is None:
         return {
             "baseline": np.zeros((sizes.sensors, sizes.elements), complex),
-            "has_baseline": 0.0,
             "confidence": 0.0,
         }
     responses = np.asarray(network.baseline.responses, complex)
@@ -59,7 +58,6 @@ def _baseline(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]
     return {
         "baseline": scaled_baseline(network.baseline),
         "slot_current": network.baseline.slot_current,
-        "has_baseline": 1.0,
         "confidence": 0.0,
     }
 
@@ -146,7 +144,7 @@ def learnt_network(read: Callable[[str], Any], sizes: Sizes) -> Network:
     if sizes.real_neurons:
         weights, centres, variances = weights / (1 + 1j), centres * (1 + 1j), variances * (1 + 1j)
     baseline = None
-    if sizes.built_in and sizes.learns and read("has_baseline"):
+    if sizes.built_in and sizes.learns and read("has_network"):
         current = max(round(float(read("slot_current")), 6), settings.LEAST_SLOT_CURRENT)
         baseline = Baseline(None, read("baseline"), current)
     centres, variances = centres.astype(complex), variances.astype(complex)

@@ -9,7 +9,7 @@ from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Design, Network, Settings, drive_limit
 from edgebf.firmware_model.network_state import as_real_neurons, network_values
 from edgebf.firmware_model.spiral import sunflower
-from edgebf.firmware_model.state import Mode, state_layout
+from edgebf.firmware_model.state import Mode, Status, state_layout
 from edgebf.firmware_model.weight_chips import chip_sizes, chip_values
 from edgebf.kernels.formats import FORMATS, Signal
 from edgebf.kernels.layout import Buffer, allocate
@@ -176,6 +176,13 @@ def _feedback_values(design: Design, sizes: Sizes, table: Phasors | None) -> dic
     }
 
 
+def _is_calibrated(network: Network, sizes: Sizes) -> bool:
+    """Whether it is more than the room that an image keeps for one. Built-in feedback needs its baseline."""
+    if sizes.built_in and sizes.learns:
+        return network.baseline is not None
+    return bool(network.uncertainty is not None or network.bias.any() or network.weights.any())
+
+
 def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Network | None) -> Buffer:
     """The state at switch-on, pointing along z."""
     if network is None or settings.algorithm == "open-loop":
@@ -186,6 +193,8 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
     unchanging = Mode.OPEN_LOOP if settings.algorithm == "open-loop" else Mode.HOLD
     values = {
         "mode": Mode.ACQUIRE if sizes.learns else unchanging,
+        "excitation_status": Status.OUT_OF_ORDER,
+        "has_network": float(settings.algorithm == "open-loop" or _is_calibrated(network, sizes)),
         "drive_limit": limit,
         "lobe": _lobe(design),
         "positions": design.positions_wavelengths.T[: 2 if sizes.flat else 3],

@@ -31,6 +31,8 @@ class Status(IntEnum):
     OUT_OF_ORDER = 3  # `update`, `codes` or `frames` did not follow `currents`
     NO_CHIP = 4  # there is no weight chip, so there are no codes
     NO_PROBES = 5  # there is no built-in feedback, so there is no test slot
+    NOT_POINTED = 6  # there has been no boresight, so the currents are for the zenith: do not transmit
+    NO_NETWORK = 7  # the design needs a calibrated network and has none: do not transmit
 
 
 COUNTERS = {
@@ -54,8 +56,9 @@ def watched(sizes: Sizes) -> tuple[Signal, ...]:
 def state_layout(sizes: Sizes, number_format: Format) -> Layout:
     """Where everything lies. It is the same for every processor."""
     layout = Layout(number_format)
-    for name in ("mode", *COUNTERS, "pending", "excited"):
+    for name in ("mode", *COUNTERS, "pending", "pointed"):
         layout.add(name, None)
+    layout.add("excitation_status", None)  # what the last `currents` or `slot` gave
     _add_design(layout, sizes)
     _add_network(layout, sizes)
     _add_excitation(layout, sizes)
@@ -121,7 +124,8 @@ def _add_network(layout: Layout, sizes: Sizes) -> None:
         add(
             "baseline", signals.BASELINE, sizes.sensors, elements, complex=True
         )  # each probe's strongest is 1
-        add("has_baseline", signals.SHARE)
+    if sizes.needs_network:
+        add("has_network", signals.SHARE)
     if sizes.kalman:
         add("covariance", signals.VARIANCE, sizes.states, sizes.states)  # neurons, bias, local correction
         add("local_share", signals.SHARE)
@@ -166,7 +170,6 @@ def _add_feedback(layout: Layout, sizes: Sizes) -> None:
     add("sent", signals.CURRENT, sizes.frames, elements, complex=True)
     add("expected", signals.CURRENT, elements, complex=True)
     add("gradient", signals.GRADIENT, elements, complex=True)
-    add("simulated", signals.MEASUREMENT, sizes.sensors, complex=True)
 
 
 def _add_sky(layout: Layout, sizes: Sizes) -> None:

@@ -168,8 +168,8 @@ class Cargo:
                 for row, given, count in self._rows(layout, state, network, name, extra):
                     copy_words(row, given, count)
         self._take_tail(layout, state, network, Int.of(self.saved.tail) if saved else self._tail_start(words))
-        if "has_baseline" in self.fields:
-            View(state, layout["has_baseline"])[()] = 1.0
+        if "has_network" in self.fields:
+            View(state, layout["has_network"])[()] = 1.0
         if "covariance" in self.fields:
             field, section = layout["covariance"], self.contents.sections["covariance"]
             size = field.dtype.itemsize

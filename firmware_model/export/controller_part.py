@@ -91,7 +91,8 @@ def _cargo(controller: Controller, used: Mapping[str, Usage], written: set[str])
     contents = contents_for(controller.sizes, controller.format)
     fields = contents.sections.keys() & controller.layout.fields.keys()
     if controller.sizes.built_in:  # its Kalman rule follows the drift, and starts alike for every network
-        fields = fields - set(RULE_SECTIONS) | {"has_baseline", "slot_current"}
+        fields = fields - set(RULE_SECTIONS) | {"slot_current"}
+    fields |= controller.layout.fields.keys() & {"has_network"}
     readers = [name for name, each in used.items() if "weights" in each.read and "weights" not in written]
     return Cargo(
         contents,

@@ -75,6 +75,11 @@ class Sizes:
         return self.kalman and not self.built_in
 
     @property
+    def needs_network(self) -> bool:
+        """Whether it cannot learn its own, as only sky feedback can."""
+        return self.built_in or not self.learns
+
+    @property
     def screens(self) -> bool:
         """Whether broken sensors are set aside. A direct form has no prediction to judge them by."""
         return self.learns and not self.direct

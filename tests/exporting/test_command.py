@@ -46,6 +46,7 @@ def test_a_trained_network_is_built_in(edgebf, scenario, design, pass_file, run,
 
     library = Binding(out)
     state, currents = library.new_state(), library.ffi.new("float[32]")
+    assert library.c.edgebf_point(state, [0, 0, 1]) == 0
     assert library.c.edgebf_currents(state, currents, library.ffi.new("float[30]")) == 0
     trained, plain = (Controller(design, network=start).currents()[0] for start in (network, None))
     assert list(currents) == pytest.approx([*trained.real, *trained.imag], abs=1e-6)

@@ -50,17 +50,18 @@ int main(void) {
     edgebf_init(&state, sizeof state);
     out.code = (int16_t)edgebf_load(&state, (const uint8_t *)%d, 0x10000);
     show(&out.code, 1);
+    const int32_t ready = out.code ? EDGEBF_STATUS_NO_NETWORK : EDGEBF_STATUS_OK;
     for (const order *next = (const order *)%d; next->time[0]; next++) {
         table[next->place] ^= (uint8_t)next->flip;
         out.code = edgebf_follow(&state, table, next->table_bytes, next->time, next->attitude, out.direction);
         table[next->place] ^= (uint8_t)next->flip;
-        if (edgebf_currents(&state, out.currents, 0)) return 1;
+        if (edgebf_currents(&state, out.currents, 0) != ready) return 1;
         show(&out.code, sizeof out / 2);
     }
     for (depth = 1; depth <= 1024; depth++) top[-depth] = 0xDEADBEEF;
     out.direction[0] = 0, out.direction[1] = 19661, out.direction[2] = 26214;
     if (edgebf_null(&state, out.direction, 1, nominal) < 0) return 1;
-    if (edgebf_currents(&state, out.currents, 0) || edgebf_check(&state)) return 1;
+    if (edgebf_currents(&state, out.currents, 0) != ready || edgebf_check(&state)) return 1;
     for (depth = 1024; top[-depth] == 0xDEADBEEF; depth--) {}
     out.code = (int16_t)(4 * depth);
     show(&out.code, 1);

@@ -71,7 +71,8 @@ def fly(board, controller, boresights=((0.6, 0, 0.8), (0.28, -0.96, 0), (0, 0, 1
 def test_one_image_flies_each_units_network_as_the_desk_does(board, kind):
     scenario, image = scenario_of(kind), board(kind)
     assert (kind in IN_PLACE) == image.library.c.EDGEBF_IN_PLACE
-    fly(image, controller_of(scenario))
+    if kind not in IN_PLACE:  # the others need a network
+        fly(image, controller_of(scenario))
     for serial, covariance in ((7, None), (2**32 - 1, 1e-5 * (np.eye(NEURONS + 1) + 0.3))):
         network = replace(unit(serial), covariance=covariance)
         given = aligned(pack_network(scenario, network, serial=serial))
