@@ -207,6 +207,7 @@ def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
         add("emphasis", signals.EMPHASIS, sizes.elements)  # each element's share of a step
         if not sizes.neurons:
             add("handed_over", None)  # whether the beam has jumped since it began to learn
+        add("useful_size", signals.POWER)  # as "size", without the elements that may be dead
         add("regressor", ACTIVATION, sizes.states)
     add("size", signals.POWER)  # of the correction: its mean square
     add("variance", signals.VARIANCE)

@@ -51,7 +51,7 @@ class Rule:
         self.v += added
         if self.size:
             self.handed_over |= not neurons and fade > c.HANDOVER_FADE
-            size = min(self.size, c.CREDITED_SIZE * np.mean(abs(self.t) ** 2))
+            size = min(self.useful, c.CREDITED_SIZE * np.mean(abs(self.t) ** 2))
             ratio = size / (max(self.v, self.observed) * (c.ONSET + len(self.t) ** -0.5))
             self.confidence = np.clip((ratio - 1) / c.ONSET_WIDTH, 0, 1)
         self.count += 1
@@ -153,6 +153,7 @@ class Rule:
             max(np.mean(abs(self.c) ** 2), c.LEAST_NOISE),
             self._excess() / n,
         )
+        self.useful = np.mean(abs(self.c) ** 2 * ((self.c / t).real <= c.FAILING_RISE))
         changed = self.observed > v and not (self.handed_over and self.confidence > 0)
         change = changed * (self.observed - v) * min(sensors / elements, 1)
         self._loosen(-1, c.CHANGE_TO_LOCAL * change, c.MOST_VARIANCE)

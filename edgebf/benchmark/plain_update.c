@@ -17,7 +17,7 @@ typedef struct {
     float covariance[S][S], cu[N], cv[N], variances[N], lobe[2][2], last[2];
     float typical[3], memory, excess, mean_noise, reach, variance, error_seen, error_floor, credited_size;
     float drive_limit, field_scale, row_power, step_scale, most_step, wildest, converter_noise;
-    float local_share, confidence, size, doubt, noise, pairs, loss, least_loss, last_readings[2][Q];
+    float local_share, confidence, size, useful_size, doubt, noise, pairs, loss, least_loss, last_readings[2][Q];
     int32_t excitations, trials, believed, suspicion[Q];
 } controller;
 
@@ -59,7 +59,7 @@ static void predict(controller *restrict c, work *restrict w, const float *b) {
     if (c->size > 0) {
         const float uncertainty = fmaxf(c->error_seen, c->variance) + c->error_floor;
         const float onset = fmaxf(uncertainty * (ONSET + 1 / sqrtf(P)), LEAST_NOISE);
-        c->confidence = clip((fminf(c->size, c->credited_size) / onset - 1) / ONSET_WIDTH, 0, 1);
+        c->confidence = clip((fminf(c->useful_size, c->credited_size) / onset - 1) / ONSET_WIDTH, 0, 1);
     }
     loosen(c, BIAS, BIAS_DRIFT, BIAS_PRIOR);
     const int n = c->excitations & NEURON_MASK;
@@ -276,19 +276,20 @@ static void correct(controller *restrict c, const work *restrict w, float inform
 
 static void adapt_and_judge(controller *restrict c, const work *restrict w, float information) {
     const float kept = 1 - fminf(information * TREND_FADE, 1);
-    float along = 0, step = 0, trend = 0, size = 0;
+    float along = 0, step = 0, trend = 0, size = 0, useful = 0;
     for (int p = 0; p < P; p++) {
         along += w->gr[p] * c->tr[p] + w->gi[p] * c->ti[p];
         step += w->gr[p] * w->gr[p] + w->gi[p] * w->gi[p];
         trend += c->tr[p] * c->tr[p] + c->ti[p] * c->ti[p];
-        size += w->cr[p] * w->cr[p] + w->ci[p] * w->ci[p];
+        const float power = w->cr[p] * w->cr[p] + w->ci[p] * w->ci[p], nr = c->nr[p], ni = c->ni[p];
+        size += power, useful += (w->cr[p] - nr * FAILING_RISE) * nr + (w->ci[p] - ni * FAILING_RISE) * ni > 0 ? 0 : power;
         c->tr[p] = c->tr[p] * kept + w->gr[p], c->ti[p] = c->ti[p] * kept + w->gi[p];
     }
     const float cosine = clip(along / fmaxf(sqrtf(step) * sqrtf(trend), 1e-15f), -1, 1);
     const float change = (cosine - SHARE_BIAS) * (w->moved > 0 ? SHARE_STEP : STILL_SHARE_STEP);
     c->local_share = clip(c->local_share * (1 + change), LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE);
     if (!c->believed) return;
-    c->size = fmaxf(size / P, LEAST_NOISE);
+    c->size = fmaxf(size / P, LEAST_NOISE), c->useful_size = useful / P;
     const float spread = sqrtf((c->memory + c->pairs + 1) / fmaxf(c->memory * c->pairs, 1));
     const float sure = fmaxf(c->excess - c->mean_noise * CHANGE_DEVIATIONS * spread, 0);
     const int was_seen = c->error_seen > 0;

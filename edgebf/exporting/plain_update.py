@@ -12,7 +12,7 @@ from edgebf.kernels.tracking.sizes import Sizes
 _FLOATS = (  # of the C structure, after the weights
     "covariance centres variances lobe last_boresight typical memory excess mean_noise reach variance"
     " error_seen error_floor credited_size drive_limit field_scale row_power step_scale most_step wildest"
-    " converter_noise local_share confidence size doubt noise pairs loss least_loss"
+    " converter_noise local_share confidence size useful_size doubt noise pairs loss least_loss"
 )
 _INTEGERS = "excitations", "trials", "believed", "suspicion"
 

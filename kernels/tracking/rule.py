@@ -204,12 +204,29 @@ def _emphasise(state: Record, sizes: Sizes, changed: Flag) -> None:
         state.emphasis[block] = product(state.emphasis[block], scale)
 
 
+def _useful_size(state: Record, sizes: Sizes) -> Real:
+    """The correction's mean square, less that of elements which may be dead.
+
+    Their share mends nothing. It would earn trust for the errors that it leaves in the others meanwhile.
+    """
+    power = InnerProduct(2 * sizes.elements)
+    for block in blocks(sizes.elements):
+        correction, nominal = state.correction[block], state.nominal[block]
+        excess = (correction - nominal * settings.FAILING_RISE).fit(CURRENT)
+        failing = product_pair(excess.re, excess.im, nominal.re, nominal.im) > 0
+        useful = correction.where(~failing, 0j).fit(CURRENT)
+        power.add_products(useful, useful)
+    return (power.total() * (1 / sizes.elements)).fit(POWER)
+
+
 def judge(state: Record, sizes: Sizes) -> None:
     """Store the correction's size and the error seen, and open the covariance if that error is too large."""
     power, correction = InnerProduct(2 * sizes.elements), state.local if sizes.built_in else state.correction
     for block in blocks(sizes.elements):
         power.add_products(correction[block], correction[block])
     state.size[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)
+    if sizes.learns_sky:
+        state.useful_size[()] = _useful_size(state, sizes)
     variance, row_power = state.variance[()], state.row_power[()]
     seen = divide(excess_error(state), row_power, POWER)
     changed = seen > variance
@@ -244,5 +261,6 @@ def trust(state: Record, sizes: Sizes) -> None:
     """
     uncertainty = (state.error_seen[()].max(state.variance[()]) + state.error_floor[()]).fit(POWER)
     onset = (uncertainty * (settings.ONSET + sizes.elements**-0.5)).max(settings.LEAST_NOISE)
-    ratio = divide(state.size[()].min(state.credited_size[()]), onset, SHARE)
+    size = state.useful_size[()] if sizes.learns_sky else state.size[()]
+    ratio = divide(size.min(state.credited_size[()]), onset, SHARE)
     state.confidence[()] = ((ratio - 1) * (1 / settings.ONSET_WIDTH)).clip(0.0, 1.0)

@@ -48,6 +48,7 @@ FAILING_GAIN, MOST_EMPHASIS = 120.0, 40.0  # during a change it grows by this ti
 ONSET = 1.0
 ONSET_WIDTH = 0.8  # and in full from this much more
 CREDITED_SIZE = 0.05  # of the nominal weights' mean square: a larger correction earns no more trust
+FAILING_RISE = 0.3  # of its nominal current: an element that asks for more may be dead, and earns no trust
 CONVERTER_BIAS = 0.5  # the share of a converter's rounding that no averaging removes
 
 # Bad measurements.

@@ -118,3 +118,14 @@ def test_sky_feedback_deepens_a_null(fly, name, changes, most_db):
     """With no probes in the null, and nothing to make up for the drive limit, it is -58 and -35 dB."""
     result = fly({"beam.nulls": [{"sidelobe": "highest"}], "beamformer.format": name, **changes})
     assert np.median(result.steps["null_depth_db"]) <= most_db
+
+
+def test_a_dead_elements_correction_earns_no_trust_for_the_others(fly):
+    """In deep noise, all that is learnt of the sound elements is a smear of the dead one's error."""
+    hardware = {"amplifier.model": "linear", "impairments": {"dead_elements": [5]}}
+    feedback = {"feedback.sensors": 2, "feedback.snr_db": 20, "feedback.warmup_epochs": 0}
+    rises = []
+    for seed in range(1, 6):
+        result = fly({"array.rows": 4, "array.columns": 4, "seed": seed, **hardware, **feedback})
+        rises.append(result.steps["sidelobe_db"].max() - result.open_loop["sidelobe_db"].max())
+    assert np.mean(rises) <= 2.5  # 3.6 dB if it does
