@@ -1,6 +1,6 @@
 """Print the beam-quality figures of docs/method.md and docs/feedback.md. None depends on the machine.
 
-Usage: python bench/firmware_model/quality.py [service] [first_pass] [faults] [built_in]
+Usage: python bench/firmware_model/quality.py [service] [first_pass] [faults] [handovers] [built_in]
 """
 
 import sys
@@ -101,6 +101,29 @@ def faults() -> None:
     print(f"With any one element dead, the worst sidelobe is at least {lead:.1f} dB below open loop's.")
 
 
+def handovers() -> None:
+    """The worst sidelobe over open loop's, while a failure or strong coupling is still being learnt."""
+
+    def rise_db(changes: dict[str, Any]) -> float:
+        result = track(SERVICE.replace({"metrics_hz": 0.3, **changes}))
+        return float(result.steps["sidelobe_db"].max() - result.open_loop["sidelobe_db"].max())
+
+    random, failing = np.random.default_rng(0), []
+    for seed in range(200, 240):
+        at_s = 15 * int(random.integers(2, 20)) - float(random.uniform(0, 4))
+        failure = {"element": random.integers(2, 6, 2).tolist(), "at_s": at_s}
+        failing.append(rise_db({"seed": seed, "duration_s": at_s + 50, "impairments.failures": [failure]}))
+    strong = {"duration_s": 1500, "impairments.coupling_db": -12}
+    coupled = [rise_db({"seed": seed, **strong}) for seed in range(200, 220)]
+    for label, rises in (
+        ("A central element fails before a handover", failing),
+        ("Coupling -12 dB", coupled),
+    ):
+        print(
+            f"{label}: {np.median(rises):+.1f} dB in the median of {len(rises)}, {max(rises):+.1f} at worst"
+        )
+
+
 def built_in() -> None:
     """Warming from a cold calibration; `track` simulates that by itself."""
     for feedback in (PROBES, LINE, PROBES | square(16)):
@@ -120,6 +143,6 @@ def built_in() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["service", "first_pass", "faults", "built_in"]:
+    for part in sys.argv[1:] or ["service", "first_pass", "faults", "handovers", "built_in"]:
         print(f"== {part}")
         globals()[part]()

@@ -67,3 +67,10 @@ def test_a_direct_form_is_not_tracking_while_it_points_at_the_last_satellite(ser
     result = track(service.replace({"duration_s": 15.05, "beamformer.algorithm": "lms"}))
     assert result.steps["eirp_loss_db"][-1] > 6
     assert result.controller.status()["mode"] == "acquire"
+
+
+def test_strong_coupling_is_not_taken_for_a_bias_at_the_first_handovers(service):
+    strong = service.replace({"duration_s": 100, "impairments.coupling_db": -12})
+    results = [track(strong.replace({"seed": seed})) for seed in range(1, 13)]
+    rises = [r.steps["sidelobe_db"].max() - r.open_loop["sidelobe_db"].max() for r in results]
+    assert np.mean(rises) <= -0.5  # 0 dB if it is
