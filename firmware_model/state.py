@@ -174,6 +174,7 @@ def _add_feedback(layout: Layout, sizes: Sizes) -> None:
 
 def _add_sky(layout: Layout, sizes: Sizes) -> None:
     add = layout.add
+    add("correction", signals.CURRENT, sizes.elements, complex=True)
     add("least_loss", signals.GAIN)
     add("peak_power", signals.POWER)
     add("turned", None)  # whether a weight is over 45 degrees from the nominal
@@ -181,7 +182,6 @@ def _add_sky(layout: Layout, sizes: Sizes) -> None:
         add("next_null", None)  # that a probe will look into
     if sizes.direct:
         add("aimed", signals.ERROR, sizes.frames, complex=True)
-    add("correction", signals.CURRENT, sizes.elements, complex=True)
 
 
 def _add_built_in(layout: Layout, sizes: Sizes) -> None:
@@ -199,16 +199,16 @@ def _add_built_in(layout: Layout, sizes: Sizes) -> None:
 
 def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
     add = layout.add
-    add("local", signals.WEIGHT, sizes.elements, complex=True)
-    add("trend", signals.GRADIENT, sizes.elements, complex=True)  # the last steps, summed
-    if sizes.learns_sky:
+    if sizes.learns_sky:  # its scalars come first, beside the last ones, which spares padding
         add("last_boresight", signals.DIRECTION, 2)
         add("moved", signals.SHARE)  # the share of the local variance that the last move renewed
-        add("emphasis", signals.EMPHASIS, sizes.elements)  # each element's share of a step
         if not sizes.neurons:
             add("handed_over", None)  # whether the beam has jumped since it began to learn
         add("useful_size", signals.POWER)  # as "size", without the elements that may be dead
         add("regressor", ACTIVATION, sizes.states)
+        add("emphasis", signals.EMPHASIS, sizes.elements)  # each element's share of a step
+    add("local", signals.WEIGHT, sizes.elements, complex=True)
+    add("trend", signals.GRADIENT, sizes.elements, complex=True)  # the last steps, summed
     add("size", signals.POWER)  # of the correction: its mean square
     add("variance", signals.VARIANCE)
     add("error_seen", signals.POWER)  # the same, as the measurements show it

@@ -36,7 +36,8 @@ def _withheld(state: Record, correction: Complex, reach: Real) -> Complex:
     variance = (state.variance[()] * (state.row_power[()] * reach).fit(SPREAD)).fit(POWER)
     power = correction.power().fit(POWER).max(settings.LEAST_NOISE)
     share = divide((variance * settings.NULL_ONSET).fit(POWER), power, SHARE).min(1.0)
-    return (correction * (share * state.confidence[()]).fit(SHARE)).fit(ERROR)
+    applied: Real = share * state.confidence[()]
+    return (correction * applied.fit(SHARE)).fit(ERROR)
 
 
 def set_null_fields(state: Record, sizes: Sizes, boresight: Direction) -> None:

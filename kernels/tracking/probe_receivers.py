@@ -50,7 +50,8 @@ def _gain_jumped(state: Record, measurements: View, reading: Reading) -> Flag:
     # The error at the last reading's gain is p - y p_last / y_last. Both sides are multiplied by y_last.
     left = (reading.predicted * before - now * state.last_predicted[probe]).fit(ERROR).power().fit(POWER)
     excess = (reading.error - reading.floor).fit(POWER) * before.power().fit(POWER)
-    return ~_is_named(state, probe) & (excess > left * settings.GAIN_STRAY)
+    jumped: Flag = excess > left * settings.GAIN_STRAY
+    return jumped & ~_is_named(state, probe)
 
 
 def strays(state: Record, measurements: View, reading: Reading) -> Int:

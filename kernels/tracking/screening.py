@@ -37,7 +37,8 @@ def suspect(state: Record, sizes: Sizes, sensor: Int | int, change: Int) -> None
 
 def squared_move(state: Record, sensor: Int | int, reading: Complex) -> Real:
     """The squared distance from the sensor's last reading, on the readings' own scale."""
-    return (reading.fit(MEASUREMENT) - state.last_readings[sensor]).fit(ERROR).power().fit(POWER)
+    move: Complex = reading.fit(MEASUREMENT) - state.last_readings[sensor]
+    return move.fit(ERROR).power().fit(POWER)
 
 
 def exceeds_noise(state: Record, difference: Real) -> Flag:
