@@ -31,7 +31,7 @@ class Leg:
     seconds: Reals
     boresight: Reals  # where the controller believes the satellite is
     nominal: Phasors  # (1 or updates, P)
-    nulls: Reals  # (updates, M, 3): where a chip's rounding must not fall; M is 0 without a chip
+    nulls: Reals  # (updates, M, 3): where the controller takes the nulls to be
     scored: NDArray[np.bool_]  # all, if there is anything to judge
     written: NDArray[np.bool_]  # of the scored updates, those that are steps of the result
     rows: NDArray[np.intp]  # where those stand among the pass's steps
