@@ -39,6 +39,7 @@ class TrackResult:
     controller: Controller  # as the pass left it
     updates: int  # that were flown: none falls in a gap
     named_failures: dict[int, float]  # the channels that built-in feedback found dead, and the seconds when
+    named_probes: dict[int, float]  # the same for probes that it has set aside
     sky: Sky  # on which the beams were scored
     satellites: NDArray[np.object_]  # the name of the one that is served at each step; "" if muted
     modes: NDArray[np.object_]  # the name of the controller's mode at each step, or "muted"
@@ -143,10 +144,10 @@ class TrackResult:
             notes.append(f"The controller was not always tracking: {spent} of the steps; last {flying[-1]}")
         if self.test_slots:
             notes.append(self.test_slots.describe())
-        if self.named_failures:
-            named = [f"{channel} at {seconds:.1f} s" for channel, seconds in self.named_failures.items()]
-            more = f", and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
-            notes.append(f"Channels found to have failed: {', '.join(named[:MOST_NAMED])}{more}")
+        for parts, failed in (("Channels", self.named_failures), ("Probes", self.named_probes)):
+            if named := [f"{part} at {seconds:.1f} s" for part, seconds in failed.items()]:
+                more = f", and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
+                notes.append(f"{parts} found to have failed: {', '.join(named[:MOST_NAMED])}{more}")
         if self.rests_on:
             subject = "The verdict rests" if self.verdicts else "These figures rest"
             notes.append(f"{subject} on {', and on '.join(self.rests_on)}")
@@ -175,6 +176,10 @@ class TrackResult:
             "failed_channels": [
                 {"element": channel, "named_at_s": seconds, "named_at": self.utc(seconds)}
                 for channel, seconds in self.named_failures.items()
+            ],
+            "failed_probes": [
+                {"probe": probe, "named_at_s": seconds, "named_at": self.utc(seconds)}
+                for probe, seconds in self.named_probes.items()
             ],
             "test_slots": self.test_slots and asdict(self.test_slots),
             "requirements": [

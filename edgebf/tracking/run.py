@@ -61,6 +61,8 @@ class Run:
         self._updates = 0  # so far, with the warm-up's
         self.named_failures: dict[int, float] = {}
         """The channels that the controller holds to have failed, and when it named each; 0 in the warm-up."""
+        self.named_probes: dict[int, float] = {}
+        """The same for the built-in probes that it has set aside."""
 
     @property
     def sends_slots(self) -> bool:
@@ -81,10 +83,15 @@ class Run:
 
     def _note_failures(self, seconds: Reals) -> None:
         """After updates at these times. Each had one test slot, and the controller counts them from 1."""
-        self.named_failures = {
-            channel: float(seconds[slot - self._updates - 1])
-            if slot > self._updates
-            else self.named_failures.get(channel, 0.0)
-            for channel, slot in self.controller.failures().items()
-        }
+
+        def timed(slots: dict[int, int], known: dict[int, float]) -> dict[int, float]:
+            return {
+                part: float(seconds[slot - self._updates - 1])
+                if slot > self._updates
+                else known.get(part, 0.0)
+                for part, slot in slots.items()
+            }
+
+        self.named_failures = timed(self.controller.failures(), self.named_failures)
+        self.named_probes = timed(self.controller.failed_probes(), self.named_probes)
         self._updates += len(seconds)

@@ -146,6 +146,7 @@ class Tracker:
                 controller=run.controller,
                 updates=updates,
                 named_failures=run.named_failures,
+                named_probes=run.named_probes,
                 modes=modes[run],
                 sky=self.scorer.sky,
                 satellites=itinerary.look.satellite,

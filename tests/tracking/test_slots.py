@@ -73,3 +73,13 @@ def test_timing_leaves_the_controller_as_it_was(result):
     before = result.controller.state.copy()
     assert update_timer(result.controller, result.plant, np.array([0, 0, 1.0]), 4)(2).shape == (2, 4)
     assert (result.controller.state == before).all()
+
+
+def test_a_broken_probe_is_named_in_the_summary(result):
+    broken = result.scenario.replace(
+        {"feedback.faults": [{"kind": "dead", "at_s": 3}], "impairments.failures": []}
+    )
+    flown = track(broken, network=result.start.network)
+    (named,) = flown.summary()["failed_probes"]
+    assert named["probe"] == 0 and 3 < named["named_at_s"] < 10
+    assert "Probes found to have failed: 0 at" in flown.describe()
