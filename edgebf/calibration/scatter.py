@@ -10,6 +10,12 @@ from edgebf.calibration.mission import Beams, Mission, over_disc
 from edgebf.firmware_model.weight_chips import chip_error_power
 from edgebf.kernels.tracking.settings import SLOT_CURRENT
 
+# Built-in feedback is relied on only with no garbage, less noise than this against a reading, and probes
+# whose gains change by less than this in an update.
+MOST_NOISE, MOST_WANDER = 10 ** (-22 / 10), 0.02
+# While a probe's gain is followed late, the channels take the blame for so many updates of its change.
+LAG_UPDATES, SETTLING_UPDATES, MOST_LAG = 4.0, 150, 0.05
+
 
 @dataclass(frozen=True)
 class Scatter:
@@ -20,6 +26,7 @@ class Scatter:
     rounding: float  # to the chip's nearest states
     drift: float  # of warming, in the end
     left: float  # the most of that which built-in feedback leaves, while it works
+    lag: float = 0.0  # what that feedback adds, until it has found the rate at which its probes wander
     echo: float = 0.0  # the amplitude of a room's echo that the network may have taken for the array's error
 
     @classmethod
@@ -28,18 +35,23 @@ class Scatter:
         scenario, amplitudes = mission.scenario, np.abs(mission.design.nominal)
         rounding = chip_error_power(mission.settings.weights, amplitudes, mission.drive_limit)
         rounding /= float(np.sum(amplitudes**2))
-        if (heat := scenario.impairments.temperature) is None:
-            return cls(doubt, unexplained, rounding, 0.0, 0.0)
-        per_c = np.hypot(heat.gain_db_per_c * np.log(10) / 20, np.radians(heat.phase_deg_per_c))
-        left = drift = float((heat.rise_c * heat.spread * per_c) ** 2)
-        if readings := mission.built_in_probes:
+        drift = 0.0
+        if heat := scenario.impairments.temperature:
+            per_c = np.hypot(heat.gain_db_per_c * np.log(10) / 20, np.radians(heat.phase_deg_per_c))
+            drift = float((heat.rise_c * heat.spread * per_c) ** 2)
+        if not mission.built_in_probes:
+            return cls(doubt, unexplained, rounding, drift, drift)
+        feedback, left = scenario.feedback, drift
+        noise = 10 ** (-feedback.snr_db / 10) + 2 * feedback.converter_step**2 / 3
+        noise *= (SLOT_CURRENT / mission.slot_current) ** 2 / 10 ** (feedback.gain_db / 10)
+        per_s = np.hypot(feedback.gain_drift_db_s * np.log(10) / 20, np.radians(feedback.phase_drift_deg_s))
+        wander = float(per_s / scenario.update_hz)
+        if heat and noise < MOST_NOISE and wander < MOST_WANDER and not feedback.outlier_fraction:
             # Averaging n readings of variance r, against a ramp of slope s, leaves r / n + (s n)^2.
-            feedback = scenario.feedback
-            noise = 10 ** (-feedback.snr_db / 10) + 2 * feedback.converter_step**2 / 3
-            noise *= (SLOT_CURRENT / mission.slot_current) ** 2 / 10 ** (feedback.gain_db / 10)
+            reading = len(amplitudes) * noise / mission.built_in_probes
             slope_squared = drift / (heat.time_constant_s * scenario.update_hz) ** 2
-            left = min(drift, 2 * ((len(amplitudes) * noise / readings) ** 2 * slope_squared) ** (1 / 3))
-        return cls(doubt, unexplained, rounding, drift, left)
+            left = min(drift, 2 * (reading**2 * slope_squared) ** (1 / 3))
+        return cls(doubt, unexplained, rounding, drift, left, lag=min((LAG_UPDATES * wander) ** 2, MOST_LAG))
 
     @property
     def total(self) -> float:
@@ -57,6 +69,8 @@ class Scatter:
         gains = 1 + np.sqrt(self.doubt + self.unexplained - by_state) * doubt
         gains += np.sqrt(by_state) * gaussian(rng, count, elements)
         gains += np.sqrt(self._drift_at(mission, beams.seconds))[:, None] * drift
+        settling = beams.seconds < SETTLING_UPDATES / mission.scenario.update_hz
+        gains += np.sqrt(self.lag) * settling[:, None] * gaussian(rng, count, elements)
         if self.echo:  # the network then makes a weak copy of the beam, somewhere in the sky
             ghosts = rng.permutation(over_disc(count))
             turns = (beams.boresights - ghosts) @ mission.array.positions_wavelengths.T

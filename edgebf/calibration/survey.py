@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgebf.antenna.array import NO_GAIN_DB
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress
 from edgebf.calibration.ambiguity import USUAL_COUPLING, resolve_coupling, stated_coupling
@@ -41,6 +42,8 @@ def survey(mission: Mission, measurements: Measurements, chamber: Chamber, progr
     measurements.check(nominal)
     snr_db, geometry = chamber.snr_db_for(scenario), chamber.geometry(array, scenario.frequency_hz)
     recorded, (fitted, unseen) = measurements.origin == "measured", hold_out(measurements)
+    if (np.abs(array.element_field(fitted.probes)) < 10 ** (NO_GAIN_DB / 20)).all():
+        raise InputError(f"{fitted.source}: the elements have no gain towards the antenna; move it")
     if recorded:
         steering = probe_steering(array, fitted.probes, np.nan_to_num(geometry))
         Channels(fitted, steering / np.abs(nominal).sum()).refuse_swapped()
@@ -65,9 +68,11 @@ def survey(mission: Mission, measurements: Measurements, chamber: Chamber, progr
     if recorded or few:  # a chamber plan of ours has no gaps
         coupling = 0.0 if mixings else USUAL_COUPLING  # or else the mixings stand for it
         doubt = max(doubt, rehearsal_error(identified, fitted, noise, coupling, mission, progress))
-    predictor = Predictor(mission, likeliest, scatter, (model, mixings) if mixings else None)
+    predictor = Predictor(
+        mission, likeliest, known := replace(scatter, lag=0.0), (model, mixings) if mixings else None
+    )
     wider, failing = replace(scatter, doubt=doubt, echo=echo), bool(scenario.impairments.failures)
-    same = wider == scatter and not failing
+    same = wider == known and not failing
     return Survey(
         identified,
         unseen,

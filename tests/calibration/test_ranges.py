@@ -218,3 +218,8 @@ def test_an_array_solved_by_hfss_comes_within_1_db_of_the_best_possible(referenc
 def test_a_chamber_that_cannot_be_is_refused(reference, keys, message):
     with pytest.raises(InputError, match=message):
         calibrate(reference, chamber=Chamber(**keys))
+
+
+def test_an_antenna_in_the_elements_null_is_refused(reference):
+    with pytest.raises(InputError, match="no gain towards the antenna"):
+        calibrate(reference.replace({"array.element": "dipole"}), chamber=Chamber(antenna_deg=(0, 0)))
