@@ -9,7 +9,8 @@ from edgebf.scenario import Scenario
 from edgebf.tracking import track
 
 DATA = Path(__file__).parents[2] / "tests/data"
-HEADER = ["", "seed", "worst sidelobe", "predicted", "open loop", "median sidelobe", "median EIRP gain"]
+HEADER = ["", "seed", "worst sidelobe", "predicted", "open loop", "grating lobe", "open loop"]
+HEADER += ["median sidelobe", "median EIRP gain"]
 
 
 def scenarios() -> dict[str, Scenario]:
@@ -22,7 +23,7 @@ def scenarios() -> dict[str, Scenario]:
 def main() -> None:
     rows = []
     for name, first in scenarios().items():
-        for seed in range(1, 6):
+        for seed in range(11, 16):
             scenario = first.replace({"seed": seed})
             result = calibrate(scenario)
             for number_format in ("float32", "q15"):
@@ -32,8 +33,9 @@ def main() -> None:
                 worst = (
                     each["sidelobe_db"]["worst"] for each in (flown, result.predicted, flown["open_loop"])
                 )
+                grating = (each["grating_lobe_db"]["worst"] for each in (flown, flown["open_loop"]))
                 medians = flown["sidelobe_db"]["median"], -flown["eirp_loss_db"]["median"]
-                rows.append([f"{name}, {number_format}", seed, *worst, *medians])
+                rows.append([f"{name}, {number_format}", seed, *worst, *grating, *medians])
     print_table(HEADER, sorted(rows), "The terminal scenario, in dB")
 
 

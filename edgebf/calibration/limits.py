@@ -66,7 +66,7 @@ class Limits:
             reachable = self._lowest_grating_lobes(sky)
             for samples in sky:
                 # A cell near the horizon holds more sky. A grating lobe's skirt has only a few such cells.
-                solid = np.maximum(samples.directions[:, 2], LOWEST_COSINE) ** -0.4
+                solid = np.maximum(samples.directions[:, 2], LOWEST_COSINE) ** -0.45
                 found += [each.weighted(solid) for each in self._on_sky(samples, scenario, on, reachable)]
         if (arc := self._beams.dark.get("geo_arc_db")) and (band := arc.directions[0]).size:
             sampler = SharedDirections(self._model.responses(band))

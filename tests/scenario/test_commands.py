@@ -1,6 +1,12 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from edgebf.examples import EXAMPLES
+
+README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+LOBES = "sidelobe_db", "grating_lobe_db"
 
 
 def test_passes_lists_a_day_by_default(edgebf, data):
@@ -39,8 +45,12 @@ def test_each_example_flies_and_meets_its_requirements_from_any_folder(edgebf, t
     result = edgebf("track", "--pass", "f.json", "--json")
     assert result.status == 0
     flown = result.json()
-    if name == "terminal":  # an optimised beam leaves the ideal pattern on purpose, for sidelobes and EIRP
-        assert flown["sidelobe_db"]["worst"] < flown["open_loop"]["sidelobe_db"]["worst"] - 3
-        assert flown["eirp_dbw"]["median"] > flown["open_loop"]["eirp_dbw"]["median"]
+    if name == "terminal":  # the README's headline
+        said = README.partition("Its worst sidelobe is")[2].partition("more EIRP")[0]
+        lobes = [each[name]["worst"] for each in (flown, flown["open_loop"]) for name in LOBES]
+        figures = [*lobes, -flown["eirp_loss_db"]["median"]]
+        stated = [float(number) for number in re.findall(r"-?\d+\.\d", said)]
+        assert figures[:2] == pytest.approx(stated[:2], abs=0.5)  # a last bit can tip a code
+        assert figures[2:] == pytest.approx(stated[2:], abs=0.1)
     else:
         assert flown["pattern_error_db"]["median"] < flown["open_loop"]["pattern_error_db"]["median"] - 10
