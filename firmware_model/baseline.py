@@ -4,11 +4,11 @@ import numpy as np
 
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
-from edgebf.kernels.flow import loop
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer
+from edgebf.kernels.compiler.flow import loop
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.tracking.built_in import cycle_bits, slot_pattern
 from edgebf.kernels.tracking.sizes import CURRENT
 

@@ -9,16 +9,16 @@ from functools import partial
 
 from edgebf.firmware_model import learning
 from edgebf.firmware_model.state import Status, state_layout, watched
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.fixed import Fixed
-from edgebf.kernels.flow import Variable, blocks, loop, when
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import constant
-from edgebf.kernels.lanes import Flag, Int, resized
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Pointer, Record, View, scratch
+from edgebf.kernels.compiler.flow import Variable, blocks, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int, resized
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Pointer, Record, View, scratch
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.fixed import Fixed
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import constant
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.neurons import amplify
-from edgebf.kernels.trace import current
 from edgebf.kernels.tracking import built_in, rule
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES, write_frames
 from edgebf.kernels.tracking.codes import raise_to_reach

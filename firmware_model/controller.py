@@ -15,8 +15,8 @@ from edgebf.firmware_model.calls import CALLS
 from edgebf.firmware_model.design import Design, Network, Settings, purpose_in_flight
 from edgebf.firmware_model.network_state import learnt_network
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
 from edgebf.kernels.tracking.settings import LEAST_NOISE, SILENT_CHANNEL
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.kernels.formats import fixed_word
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
+from edgebf.kernels.compiler.numbers.formats import fixed_word
 
 Coding = NDArray[np.float64]
 """A signal's last bit, its largest integer (0 in floating point), and what stands for a missing value."""

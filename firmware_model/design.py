@@ -10,7 +10,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.ranges import check_count, check_range
 from edgebf.firmware_model.purpose import Form, Purpose, Scope
-from edgebf.kernels.formats import FORMATS
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT, SLOT_CURRENT
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from edgebf.firmware_model.state import Mode, Status
-from edgebf.kernels.flow import Variable, loop, when
-from edgebf.kernels.functions import constant, divide, from_int
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.memory import Record, View
+from edgebf.kernels.compiler.flow import Variable, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.memory import Record, View
+from edgebf.kernels.compiler.numbers.functions import constant, divide, from_int
 from edgebf.kernels.tracking import built_in, paper_rule, probe_receivers, rule, settings, sky
 from edgebf.kernels.tracking.innovation import Gathered, Rows, gather, repeats
 from edgebf.kernels.tracking.screening import is_present, is_set_aside, remember

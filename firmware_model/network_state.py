@@ -11,7 +11,7 @@ from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import Baseline, Network
 from edgebf.firmware_model.network import gaussians
 from edgebf.firmware_model.spiral import sunflower
-from edgebf.kernels.formats import Format
+from edgebf.kernels.compiler.numbers.formats import Format
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.sizes import CENTRE, WEIGHT, Sizes
 

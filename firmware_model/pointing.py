@@ -9,15 +9,15 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.state import state_layout
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Pointer, Record
+from edgebf.kernels.compiler.numbers.formats import FORMATS
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing.follow import ATTITUDE, follow
 from edgebf.kernels.pointing.null_rule import MOST_NULLS
 from edgebf.kernels.pointing.nulls import NullSizes, place_nulls
 from edgebf.kernels.pointing.outcome import Outcome
-from edgebf.kernels.trace import current
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
 
 LEVEL = (1.0, 0.0, 0.0, 0.0)  # the attitude of a platform whose axes are the table's

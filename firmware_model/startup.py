@@ -11,8 +11,8 @@ from edgebf.firmware_model.network_state import as_real_neurons, network_values
 from edgebf.firmware_model.spiral import sunflower
 from edgebf.firmware_model.state import Mode, Status, state_layout
 from edgebf.firmware_model.weight_chips import chip_sizes, chip_values
-from edgebf.kernels.formats import FORMATS, Signal
-from edgebf.kernels.layout import Buffer, allocate
+from edgebf.kernels.compiler.layout import Buffer, allocate
+from edgebf.kernels.compiler.numbers.formats import FORMATS, Signal
 from edgebf.kernels.tracking import settings as tuning
 from edgebf.kernels.tracking.sizes import MEASUREMENT, PATTERN_NODES, PERIOD, Sizes
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from enum import IntEnum
 from functools import cache
 
-from edgebf.kernels.formats import Format, Signal
-from edgebf.kernels.layout import Layout
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.numbers.formats import Format, Signal
 from edgebf.kernels.neurons import ACTIVATION, EXPONENT
 from edgebf.kernels.tracking import sizes as signals
 from edgebf.kernels.tracking.codes import add_chip_fields

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from edgebf.kernels import native
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Variable, blocks, loop
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import Flag, Int, Lanes, resized, splat, vector_of
-from edgebf.kernels.memory import Pointer, View
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Signs
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.flow import Variable, blocks, loop
+from edgebf.kernels.compiler.integer import native
+from edgebf.kernels.compiler.lanes import Flag, Int, Lanes, resized, splat, vector_of
+from edgebf.kernels.compiler.memory import Pointer, View
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import Signs
+from edgebf.kernels.compiler.trace import builder, current
 
 LARGEST_FLOAT = 1e9  # keeps every square and sum finite in float32
 

@@ -13,13 +13,13 @@ from edgebf.base.ranges import check_count, check_range
 from edgebf.firmware_model.chip_diffusion import diffusion_values, sidelobe_modes
 from edgebf.firmware_model.chip_wiring import wiring_values
 from edgebf.firmware_model.design import Design
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import loop
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout, allocate
-from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.compiler.flow import loop
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import Layout, allocate
+from edgebf.kernels.compiler.memory import Pointer, Record
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.tracking.chip import MOST_TABLE_BITS, WeightHardware
 from edgebf.kernels.tracking.chip_states import CELL_BITS, DB_AN_OCTAVE, add_state_tables, nearest_state
 from edgebf.kernels.tracking.sizes import CURRENT, SHARE, Sizes

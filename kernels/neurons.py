@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import divide, exp_negative
-from edgebf.kernels.real import Real
-from edgebf.kernels.words import limit, minus, plus, times, word
+from edgebf.kernels.compiler.integer.words import limit, minus, plus, times, word
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import divide, exp_negative
+from edgebf.kernels.compiler.numbers.real import Real
 
 ACTIVATION = Signal("activation", 2.0)
 EXPONENT = Signal("distance / variance", 16.0)

@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 from llvmlite import ir
 
-from edgebf.kernels.flow import Variable, blocks, loop, stack_slot
-from edgebf.kernels.formats import Format, Signal
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Pointer, View
-from edgebf.kernels.trace import current
+from edgebf.kernels.compiler.flow import Variable, blocks, loop, stack_slot
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Pointer, View
+from edgebf.kernels.compiler.numbers.formats import Format, Signal
+from edgebf.kernels.compiler.trace import current
 
 Activation = Literal["tanh", "relu"]
 VALUE = Signal("surrogate", 256.0)

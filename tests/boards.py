@@ -8,7 +8,7 @@ from edgebf.antenna import build_array
 from edgebf.exporting.library import design_part
 from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.frame import Frame
-from edgebf.kernels.kernel import host_vector_bytes
+from edgebf.kernels.compiler.kernel import host_vector_bytes
 from edgebf.kernels.tracking.sizes import CURRENT
 
 

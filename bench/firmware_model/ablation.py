@@ -7,7 +7,7 @@ import numpy as np
 from quality import PROBES, REFERENCE, SERVICE, WARMING
 
 from edgebf import Network, calibrate, track
-from edgebf.kernels import kernel
+from edgebf.kernels.compiler import kernel
 from edgebf.kernels.tracking import settings, sizes
 
 PERFECT = {"amplifier.model": "linear", "impairments": {}, "feedback.snr_db": 30}

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgebf.antenna.elements import Element, Isotropic, unit_vectors
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 
 
 class SampledElement(NamedTuple):

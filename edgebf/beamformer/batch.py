@@ -13,8 +13,8 @@ from edgebf.base.progress import Progress, silent
 from edgebf.beamformer.divergence import ADVICE, is_lost, suspect_error
 from edgebf.beamformer.learning import Learning, counted, largest_part, phasors
 from edgebf.firmware_model.design import Network
-from edgebf.kernels.kernel import Kernel, host_vector_bytes
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.kernel import Kernel, host_vector_bytes
+from edgebf.kernels.compiler.layout import allocate
 from edgebf.kernels.paper import batch, table_layout
 from edgebf.kernels.paper.batch import Interleaved, Plan
 from edgebf.kernels.paper.layout import MSE, STEERING, Shape

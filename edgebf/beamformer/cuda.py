@@ -14,8 +14,8 @@ from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.beamformer.batch import Batch
 from edgebf.firmware_model.design import Network
-from edgebf.kernels.folds import WARP
-from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.numbers.folds import WARP
 from edgebf.kernels.paper import gpu
 from edgebf.kernels.paper.batch import Interleaved
 from edgebf.kernels.paper.layout import MSE, Shape

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
-from edgebf.kernels.formats import FORMATS, Format, Signal
+from edgebf.kernels.compiler.numbers.formats import FORMATS, Format, Signal
 from edgebf.kernels.neurons import PAPER_AMPLIFIER
 from edgebf.kernels.paper.layout import Shape
 

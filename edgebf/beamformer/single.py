@@ -15,8 +15,8 @@ from edgebf.beamformer.batch import Batch
 from edgebf.beamformer.divergence import ADVICE, is_lost, suspect_error
 from edgebf.beamformer.learning import Learning, largest_part, phasors
 from edgebf.firmware_model.design import Network
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.layout import Buffer, allocate
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.layout import Buffer, allocate
 from edgebf.kernels.paper import epoch, table_layout, tables
 from edgebf.kernels.paper.layout import FIELD, MSE
 

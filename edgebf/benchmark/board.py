@@ -16,7 +16,7 @@ import numba
 from llvmlite import binding
 
 from edgebf.beamformer.batch import usable_cores
-from edgebf.kernels.kernel import host_vector_bytes
+from edgebf.kernels.compiler.kernel import host_vector_bytes
 
 ROOT = Path("/")
 _INPUT_RAILS = "VDD_IN", "POM_5V_IN"

@@ -4,10 +4,10 @@ import numpy as np
 
 from edgebf.benchmark.problem import EPOCHS, Size
 from edgebf.benchmark.stopwatch import Contender
-from edgebf.kernels.flow import Block, Variable, loop
-from edgebf.kernels.formats import FORMATS, Signal
-from edgebf.kernels.kernel import Kernel, host_vector_bytes
-from edgebf.kernels.memory import Pointer
+from edgebf.kernels.compiler.flow import Block, Variable, loop
+from edgebf.kernels.compiler.kernel import Kernel, host_vector_bytes
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.numbers.formats import FORMATS, Signal
 from edgebf.tracking.timing import compiled
 
 _CHAINS, _STEPS = 12, 2000  # enough independent chains to fill every pipe, few enough for 16 registers

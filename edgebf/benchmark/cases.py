@@ -14,9 +14,9 @@ from edgebf.beamformer import Batch, Beamformer
 from edgebf.benchmark.peers import Absent
 from edgebf.benchmark.problem import EPOCHS, GPU_CALLS, Size, constraints, yardstick_batch
 from edgebf.benchmark.stopwatch import Contender, interpreted
-from edgebf.kernels.formats import Format
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.layout import allocate
+from edgebf.kernels.compiler.numbers.formats import Format
 from edgebf.kernels.paper import batch, epoch, table_layout, tables
 from edgebf.kernels.paper.layout import MSE
 from edgebf.tracking.timing import compiled

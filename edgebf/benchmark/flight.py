@@ -17,7 +17,7 @@ from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.export.part import Array, Part
-from edgebf.kernels.layout import Buffer, allocate
+from edgebf.kernels.compiler.layout import Buffer, allocate
 from edgebf.scenario import Scenario
 from edgebf.tracking.flight import Flight
 from edgebf.tracking.run import Run

@@ -15,7 +15,7 @@ import numpy as np
 
 from edgebf.benchmark.problem import EPOCHS, GPU_CALLS, Size, constraints, yardstick_batch
 from edgebf.benchmark.stopwatch import Contender, interpreted, race
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.layout import allocate
 from edgebf.tracking.timing import compiled
 
 SOURCE = Path(__file__).with_name("plain_epoch.c")

@@ -9,7 +9,7 @@ import numpy as np
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
 from edgebf.beamformer import Batch, Learning
-from edgebf.kernels.formats import FORMATS
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 
 EPOCHS = 8  # after each reset
 ROUNDS = 2000

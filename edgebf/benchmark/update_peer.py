@@ -11,7 +11,7 @@ from edgebf.benchmark.flight import Replay
 from edgebf.benchmark.peers import Absent, quickest_build
 from edgebf.benchmark.stopwatch import Contender
 from edgebf.exporting.plain_update import covers, macros, structure
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.layout import allocate
 from edgebf.tracking.timing import compiled
 
 SOURCE = Path(__file__).with_name("plain_update.c")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Reals
 from edgebf.calibration.sampling import Sampler, Singles
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 
 Levels = NDArray[np.float32]
 Places = NDArray[np.int32]

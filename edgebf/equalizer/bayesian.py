@@ -11,11 +11,11 @@ from edgebf.base.errors import InputError
 from edgebf.base.recording import finite_samples
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.symbols import MOST_STATES, Samples, most_taps, one_of
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.layout import allocate
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.equalizer.state import SAMPLE, Sizes, Soft
 from edgebf.kernels.equalizer.stream import equalize
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.layout import allocate
 
 MOST_ORDER, MOST_STEP = 64, 0.1
 _ROOMY_STATES = 4096

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.symbols import Digits, Samples
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 
 _FARTHEST = 41.0  # 16 such factors in a row are still a normal double, so some path always survives
 

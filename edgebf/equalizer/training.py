@@ -9,7 +9,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.recording import finite_samples
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.symbols import Digits, Samples, all_runs, bits_of, run_indices
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 
 _LEAST_NOISE = 1e-6  # of the samples' power: a noise-free capture still needs Gaussians of some width
 

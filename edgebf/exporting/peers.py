@@ -10,7 +10,7 @@ from edgebf.exporting.plain_update import covers, macros, structure
 from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.export.timed import EPOCHS, Peer
-from edgebf.kernels.formats import Signal
+from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.paper.layout import FIELD, STEERING
 from edgebf.kernels.tracking.sizes import DIRECTION, MEASUREMENT, Sizes
 

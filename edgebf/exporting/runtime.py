@@ -31,7 +31,7 @@ from edgebf.firmware_model.export.linking import run_compiler
 from edgebf.firmware_model.export.part import Array, Part
 from edgebf.firmware_model.export.storage import saved_bytes
 from edgebf.firmware_model.export.targets import find_target
-from edgebf.kernels.kernel import host_vector_bytes
+from edgebf.kernels.compiler.kernel import host_vector_bytes
 from edgebf.kernels.tracking.sizes import CURRENT
 from edgebf.network_file import load_network
 from edgebf.scenario import load_scenario

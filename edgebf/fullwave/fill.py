@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.fullwave.mesh import Basis, mirrored_in_y
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 
 FREE_SPACE_OHM = 376.730313
 

@@ -14,7 +14,7 @@ from edgebf.fullwave.far_field import Sheet, radiate, split_into_sheets
 from edgebf.fullwave.fill import MatrixFiller
 from edgebf.fullwave.geometry import DipoleGrid
 from edgebf.fullwave.mesh import Basis, build_mesh, mirrored_in_y
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 
 TERMS_AT_ONCE = 1 << 18
 

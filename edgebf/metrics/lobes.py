@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Reals
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 from edgebf.metrics.chart import Chart
 from edgebf.metrics.sky import Singles
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgebf.antenna.elements import unit_vectors
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 from edgebf.metrics.lobes import Indices
 from edgebf.metrics.search import PATCH, angle_deg, highest_of, onto_disc
 from edgebf.metrics.sky import Singles, Sky

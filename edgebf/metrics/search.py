@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 from edgebf.metrics.sky import Sky
 from edgebf.metrics.survey import summit
 

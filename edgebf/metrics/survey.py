@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgebf.base.arrays import Reals
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 from edgebf.metrics.lobes import GRATING, SIDE, Labels
 from edgebf.metrics.sky import Singles
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgebf.antenna import Array
 from edgebf.antenna.design import build_design
 from edgebf.firmware_model.design import drive_limit
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 from edgebf.plant.draws import Stream, generator
 from edgebf.scenario import Scenario
 

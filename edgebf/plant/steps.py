@@ -7,7 +7,7 @@ import numpy as np
 
 from edgebf.antenna.sampled import SampledElement, interpolate
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 from edgebf.plant.chip_errors import StateErrors, state_error
 from edgebf.plant.coupling import Coupling, Matrix
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.progress import Progress, silent
 from edgebf.fullwave.solver import Solution
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 
 SIDELOBE_FLOOR_DB = 50.0  # a maximum further below the beam is no sidelobe
 SAMPLES_AT_ONCE = 1 << 16

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.ranges import check_range
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.layout import Buffer, allocate
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.layout import Buffer, allocate
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.surrogate import BROADSIDE_DEG, InferenceSizes, predict, taper_feature
 from edgebf.surrogate.dataset import MAX_PHASE_DEG, MIN_SIGMA, sigma_from_feature
 from edgebf.surrogate.geometry import DipoleArray

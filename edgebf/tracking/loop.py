@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.firmware_model.conversion import Coding, pack, pack_direction, unpack, unpack_directions
-from edgebf.kernels.jit import jit
+from edgebf.kernels.compiler.jit import jit
 from edgebf.plant.coupling import Coupling
 from edgebf.plant.probes import Probes
 from edgebf.plant.receiver import Disturbance

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from edgebf.base.arrays import Reals
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.conversion import codings, pack
-from edgebf.kernels.jit import jit
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.jit import jit
+from edgebf.kernels.compiler.layout import allocate
 from edgebf.kernels.tracking.sizes import DIRECTION
 from edgebf.plant import Plant
 from edgebf.tracking.flight import Flight

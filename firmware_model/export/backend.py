@@ -12,8 +12,8 @@ from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.export.frame import Frame
 from edgebf.firmware_model.export.part import Call, Part
-from edgebf.kernels.kernel import Kernel, host_vector_bytes
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.kernel import Kernel, host_vector_bytes
+from edgebf.kernels.compiler.layout import allocate
 
 
 class CController(Controller):

@@ -16,7 +16,7 @@ from edgebf.firmware_model.export.checks import ERROR_MEANINGS, Error
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.export.targets import find_target
-from edgebf.kernels.layout import Buffer, allocate
+from edgebf.kernels.compiler.layout import Buffer, allocate
 
 
 def declarations(header: str) -> str:

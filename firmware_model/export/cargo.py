@@ -24,11 +24,11 @@ from edgebf.firmware_model.packing.format import (
 from edgebf.firmware_model.packing.words import copy_words, signed
 from edgebf.firmware_model.purpose import PURPOSE_WORDS, Purpose
 from edgebf.firmware_model.transfer import LARGEST_FLOAT, advanced
-from edgebf.kernels.byte_words import Words
-from edgebf.kernels.flow import Variable, loop, when
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.layout import Buffer, Field, Layout
-from edgebf.kernels.memory import Pointer, View
+from edgebf.kernels.compiler.byte_words import Words
+from edgebf.kernels.compiler.flow import Variable, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.layout import Buffer, Field, Layout
+from edgebf.kernels.compiler.memory import Pointer, View
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 
 UNIT = {Head.SERIAL: "serial", Head.FLAGS: "network_flags", Head.UNCERTAINTY: "network_uncertainty"}

@@ -3,10 +3,10 @@
 from contextlib import ExitStack
 from enum import IntEnum
 
-from edgebf.kernels.flow import Variable, when
-from edgebf.kernels.lanes import I32, Flag, Int
-from edgebf.kernels.memory import Pointer
-from edgebf.kernels.trace import builder
+from edgebf.kernels.compiler.flow import Variable, when
+from edgebf.kernels.compiler.lanes import I32, Flag, Int
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.trace import builder
 
 
 class Error(IntEnum):

@@ -13,9 +13,9 @@ from llvmlite import binding, ir
 
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.export.targets import Target
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.lanes import I32, Int
-from edgebf.kernels.memory import BYTES
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.lanes import I32, Int
+from edgebf.kernels.compiler.memory import BYTES
 
 # What libgcc and compiler-rt give a core that lacks the instruction.
 _HELPER = re.compile(r"__aeabi_(?!mem|unwind)\w+|__[a-z]+(?:[sd][fi]){1,2}\d?")

@@ -10,8 +10,8 @@ from edgebf.firmware_model.export.usage import Usage, usage
 from edgebf.firmware_model.packing.desk import contents_for, unit_words
 from edgebf.firmware_model.packing.format import RULE_SECTIONS, can_pack, design_tag
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout
-from edgebf.kernels.memory import Pointer, Record
-from edgebf.kernels.trace import current
+from edgebf.kernels.compiler.memory import Pointer, Record
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, Sizes
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.export.frame import Frame
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
-from edgebf.kernels.formats import Format, Signal
+from edgebf.kernels.compiler.numbers.formats import Format, Signal
 
 WIDTH = 110
 _RESERVED = frozenset(

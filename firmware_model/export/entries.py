@@ -13,10 +13,10 @@ from edgebf.firmware_model.export.frame import SEAL, Frame
 from edgebf.firmware_model.export.part import Call, Count
 from edgebf.firmware_model.export.storage import storage_calls
 from edgebf.firmware_model.purpose import purpose_words
-from edgebf.kernels.flow import when
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer
+from edgebf.kernels.compiler.flow import when
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Pointer
 
 
 @dataclass(frozen=True)

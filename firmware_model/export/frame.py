@@ -16,9 +16,9 @@ from edgebf.firmware_model.export.in_place import Link, Word
 from edgebf.firmware_model.export.part import Part
 from edgebf.firmware_model.packing.words import in_flash, signed
 from edgebf.firmware_model.transfer import advanced
-from edgebf.kernels.byte_words import Words
-from edgebf.kernels.layout import CACHE_LINE, Buffer, Field, Layout
-from edgebf.kernels.memory import Pointer, View
+from edgebf.kernels.compiler.byte_words import Words
+from edgebf.kernels.compiler.layout import CACHE_LINE, Buffer, Field, Layout
+from edgebf.kernels.compiler.memory import Pointer, View
 
 BUILD, SEAL = range(2)  # the state's first words. The seal is the checksum of the rest, or 0 if not known
 

@@ -18,9 +18,9 @@ from edgebf.firmware_model.purpose import (
     Scope,
     purpose_words,
 )
-from edgebf.kernels.byte_words import Words
-from edgebf.kernels.flow import Variable, loop, when
-from edgebf.kernels.lanes import Flag, Int
+from edgebf.kernels.compiler.byte_words import Words
+from edgebf.kernels.compiler.flow import Variable, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int
 
 _SCOPES = [condition.scope for condition in CONDITIONS for _ in range(condition.size)]  # of each word
 _SITE = range(_SCOPES.index(Scope.SITE), _SCOPES.index(Scope.SITE) + _SCOPES.count(Scope.SITE))

@@ -9,11 +9,11 @@ from llvmlite import ir
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.packing.checksum import mixed_sum
 from edgebf.firmware_model.transfer import advanced
-from edgebf.kernels.byte_words import Words
-from edgebf.kernels.lanes import I32, Int
-from edgebf.kernels.layout import Field
-from edgebf.kernels.memory import BYTES, Pointer, View
-from edgebf.kernels.trace import builder
+from edgebf.kernels.compiler.byte_words import Words
+from edgebf.kernels.compiler.lanes import I32, Int
+from edgebf.kernels.compiler.layout import Field
+from edgebf.kernels.compiler.memory import BYTES, Pointer, View
+from edgebf.kernels.compiler.trace import builder
 
 _I64 = ir.IntType(64)
 

@@ -8,18 +8,18 @@ from typing import Any, Self
 
 from edgebf.firmware_model.export.part import Array, Call, Count, Lasting, Part
 from edgebf.firmware_model.transfer import advanced, copy, in_range, like, positive
-from edgebf.kernels.flow import Variable, blocks, loop, when
-from edgebf.kernels.formats import Format
-from edgebf.kernels.functions import divide
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.layout import CACHE_LINE, Layout, allocate
-from edgebf.kernels.memory import Pointer, Record, View
+from edgebf.kernels.compiler.flow import Variable, blocks, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.layout import CACHE_LINE, Layout, allocate
+from edgebf.kernels.compiler.memory import Pointer, Record, View
+from edgebf.kernels.compiler.numbers.formats import Format
+from edgebf.kernels.compiler.numbers.functions import divide
+from edgebf.kernels.compiler.numbers.sums import Sum
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.paper import epoch as kernels
 from edgebf.kernels.paper import table_layout, tables
 from edgebf.kernels.paper.field import received
 from edgebf.kernels.paper.layout import FIELD, MSE, RATE, STEERING, Shape
-from edgebf.kernels.sums import Sum
-from edgebf.kernels.trace import current
 
 NETWORK = "weights", "centres", "variances"
 STEPS = "eta_w", "eta_gamma", "eta_sigma"

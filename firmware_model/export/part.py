@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from edgebf.firmware_model.export.cargo import Cargo
 from edgebf.firmware_model.export.held_purpose import compared_words
-from edgebf.kernels.formats import Format, Signal
-from edgebf.kernels.jit import source_hash
-from edgebf.kernels.layout import Buffer, Layout
-from edgebf.kernels.memory import Pointer
+from edgebf.kernels.compiler.jit import source_hash
+from edgebf.kernels.compiler.layout import Buffer, Layout
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.numbers.formats import Format, Signal
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,8 @@ class Part:
 def _code() -> list[str]:
     """Digests of the source of all that runs on the board."""
     return [
-        source_hash(folder) for folder in (Path(inspect.getfile(Layout)).parent, Path(__file__).parents[1])
+        source_hash(folder)
+        for folder in (Path(inspect.getfile(Layout)).parents[1], Path(__file__).parents[1])
     ]
 
 

@@ -9,14 +9,14 @@ from edgebf.firmware_model.export.part import Array, Call, Count, Part
 from edgebf.firmware_model.export.usage import usage
 from edgebf.firmware_model.packing.words import in_flash
 from edgebf.firmware_model.state import state_layout
-from edgebf.kernels.flow import Variable, loop, when
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.compiler.flow import Variable, loop, when
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Pointer, Record
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing import follow as following
 from edgebf.kernels.pointing.null_rule import MOST_NULLS
 from edgebf.kernels.pointing.nulls import NullSizes
 from edgebf.kernels.pointing.outcome import Outcome
-from edgebf.kernels.trace import current
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, Sizes
 
 _REASONS = {

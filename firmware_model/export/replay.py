@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from edgebf.firmware_model.export.frame import Frame
 from edgebf.firmware_model.export.part import Array, Call, Count, Part, Step
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.layout import allocate
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,10 +20,10 @@ from edgebf.firmware_model.packing.format import (
 )
 from edgebf.firmware_model.packing.words import copy_words, in_flash, signed
 from edgebf.firmware_model.transfer import advanced
-from edgebf.kernels.byte_words import Words
-from edgebf.kernels.flow import Variable, loop, when
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.memory import Pointer
+from edgebf.kernels.compiler.byte_words import Words
+from edgebf.kernels.compiler.flow import Variable, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.memory import Pointer
 
 _SAVED_HEAD_BYTES = 4 * len(SavedHead)
 _ZEROS_WORTH_SKIPPING = 16  # words: about what one more copying loop costs in flash

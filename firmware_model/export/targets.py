@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from llvmlite import binding
 
 from edgebf.base.errors import InputError
-from edgebf.kernels.kernel import host_vector_bytes
+from edgebf.kernels.compiler.kernel import host_vector_bytes
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 
 from edgebf.firmware_model.export.part import Call
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.lanes import I32, Int
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import BYTES, Pointer, View
-from edgebf.kernels.trace import Trace, tracing
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.lanes import I32, Int
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import BYTES, Pointer, View
+from edgebf.kernels.compiler.trace import Trace, tracing
 
 
 class Usage(NamedTuple):

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.firmware_model.packing.words import in_flash, registers, signed, words_a_turn
-from edgebf.kernels.byte_words import Words
-from edgebf.kernels.flow import Variable, loop
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer
-from edgebf.kernels.procedure import procedure
+from edgebf.kernels.compiler.byte_words import Words
+from edgebf.kernels.compiler.flow import Variable, loop
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.numbers.formats import FORMATS
+from edgebf.kernels.compiler.procedure import procedure
 
 # What a CRC's lowest four bits add to it as they are shifted out.
 _NIBBLES = np.array([zlib.crc32(bytes([k << 4]), 0xFFFFFFFF) ^ 0xFFFFFFFF for k in range(16)], np.uint32)

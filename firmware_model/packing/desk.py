@@ -37,7 +37,7 @@ from edgebf.firmware_model.purpose import (
     purpose_words,
 )
 from edgebf.firmware_model.startup import initial_state, sizes_for
-from edgebf.kernels.formats import FORMATS, Format
+from edgebf.kernels.compiler.numbers.formats import FORMATS, Format
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 from edgebf.kernels.tracking.sizes import Sizes
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from edgebf.firmware_model.design import Design
 from edgebf.firmware_model.purpose import PURPOSE_WORDS
-from edgebf.kernels.formats import Format, Signal
-from edgebf.kernels.layout import Field
+from edgebf.kernels.compiler.layout import Field
+from edgebf.kernels.compiler.numbers.formats import Format, Signal
 
 PACKED_MAGIC, PACKED_VERSION = int.from_bytes(b"EBFN", "little"), 2
 SAVED_MAGIC, SAVED_VERSION = int.from_bytes(b"EBFS", "little"), 2

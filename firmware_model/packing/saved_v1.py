@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import Design, Network
-from edgebf.kernels.formats import Format
+from edgebf.kernels.compiler.numbers.formats import Format
 
 _HEAD_BYTES, _MOST_NEURONS, _PATTERN_NODES = 12, 256, 33
 _SHORT, _LONG, _INTEGER = range(3)  # in fixed point, a long number has two words, up to 32 bits

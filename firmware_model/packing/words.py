@@ -6,12 +6,12 @@ from typing import Any
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from edgebf.kernels.byte_words import Words
-from edgebf.kernels.flow import loop
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer
-from edgebf.kernels.procedure import procedure
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.byte_words import Words
+from edgebf.kernels.compiler.flow import loop
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.procedure import procedure
+from edgebf.kernels.compiler.trace import builder, current
 
 
 def signed(word: int) -> int:

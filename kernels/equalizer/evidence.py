@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
+from edgebf.kernels.compiler.lanes import Flag
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import divide, exp2_negative, log2
+from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.equalizer.state import Sizes
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import divide, exp2_negative, log2
-from edgebf.kernels.lanes import Flag
 from edgebf.kernels.neurons import ACTIVATION
-from edgebf.kernels.real import Real
 
 _EXPONENT = Signal("exponent", 32.0)
 _ODDS = Signal("log2 odds", 256.0, long=True)

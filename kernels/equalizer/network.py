@@ -3,17 +3,17 @@
 It serves where a decision waits for the one before, and where the trellis would be too large for the stack.
 """
 
-from edgebf.kernels.complex import Complex
+from edgebf.kernels.compiler.flow import Block, Variable, blocks, loop
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.folds import across_lanes
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import constant, from_int
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.equalizer.evidence import Basis, Evidence, farther
 from edgebf.kernels.equalizer.state import SAMPLE, Run, Sizes, spread
-from edgebf.kernels.flow import Block, Variable, blocks, loop
-from edgebf.kernels.folds import across_lanes
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import constant, from_int
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Record
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum
 
 _FAR = 1e30  # beyond any distance; in fixed point it saturates
 _LARGEST_ERROR = 0.125  # of full scale, so that an outlier cannot throw the levels far

@@ -8,9 +8,9 @@ one run of `taps` symbols, so each coordinate of each centre is a level, and the
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from edgebf.kernels.formats import Format, Signal
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.numbers.formats import Format, Signal
 
 Soft = Literal["llr", "normalised", "plain"]
 Run = TypeVar("Run", int, Int)

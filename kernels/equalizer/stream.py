@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from edgebf.kernels.compiler.flow import MOST_LANES, Block, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int, Lanes
+from edgebf.kernels.compiler.memory import Pointer, Record, View
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.trace import builder, current
 from edgebf.kernels.equalizer.evidence import Basis
 from edgebf.kernels.equalizer.network import track_levels, weigh_centres
 from edgebf.kernels.equalizer.state import CHUNK, SAMPLE, Sizes
 from edgebf.kernels.equalizer.trellis import weigh_trellis
-from edgebf.kernels.flow import MOST_LANES, Block, loop, when
-from edgebf.kernels.lanes import Flag, Int, Lanes
-from edgebf.kernels.memory import Pointer, Record, View
-from edgebf.kernels.real import Real
-from edgebf.kernels.trace import builder, current
 
 
 def equalize(

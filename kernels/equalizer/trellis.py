@@ -8,14 +8,14 @@ Summing out one symbol at a time from both ends of the input therefore gives the
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from edgebf.kernels.compiler.flow import Block, loop
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Record, scratch
+from edgebf.kernels.compiler.numbers.functions import constant
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.equalizer.evidence import Basis, Evidence, farther
 from edgebf.kernels.equalizer.state import Sizes, spread
-from edgebf.kernels.flow import Block, loop
-from edgebf.kernels.functions import constant
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Record, scratch
-from edgebf.kernels.real import Real
-from edgebf.kernels.trace import current
 
 Index = Any  # an `int` in unrolled code, an `Int` in a loop
 _MOST_UNROLLED = 16  # branches

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgebf.kernels.flow import blocks, loop
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import CACHE_LINE, Layout, allocate
-from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.compiler.flow import blocks, loop
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import CACHE_LINE, Layout, allocate
+from edgebf.kernels.compiler.memory import Pointer, Record
+from edgebf.kernels.compiler.trace import current, tracing
 from edgebf.kernels.paper import tables
 from edgebf.kernels.paper.epoch import currents, epoch
 from edgebf.kernels.paper.layout import MSE, Shape
-from edgebf.kernels.trace import current, tracing
 
 
 @dataclass(frozen=True)

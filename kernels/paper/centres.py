@@ -1,12 +1,18 @@
 """The pass over the centres."""
 
-from edgebf.kernels.flow import loop
+from edgebf.kernels.compiler.flow import loop
+from edgebf.kernels.compiler.integer.words import Dot, minus, plus, spare_bits_squared, times
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.tiles import (
+    coefficient_registers,
+    coefficients,
+    rows_a_tile,
+    store_totals,
+    tiles,
+)
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.paper.layout import CENTRE
 from edgebf.kernels.paper.sweeps import Sensor, Sweeps
-from edgebf.kernels.real import Real
-from edgebf.kernels.tiles import coefficient_registers, coefficients, rows_a_tile, store_totals, tiles
-from edgebf.kernels.trace import current
-from edgebf.kernels.words import Dot, minus, plus, spare_bits_squared, times
 
 
 def _moved(centre: Real, towards: Real, pull: Real) -> Real:

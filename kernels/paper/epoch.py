@@ -7,22 +7,22 @@ from functools import partial
 from operator import mul
 from typing import Any
 
-from edgebf.kernels.complex import Complex, partwise
-from edgebf.kernels.flow import MOST_LANES, Block, blocks, loop
-from edgebf.kernels.functions import constant, divider, exp2_negative, flushed_difference
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.long_words import added, product, product_pair
-from edgebf.kernels.memory import Pointer, Record, View, scratch
+from edgebf.kernels.compiler.flow import MOST_LANES, Block, blocks, loop
+from edgebf.kernels.compiler.integer.long_words import added, product, product_pair
+from edgebf.kernels.compiler.integer.words import Dot, narrowed, plus, spare_bits_squared, times
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Pointer, Record, View, scratch
+from edgebf.kernels.compiler.numbers.complex import Complex, partwise
+from edgebf.kernels.compiler.numbers.functions import constant, divider, exp2_negative, flushed_difference
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import Sum
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.neurons import ACTIVATION
 from edgebf.kernels.paper.centres import sweep_centres
 from edgebf.kernels.paper.field import received
 from edgebf.kernels.paper.layout import EXPONENT, FIELD, MSE, RATE, TRANSMITTANCE, Shape
 from edgebf.kernels.paper.sweeps import SHORT_ROW, Sensor, Sweeps
 from edgebf.kernels.paper.weights import sweep_weights
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum
-from edgebf.kernels.trace import current
-from edgebf.kernels.words import Dot, narrowed, plus, spare_bits_squared, times
 
 _LOG2_E = math.log2(math.e)
 TINY = 1e-12  # keeps the normalised step finite where no neuron is active

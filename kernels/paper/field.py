@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 from functools import partial
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import barrier
-from edgebf.kernels.folds import across_threads
-from edgebf.kernels.lanes import Int
+from edgebf.kernels.compiler.flow import barrier
+from edgebf.kernels.compiler.integer.words import (
+    Dot,
+    complex_pair,
+    complex_times,
+    narrowed,
+    spare_bits_squared,
+)
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.folds import across_threads
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import ComplexSum
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.neurons import amplifier_gain
 from edgebf.kernels.paper.layout import STEERING
 from edgebf.kernels.paper.sweeps import Sweeps
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum
-from edgebf.kernels.trace import current
-from edgebf.kernels.words import Dot, complex_pair, complex_times, narrowed, spare_bits_squared
 
 
 def _monic(amplifier: Sequence[float]) -> tuple[Sequence[float], float]:

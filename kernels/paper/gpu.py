@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgebf.kernels.flow import MOST_LANES, loop, padded
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Pointer, Record, View, stack_buffer
+from edgebf.kernels.compiler.flow import MOST_LANES, loop, padded
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Pointer, Record, View, stack_buffer
+from edgebf.kernels.compiler.trace import current, tracing
 from edgebf.kernels.paper.batch import Place, Plan
 from edgebf.kernels.paper.epoch import Beam
 from edgebf.kernels.paper.layout import MSE, Shape
-from edgebf.kernels.trace import current, tracing
 
 _BY_ELEMENT = "weights", "centres", "currents", "steering"
 _WEIGHTS_A_THREAD = 32, 64  # wanted, and at most: with its centre a weight takes 4 of 255 registers

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from edgebf.kernels.formats import Format, Signal
-from edgebf.kernels.layout import Layout
+from edgebf.kernels.compiler.integer.words import factor
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.numbers.formats import Format, Signal
 from edgebf.kernels.neurons import PAPER_AMPLIFIER
-from edgebf.kernels.words import factor
 
 STEERING = Signal("steering", 2.0, peak=1.0)
 CENTRE = Signal("centre", 2.0, full=True)

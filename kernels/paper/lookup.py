@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from operator import mul
 
-from edgebf.kernels.complex import Complex, SideBySide
-from edgebf.kernels.flow import Block, padded
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Record
+from edgebf.kernels.compiler.flow import Block, padded
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.numbers.complex import Complex, SideBySide
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import ComplexSum, ProductSum, Sum
+from edgebf.kernels.compiler.tiles import block_tiles, coefficients, pinned, rows_a_tile, tiles
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.paper.layout import Shape
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum, ProductSum, Sum
-from edgebf.kernels.tiles import block_tiles, coefficients, pinned, rows_a_tile, tiles
-from edgebf.kernels.trace import current
 
 Found = Iterator[tuple[Block, Complex, Complex]]
 

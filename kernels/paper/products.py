@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import loop, when
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Record, View
+from edgebf.kernels.compiler.flow import loop, when
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Record, View
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import Sum
+from edgebf.kernels.compiler.tiles import rows_a_tile, tiles, totals
 from edgebf.kernels.paper.sweeps import Sweeps
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum
-from edgebf.kernels.tiles import rows_a_tile, tiles, totals
 
 
 def _products(

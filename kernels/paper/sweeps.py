@@ -7,11 +7,11 @@ asked for while it takes the sums for the sensor `ahead`, so that a number is lo
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from edgebf.kernels.flow import Block, block_lanes, blocks
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Record, View
+from edgebf.kernels.compiler.flow import Block, block_lanes, blocks
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Record, View
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.paper.layout import Shape
-from edgebf.kernels.trace import current
 
 Sensor = Int | int | None
 SHORT_ROW = 4  # registers; where speed counts for more than flash, so many are walked without a loop

@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from edgebf.kernels.flow import padded
-from edgebf.kernels.formats import Format
-from edgebf.kernels.layout import Layout
+from edgebf.kernels.compiler.flow import padded
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.numbers.formats import Format
 from edgebf.kernels.paper.layout import FIELD, Shape
 
 CARRIED = "distances", "activations", "exponents", "slopes", "transmittances", "steps"  # from call to call

@@ -14,11 +14,15 @@ network in the state lags behind until `settle`.
 from collections.abc import Iterator, Sequence
 from operator import mul
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, Variable, barrier, blocks, loop, when
-from edgebf.kernels.functions import constant, divide
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer, Record, View, stack_buffer
+from edgebf.kernels.compiler.flow import Block, Variable, barrier, blocks, loop, when
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Pointer, Record, View, stack_buffer
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.functions import constant, divide
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import ComplexSum, ProductSum, Sum
+from edgebf.kernels.compiler.tiles import block_tiles, rows_a_tile, store_totals, tiles
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.paper import epoch as plain
 from edgebf.kernels.paper.field import received
 from edgebf.kernels.paper.layout import FIELD, MSE, Shape
@@ -27,10 +31,6 @@ from edgebf.kernels.paper.products import compare_network, compare_sensors
 from edgebf.kernels.paper.sweeps import SHORT_ROW
 from edgebf.kernels.paper.table_layout import CARRIED, layout, possible, worthwhile
 from edgebf.kernels.paper.weights import mix, sweep_weights
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum, ProductSum, Sum
-from edgebf.kernels.tiles import block_tiles, rows_a_tile, store_totals, tiles
-from edgebf.kernels.trace import current
 
 EPOCHS_A_FILL = 256  # the tables are filled afresh this often, so that their rounding cannot build up
 _LEAST_SCALE = 1e-6  # below this, the scales are multiplied into the tables

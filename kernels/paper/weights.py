@@ -3,13 +3,21 @@
 from functools import partial, reduce
 from operator import add
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, barrier, blocks
-from edgebf.kernels.memory import View
-from edgebf.kernels.paper.layout import STEERING
-from edgebf.kernels.paper.sweeps import Sensor, Sweeps
-from edgebf.kernels.sums import ComplexSum, GaussSum, ProductSum
-from edgebf.kernels.tiles import (
+from edgebf.kernels.compiler.flow import Block, barrier, blocks
+from edgebf.kernels.compiler.integer.words import (
+    Dot,
+    complex_pair,
+    narrowed,
+    negative,
+    plus,
+    spare_bits,
+    times,
+    word_of_pairs,
+)
+from edgebf.kernels.compiler.memory import View
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.sums import ComplexSum, GaussSum, ProductSum
+from edgebf.kernels.compiler.tiles import (
     TILE,
     coefficient_registers,
     coefficients,
@@ -19,8 +27,9 @@ from edgebf.kernels.tiles import (
     tile_rows,
     tiles,
 )
-from edgebf.kernels.trace import current
-from edgebf.kernels.words import Dot, complex_pair, narrowed, negative, plus, spare_bits, times, word_of_pairs
+from edgebf.kernels.compiler.trace import current
+from edgebf.kernels.paper.layout import STEERING
+from edgebf.kernels.paper.sweeps import Sensor, Sweeps
 
 
 def sweep_weights(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool, adds: bool = False) -> None:

@@ -3,19 +3,19 @@
 Loops over the three axes run at run time, not unrolled: this code is short of flash, not of time.
 """
 
-from edgebf.kernels.byte_words import Words
-from edgebf.kernels.flow import Variable, loop, when
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import from_int
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Pointer, View, scratch
+from edgebf.kernels.compiler.byte_words import Words
+from edgebf.kernels.compiler.flow import Variable, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Pointer, View, scratch
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import from_int
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import Sum
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table import find_arc
 from edgebf.kernels.pointing.table_format import Arc, Head
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum
-from edgebf.kernels.trace import current
 from edgebf.kernels.tracking.sizes import DIRECTION
 
 ATTITUDE = Signal("attitude", 2.0, long=True)  # Q30 in q15 too, whose 16 bits would cost 0.007 degrees

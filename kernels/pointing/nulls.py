@@ -6,13 +6,16 @@ computed again when its turn comes, so no matrix is stored or inverted.
 
 from dataclasses import dataclass, replace
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Variable, blocks, loop, when
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import constant, divide, from_int
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Record, View, scratch
+from edgebf.kernels.compiler.flow import Variable, blocks, loop, when
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Record, View, scratch
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import constant, divide, from_int
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import ComplexSum, Sum
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing.null_rule import (
     CLIPS,
     FADE_DB,
@@ -22,9 +25,6 @@ from edgebf.kernels.pointing.null_rule import (
     SLOPE_STRENGTH,
 )
 from edgebf.kernels.pointing.outcome import Outcome
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum, Sum
-from edgebf.kernels.trace import current
 from edgebf.kernels.tracking.sizes import CURRENT, STEERING, Sizes
 from edgebf.kernels.tracking.steering import Direction, relative_steering, steering_blocks
 

@@ -1,8 +1,8 @@
 """Finding the present arc of a pass table, whatever bytes are given."""
 
-from edgebf.kernels.byte_words import Words
-from edgebf.kernels.flow import Variable, loop, when
-from edgebf.kernels.lanes import Int
+from edgebf.kernels.compiler.byte_words import Words
+from edgebf.kernels.compiler.flow import Variable, loop, when
+from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table_format import (
     ARC_WORDS,

@@ -7,12 +7,12 @@ with no knowledge of the probes' paths. The rule's local correction holds 1 - h.
 
 from functools import partial
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, blocks
-from edgebf.kernels.functions import constant, divide, from_int
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Record, View
-from edgebf.kernels.sums import ComplexSum
+from edgebf.kernels.compiler.flow import Block, blocks
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Record, View
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.functions import constant, divide, from_int
+from edgebf.kernels.compiler.numbers.sums import ComplexSum
 from edgebf.kernels.tracking import probe_receivers, settings
 from edgebf.kernels.tracking.chip_states import nearest_state
 from edgebf.kernels.tracking.innovation import Rows, repeats, scrambled

@@ -4,11 +4,11 @@ A write is three bytes, highest bit first: a 0, the chip's two address bits, a 1
 Each chip gets its four transmit gains, then I and Q for each channel, then the order to load them all.
 """
 
-from edgebf.kernels.flow import loop
-from edgebf.kernels.gather import gather
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Record, View
+from edgebf.kernels.compiler.flow import loop
+from edgebf.kernels.compiler.gather import gather
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Record, View
 from edgebf.kernels.tracking.chip import CHANNELS, WeightHardware
 
 WRITES, WRITE_BYTES = 3 * CHANNELS + 1, 3  # for each chip

@@ -5,14 +5,14 @@ from functools import cache
 
 import numpy as np
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import divide, estrin, exp2_negative, from_int, log2, phasor
-from edgebf.kernels.gather import gather
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Record
-from edgebf.kernels.real import Real
+from edgebf.kernels.compiler.gather import gather
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import divide, estrin, exp2_negative, from_int, log2, phasor
+from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, SHARE, STEERING
 

@@ -15,16 +15,16 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import MOST_LANES, Block, blocks, loop, padded, when
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import divide, sqrt
-from edgebf.kernels.gather import gather, scatter
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.memory import Record, View, scratch
-from edgebf.kernels.sums import ComplexSum, Sum
-from edgebf.kernels.trace import current
+from edgebf.kernels.compiler.flow import MOST_LANES, Block, blocks, loop, padded, when
+from edgebf.kernels.compiler.gather import gather, scatter
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Record, View, scratch
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import divide, sqrt
+from edgebf.kernels.compiler.numbers.sums import ComplexSum, Sum
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.kernels.tracking.chip_frames import add_wiring_tables
 from edgebf.kernels.tracking.chip_states import add_state_tables, nearest_state

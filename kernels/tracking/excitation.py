@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, Variable, blocks, loop, when
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import divide, sqrt
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.long_words import complex_product, product, product_pair
-from edgebf.kernels.memory import Record
-from edgebf.kernels.sums import ComplexSum
+from edgebf.kernels.compiler.flow import Block, Variable, blocks, loop, when
+from edgebf.kernels.compiler.integer.long_words import complex_product, product, product_pair
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import divide, sqrt
+from edgebf.kernels.compiler.numbers.sums import ComplexSum
 from edgebf.kernels.tracking import network, rule, settings
 from edgebf.kernels.tracking.codes import choose_codes
 from edgebf.kernels.tracking.null_fields import note_wanted, set_null_fields

@@ -7,13 +7,13 @@ predicts. The innovation is the prediction less the reading.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Variable, barrier, blocks, loop, when
-from edgebf.kernels.functions import constant, divide, from_int, sqrt
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.memory import Record, View
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum
+from edgebf.kernels.compiler.flow import Variable, barrier, blocks, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.memory import Record, View
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.functions import constant, divide, from_int, sqrt
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.residual import Residual, Row
 from edgebf.kernels.tracking.screening import is_present, is_set_aside, squared_move, suspect

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from functools import partial
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, blocks, loop
-from edgebf.kernels.long_words import product
-from edgebf.kernels.memory import Record, View
+from edgebf.kernels.compiler.flow import Block, blocks, loop
+from edgebf.kernels.compiler.integer.long_words import product
+from edgebf.kernels.compiler.memory import Record, View
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import ComplexSum
+from edgebf.kernels.compiler.tiles import block_tiles, blocks_a_tile
 from edgebf.kernels.neurons import gaussian
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum
-from edgebf.kernels.tiles import block_tiles, blocks_a_tile
 from edgebf.kernels.tracking.sizes import CURRENT, Sizes
 
 

@@ -7,11 +7,11 @@ errors happen to leave the null alone, f is nothing but that uncertainty, so tha
 
 from collections.abc import Callable
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, blocks, loop, when
-from edgebf.kernels.functions import divide
-from edgebf.kernels.memory import Record
-from edgebf.kernels.real import Real
+from edgebf.kernels.compiler.flow import Block, blocks, loop, when
+from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.functions import divide
+from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.innovation import row_mean_square
 from edgebf.kernels.tracking.residual import field

@@ -1,12 +1,12 @@
 """The paper's rule for the tracking network: fixed steps on the weights, the centres and the variances."""
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, blocks, loop
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import divide
-from edgebf.kernels.memory import Record
+from edgebf.kernels.compiler.flow import Block, blocks, loop
+from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import divide
+from edgebf.kernels.compiler.numbers.sums import ComplexSum, Sum
 from edgebf.kernels.neurons import moved_centre, moved_variance, sensitivity
-from edgebf.kernels.sums import ComplexSum, Sum
 from edgebf.kernels.tracking.network import steering_offset
 from edgebf.kernels.tracking.settings import FAINT_LAYER
 from edgebf.kernels.tracking.sizes import SPREAD, Sizes

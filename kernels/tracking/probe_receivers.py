@@ -1,11 +1,11 @@
 """What is known of each built-in probe's receiver: its gain, its noise, and whether it is broken."""
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Variable, loop, when
-from edgebf.kernels.functions import divide, from_int
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.memory import Record, View
-from edgebf.kernels.sums import Sum
+from edgebf.kernels.compiler.flow import Variable, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.memory import Record, View
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.functions import divide, from_int
+from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.innovation import Reading, measure_noise
 from edgebf.kernels.tracking.screening import exceeds_noise, is_present, is_set_aside, squared_move, suspect

@@ -6,11 +6,11 @@ the horizon, over which unseen errors rise as the beam moves. The rest sweep the
 and some of those look into the nulls at every other update.
 """
 
-from edgebf.kernels.flow import blocks, loop, when
-from edgebf.kernels.functions import divide, from_int, phasor, sqrt
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.memory import Record
-from edgebf.kernels.real import Real
+from edgebf.kernels.compiler.flow import blocks, loop, when
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.numbers.functions import divide, from_int, phasor, sqrt
+from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.tracking.innovation import repeats
 from edgebf.kernels.tracking.settings import LOWEST_PROBE, NEAR_RADII
 from edgebf.kernels.tracking.sizes import SHARE, STEERING, Sizes

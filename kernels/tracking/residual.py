@@ -7,13 +7,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, blocks
-from edgebf.kernels.long_words import add_product, complex_product, half_cut, less, product, upper
-from edgebf.kernels.memory import Record
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum
-from edgebf.kernels.trace import current
+from edgebf.kernels.compiler.flow import Block, blocks
+from edgebf.kernels.compiler.integer.long_words import (
+    add_product,
+    complex_product,
+    half_cut,
+    less,
+    product,
+    upper,
+)
+from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import ComplexSum
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.tracking.sizes import ERROR, GRADIENT, Sizes
 from edgebf.kernels.tracking.steering import steering_blocks
 

@@ -7,17 +7,25 @@ and for a local correction that fades as the beam moves. docs/method.md derives 
 from dataclasses import replace
 from functools import partial
 
-from edgebf.kernels.flow import Variable, block_lanes, blocks, loop, when
-from edgebf.kernels.folds import across_lanes
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import constant, divide, divider, sqrt
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.long_words import InnerProduct, add_product, added, faded, less, product, product_pair
-from edgebf.kernels.memory import Record
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum
-from edgebf.kernels.tiles import block_tiles, blocks_a_tile
-from edgebf.kernels.trace import current
+from edgebf.kernels.compiler.flow import Variable, block_lanes, blocks, loop, when
+from edgebf.kernels.compiler.integer.long_words import (
+    InnerProduct,
+    add_product,
+    added,
+    faded,
+    less,
+    product,
+    product_pair,
+)
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.numbers.folds import across_lanes
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import constant, divide, divider, sqrt
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import Sum
+from edgebf.kernels.compiler.tiles import block_tiles, blocks_a_tile
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.innovation import excess_error
 from edgebf.kernels.tracking.sizes import (

@@ -8,11 +8,11 @@ A sensor's suspicion rises for a reading that strays, and falls for one that fol
 aside: it teaches nothing, but it is still judged, and so it is taken back if it recovers.
 """
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import loop
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.memory import Record, View
-from edgebf.kernels.real import Real
+from edgebf.kernels.compiler.flow import loop
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.memory import Record, View
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.sizes import ERROR, MEASUREMENT, POWER, Sizes
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from edgebf.kernels.formats import Signal
+from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.kernels.tracking.settings import GROUP_SHARE, LARGEST_GROUP
 

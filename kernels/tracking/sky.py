@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, Variable, blocks, when
-from edgebf.kernels.functions import constant, divide, sqrt
-from edgebf.kernels.lanes import Flag, Int
-from edgebf.kernels.long_words import add_product, complex_product
-from edgebf.kernels.memory import Record, View
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import ComplexSum, Sum
+from edgebf.kernels.compiler.flow import Block, Variable, blocks, when
+from edgebf.kernels.compiler.integer.long_words import add_product, complex_product
+from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.memory import Record, View
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.functions import constant, divide, sqrt
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import ComplexSum, Sum
 from edgebf.kernels.tracking import network, rule, settings
 from edgebf.kernels.tracking.excitation import complex_ratio
 from edgebf.kernels.tracking.innovation import Reading, Rows, measure_noise

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, blocks, loop
-from edgebf.kernels.functions import constant, divide, phasor, sqrt
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout
-from edgebf.kernels.long_words import complex_product, product
-from edgebf.kernels.memory import Record, View, scratch
-from edgebf.kernels.real import Real
-from edgebf.kernels.trace import current
+from edgebf.kernels.compiler.flow import Block, blocks, loop
+from edgebf.kernels.compiler.integer.long_words import complex_product, product
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Record, View, scratch
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.functions import constant, divide, phasor, sqrt
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.tracking.sizes import DIRECTION, PATTERN_NODES, PERIOD, SHARE, STEERING, Sizes
 
 Direction = Sequence[Real]

@@ -5,8 +5,8 @@ import pytest
 
 from edgebf.beamformer import Batch, Learning
 from edgebf.exporting import epoch_part
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.layout import allocate
 from edgebf.kernels.paper.layout import FIELD, MSE, STEERING
 
 

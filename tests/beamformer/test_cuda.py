@@ -11,8 +11,8 @@ from numba import cuda, types
 
 from edgebf.base.errors import InputError
 from edgebf.beamformer.cuda import CudaBatch, thread_function
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.paper import gpu
 from edgebf.kernels.paper.batch import Plan
 from edgebf.kernels.paper.layout import Shape

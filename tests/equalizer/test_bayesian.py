@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from edgebf.base.errors import InputError
 from edgebf.equalizer.bayesian import Equalizer, Structure
 from edgebf.equalizer.channel import Channel
-from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.compiler.kernel import Kernel
 
 THREE = [0.3482, 0.8704, 0.3482]
 BPSK, QPSK = [1, -1], np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j]) / np.sqrt(2)

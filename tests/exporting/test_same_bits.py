@@ -7,9 +7,9 @@ from edgebf.benchmark.counted import c_array
 from edgebf.benchmark.emulator import Emulator
 from edgebf.firmware_model.export.compiler import compile_object
 from edgebf.firmware_model.export.targets import find_target
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.layout import allocate
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.paper.epoch import epoch
 from edgebf.kernels.paper.layout import Shape
 

@@ -9,7 +9,7 @@ from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings, drive_limit
 from edgebf.firmware_model.state import Status
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.layout import allocate
 from edgebf.kernels.tracking.chip import WeightHardware
 
 ELEMENTS, SENSORS = 19, 10  # no multiple of any lane count

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from edgebf.firmware_model.packing.checksum import crc32, mixed_sum
-from edgebf.kernels.byte_words import Words
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer
+from edgebf.kernels.compiler.byte_words import Words
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 
 
 def crc(_: None, start: Pointer, count: Int) -> Int:

@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.pointing import LEVEL, Follower, board_time
 from edgebf.firmware_model.pointing_table import checksum
-from edgebf.kernels.formats import FORMATS
-from edgebf.kernels.kernel import Kernel
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.pointing.follow import ATTITUDE, follow
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.tracking.sizes import DIRECTION

@@ -9,14 +9,14 @@ import numba
 import pytest
 from numba.core import caching
 
-from edgebf.kernels.jit import cached, source_hash
+from edgebf.kernels.compiler.jit import cached, source_hash
 
 SOURCES = {
     "other/constants.py": "SCALE = 2",
-    "other/callee.py": "from edgebf.kernels.jit import jit\n@jit\ndef offset():\n    return 100",
+    "other/callee.py": "from edgebf.kernels.compiler.jit import jit\n@jit\ndef offset():\n    return 100",
     "own/below/helper.py": "def plain(x):\n    return x",
     "own/main.py": (
-        "import numba\nfrom edgebf.kernels.jit import jit\nfrom ..other.callee import offset\n"
+        "import numba\nfrom edgebf.kernels.compiler.jit import jit\nfrom ..other.callee import offset\n"
         "from ..other.constants import SCALE\nfrom .below import helper\n"
         "numba.extending.register_jitable(helper.plain)\n"
         "@jit\ndef scaled(x):\n    return helper.plain(x) * SCALE + offset()\n"

@@ -9,13 +9,13 @@ from apytypes import APyFixed, OverflowMode, QuantizationMode
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from edgebf.kernels import functions
-from edgebf.kernels.flow import blocks
-from edgebf.kernels.folds import fold
-from edgebf.kernels.formats import FORMATS, Signal
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.memory import Pointer
-from edgebf.kernels.sums import Sum
+from edgebf.kernels.compiler.flow import blocks
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.numbers import functions
+from edgebf.kernels.compiler.numbers.folds import fold
+from edgebf.kernels.compiler.numbers.formats import FORMATS, Signal
+from edgebf.kernels.compiler.numbers.sums import Sum
 
 UNIT, FINE, WIDE = Signal("unit", 1.0), Signal("fine", 2.0**-4), Signal("wide", 64.0)
 TWO, EIGHT = Signal("two", 2.0), Signal("eight", 8.0)

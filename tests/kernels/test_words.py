@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgebf.kernels import long_words, words
-from edgebf.kernels.flow import blocks
-from edgebf.kernels.formats import FORMATS, Signal
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.memory import Pointer
+from edgebf.kernels.compiler.flow import blocks
+from edgebf.kernels.compiler.integer import long_words, words
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.numbers.formats import FORMATS, Signal
 
 UNIT, FULL = Signal("unit", 1.0), Signal("full", 1.0, full=True)
 HALF, TOTAL = words.factor("half", UNIT, UNIT), Signal("total", 128.0, long=True)

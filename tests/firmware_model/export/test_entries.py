@@ -10,11 +10,11 @@ from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.checks import Error
 from edgebf.firmware_model.export.part import Array, Call, Count, Part
 from edgebf.firmware_model.export.usage import usage
-from edgebf.kernels.flow import loop
-from edgebf.kernels.formats import FORMATS, Signal
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.layout import Layout, allocate
-from edgebf.kernels.memory import Pointer, Record
+from edgebf.kernels.compiler.flow import loop
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.layout import Layout, allocate
+from edgebf.kernels.compiler.memory import Pointer, Record
+from edgebf.kernels.compiler.numbers.formats import FORMATS, Signal
 
 SAMPLE = Signal("sample", 1.0)
 SLOTS = 5

@@ -11,8 +11,8 @@ from edgebf.beamformer import Batch, Learning
 from edgebf.benchmark.peers import array_step
 from edgebf.benchmark.problem import yardstick_batch
 from edgebf.firmware_model.design import Network
-from edgebf.kernels.kernel import Kernel
-from edgebf.kernels.layout import allocate
+from edgebf.kernels.compiler.kernel import Kernel
+from edgebf.kernels.compiler.layout import allocate
 from edgebf.kernels.paper import batch, epoch
 from edgebf.kernels.paper.layout import MSE
 

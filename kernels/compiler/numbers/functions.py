@@ -9,15 +9,15 @@ import numpy as np
 from llvmlite import ir
 from numpy.polynomial import Chebyshev, Polynomial
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.fixed import Fixed
-from edgebf.kernels.floating import FLOAT_TYPES, Float
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import Int, llvm_call, type_suffix, vector_of
-from edgebf.kernels.real import Real
-from edgebf.kernels.scaling import scaled, scaled_product
-from edgebf.kernels.subroutine import subroutine
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.lanes import Int, llvm_call, type_suffix, vector_of
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.fixed import Fixed
+from edgebf.kernels.compiler.numbers.floating import FLOAT_TYPES, Float
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.scaling import scaled, scaled_product
+from edgebf.kernels.compiler.subroutine import subroutine
+from edgebf.kernels.compiler.trace import builder, current
 
 _LEAST_EXPONENT = 40  # 2**-40 cubed is still a normal float32, so no subnormal can slow a loop
 

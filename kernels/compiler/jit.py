@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.core.ccallback import CFunc
 
-from edgebf.kernels.cache import OptionalCache
+from edgebf.kernels.compiler.cache import OptionalCache
 
 
 @cache

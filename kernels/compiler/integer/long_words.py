@@ -6,17 +6,17 @@ In floating point they are the plain operations.
 from functools import partial
 from typing import Any
 
-from edgebf.kernels import native
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.fixed import Fixed
-from edgebf.kernels.folds import reduced
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import flushed_difference
-from edgebf.kernels.lanes import paired, resized, splat
-from edgebf.kernels.memory import View
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.integer import native
+from edgebf.kernels.compiler.lanes import paired, resized, splat
+from edgebf.kernels.compiler.memory import View
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.fixed import Fixed
+from edgebf.kernels.compiler.numbers.folds import reduced
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import flushed_difference
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import Sum
+from edgebf.kernels.compiler.trace import builder, current
 
 
 def product(row: Real, factor: Real, terms: int = 1) -> Real:

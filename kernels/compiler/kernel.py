@@ -14,12 +14,12 @@ from llvmlite import binding
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from edgebf.kernels.flow import align_stack
-from edgebf.kernels.formats import Format
-from edgebf.kernels.jit import cached, source_hash
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import Pointer
-from edgebf.kernels.trace import Trace, instruction_set, tracing
+from edgebf.kernels.compiler.flow import align_stack
+from edgebf.kernels.compiler.jit import cached, source_hash
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.numbers.formats import Format
+from edgebf.kernels.compiler.trace import Trace, instruction_set, tracing
 
 
 @cache
@@ -85,7 +85,7 @@ class Kernel:
 def _entry(kernel: Kernel, flavour: str) -> Any:
     """A Python function that only calls the kernel, named so that Numba's cache tells kernels apart."""
     count = len(kernel.parameters)
-    folders = Path(__file__).parent, Path(inspect.getfile(kernel.body)).parent
+    folders = Path(__file__).parents[1], Path(inspect.getfile(kernel.body)).parent
     identity = kernel.body.__module__, kernel.sizes, kernel.format, kernel.vector_bytes, flavour
     digest = hashlib.sha256(repr((identity, [source_hash(folder) for folder in folders])).encode())
     # A global, not a closure: Numba cannot cache a closure over compiled code.

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
 
-from edgebf.kernels import halves
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import stack_slot
-from edgebf.kernels.folds import fold, reduced
-from edgebf.kernels.lanes import I32, Flag, Int, Lanes, opaque, splat
-from edgebf.kernels.real import Real
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.flow import stack_slot
+from edgebf.kernels.compiler.integer import halves
+from edgebf.kernels.compiler.lanes import I32, Flag, Int, Lanes, opaque, splat
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.folds import fold, reduced
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.trace import builder, current
 
 
 def _zeroed_slot(kind: Any, start: Any) -> Any:

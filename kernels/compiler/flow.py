@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 from llvmlite import ir
 from numba.core import cgutils
 
-from edgebf.kernels.lanes import I32, Flag, Int, Lanes, opaque
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.lanes import I32, Flag, Int, Lanes, opaque
+from edgebf.kernels.compiler.trace import builder, current
 
 MOST_LANES = 16
 Register = TypeVar("Register", bound=Lanes)

@@ -4,9 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 
-from edgebf.kernels.lanes import I32, Lanes
-from edgebf.kernels.subroutine import subroutine
-from edgebf.kernels.trace import builder
+from edgebf.kernels.compiler.lanes import I32, Lanes
+from edgebf.kernels.compiler.subroutine import subroutine
+from edgebf.kernels.compiler.trace import builder
 
 
 def _upper_word(left: Any, right: Any, rounding: int) -> Any:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import add, neg, sub
 
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import Flag
-from edgebf.kernels.real import Real
+from edgebf.kernels.compiler.lanes import Flag
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.real import Real
 
 
 @dataclass(frozen=True)

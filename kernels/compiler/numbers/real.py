@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from llvmlite import ir
 
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import Flag, Int, Lanes
-from edgebf.kernels.trace import builder
+from edgebf.kernels.compiler.lanes import Flag, Int, Lanes
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.trace import builder
 
 
 class Real(Lanes, ABC):

@@ -7,8 +7,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from edgebf.kernels.lanes import I32, Lanes, llvm_call, resized
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.lanes import I32, Lanes, llvm_call, resized
+from edgebf.kernels.compiler.trace import builder, current
 
 PAIR = ir.VectorType(ir.IntType(16), 2)
 

@@ -6,11 +6,11 @@ A microcontroller may trap a word that lies off a multiple of four, so there suc
 from collections.abc import Iterator
 from typing import Any
 
-from edgebf.kernels.flow import when
-from edgebf.kernels.lanes import I32, Int, vector_of
-from edgebf.kernels.memory import Pointer
-from edgebf.kernels.procedure import procedure
-from edgebf.kernels.trace import builder
+from edgebf.kernels.compiler.flow import when
+from edgebf.kernels.compiler.lanes import I32, Int, vector_of
+from edgebf.kernels.compiler.memory import Pointer
+from edgebf.kernels.compiler.procedure import procedure
+from edgebf.kernels.compiler.trace import builder
 
 
 class Words:

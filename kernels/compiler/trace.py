@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from edgebf.kernels.formats import Format
+from edgebf.kernels.compiler.numbers.formats import Format
 
 
 @dataclass

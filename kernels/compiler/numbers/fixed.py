@@ -15,9 +15,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from edgebf.kernels import native
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import (
+from edgebf.kernels.compiler.integer import native
+from edgebf.kernels.compiler.lanes import (
     I1,
     I32,
     Flag,
@@ -30,9 +29,10 @@ from edgebf.kernels.lanes import (
     splat,
     type_suffix,
 )
-from edgebf.kernels.real import Real
-from edgebf.kernels.subroutine import subroutine
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.subroutine import subroutine
+from edgebf.kernels.compiler.trace import builder, current
 
 _I64 = ir.IntType(64)
 

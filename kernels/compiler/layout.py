@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgebf.kernels.flow import padded
-from edgebf.kernels.formats import Format, Signal
+from edgebf.kernels.compiler.flow import padded
+from edgebf.kernels.compiler.numbers.formats import Format, Signal
 
 Buffer = NDArray[np.uint8]
 CACHE_LINE = 64

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import I32, Flag, Int, llvm_call, paired, splat, type_suffix, vector_of
-from edgebf.kernels.real import Real
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.lanes import I32, Flag, Int, llvm_call, paired, splat, type_suffix, vector_of
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.trace import builder, current
 
 _MAY_FUSE = ("contract",)
 FLOAT_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}

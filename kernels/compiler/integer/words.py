@@ -7,15 +7,15 @@ processor meets bit for bit (`native.py`). In floating point they are the plain 
 import math
 from typing import Any, cast
 
-from edgebf.kernels import halves, native
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.fixed import Fixed
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import constant
-from edgebf.kernels.lanes import I32, Lanes, paired, resized, splat
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.integer import halves, native
+from edgebf.kernels.compiler.lanes import I32, Lanes, paired, resized, splat
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.fixed import Fixed
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import constant
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import Sum
+from edgebf.kernels.compiler.trace import builder, current
 
 
 def _top() -> int:

@@ -6,10 +6,10 @@ from typing import Any, cast
 
 from llvmlite import ir
 
-from edgebf.kernels.lanes import I32, Int
-from edgebf.kernels.memory import BYTES, Pointer
-from edgebf.kernels.subroutine import Function
-from edgebf.kernels.trace import builder, current, tracing
+from edgebf.kernels.compiler.lanes import I32, Int
+from edgebf.kernels.compiler.memory import BYTES, Pointer
+from edgebf.kernels.compiler.subroutine import Function
+from edgebf.kernels.compiler.trace import builder, current, tracing
 
 
 def procedure(function: Function) -> Function:

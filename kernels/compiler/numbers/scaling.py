@@ -2,14 +2,14 @@
 
 import math
 
-from edgebf.kernels import native
-from edgebf.kernels.fixed import Fixed
-from edgebf.kernels.floating import Float
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.lanes import I1, Int, Lanes, llvm_call, paired, resized, splat, type_suffix
-from edgebf.kernels.real import Real
-from edgebf.kernels.subroutine import subroutine
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.integer import native
+from edgebf.kernels.compiler.lanes import I1, Int, Lanes, llvm_call, paired, resized, splat, type_suffix
+from edgebf.kernels.compiler.numbers.fixed import Fixed
+from edgebf.kernels.compiler.numbers.floating import Float
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.subroutine import subroutine
+from edgebf.kernels.compiler.trace import builder, current
 
 
 def scaled_product(number: Fixed, factor: Real, exponent: Int, signal: Signal) -> Fixed:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from llvmlite import ir
 
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.trace import builder, current
 
 I1, I32 = ir.IntType(1), ir.IntType(32)
 

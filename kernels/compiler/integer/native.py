@@ -9,11 +9,21 @@ from typing import Any
 
 from llvmlite import ir
 
-from edgebf.kernels import halves
-from edgebf.kernels.flow import Variable, when
-from edgebf.kernels.lanes import I32, Flag, Lanes, llvm_call, opaque, resized, splat, type_suffix, vector_of
-from edgebf.kernels.long_multiply import long_product, rounded_upper_word
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.flow import Variable, when
+from edgebf.kernels.compiler.integer import halves
+from edgebf.kernels.compiler.integer.long_multiply import long_product, rounded_upper_word
+from edgebf.kernels.compiler.lanes import (
+    I32,
+    Flag,
+    Lanes,
+    llvm_call,
+    opaque,
+    resized,
+    splat,
+    type_suffix,
+    vector_of,
+)
+from edgebf.kernels.compiler.trace import builder, current
 
 _X86_ROUNDING_MULTIPLY = {8: "ssse3.pmul.hr.sw.128", 16: "avx2.pmul.hr.sw", 32: "avx512.pmul.hr.sw.512"}
 _X86_MULTIPLY_PAIRS = {8: "sse2.pmadd.wd", 16: "avx2.pmadd.wd", 32: "avx512.pmaddw.d.512"}

@@ -10,15 +10,15 @@ from typing import Any
 
 from llvmlite import ir
 
-from edgebf.kernels.complex import Complex, SideBySide, joined
-from edgebf.kernels.fixed import Fixed
-from edgebf.kernels.floating import FLOAT_TYPES, Float
-from edgebf.kernels.flow import Block, stack_slot, when
-from edgebf.kernels.formats import Signal
-from edgebf.kernels.functions import constant
-from edgebf.kernels.lanes import I32, Int, Lanes, opaque, splat, vector_of
-from edgebf.kernels.layout import Field, Layout
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.flow import Block, stack_slot, when
+from edgebf.kernels.compiler.lanes import I32, Int, Lanes, opaque, splat, vector_of
+from edgebf.kernels.compiler.layout import Field, Layout
+from edgebf.kernels.compiler.numbers.complex import Complex, SideBySide, joined
+from edgebf.kernels.compiler.numbers.fixed import Fixed
+from edgebf.kernels.compiler.numbers.floating import FLOAT_TYPES, Float
+from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.functions import constant
+from edgebf.kernels.compiler.trace import builder, current
 
 BYTES = ir.IntType(8).as_pointer()
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from edgebf.kernels.complex import Complex, SideBySide
-from edgebf.kernels.flow import Block, block_lanes, loop, padded
-from edgebf.kernels.folds import across_threads, fold
-from edgebf.kernels.lanes import opaque
-from edgebf.kernels.memory import View
-from edgebf.kernels.real import Real
-from edgebf.kernels.sums import Sum
-from edgebf.kernels.trace import current
-from edgebf.kernels.words import negative
+from edgebf.kernels.compiler.flow import Block, block_lanes, loop, padded
+from edgebf.kernels.compiler.integer.words import negative
+from edgebf.kernels.compiler.lanes import opaque
+from edgebf.kernels.compiler.memory import View
+from edgebf.kernels.compiler.numbers.complex import Complex, SideBySide
+from edgebf.kernels.compiler.numbers.folds import across_threads, fold
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.numbers.sums import Sum
+from edgebf.kernels.compiler.trace import current
 
 TILE = 4  # the most rows that are walked together
 _SPARE_REGISTERS = 4  # for the inputs and the row in hand

@@ -7,10 +7,10 @@ promises that the indices come in runs of so many neighbours, each of which then
 from collections.abc import Sequence
 from typing import Any
 
-from edgebf.kernels.complex import Complex
-from edgebf.kernels.flow import Block, padded
-from edgebf.kernels.lanes import Int
-from edgebf.kernels.memory import View
+from edgebf.kernels.compiler.flow import Block, padded
+from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.memory import View
+from edgebf.kernels.compiler.numbers.complex import Complex
 
 
 def _places(view: View, indices: Int, run: int) -> list[Block]:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 
-from edgebf.kernels.lanes import Lanes
-from edgebf.kernels.trace import builder, current, tracing
+from edgebf.kernels.compiler.lanes import Lanes
+from edgebf.kernels.compiler.trace import builder, current, tracing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

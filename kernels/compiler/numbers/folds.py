@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from llvmlite import ir
 
-from edgebf.kernels.lanes import I32, Lanes, llvm_call, opaque, type_suffix, vector_of
-from edgebf.kernels.real import Real
-from edgebf.kernels.trace import builder, current
+from edgebf.kernels.compiler.lanes import I32, Lanes, llvm_call, opaque, type_suffix, vector_of
+from edgebf.kernels.compiler.numbers.real import Real
+from edgebf.kernels.compiler.trace import builder, current
 
 WARP = 32  # GPU threads that run in step
 

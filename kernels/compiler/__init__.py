@@ -1,0 +1,1 @@
+"""The small compiler in which kernels are written: registers, memory, control flow and how to run them."""

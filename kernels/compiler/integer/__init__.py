@@ -1,0 +1,1 @@
+"""Fixed-point operations that map on to a processor's own integer instructions."""
