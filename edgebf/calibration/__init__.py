@@ -1,10 +1,10 @@
 """Learn the whole sky before flight, from a simulated plant or from a chamber's measurements."""
 
-from edgebf.calibration.baseline import read_baseline, write_baseline_plan
-from edgebf.calibration.chamber import Chamber
-from edgebf.calibration.measurements import Measurements, Plan
-from edgebf.calibration.measuring import plan_measurements, simulate_measurements
-from edgebf.calibration.recorded import read_measurements, write_plan
+from edgebf.calibration.measure.baseline import read_baseline, write_baseline_plan
+from edgebf.calibration.measure.chamber import Chamber
+from edgebf.calibration.measure.measurements import Measurements, Plan
+from edgebf.calibration.measure.recorded import read_measurements, write_plan
+from edgebf.calibration.measure.simulate import plan_measurements, simulate_measurements
 from edgebf.calibration.result import Calibration
 from edgebf.calibration.run import calibrate
 

@@ -12,7 +12,7 @@ from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.shaping import Dark, Shaper
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
-from edgebf.calibration.slot_level import slot_current
+from edgebf.calibration.measure.slot_level import slot_current
 from edgebf.firmware_model.baseline import slot_excitations
 from edgebf.firmware_model.design import drive_limit
 from edgebf.firmware_model.spiral import sunflower

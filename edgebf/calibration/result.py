@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from edgebf.calibration.goals import Outlook
-from edgebf.calibration.held_out import HeldOut
+from edgebf.calibration.fit.held_out import HeldOut
+from edgebf.calibration.train.goals import Outlook
 from edgebf.firmware_model.design import Network
 
 Spread = dict[str, float | None]

@@ -7,16 +7,16 @@ import numpy as np
 from edgebf.base.blas import one_blas_thread
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
-from edgebf.calibration.chamber import Chamber, wavelength_m
-from edgebf.calibration.choice import Choice
-from edgebf.calibration.held_out import assess
-from edgebf.calibration.measurements import Measurements
-from edgebf.calibration.measuring import measure_plant
+from edgebf.calibration.fit.held_out import assess
+from edgebf.calibration.fit.survey import survey
+from edgebf.calibration.measure.chamber import Chamber, wavelength_m
+from edgebf.calibration.measure.measurements import Measurements
+from edgebf.calibration.measure.simulate import measure_plant
 from edgebf.calibration.mission import Mission
-from edgebf.calibration.objective import Chain, PatternError
-from edgebf.calibration.predict import Predictor
+from edgebf.calibration.predict.predictor import Predictor
 from edgebf.calibration.result import Calibration, Spread
-from edgebf.calibration.survey import survey
+from edgebf.calibration.train.choice import Choice
+from edgebf.calibration.train.objective import Chain, PatternError
 from edgebf.firmware_model.design import Baseline, Network
 from edgebf.firmware_model.network import output
 from edgebf.kernels.tracking import settings

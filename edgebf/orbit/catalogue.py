@@ -10,10 +10,10 @@ from edgebf.base.errors import InputError
 from edgebf.base.files import read_json_text, read_text
 from edgebf.base.tables import naming_format
 from edgebf.orbit.elements import Record
-from edgebf.orbit.itc import IS_ITC, itc_segment
-from edgebf.orbit.oem import IS_OEM, Segment, oem_segments
-from edgebf.orbit.omm import csv_records, json_records, kvn_records, xml_records
-from edgebf.orbit.tle import ELEMENT_LINE, catalogue_number, tle_records
+from edgebf.orbit.readers.itc import IS_ITC, itc_segment
+from edgebf.orbit.readers.oem import IS_OEM, Segment, oem_segments
+from edgebf.orbit.readers.omm import csv_records, json_records, kvn_records, xml_records
+from edgebf.orbit.readers.tle import ELEMENT_LINE, catalogue_number, tle_records
 
 LIMIT_MIB = 128  # the whole public catalogue as XML is about half of this
 _SHOWN = 6

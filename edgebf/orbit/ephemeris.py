@@ -11,7 +11,7 @@ from edgebf.base.times import parse_time
 from edgebf.orbit import earth
 from edgebf.orbit.course import Course, State
 from edgebf.orbit.elements import printable
-from edgebf.orbit.oem import Segment
+from edgebf.orbit.readers.oem import Segment
 
 _AHEAD_OF_TAI_S = {"TAI": 0.0, "GPS": -19.0, "TT": 32.184, "TDB": 32.184}  # TDB is within 2 ms of TT
 _CELESTIAL = ("EME2000", "J2000", "GCRF", "ICRF")  # these differ by under a metre in a low orbit

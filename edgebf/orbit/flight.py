@@ -13,7 +13,7 @@ from edgebf.base.times import iso_time
 from edgebf.orbit.course import Indices, Span, State, Tracks
 from edgebf.orbit.earth import moment
 from edgebf.orbit.mount import Mount
-from edgebf.orbit.omm import omm_keys
+from edgebf.orbit.readers.omm import omm_keys
 from edgebf.orbit.search import summits
 
 _ROUNDING_S = 2e-6  # seconds since 1970 are held to a quarter of a microsecond

@@ -14,10 +14,10 @@ from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, naming_for
 from edgebf.orbit.course import Course, Indices, State
 from edgebf.orbit.earth import Site, angle_deg, east_north_up
 from edgebf.orbit.elements import printable
-from edgebf.orbit.horizons import IS_HORIZONS, horizons_table
-from edgebf.orbit.pointing_times import TIME_COLUMNS, refuse_rows, row_times_s
+from edgebf.orbit.readers.horizons import IS_HORIZONS, horizons_table
+from edgebf.orbit.readers.pointing_times import TIME_COLUMNS, refuse_rows, row_times_s
+from edgebf.orbit.readers.stk import plain_table
 from edgebf.orbit.spline import cubics, likely_range_km
-from edgebf.orbit.stk import plain_table
 from edgebf.scenario.geometry import StationSpec
 
 _COLUMNS = (

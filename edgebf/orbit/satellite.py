@@ -15,8 +15,8 @@ from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import DAY_S, EQUATOR_KM, JULIAN_DAY_OF_1970, SPIN_RAD_S, from_teme, moment
 from edgebf.orbit.elements import Elements, Record
 from edgebf.orbit.ephemeris import Ephemeris
-from edgebf.orbit.oem import Segment
-from edgebf.orbit.tle import tle_records
+from edgebf.orbit.readers.oem import Segment
+from edgebf.orbit.readers.tle import tle_records
 from edgebf.scenario.geometry import SatelliteSpec
 
 TRUSTED_DAYS = 30

@@ -24,7 +24,7 @@ from edgebf.tracking.tracker import Tracker
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from edgebf.calibration.rivals import BeamTable
+    from edgebf.calibration.train.rivals import BeamTable
 
 ALGORITHMS: tuple[str, ...] = get_args(Algorithm)
 _COLOURS = dict(
@@ -128,7 +128,7 @@ def _learning_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress) 
 
 
 def _calibrated_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress) -> dict[str, Run]:
-    from edgebf.calibration.rivals import calibrate_rivals
+    from edgebf.calibration.train.rivals import calibrate_rivals
 
     own, as_given = scenario.beamformer.algorithm, scenario
     scenario, constant = (scenario.replace({"beamformer.algorithm": name}) for name in ("cmm-rbf", "nlms"))

@@ -7,8 +7,8 @@ from edgebf.antenna import build_array
 from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
 from edgebf.calibration import Plan, calibrate, plan_measurements, simulate_measurements
+from edgebf.calibration.fit.probing import Probing
 from edgebf.calibration.mission import over_cap
-from edgebf.calibration.probing import Probing
 from edgebf.plant import Plant
 from edgebf.tracking import track
 

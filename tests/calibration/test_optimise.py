@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import build_array
-from edgebf.calibration import calibrate, choice, learn
+from edgebf.calibration import calibrate
+from edgebf.calibration.train import choice, learn
 from edgebf.plant import Plant
 from edgebf.studies.compare import compare
 from edgebf.tracking import track

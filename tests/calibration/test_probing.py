@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgebf.calibration import Measurements
-from edgebf.calibration.probing import Probing
+from edgebf.calibration.fit.probing import Probing
 
 
 @pytest.mark.parametrize("count", [300, 20])  # most of the beams at most of the probes, or few

@@ -4,14 +4,21 @@ import numpy as np
 import pytest
 
 from edgebf.calibration import plan_measurements
-from edgebf.calibration.carrier import CleanCarrier, DistortionTerms
-from edgebf.calibration.effects import with_virtual_radiators
-from edgebf.calibration.geometry import Range
-from edgebf.calibration.hardware import KNOTS, HardwareModel
-from edgebf.calibration.limits import Bound, Limits
+from edgebf.calibration.fit.effects import with_virtual_radiators
+from edgebf.calibration.fit.geometry import Range
+from edgebf.calibration.fit.model import KNOTS, HardwareModel
 from edgebf.calibration.mission import Mission, over_cap
-from edgebf.calibration.objective import Chain, KeptEirp, Overdrive, PatternError, UnderCeiling, most_eirp
-from edgebf.calibration.sky_samples import sample_sky
+from edgebf.calibration.train.carrier import CleanCarrier, DistortionTerms
+from edgebf.calibration.train.limits import Bound, Limits
+from edgebf.calibration.train.objective import (
+    Chain,
+    KeptEirp,
+    Overdrive,
+    PatternError,
+    UnderCeiling,
+    most_eirp,
+)
+from edgebf.calibration.train.sky_samples import sample_sky
 from edgebf.metrics.sky import Sky
 
 BEAM = {

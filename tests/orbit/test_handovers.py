@@ -15,7 +15,7 @@ from edgebf.examples import example_text
 from edgebf.orbit import find_pass, find_passes, next_passes
 from edgebf.orbit.constellation import load_constellation, walker_records
 from edgebf.orbit.earth import east_north_up
-from edgebf.orbit.omm import omm_keys
+from edgebf.orbit.readers.omm import omm_keys
 from edgebf.orbit.satellite import sgp4_model
 from edgebf.scenario import Scenario
 from edgebf.scenario.geometry import WalkerSpec

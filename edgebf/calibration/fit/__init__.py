@@ -1,0 +1,1 @@
+"""From readings to a `HardwareModel`, with an account of how far it can be trusted."""

@@ -1,0 +1,233 @@
+"""The chamber's CSV file: written as a plan, and read back with the measurements filled in."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from edgebf.antenna.columns import FREQUENCY, rows_at_carrier
+from edgebf.antenna.elements import unit_vectors
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.files import MIB, atomic_file
+from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, read_table
+from edgebf.calibration.measure.measurements import Indices, Measurements, Plan
+
+_ANGLES = ("boresight_theta", "boresight_phi", "probe_theta", "probe_phi")
+_LEVEL_UNITS = {
+    **dict.fromkeys(("db", "dbm", "dbi", "dbw", "dbv"), "dB"),
+    **dict.fromkeys(("linear", "lin", "v", "mv", "v/m"), "linear"),
+}
+_POWER_UNITS = dict.fromkeys(("w", "mw", "uw"), "power")
+_LARGEST_DB = 300.0
+
+
+def most_rows(elements: int) -> int:
+    """How many measurements of an array fit in a file that can be read back."""
+    return LIMIT_MIB * MIB // (16 * elements + 96)
+
+
+def write_plan(path: str | Path, plan: Plan) -> None:
+    """Write one row for each measurement to be made, with its amplitude and phase left empty.
+
+    The probe goes round ring by ring, and all beams are measured at one position before it moves.
+    """
+    elements = plan.currents.shape[1]
+    if len(plan) > most_rows(elements):
+        raise InputError(
+            f"{path}: {len(plan)} measurements of {elements} elements would pass the limit of "
+            f"{LIMIT_MIB} MiB for a table; plan at most {most_rows(elements)}"
+        )
+    readings = ["amplitude_db"] if plan.power_only else ["amplitude_db", "phase_deg"]
+    header, blanks = [f"{name}_deg" for name in _ANGLES] + readings, "," * len(readings)
+    header += weight_headings(elements)
+    beams = [
+        (f"{theta:.3f},{phi:.3f}", weight_cells(currents))
+        for (theta, phi), currents in zip(angles_deg(plan.boresights), plan.currents, strict=True)
+    ]
+    probes = angles_deg(plan.probes)
+    with atomic_file(Path(path), kind="a plan") as scratch, open(scratch, "w", encoding="utf-8") as file:
+        print(*header, sep=",", file=file)
+        for theta, phi in probes[np.lexsort((probes[:, 1], probes[:, 0] // 10))]:
+            file.writelines(
+                f"{boresight},{theta:.3f},{phi:.3f},{blanks}{weights}\n" for boresight, weights in beams
+            )
+
+
+def read_measurements(
+    path: str | Path,
+    elements: int,
+    antenna_deg: tuple[float, float] | None = None,
+    frequency_hz: float | None = None,
+) -> Measurements:
+    """Read a table of probe directions, commanded weights and readings. Without phases, they are of power.
+
+    `antenna_deg` is theta and phi of one fixed antenna, for a table that has no columns for the probe.
+    Of a table with several frequencies, the rows at `frequency_hz` are taken.
+    """
+    angles = [Column(name, units=ANGLE_UNITS, required=False) for name in _ANGLES]
+    columns = [*angles, FREQUENCY, *reading_columns(phase_required=False), *weight_columns(elements)]
+    table = at_carrier(read_table(Path(path), columns), frequency_hz)
+    weights = commanded_weights(table, elements)
+    boresights, probes = _directions(table, "boresight", (0.0, 0.0)), _directions(table, "probe", antenna_deg)
+    beams, beam = _distinct(np.column_stack([boresights, weights.view(float)]))
+    places, probe = _distinct(probes)
+    return Measurements(
+        boresights[beams],
+        weights[beams],
+        probes[places],
+        beam,
+        probe,
+        polar(table),
+        str(path),
+        "phase" not in table,
+    )
+
+
+def at_carrier(table: Table, frequency_hz: float | None) -> Table:
+    """The rows of a table of numbers that were read at the carrier."""
+    if FREQUENCY.name not in table:
+        return table
+    if frequency_hz is None:
+        if np.ptp(table[FREQUENCY.name]):
+            raise InputError(f"{table.source}: has readings at several frequencies; say which to take")
+        return table
+    rows = rows_at_carrier(table, frequency_hz)
+    return replace(
+        table, numbers={name: x[rows] for name, x in table.numbers.items()}, lines=table.lines[rows]
+    )
+
+
+def reading_columns(phase_required: bool) -> list[Column]:
+    """A receiver's amplitude or power, and its phase."""
+    levels = (
+        "magnitude",
+        "mag",
+        "amp",
+        "level",
+        "power",
+        "measured_amplitude",
+        "measured_magnitude",
+        "measured_power",
+    )
+    return [
+        Column("amplitude", levels, _LEVEL_UNITS | _POWER_UNITS),
+        Column(
+            "phase",
+            ("measured_phase",),
+            ANGLE_UNITS,
+            phase_required,
+            resembles=r"^(?!w\d|weight).*(pha|ang|arg)",
+        ),
+    ]
+
+
+def numbering(table: Table, name: str, count: int) -> Indices:
+    """A column of whole numbers from 0 to below a count."""
+    values = _bounded(table, name, 0, count - 1)
+    for row in np.flatnonzero(values % 1)[:1]:
+        raise table.error(row, f"{table.headings[name]}: {values[row]:g} is not a whole number")
+    return values.astype(np.intp)
+
+
+def weight_headings(elements: int) -> list[str]:
+    """The headings over `weight_cells`."""
+    return [f"w{element}_{part}" for element in range(elements) for part in ("re", "im")]
+
+
+def weight_cells(currents: Phasors) -> str:
+    """One beam's weights, as part of a row."""
+    return ",".join(f"{part:.4f}" for part in currents.view(float))
+
+
+def commanded_weights(table: Table, elements: int) -> Phasors:
+    """Each row's weights (M, P). A column of elements' numbers stands for each alone, at a weight of 1."""
+    if any(f"w{elements}_{part}" in table for part in ("re", "amplitude")):
+        raise InputError(
+            f"{table.source}: has a weight for element {elements}, "
+            f"but this array's are numbered 0 to {elements - 1}"
+        )
+    if "element" in table and not any(name.startswith("w") for name in table.units):
+        return np.eye(elements, dtype=complex)[numbering(table, "element", elements)]
+    return np.column_stack([_weight(table, element) for element in range(elements)])
+
+
+def weight_columns(elements: int) -> list[Column]:
+    """Those that `commanded_weights` may use."""
+    columns = [Column("element", ("channel",), required=False)]
+    for element in range(elements + 1):  # one too many, to notice a file of another array
+        for parts, units in (
+            (("re", "real"), {}),
+            (("im", "imag"), {}),
+            (("amplitude", "mag"), _LEVEL_UNITS),
+            (("phase",), ANGLE_UNITS),
+        ):
+            name, *aliases = (f"{stem}{element}_{part}" for stem in ("w", "weight") for part in parts)
+            columns.append(Column(name, aliases, units, required=False))
+    return columns
+
+
+def _weight(table: Table, element: int) -> Phasors:
+    stem = f"w{element}_"
+    if stem + "re" in table and stem + "im" in table:
+        return _bounded(table, stem + "re", -1e3, 1e3) + 1j * _bounded(table, stem + "im", -1e3, 1e3)
+    if stem + "amplitude" in table and stem + "phase" in table:
+        return polar(table, stem)
+    raise InputError(
+        f"{table.source}: no commanded weight for element {element}: "
+        f"give {stem}re and {stem}im, or {stem}amplitude_db and {stem}phase_deg"
+    )
+
+
+def polar(table: Table, stem: str = "") -> Phasors:
+    """The values of a column of amplitudes and, if there is one, of phases."""
+    name = stem + "amplitude"
+    if table.units[name] is None:
+        raise InputError(
+            f"{table.source}: the column {table.headings[name]!r} has no unit; "
+            f"name it {name}_db or {name}_linear"
+        )
+    if table.units[name] == "dB":
+        amplitude = 10 ** (_bounded(table, name, -np.inf, _LARGEST_DB) / 20)
+    else:
+        amplitude = _bounded(table, name, 0, 10 ** (_LARGEST_DB / 20))
+        in_volts = table.units[name] == "linear" and "power" not in table.headings[name].lower()
+        amplitude = amplitude if in_volts else np.sqrt(amplitude)
+    phase = _radians(table, stem + "phase") if stem + "phase" in table else 0.0
+    return np.asarray(amplitude * np.exp(1j * phase))
+
+
+def _directions(table: Table, name: str, default_deg: tuple[float, float] | None) -> Reals:
+    angles = f"{name}_theta", f"{name}_phi"
+    lacking = [f"{angle}_deg" for angle in angles if angle not in table]
+    if not lacking:
+        return unit_vectors(*(_radians(table, angle) for angle in angles))
+    if len(lacking) == 1 or default_deg is None:
+        hint = "" if len(lacking) == 1 else "; for one fixed antenna, give its direction with --antenna-deg"
+        raise InputError(f"{table.source}: has no column for {', '.join(lacking)}{hint}")
+    return unit_vectors(*(np.full(len(table), np.radians(angle)) for angle in default_deg))
+
+
+def _radians(table: Table, name: str) -> Reals:
+    _bounded(table, name, -1e9, 1e9)
+    return np.radians(table.degrees(name))
+
+
+def _bounded(table: Table, name: str, least: float, most: float) -> Reals:
+    values = table[name]
+    for row in np.flatnonzero((values < least) | (values > most))[:1]:
+        raise table.error(row, f"{table.headings[name]}: {values[row]:g} is outside {least:g} to {most:g}")
+    return values
+
+
+def _distinct(rows: Reals) -> tuple[Indices, Indices]:
+    """Where each distinct row first stands, and which of them every row is."""
+    whole = np.ascontiguousarray(rows + 0.0).view(f"V{8 * rows.shape[1]}").ravel()  # adding 0 turns -0 into 0
+    _, first, which = np.unique(whole, return_index=True, return_inverse=True)
+    return first, which
+
+
+def angles_deg(directions: Reals) -> Reals:
+    """Theta and phi (K, 2) of unit vectors."""
+    x, y, z = directions.T
+    return np.column_stack([np.degrees(np.arctan2(np.hypot(x, y), z)), np.degrees(np.arctan2(y, x)) % 360])

@@ -1,0 +1,1 @@
+"""What a network will do in flight."""

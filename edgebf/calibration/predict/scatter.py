@@ -1,0 +1,84 @@
+"""The errors of each channel that no network can remove, as variances relative to its output."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.calibration.fit.ambiguity import DRAWS, gaussian
+from edgebf.calibration.mission import Beams, Mission, over_disc
+from edgebf.firmware_model.weight_chips import chip_error_power
+from edgebf.kernels.tracking.settings import SLOT_CURRENT
+
+# Built-in feedback is relied on only with no garbage, less noise than this against a reading, and probes
+# whose gains change by less than this in an update.
+MOST_NOISE, MOST_WANDER = 10 ** (-22 / 10), 0.02
+# While a probe's gain is followed late, the channels take the blame for so many updates of its change.
+LAG_UPDATES, SETTLING_UPDATES, MOST_LAG = 4.0, 150, 0.05
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Each variance is also the pattern error that it causes."""
+
+    doubt: float  # the model's own error, from noise and gaps in the measurements
+    unexplained: float  # what the model cannot describe, such as the errors of a chip's states
+    rounding: float  # to the chip's nearest states
+    drift: float  # of warming, in the end
+    left: float  # the most of that which built-in feedback leaves, while it works
+    lag: float = 0.0  # what that feedback adds, until it has found the rate at which its probes wander
+    echo: float = 0.0  # the amplitude of a room's echo that the network may have taken for the array's error
+
+    @classmethod
+    def of(cls, mission: Mission, doubt: float, unexplained: float) -> "Scatter":
+        """Add what the scenario says of the chip and of warming to what the measurements show."""
+        scenario, amplitudes = mission.scenario, np.abs(mission.design.nominal)
+        rounding = chip_error_power(mission.settings.weights, amplitudes, mission.drive_limit)
+        rounding /= float(np.sum(amplitudes**2))
+        drift = 0.0
+        if heat := scenario.impairments.temperature:
+            per_c = np.hypot(heat.gain_db_per_c * np.log(10) / 20, np.radians(heat.phase_deg_per_c))
+            drift = float((heat.rise_c * heat.spread * per_c) ** 2)
+        if not mission.built_in_probes:
+            return cls(doubt, unexplained, rounding, drift, drift)
+        feedback, left = scenario.feedback, drift
+        noise = 10 ** (-feedback.snr_db / 10) + 2 * feedback.converter_step**2 / 3
+        noise *= (SLOT_CURRENT / mission.slot_current) ** 2 / 10 ** (feedback.gain_db / 10)
+        per_s = np.hypot(feedback.gain_drift_db_s * np.log(10) / 20, np.radians(feedback.phase_drift_deg_s))
+        wander = float(per_s / scenario.update_hz)
+        if heat and noise < MOST_NOISE and wander < MOST_WANDER and not feedback.outlier_fraction:
+            # Averaging n readings of variance r, against a ramp of slope s, leaves r / n + (s n)^2.
+            reading = len(amplitudes) * noise / mission.built_in_probes
+            slope_squared = drift / (heat.time_constant_s * scenario.update_hz) ** 2
+            left = min(drift, 2 * (reading**2 * slope_squared) ** (1 / 3))
+        return cls(doubt, unexplained, rounding, drift, left, lag=min((LAG_UPDATES * wander) ** 2, MOST_LAG))
+
+    @property
+    def total(self) -> float:
+        return self.doubt + self.unexplained + self.rounding + self.left
+
+    def draw(self, mission: Mission, beams: Beams) -> Phasors:
+        """Gains (B, P) about 1, without the rounding. Each call gives the same.
+
+        Lasting errors are those of `DRAWS` units, which take the beams in turn. So the worst case is that of
+        an unlucky unit. With a chip, what is unexplained is taken as its states' errors, new at every step.
+        """
+        rng, (count, elements) = np.random.default_rng(0), beams.steer.shape
+        doubt, drift = gaussian(rng, 2, DRAWS, elements)[:, np.arange(count) % DRAWS]
+        by_state = self.unexplained if self.rounding else 0.0
+        gains = 1 + np.sqrt(self.doubt + self.unexplained - by_state) * doubt
+        gains += np.sqrt(by_state) * gaussian(rng, count, elements)
+        gains += np.sqrt(self._drift_at(mission, beams.seconds))[:, None] * drift
+        settling = beams.seconds < SETTLING_UPDATES / mission.scenario.update_hz
+        gains += np.sqrt(self.lag) * settling[:, None] * gaussian(rng, count, elements)
+        if self.echo:  # the network then makes a weak copy of the beam, somewhere in the sky
+            ghosts = rng.permutation(over_disc(count))
+            turns = (beams.boresights - ghosts) @ mission.array.positions_wavelengths.T
+            gains *= 1 + self.echo * np.exp(2j * np.pi * (turns + rng.random((count, 1))))
+        return np.asarray(gains)
+
+    def _drift_at(self, mission: Mission, seconds: Reals) -> Reals:
+        """What feedback leaves, and all that has come since the feedback last worked."""
+        now = mission.warmth(seconds)
+        unseen = now - mission.warmth(mission.last_heard_s(seconds))
+        return np.minimum(self.drift * now**2, self.left + self.drift * unseen**2)

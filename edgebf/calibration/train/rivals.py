@@ -1,0 +1,97 @@
+"""What an engineer would build from the same measurements, in place of a network."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.interpolate import LinearNDInterpolator
+
+from edgebf.antenna.elements import unit_vectors
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.blas import one_blas_thread
+from edgebf.base.progress import Progress, silent
+from edgebf.calibration.fit.survey import survey
+from edgebf.calibration.measure.chamber import Chamber
+from edgebf.calibration.measure.simulate import measure_plant
+from edgebf.calibration.mission import NARROWEST_SCAN_DEG, Mission
+from edgebf.calibration.run import baseline_for, finished, neurons_for
+from edgebf.calibration.train.choice import Choice
+from edgebf.calibration.train.learn import Learner
+from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.spiral import sunflower
+from edgebf.plant import Plant
+from edgebf.scenario import Scenario
+
+FEWEST_ENTRIES = 7
+
+
+@dataclass(frozen=True, eq=False)
+class BeamTable:
+    """Corrections that were each found for one boresight, and are interpolated linearly between those."""
+
+    boresights: Reals  # (E, 3)
+    corrections: Phasors  # (E, P): to the nominal weights before steering
+    reach: float  # the radius in u and v within which the boresights enclose every direction
+
+    def __call__(self, boresights: Reals) -> Phasors:
+        """The corrections (B, P). Beyond the table's reach they are those of its rim."""
+        uv = boresights[:, :2]
+        uv = uv * (self.reach / np.maximum(np.linalg.norm(uv, axis=1, keepdims=True), self.reach))
+        return np.asarray(LinearNDInterpolator(self.boresights[:, :2], self.corrections)(uv))
+
+
+@dataclass(frozen=True, eq=False)
+class Rivals:
+    """Four ways to fly one set of measurements. The networks hold the built-in feedback's baseline."""
+
+    network: Network
+    per_element: Network  # one constant correction for each element, with the least pattern error
+    table: BeamTable  # as many entries as the network has weights for each element
+    fitted_table: BeamTable  # the same entries, trained together through the interpolation as a network is
+
+
+@one_blas_thread()
+def calibrate_rivals(scenario: Scenario, progress: Progress = silent) -> Rivals:
+    """Simulate a scenario's factory calibration once, and build its network and its rivals from it."""
+    mission, neurons, chamber = Mission(scenario), neurons_for(scenario), Chamber()
+    plant = Plant(scenario, mission.array)
+    measurements = measure_plant(mission, plant, None, chamber)
+    predictor = survey(mission, measurements, chamber, progress).predictor
+    baseline = baseline_for(mission, measurements, None)
+    choice = Choice(predictor, neurons, progress)
+    network = finished(choice.best().network, predictor, measurements, baseline)
+
+    boresights, reach = _entries(max(1 + neurons, FEWEST_ENTRIES), mission.scan_deg)
+    alone = np.eye(len(boresights))
+    shares = BeamTable(boresights, alone.astype(complex), reach)(choice.beams.boresights).real
+    tables = []
+    for learner, hidden in (
+        (Learner(predictor, mission.beams(boresights), alone.mean(axis=0), progress), alone),
+        (choice.learner, shares),
+    ):
+        corrections = learner.like_the_ideal(hidden)
+        if scenario.beam.optimise:
+            corrections = learner.within(choice.goals.bounds(), hidden, corrections, optimise=True)
+        tables.append(BeamTable(boresights, corrections, reach))
+    constant = choice.per_element
+    constant = replace(
+        constant,
+        weights=constant.weights[:, :0],
+        centres=constant.centres[:0],
+        variances=constant.variances[:0],
+    )
+    return Rivals(
+        network,
+        finished(constant, predictor, measurements, baseline),
+        *tables,
+    )
+
+
+def _entries(count: int, scan_deg: float) -> tuple[Reals, float]:
+    """Boresights spread evenly in u and v, inside a ring round the scan range; and the radius enclosed."""
+    on_ring = min(round(2.7 * np.sqrt(count)), count - 1)
+    inside = 0.999 * np.cos(np.pi / on_ring)
+    ring = min(np.sin(np.radians(max(scan_deg, NARROWEST_SCAN_DEG))) / inside, 0.995)
+    uv = sunflower(count - on_ring, ring * (1 - np.pi / on_ring))
+    sines = np.append(np.linalg.norm(uv, axis=1), np.full(on_ring, ring))
+    phi = np.append(np.arctan2(uv[:, 1], uv[:, 0]), 2 * np.pi * np.arange(on_ring) / on_ring)
+    return unit_vectors(np.arcsin(sines), phi), float(ring * inside)

@@ -1,0 +1,113 @@
+"""The samples of the sky on which sidelobes and masks are trained: a thinned copy of the scorer's own."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.calibration.fit.model import HardwareModel
+from edgebf.calibration.measure.measurements import Indices
+from edgebf.calibration.mission import Beams
+from edgebf.calibration.train.ceilings import Edges, Levels
+from edgebf.calibration.train.sampling import Sampler, SeparableGrid, SharedDirections
+from edgebf.metrics.lobes import SIDE, Labels, Lobes
+from edgebf.metrics.sky import Sky
+
+SAMPLES_PER_LOBE = 4.5  # at least, where the scorer's chart has more
+_AT_ONCE = 32  # patterns on the whole chart
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class SkySamples:
+    """K samples, for B beams."""
+
+    sampler: Sampler
+    gains: Reals  # (K,): from what the sampler gives to the field; 0 past the horizon
+    directions: Reals  # (K, 3)
+    element_gains: Reals  # (K,)
+    lobes: Labels  # (K, B): which kind of the ideal beam's lobes each lies in
+    ideal: Levels  # (K, B): the size of the ideal beam's factor
+    step: float  # between samples, in direction cosines
+    edges: Edges = field(default_factory=Edges)
+
+
+def sample_sky(sky: Sky, model: HardwareModel, beams: Beams) -> list[SkySamples]:
+    """A grid over the sky, and the horizon, where lobes are often cut off."""
+    chart, along = sky.chart, sky.positions[:, :2] @ sky.chart.axes.T
+    per_lobe = 1 / (chart.step * (np.ptp(along, axis=0) + 0.5))
+    strides = np.clip(per_lobe // SAMPLES_PER_LOBE, 1, 2 if chart.flat else 1).astype(int)
+    cells = np.arange(chart.cells).reshape(chart.shape)[:: strides[0], :: strides[1]]
+    near = np.abs(chart.points[cells]) <= 1
+    cells = cells[near[:, 0, 0]][:, near[0, :, 1]]
+    visible = np.linalg.norm(chart.points[cells], axis=2) <= 1
+    kept = visible | sky.separable  # a separable grid must stay a whole rectangle
+    grid, rim = cells[kept], np.arange(chart.cells, len(chart.points), strides[0])
+    on_grid, on_rim = (np.sqrt(sky.envelope[samples], dtype=float) for samples in (grid, rim))
+    sampler: Sampler
+    if sky.separable:
+        sampler = SeparableGrid(
+            along, (chart.points[cells[:, 0], 0], chart.points[cells[0], 1]), model.coupling
+        )
+    else:
+        sampler = SharedDirections(_factors(sky, model.coupling.T, grid)[0])
+    ideal, lobes = _factors(sky, model.on_radiators(beams.ideal), np.append(grid, rim), beams.boresights)
+    edges = _edges(np.where(visible, kept.cumsum().reshape(kept.shape) - 1, -1), lobes == SIDE, ideal)
+    sizes = np.abs(ideal)
+    horizon, step = (
+        SharedDirections(model.responses(sky.directions[rim])),
+        float((strides * chart.step).min()),
+    )
+    return [
+        SkySamples(
+            sampler,
+            on_grid * visible[kept],
+            sky.directions[grid],
+            on_grid,
+            lobes[: len(grid)],
+            sizes[: len(grid)],
+            step,
+            edges,
+        ),
+        SkySamples(
+            horizon,
+            np.ones(len(rim)),
+            sky.directions[rim],
+            on_rim,
+            lobes[len(grid) :],
+            sizes[len(grid) :],
+            step,
+        ),
+    ]
+
+
+def _factors(
+    sky: Sky, currents: Phasors, samples: Indices, boresights: Reals | None = None
+) -> tuple[Phasors, Labels]:
+    """The factors (K, B) of currents (B, V) on some samples; and, given boresights, their lobes' kinds."""
+    lobes, shape = Lobes(sky.chart), (len(currents), len(samples))
+    factors, labels = np.empty(shape, np.complex64), np.zeros(shape, np.uint8)
+    for first in range(0, len(currents), _AT_ONCE):
+        some = slice(first, first + _AT_ONCE)
+        planar = sky.factors(currents[some])
+        factors[some] = planar[:, 0, samples] + 1j * planar[:, 1, samples]
+        if boresights is not None:
+            labels[some] = lobes.label(planar, lobes.tops(boresights[some]))[:, samples]
+    return np.asarray(factors.T), np.ascontiguousarray(labels.T)
+
+
+def _edges(grid: Indices, side: Flags, ideal: Phasors) -> Edges:
+    """Where the ideal main lobe ends, between a sample outside it and one inside. `grid` has -1 for none.
+
+    An optimised main lobe presses against this line, and its skirt is too steep for the samples to catch.
+    """
+    pairs = np.concatenate([np.stack([g[:-1], g[1:]], -1).reshape(-1, 2) for g in (grid, grid.T)])
+    pairs = pairs[pairs.min(axis=1) >= 0]
+    beam, pair = np.nonzero((side[pairs[:, 0]] != side[pairs[:, 1]]).T)
+    near, far = np.where(side[pairs[pair, 0], beam], pairs[pair].T, pairs[pair].T[::-1])
+    rise = ideal[far, beam] - ideal[near, beam]
+    shares = np.clip(-(rise.conj() * ideal[near, beam]).real / (np.abs(rise) ** 2 + 1e-30), 0, 1)
+    return Edges(
+        np.column_stack([near, far]).astype(np.int32), shares.astype(np.float32), beam.astype(np.int32)
+    )

@@ -1,0 +1,96 @@
+"""Fit a network's output weights to an objective. Its neurons stay on a spiral over the sky."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.calibration.descent import descend
+from edgebf.calibration.train.objective import Chain, Term
+from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.network import gaussians
+from edgebf.firmware_model.spiral import sunflower
+
+RIDGE = 1e-6  # raised tenfold until the weights are small enough
+LARGEST_WEIGHT = 1.5  # of either part; fixed point holds up to 4, and the tracker needs room to move
+REACH = 1.5  # centres spread well past the scan range, since the correction changes fastest at its rim
+OPTIMISED_REACH = 1.35  # but optimised weights need detail inside it too
+WIDTH = 4.0  # a neuron's variance over its share of the squared radius
+_TURN = (1 + 1j) / np.sqrt(2)  # a neuron whose parts are alike gives (1 + j) times a Gaussian
+
+
+def blank_network(elements: int, neurons: int, scan_deg: float, optimised: bool) -> Network:
+    """No correction yet. Each neuron's real and imaginary parts are alike."""
+    radius = (OPTIMISED_REACH if optimised else REACH) * max(np.sin(np.radians(scan_deg)), 0.7)
+    return Network(
+        weights=np.zeros((elements, neurons), complex),
+        bias=np.zeros(elements, complex),
+        centres=np.asarray((1 + 1j) * sunflower(neurons, radius)),
+        variances=np.full(neurons, (1 + 1j) * min(WIDTH * radius**2 / max(neurons, 1), 4.0)),
+    )
+
+
+def hidden_layer(network: Network, boresights: Reals) -> Reals:
+    """The constant, then the size of each neuron's output, (B, 1 + N). Their phase is in `_TURN`."""
+    neurons = gaussians(network.centres.real, network.variances.real, boresights)
+    return np.column_stack([np.ones(len(neurons)), np.sqrt(2) * neurons])
+
+
+def with_weights(network: Network, weights: Phasors) -> Network:
+    """The network whose output is `hidden_layer(network, boresights) @ weights`."""
+    return replace(network, bias=weights[0], weights=weights[1:].T / _TURN)
+
+
+class Trainer:
+    """Fits weights (H, P) whose corrections are `hidden @ weights`, for a layer `hidden` (B, H).
+
+    `scale` is the terms' curvature against the pattern error's, which keeps the ridge in proportion.
+    """
+
+    def __init__(self, chain: Chain, hidden: Reals, emphasis: Reals, scale: float = 1.0) -> None:
+        self._chain, self._hidden, self._emphasis, self._ridge = chain, hidden, emphasis, RIDGE
+        self._powers, self._axes = np.linalg.eigh(hidden.T @ (emphasis[:, None] * hidden))
+        self._price = scale / np.mean(np.sum(np.abs(chain.beams.nominal) ** 2, axis=1))
+
+    def fit(
+        self,
+        start: Phasors,
+        terms: Sequence[Term],
+        steps: int,
+        tolerance: float,
+        report: Callable[[float], None],
+    ) -> Phasors:
+        """The weights that minimise the terms' mean over the beams, within the range of fixed point."""
+        weights = self._descend(start, terms, steps, tolerance, report)
+        while self._largest(weights) > LARGEST_WEIGHT and self._ridge < 10:
+            self._ridge *= 10
+            weights = self._descend(weights, terms, steps // 2, tolerance, lambda _: report(1.0))
+        return weights
+
+    def _largest(self, weights: Phasors) -> float:
+        """The largest part of a network's weight. A lone constant, or a table, has no choice."""
+        if len(weights) == 1 or np.ptp(self._hidden[:, 0]):
+            return 0.0
+        return float(np.abs(np.append(weights[0], weights[1:] / _TURN).view(float)).max())
+
+    def _descend(
+        self,
+        start: Phasors,
+        terms: Sequence[Term],
+        steps: int,
+        tolerance: float,
+        report: Callable[[float], None],
+    ) -> Phasors:
+        sizes = np.sqrt(np.abs(self._powers) + self._ridge)
+        white = self._hidden @ (self._axes / sizes)  # whitened activations make the cost nearly round
+        white_adjoint, shrink = white.T * self._emphasis, (self._price * self._ridge / sizes**2)[:, None]
+
+        def cost(unknowns: Phasors) -> tuple[float, Phasors]:
+            costs, slopes = self._chain.cost((white @ unknowns.view(float)).view(complex), terms)
+            value = self._emphasis @ costs + np.sum(shrink * np.abs(unknowns) ** 2)
+            slope = (white_adjoint @ slopes.view(float)).view(complex) + shrink * unknowns
+            return 1e6 * float(value), 1e6 * slope  # so that the tolerance is relative
+
+        found = descend(cost, sizes[:, None] * (self._axes.T @ start), steps, tolerance, report)
+        return np.asarray(self._axes / sizes @ found)

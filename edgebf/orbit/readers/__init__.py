@@ -1,0 +1,1 @@
+"""The formats in which orbits and pointing tables come."""
