@@ -1,5 +1,6 @@
 from .antenna import Array, Cosine, Dipole, Isotropic, build_array, directivity_dbi, taper
-from .antenna.design import build_design
+from .antenna.aperture import Aperture
+from .antenna.build import build_aperture, build_design
 from .base.errors import InputError
 from .beamformer import Batch, Beamformer, Learning
 from .calibration import (
@@ -25,12 +26,14 @@ from .equalizer import (
 )
 from .examples import example_text
 from .exporting import export_library
+from .firmware_model.condition import Condition
 from .firmware_model.controller import Controller
 from .firmware_model.design import Design, Network, Settings
 from .firmware_model.pointing import Follower
 from .fullwave.solver import solve_array
+from .hardware import Hardware
 from .kernels.tracking.chip import WeightHardware
-from .network_file import load_network, save_network
+from .network_file import load_network, read_network, save_network
 from .orbit import Contact, Pass, find_pass, find_passes, pass_table, write_pass_table
 from .outputs import write_study, write_track
 from .paper import reproduce, write_reproduction
@@ -52,12 +55,14 @@ from .tracking import TrackResult, track
 from .tracking.flight import Flight
 
 __all__ = [
+    "Aperture",
     "Array",
     "Batch",
     "Beamformer",
     "Calibration",
     "Chamber",
     "Channel",
+    "Condition",
     "Contact",
     "Controller",
     "Cosine",
@@ -67,6 +72,7 @@ __all__ = [
     "Equalizer",
     "Flight",
     "Follower",
+    "Hardware",
     "InputError",
     "Isotropic",
     "Learning",
@@ -79,6 +85,7 @@ __all__ = [
     "Surrogate",
     "TrackResult",
     "WeightHardware",
+    "build_aperture",
     "build_array",
     "build_design",
     "calibrate",
@@ -103,6 +110,7 @@ __all__ = [
     "plot_pass",
     "read_baseline",
     "read_measurements",
+    "read_network",
     "reproduce",
     "save_equalizer",
     "save_network",

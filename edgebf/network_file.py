@@ -2,21 +2,23 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.stored_file import StoredFile
 from edgebf.firmware_model.design import WITHOUT_NEURONS, Baseline, Network, Origin
-from edgebf.firmware_model.purpose import CONDITIONS, BuiltIn, Form, Setting
+from edgebf.firmware_model.purpose import DEPENDENCIES, BuiltIn, Form, Setting
 from edgebf.firmware_model.purpose import Purpose as Purpose
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 
 if TYPE_CHECKING:
     from edgebf.scenario import Scenario
+    from edgebf.scenario.feedback import FeedbackSpec
 
 
 def purpose_of(scenario: "Scenario | Purpose") -> Purpose:
@@ -24,15 +26,17 @@ def purpose_of(scenario: "Scenario | Purpose") -> Purpose:
     if isinstance(scenario, Purpose):
         return scenario
     from edgebf.antenna import build_array
-    from edgebf.antenna.purpose import build_purpose
+    from edgebf.antenna.build import build_design
 
-    return build_purpose(scenario, build_array(scenario))
+    purpose = build_design(scenario, build_array(scenario)).purpose
+    assert purpose is not None
+    return purpose
 
 
 def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpose") -> None:
     """Write a network with the scenario, or the purpose, that it was learnt for. Another one is refused."""
     purpose = purpose_of(purpose).served_by(network.purpose, str(path))
-    _Stored.write(
+    _StoredNetwork.write(
         path,
         form=purpose.form,
         frequency_hz=purpose.frequency_hz,
@@ -51,6 +55,7 @@ def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpos
         weights=[_pairs(row) for row in network.weights],
         covariance=None if network.covariance is None else network.covariance.tolist(),
         baseline=network.baseline and _StoredBaseline.fields_of(network.baseline),
+        fitted={name: _StoredArray.of(each) for name, each in (network.fitted or {}).items()},
     )
 
 
@@ -73,17 +78,19 @@ def require_baseline(network: Network, scenario: "Scenario", source: str) -> Non
     """Refuse a network whose baseline is not that of a scenario's built-in feedback."""
     if scenario.feedback.built_in and scenario.beamformer.algorithm != "open-loop":
         from edgebf.antenna import build_array
-        from edgebf.antenna.design import count_sensors
+        from edgebf.antenna.build import count_sensors
 
         if network.baseline is None:
             raise InputError(f"{source}: has no baseline for built-in feedback; calibrate with this scenario")
-        if fault := other_probes(network.baseline, scenario, count_sensors(scenario, build_array(scenario))):
+        if fault := other_probes(
+            network.baseline, scenario.feedback, count_sensors(scenario, build_array(scenario))
+        ):
             raise InputError(f"{source}: {fault}")
 
 
-def other_probes(baseline: Baseline, scenario: "Scenario", probes: int) -> str | None:
+def other_probes(baseline: Baseline, feedback: "FeedbackSpec", probes: int) -> str | None:
     """How a baseline shows that it was not recorded at a scenario's so many built-in probes, if it does."""
-    had, has = baseline.positions_wavelengths, scenario.feedback.positions_wavelengths
+    had, has = baseline.positions_wavelengths, feedback.positions_wavelengths
     other = "the baseline is from other probes"
     if len(baseline.responses) != probes:
         return f"{other}: {len(baseline.responses)} of them, not {probes}"
@@ -96,7 +103,7 @@ def other_probes(baseline: Baseline, scenario: "Scenario", probes: int) -> str |
 
 def read_network(path: str | Path) -> tuple[Network, Purpose]:
     """Read a network and what it was learnt for, without comparing that with anything."""
-    stored = _Stored.read(path)
+    stored = _StoredNetwork.read(path)
     elements, neurons = len(stored.bias), len(stored.variances)
     purpose = Purpose(
         stored.form,
@@ -119,6 +126,7 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
         baseline=stored.baseline.loaded() if stored.baseline else None,
         origin=stored.origin,
         purpose=purpose,
+        fitted={name: each.loaded() for name, each in stored.fitted.items()} or None,
     )
     return network, purpose
 
@@ -153,7 +161,31 @@ class _StoredBaseline(BaseModel):
         return Baseline(None if positions is None else np.array(positions), responses, self.slot_current)
 
 
-class _Stored(StoredFile):
+class _StoredArray(BaseModel):
+    """Numbers that are too many to spell out: little-endian bytes, in URL-safe Base64."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", ser_json_bytes="base64", val_json_bytes="base64")
+
+    type: Literal["<f8", "<c8"]
+    shape: Annotated[list[Annotated[int, Field(ge=0, le=1 << 20)]], Field(max_length=4)]
+    data: bytes
+
+    @classmethod
+    def of(cls, values: NDArray[Any]) -> Self:
+        kind: Literal["<f8", "<c8"] = "<c8" if np.iscomplexobj(values) else "<f8"
+        return cls(type=kind, shape=list(values.shape), data=values.astype(kind).tobytes())
+
+    def loaded(self) -> NDArray[Any]:
+        return np.frombuffer(self.data, self.type).reshape(self.shape)
+
+    @model_validator(mode="after")
+    def _holds_numbers(self) -> Self:
+        if not (np.abs(self.loaded()) <= 1e9).all():
+            raise ValueError("holds a number that is too large or not finite")
+        return self
+
+
+class _StoredNetwork(StoredFile):
     """Complex numbers are [re, im]."""
 
     KIND = "network"
@@ -182,6 +214,7 @@ class _Stored(StoredFile):
 
     # Since version 3.
     conditions: dict[str, _Row] = Field(default_factory=dict)
+    fitted: dict[str, _StoredArray] = Field(default_factory=dict)
 
     @property
     def inputs(self) -> int:
@@ -192,7 +225,7 @@ class _Stored(StoredFile):
         elements, neurons = len(self.positions_wavelengths), len(self.variances)
         responses = self.baseline.responses if self.baseline else []
         probes = self.baseline and self.baseline.positions_wavelengths
-        counts = {condition.key: condition.size for condition in CONDITIONS}
+        counts = {each.key: each.size for each in DEPENDENCIES}
         if unknown := self.conditions.keys() - counts.keys():
             raise ValueError(f"conditions: {min(unknown)[:40]!r} is not known to this edgebf")
         for key, numbers in self.conditions.items():

@@ -210,7 +210,7 @@ class Controller:
             return learnt
         if self.sizes.built_in or not self._read("updates"):
             learnt = replace(learnt, uncertainty=start.uncertainty, covariance=start.covariance)
-        return replace(learnt, baseline=start.baseline, origin=start.origin)
+        return replace(learnt, baseline=start.baseline, origin=start.origin, fitted=start.fitted)
 
     def signals(self) -> dict[str, dict[str, float | None]]:
         """Each signal's bits, range, peak so far, headroom and count of saturations; needs `watch`."""

@@ -1,14 +1,16 @@
 """What the controller is told: the nominal design, its own settings and what it learnt before."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.ranges import check_count, check_range
+from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.purpose import Form, Purpose, Scope
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.tracking.chip import WeightHardware
@@ -93,6 +95,7 @@ class Design:
     nulls: int = 0  # how many directions `protect` takes
     slot_current: float = SLOT_CURRENT  # of every element in a test slot, until a baseline gives its own
     purpose: Purpose | None = None  # what a network must have been learnt for; None takes any
+    frequency_hz: float = 2.4e9  # at which the positions count
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db")
@@ -106,6 +109,11 @@ class Design:
             raise InputError(f"Design: {count} nominal weights need positions of shape ({count}, 3)")
         if not 0.5 <= np.abs(self.nominal).max(initial=0) <= 2:
             raise InputError("Design.nominal: must be scaled so that the strongest is about 1")
+
+    @property
+    def condition(self) -> Condition:
+        """The operating point at which a controller starts."""
+        return Condition(self.frequency_hz, self.backoff_db)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +146,7 @@ class Network:
     baseline: Baseline | None = None
     origin: Origin | None = None  # of the hardware that it was learnt on, if that is known
     purpose: Purpose | None = None  # what it was learnt for, if that is known
+    fitted: Mapping[str, NDArray[Any]] | None = None  # the hardware model that `calibrate` trained it on
 
     def __post_init__(self) -> None:
         _require_finite(self, "weights", "bias", "centres", "variances", "covariance")

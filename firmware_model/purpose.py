@@ -1,6 +1,6 @@
 """What a network was learnt for, and whether it may fly for something else.
 
-A file, packed bytes and a `Network` in Python all hold the same `CONDITIONS`, each as a few numbers.
+A file, packed bytes and a `Network` in Python all hold the same `DEPENDENCIES`, each as a few numbers.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ class Scope(Flag):
     ANY = HARDWARE | SHAPE | SITE | LIMITS
 
 
-class Condition(NamedTuple):
+class Dependency(NamedTuple):
     """Something that training depends on. It is the same while none of its numbers moves by the tolerance."""
 
     key: str
@@ -42,23 +42,23 @@ class Condition(NamedTuple):
 
 # Packed bytes hold these in this order, in steps of the tolerance. So add rows at the end, and change none.
 # `antenna/purpose.py` defines the numbers.
-CONDITIONS = (
-    Condition("frequency", "frequency", Scope.HARDWARE, 1, 16e3),
-    Condition("backoff", "back-off", Scope.HARDWARE, 1, 0.001),
-    Condition("optimised", "beam.optimise", Scope.HARDWARE, 1, 0.5),
-    Condition("element_patterns", "element pattern", Scope.HARDWARE, 8, 0.02),
-    Condition("carrier", "carrier", Scope.HARDWARE, 2, 0.05),
-    Condition("probes", "set of built-in probes", Scope.HARDWARE, 8, 0.1),
-    Condition("nulls", "set of nulls", Scope.SHAPE, 8, 0.1),
-    Condition("keep_out", "keep-out", Scope.SHAPE, 3, 0.05),
-    Condition("sky_nulls", "set of nulls in the sky, or mount", Scope.SITE, 8, 0.1),
-    Condition("arc", "place of the keep-out", Scope.SITE, 6, 0.1),
-    Condition("mask", "mask", Scope.LIMITS, 8, 0.05),
-    Condition("sidelobes", "beam.sidelobe_db", Scope.LIMITS, 1, 0.05),
+DEPENDENCIES = (
+    Dependency("frequency", "frequency", Scope.HARDWARE, 1, 16e3),
+    Dependency("backoff", "back-off", Scope.HARDWARE, 1, 0.001),
+    Dependency("optimised", "beam.optimise", Scope.HARDWARE, 1, 0.5),
+    Dependency("element_patterns", "element pattern", Scope.HARDWARE, 8, 0.02),
+    Dependency("carrier", "carrier", Scope.HARDWARE, 2, 0.05),
+    Dependency("probes", "set of built-in probes", Scope.HARDWARE, 8, 0.1),
+    Dependency("nulls", "set of nulls", Scope.SHAPE, 8, 0.1),
+    Dependency("keep_out", "keep-out", Scope.SHAPE, 3, 0.05),
+    Dependency("sky_nulls", "set of nulls in the sky, or mount", Scope.SITE, 8, 0.1),
+    Dependency("arc", "place of the keep-out", Scope.SITE, 6, 0.1),
+    Dependency("mask", "mask", Scope.LIMITS, 8, 0.05),
+    Dependency("sidelobes", "beam.sidelobe_db", Scope.LIMITS, 1, 0.05),
 )
 STEPS = 16  # of a packed number, in its tolerance
 UNKNOWN = -(1 << 31)  # the packed word of an absent condition
-PURPOSE_WORDS = sum(condition.size for condition in CONDITIONS)
+PURPOSE_WORDS = sum(each.size for each in DEPENDENCIES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Purpose:
 
     def within(self, scopes: Scope) -> Self:
         """With only the conditions of these scopes."""
-        others = {condition.key for condition in CONDITIONS if condition.scope not in scopes}
+        others = {each.key for each in DEPENDENCIES if each.scope not in scopes}
         return replace(
             self,
             conditions={key: values for key, values in self.conditions.items() if key not in others},
@@ -130,7 +130,7 @@ def _array_faults(had: Purpose, has: Purpose) -> list[str]:
 def differences(had: Numbers, wanted: Purpose, settings: Mapping[str, Setting]) -> list[str]:
     """Each condition that differs, beginning with its name. `settings` may describe those that were had."""
     faults, has = [], wanted.numbers
-    for key, name, _, _, tolerance in CONDITIONS:
+    for key, name, _, _, tolerance in DEPENDENCIES:
         if key in had and key in has and np.abs(np.subtract(had[key], has[key])).max() > tolerance:
             before, now = _in_words(key, had[key], settings), _in_words(key, has[key], wanted.settings)
             faults.append(f"{name}: {before}, not {now}" if before and now and before != now else name)
@@ -149,7 +149,7 @@ def _in_words(key: str, values: tuple[float, ...], settings: Mapping[str, Settin
 def purpose_words(purpose: Purpose | None, scopes: Scope = Scope.ANY) -> tuple[int, ...]:
     """The conditions of these scopes, as packed bytes and a board hold them."""
     numbers, words = purpose.numbers if purpose else {}, []
-    for key, _, scope, count, tolerance in CONDITIONS:
+    for key, _, scope, count, tolerance in DEPENDENCIES:
         if key in numbers and scope in scopes:
             # No round number lies on a step's edge, so every computer gives the same.
             steps = np.floor(np.multiply(numbers[key], STEPS / tolerance) + 0.382)
@@ -162,7 +162,7 @@ def purpose_words(purpose: Purpose | None, scopes: Scope = Scope.ANY) -> tuple[i
 def packed_numbers(words: Sequence[int]) -> Numbers:
     """The reverse of `purpose_words`. Another release may have written fewer conditions, or more."""
     numbers, first = {}, 0
-    for key, _, _, count, tolerance in CONDITIONS:
+    for key, _, _, count, tolerance in DEPENDENCIES:
         own, first = words[first : first + count], first + count
         if len(own) == count and UNKNOWN not in own:
             numbers[key] = tuple(word * tolerance / STEPS for word in own)

@@ -24,8 +24,8 @@ def imported(path):
 
 # Each package may import only those before it. docs/architecture.md says what each is for.
 ORDER = [
-    "base", "kernels", "firmware_model", "scenario", "carrier", "orbit", "fullwave", "antenna", "plant",
-    "metrics", "network_file", "calibration", "tracking", "report", "studies", "picture", "outputs",
+    "base", "kernels", "firmware_model", "scenario", "carrier", "orbit", "fullwave", "antenna", "hardware",
+    "plant", "metrics", "network_file", "calibration", "tracking", "report", "studies", "picture", "outputs",
     "beamformer", "paper", "surrogate", "equalizer", "exporting", "benchmark", "examples", "cli",
     "__main__",
 ]  # fmt: skip

@@ -10,7 +10,7 @@ from networks import unit_network
 from small_pass import small
 
 import edgebf as bf
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.base.errors import InputError
 from edgebf.exporting import export_library, pack_network, unpack_network
 from edgebf.firmware_model.design import Baseline

@@ -9,7 +9,7 @@ import pytest
 from boards import Board, aligned
 
 import edgebf as bf
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.equalizer import Equalizer, load_equalizer
 from edgebf.equalizer.export import equalizer_part
 from edgebf.exporting import epoch_part, pack_network, unpack_network

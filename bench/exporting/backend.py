@@ -10,7 +10,7 @@ from pathlib import Path
 import numba
 
 from edgebf.antenna import build_array
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.backend import CController
 from edgebf.scenario import load_scenario

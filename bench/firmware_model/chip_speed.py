@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edgebf.antenna import build_array
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.cli.show import print_table
 from edgebf.firmware_model.controller import Controller
 from edgebf.plant import Plant

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from edgebf.antenna import build_array
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.firmware_model.controller import Controller
 from edgebf.metrics import Aim, Scorer
 from edgebf.orbit import find_pass

@@ -11,7 +11,7 @@ from sgp4.exporter import export_omm
 from sgp4.io import fix_checksum
 
 from edgebf.antenna import build_array
-from edgebf.antenna.shaping import Shaper
+from edgebf.antenna.build import build_shaper
 from edgebf.base.tables import Column, read_table
 from edgebf.orbit import find_pass, find_passes
 from edgebf.scenario import load_scenario
@@ -92,5 +92,5 @@ def test_table(benchmark, tmp_path, rows):
 def test_shaping(benchmark, leo, shape, side):
     scenario = leo.replace({**SHAPES[shape], "array.rows": side, "array.columns": side})
     array, flown, seconds = build_array(scenario), find_pass(scenario), np.arange(0, 218, 0.1)
-    weights = benchmark.pedantic(lambda: Shaper(scenario, array, flown).weights(seconds), rounds=3)
+    weights = benchmark.pedantic(lambda: build_shaper(scenario, array, flown).weights(seconds), rounds=3)
     assert weights.shape == (len(seconds), side * side)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import Array, build_array, radiated_power, taper
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.firmware_model.controller import Controller
 from edgebf.plant import Plant
 from edgebf.scenario import load_scenario
@@ -25,7 +25,7 @@ import sys, time
 from pathlib import Path
 from edgebf.antenna import build_array
 from edgebf.firmware_model.controller import Controller
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.tracking.flight import Flight
 from edgebf.plant import Plant
 from edgebf.scenario import load_scenario

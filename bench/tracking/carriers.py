@@ -39,11 +39,13 @@ def main():
             figures = [f"{summary[key][which]:.1f}" for key, which in FIGURES if key in summary]
             print(name, modulation, f"{min(seconds for _, seconds in runs):.2f}", *figures, sep=", ")
 
-    period = load_carrier(REFERENCE.replace({"carrier.modulation": "ofdm"})).samples.astype(np.complex64)
+    period = load_carrier(REFERENCE.replace({"carrier.modulation": "ofdm"}).carrier).samples.astype(
+        np.complex64
+    )
     with tempfile.TemporaryDirectory() as folder:
         for periods in (1, 10, 100):
             np.save(path := Path(folder) / f"{periods}.npy", np.tile(period, periods))
-            _, seconds = timed(load_carrier, REFERENCE.replace({"carrier.file": path}))
+            _, seconds = timed(load_carrier, REFERENCE.replace({"carrier.file": path}).carrier)
             print(f"reading a recording of {periods * len(period):,} samples: {seconds:.2f} s")
 
 

@@ -1,7 +1,7 @@
 """An array's nominal geometry, and the fields that follow from it."""
 
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,9 @@ from edgebf.antenna.elements import Cosine, Dipole, Element, Isotropic
 from edgebf.antenna.lattice import Integers, Lattice, find_lattice, find_rows
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+
+if TYPE_CHECKING:
+    from edgebf.fullwave.coupled import CoupledArray
 
 NO_GAIN_DB = -30.0
 _BLOCK = 1 << 20  # steering entries held at once
@@ -37,6 +40,7 @@ class Array:
         self.element = _NAMED[element] if isinstance(element, str) else element
         self.layout = layout
         self.notes: tuple[str, ...] = ()  # how its files were read
+        self.solved: CoupledArray | None = None  # the full-wave solution that its patterns come from
 
     @classmethod
     def grid(

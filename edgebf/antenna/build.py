@@ -1,71 +1,91 @@
-"""The array that a scenario describes. The readers load only when a scenario names a file."""
+"""Reads a scenario into the antenna's types: its aperture, its beam's shaping and the controller's design."""
 
-from typing import TYPE_CHECKING
+import re
 
-import numpy as np
-
+from edgebf.antenna.aperture import Aperture
 from edgebf.antenna.array import Array
-from edgebf.antenna.elements import Cosine, Element
+from edgebf.antenna.elements import Isotropic
+from edgebf.antenna.purpose import build_purpose
+from edgebf.antenna.shaping import Shaper
 from edgebf.antenna.tapers import taper
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
-from edgebf.base.notes import gathering_notes
-
-if TYPE_CHECKING:
-    from edgebf.scenario import Scenario
-
-# Integrating a pattern over the sky takes samples in proportion to the square of the array's width.
-MAX_WIDTH_WAVELENGTHS = 256
-MAX_LINE_WAVELENGTHS = 2048
+from edgebf.carrier import Carrier, load_carrier
+from edgebf.firmware_model.design import Design
+from edgebf.orbit import Pass
+from edgebf.scenario import Scenario
+from edgebf.scenario.values import MAX_SENSORS
 
 
-def build_array(scenario: "Scenario") -> Array:
-    """The scenario's array, centred on the mean of its positions."""
-    spec = scenario.array
-    with gathering_notes() as notes:
-        positions = _positions(scenario)
-        element = _element(scenario, positions)
-    layout = "custom" if spec.positions_file else spec.layout
-    array = Array(positions - positions.mean(axis=0), element, layout)
-    array.notes = tuple(notes)
-    long_line = array.element.symmetric and array.axis is not None and not np.ptp(positions[:, 2])
-    limit = MAX_LINE_WAVELENGTHS if long_line else MAX_WIDTH_WAVELENGTHS
-    if (width := np.ptp(positions, axis=0).max()) > limit:
-        raise InputError(
-            f"{spec.positions_file or scenario.source}: the array is {width:.4g} wavelengths wide, "
-            f"past the limit of {limit}"
-        )
-    return array
+def build_aperture(scenario: Scenario) -> Aperture:
+    """The scenario's antenna, for any operating point."""
+    return Aperture(scenario.array, scenario.frequency_hz, scenario.source)
 
 
-def scenario_taper(scenario: "Scenario", array: Array) -> Reals:
+def build_array(scenario: Scenario) -> Array:
+    """The scenario's antenna at its own operating point, centred on the mean of its positions."""
+    return build_aperture(scenario).at(scenario.condition)
+
+
+def scenario_taper(scenario: Scenario, array: Array) -> Reals:
     """The taper that a scenario asks for."""
     return taper(array, scenario.beam.taper, scenario.beam.sidelobe_db, scenario.beam.sigma)
 
 
-def _positions(scenario: "Scenario") -> Reals:
-    spec = scenario.array
-    if spec.positions_file is not None:
-        from edgebf.antenna.position_file import read_positions
-
-        return read_positions(spec.positions_file, scenario.frequency_hz, spec.positions_unit)
-    if spec.elements is not None:
-        along = Array.line if spec.layout == "line" else Array.circle
-        return along(spec.elements, spec.spacing_wavelengths).positions_wavelengths
-    in_rows = Array.grid if spec.layout == "grid" else Array.triangular
-    return in_rows(spec.rows, spec.columns, spec.spacing_wavelengths).positions_wavelengths
+def build_shaper(scenario: Scenario, array: Array, flown: Pass) -> Shaper:
+    """The scenario's nulls and keep-out along a pass."""
+    on_board = scenario.pointing == "board"
+    return Shaper(scenario.beam, array, scenario_taper(scenario, array), flown, on_board, scenario.source)
 
 
-def _element(scenario: "Scenario", positions: Reals) -> Element | str:
-    spec = scenario.array
-    if spec.element_file is not None:
-        from edgebf.antenna.pattern_file import read_patterns
-
-        return read_patterns(
-            spec.element_file, positions, scenario.frequency_hz, spec.element_phase_origin, spec.polarisation
+def build_carrier(scenario: Scenario) -> Carrier | None:
+    """The scenario's carrier, or None for a tone."""
+    carrier = load_carrier(scenario.carrier)
+    if carrier and carrier.symbol_rate_hz is None and (key := scenario.needs_symbol_rate):
+        raise InputError(
+            f"{scenario.carrier.file}: states no sample rate, and {key} needs one; "
+            "give carrier.sample_rate_hz"
         )
-    if spec.full_wave is not None:
-        from edgebf.antenna.full_wave import sample_patterns, solve
+    return carrier
 
-        return sample_patterns(solve(scenario))
-    return Cosine(spec.cosine_exponent) if spec.element == "cosine" else spec.element
+
+def count_sensors(scenario: Scenario, array: Array) -> int:
+    """How many measurements each update brings."""
+    feedback, file = scenario.feedback, scenario.impairments.coupling_file
+    if not feedback.built_in:
+        return feedback.sensors
+    if feedback.slot_s * scenario.update_hz >= 1:
+        raise InputError(f"{scenario.source}: feedback.slot_s: leaves no time for the beam at this update_hz")
+    if feedback.kind == "line" or feedback.positions_wavelengths:
+        return len(feedback.positions_wavelengths or [0])
+    # A Touchstone file's name gives its ports, unless it ends in .ts.
+    named = file and re.fullmatch(r"\.s(\d+)p", file.suffix, re.IGNORECASE)
+    probes = int(named[1]) - array.elements if named else feedback.sensors if file else 0
+    if not 0 < probes <= MAX_SENSORS:
+        raise InputError(
+            f"{scenario.source}: feedback: probes need positions_wavelengths, or an impairments.coupling_file"
+            f" with 1 to {MAX_SENSORS} more ports than the {array.elements} elements"
+        )
+    return probes
+
+
+def build_design(scenario: Scenario, array: Array) -> Design:
+    """All that the controller is told about a scenario's hardware."""
+    feedback, assumed = scenario.feedback, scenario.beamformer.assumed
+    nominal, carrier = scenario_taper(scenario, array).astype(complex), build_carrier(scenario)
+    return Design(
+        positions_wavelengths=array.positions_wavelengths,
+        nominal=nominal,
+        element_field=None if isinstance(array.element, Isotropic) else array.element_field,
+        backoff_db=scenario.amplifier.backoff_db,
+        sensors=count_sensors(scenario, array),
+        built_in=feedback.built_in,
+        snr_db=feedback.snr_db if assumed.snr_db is None else assumed.snr_db,
+        delay_updates=feedback.delay_updates if assumed.delay_updates is None else assumed.delay_updates,
+        converter_step=feedback.converter_step,
+        crest_db=carrier.crest_db if carrier else 0.0,
+        purpose=build_purpose(scenario, array, nominal, carrier),
+        optimised=scenario.beam.optimise,
+        nulls=len(scenario.beam.nulls),
+        frequency_hz=scenario.frequency_hz,
+    )

@@ -1,5 +1,6 @@
-"""A scenario's line or grid of dipoles, with its element patterns and coupling from the full-wave solver."""
+"""A line or grid of dipoles, with its element patterns and coupling from the full-wave solver."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -9,14 +10,13 @@ from edgebf.antenna.sampled import SampledElement
 from edgebf.base.errors import InputError
 from edgebf.fullwave.coupled import CoupledArray, coupled_array
 from edgebf.fullwave.geometry import LIGHT_MM_GHZ, DipoleGrid
-from edgebf.scenario import Scenario
+from edgebf.scenario.array import ArraySpec
 
 _STEP_DEG = 2
 
 
-def solve(scenario: Scenario) -> CoupledArray:
-    """The solution for `array.full_wave`. Its patterns leave out the coupling, which the plant adds."""
-    spec, frequency_ghz = scenario.array, scenario.frequency_hz / 1e9
+def solve(spec: ArraySpec, reference_hz: float, frequency_hz: float, source: str) -> CoupledArray:
+    """The solution at one frequency. Its patterns leave out the coupling, which the plant adds."""
     assert spec.full_wave is not None
     sizes = spec.full_wave.model_dump(exclude_none=True)
     along_x = sizes.pop("dipole_axis", "y") == "x"
@@ -25,11 +25,12 @@ def solve(scenario: Scenario) -> CoupledArray:
     # The default reflector is a strip, which lies under one row only.
     if sizes.get("reflector_mm", "infinite" if sizes["rows"] > 1 else None) == "infinite":
         sizes["reflector_mm"] = None
-    spacing_mm = spec.spacing_wavelengths * LIGHT_MM_GHZ / frequency_ghz
+    spacing_mm = spec.spacing_wavelengths * LIGHT_MM_GHZ / (reference_hz / 1e9)
     try:
-        return coupled_array(DipoleGrid.scaled(frequency_ghz, spacing_mm=spacing_mm, **sizes), along_x)
+        grid = DipoleGrid.scaled(reference_hz / 1e9, spacing_mm=spacing_mm, **sizes)
+        return coupled_array(replace(grid, frequency_ghz=frequency_hz / 1e9), along_x)
     except InputError as error:
-        raise InputError(f"{scenario.source}: array.full_wave: {error}") from None
+        raise InputError(f"{source}: array.full_wave: {error}") from None
 
 
 @lru_cache(maxsize=1)

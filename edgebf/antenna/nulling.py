@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.antenna import Array
+from edgebf.antenna.array import Array
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.firmware_model.sidelobes import find_sidelobes
 from edgebf.kernels.pointing.null_rule import CLIPS, FADE_DB, FADE_SPREAD_RAD, MOST_CHANGE, SLOPE_STRENGTH

@@ -7,10 +7,10 @@ again is the same pattern. Stored networks hold these numbers, so no definition 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgebf.antenna import Array, scenario_taper
+from edgebf.antenna.array import Array
 from edgebf.antenna.elements import unit_vectors
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.carrier import load_carrier
+from edgebf.carrier import Carrier
 from edgebf.firmware_model.design import form_of
 from edgebf.firmware_model.purpose import Purpose
 from edgebf.orbit.earth import Site, east_north_up
@@ -26,16 +26,16 @@ _WAVES *= [[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]]
 _DIRECTIONS = 512  # in which element patterns are compared
 
 
-def build_purpose(scenario: Scenario, array: Array) -> Purpose:
+def build_purpose(scenario: Scenario, array: Array, taper: Phasors, carrier: Carrier | None) -> Purpose:
     """The purpose of a network that is calibrated for this scenario."""
     feedback = scenario.feedback
-    described = _element_patterns(scenario, array) | _carrier(scenario) | _probes(scenario)
-    described |= _nulls(scenario) | _keep_out(scenario) | _limits(scenario)
+    described = _element_patterns(scenario, array) | _carrier(scenario, carrier) | _probes(scenario)
+    described |= _nulls(scenario) | _keep_out(scenario) | _limits(scenario, carrier)
     return Purpose(
         form_of(scenario.beamformer.algorithm),
         array.positions_wavelengths,
         scenario.frequency_hz,
-        scenario_taper(scenario, array).astype(complex),
+        taper,
         scenario.amplifier.backoff_db,
         settings={key: text for key, (_, text) in described.items() if text},
         optimised=scenario.beam.optimise,
@@ -73,9 +73,9 @@ def _element_patterns(scenario: Scenario, array: Array) -> Described:
     return {"element_patterns": (projections.view(float), text)}
 
 
-def _carrier(scenario: Scenario) -> Described:
+def _carrier(scenario: Scenario, carrier: Carrier | None) -> Described:
     """The amplitude's fourth and sixth moments, as levels in dB: an amplifier's gain follows from them."""
-    spec, carrier = scenario.carrier, load_carrier(scenario)
+    spec = scenario.carrier
     if carrier is None:
         return {"carrier": ([0.0, 0.0], "a tone")}
     power = np.abs(carrier.samples) ** 2
@@ -136,7 +136,7 @@ def _keep_out(scenario: Scenario) -> Described:
     }
 
 
-def _limits(scenario: Scenario) -> Described:
+def _limits(scenario: Scenario, carrier: Carrier | None) -> Described:
     """The mask's points. One on EIRP counts against what the amplifiers can send into its bandwidth."""
     beam, mask = scenario.beam, scenario.beam.mask
     sidelobes: Described = {"sidelobes": ([beam.sidelobe_db], "")} if beam.optimise else {}
@@ -144,7 +144,7 @@ def _limits(scenario: Scenario) -> Described:
         return sidelobes | {"mask": (_fingerprint([], 3), "none")}
     on_eirp, reference_db = mask.kind == "eirp", 0.0
     if on_eirp:
-        carrier, link = load_carrier(scenario), scenario.link
+        link = scenario.link
         reference_db = (scenario.amplifier.psat_dbm or 0.0) - (link.transmit_loss_db if link else 0.0)
         reference_db += carrier.share_db(mask.bandwidth_hz) if carrier and mask.bandwidth_hz else 0.0
     points = list(zip(mask.off_axis_deg, mask.limit_db, strict=True))

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.antenna import Array, scenario_taper
+from edgebf.antenna.array import Array
 from edgebf.antenna.nulling import Nuller
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
@@ -18,8 +18,7 @@ from edgebf.firmware_model.pointing import BoardNuller
 from edgebf.orbit import Pass
 from edgebf.orbit.earth import GEOSTATIONARY_KM, clears_earth, east_north_up
 from edgebf.orbit.satellite import load_satellite
-from edgebf.scenario import Scenario
-from edgebf.scenario.beam import MaskSpec, NullSpec
+from edgebf.scenario.beam import BeamSpec, MaskSpec, NullSpec
 
 Flags = NDArray[np.bool_]
 _BLOCK = 1 << 19  # steering entries held at once
@@ -36,33 +35,41 @@ class Dark:
 
 
 class Shaper:
-    """A scenario's beam shaping on one pass.
+    """A beam's shaping on one pass. The board's library lowers no band, so `on_board` leaves it out.
 
     Its methods take seconds after the rise, and optionally boresights (K, 3) in place of the pass's own.
     """
 
-    def __init__(self, scenario: Scenario, array: Array, flown: Pass) -> None:
-        self._scenario, self._array, self._flown = scenario, array, flown
-        self._taper = scenario_taper(scenario, array)
+    def __init__(
+        self,
+        beam: BeamSpec,
+        array: Array,
+        taper: Reals,
+        flown: Pass,
+        on_board: bool = False,
+        source: str = "beam",
+    ) -> None:
+        self.beam, self.array, self.taper, self.flown = beam, array, taper, flown
+        self._on_board, self._source = on_board, source
         self._others = {}
-        for index, null in enumerate(scenario.beam.nulls):
-            where = f"{scenario.source}: beam.nulls[{index}]"
+        for index, null in enumerate(beam.nulls):
+            where = f"{source}: beam.nulls[{index}]"
             if null.orbit is not None:
                 other = self._others[null] = load_satellite(null.orbit, flown.aos, f"{where}.orbit")
                 if fault := other.fault_between(flown.aos.timestamp(), flown.los.timestamp()):
                     raise InputError(f"{where}.orbit: {fault}")
             if null.sidelobe and not (self._nuller.flat and len(self._nuller.sidelobe_levels)):
                 raise InputError(f"{where}.sidelobe: needs a flat array whose taper leaves a sidelobe")
-        if len(scenario.beam.nulls) >= array.elements:
-            raise InputError(f"{scenario.source}: beam.nulls: there must be fewer nulls than elements")
+        if len(beam.nulls) >= array.elements:
+            raise InputError(f"{source}: beam.nulls: there must be fewer nulls than elements")
 
     def weights(self, seconds: Reals, boresight: Reals | None = None) -> Phasors:
         """The weights (K, P) before steering, none above 1; (1, P) if they are just the taper."""
-        beam = self._scenario.beam
+        beam = self.beam
         if not beam.nulls and not beam.geo_keep_out:
-            return self._taper[None].astype(np.complex128)
+            return self.taper[None].astype(np.complex128)
         boresight = self._boresight(seconds, boresight)
-        weights = np.empty((len(seconds), self._array.elements), np.complex128)
+        weights = np.empty((len(seconds), self.array.elements), np.complex128)
         for rows in self._blocks(len(seconds)):
             directions, visible = self._null_directions(seconds[rows], boresight[rows], as_built=False)
             weights[rows] = self._nuller.weights(boresight[rows], directions, visible)
@@ -103,47 +110,46 @@ class Shaper:
     @cached_property
     def arc(self) -> Reals:
         """The geostationary arc itself (M, 3), where the controller believes it is."""
-        mount = self._flown.mount
-        return mount.viewpoint(self._flown.state(0), as_built=False).local(mount.site.geostationary_arc(0.5))
+        mount = self.flown.mount
+        return mount.viewpoint(self.flown.state(0), as_built=False).local(mount.site.geostationary_arc(0.5))
 
     def _boresight(self, seconds: Reals, given: Reals | None) -> Reals:
-        return self._flown.sample(seconds).boresight if given is None else given
+        return self.flown.sample(seconds).boresight if given is None else given
 
     def _blocks(self, steps: int) -> list[slice]:
-        size = max(_BLOCK // (self._array.elements * (len(self._scenario.beam.nulls) + 3)), 1)
+        size = max(_BLOCK // (self.array.elements * (len(self.beam.nulls) + 3)), 1)
         return [slice(first, first + size) for first in range(0, steps, size)]
 
     @cached_property
     def _nuller(self) -> Nuller:
-        keep_out = self._scenario.beam.geo_keep_out
-        on_board = self._scenario.pointing == "board"  # the library places nulls, but lowers no band
-        band = np.empty((0, 3)) if on_board else self._band(per_lobe=3, as_built=False)[0]
-        return Nuller(self._array, self._taper, band, keep_out.level_db if keep_out else 0.0)
+        keep_out = self.beam.geo_keep_out
+        band = np.empty((0, 3)) if self._on_board else self._band(per_lobe=3, as_built=False)[0]
+        return Nuller(self.array, self.taper, band, keep_out.level_db if keep_out else 0.0)
 
     def _band(self, per_lobe: int, *, as_built: bool) -> tuple[Reals, Reals]:
         """Directions (M, 3) in the band, and how far each is from the geostationary orbit's sphere."""
-        keep_out, mount = self._scenario.beam.geo_keep_out, self._flown.mount
+        keep_out, mount = self.beam.geo_keep_out, self.flown.mount
         if keep_out is None:
             return np.empty((0, 3)), np.empty(0)
-        aperture = max(float(np.ptp(self._array.positions_wavelengths, axis=0).max()), 2.0)
+        aperture = max(float(np.ptp(self.array.positions_wavelengths, axis=0).max()), 2.0)
         step_deg = float(np.degrees(1 / (per_lobe * aperture)))
         lines = 1 + int(np.ceil(2 * keep_out.half_width_deg / step_deg))
-        if lines * (180 / step_deg) * self._array.elements > _MOST_ARC_ENTRIES * (per_lobe / 3) ** 2:
+        if lines * (180 / step_deg) * self.array.elements > _MOST_ARC_ENTRIES * (per_lobe / 3) ** 2:
             raise InputError(
-                f"{self._scenario.source}: beam.geo_keep_out: the band holds too many of this array's "
+                f"{self._source}: beam.geo_keep_out: the band holds too many of this array's "
                 "sidelobes to shape; narrow half_width_deg or the array"
             )
         offsets_deg = np.linspace(-keep_out.half_width_deg, keep_out.half_width_deg, lines)
         band = np.concatenate([mount.site.geostationary_arc(step_deg, offset) for offset in offsets_deg])
-        directions = mount.viewpoint(self._flown.state(0), as_built=as_built).local(band)
+        directions = mount.viewpoint(self.flown.state(0), as_built=as_built).local(band)
         site_km = mount.site.position_km
         along_km = band @ site_km
         ranges_km = np.sqrt(along_km**2 + GEOSTATIONARY_KM**2 - site_km @ site_km) - along_km
         return directions[directions[:, 2] >= 0], ranges_km[directions[:, 2] >= 0]
 
     def _null_directions(self, seconds: Reals, boresight: Reals, *, as_built: bool) -> tuple[Reals, Flags]:
-        nulls = self._scenario.beam.nulls
-        seconds = seconds + (0 if as_built else self._scenario.mount.timing_error_s)
+        nulls = self.beam.nulls
+        seconds = seconds + (0 if as_built else self.flown.mount.spec.timing_error_s)
         directions, visible = (
             np.empty((len(seconds), len(nulls), 3)),
             np.empty((len(seconds), len(nulls)), bool),
@@ -163,33 +169,33 @@ class Shaper:
             direction, visible = _beside(boresight, self._highest_sidelobe)
             twin, twin_visible = _beside(boresight, -self._highest_sidelobe)
             return np.where(visible[:, None], direction, twin), visible | twin_visible
-        mount = self._flown.mount
-        viewpoint = mount.viewpoint(self._flown.state(seconds), as_built=as_built)
+        mount = self.flown.mount
+        viewpoint = mount.viewpoint(self.flown.state(seconds), as_built=as_built)
         if null.azimuth_deg is not None and null.elevation_deg is not None:
             return viewpoint.local(
                 east_north_up(null.azimuth_deg, null.elevation_deg) @ mount.site.axes
             ), True
-        other_km = self._others[null].state(self._flown.times_s(seconds))[0]
+        other_km = self._others[null].state(self.flown.times_s(seconds))[0]
         return viewpoint.towards(other_km), clears_earth(viewpoint.position_km, other_km)
 
     @cached_property
     def _highest_sidelobe(self) -> Reals:
         """The offset in u and v of the sidelobe that stands highest over the pass; of equals, the nearest."""
         offsets = self._nuller.sidelobe_offsets
-        boresights = self._flown.sample(np.linspace(0, self._flown.duration_s, 17)).boresight
+        boresights = self.flown.sample(np.linspace(0, self.flown.duration_s, 17)).boresight
         shown = np.zeros(len(offsets))
         for boresight in boresights:
             directions, visible = _beside(boresight, offsets)
-            shown += visible * np.abs(self._array.element_field(directions)).mean(axis=1)
+            shown += visible * np.abs(self.array.element_field(directions)).mean(axis=1)
         height = shown * self._nuller.sidelobe_levels
         equals = offsets[height >= 0.93 * height.max()]  # the grid finds a peak only to within 0.6 dB
         nearest: Reals = equals[np.linalg.norm(equals, axis=1).argmin()]
         return nearest
 
 
-def board_nuller(scenario: Scenario, array: Array, controller: Controller) -> BoardNuller:
-    """Null placement as `edgebf_null` does it, for a controller of this scenario."""
-    taper = scenario_taper(scenario, array)
+def board_nuller(array: Array, controller: Controller) -> BoardNuller:
+    """Null placement as `edgebf_null` does it, for a controller of this array."""
+    taper = controller.design.nominal.real
     return BoardNuller(controller, taper, Nuller(array, taper, np.empty((0, 3)), 0.0).ceiling_db)
 
 

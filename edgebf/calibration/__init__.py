@@ -3,8 +3,8 @@
 from edgebf.calibration.measure.baseline import read_baseline, write_baseline_plan
 from edgebf.calibration.measure.chamber import Chamber
 from edgebf.calibration.measure.measurements import Measurements, Plan
+from edgebf.calibration.measure.readings import plan_measurements, simulate_measurements
 from edgebf.calibration.measure.recorded import read_measurements, write_plan
-from edgebf.calibration.measure.simulate import plan_measurements, simulate_measurements
 from edgebf.calibration.result import Calibration
 from edgebf.calibration.run import calibrate
 

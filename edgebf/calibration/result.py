@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from edgebf.calibration.fit.held_out import HeldOut
-from edgebf.calibration.train.goals import Outlook
+from edgebf.calibration.train.goals import PredictedLimit
 from edgebf.firmware_model.design import Network
 
 Spread = dict[str, float | None]
@@ -30,7 +30,7 @@ class Calibration:
     predicted: dict[str, Spread]  # along the scenario's pass
     open_loop: dict[str, Spread]  # the same with no network
     over_scan_range: dict[str, Spread]
-    limits: list[Outlook]  # the scenario's requirements, and the limits of an optimised beam
+    limits: list[PredictedLimit]  # the scenario's requirements, and the limits of an optimised beam
 
     @property
     def pattern_error_db(self) -> Spread:

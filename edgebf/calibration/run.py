@@ -7,125 +7,132 @@ import numpy as np
 from edgebf.base.blas import one_blas_thread
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
-from edgebf.calibration.fit.held_out import assess
-from edgebf.calibration.fit.survey import survey
-from edgebf.calibration.measure.chamber import Chamber, wavelength_m
+from edgebf.calibration.fit.fitted import FittedHardware, fit_hardware
+from edgebf.calibration.fit.held_out import assess, hold_out
+from edgebf.calibration.measure.baseline import measure_baseline
+from edgebf.calibration.measure.chamber import Chamber
 from edgebf.calibration.measure.measurements import Measurements
-from edgebf.calibration.measure.simulate import measure_plant
-from edgebf.calibration.mission import Mission
+from edgebf.calibration.measure.readings import take_readings
 from edgebf.calibration.predict.predictor import Predictor
+from edgebf.calibration.problem import Problem
 from edgebf.calibration.result import Calibration, Spread
-from edgebf.calibration.train.choice import Choice
-from edgebf.calibration.train.objective import Chain, PatternError
+from edgebf.calibration.train.selection import SCAN_BEAMS, Selection
 from edgebf.firmware_model.design import Baseline, Network
-from edgebf.firmware_model.network import output
-from edgebf.kernels.tracking import settings
+from edgebf.firmware_model.purpose import Scope
+from edgebf.hardware import Hardware
 from edgebf.metrics import METRICS, Columns, decibels
 from edgebf.network_file import other_probes
 from edgebf.plant import Plant
-from edgebf.plant.probes import record_baseline
 from edgebf.scenario import Scenario
 
-MOST_NEURONS = 64
-NEURONS = settings.NEURONS  # as many as the tracker has, so that an exported library has room for them
-SCAN_BEAMS = 250  # at which the scan range is predicted
 _OF_THE_LINK = ("cn0_dbhz", "link_margin_db")  # these need a range, which only a pass has
 
 
 @one_blas_thread()
 def calibrate(
     scenario: Scenario,
-    measurements: Measurements | int | None = None,
+    measurements: Measurements | Network | int | None = None,
     *,
+    hardware: Hardware | None = None,
     chamber: Chamber | None = None,
     baseline: Baseline | None = None,
     scan_deg: float | None = None,
     progress: Progress = silent,
 ) -> Calibration:
-    """Learn the correction for the whole sky, from recorded measurements or from so many simulated ones.
+    """Learn the correction for the whole sky.
 
+    `measurements` are recorded ones, or how many to take on `hardware`, which is by default the scenario's
+    simulated plant. Or they are an earlier calibration's network, and training starts from its saved model.
     The scenario's algorithm is `cmm-rbf`, or `nlms` for one constant correction per element. Boresights
     within `scan_deg` of the array's normal count most; by default, those that any pass can reach.
     With built-in feedback, recorded measurements need the probes' `baseline` from the same hardware.
     """
-    mission, neurons, chamber = Mission(scenario, scan_deg), neurons_for(scenario), chamber or Chamber()
-    if not isinstance(measurements, Measurements):
+    problem, chamber, unseen = Problem(scenario, scan_deg), chamber or Chamber(), None
+    neurons = problem.neurons()
+    if isinstance(measurements, Network | Measurements):
+        if hardware is not None:
+            raise InputError("hardware: is for taking measurements, and these are already given")
+    else:
         progress("Measuring", 0.0)
-        measurements = measure_plant(mission, Plant(scenario, mission.array), measurements, chamber)
-    baseline = baseline_for(mission, measurements, baseline)
-    found = survey(mission, measurements, chamber, progress)
-    predictor, choice = found.cautious, Choice(found.predictor, neurons, progress)
-    trained_on, network, predicted = choice.best()
-    open_loop = choice.open_loop
-    if predictor is not found.predictor:
-        predicted, open_loop = predictor.along_pass([network, None])
+        hardware = Plant(scenario, problem.array) if hardware is None else hardware
+        measurements = take_readings(problem, hardware, measurements, chamber, progress)
+    if isinstance(measurements, Network):
+        fitted = _saved_model(problem, measurements)
+        baseline = _baseline(problem, baseline or measurements.baseline, None)
+    else:
+        if hardware is None and measurements.origin == "simulated" and problem.built_in_probes:
+            hardware = Plant(scenario, problem.array)
+        baseline = _baseline(problem, baseline, hardware)
+        measurements.check(problem.design.nominal)
+        kept, unseen = hold_out(measurements)
+        fitted, identified = fit_hardware(problem, kept, unseen, chamber, progress)
 
-    anywhere = predictor.anywhere(mission.over_scan_range(SCAN_BEAMS), network).columns
-    network = finished(network, predictor, measurements, baseline)
-    metres, geometry = wavelength_m(scenario.frequency_hz), found.identified.geometry
+    selection = Selection(nominal := Predictor.nominal(problem, fitted), neurons, progress)
+    trained_on, network, predicted = selection.best()
+    predictor, open_loop = nominal.cautious(fitted), selection.open_loop
+    if predictor is not nominal:
+        predicted, open_loop = predictor.along_pass([network, None])
+    anywhere = predictor.anywhere(problem.over_scan_range(SCAN_BEAMS), network).columns
+    metres, geometry, budget = problem.condition.wavelength_m, fitted.geometry, predictor.budget
     return Calibration(
-        network=replace(network, purpose=mission.design.purpose),
+        network=replace(
+            network,
+            uncertainty=selection.uncertainty(network, budget),
+            baseline=baseline,
+            origin=measurements.origin,
+            purpose=problem.design.purpose,
+            fitted=fitted.arrays(),
+        ),
         trained_on=trained_on,
-        measurements=len(measurements),
-        scan_deg=mission.scan_deg,
-        held_out=assess(found.identified, network, found.unseen, mission) if found.unseen else None,
+        measurements=fitted.measurements,
+        scan_deg=problem.scan_deg,
+        held_out=assess(identified, network, unseen, problem) if unseen else None,
         range_m=float(metres / geometry[3]) if geometry[3] else None,
         offset_mm=tuple((1000 * metres * geometry[:3]).tolist()),
-        doubt_db=float(decibels(np.array(predictor.scatter.doubt))),
-        unexplained_db=float(decibels(np.array(predictor.scatter.unexplained))),
-        echo_db=float(20 * np.log10(predictor.scatter.echo)) if predictor.scatter.echo else None,
+        doubt_db=float(decibels(np.array(budget.model_error))),
+        unexplained_db=float(decibels(np.array(budget.unexplained))),
+        echo_db=float(20 * np.log10(budget.echo)) if budget.echo else None,
         predicted=_spreads(predicted.columns),
         open_loop=_spreads(open_loop.columns),
         over_scan_range=_spreads({name: anywhere[name] for name in anywhere if name not in _OF_THE_LINK}),
-        limits=choice.goals.outlooks(mission.predicted_beams, predicted),
+        limits=selection.goals.predicted_limits(problem.predicted_beams, predicted),
     )
 
 
-def neurons_for(scenario: Scenario) -> int:
-    """How many neurons the scenario's algorithm is calibrated with."""
-    algorithm = scenario.beamformer.algorithm
-    neurons = scenario.beamformer.neurons or (MOST_NEURONS if scenario.beam.optimise else NEURONS)
-    where = f"{scenario.source}: beamformer"
-    if algorithm == "nlms":
-        return 0
-    if algorithm != "cmm-rbf":
-        raise InputError(f"{where}.algorithm: {algorithm} cannot be calibrated; use cmm-rbf or nlms")
-    if neurons > MOST_NEURONS:
-        raise InputError(f"{where}.neurons: calibration takes at most {MOST_NEURONS}, not {neurons}")
-    return neurons
-
-
-def baseline_for(mission: Mission, measurements: Measurements, given: Baseline | None) -> Baseline | None:
-    """The baseline that goes with the measurements. A simulated one never goes with recorded ones."""
-    scenario = mission.scenario
-    if given is not None:
-        if fault := other_probes(given, scenario, mission.built_in_probes):
-            raise InputError(f"{scenario.source}: feedback: {fault}")
-        return given
-    if not mission.built_in_probes:
-        return None
-    if measurements.origin == "measured":
+def _saved_model(problem: Problem, network: Network) -> FittedHardware:
+    """A network's model, if it is of this hardware. The taper, the beam and its limits may all differ."""
+    had, wanted, where = (
+        network.purpose,
+        problem.design.purpose,
+        f"{problem.source}: the network to start from",
+    )
+    if network.fitted is None or had is None or wanted is None:
+        raise InputError(f"{where} holds no hardware model; calibrate from measurements")
+    replace(wanted, taper=None, optimised=had.optimised).within(Scope.HARDWARE).served_by(had, where)
+    fitted = FittedHardware.from_arrays(network.fitted, problem.array, where)
+    if problem.drive_limit > 1.001 * fitted.model.full_scale:
         raise InputError(
-            f"{scenario.source}: feedback.kind: built-in feedback needs its probes' baseline from the same "
+            f"{where} was measured at a lower drive than this scenario's limit; "
+            f"set beamformer.drive_limit_db to {20 * np.log10(fitted.model.full_scale):.2f} or less"
+        )
+    return fitted
+
+
+def _baseline(problem: Problem, given: Baseline | None, hardware: Hardware | None) -> Baseline | None:
+    """The baseline that is given, or else the hardware's. Predictions then use its test slots."""
+    if not problem.built_in_probes:
+        return None
+    if given is None and hardware is not None:
+        return measure_baseline(problem, hardware)
+    if given is None:
+        raise InputError(
+            f"{problem.source}: feedback.kind: built-in feedback needs its probes' baseline from the same "
             "hardware; write what to measure with --baseline-plan, and give the readings to --baseline"
         )
-    return record_baseline(Plant(scenario, mission.array), mission.slot_current)
-
-
-def finished(
-    network: Network, predictor: Predictor, measurements: Measurements, baseline: Baseline | None
-) -> Network:
-    """A trained network with its baseline, its origin, and the mean squared error left in one current.
-
-    An optimised beam is meant to differ from the ideal one, so there only the model's doubt is an error.
-    """
-    mission, error = predictor.mission, predictor.scatter.doubt
-    if not mission.scenario.beam.optimise:
-        beams = mission.over_scan_range(SCAN_BEAMS)
-        chain = Chain(predictor.model, beams, mission.drive_limit)
-        error += chain.cost(output(network, beams.boresights), [PatternError(chain)])[0].mean()
-    uncertainty = float(np.mean(np.abs(mission.design.nominal) ** 2) * max(error, 0.0))
-    return replace(network, uncertainty=uncertainty, baseline=baseline, origin=measurements.origin)
+    if fault := other_probes(given, problem.feedback, problem.built_in_probes):
+        raise InputError(f"{problem.source}: feedback: {fault}")
+    problem.slot_current = given.slot_current
+    return given
 
 
 def _spreads(columns: Columns) -> dict[str, Spread]:

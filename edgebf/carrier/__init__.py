@@ -1,6 +1,6 @@
 """The signal that the amplifiers carry: a modulation or a recording, as one period of a waveform."""
 
-from edgebf.carrier.load import crest_db, load_carrier
+from edgebf.carrier.load import load_carrier
 from edgebf.carrier.waveform import Carrier
 
-__all__ = ["Carrier", "crest_db", "load_carrier"]
+__all__ = ["Carrier", "load_carrier"]

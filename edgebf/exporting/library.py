@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from edgebf.antenna import Array, build_array
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.antenna.shaping import board_nuller
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
@@ -24,6 +24,7 @@ from edgebf.firmware_model.export.pointing_calls import with_pointing
 from edgebf.firmware_model.export.targets import find_target, with_float_abi
 from edgebf.firmware_model.purpose import Scope
 from edgebf.firmware_model.startup import sizes_for, untrained_network
+from edgebf.kernels.tracking.settings import NEURONS
 from edgebf.scenario import Scenario
 
 
@@ -31,7 +32,7 @@ def blank_network(design: Design, settings: Settings) -> Network:
     """What an image holds if no network is built in. It has as many neurons as `calibrate` makes."""
     sizes = sizes_for(design, settings, None)
     if not sizes.neurons and settings.algorithm == "cmm-rbf":  # it learns none of its own
-        from edgebf.calibration.run import MOST_NEURONS, NEURONS
+        from edgebf.calibration.problem import MOST_NEURONS
 
         sizes = replace(sizes, neurons=settings.neurons or (MOST_NEURONS if design.optimised else NEURONS))
     # A board learns under whatever nulls it is given, so what it learns depends on the hardware alone.
@@ -43,7 +44,7 @@ def design_part(scenario: Scenario, array: Array, network: Network | None) -> tu
     """A scenario's controller at switch-on, and that as a part of the library."""
     design, settings = build_design(scenario, array), scenario.beamformer.settings()
     controller = Controller(design, settings, network or blank_network(design, settings))
-    return with_pointing(controller_part(controller), board_nuller(scenario, array, controller)), controller
+    return with_pointing(controller_part(controller), board_nuller(array, controller)), controller
 
 
 def scenario_part(scenario: Scenario, network: Network | None = None) -> Part:

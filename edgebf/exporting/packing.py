@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgebf.antenna import build_array
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file, read_bytes
 from edgebf.exporting.library import blank_network

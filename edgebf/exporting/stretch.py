@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array
-from edgebf.antenna.shaping import Shaper
+from edgebf.antenna.build import build_shaper
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.part import Call, Count, Part, Step
 from edgebf.firmware_model.pointing import board_time
@@ -76,7 +76,7 @@ def record_stretch(scenario: Scenario, array: Array, controller: Controller, par
     plant = Plant(scenario, array, culmination_s=(flown.culmination - flown.aos).total_seconds())
     count = _UPDATES + controller.design.delay_updates
     seconds = np.linspace(0, min(count / scenario.update_hz, flown.duration_s), count, endpoint=False)
-    shaper, recorder = Shaper(scenario, array, flown), Recorder(part, controller)
+    shaper, recorder = build_shaper(scenario, array, flown), Recorder(part, controller)
     nulls = shaper.believed(seconds) if controller.sizes.nulls else None
     orders = seconds, flown.sample(seconds).boresight, shaper.weights(seconds)
     Flight(recorder.controller, plant).fly(*orders, nulls=nulls)

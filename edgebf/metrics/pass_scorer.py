@@ -6,18 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from edgebf.antenna import Array, directivity_dbi, scenario_taper
+from edgebf.antenna import Array, directivity_dbi
+from edgebf.antenna.build import build_carrier
 from edgebf.antenna.embedded import Embedding
 from edgebf.antenna.shaping import Shaper, mask_limit_db
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.metrics.catalogue import EMISSION_LIMITS
-from edgebf.metrics.columns import relative_eirp, score_emissions, with_link
+from edgebf.metrics.columns import relative_eirp, score_emissions
+from edgebf.metrics.link import Link
 from edgebf.metrics.scorer import Aim, Columns, Scorer, decibels, ratio_db
 from edgebf.metrics.search import angle_deg
-from edgebf.orbit import Look, Pass
+from edgebf.orbit import Look
 from edgebf.plant import Emission
 from edgebf.scenario import Scenario
+from edgebf.scenario.goals import PER_HZ
 
 INSTANTS_PER_LOBE, MOST_INSTANTS = 8, 16  # at which a held beam is scored as the satellite moves through it
 
@@ -46,12 +49,18 @@ class PassScorer:
     The `scorer` may have more radiators than the array has elements, as a fitted model's has.
     """
 
-    def __init__(self, scenario: Scenario, array: Array, flown: Pass, shaper: Shaper, scorer: Scorer) -> None:
-        self.scenario, self.scorer = scenario, scorer
-        self._array, self._flown, self._shaper = array, flown, shaper
-        taper = scenario_taper(scenario, array)
-        has_ports = scenario.array.full_wave or scenario.impairments.coupling_file
-        self._embedding = None if has_ports else Embedding(array, taper)
+    def __init__(self, scenario: Scenario, shaper: Shaper, scorer: Scorer) -> None:
+        self.scorer, self._shaper, self._period_s = scorer, shaper, 1 / scenario.update_hz
+        self._array, self._flown = array, flown = shaper.array, shaper.flown
+        mask, taper = shaper.beam.mask, shaper.taper
+        absolute = any(each.metric in ("eirp_dbw", *PER_HZ) for each in scenario.requirements)
+        absolute |= bool(mask and mask.kind == "eirp")
+        self.link = Link(
+            scenario.link, scenario.frequency_hz, build_carrier(scenario), mask, absolute, scenario.source
+        )
+        self._embedding = (
+            None if array.solved or scenario.impairments.coupling_file else Embedding(array, taper)
+        )
         outline = flown.sample(flown.outline_s)
         directions = np.vstack([[0.0, 0.0, 1.0], outline.target[outline.served]])
         self._best_dbi = float(self._gain_dbi(array.steer(directions) * taper, directions).max())
@@ -61,7 +70,7 @@ class PassScorer:
 
         A beam is held on its satellite until the next update, or until a gap or the end mutes it.
         """
-        flown, period_s = self._flown, 1 / self.scenario.update_hz
+        flown, period_s = self._flown, self._period_s
         look, later = flown.sample(seconds), flown.sample(seconds, period_s)
         mutes_s = np.append(flown.gaps_s[:, 0], flown.duration_s)
         ends_s = mutes_s[np.searchsorted(mutes_s[:-1], seconds - 1e-5)]
@@ -73,9 +82,9 @@ class PassScorer:
         for index in range(1 + count):
             ahead_s = holds_s * index / max(count, 1)
             seen, dark = flown.sample(seconds, ahead_s) if index else look, {}
-            if self.scenario.beam.nulls:
+            if self._shaper.beam.nulls:
                 dark["null_depth_db"] = self._shaper.nulls(seconds + ahead_s, look.boresight)
-            if self.scenario.beam.geo_keep_out and not index:
+            if self._shaper.beam.geo_keep_out and not index:
                 dark["geo_arc_db"] = self._shaper.keep_out
             ideal = self.on_radiators(self._array.steer(seen.target) * nominal)
             found.append(Instant(seconds + ahead_s, seen, Aim(ideal, seen.target, later.target, dark)))
@@ -90,7 +99,6 @@ class PassScorer:
         self,
         instants: Sequence[Instant],
         emissions: Sequence[tuple[Emission, Emission]],
-        saturation_dbm: float | None,
         advance: Callable[[float], None] = lambda share: None,
     ) -> list[list[Columns]]:
         """For each emission, paired with its plant's open loop, the metrics at each instant.
@@ -109,17 +117,17 @@ class PassScorer:
                     "eirp_loss_db": ratio_db(eirp[plain], eirp[own]),
                     "scan_loss_db": scan_loss_db,
                 }
-                each[index] = with_link(self.scenario, instant.look, columns, saturation_dbm)
+                each[index] = self.link.budget(instant.look, columns, own.saturation_dbm)
                 each[index]["peak_db"] = decibels(columns["load"]) + columns["peak_dbi"]
         return scores
 
-    def score_one(self, instant: Instant, emission: Emission, saturation_dbm: float | None) -> Columns:
+    def score_one(self, instant: Instant, emission: Emission) -> Columns:
         """`score` of one emission at one instant, with no open loop beside it."""
-        return self.score([instant], [(emission, emission)], saturation_dbm)[0][0]
+        return self.score([instant], [(emission, emission)])[0][0]
 
     def against_beams(self, slots: Columns, beams: Columns) -> Columns:
         """The mask and the arc in test slots. A level against the peak is against their own beams'."""
-        weaker_db, mask = beams["peak_db"] - slots["peak_db"], self.scenario.beam.mask
+        weaker_db, mask = beams["peak_db"] - slots["peak_db"], self._shaper.beam.mask
         signs = {"geo_arc_db": -1, "mask_margin_db": int(bool(mask and mask.kind == "sidelobe"))}
         return {
             name: slots[name] + signs.get(name, 0) * weaker_db for name in EMISSION_LIMITS if name in slots

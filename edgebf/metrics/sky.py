@@ -1,6 +1,7 @@
 """An array's field on every sample of its chart, as matrix products in single precision."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,17 @@ KEPT_ENTRIES = 1 << 26  # a larger steering table is made again for each batch
 # Larger arrays are sampled more coarsely, which moves a sidelobe by up to about 0.1 dB.
 AFFORDABLE_ENTRIES = 1 << 23
 AFFORDABLE_CELLS = 1 << 18
+
+
+class AxisModes(NamedTuple):
+    """`exp(j 2 pi cosines positions)` along one axis of a flat array's chart, as `basis @ mix`.
+
+    R is the count of distinct positions on a lattice, and about twice the aperture on any other layout. So a
+    pattern on K cells costs K sqrt(P) products in place of K P, in scoring and in training.
+    """
+
+    basis: Singles  # (M, R)
+    mix: NDArray[np.complex64]  # (R, P)
 
 
 class Sky:
@@ -44,8 +56,8 @@ class Sky:
         if self.separable:
             along = self.positions[:, :2] @ self.chart.axes.T
             cells = self.chart.points[: self.chart.cells].reshape(*self.chart.shape, 2)
-            self._rows = _axis_basis(along[:, 0], cells[:, 0, 0])
-            self._columns = _axis_basis(along[:, 1], cells[0, :, 1])
+            self.rows = _axis_modes(along[:, 0], cells[:, 0, 0])
+            self.columns = _axis_modes(along[:, 1], cells[0, :, 1])
 
     def factors(self, currents: Phasors) -> Singles:
         """The factor on every sample of the chart, (..., 2, samples), for currents (..., P)."""
@@ -53,7 +65,7 @@ class Sky:
         factors = np.empty((len(single), 2, len(self.directions)), np.float32)
         planes = factors.reshape(2 * len(single), -1)
         if self.separable:
-            (row_basis, row_mix), (column_basis, column_mix) = self._rows, self._columns
+            (row_basis, row_mix), (column_basis, column_mix) = self.rows, self.columns
             modes = (single[:, None, :] * row_mix).reshape(-1, single.shape[1]) @ column_mix.T
             modes = modes.reshape(len(single), len(row_mix), -1)
             rows = row_basis @ np.stack([modes.real, modes.imag], axis=1)
@@ -129,11 +141,7 @@ class Sky:
         return table
 
 
-def _axis_basis(positions: Reals, cosines: Reals) -> tuple[Singles, NDArray[np.complex64]]:
-    """Factor `exp(j 2 pi cosines positions)` into a real basis (M, R) and a mix (R, P).
-
-    R is the count of distinct positions on a lattice, and about twice the aperture on any other layout.
-    """
+def _axis_modes(positions: Reals, cosines: Reals) -> AxisModes:
     distances, which = np.unique(np.abs(positions).round(9), return_inverse=True)
     phase = 2 * np.pi * np.outer(cosines, distances)
     basis = np.concatenate([np.cos(phase), np.sin(phase)], axis=1)
@@ -143,4 +151,4 @@ def _axis_basis(positions: Reals, cosines: Reals) -> tuple[Singles, NDArray[np.c
         left, strength, right = np.linalg.svd(basis, full_matrices=False)
         kept = strength > 1e-7 * strength[0]
         basis, mix = left[:, kept] * strength[kept], right[kept] @ mix
-    return basis.astype(np.float32), mix.astype(np.complex64)
+    return AxisModes(basis.astype(np.float32), mix.astype(np.complex64))

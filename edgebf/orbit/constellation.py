@@ -18,8 +18,7 @@ from edgebf.orbit.earth import DAY_S, EQUATOR_KM, GM_KM3_S2, SPIN_RAD_S, Site, f
 from edgebf.orbit.elements import Elements, Record, printable
 from edgebf.orbit.satellite import TRUSTED_DAYS, in_orbit, julian, load_orbits, sgp4_model
 from edgebf.orbit.study import DEFAULT_START
-from edgebf.scenario import Scenario
-from edgebf.scenario.geometry import MAX_SATELLITES, WalkerSpec
+from edgebf.scenario.geometry import MAX_SATELLITES, OrbitSpec, WalkerSpec
 
 _DECAY_SAMPLES = 16  # from the epoch to the flight: a decayed orbit is absurd for most of that time
 _SLACK_RAD = np.radians(0.5)  # covers the Earth's flattening and SGP4's short-period terms
@@ -112,14 +111,13 @@ def walker_records(shell: WalkerSpec, epoch: datetime) -> Iterator[Record]:
         yield Record(f"P{plane + 1}-S{slot + 1}", None, "orbit.walker", parse)
 
 
-def load_constellation(scenario: Scenario) -> Constellation:
+def load_constellation(orbit: OrbitSpec, start: datetime | None, source: str) -> Constellation:
     """The satellites among which a scenario chooses."""
-    orbit = scenario.orbit
     if shell := orbit.walker:
         name = f"Walker {shell.inclination_deg:g}: {shell.satellites}/{shell.planes}/{shell.phasing}"
-        return Constellation(name, list(walker_records(shell, scenario.start or DEFAULT_START)), None)
-    records, source = load_orbits(orbit, f"{scenario.source}: orbit")
+        return Constellation(name, list(walker_records(shell, start or DEFAULT_START)), None)
+    records, source = load_orbits(orbit, f"{source}: orbit")
     if isinstance(records, tuple):
         raise InputError(f"{source}: is an ephemeris (OEM); `handover` needs element sets, as TLE or OMM")
     name = (orbit.file and printable(orbit.file.stem)) or records[0].label
-    return Constellation(name, records, scenario.start)
+    return Constellation(name, records, start)

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgebf.orbit.constellation import Constellation
 from edgebf.orbit.course import Indices, Span
-from edgebf.orbit.limits import Limits
+from edgebf.orbit.limits import Visibility
 from edgebf.scenario.geometry import HandoverSpec
 
 _BLOCK_S = 120.0  # the whole constellation is propagated once in this time, and the few that are near often
@@ -15,7 +15,12 @@ _SHORTEST_S = 0.01  # a satellite that leaves the limits sooner than this is not
 
 
 def schedule(
-    fleet: Constellation, tracks: Indices, limits: Limits, spec: HandoverSpec, first_s: float, last_s: float
+    fleet: Constellation,
+    tracks: Indices,
+    limits: Visibility,
+    spec: HandoverSpec,
+    first_s: float,
+    last_s: float,
 ) -> list[Span]:
     """The turns of these tracks, in order. A satellite that is chosen again keeps its turn."""
     turns: list[Span] = []
@@ -27,7 +32,12 @@ def schedule(
 
 
 def _choices(
-    fleet: Constellation, tracks: Indices, limits: Limits, spec: HandoverSpec, first_s: float, last_s: float
+    fleet: Constellation,
+    tracks: Indices,
+    limits: Visibility,
+    spec: HandoverSpec,
+    first_s: float,
+    last_s: float,
 ) -> Iterator[Span]:
     middles_s = first_s + _BLOCK_S * (np.arange(ceil((last_s - first_s) / _BLOCK_S)) + 0.5)
     blocks = fleet.nearby(tracks, limits.mount.site, limits.min_elevation_deg, middles_s, _BLOCK_S / 2)
@@ -46,7 +56,7 @@ def _choices(
             now_s = turn.end_s
 
 
-def _choose(limits: Limits, near: Indices, now_s: float, rng: np.random.Generator | None) -> int | None:
+def _choose(limits: Visibility, near: Indices, now_s: float, rng: np.random.Generator | None) -> int | None:
     """The highest satellite within the limits, or with `rng` any of them."""
     if not len(near):
         return None
@@ -58,7 +68,7 @@ def _choose(limits: Limits, near: Indices, now_s: float, rng: np.random.Generato
     return int(near[np.where(within, merit, -np.inf).argmax()])
 
 
-def _next_rise_s(limits: Limits, near: Indices, now_s: float, until_s: float) -> float:
+def _next_rise_s(limits: Visibility, near: Indices, now_s: float, until_s: float) -> float:
     """When the first of these satellites comes within the limits, or else `until_s`."""
     from_s = now_s + _SHORTEST_S
     if not len(near) or from_s >= until_s:

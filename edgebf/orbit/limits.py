@@ -8,10 +8,9 @@ import numpy as np
 
 from edgebf.base.arrays import Reals
 from edgebf.orbit.course import Indices, Span, State, Tracks
-from edgebf.orbit.earth import Site, angle_deg, unit
+from edgebf.orbit.earth import angle_deg, unit
 from edgebf.orbit.mount import Mount
 from edgebf.orbit.search import spans
-from edgebf.scenario import Scenario
 
 _STEP_S = 1.0  # a low satellite moves about a degree in this time
 _ROWS_AT_ONCE = 4096  # bounds the table of angles to the arc
@@ -22,15 +21,13 @@ def whole_ms(start_s: float, end_s: float) -> tuple[float, float]:
     return ceil(start_s * 1000 - 0.01) / 1000, floor(end_s * 1000 + 0.01) / 1000
 
 
-class Limits:
-    """A scenario's limits on some tracks."""
+class Visibility:
+    """The limits on some tracks: the elevation mask, the mount's scan limit and the distance from the arc."""
 
-    def __init__(self, scenario: Scenario, site: Site, tracks: Tracks) -> None:
-        self.tracks, self.mount = tracks, Mount(scenario.mount, site, tracks.earth_spin_rad_s)
-        self.min_elevation_deg = scenario.min_elevation_deg
-        keep_out = scenario.beam.geo_keep_out
-        self._separation_deg = keep_out.min_separation_deg if keep_out else 0.0
-        self._arc = site.geostationary_arc(step_deg=0.25)
+    def __init__(self, tracks: Tracks, mount: Mount, min_elevation_deg: float, separation_deg: float) -> None:
+        self.tracks, self.mount = tracks, mount
+        self.min_elevation_deg, self._separation_deg = min_elevation_deg, separation_deg
+        self._arc = mount.site.geostationary_arc(step_deg=0.25)
 
     def __str__(self) -> str:
         words = f"above {self.min_elevation_deg:g} degrees"

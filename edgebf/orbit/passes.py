@@ -16,11 +16,12 @@ from edgebf.orbit.course import Course, Span
 from edgebf.orbit.earth import Site, moment
 from edgebf.orbit.flight import Pass
 from edgebf.orbit.handover import schedule
-from edgebf.orbit.limits import Limits, whole_ms
+from edgebf.orbit.limits import Visibility, whole_ms
+from edgebf.orbit.mount import Mount
 from edgebf.orbit.pointing import PointingTable
 from edgebf.orbit.satellite import TRUSTED_DAYS, load_satellite
 from edgebf.orbit.search import spans
-from edgebf.orbit.study import Study
+from edgebf.orbit.study import CircularPass
 from edgebf.scenario import Scenario
 from edgebf.scenario.geometry import HandoverSpec
 from edgebf.scenario.model import LONGEST_PASS_S
@@ -97,9 +98,11 @@ def _load(scenario: Scenario, site: Site) -> Course | Constellation:
     if orbit.pointing_file is not None:
         return PointingTable(orbit.pointing_file, scenario.station, scenario.start)
     if orbit.altitude_km is not None and orbit.max_elevation_deg is not None:
-        return Study(scenario, site, orbit.altitude_km, orbit.max_elevation_deg)
+        ground_km = float(np.linalg.norm(site.position_km)) - scenario.station.altitude_m / 1000
+        elevations_deg = scenario.min_elevation_deg, orbit.max_elevation_deg
+        return CircularPass(site, ground_km + orbit.altitude_km, *elevations_deg, scenario.start)
     if orbit.walker or scenario.handover:
-        return load_constellation(scenario)
+        return load_constellation(orbit, scenario.start, scenario.source)
     return load_satellite(orbit, scenario.start, f"{scenario.source}: orbit")
 
 
@@ -110,7 +113,12 @@ class _Search:
         site = Site.of(scenario.station)
         self.scenario, self.tracks = scenario, _load(scenario, site)
         self.outages: list[Outage] = []
-        self.limits = Limits(scenario, site, self.tracks)
+        keep_out, mount = (
+            scenario.beam.geo_keep_out,
+            Mount(scenario.mount, site, self.tracks.earth_spin_rad_s),
+        )
+        separation_deg = keep_out.min_separation_deg if keep_out else 0.0
+        self.limits = Visibility(self.tracks, mount, scenario.min_elevation_deg, separation_deg)
         self.start_s = scenario.start.timestamp() if scenario.start else self.tracks.epoch_s
         if isinstance(self.tracks, Course) and (fault := self.tracks.fault_at(self.start_s)):
             raise InputError(f"{scenario.source}: start: {fault}")

@@ -15,7 +15,7 @@ from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table_format import LONGEST_S
 from edgebf.orbit.course import Span
 from edgebf.orbit.flight import Pass
-from edgebf.orbit.limits import Limits
+from edgebf.orbit.limits import Visibility
 from edgebf.orbit.passes import find_passes
 from edgebf.scenario import Scenario
 
@@ -39,8 +39,10 @@ def pass_table(scenario: Scenario, hours: float | None = None) -> bytes:
     if not found:
         raise InputError(f"{scenario.source}: no pass rises in {hours or 24:g} hours; raise the hours")
     limits = None
-    if scenario.beam.geo_keep_out and searched is not scenario:
-        limits = Limits(unscanned, found[0].mount.site, found[0].tracks)
+    if (keep_out := scenario.beam.geo_keep_out) and searched is not scenario:
+        limits = Visibility(
+            found[0].tracks, found[0].mount, scenario.min_elevation_deg, keep_out.min_separation_deg
+        )
     return _encode(found, limits, scenario.mount.max_scan_deg, 0.0)
 
 
@@ -56,14 +58,14 @@ def flight_table(flown: Pass) -> bytes:
 
 
 def _encode(
-    passes: Sequence[Pass], limits: Limits | None, max_scan_deg: float | None, ahead_s: float
+    passes: Sequence[Pass], limits: Visibility | None, max_scan_deg: float | None, ahead_s: float
 ) -> bytes:
     epoch_s = floor(passes[0].aos.timestamp())
     stretches = [stretch for flown in passes for stretch in _stretches(flown, limits, epoch_s, ahead_s)]
     return encode_table(epoch_s, stretches, passes[0].mount.drawn, max_scan_deg)
 
 
-def _stretches(flown: Pass, limits: Limits | None, epoch_s: int, ahead_s: float) -> Iterator[Stretch]:
+def _stretches(flown: Pass, limits: Visibility | None, epoch_s: int, ahead_s: float) -> Iterator[Stretch]:
     """Each contact; with `limits`, whatever lies outside them is marked as the keep-out."""
     for contact in flown.contacts:
         whole = Span(contact.track, *flown.times_s([contact.start_s, contact.end_s]).tolist())

@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.antenna import Array
-from edgebf.antenna.design import build_design
-from edgebf.firmware_model.design import drive_limit
 from edgebf.kernels.compiler.jit import jit
+from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.plant.draws import Stream, generator
-from edgebf.scenario import Scenario
+from edgebf.scenario.impairments import ImpairmentsSpec
 
 # A draw for each of 4,096 elements and 8,192 states would fill 256 MiB, so the pairs share this many.
 DRAWS = 1 << 16
@@ -28,14 +26,12 @@ class StateErrors(NamedTuple):
     second_steps: float = 1.0  # in a neper of attenuation, or in the full scale of Q
 
 
-def draw_state_errors(scenario: Scenario, array: Array, seed: int) -> StateErrors:
-    """One plant's errors."""
-    faults = scenario.impairments
-    if not (faults.state_gain_db or faults.state_phase_deg):
+def draw_state_errors(
+    faults: ImpairmentsSpec, chip: WeightHardware | None, full_scale: float, seed: int
+) -> StateErrors:
+    """One plant's errors, for a chip whose strongest state gives a current of `full_scale`."""
+    if not (chip and (faults.state_gain_db or faults.state_phase_deg)):
         return StateErrors()
-    settings = scenario.beamformer.settings()
-    chip, full_scale = settings.weights, drive_limit(build_design(scenario, array), settings)
-    assert chip is not None
     gains, phases = generator(seed, Stream.CHIP_STATES).standard_normal((2, DRAWS))
     factors = 10 ** (faults.state_gain_db * gains / 20) * np.exp(
         1j * np.radians(faults.state_phase_deg) * phases

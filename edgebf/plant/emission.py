@@ -28,6 +28,7 @@ class Emission:
 
     radiated: Phasors  # (K, P), in the amplifier's units: the part that is coherent with the carrier
     power: Reals  # (K,)
+    saturation_dbm: float | None  # that output, where it is known
     distortion: Distortion | None = None  # None under a tone
 
     @property

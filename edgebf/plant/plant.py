@@ -3,26 +3,30 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from edgebf.antenna import Array, scenario_taper
-from edgebf.antenna.design import build_design
+from edgebf.antenna import Array
+from edgebf.antenna.build import build_carrier, build_design
 from edgebf.antenna.embedded import Embedding
 from edgebf.antenna.sampled import SampledElement, sample_element
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
-from edgebf.carrier import load_carrier
+from edgebf.carrier import Carrier
+from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.design import drive_limit
 from edgebf.plant import steps
 from edgebf.plant.amplifiers import Amplifier, model_amplifier
 from edgebf.plant.chip_errors import draw_state_errors
 from edgebf.plant.coupling import Coupling, coupling_by_distance, coupling_by_matrix
-from edgebf.plant.distortion import Expansion, expand
+from edgebf.plant.distortion import expand
 from edgebf.plant.draws import Stage, Stream, generator
 from edgebf.plant.emission import Distortion, Emission
 from edgebf.plant.ports import Ports, balance_ports
+from edgebf.plant.probes import Probes, build_probes
 from edgebf.plant.receiver import Receiver
 from edgebf.scenario import Scenario
+from edgebf.scenario.amplifier import AmplifierSpec
+from edgebf.scenario.feedback import SLOT_READING
 from edgebf.scenario.values import ElementName, Moment
 
 _GAIN_STEPS = 1 << 14  # interpolation is then within 1e-7 of Saleh's curve
@@ -30,39 +34,56 @@ _CARRIER_GAIN_STEPS = 1 << 9  # each is a mean over the carrier's amplitudes, so
 
 
 class Plant:
-    """Amplifiers, errors, coupling and receiver, drawn from `seed` (default: the scenario's).
+    """One built copy of a scenario's amplifiers, errors, coupling and receiver. It is a `Hardware`.
 
-    Times are seconds from the start of the pass. `culmination_s` places the events that a scenario puts at
-    culmination; by default it is that of the scenario's own pass.
+    `array` is the scenario's, from `build_array`. `seed` draws the errors and the noise, and is by default
+    the scenario's. Times are seconds from the start of the pass. `culmination_s` places the events that the
+    scenario puts at culmination; by default it is that of the scenario's own pass.
+
+    >>> from edgebf import build_array
+    >>> scenario = Scenario.from_dict({"orbit": {"altitude_km": 550, "max_elevation_deg": 70},
+    ...                                "station": {"latitude_deg": 52, "longitude_deg": 4}})
+    >>> Plant(scenario, build_array(scenario)).radiate(np.ones(64)).shape
+    (64,)
     """
 
     def __init__(
         self, scenario: Scenario, array: Array, seed: int | None = None, culmination_s: float | None = None
     ) -> None:
-        self.scenario, self.array = scenario, array
+        self._scenario, self.array, self.source = scenario, array, scenario.source
+        self.condition, self.feedback, self.impairments = (
+            scenario.condition,
+            scenario.feedback,
+            scenario.impairments,
+        )
+        self.design, self.settings = build_design(scenario, array), scenario.beamformer.settings()
+        """What the controller is told, of which the plant needs the taper and the chip."""
+        self.full_scale = drive_limit(self.design, self.settings)
         self.seed = scenario.seed if seed is None else seed
         self._culmination_s = culmination_s
-        self.amplifier = _build_amplifier(scenario, array)
-        self.drive: float = self.amplifier.full_input * 10 ** (-scenario.amplifier.backoff_db / 20)
+        carrier = build_carrier(scenario)
+        self.amplifier = _build_amplifier(scenario.amplifier, self.condition, carrier, self.full_scale)
+        self.drive: float = self.amplifier.full_input * 10 ** (-self.condition.backoff_db / 20)
         """The amplifier's input for a commanded current of 1."""
         self.saturation = self.amplifier.saturation
         """The amplifier's largest output, in the units of `radiate`."""
-        self.expansion = self._build_expansion()
+        self.expansion = expand(self.amplifier, carrier, self.drive) if carrier else None
         """What the amplifiers do to a modulated carrier; None under a tone."""
         self._gains = self._gain_tables()
         self.transmitter = self._build_transmitter()
         self.ports = self._build_ports()
         """The elements' S-parameters, where a file or the solver gives them."""
-        self.accepted = (self.ports or Embedding(array, scenario_taper(scenario, array))).accepted
+        self.accepted = (self.ports or Embedding(array, self.design.nominal.real)).accepted
         """The power (...) of amplifiers' outputs (..., P) that leaves the array."""
         self._co_polar = array.element.share if isinstance(array.element, SampledElement) else 1.0
         self.coupling = self._build_coupling()
         self._chamber = self.receiver(Stage.CHAMBER)
+        self._applied = np.zeros((1, array.elements), complex)
 
     @cached_property
     def sensors(self) -> steps.Sensors:
         """What the compiled loop needs to turn radiated currents into measurements."""
-        peak = self.drive * np.abs(scenario_taper(self.scenario, self.array)).sum()
+        peak = self.drive * np.abs(self.design.nominal).sum()
         positions = self.array.positions_wavelengths.T.copy()
         return steps.Sensors(positions, sample_element(self.array.element), float(1 / peak))
 
@@ -71,26 +92,26 @@ class Plant:
 
         Under a modulated carrier it is the part that is coherent with the carrier.
         """
-        return self._through(self.transmitter, self.coupling, currents, seconds).reshape(np.shape(currents))
+        return self.through(self.coupling, currents, seconds).reshape(np.shape(currents))
 
     def emit(self, currents: ArrayLike, seconds: ArrayLike = 0.0) -> Emission:
         """What is radiated for commanded currents (K, P), with the power that it carries."""
         chains = [self.transmitter._replace(gain=gain) for gain in self._gains]
-        radiated = np.array([self._through(chain, self.coupling, currents, seconds) for chain in chains])
-        amplified = np.array([self._through(chain, Coupling(), currents, seconds) for chain in chains])
+        radiated = np.array([self.through(self.coupling, currents, seconds, chain) for chain in chains])
+        amplified = np.array([self.through(Coupling(), currents, seconds, chain) for chain in chains])
         power = self.accepted(amplified) * self._co_polar / self.saturation**2
         if self.expansion is None:
-            return Emission(radiated[0], power[0])
+            return Emission(radiated[0], power[0], self.amplifier.saturation_dbm)
         amplifiers_alone = self.transmitter._replace(
             gain=np.linalg.norm(self._gains, axis=0).astype(complex),
             errors=np.ones(self.array.elements, complex),
             thermal=np.zeros(0, complex),
         )
-        strongest = np.abs(self._through(amplifiers_alone, Coupling(), currents, seconds)).max(axis=1)
+        strongest = np.abs(self.through(Coupling(), currents, seconds, amplifiers_alone)).max(axis=1)
         distortion = Distortion(
             self.expansion, radiated[1:], power[1:].sum(axis=0), (strongest / self.saturation) ** 2
         )
-        return Emission(radiated[0], power[0], distortion)
+        return Emission(radiated[0], power[0], self.amplifier.saturation_dbm, distortion)
 
     def measure(self, radiated: ArrayLike, directions: ArrayLike) -> Phasors:
         """Measurements (K, Q) of radiated (K, P) in directions (Q, 3) or (K, Q, 3), as in a chamber.
@@ -104,9 +125,25 @@ class Plant:
         steps.probe(self.sensors, rows, towards, fields, self.probe_work(sensors))
         return (fields + self._chamber.noise(*fields.shape)).reshape(*np.shape(radiated)[:-1], sensors)
 
+    def apply(self, weights: Phasors, codes: NDArray[np.uint16] | None, condition: Condition) -> None:
+        """Send these weights (P,), cold. Its operating point is its scenario's."""
+        self._applied = self._rows(weights)
+
+    def read(self, directions: Reals | None) -> Phasors:
+        """`measure` of what was applied; with no directions, what the built-in probes read of it."""
+        if directions is not None:
+            return self.measure(self.radiate(self._applied[0]), directions)
+        fields = self.probes.paths @ self.through(self.probes.coupling, self._applied)[0]
+        return np.asarray(fields + SLOT_READING * self._chamber.noise(1, len(fields))[0])
+
+    @cached_property
+    def probes(self) -> Probes:
+        """The built-in probes, each amplified to the same mean level in a test slot at the usual current."""
+        return build_probes(self)
+
     def receiver(self, stage: Stage) -> Receiver:
         """The receiver at the start of a stage. Each call gives the same noise anew."""
-        return Receiver(self.scenario.feedback, self.seed, stage, self._when)
+        return Receiver(self.feedback, self.seed, stage, self._when)
 
     def radiate_work(self) -> Phasors:
         """Scratch memory for `steps.radiate`."""
@@ -116,13 +153,18 @@ class Plant:
         """Scratch memory for `steps.probe`."""
         return np.empty((sensors, self.sensors.element.field.shape[2]), complex)
 
-    def _through(
-        self, transmitter: steps.Transmitter, coupling: Coupling, currents: ArrayLike, seconds: ArrayLike
+    def through(
+        self,
+        coupling: Coupling,
+        currents: ArrayLike,
+        seconds: ArrayLike = 0.0,
+        chain: steps.Transmitter | None = None,
     ) -> Phasors:
+        """The amplifiers' outputs (K, P) for commanded currents, behind some coupling."""
         rows = self._rows(currents)
         times = np.array(np.broadcast_to(seconds, len(rows)), float)
         out = np.empty_like(rows)
-        steps.radiate(transmitter, coupling, rows, times, out, self.radiate_work())
+        steps.radiate(chain or self.transmitter, coupling, rows, times, out, self.radiate_work())
         return out
 
     def _rows(self, currents: ArrayLike) -> Phasors:
@@ -136,10 +178,6 @@ class Plant:
     def _normal(self, stream: Stream, *shape: int) -> Reals:
         return generator(self.seed, stream).standard_normal((*shape, self.array.elements))
 
-    def _build_expansion(self) -> Expansion | None:
-        carrier = load_carrier(self.scenario)
-        return expand(self.amplifier, carrier, self.drive) if carrier else None
-
     def _gain_tables(self) -> Phasors:
         """A table for `Transmitter.gain` in each row: the coherent gain, then each term of distortion's."""
         count = _CARRIER_GAIN_STEPS if self.expansion else _GAIN_STEPS
@@ -148,11 +186,11 @@ class Plant:
         return np.ascontiguousarray(np.atleast_2d(gain(places / (1 - places))))
 
     def _build_transmitter(self) -> steps.Transmitter:
-        faults = self.scenario.impairments
+        faults = self.impairments
         errors = _logarithms(
             faults.gain_db * self._normal(Stream.GAIN), faults.phase_deg * self._normal(Stream.PHASE)
         )
-        levels = 10 ** (self.scenario.amplifier.spread_db * self._normal(Stream.SATURATION) / 20)
+        levels = 10 ** (self._scenario.amplifier.spread_db * self._normal(Stream.SATURATION) / 20)
         thermal, time_constant_s = np.zeros(0, complex), 1.0
         if (heat := faults.temperature) is not None:
             gains, phases = heat.rise_c * (1 + heat.spread * self._normal(Stream.THERMAL, 2))
@@ -167,21 +205,18 @@ class Plant:
             thermal,
             time_constant_s,
             fails_at_s,
-            draw_state_errors(self.scenario, self.array, self.seed),
+            draw_state_errors(faults, self.settings.weights, self.full_scale, self.seed),
         )
 
     def _build_ports(self) -> Ports | None:
-        faults, elements = self.scenario.impairments, self.array.elements
-        if self.scenario.array.full_wave is not None:
+        faults, elements = self.impairments, self.array.elements
+        if solved := self.array.solved:
             if faults.coupling_db is not None or faults.coupling_file is not None:
                 key = "coupling_file" if faults.coupling_file else "coupling_db"
                 raise InputError(
-                    f"{self.scenario.source}: impairments.{key}: array.full_wave already gives the coupling; "
+                    f"{self.source}: impairments.{key}: array.full_wave already gives the coupling; "
                     "remove one of the two"
                 )
-            from edgebf.antenna.full_wave import solve
-
-            solved = solve(self.scenario)
             # Ideal voltage sources have no S-parameters, and no available power to fall short of.
             matched = np.zeros_like(solved.coupling)
             return Ports(matched if solved.scattering is None else solved.scattering, solved.coupling)
@@ -189,8 +224,8 @@ class Plant:
             return None
         from edgebf.plant.touchstone import read_scattering
 
-        scattering = read_scattering(faults.coupling_file, elements, self.scenario.frequency_hz)
-        feedback = self.scenario.feedback
+        scattering = read_scattering(faults.coupling_file, elements, self.condition.frequency_hz)
+        feedback = self.feedback
         if len(scattering) != elements and (feedback.kind != "probes" or feedback.positions_wavelengths):
             raise InputError(
                 f"{faults.coupling_file}: has {len(scattering)} ports, but the array has {elements} elements"
@@ -200,11 +235,11 @@ class Plant:
     def _build_coupling(self) -> Coupling:
         if self.ports is not None:
             return coupling_by_matrix(self.ports.coupling)
-        coupling_db = self.scenario.impairments.coupling_db
+        coupling_db = self.impairments.coupling_db
         return Coupling() if coupling_db is None else coupling_by_distance(self.array, coupling_db)
 
     def _failure_times(self) -> Reals:
-        faults = self.scenario.impairments
+        faults = self.impairments
         times = np.full(self.array.elements, np.inf)
         for name in faults.dead_elements:
             times[self._index(name, "dead_elements")] = -np.inf
@@ -212,11 +247,11 @@ class Plant:
             index = self._index(failure.element, "failures")
             times[index] = min(times[index], self._when(failure.at_s))
         if (times < np.inf).all():
-            raise InputError(f"{self.scenario.source}: impairments: every element is dead or fails")
+            raise InputError(f"{self.source}: impairments: every element is dead or fails")
         return times
 
     def _index(self, name: ElementName, key: str) -> int:
-        where, cells = f"{self.scenario.source}: impairments.{key}", self.array.cells
+        where, cells = f"{self.source}: impairments.{key}", self.array.cells
         if isinstance(name, int):
             if name >= self.array.elements:
                 raise InputError(
@@ -236,21 +271,20 @@ class Plant:
         if self._culmination_s is None:
             from edgebf.orbit import find_pass
 
-            self._culmination_s = find_pass(self.scenario).culmination_s
+            self._culmination_s = find_pass(self._scenario).culmination_s
         return self._culmination_s
 
 
-def _build_amplifier(scenario: Scenario, array: Array) -> Amplifier:
-    spec = scenario.amplifier
+def _build_amplifier(
+    spec: AmplifierSpec, at: Condition, carrier: Carrier | None, full_scale: float
+) -> Amplifier:
     if spec.file is None:
         return model_amplifier(spec)
     from edgebf.plant.amplifier_file import file_amplifier
 
-    headroom_db = 20 * np.log10(drive_limit(build_design(scenario, array), scenario.beamformer.settings()))
-    if carrier := load_carrier(scenario):  # past the table the output is held, which would clip the peaks
-        headroom_db = max(headroom_db, carrier.peak_to_mean_db)
-    inputs_db = (-spec.backoff_db, headroom_db - spec.backoff_db)
-    return file_amplifier(spec, scenario.frequency_hz, inputs_db)
+    # Past the table the output is held, which would clip a carrier's peaks.
+    headroom_db = max(20 * np.log10(full_scale), carrier.peak_to_mean_db if carrier else 0.0)
+    return file_amplifier(spec, at.frequency_hz, (-at.backoff_db, headroom_db - at.backoff_db))
 
 
 def _logarithms(gain_db: Reals, phase_deg: Reals) -> Phasors:

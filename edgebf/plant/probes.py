@@ -1,23 +1,23 @@
 """Built-in probes: what each hears of each channel, and the baseline that a factory records."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from edgebf.antenna.design import build_design, count_sensors
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.baseline import slot_excitations
-from edgebf.firmware_model.design import Baseline, drive_limit
+from edgebf.firmware_model.design import Baseline
 from edgebf.firmware_model.weight_chips import nearest_currents
 from edgebf.kernels.tracking.built_in import cycle_bits
 from edgebf.kernels.tracking.settings import SLOT_CURRENT
-from edgebf.plant import steps
 from edgebf.plant.coupling import Coupling
 from edgebf.plant.draws import Stream, generator
-from edgebf.plant.plant import Plant
 from edgebf.scenario.feedback import SLOT_READING
+
+if TYPE_CHECKING:
+    from edgebf.plant.plant import Plant
 
 NEAREST_WAVELENGTHS = 0.05  # to an element
 BASELINE_CYCLES = 64  # of test excitations that a factory averages, and more of weaker ones
@@ -33,16 +33,15 @@ class Probes(NamedTuple):
     coupling: Coupling = Coupling()  # none for a line or for ports, which hear the amplifiers themselves
 
 
-def build_probes(plant: Plant) -> Probes:
-    """A plant's probes, each amplified to the same mean level in a test slot at the usual current."""
-    scenario = plant.scenario
-    if not scenario.feedback.built_in:
+def build_probes(plant: "Plant") -> Probes:
+    """`Plant.probes`."""
+    if not plant.feedback.built_in:
         return Probes()
-    if scenario.feedback.kind == "line":
+    if plant.feedback.kind == "line":
         random, count = generator(plant.seed, Stream.LINE), plant.array.elements
         taps = 10 ** (random.normal(0, _LINE_GAIN_DB, count) / 20) * np.exp(2j * np.pi * random.random(count))
         probes = Probes(taps[None])
-    elif scenario.feedback.positions_wavelengths:
+    elif plant.feedback.positions_wavelengths:
         probes = Probes(_near_field_paths(plant), plant.coupling)
     else:
         probes = Probes(_port_paths(plant))
@@ -50,15 +49,15 @@ def build_probes(plant: Plant) -> Probes:
         np.concatenate([np.abs(heard) ** 2 for _, heard in _cycle(plant, probes, SLOT_CURRENT)]), axis=0
     )
     if not power.all():
-        raise InputError(f"{scenario.source}: feedback: probe {int(np.argmin(power))} hears no element")
+        raise InputError(f"{plant.source}: feedback: probe {int(np.argmin(power))} hears no element")
     return probes._replace(paths=probes.paths * (SLOT_READING / np.sqrt(power))[:, None])
 
 
-def record_baseline(plant: Plant, slot_current: float = SLOT_CURRENT) -> Baseline:
+def record_baseline(plant: "Plant", slot_current: float = SLOT_CURRENT) -> Baseline:
     """What a factory finds from many cycles of test slots on the cold array, with the receiver's noise."""
-    feedback, probes = plant.scenario.feedback, build_probes(plant)
+    feedback, probes = plant.feedback, plant.probes
     if not feedback.built_in:
-        raise InputError(f"{plant.scenario.source}: feedback.kind: a baseline needs probes or line")
+        raise InputError(f"{plant.source}: feedback.kind: a baseline needs probes or line")
     cycles = BASELINE_CYCLES * (SLOT_CURRENT / slot_current) ** 2
     noise_power = SLOT_READING**2 * 10 ** (-feedback.snr_db / 10) + feedback.converter_step**2 / 6
     random = generator(plant.seed, Stream.BASELINE)
@@ -74,29 +73,26 @@ def record_baseline(plant: Plant, slot_current: float = SLOT_CURRENT) -> Baselin
     return Baseline(np.array(positions, float) if positions else None, responses, slot_current)
 
 
-def _cycle(plant: Plant, probes: Probes, current: float) -> Iterator[tuple[Phasors, Phasors]]:
+def _cycle(plant: "Plant", probes: Probes, current: float) -> Iterator[tuple[Phasors, Phasors]]:
     """One cycle of test currents (K, P) with their noiseless readings (K, R), some rows at a time."""
-    elements, settings = plant.array.elements, plant.scenario.beamformer.settings()
+    elements, settings = plant.array.elements, plant.settings
     rows, at_once = 1 << cycle_bits(elements), max(_CURRENTS_AT_ONCE // elements, 1)
-    full_scale = drive_limit(build_design(plant.scenario, plant.array), settings)
     for first in range(0, rows, at_once):
         currents = slot_excitations(elements, current, range(first, min(first + at_once, rows)))
         if settings.weights:
-            currents = nearest_currents(settings.weights, currents, full_scale)[0]
-        heard, seconds = np.empty_like(currents), np.full(len(currents), _COLD_S)
-        steps.radiate(plant.transmitter, probes.coupling, currents, seconds, heard, plant.radiate_work())
-        yield currents, heard @ probes.paths.T
+            currents = nearest_currents(settings.weights, currents, plant.full_scale)[0]
+        yield currents, plant.through(probes.coupling, currents, _COLD_S) @ probes.paths.T
 
 
-def _near_field_paths(plant: Plant) -> Phasors:
+def _near_field_paths(plant: "Plant") -> Phasors:
     """A spherical wave from each element to each probe, through the element's pattern."""
     paths, array = [], plant.array
-    for index, position in enumerate(plant.scenario.feedback.positions_wavelengths or ()):
+    for index, position in enumerate(plant.feedback.positions_wavelengths or ()):
         offsets = np.array(position) - array.positions_wavelengths
         distances = np.linalg.norm(offsets, axis=1)
         if distances.min() < NEAREST_WAVELENGTHS:
             raise InputError(
-                f"{plant.scenario.source}: feedback.positions_wavelengths[{index}]: this probe is on element "
+                f"{plant.source}: feedback.positions_wavelengths[{index}]: this probe is on element "
                 f"{int(distances.argmin())}; keep it at least {NEAREST_WAVELENGTHS:g} wavelengths away"
             )
         fields = array.element_field(offsets / distances[:, None])
@@ -105,14 +101,13 @@ def _near_field_paths(plant: Plant) -> Phasors:
     return np.array(paths, complex)
 
 
-def _port_paths(plant: Plant) -> Phasors:
+def _port_paths(plant: "Plant") -> Phasors:
     """The transmission from each element's port to the ports that follow them in the Touchstone file."""
     from edgebf.plant.touchstone import read_scattering
 
-    scenario, elements = plant.scenario, plant.array.elements
-    probes, file = count_sensors(scenario, plant.array), scenario.impairments.coupling_file
+    elements, probes, file = plant.array.elements, plant.design.sensors, plant.impairments.coupling_file
     assert file is not None
-    paths = read_scattering(file, elements, scenario.frequency_hz)[elements:, :elements]
+    paths = read_scattering(file, elements, plant.condition.frequency_hz)[elements:, :elements]
     if len(paths) != probes:
         raise InputError(
             f"{file}: has {len(paths)} ports after the elements'; set feedback.sensors to that, not {probes}"

@@ -10,7 +10,6 @@ from edgebf.antenna.shaping import mask_limit_db
 from edgebf.base.arrays import Reals
 from edgebf.base.progress import Progress, silent
 from edgebf.metrics import GEOMETRIC, METRICS
-from edgebf.metrics.columns import mask_share_db
 from edgebf.report import words
 from edgebf.report.graphs import COLOURS, DEEPEST_DB, Axis, path, thinned
 from edgebf.report.moments import Moments
@@ -91,7 +90,7 @@ def _opening(moments: Moments, verdicts: list[dict[str, Any]]) -> tuple[int, str
 def _level_graph(result: TrackResult) -> dict[str, Any]:
     """The frame of the graph of level against the angle off the beam. The script draws its curves."""
     mask = result.scenario.beam.mask
-    in_dbw, share_db = mask is not None and mask.kind == "eirp", mask_share_db(result.scenario)
+    in_dbw, share_db = mask is not None and mask.kind == "eirp", result.link.mask_share_db
     unit, top_db = "dB", 0.0
     if mask and in_dbw:
         unit = f"dBW in {mask.bandwidth_hz / 1e3:g} kHz" if mask.bandwidth_hz else "dBW"

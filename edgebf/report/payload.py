@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array
+from edgebf.antenna.build import build_shaper
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.sampled import SampledElement, sample_element
-from edgebf.antenna.shaping import Shaper
 from edgebf.base.arrays import Phasors
 from edgebf.metrics import GEOMETRIC, decibels
 from edgebf.report.graphs import DEEPEST_DB
@@ -54,7 +54,7 @@ def payload(result: TrackResult, moments: Moments) -> dict[str, Any]:
 
 
 def _patterns(result: TrackResult, steps: Steps) -> dict[str, Any]:
-    beams, shaper = result.kept_beams(), Shaper(result.scenario, result.array, result.flown)
+    beams, shaper = result.kept_beams(), build_shaper(result.scenario, result.array, result.flown)
     nulls = shaper.nulls(result.steps["seconds"][steps])
     currents = [
         np.concatenate([beams.radiated[steps, None], beams.distortion[steps]], axis=1),

@@ -11,6 +11,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.files import read_json_text
 from edgebf.base.strict_json import parse_json
 from edgebf.base.times import parse_time
+from edgebf.firmware_model.condition import Condition
 from edgebf.scenario.amplifier import AmplifierSpec
 from edgebf.scenario.array import ArraySpec
 from edgebf.scenario.base import FilePath, Section
@@ -168,6 +169,11 @@ class Scenario(Section):
     def source(self) -> str:
         """The file's name, to begin messages with."""
         return self._source
+
+    @property
+    def condition(self) -> Condition:
+        """The operating point at which the flight starts."""
+        return Condition(self.frequency_hz, self.amplifier.backoff_db, polarisation=self.array.polarisation)
 
     @property
     def scoring_hz(self) -> float:

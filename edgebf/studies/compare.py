@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 import numpy as np
 
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.design import Algorithm, drive_limit
 from edgebf.kernels.tracking.sizes import WEIGHT
@@ -128,11 +128,13 @@ def _learning_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress) 
 
 
 def _calibrated_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress) -> dict[str, Run]:
-    from edgebf.calibration.train.rivals import calibrate_rivals
+    from edgebf.calibration import calibrate
+    from edgebf.calibration.problem import Problem
+    from edgebf.calibration.train.rivals import train_rivals
 
     own, as_given = scenario.beamformer.algorithm, scenario
     scenario, constant = (scenario.replace({"beamformer.algorithm": name}) for name in ("cmm-rbf", "nlms"))
-    rivals = calibrate_rivals(scenario, progress)
+    rivals = train_rivals(Problem(scenario), calibrate(scenario, progress=progress).network, progress)
     # Per-element calibration aims at the taper's pattern, under the same drive limit.
     limit = drive_limit(build_design(scenario, open_loop.plant.array), scenario.beamformer.settings())
     tapered = constant.replace(

@@ -59,7 +59,7 @@ def leg_beams(plant: Plant, flown: Flown, instant: Instant, own: Emission, open_
 def _currents(plant: Plant, emission: Emission, ideal: Phasors) -> tuple[Phasors, NDArray[np.complex64]]:
     """An emission's beam (K, P) and distortion (K, M, P), at the level that its power gives them."""
     scale = np.ones((len(ideal), 1))
-    if plant.scenario.impairments.coupling_db is not None:
+    if plant.impairments.coupling_db is not None:
         # This model of coupling gives a pattern but no level. Scale it so that its field stands to the ideal
         # beam's as their EIRPs do.
         wanted = (

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgebf.antenna import Array
 from edgebf.antenna.shaping import Shaper, board_nuller
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.backend import spare_calls
@@ -13,21 +12,20 @@ from edgebf.firmware_model.pointing import LEVEL, board_time
 from edgebf.kernels.pointing.follow import ATTITUDE
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
-from edgebf.orbit import Pass
 from edgebf.orbit.table import flight_table
-from edgebf.scenario import Scenario
 from edgebf.tracking.itinerary import Leg
 
 
 class BoardPointing:
     """Gives a leg `edgebf_follow`'s boresights and `edgebf_null`'s weights, on the controller's back end."""
 
-    def __init__(self, scenario: Scenario, array: Array, flown: Pass, controller: Controller) -> None:
+    def __init__(self, shaper: Shaper, controller: Controller) -> None:
+        array, flown = shaper.array, shaper.flown
         self._flown, self._format, self._elements = flown, controller.format, array.elements
         self._table = np.frombuffer(flight_table(flown), np.uint8).copy()
-        nulling = bool(scenario.beam.nulls)
-        self._shaper = Shaper(scenario, array, flown) if nulling else None
-        calls = pointing_calls(board_nuller(scenario, array, controller))
+        nulling = bool(shaper.beam.nulls)
+        self._shaper = shaper if nulling else None
+        calls = pointing_calls(board_nuller(array, controller))
         self._calls = spare_calls(controller, calls if nulling else calls[:1])
 
     def __call__(self, leg: Leg) -> Leg:

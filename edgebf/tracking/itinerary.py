@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array, require_gain
-from edgebf.antenna.shaping import Shaper
+from edgebf.antenna.build import build_shaper
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.orbit import Pass
@@ -60,7 +60,7 @@ class Itinerary:
             raise InputError(f"{scenario.source}: update_hz: no update falls within a contact; raise it")
         outline = flown.sample(flown.outline_s)
         require_gain(array, outline.target[outline.served], scenario.source)
-        self.shaper = Shaper(scenario, array, flown)
+        self.shaper = build_shaper(scenario, array, flown)
 
     def legs(self) -> Iterator[Leg]:
         """The whole pass but its gaps, a bounded piece at a time."""

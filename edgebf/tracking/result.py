@@ -15,6 +15,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.times import iso_time
 from edgebf.firmware_model.controller import Controller
 from edgebf.metrics import METRICS, Columns, Verdict
+from edgebf.metrics.link import Link
 from edgebf.metrics.sky import Sky
 from edgebf.orbit import Pass
 from edgebf.plant import Plant
@@ -41,6 +42,7 @@ class TrackResult:
     named_failures: dict[int, float]  # the channels that built-in feedback found dead, and the seconds when
     named_probes: dict[int, float]  # the same for probes that it has set aside
     sky: Sky  # on which the beams were scored
+    link: Link  # which made their levels absolute
     satellites: NDArray[np.object_]  # the name of the one that is served at each step; "" if muted
     modes: NDArray[np.object_]  # the name of the controller's mode at each step, or "muted"
     muted: NDArray[np.bool_]  # whether each step lies in a gap in coverage, where its columns are NaN
@@ -67,7 +69,9 @@ class TrackResult:
         sizes = self.controller.sizes
         if not (sizes.built_in and sizes.learns and self.start.network and self.start.network.baseline):
             return None
-        return slot_cost(self.plant, self.sky, self.steps, self.start.network.baseline.slot_current)
+        share = self.scenario.feedback.slot_s * self.scenario.update_hz
+        current = self.start.network.baseline.slot_current
+        return slot_cost(self.plant, self.sky, self.link, self.steps, current, share)
 
     @property
     def rests_on(self) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.base.arrays import Reals
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.controller import Controller
@@ -24,11 +24,9 @@ class OpenLoop:
 
     def __init__(self, plant: Plant) -> None:
         self.plant = plant
-        scenario = plant.scenario
         self._through_chip: Flight | None = None
-        if scenario.beamformer.weights:
-            design = replace(build_design(scenario, plant.array), sensors=0, delay_updates=0)
-            asked = scenario.beamformer.settings()
+        if (asked := plant.settings).weights:
+            design = replace(plant.design, sensors=0, delay_updates=0)
             settings = Settings("open-loop", drive_limit_db=asked.drive_limit_db, weights=asked.weights)
             self._through_chip = Flight(Controller(design, settings), plant)
 

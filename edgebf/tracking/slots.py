@@ -7,7 +7,7 @@ import numpy as np
 from edgebf.antenna import radiated_power
 from edgebf.firmware_model.baseline import slot_excitations
 from edgebf.metrics import Columns, decibels
-from edgebf.metrics.link import eirp_dbw
+from edgebf.metrics.link import Link
 from edgebf.metrics.sky import Sky
 from edgebf.plant import Plant
 
@@ -33,9 +33,9 @@ class SlotCost:
         )
 
 
-def slot_cost(plant: Plant, sky: Sky, steps: Columns, current: float) -> SlotCost:
+def slot_cost(plant: Plant, sky: Sky, link: Link, steps: Columns, current: float, share: float) -> SlotCost:
     """One whole cycle of test excitations on the plant as it starts, beside a flight's steps."""
-    scenario, cycle = plant.scenario, slot_excitations(plant.array.elements, current)
+    cycle = slot_excitations(plant.array.elements, current)
     envelope = sky.envelope * (np.hypot(*sky.chart.points.T) <= 1 + 1e-9)
     peak, total = 0.0, np.zeros(len(envelope))
     at_once = max(_SAMPLES_AT_ONCE // len(envelope), 1)
@@ -45,13 +45,10 @@ def slot_cost(plant: Plant, sky: Sky, steps: Columns, current: float) -> SlotCos
         eirp = sky.factor_power(emission.terms) * envelope * scale[:, None]
         peak, total = max(peak, float(eirp.max())), total + eirp.sum(axis=0)
 
-    share = scenario.feedback.slot_s * scenario.update_hz
     peak_db, averaged_db = decibels(np.array([peak, share * total.max() / len(cycle)]))
     beam_db = np.nanmedian(steps["radiated_power_db"] + steps["directivity_dbi"]) + 10 * np.log10(
         plant.array.elements
     )
     saturation_dbm = plant.amplifier.saturation_dbm
-    peak_dbw = (
-        None if saturation_dbm is None else float(eirp_dbw(scenario, saturation_dbm, np.ones(()), peak_db))
-    )
+    peak_dbw = None if saturation_dbm is None else float(link.eirp_dbw(saturation_dbm, np.ones(()), peak_db))
     return SlotCost(share, current, float(peak_db - beam_db), float(averaged_db - beam_db), peak_dbw)

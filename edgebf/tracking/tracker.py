@@ -64,7 +64,7 @@ class Tracker:
         self.array = scorer.array if scorer else build_array(scenario)
         self.itinerary = Itinerary(scenario, self.array, self.flown)
         self.scorer = scorer or build_scorer(scenario, self.array)
-        self._pass = PassScorer(scenario, self.array, self.flown, self.itinerary.shaper, self.scorer)
+        self._pass = PassScorer(scenario, self.itinerary.shaper, self.scorer)
         self._requirements = scenario.all_requirements
         self._judges_holds = any(each.metric not in STEADY for each in self._requirements)
         self._judges_all = any(map(covers_all_emissions, self._requirements))
@@ -117,7 +117,7 @@ class Tracker:
             pairs = [
                 (emitted[each], emitted[each.open_loop if isinstance(each, Run) else each]) for each in scored
             ]
-            scores = self._pass.score(instants, pairs, runs[0].plant.amplifier.saturation_dbm, advance)
+            scores = self._pass.score(instants, pairs, advance)
             for source, columns in zip(scored, scores, strict=True):
                 logs[source].write(leg, columns[0])
                 for judge in judges[source]:
@@ -149,6 +149,7 @@ class Tracker:
                 named_probes=run.named_probes,
                 modes=modes[run],
                 sky=self.scorer.sky,
+                link=self._pass.link,
                 satellites=itinerary.look.satellite,
                 muted=muted,
                 verdicts=verdicts[run],
@@ -165,7 +166,7 @@ class Tracker:
             return lambda leg: leg
         from edgebf.tracking.board_pointing import BoardPointing
 
-        return BoardPointing(run.scenario, self.array, self.flown, run.controller)
+        return BoardPointing(self.itinerary.shaper, run.controller)
 
     def _warm_up(self, run: Run, leg: Leg, judges: Sequence[Judge], progress: Progress) -> None:
         epochs = run.scenario.feedback.warmup_epochs
@@ -196,8 +197,7 @@ class Tracker:
 
     def _score(self, run: Run, instant: Instant, currents: Phasors, seconds: ArrayLike) -> Columns:
         """`seconds` are the plant's own times, which in the warm-up lie before the instant's."""
-        emission = run.plant.emit(currents, seconds)
-        return self._pass.score_one(instant, emission, run.plant.amplifier.saturation_dbm)
+        return self._pass.score_one(instant, run.plant.emit(currents, seconds))
 
     def _steps(self, scores: Columns) -> Columns:
         """A run's metrics with the geometry beside them, in the order of steps.csv."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgebf.firmware_model.packing.words import in_flash
 from edgebf.firmware_model.purpose import (
-    CONDITIONS,
+    DEPENDENCIES,
     PURPOSE_WORDS,
     STEPS,
     UNKNOWN,
@@ -22,7 +22,7 @@ from edgebf.kernels.compiler.byte_words import Words
 from edgebf.kernels.compiler.flow import Variable, loop, when
 from edgebf.kernels.compiler.lanes import Flag, Int
 
-_SCOPES = [condition.scope for condition in CONDITIONS for _ in range(condition.size)]  # of each word
+_SCOPES = [each.scope for each in DEPENDENCIES for _ in range(each.size)]  # of each word
 _SITE = range(_SCOPES.index(Scope.SITE), _SCOPES.index(Scope.SITE) + _SCOPES.count(Scope.SITE))
 assert all(_SCOPES[k] is Scope.SITE for k in _SITE), "the site's words must lie together"
 HELD_WORDS = 1 + len(_SITE)

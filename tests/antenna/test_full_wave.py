@@ -9,7 +9,6 @@ from plant_cases import WAVELENGTH_MM, phasors, plant, sky
 from scipy.signal.windows import chebwin
 
 from edgebf.antenna.elements import unit_vectors
-from edgebf.antenna.full_wave import solve
 from edgebf.base.errors import InputError
 from edgebf.fullwave.geometry import DipoleGrid
 from edgebf.fullwave.solver import solve_array
@@ -59,12 +58,12 @@ def panel():
 def test_the_panels_ports_are_nec2cs(panel, data):
     network = skrf.Network()
     network.read_touchstone(str(data / "panel" / "panel.s64p"))
-    assert np.abs(solve(panel.scenario).scattering - network.s[0]).max() < 0.03
+    assert np.abs(panel.array.solved.scattering - network.s[0]).max() < 0.03
 
 
 @pytest.mark.filterwarnings("ignore:This window is not suitable")
 def test_the_panels_realised_gains_and_cuts_are_nec2cs(panel, data):
-    array, solved = panel.array, solve(panel.scenario)
+    array, solved = panel.array, panel.array.solved
     heights, weights = np.polynomial.legendre.leggauss(32)
     half_sphere = unit_vectors(np.arccos((heights[:, None] + 1) / 2), np.arange(96) * np.pi / 48)
     for beam in json.loads((data / "panel" / "panel.json").read_text())["beams"]:

@@ -6,8 +6,9 @@ from sgp4.io import fix_checksum
 from skyfield.api import EarthSatellite, load, wgs84
 
 from edgebf.antenna import Array, build_array, scenario_taper, taper
+from edgebf.antenna.build import build_shaper
 from edgebf.antenna.nulling import Nuller
-from edgebf.antenna.shaping import Shaper, mask_limit_db
+from edgebf.antenna.shaping import mask_limit_db
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.sidelobes import find_sidelobes
 from edgebf.orbit import find_pass
@@ -28,7 +29,7 @@ def reference(data):
 class Shaped:
     def __init__(self, scenario, step_s=1.0):
         self.array, self.flown = build_array(scenario), find_pass(scenario)
-        self.shaper = Shaper(scenario, self.array, self.flown)
+        self.shaper = build_shaper(scenario, self.array, self.flown)
         self.seconds = np.arange(0, self.flown.duration_s, step_s)
         self.taper, self.weights = scenario_taper(scenario, self.array), self.shaper.weights(self.seconds)
         self.boresight = self.flown.sample(self.seconds).boresight

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import build_array
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.base.errors import InputError
 from edgebf.calibration import Plan, calibrate, plan_measurements, simulate_measurements
 from edgebf.calibration.fit.probing import Probing
-from edgebf.calibration.mission import over_cap
+from edgebf.calibration.problem import over_cap
 from edgebf.plant import Plant
 from edgebf.tracking import track
 

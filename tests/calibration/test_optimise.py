@@ -8,7 +8,7 @@ import pytest
 
 from edgebf.antenna import build_array
 from edgebf.calibration import calibrate
-from edgebf.calibration.train import choice, learn
+from edgebf.calibration.train import learn, selection
 from edgebf.plant import Plant
 from edgebf.studies.compare import compare
 from edgebf.tracking import track
@@ -21,7 +21,7 @@ OPTIMISED = SMALL | RAPP | {"beam.optimise": True}
 @pytest.fixture
 def brief(monkeypatch):
     """A quarter of the usual training."""
-    monkeypatch.setattr(choice, "BORESIGHTS", 300)
+    monkeypatch.setattr(selection, "BORESIGHTS", 300)
     monkeypatch.setattr(learn, "OPTIMISING", [(*stage[:2], stage[2] // 2) for stage in learn.OPTIMISING])
 
 

@@ -9,7 +9,7 @@ from edgebf import InputError, load_scenario, track
 from edgebf.antenna import build_array
 from edgebf.antenna.elements import unit_vectors
 from edgebf.calibration import Chamber, calibrate, plan_measurements, read_measurements
-from edgebf.calibration.mission import Mission
+from edgebf.calibration.problem import Problem
 from edgebf.firmware_model.network import output
 from edgebf.network_file import load_network
 from edgebf.plant import Plant
@@ -101,9 +101,9 @@ def test_only_beams_that_are_far_enough_from_the_arc_are_predicted(design):
     scenario = design("arc-at-handover").replace(
         {"min_elevation_deg": 25, "beam.geo_keep_out.min_separation_deg": 25}
     )
-    mission = Mission(scenario)
-    for beams in (mission.along_pass(500), mission.over_scan_range(250)):
-        assert np.degrees(np.arccos((beams.boresights @ mission.shaper.arc.T).max())) > 24.9
+    problem = Problem(scenario)
+    for beams in (problem.along_pass(500), problem.over_scan_range(250)):
+        assert np.degrees(np.arccos((beams.boresights @ problem.shaper.arc.T).max())) > 24.9
 
 
 def test_a_null_under_drift_is_not_flattered(design):
@@ -155,7 +155,7 @@ def test_of_a_recording_over_a_band_the_carriers_rows_are_taken(edgebf, data, de
         [10 ** (float(x["amplitude_db"]) / 20) * np.exp(1j * np.radians(float(x["phase_deg"]))) for x in rows]
     )
     scenario = design("channels-over-band")
-    taper = Mission(scenario).design.nominal
+    taper = Problem(scenario).design.nominal
     sent = gains * (taper + output(load_network(tmp_path / "n", scenario), np.array([[0.3, 0.2, 0.93]]))[0])
     assert 1 - abs(np.vdot(taper, sent)) ** 2 / (np.vdot(taper, taper) * np.vdot(sent, sent)).real < 1e-6
     with pytest.raises(InputError, match="several frequencies"):

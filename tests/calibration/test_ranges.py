@@ -9,7 +9,7 @@ import pytest
 from edgebf.antenna import build_array
 from edgebf.base.errors import InputError
 from edgebf.calibration import Chamber, Plan, calibrate, plan_measurements, read_measurements
-from edgebf.calibration.mission import Mission, over_disc
+from edgebf.calibration.problem import Problem, over_disc
 from edgebf.firmware_model.network import output
 from edgebf.network_file import load_network
 from edgebf.plant import Plant
@@ -157,9 +157,9 @@ def test_a_recording_made_with_a_tone_is_moved_to_the_carrier(reference):
 
 def true_errors_db(scenario, network, true_steering):
     """Median pattern errors along the pass: the network's, and the least that any currents could give."""
-    mission, sky = Mission(scenario), over_disc(2000)
-    beams, true = mission.along_pass(50), true_steering(sky)
-    ideal = mission.array.pattern(beams.ideal, sky)
+    problem, sky = Problem(scenario), over_disc(2000)
+    beams, true = problem.along_pass(50), true_steering(sky)
+    ideal = problem.array.pattern(beams.ideal, sky)
     errors = []
     for currents in (
         beams.ideal + beams.steer * output(network, beams.boresights),

@@ -7,9 +7,9 @@ from edgebf.calibration import plan_measurements
 from edgebf.calibration.fit.effects import with_virtual_radiators
 from edgebf.calibration.fit.geometry import Range
 from edgebf.calibration.fit.model import KNOTS, HardwareModel
-from edgebf.calibration.mission import Mission, over_cap
+from edgebf.calibration.problem import Problem, over_cap
 from edgebf.calibration.train.carrier import CleanCarrier, DistortionTerms
-from edgebf.calibration.train.limits import Bound, Limits
+from edgebf.calibration.train.limits import Bound, CeilingBuilder
 from edgebf.calibration.train.objective import (
     Chain,
     KeptEirp,
@@ -29,25 +29,26 @@ BEAM = {
 
 
 @pytest.fixture
-def mission(chamber):
+def problem(chamber):
     carrier = {"modulation": "16apsk", "symbol_rate_hz": 1e6}
-    return Mission(chamber.scenario.replace({"beam": BEAM, "carrier": carrier, "array.element": "cosine"}))
+    return Problem(chamber.scenario.replace({"beam": BEAM, "carrier": carrier, "array.element": "cosine"}))
 
 
-def chain_of(chamber, mission):
-    radiators = with_virtual_radiators(mission.array)[0]
+def chain_of(chamber, problem):
+    radiators = with_virtual_radiators(problem.array)[0]
     coupling = np.vstack([chamber.mixing, 0.01 * chamber.gaussian(radiators.elements - 12, 12)])
     small = [0.1 * chamber.gaussian(size) for size in (2, 12, 12)]
     curve = np.exp((0.3j - 0.2) * np.linspace(0, 1.2, KNOTS) ** 2)
     model = HardwareModel(1.2, np.ones(12), curve, small[0], 1 + small[1], small[2], coupling, radiators)
-    return Chain(model, mission.beams(over_cap(5, 50)), 1.2)
+    return Chain(model, problem.beams(over_cap(5, 50)), 1.2)
 
 
-def ceilings(chain, mission, metric, level_db, reference_dbw=None):
-    limits = Limits(chain, Sky(chain.model.radiators), chain.signals(np.zeros(12)), 1e-4, reference_dbw)
+def ceilings(chain, problem, metric, level_db, reference_dbw=None):
     absolute = {"beam.mask.kind": "eirp", "amplifier.psat_dbm": 24, "carrier.symbol_rate_hz": 1e6}
-    scenario = mission.scenario.replace({} if reference_dbw is None else absolute)
-    return UnderCeiling(limits.ceilings(scenario, [Bound(metric, level_db, 2)])[0], chain.aim, 1, 30)
+    problem = Problem(problem._scenario.replace({} if reference_dbw is None else absolute))
+    scorer = problem.scorer(chain.model.radiators)
+    limits = CeilingBuilder(chain, scorer, chain.signals(np.zeros(12)), 1e-4, reference_dbw)
+    return UnderCeiling(limits.ceilings(problem.beam, [Bound(metric, level_db, 2)])[0], chain.aim, 1, 30)
 
 
 TERMS = {
@@ -61,9 +62,9 @@ TERMS = {
     "mask": lambda *given: ceilings(*given, "mask_margin_db", 0),
     "mask on EIRP": lambda *given: ceilings(*given, "mask_margin_db", 0, np.full(5, 2.0)),
     "flux on the arc": lambda *given: ceilings(*given, "geo_pfd_dbw_m2_40khz", -210, np.full(5, 2.0)),
-    "carrier": lambda chain, mission: CleanCarrier(
+    "carrier": lambda chain, problem: CleanCarrier(
         chain,
-        DistortionTerms(mission.as_designed, 1.2),
+        DistortionTerms(problem.as_designed, 1.2),
         [Bound("evm_db", -45, 0), Bound("aclr_db", 50, 0)],
         1,
     ),
@@ -71,9 +72,9 @@ TERMS = {
 
 
 @pytest.mark.parametrize("name", TERMS)
-def test_a_term_has_the_slope_of_its_cost_through_the_limiter_and_the_hardware(chamber, mission, name):
-    chain = chain_of(chamber, mission)
-    terms = [TERMS[name](chain, mission)]
+def test_a_term_has_the_slope_of_its_cost_through_the_limiter_and_the_hardware(chamber, problem, name):
+    chain = chain_of(chamber, problem)
+    terms = [TERMS[name](chain, problem)]
     correction, nudge = 0.3 * chamber.gaussian(5, 12), 1e-4 * chamber.gaussian(5, 12)
     slope = chain.cost(correction, terms)[1]
     change = (chain.cost(correction + nudge, terms)[0] - chain.cost(correction - nudge, terms)[0]) / 2
@@ -83,8 +84,8 @@ def test_a_term_has_the_slope_of_its_cost_through_the_limiter_and_the_hardware(c
 
 
 @pytest.mark.parametrize("height", [0.0, 0.2])
-def test_the_sampled_sky_is_the_sum_over_radiators_whether_separable_or_not(chamber, mission, height):
-    chain = chain_of(chamber, mission)
+def test_the_sampled_sky_is_the_sum_over_radiators_whether_separable_or_not(chamber, problem, height):
+    chain = chain_of(chamber, problem)
     chain.model.radiators.positions_wavelengths[::3, 2] = height
     sky, outputs = Sky(chain.model.radiators), chamber.gaussian(12, 5).astype(np.complex64)
     assert sky.separable == (height == 0)
@@ -95,9 +96,9 @@ def test_the_sampled_sky_is_the_sum_over_radiators_whether_separable_or_not(cham
         np.testing.assert_allclose(found[lit], expected, atol=1e-3)
 
 
-def test_the_range_has_the_slopes_of_its_readings(chamber, mission):
+def test_the_range_has_the_slopes_of_its_readings(chamber, problem):
     measured = plan_measurements(chamber.scenario, 400).measured(np.ones((20, 20)))
-    reader = Range(measured, mission.array, 12.0, np.array([0.1, 0, 0.2, 0.02]), np.ones(4))
+    reader = Range(measured, problem.array, 12.0, np.array([0.1, 0, 0.2, 0.02]), np.ones(4))
     radiated, change = chamber.gaussian(20, 12), np.array([0.01, -0.02, 0.03, 0.004])
     nudges, pull = (1e-3 * chamber.gaussian(20, 12), 1e-3 * chamber.gaussian(4).real), chamber.gaussian(400)
     by_currents, by_change = reader.read(radiated, change)[1](pull)

@@ -8,7 +8,8 @@ from plant_cases import coupling_matrix, plant, rapp, saleh
 from small_pass import small
 
 from edgebf.antenna import taper
-from edgebf.antenna.shaping import Dark, Shaper
+from edgebf.antenna.build import build_shaper
+from edgebf.antenna.shaping import Dark
 from edgebf.base.errors import InputError
 from edgebf.calibration import calibrate
 from edgebf.metrics import Aim, Scorer
@@ -95,7 +96,7 @@ def test_distortion_counts_in_nulls_sidelobes_masks_and_on_the_arc():
 
     target, sky = result.beams.boresight[-1], brute_force.unit(np.concatenate(brute_force.sky(201)))
     null = np.array([[0.29620, 0.17101, 0.93969]])
-    arc = Shaper(scenario, result.array, result.flown).keep_out.directions[0]
+    arc = build_shaper(scenario, result.array, result.flown).keep_out.directions[0]
     peak_db, steps = level_db(sky).max(), {name: values[-1] for name, values in result.steps.items()}
     assert steps["null_depth_db"] == pytest.approx(level_db(null)[0] - peak_db, abs=0.3)
     assert steps["geo_arc_db"] == pytest.approx(level_db(arc).max() - peak_db, abs=0.2)

@@ -112,12 +112,12 @@ def test_a_pilot_or_a_leaking_oscillator_counts_in_the_density(tmp_path, line_db
     keys = {"file": write_sigmf(tmp_path / "carrier", samples, RATE_HZ), "symbol_rate_hz": 5e6}
     for band_hz in (4e3, 40e3):
         truth_db = 10 * np.log10((line + band_hz / 5e6) / (1 + line))
-        assert load_carrier(small(carrier=keys)).share_db(band_hz) == pytest.approx(truth_db, abs=1.5)
+        assert load_carrier(small(carrier=keys).carrier).share_db(band_hz) == pytest.approx(truth_db, abs=1.5)
 
 
 def test_a_real_recording_of_200_mhz(real_samples):
     keys = {"file": real_samples / "opendpd-dpa200-input.csv", "sample_rate_hz": 800e6}
-    carrier = load_carrier(small(carrier=keys))
+    carrier = load_carrier(small(carrier=keys).carrier)
     assert carrier.symbol_rate_hz * 1.07 == pytest.approx(200e6, rel=0.03)
     assert not carrier.clock.any()
     assert carrier.crest_db == pytest.approx(3, abs=0.3)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgebf.antenna import build_array
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
 from edgebf.beamformer import Batch, Learning

@@ -8,7 +8,7 @@ from networks import unit_network
 from scipy.spatial.transform import Rotation
 
 from edgebf.antenna import build_array
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.exporting import pack_network
 from edgebf.exporting.library import design_part
 from edgebf.firmware_model.controller import Controller

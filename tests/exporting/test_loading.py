@@ -13,7 +13,7 @@ from networks import unit_network
 from small_pass import small
 
 from edgebf.antenna import build_array
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design
 from edgebf.base.errors import InputError
 from edgebf.exporting import pack_network, unpack_network
 from edgebf.exporting.library import design_part

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgebf.base.errors import InputError
-from edgebf.metrics.link import air_masses, doppler_hz, link_budget, path_loss_db
+from edgebf.metrics.link import Link, air_masses, doppler_hz, path_loss_db
 from edgebf.orbit import find_pass
 from edgebf.scenario import load_scenario
 
@@ -18,13 +18,9 @@ def budget(scenario, saturation_dbm, load=1.0, directivity_dbi=0.0):
     look = SimpleNamespace(
         range_km=np.array([41_127.0]), range_rate_km_s=np.zeros(1), elevation_deg=np.array([5.0])
     )
-    lines = link_budget(
-        scenario,
-        look,
-        saturation_dbm=saturation_dbm,
-        load=np.array([load]),
-        directivity_dbi=np.array([directivity_dbi]),
-    )
+    gain = np.array([directivity_dbi])
+    scores = {"load": np.array([load]), "directivity_dbi": gain, "peak_dbi": gain}
+    lines = Link(scenario.link, scenario.frequency_hz).budget(look, scores, saturation_dbm)
     return {name: values[0] for name, values in lines.items()}
 
 

@@ -10,7 +10,7 @@ from skyfield.framelib import ICRS, itrs
 from skyfield.sgp4lib import TEME
 
 from edgebf.antenna import build_array
-from edgebf.antenna.shaping import Shaper
+from edgebf.antenna.build import build_shaper
 from edgebf.base.errors import InputError
 from edgebf.orbit import find_pass
 from edgebf.orbit.satellite import load_satellite
@@ -148,7 +148,7 @@ def test_a_null_needs_an_ephemeris_that_covers_the_pass(reference, from_oem, row
         {"beam.nulls": [{"orbit": {"file": from_oem(segment(rows[:3])).orbit.file}}]}
     )
     with pytest.raises(InputError, match=r"beam.nulls\[0\].orbit: the path of ISS .* is not known"):
-        Shaper(scenario, build_array(scenario), find_pass(scenario))
+        build_shaper(scenario, build_array(scenario), find_pass(scenario))
 
 
 def changed(rows, row, column, change):

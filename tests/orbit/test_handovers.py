@@ -227,7 +227,7 @@ def test_stale_and_decayed_sets_are_left_out_and_counted(reference, tmp_path):
 @pytest.mark.parametrize(("pattern", "node_deg"), [("delta", 36), ("star", 18)])
 def test_a_walker_shell_has_its_height_planes_and_phasing(reference, pattern, node_deg):
     scenario = reference.replace({"orbit": {"walker": {**SHELL, "pattern": pattern}}, "duration_s": 60})
-    position, velocity = load_constellation(scenario).states(
+    position, velocity = load_constellation(scenario.orbit, scenario.start, "").states(
         np.arange(120), np.full(120, scenario.start.timestamp())
     )
     normal = np.cross(position, velocity + np.cross([0, 0, 7.292115e-5], position))

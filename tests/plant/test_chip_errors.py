@@ -15,7 +15,7 @@ def factors(kind, codes, seed=1, disturbed=0.0):
         amplifier={"model": "linear"}, impairments=ERRORS, beamformer={"weights": {"kind": kind}}, seed=seed
     )
     codes = np.repeat(np.array(codes).T[:, :, None], built.array.elements, axis=2)
-    currents = given_by(built.scenario.beamformer.settings().weights, codes) + disturbed
+    currents = given_by(built.settings.weights, codes) + disturbed
     return built.radiate(currents) / (built.drive * currents)
 
 

@@ -20,7 +20,7 @@ from edgebf import (
 from edgebf.firmware_model.baseline import slot_excitations, solve_baseline
 from edgebf.firmware_model.design import Baseline
 from edgebf.firmware_model.state import Status
-from edgebf.plant.probes import build_probes, record_baseline
+from edgebf.plant.probes import record_baseline
 from edgebf.tracking.start import Start
 
 CORNERS = [[x, y, 1] for x in (2.5, -2.5) for y in (2.5, -2.5)]
@@ -129,7 +129,7 @@ def test_near_field_paths_are_spherical_waves(reference):
     scenario = reference.replace({"feedback": PROBES, "array.element": "cosine"})
     array = build_array(scenario)
     distance = np.linalg.norm(CORNERS[0] - array.positions_wavelengths, axis=1)
-    ratio = build_probes(Plant(scenario, array)).paths[0] / (np.exp(-2j * np.pi * distance) / distance**2)
+    ratio = Plant(scenario, array).probes.paths[0] / (np.exp(-2j * np.pi * distance) / distance**2)
     np.testing.assert_allclose(ratio, ratio[0], rtol=1e-3)
 
 

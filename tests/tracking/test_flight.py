@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from plant_cases import phasors, plant, sky
 
-from edgebf.antenna.design import build_design
 from edgebf.base.errors import InputError
 from edgebf.tracking.flight import Flight
 
@@ -19,7 +18,7 @@ class Recorder:
     has_codes, largest = True, 32767
 
     def __init__(self, built, dtype=np.float32):
-        self.design, self.array, self.dtype = build_design(built.scenario, built.array), built.array, dtype
+        self.design, self.array, self.dtype = built.design, built.array, dtype
         steps = (2.0**-14, 2.0**-13, 2.0**-12) if dtype is np.int16 else (1.0, 1.0, 1.0)
         self.lsb = dict(zip(("direction", "current", "measurement"), steps, strict=True))
         self.state, self.nominal, self.probes, self.received = (

@@ -8,7 +8,7 @@ import pytest
 from small_pass import SMALL, small
 
 from edgebf import InputError, Scenario, load_scenario, track
-from edgebf.antenna.shaping import Shaper
+from edgebf.antenna.build import build_shaper
 from edgebf.plant.probes import record_baseline
 
 
@@ -107,7 +107,7 @@ def test_the_flux_on_the_arc_is_the_eirp_density_spread_over_the_way_there():
     keys = {"carrier": {"modulation": "qpsk", "symbol_rate_hz": 1e6}, "beam": {"geo_keep_out": {}}}
     scenario = small(**keys, amplifier={"model": "linear", "psat_dbm": 30})
     result = track(scenario, keep_beams=True)
-    arc = Shaper(scenario, result.array, result.flown).keep_out.directions[0]
+    arc = build_shaper(scenario, result.array, result.flown).keep_out.directions[0]
     field = abs(
         brute_force.field(result.array, result.beams.radiated[0], np.vstack([result.beams.boresight[0], arc]))
     )

@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.fit.effects import coupling_wave
 from edgebf.calibration.fit.model import HardwareModel
-from edgebf.calibration.mission import Mission
+from edgebf.calibration.problem import Problem
 
 DRAWS = 32  # of the hardware that could have given the readings
 USUAL_COUPLING = 0.1  # at half a wavelength, where the scenario states none
@@ -27,29 +27,28 @@ DEAD = 0.2  # of the median gain: such a channel says nothing of its neighbours
 _SPREADS = np.geomspace(0.01, 3, 40)  # of the channels' own errors, among which the likeliest is taken
 
 
-def stated_coupling(mission: Mission) -> float:
+def stated_coupling(problem: Problem) -> float:
     """The strength at half a wavelength of the coupling that the scenario gives, or 0."""
-    if (coupling_db := mission.scenario.impairments.coupling_db) is not None:
+    if (coupling_db := problem.impairments.coupling_db) is not None:
         return float(10 ** (coupling_db / 20))
-    if (ports := mission.as_designed.ports) is None:
+    if (ports := problem.as_designed.ports) is None:
         return 0.0
-    positions = mission.array.positions_wavelengths
+    positions = problem.array.positions_wavelengths
     distances, nearest = KDTree(positions).query(positions, [2, 3][: len(positions) - 1])
     leaks = np.take_along_axis(ports.coupling, nearest, axis=1) / np.diag(ports.coupling)[:, None]
     return float(np.sqrt(np.mean(np.abs(leaks / coupling_wave(distances)) ** 2)))
 
 
 def resolve_coupling(
-    model: HardwareModel, steering: Phasors, noise: float, strength: float
+    model: HardwareModel, probes: Phasors, noise: float, strength: float
 ) -> tuple[HardwareModel, list[csr_array]]:
     """The likeliest model, and mixings (P, P) of its amplifiers' outputs that explain the readings as well.
 
-    `steering` (K, P) is what the probes read of each element, and `noise` the relative variance of one
+    `probes` (K, P) is what the probes read of each element, and `noise` the relative variance of one
     channel's fitted gain. With no stated `strength`, coupling is blamed only if the gains clearly show it.
     """
     count = len(model.gains)
     shapes = _coupling_shapes(model.radiators.positions_wavelengths[:count], strength or USUAL_COUPLING)
-    probes = steering[np.linspace(0, len(steering) - 1, min(len(steering), MOST_PROBES)).astype(int)]
     if not shapes:
         return model, []
     # What each shape adds to a channel's reading: a part that all probes share, and a part that they see.

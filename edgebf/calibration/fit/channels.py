@@ -27,11 +27,11 @@ class Channels:
         self._probing = Probing(measurements, steering)
         ideal = self._probing.fields(measurements.currents)
         self._gain = common_gain(measurements.fields, ideal)
-        self._wild_power = max(float(np.mean(np.abs(ideal) ** 2)), 1e-30)
+        self._outlier_power = max(float(np.mean(np.abs(ideal) ** 2)), 1e-30)
         seen = np.mean(np.abs(steering) ** 2) * np.bincount(
             measurements.beam, minlength=len(measurements.currents)
         )
-        self._scales = (seen @ np.abs(measurements.currents) ** 2 / self._wild_power + 1e-3) ** -0.5
+        self._scales = (seen @ np.abs(measurements.currents) ** 2 / self._outlier_power + 1e-3) ** -0.5
         ones = np.ones(len(self._scales), complex)
         self.cost, self.gains = self._from_powers(ones) if measurements.power_only else self._fit_gains(ones)
         self._size = float(np.sqrt(np.mean(np.abs(self.gains) ** 2)))
@@ -119,9 +119,9 @@ class Channels:
 
         def cost(scaled: Phasors) -> tuple[float, Phasors]:
             errors = self._measurements.errors(self._probing.fields(radiate(scaled * scales)), self._gain)
-            surprise = np.abs(errors) ** 2 / self._wild_power
-            slope = adjoint(self._probing.adjoint(errors / (self._wild_power * (1 + surprise))))
-            return float(np.log1p(surprise).sum()), slope * scales
+            relative_power = np.abs(errors) ** 2 / self._outlier_power
+            slope = adjoint(self._probing.adjoint(errors / (self._outlier_power * (1 + relative_power))))
+            return float(np.log1p(relative_power).sum()), slope * scales
 
         found = descend(cost, start / scales, 150, 1e-5)
         return cost(found)[0], found * scales

@@ -10,22 +10,22 @@ from edgebf.calibration.fit.model import KNOTS, HardwareModel
 from edgebf.calibration.fit.probing import Probing
 from edgebf.calibration.measure.chamber import probe_steering
 from edgebf.calibration.measure.measurements import Measurements
-from edgebf.calibration.mission import Mission, over_disc
+from edgebf.calibration.problem import Problem, over_disc
 
 
-def rehearsal_error(
+def coverage_error(
     identified: Identified,
     measurements: Measurements,
     noise_power: float,
     strength: float,
-    mission: Mission,
+    problem: Problem,
     progress: Progress,
 ) -> float:
     """The median pattern error, for nominal beams, of a model learnt from known and typical hardware.
 
     That hardware has coupling of this `strength`. It is measured with the real one's beams, probes and noise.
     """
-    array, nominal, geometry = mission.array, mission.design.nominal, identified.geometry
+    array, nominal, geometry = problem.array, problem.design.nominal, identified.geometry
     rng, full_scale = np.random.default_rng(0), identified.model.full_scale
     positions = array.positions_wavelengths
     apart = np.linalg.norm(positions[:, None] - positions, axis=2)

@@ -12,7 +12,7 @@ from edgebf.base.errors import InputError
 from edgebf.calibration.fit.ambiguity import DECISIVE, gain_errors
 from edgebf.calibration.fit.identify import Identified
 from edgebf.calibration.fit.model import HardwareModel
-from edgebf.calibration.mission import over_disc
+from edgebf.calibration.problem import over_disc
 
 ROOM = 10 ** (-15 / 20)  # of a wall or a bench in an ordinary room
 HIDDEN = 2.5  # an echo's amplitude over that of the irregular coupling which it leaves in a fit

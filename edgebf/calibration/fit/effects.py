@@ -72,9 +72,14 @@ def with_virtual_radiators(array: Array) -> tuple[Array, Effect]:
     pairs = KDTree(virtual).sparse_distance_matrix(KDTree(positions), VIRTUAL_REACH, output_type="ndarray")
     places = pairs["i"] * len(positions) + pairs["j"], np.arange(len(pairs))
     shapes = csr_array((coupling_wave(pairs["v"]), places), (len(virtual) * len(positions), len(pairs)))
+    return with_more_radiators(array, virtual), Effect("virtual", shapes, particular=True)
+
+
+def with_more_radiators(array: Array, positions: Reals) -> Array:
+    """The elements, then radiators at these places (W, 3) with the elements' mean pattern."""
     alike = array.element_field([0.0, 0.0, 1.0]).size == 1
-    element = array.element if alike else _WithMeans(array.element, len(virtual))
-    return Array(np.concatenate([positions, virtual]), element), Effect("virtual", shapes, particular=True)
+    element = array.element if alike else _WithMeans(array.element, len(positions))
+    return Array(np.concatenate([array.positions_wavelengths, positions]), element)
 
 
 def coupling_wave(distances: Reals) -> Phasors:

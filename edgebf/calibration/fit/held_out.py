@@ -15,12 +15,12 @@ from edgebf.calibration.measure.measurements import (
     fewest_measurements,
     typical_power,
 )
-from edgebf.calibration.mission import Mission, limited
+from edgebf.calibration.problem import Problem, limited
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.network import output
 
 SLACK = 4.0  # times the stated noise, which counts from an ideal peak that mismatch and compression lower
-WILD = 100.0  # times the typical residual's power; Gaussian noise never gets there
+OUTLIER_POWER = 100.0  # times the typical residual's power; Gaussian noise never gets there
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ def hold_out(measurements: Measurements) -> tuple[Measurements, Measurements | N
     return fitted, unseen
 
 
-def _tame(identified: Identified, errors: Phasors) -> NDArray[np.bool_]:
-    return np.abs(errors) ** 2 <= WILD * max(typical_power(errors), identified.noise_power)
+def _inliers(identified: Identified, errors: Phasors) -> NDArray[np.bool_]:
+    return np.abs(errors) ** 2 <= OUTLIER_POWER * max(typical_power(errors), identified.noise_power)
 
 
 def unexplained_error(identified: Identified, unseen: Measurements, noise_power: float) -> float:
@@ -58,7 +58,7 @@ def unexplained_error(identified: Identified, unseen: Measurements, noise_power:
     power count too, whatever their cause.
     """
     errors, model, beam = identified.errors(unseen), identified.model, unseen.beam
-    errors = np.where(_tame(identified, errors), errors, 0)
+    errors = np.where(_inliers(identified, errors), errors, 0)
     responses = identified.steering @ model.coupling
     outputs, strengths = np.abs(model.amplify(unseen.currents)[0]) ** 2, np.abs(responses) ** 2
     own = (
@@ -76,12 +76,12 @@ def unexplained_error(identified: Identified, unseen: Measurements, noise_power:
     return float(max(louder, pairs / expected if enough and expected > 0 else 0.0, 0.0))
 
 
-def assess(identified: Identified, network: Network, unseen: Measurements, mission: Mission) -> HeldOut:
+def assess(identified: Identified, network: Network, unseen: Measurements, problem: Problem) -> HeldOut:
     """Score the model and the network. The model moves a measurement to other weights; its residual stays."""
     model, residuals = identified.model, -identified.errors(unseen)
-    tame, height = _tame(identified, residuals), unseen.boresights[unseen.beam, 2]
-    in_range = tame & (height >= min(np.cos(np.radians(mission.scan_deg)), height[tame].max()))
-    beams = mission.beams(unseen.boresights)
+    inliers, height = _inliers(identified, residuals), unseen.boresights[unseen.beam, 2]
+    in_range = inliers & (height >= min(np.cos(np.radians(problem.scan_deg)), height[inliers].max()))
+    beams = problem.beams(unseen.boresights)
     ideal = model.on_radiators(beams.ideal)
 
     def error_db(currents: Phasors) -> float:
@@ -92,11 +92,11 @@ def assess(identified: Identified, network: Network, unseen: Measurements, missi
     corrected = beams.ideal + beams.steer * output(network, beams.boresights)
     return HeldOut(
         measurements=len(unseen),
-        outliers=int(np.sum(~tame)),
+        outliers=int(np.sum(~inliers)),
         fitted_error_db=float(10 * np.log10(identified.noise_power)),
-        model_error_db=_power_db(residuals[tame]),
+        model_error_db=_power_db(residuals[inliers]),
         open_loop_error_db=error_db(beams.ideal),
-        error_db=error_db(limited(corrected, mission.drive_limit)),
+        error_db=error_db(limited(corrected, problem.drive_limit)),
     )
 
 

@@ -13,7 +13,7 @@ from edgebf.base.progress import Progress
 from edgebf.calibration.fit.effects import Effect, coupling_effects, with_virtual_radiators
 from edgebf.calibration.fit.geometry import search_offset
 from edgebf.calibration.fit.model import HardwareModel
-from edgebf.calibration.fit.posterior import Fit
+from edgebf.calibration.fit.posterior import Posterior
 from edgebf.calibration.fit.probing import Probing
 from edgebf.calibration.measure.chamber import probe_steering
 from edgebf.calibration.measure.measurements import Measurements
@@ -60,7 +60,7 @@ def identify(
     stated, free = np.nan_to_num(geometry), np.isnan(geometry) * (len(measurements.probes) >= FEWEST_PROBES)
     if measurements.power_only:
         free[:3] = False  # an offset turns only the phases
-    fit = Fit(measurements, array, nominal, drive_limit, stated, np.zeros(4))
+    fit = Posterior(measurements, array, nominal, drive_limit, stated, np.zeros(4))
     _admit_effects(fit, array, partial(progress, "Fitting the hardware"))
     if free.any():
         start = stated.copy()
@@ -69,9 +69,9 @@ def identify(
             start[:3] = search_offset(
                 measurements, Probing(measurements, steering).fields(measurements.currents)
             )
-        moved = Fit(measurements, array, nominal, drive_limit, start, free.astype(float))
+        moved = Posterior(measurements, array, nominal, drive_limit, start, free.astype(float))
         _admit_effects(moved, array, partial(progress, "Fitting the range"))
-        if moved.surprise < fit.surprise - DECISIVE:
+        if moved.neg_log_evidence < fit.neg_log_evidence - DECISIVE:
             fit = moved
     # Move into the common gain what the model absorbed of it, so that errors count from the true peak.
     model, currents, probing = fit.model(), measurements.currents, fit.range.probing
@@ -84,7 +84,7 @@ def identify(
     )
 
 
-def _admit_effects(fit: Fit, array: Array, report: Callable[[float], None]) -> None:
+def _admit_effects(fit: Posterior, array: Array, report: Callable[[float], None]) -> None:
     """Effects join from the most shared to the most particular, each only as far as the residuals show it.
 
     A regular array thus costs few unknowns, and an irregular one is still described pair by pair.

@@ -28,7 +28,7 @@ LEAST_GAIN, LEAST_GAIN_AN_UNKNOWN = 0.05, 5e-4
 Parts = dict[str, Phasors]
 
 
-class Fit:
+class Posterior:
     """The measurements, the effects admitted so far, and the cost that ties them.
 
     It starts with each channel's gain alone. `free` (4,) marks what may move of `geometry`.
@@ -75,7 +75,7 @@ class Fit:
         ]
         self.freedom = 0.0
         """How many unknowns the measurements fix."""
-        self.surprise = np.inf
+        self.neg_log_evidence = np.inf
         """Minus the logarithm of the measurements' probability under this model, by Laplace's method."""
 
     def radiate_from(self, radiators: Array, geometry: Reals) -> None:
@@ -167,9 +167,9 @@ class Fit:
         every probe, and would pass for an effect if they were taken as independent noise.
         """
         (residuals, adjoint), beam = self._residuals(), self._measurements.beam
-        tamed = residuals / (1 + np.abs(residuals) ** 2 / (4 * TAIL * self.noise_power()))
-        slopes = adjoint(tamed, [effect])
-        by_chance = self._mean_squares([effect], lambda: tamed * self._turns(beam.max() + 1)[beam])
+        damped = residuals / (1 + np.abs(residuals) ** 2 / (4 * TAIL * self.noise_power()))
+        slopes = adjoint(damped, [effect])
+        by_chance = self._mean_squares([effect], lambda: damped * self._turns(beam.max() + 1)[beam])
         excess = np.sum(np.abs(slopes) ** 2 - by_chance)
         if excess <= 3 * np.linalg.norm(by_chance):  # three standard deviations
             return 0.0
@@ -190,9 +190,9 @@ class Fit:
         def cost(scaled: Phasors) -> tuple[float, Phasors]:
             assign(values := scaled * scale)
             residuals, adjoint = self._residuals()
-            surprise = np.abs(residuals) ** 2 / (TAIL * noise)
-            slope = adjoint(residuals / (noise * (1 + surprise)), self.effects)
-            value = TAIL * np.log1p(surprise).sum() + precision @ np.abs(values) ** 2
+            relative_power = np.abs(residuals) ** 2 / (TAIL * noise)
+            slope = adjoint(residuals / (noise * (1 + relative_power)), self.effects)
+            value = TAIL * np.log1p(relative_power).sum() + precision @ np.abs(values) ** 2
             return float(value), (slope + precision * values) * scale
 
         start = np.concatenate([effect.values for effect in self.effects]) / scale
@@ -213,4 +213,4 @@ class Fit:
         powers = np.abs(self._residuals()[0]) ** 2
         misfit = np.mean(np.minimum(powers, 4 * TAIL * self.noise_power())) + QUIETEST
         prior = precision @ np.abs(found) ** 2 + np.log1p(curvature / precision).sum()
-        self.surprise = float(count * np.log(misfit) + prior)
+        self.neg_log_evidence = float(count * np.log(misfit) + prior)

@@ -6,9 +6,9 @@ import numpy as np
 
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.base.constants import LIGHT_KM_S
 from edgebf.base.errors import InputError
-from edgebf.scenario import Scenario
+from edgebf.firmware_model.condition import Condition
+from edgebf.scenario.feedback import FeedbackSpec
 
 USUAL_SNR_DB = 50.0
 
@@ -44,15 +44,15 @@ class Chamber:
         if self.power_only and self.one_element:
             raise InputError("the power of one element at a time shows no phases; drop one of the two")
 
-    def snr_db_for(self, scenario: Scenario) -> float:
+    def snr_db_for(self, feedback: FeedbackSpec) -> float:
         """`snr_db` or its default. Built-in feedback's is that of its own probes, so it does not count."""
         if self.snr_db is not None:
             return self.snr_db
-        return scenario.feedback.snr_db if scenario.feedback.kind == "sky" else USUAL_SNR_DB
+        return feedback.snr_db if feedback.kind == "sky" else USUAL_SNR_DB
 
-    def geometry(self, array: Array, frequency_hz: float) -> Reals:
+    def geometry(self, array: Array, condition: Condition) -> Reals:
         """The offset along x, y and z, and 1 / range, in wavelengths. NaN is not stated."""
-        metres = wavelength_m(frequency_hz)
+        metres = condition.wavelength_m
         reach = np.linalg.norm(array.positions_wavelengths, axis=1).max() * metres
         if self.range_m is not None and self.range_m < 2 * reach + 2 * metres:
             raise InputError(
@@ -61,10 +61,6 @@ class Chamber:
             )
         offset = np.array(self.offset_mm or (np.nan,) * 3, float) / 1000 / metres
         return np.append(offset, metres / (self.range_m or np.nan))
-
-
-def wavelength_m(frequency_hz: float) -> float:
-    return 1000 * LIGHT_KM_S / frequency_hz
 
 
 def probe_steering(array: Array, probes: Reals, geometry: Reals) -> Phasors:

@@ -7,7 +7,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.calibration.measure.chamber import Chamber
 from edgebf.calibration.measure.measurements import Plan, fewest_measurements
-from edgebf.calibration.mission import Mission, limited, over_cap, over_disc
+from edgebf.calibration.problem import Problem, limited, over_cap, over_disc
 from edgebf.firmware_model.weight_chips import chip_error_power, nearest_currents
 
 MOST_MEASUREMENTS = 2_000_000
@@ -19,17 +19,17 @@ LEVELS = (0.6, 1.2)  # of a whole beam's drive
 LONE_SWEEPS = 4  # over the elements, at one fixed antenna
 
 
-def usual_measurements(mission: Mission, chamber: Chamber) -> int:
+def usual_measurements(problem: Problem, chamber: Chamber) -> int:
     """How many to take when the user does not say."""
-    elements = mission.array.elements
+    elements = problem.array.elements
     if chamber.antenna_deg is None:  # an optimised beam has no slack for the model's error
-        return max(30_000 * elements // 64, 240_000 if mission.scenario.beam.optimise else 30_000)
+        return max(30_000 * elements // 64, 240_000 if problem.beam.optimise else 30_000)
     return LONE_SWEEPS * elements if chamber.one_element else max(200, 12 * elements)
 
 
-def make_plan(mission: Mission, chamber: Chamber, measurements: int) -> Plan:
+def make_plan(problem: Problem, chamber: Chamber, measurements: int) -> Plan:
     """A plan of at most `measurements`. With a chip, its weights are states that the chip has."""
-    elements, chip = mission.array.elements, mission.settings.weights
+    elements, chip = problem.array.elements, problem.settings.weights
     fewest = fewest_measurements(elements, chamber.power_only) * (4 if chamber.antenna_deg is None else 1)
     if not fewest <= measurements <= MOST_MEASUREMENTS:
         raise InputError(
@@ -42,34 +42,34 @@ def make_plan(mission: Mission, chamber: Chamber, measurements: int) -> Plan:
         wanted = max((3 if chip is None else 2) * elements, FEWEST_PROBES)
         beams = 2 * elements if chamber.one_element else 5 * elements if chamber.power_only else 0
         probes = over_disc(max(min(wanted, measurements // max(beams, FEWEST_BEAMS)), 1))
-    count, rng = measurements // len(probes), np.random.default_rng([mission.scenario.seed, 1])
+    count, rng = measurements // len(probes), np.random.default_rng([problem.seed, 1])
     boresights = np.tile([0.0, 0.0, 1.0], (count, 1))
     if chamber.one_element:
-        currents = mission.drive_limit * _lone_elements(count, elements, rng)
+        currents = problem.drive_limit * _lone_elements(count, elements, rng)
     elif chamber.power_only or chamber.antenna_deg is not None:
-        currents = mission.drive_limit * _scrambled(count, elements, rng)
+        currents = problem.drive_limit * _scrambled(count, elements, rng)
     else:
         boresights = over_cap(count, 90.0)
-        currents = _disturbed(mission, boresights, rng)
-    currents = limited(currents, mission.drive_limit)
+        currents = _disturbed(problem, boresights, rng)
+    currents = limited(currents, problem.drive_limit)
     if (
         chip is not None
     ):  # an element that is off has its amplifier switched off, whatever the attenuator's range
-        currents = np.where(currents == 0, 0, nearest_currents(chip, currents, mission.drive_limit)[0])
+        currents = np.where(currents == 0, 0, nearest_currents(chip, currents, problem.drive_limit)[0])
     return Plan(boresights, currents, probes, chamber.power_only)
 
 
-def _disturbed(mission: Mission, boresights: Reals, rng: np.random.Generator) -> Phasors:
+def _disturbed(problem: Problem, boresights: Reals, rng: np.random.Generator) -> Phasors:
     """Beams like those that will fly, each a little disturbed to show the amplifiers' curve around them."""
-    nominal, spread = mission.design.nominal, DITHER
-    if mission.scenario.beam.optimise:  # its weights are rougher than the taper's, and stronger at the rim
+    nominal, spread = problem.design.nominal, DITHER
+    if problem.beam.optimise:  # its weights are rougher than the taper's, and stronger at the rim
         nominal, spread = nominal ** (1 / 3), OPTIMISED_DITHER
     # A weight below an I/Q chip's smallest step would never be on.
-    step = 2.5 * np.sqrt(chip_error_power(mission.settings.weights, np.zeros(1), mission.drive_limit))
+    step = 2.5 * np.sqrt(chip_error_power(problem.settings.weights, np.zeros(1), problem.drive_limit))
     nominal = np.where(np.abs(nominal) < step, step, nominal)
     dither = rng.normal(scale=spread / np.sqrt(2), size=(len(boresights), len(nominal), 2)) @ [1, 1j]
     levels = rng.uniform(*LEVELS, (len(boresights), 1))
-    return np.asarray(mission.array.steer(boresights) * nominal * (1 + dither) * levels)
+    return np.asarray(problem.array.steer(boresights) * nominal * (1 + dither) * levels)
 
 
 def _scrambled(count: int, elements: int, rng: np.random.Generator, weakest: float = 0.1) -> Phasors:

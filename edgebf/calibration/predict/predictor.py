@@ -9,9 +9,10 @@ from scipy.sparse import csr_array
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.fit.ambiguity import DRAWS
+from edgebf.calibration.fit.fitted import FittedHardware
 from edgebf.calibration.fit.model import HardwareModel
-from edgebf.calibration.mission import Beams, Mission, limited
-from edgebf.calibration.predict.scatter import Scatter
+from edgebf.calibration.predict.error_budget import ErrorBudget
+from edgebf.calibration.problem import BeamSet, Problem, limited
 from edgebf.calibration.train.carrier import DistortionTerms
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
@@ -19,8 +20,7 @@ from edgebf.firmware_model.network import output
 from edgebf.metrics import METRICS, Aim, Columns, Judge, Verdict, decibels
 from edgebf.metrics.catalogue import GEOMETRIC, STEADY
 from edgebf.metrics.columns import relative_eirp
-from edgebf.metrics.link import eirp_dbw
-from edgebf.metrics.pass_scorer import Instant, PassScorer, build_scorer
+from edgebf.metrics.pass_scorer import Instant, PassScorer
 from edgebf.metrics.verdict import covers_all_emissions
 from edgebf.plant import Emission
 from edgebf.scenario.goals import Requirement
@@ -67,44 +67,56 @@ def _closeness(verdict: Verdict) -> tuple[bool, float]:
 class Predictor:
     """Scores networks, or open loop where the network is None."""
 
-    mission: Mission
+    problem: Problem
     model: HardwareModel
-    scatter: Scatter
+    budget: ErrorBudget
     # If the readings leave the coupling open: the model as fitted, and how each unit mixes its outputs.
     others: tuple[HardwareModel, Sequence[csr_array]] | None = None
     failing: bool = False  # whether the scenario's elements fail in flight
 
+    @classmethod
+    def nominal(cls, problem: Problem, fitted: FittedHardware) -> "Predictor":
+        """For training and choosing: with the errors that are known to be there."""
+        budget = replace(ErrorBudget.of(problem, fitted.noise_error, fitted.unexplained), lag=0.0)
+        likeliest, mixings = fitted.resolved
+        return cls(problem, likeliest, budget, (fitted.model, mixings) if mixings else None)
+
+    def cautious(self, fitted: FittedHardware) -> "Predictor":
+        """For the report: also with gaps in the readings, the room's echo and failures in flight."""
+        error, failing = (
+            max(fitted.noise_error, fitted.coverage_error),
+            bool(self.problem.impairments.failures),
+        )
+        wider = replace(ErrorBudget.of(self.problem, error, fitted.unexplained), echo=fitted.echo)
+        return self if wider == self.budget and not failing else replace(self, budget=wider, failing=failing)
+
     @cached_property
     def scorer(self) -> PassScorer:
-        mission = self.mission
-        scorer = build_scorer(mission.scenario, self.model.radiators)
-        return PassScorer(mission.scenario, mission.array, mission.flown, mission.shaper, scorer)
+        return self.problem.scorer(self.model.radiators)
 
     @cached_property
     def distortion(self) -> DistortionTerms | None:
         """The carrier's terms; None under a tone."""
-        designed = self.mission.as_designed
+        designed = self.problem.as_designed
         return DistortionTerms(designed, self.model.full_scale) if designed.expansion else None
 
     @cached_property
     def _instants(self) -> list[Instant]:
-        beams, wanted = self.mission.predicted_beams, self.mission.scenario.all_requirements
+        beams, wanted = self.problem.predicted_beams, self.problem.requirements
         return self.scorer.instants(beams.seconds, beams.nominal, any(x.metric not in STEADY for x in wanted))
 
     @cached_property
     def _slots(self) -> Columns | None:
         """The test slots' own metrics, if there are slots and a limit that covers them."""
-        mission, beams = self.mission, self.mission.predicted_beams
-        if not (
-            mission.built_in_probes and any(map(covers_all_emissions, mission.scenario.all_requirements))
-        ):
+        problem, beams = self.problem, self.problem.predicted_beams
+        if not (problem.built_in_probes and any(map(covers_all_emissions, problem.requirements))):
             return None
-        emission = self._emit(beams, mission.slots(mission.slot_current, len(beams)))
-        return self.scorer.score_one(self._instants[0], emission, self._saturation_dbm)
+        emission = self._emit(beams, problem.slots(problem.slot_current, len(beams)))
+        return self.scorer.score_one(self._instants[0], emission)
 
     def along_pass(self, networks: Sequence[Network | None]) -> list[Prediction]:
-        """Each network at the mission's `predicted_beams`."""
-        flown, beams = self.mission.flown, self.mission.predicted_beams
+        """Each network at the problem's `predicted_beams`."""
+        flown, beams = self.problem.flown, self.problem.predicted_beams
         gaps_s = float(np.diff(flown.gaps_s).sum())
         muted = int(np.ceil(len(beams) * gaps_s / max(flown.duration_s - gaps_s, 1e-9)))
         found = []
@@ -113,40 +125,37 @@ class Predictor:
             found.append(Prediction(scores, slots, muted))
         return found
 
-    def anywhere(self, beams: Beams, network: Network) -> Prediction:
+    def anywhere(self, beams: BeamSet, network: Network) -> Prediction:
         """A network at beams that need not lie on the pass. Metrics that need a range mean nothing there."""
         aim = Aim(self.scorer.on_radiators(beams.ideal), beams.boresights, beams.boresights, beams.dark)
-        instant = Instant(beams.seconds, self.mission.flown.sample(beams.seconds), aim)
+        instant = Instant(beams.seconds, self.problem.flown.sample(beams.seconds), aim)
         return Prediction(self._score(beams, [instant], [network])[0])
 
     def perfect(self) -> Prediction:
         """An array with no errors, at the same beams as `along_pass`."""
-        ideal = self.mission.predicted_beams.ideal
-        emission = Emission(self.scorer.on_radiators(ideal), self.mission.as_designed.emit(ideal).power)
-        return Prediction([self.scorer.score_one(self._instants[0], emission, self._saturation_dbm)])
+        ideal = self.problem.predicted_beams.ideal
+        designed = self.problem.as_designed.emit(ideal)
+        emission = replace(designed, radiated=self.scorer.on_radiators(ideal), distortion=None)
+        return Prediction([self.scorer.score_one(self._instants[0], emission)])
 
-    def eirp_dbw(self, beams: Beams, currents: Phasors) -> Reals:
+    def eirp_dbw(self, beams: BeamSet, currents: Phasors) -> Reals:
         """Towards the boresights (B,), for these currents, at the temperature that gives the most."""
-        relative = relative_eirp(self.scorer.scorer, self._emit(beams, currents), beams.boresights)
-        gains = self.mission.common_gain(beams.seconds)
-        return eirp_dbw(self.mission.scenario, self._saturation_dbm, relative, decibels(gains.max() / gains))
-
-    @property
-    def _saturation_dbm(self) -> float | None:
-        return self.mission.as_designed.amplifier.saturation_dbm
+        emission, gains = self._emit(beams, currents), self.problem.common_gain(beams.seconds)
+        relative = relative_eirp(self.scorer.scorer, emission, beams.boresights)
+        return self.scorer.link.eirp_dbw(emission.saturation_dbm, relative, decibels(gains.max() / gains))
 
     def _score(
-        self, beams: Beams, instants: Sequence[Instant], networks: Sequence[Network | None]
+        self, beams: BeamSet, instants: Sequence[Instant], networks: Sequence[Network | None]
     ) -> list[list[Columns]]:
         plain = self._emit(beams, self._currents(beams, None))
         pairs = [
             (self._emit(beams, self._currents(beams, each)) if each else plain, plain) for each in networks
         ]
-        return self.scorer.score(instants, pairs, self._saturation_dbm)
+        return self.scorer.score(instants, pairs)
 
-    def _currents(self, beams: Beams, network: Network | None) -> Phasors:
+    def _currents(self, beams: BeamSet, network: Network | None) -> Phasors:
         """What the board commands. A chip, a short word or its table of patterns needs the controller."""
-        mission, settings = self.mission, self.mission.settings
+        problem, settings = self.problem, self.problem.settings
         if settings.weights is None and network is None:
             return beams.ideal
         if (
@@ -156,12 +165,12 @@ class Predictor:
             and settings.format[:3] != "int"
         ):
             wanted = beams.steer * (beams.nominal + output(network, beams.boresights))
-            return limited(wanted, mission.drive_limit)
-        design = replace(mission.design, sensors=0, built_in=False, delay_updates=0)
+            return limited(wanted, problem.drive_limit)
+        design = replace(problem.design, sensors=0, built_in=False, delay_updates=0)
         controller = Controller(
             design, settings if network else replace(settings, algorithm="open-loop"), network
         )
-        currents, nulls = np.empty_like(beams.steer), mission.shaper.believed(beams.seconds, beams.boresights)
+        currents, nulls = np.empty_like(beams.steer), problem.shaper.believed(beams.seconds, beams.boresights)
         for row, boresight in enumerate(beams.boresights):
             controller.point(boresight)
             controller.shape(beams.nominal[row])
@@ -170,13 +179,13 @@ class Predictor:
             currents[row] = controller.currents()[0]
         return currents
 
-    def _emit(self, beams: Beams, currents: Phasors) -> Emission:
+    def _emit(self, beams: BeamSet, currents: Phasors) -> Emission:
         """The power is the design's, with the typical channel's gain taken as the designed one."""
-        mission, (model, mixings) = self.mission, self.others or (self.model, ())
+        problem, (model, mixings) = self.problem, self.others or (self.model, ())
         gains = np.abs(self.model.gains) ** 2
-        designed = mission.as_designed.emit(currents * np.exp(1j * np.angle(self.model.gains)))
-        working = beams.seconds[:, None] < (mission.fails_at_s if self.failing else np.inf)
-        outputs, distortion = model.amplify(currents)[0] * self.scatter.draw(mission, beams) * working, None
+        designed = problem.as_designed.emit(currents * np.exp(1j * np.angle(self.model.gains)))
+        working = beams.seconds[:, None] < (problem.fails_at_s if self.failing else np.inf)
+        outputs, distortion = model.amplify(currents)[0] * self.budget.draw(problem, beams) * working, None
         drives = np.abs(currents) ** 2
         power = designed.power * (drives * working @ gains) / (drives.sum(axis=1) * np.median(gains))
         terms = self.distortion.at(currents)[0] * outputs if self.distortion else outputs[None]
@@ -186,4 +195,6 @@ class Predictor:
         radiated = terms @ model.coupling.T
         if designed.distortion:
             distortion = replace(designed.distortion, radiated=radiated[1:])
-        return Emission(radiated[0], power * mission.common_gain(beams.seconds), distortion)
+        return Emission(
+            radiated[0], power * problem.common_gain(beams.seconds), designed.saturation_dbm, distortion
+        )

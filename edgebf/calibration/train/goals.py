@@ -8,11 +8,11 @@ import numpy as np
 from edgebf.base.arrays import Reals
 from edgebf.calibration.fit.ambiguity import DRAWS
 from edgebf.calibration.measure.recorded import angles_deg
-from edgebf.calibration.mission import Beams
 from edgebf.calibration.predict.predictor import Prediction
+from edgebf.calibration.problem import BeamSet, Problem
 from edgebf.calibration.train.limits import Bound
 from edgebf.metrics import METRICS, Judge
-from edgebf.scenario import Scenario
+from edgebf.scenario.beam import BeamSpec
 from edgebf.scenario.goals import FLUX, Requirement
 
 NULL_DB = -50.0  # what an optimised beam holds in a null, unless a requirement says
@@ -34,7 +34,7 @@ _TRAINED = (*LEVELS, FLUX, *SPARE)
 
 
 @dataclass(frozen=True)
-class Outlook:
+class PredictedLimit:
     """A limit or requirement, judged on the prediction for the scenario's pass."""
 
     metric: str
@@ -83,18 +83,18 @@ class Goals:
     """
 
     def __init__(
-        self, scenario: Scenario, open_loop: Prediction, per_element: Prediction, perfect: Prediction
+        self, problem: Problem, open_loop: Prediction, per_element: Prediction, perfect: Prediction
     ) -> None:
-        self._optimised, self._rivals = scenario.beam.optimise, (per_element, open_loop)
+        self._optimised, self._rivals = problem.beam.optimise, (per_element, open_loop)
         known = open_loop.columns
-        self.required = [each for each in scenario.all_requirements if each.metric in known]
+        self.required = [each for each in problem.requirements if each.metric in known]
         asked: set[str] = {each.metric for each in self.required if each.sign == _sign(each.metric)}
         self.spare = []
         for metric in sorted(SPARE.keys() & known.keys() - asked):
             sign, plain = _sign(metric), _worst_by_unit(open_loop, metric).max()
             level = plain + SPARE_LOSS_DB if plain > sign * SPARE[metric] else sign * SPARE[metric]
             self.spare.append(_limit(metric, float(sign * level)))
-        self.aims = [each for each in _aims(scenario, asked) if each not in self.required]
+        self.aims = [each for each in _aims(problem.beam, asked) if each not in self.required]
         self.harmless = {
             metric: np.maximum(_worst_by_unit(open_loop, metric), _worst_by_unit(perfect, metric))
             for metric in LEVELS
@@ -173,7 +173,7 @@ class Goals:
         overs = [_worst_by_unit(own, metric) - harmless for metric, harmless in self.harmless.items()]
         return bool(np.mean(np.max(overs, axis=0) > UNLUCKY_DB) > UNLUCKY_SHARE)
 
-    def outlooks(self, beams: Beams, predicted: Prediction) -> list[Outlook]:
+    def predicted_limits(self, beams: BeamSet, predicted: Prediction) -> list[PredictedLimit]:
         """The optimised beam's limits, and the requirements that a network can change."""
         found = []
         for wanted in (*self.aims, *self.required):
@@ -182,7 +182,9 @@ class Goals:
             if verdict.worst_step is not None:
                 theta, phi = angles_deg(beams.boresights[[verdict.worst_step]])[0].tolist()
             figures = verdict.met, verdict.value, verdict.margin, theta, phi
-            found.append(Outlook(wanted.metric, wanted.statistic, wanted.bound, *figures, verdict.cause))
+            found.append(
+                PredictedLimit(wanted.metric, wanted.statistic, wanted.bound, *figures, verdict.cause)
+            )
         return found
 
     def _among(self, wanted: Requirement) -> Sequence[Requirement]:
@@ -194,8 +196,7 @@ class Goals:
         return min((x for x in values if x is not None), key=lambda x: wanted.sign * x, default=None)
 
 
-def _aims(scenario: Scenario, asked: set[str]) -> list[Requirement]:
-    beam = scenario.beam
+def _aims(beam: BeamSpec, asked: set[str]) -> list[Requirement]:
     if not beam.optimise:
         return []
     levels = {"sidelobe_db": beam.sidelobe_db}

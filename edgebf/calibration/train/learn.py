@@ -7,10 +7,10 @@ import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.progress import Progress
-from edgebf.calibration.mission import Beams
 from edgebf.calibration.predict.predictor import Predictor
+from edgebf.calibration.problem import BeamSet
 from edgebf.calibration.train.carrier import CleanCarrier
-from edgebf.calibration.train.limits import Bound, Limits
+from edgebf.calibration.train.limits import Bound, CeilingBuilder
 from edgebf.calibration.train.objective import (
     Chain,
     KeptEirp,
@@ -37,15 +37,15 @@ CARRIER_PRICE = 20.0  # against that of one sample of the sky
 class Learner:
     """Trains corrections for some beams, each weighted by its emphasis, on a predictor's hardware."""
 
-    def __init__(self, predictor: Predictor, beams: Beams, emphasis: Reals, progress: Progress) -> None:
-        self._predictor, self._mission, self._progress = predictor, predictor.mission, progress
-        self._chain, self._emphasis = Chain(predictor.model, beams, self._mission.drive_limit), emphasis
+    def __init__(self, predictor: Predictor, beams: BeamSet, emphasis: Reals, progress: Progress) -> None:
+        self._predictor, self._problem, self._progress = predictor, predictor.problem, progress
+        self._chain, self._emphasis = Chain(predictor.model, beams, self._problem.drive_limit), emphasis
 
     def _faithful(self, loss_db: float | None = None) -> list[Term]:
         """The ideal pattern, with about open loop's EIRP; all of it, if a requirement rests on that."""
-        wanted = self._mission.scenario.all_requirements
+        wanted = self._problem.requirements
         if loss_db is None:
-            loss_db = float(np.interp(self._mission.design.backoff_db, BACKOFF_DB, ALLOWED_LOSS_DB))
+            loss_db = float(np.interp(self._problem.design.backoff_db, BACKOFF_DB, ALLOWED_LOSS_DB))
         if any(
             each.metric == "eirp_loss_db" or (METRICS[each.metric].delivered and each.at_least is not None)
             for each in wanted
@@ -53,7 +53,7 @@ class Learner:
             loss_db = -0.05
         return [
             PatternError(self._chain),
-            Overdrive(self._mission.drive_limit, OVERDRIVE[0]),
+            Overdrive(self._problem.drive_limit, OVERDRIVE[0]),
             KeptEirp(self._chain.open_loop * 10 ** (-loss_db / 20)),
         ]
 
@@ -73,10 +73,10 @@ class Learner:
         """
         predictor, chain = self._predictor, self._chain
         signals, reference_dbw = chain.signals(hidden @ start), None
-        if self._mission.as_designed.amplifier.saturation_dbm is not None:
+        if self._problem.as_designed.amplifier.saturation_dbm is not None:
             reference_dbw = predictor.eirp_dbw(chain.beams, signals.currents)
-        built = Limits(chain, predictor.scorer.scorer.sky, signals, predictor.scatter.total, reference_dbw)
-        ceilings = built.ceilings(self._mission.scenario, limits)
+        built = CeilingBuilder(chain, predictor.scorer, signals, predictor.budget.total, reference_dbw)
+        ceilings = built.ceilings(self._problem.beam, limits)
         on_carrier = [bound for bound in limits if bound.metric in ("evm_db", "aclr_db")]
         loss_db = ALLOWED_LOSS_DB[0] if on_carrier else None
         if any(ceiling.absolute for ceiling in ceilings) or not all(bound.spare for bound in on_carrier):

@@ -11,10 +11,9 @@ from edgebf.calibration.train.ceilings import NO_LIMIT, Ceiling, Edges, Levels
 from edgebf.calibration.train.objective import Chain, Signals
 from edgebf.calibration.train.sampling import OwnDirections, Sampler, SharedDirections
 from edgebf.calibration.train.sky_samples import SkySamples, sample_sky
-from edgebf.metrics.columns import flux_share_db, mask_share_db
 from edgebf.metrics.lobes import GRATING, MAIN
-from edgebf.metrics.sky import Sky
-from edgebf.scenario import Scenario
+from edgebf.metrics.pass_scorer import PassScorer
+from edgebf.scenario.beam import BeamSpec
 from edgebf.scenario.goals import FLUX
 
 _PATTERN_METRICS = ("sidelobe_db", "grating_lobe_db", "mask_margin_db", "geo_arc_db", FLUX, "null_depth_db")
@@ -37,7 +36,7 @@ class Bound:
     spare: bool = False  # it only limits what learning may spend, so it is no reason to give up EIRP
 
 
-class Limits:
+class CeilingBuilder:
     """Builds the ceilings of a chain's beams.
 
     `scatter` is the variance of each channel's random error, relative to its output. Where the amplifiers'
@@ -45,36 +44,32 @@ class Limits:
     """
 
     def __init__(
-        self, chain: Chain, sky: Sky, start: Signals, scatter: float, reference_dbw: Reals | None
+        self, chain: Chain, scorer: PassScorer, start: Signals, scatter: float, reference_dbw: Reals | None
     ) -> None:
-        self._model, self._beams, self._sky, self._reference_dbw = (
-            chain.model,
-            chain.beams,
-            sky,
-            reference_dbw,
-        )
+        self._model, self._beams, self._reference_dbw = chain.model, chain.beams, reference_dbw
+        self._sky, self._link = scorer.scorer.sky, scorer.link
         self._peaks = np.abs(start.field) * chain.aim
         self._deviation = np.sqrt(scatter) * np.linalg.norm(start.amplified, axis=1) / self._peaks
         self._usual = float(np.median(self._deviation * self._element_gains(self._beams.boresights)))
 
-    def ceilings(self, scenario: Scenario, bounds: Sequence[Bound]) -> list[Ceiling]:
+    def ceilings(self, beam: BeamSpec, bounds: Sequence[Bound]) -> list[Ceiling]:
         """One for each set of directions that the bounds cover."""
         on = {name: [bound for bound in bounds if bound.metric == name] for name in _PATTERN_METRICS}
-        found, beam = [], scenario.beam
+        found = []
         if on["sidelobe_db"] or on["grating_lobe_db"] or on["mask_margin_db"]:
             sky = sample_sky(self._sky, self._model, self._beams)
             reachable = self._lowest_grating_lobes(sky)
             for samples in sky:
                 # A cell near the horizon holds more sky. A grating lobe's skirt has only a few such cells.
                 solid = np.maximum(samples.directions[:, 2], LOWEST_COSINE) ** -0.45
-                found += [each.weighted(solid) for each in self._on_sky(samples, scenario, on, reachable)]
+                found += [each.weighted(solid) for each in self._on_sky(samples, on, reachable)]
         if (arc := self._beams.dark.get("geo_arc_db")) and (band := arc.directions[0]).size:
             sampler = SharedDirections(self._model.responses(band))
             ideal = np.abs(self._beams.ideal @ self._ideal_steering(band).T).T
             if on["geo_arc_db"]:
                 found.append(self._dark(sampler, on["geo_arc_db"], band[:, None], ideal))
             if on[FLUX] and self._reference_dbw is not None and arc.ranges_km is not None:
-                axis_db = self._reference_dbw + flux_share_db(scenario, arc.ranges_km)[:, None]
+                axis_db = self._reference_dbw + self._link.flux_share_db(arc.ranges_km)[:, None]
                 levels = self._lowered(
                     [10 ** ((x.level_db - axis_db) / 20) for x in on[FLUX]],
                     on[FLUX],
@@ -135,7 +130,7 @@ class Limits:
         return np.asarray(fields.max(axis=0) / peaks * np.minimum(factor, 1))
 
     def _on_sky(
-        self, samples: SkySamples, scenario: Scenario, on: Mapping[str, Sequence[Bound]], reachable: Reals
+        self, samples: SkySamples, on: Mapping[str, Sequence[Bound]], reachable: Reals
     ) -> list[Ceiling]:
         sidelobe, grating, mask = on["sidelobe_db"], on["grating_lobe_db"], on["mask_margin_db"]
         levels, gains = [10 ** (bound.level_db / 20) for bound in sidelobe], samples.element_gains[:, None]
@@ -151,13 +146,13 @@ class Limits:
             min(levels, default=USUAL_LEVEL),
             edges=edges,
         )
-        if not (mask and (stated := scenario.beam.mask)):
+        if not (mask and (stated := self._link.mask)):
             return [ceiling]
         # A mask begins abruptly, so each sample answers for all that lies within a cell of it.
         off_axis = np.arccos(np.clip(samples.directions @ self._beams.boresights.T, -1, 1))
         limit_db = np.minimum(mask_limit_db(stated, np.degrees(off_axis + 0.7 * samples.step)), 150)
         if stated.kind == "eirp" and self._reference_dbw is not None:
-            limit_db = limit_db - self._reference_dbw - mask_share_db(scenario)
+            limit_db = limit_db - self._reference_dbw - self._link.mask_share_db
         masked = self._lowered([10 ** ((limit_db - bound.level_db) / 20) for bound in mask], mask, gains)
         if stated.kind != "eirp":
             return [replace(ceiling, levels=np.minimum(lobes, masked))]

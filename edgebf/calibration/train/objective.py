@@ -8,7 +8,7 @@ import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.fit.model import HardwareModel
-from edgebf.calibration.mission import Beams, limited, over_disc
+from edgebf.calibration.problem import BeamSet, limited, over_disc
 from edgebf.calibration.train.ceilings import Ceiling
 
 EIRP_PULL = 0.02  # a field that is off its aim by a share s costs like a pattern error of this times s^2
@@ -39,7 +39,7 @@ class Term(Protocol):
 class Chain:
     """Takes a correction for each of some beams through the modelled hardware."""
 
-    def __init__(self, model: HardwareModel, beams: Beams, drive_limit: float) -> None:
+    def __init__(self, model: HardwareModel, beams: BeamSet, drive_limit: float) -> None:
         self.model, self.beams, self.drive_limit = model, beams, drive_limit
         steering = model.radiators.steering(beams.boresights)
         responses, ideal = steering @ model.coupling, model.on_radiators(beams.ideal)

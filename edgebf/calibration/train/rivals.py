@@ -9,17 +9,13 @@ from edgebf.antenna.elements import unit_vectors
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.blas import one_blas_thread
 from edgebf.base.progress import Progress, silent
-from edgebf.calibration.fit.survey import survey
-from edgebf.calibration.measure.chamber import Chamber
-from edgebf.calibration.measure.simulate import measure_plant
-from edgebf.calibration.mission import NARROWEST_SCAN_DEG, Mission
-from edgebf.calibration.run import baseline_for, finished, neurons_for
-from edgebf.calibration.train.choice import Choice
+from edgebf.calibration.fit.fitted import FittedHardware
+from edgebf.calibration.predict.predictor import Predictor
+from edgebf.calibration.problem import NARROWEST_SCAN_DEG, Problem
 from edgebf.calibration.train.learn import Learner
+from edgebf.calibration.train.selection import Selection
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.spiral import sunflower
-from edgebf.plant import Plant
-from edgebf.scenario import Scenario
 
 FEWEST_ENTRIES = 7
 
@@ -50,40 +46,35 @@ class Rivals:
 
 
 @one_blas_thread()
-def calibrate_rivals(scenario: Scenario, progress: Progress = silent) -> Rivals:
-    """Simulate a scenario's factory calibration once, and build its network and its rivals from it."""
-    mission, neurons, chamber = Mission(scenario), neurons_for(scenario), Chamber()
-    plant = Plant(scenario, mission.array)
-    measurements = measure_plant(mission, plant, None, chamber)
-    predictor = survey(mission, measurements, chamber, progress).predictor
-    baseline = baseline_for(mission, measurements, None)
-    choice = Choice(predictor, neurons, progress)
-    network = finished(choice.best().network, predictor, measurements, baseline)
-
-    boresights, reach = _entries(max(1 + neurons, FEWEST_ENTRIES), mission.scan_deg)
+def train_rivals(problem: Problem, network: Network, progress: Progress = silent) -> Rivals:
+    """Build a calibrated network's rivals from its own hardware model."""
+    assert network.fitted is not None
+    predictor = Predictor.nominal(
+        problem, FittedHardware.from_arrays(network.fitted, problem.array, "network")
+    )
+    selection, neurons = Selection(predictor, problem.neurons(), progress), problem.neurons()
+    boresights, reach = _entries(max(1 + neurons, FEWEST_ENTRIES), problem.scan_deg)
     alone = np.eye(len(boresights))
-    shares = BeamTable(boresights, alone.astype(complex), reach)(choice.beams.boresights).real
+    shares = BeamTable(boresights, alone.astype(complex), reach)(selection.beams.boresights).real
     tables = []
     for learner, hidden in (
-        (Learner(predictor, mission.beams(boresights), alone.mean(axis=0), progress), alone),
-        (choice.learner, shares),
+        (Learner(predictor, problem.beams(boresights), alone.mean(axis=0), progress), alone),
+        (selection.learner, shares),
     ):
         corrections = learner.like_the_ideal(hidden)
-        if scenario.beam.optimise:
-            corrections = learner.within(choice.goals.bounds(), hidden, corrections, optimise=True)
+        if problem.beam.optimise:
+            corrections = learner.within(selection.goals.bounds(), hidden, corrections, optimise=True)
         tables.append(BeamTable(boresights, corrections, reach))
-    constant = choice.per_element
     constant = replace(
-        constant,
-        weights=constant.weights[:, :0],
-        centres=constant.centres[:0],
-        variances=constant.variances[:0],
-    )
-    return Rivals(
         network,
-        finished(constant, predictor, measurements, baseline),
-        *tables,
+        bias=selection.per_element.bias,
+        weights=network.weights[:, :0],
+        centres=network.centres[:0],
+        variances=network.variances[:0],
+        uncertainty=selection.uncertainty(selection.per_element, predictor.budget),
+        purpose=None,
     )
+    return Rivals(network, constant, *tables)
 
 
 def _entries(count: int, scan_deg: float) -> tuple[Reals, float]:

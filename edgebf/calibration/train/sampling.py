@@ -8,10 +8,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.arrays import Phasors
+from edgebf.metrics.sky import AxisModes
 
 Singles = NDArray[np.complex64]
-_NEGLIGIBLE = 1e-5  # of the strongest mode
 
 
 class Sampler(Protocol):
@@ -50,15 +50,11 @@ class OwnDirections:
 
 
 class SeparableGrid:
-    """The array factor of a flat array on a grid of direction cosines, row by row.
+    """The array factor of a flat array on some rows and columns of the scorer's chart."""
 
-    Along each axis the factor holds only as many modes as the aperture is half-wavelengths wide, so a
-    pattern costs K sqrt(P) products in place of K P.
-    """
-
-    def __init__(self, positions: Reals, cosines: tuple[Reals, Reals], coupling: Phasors) -> None:
-        (self._rows, row_mix), (self._columns, column_mix) = map(_modes, positions.T, cosines)
-        mix = (row_mix[:, None] * column_mix).reshape(-1, len(positions))
+    def __init__(self, rows: AxisModes, columns: AxisModes, coupling: Phasors) -> None:
+        self._rows, self._columns = rows.basis, columns.basis
+        mix = (rows.mix[:, None] * columns.mix).reshape(-1, len(coupling))
         self._to_modes = SharedDirections(mix @ coupling)
 
     def fields(self, amplified: Singles, beams: slice) -> Singles:
@@ -73,11 +69,3 @@ def _on_both_axes(rows: NDArray[np.float32], columns: NDArray[np.float32], value
     by_row = rows @ values.view(np.float32).reshape(rows.shape[1], -1)
     whole = columns @ by_row.reshape(len(rows), columns.shape[1], -1)
     return np.asarray(whole.reshape(len(rows) * len(columns), -1).view(np.complex64))
-
-
-def _modes(positions: Reals, cosines: Reals) -> tuple[NDArray[np.float32], Phasors]:
-    """`exp(j 2 pi cosines positions)` as a real basis (M, R) times a mix (R, P)."""
-    waves = np.exp(2j * np.pi * np.outer(cosines, positions))
-    basis, strengths, _ = np.linalg.svd(waves.view(float), full_matrices=False)
-    basis = basis[:, strengths > _NEGLIGIBLE * strengths[0]]
-    return basis.astype(np.float32), basis.T @ waves

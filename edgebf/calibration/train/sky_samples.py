@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.fit.model import HardwareModel
 from edgebf.calibration.measure.measurements import Indices
-from edgebf.calibration.mission import Beams
+from edgebf.calibration.problem import BeamSet
 from edgebf.calibration.train.ceilings import Edges, Levels
 from edgebf.calibration.train.sampling import Sampler, SeparableGrid, SharedDirections
 from edgebf.metrics.lobes import SIDE, Labels, Lobes
@@ -33,7 +33,7 @@ class SkySamples:
     edges: Edges = field(default_factory=Edges)
 
 
-def sample_sky(sky: Sky, model: HardwareModel, beams: Beams) -> list[SkySamples]:
+def sample_sky(sky: Sky, model: HardwareModel, beams: BeamSet) -> list[SkySamples]:
     """A grid over the sky, and the horizon, where lobes are often cut off."""
     chart, along = sky.chart, sky.positions[:, :2] @ sky.chart.axes.T
     per_lobe = 1 / (chart.step * (np.ptp(along, axis=0) + 0.5))
@@ -47,9 +47,9 @@ def sample_sky(sky: Sky, model: HardwareModel, beams: Beams) -> list[SkySamples]
     on_grid, on_rim = (np.sqrt(sky.envelope[samples], dtype=float) for samples in (grid, rim))
     sampler: Sampler
     if sky.separable:
-        sampler = SeparableGrid(
-            along, (chart.points[cells[:, 0], 0], chart.points[cells[0], 1]), model.coupling
-        )
+        rows = sky.rows._replace(basis=sky.rows.basis[cells[:, 0] // chart.shape[1]])
+        columns = sky.columns._replace(basis=sky.columns.basis[cells[0] % chart.shape[1]])
+        sampler = SeparableGrid(rows, columns, model.coupling)
     else:
         sampler = SharedDirections(_factors(sky, model.coupling.T, grid)[0])
     ideal, lobes = _factors(sky, model.on_radiators(beams.ideal), np.append(grid, rim), beams.boresights)

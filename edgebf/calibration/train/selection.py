@@ -5,16 +5,22 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from edgebf.base.arrays import Phasors
 from edgebf.base.progress import Progress
+from edgebf.calibration.predict.error_budget import ErrorBudget
 from edgebf.calibration.predict.predictor import Prediction, Predictor
 from edgebf.calibration.train.goals import Goals
 from edgebf.calibration.train.learn import Learner
 from edgebf.calibration.train.limits import Bound
+from edgebf.calibration.train.objective import Chain, PatternError
 from edgebf.calibration.train.trainer import blank_network, hidden_layer, with_weights
 from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.network import output
 
 BORESIGHTS = 600  # to train on, and half as many again for an optimised beam
+SCAN_BEAMS = 250  # at which the scan range is predicted
 RETRIES = 2  # with a lower aim, for a limit that is narrowly missed
 
 
@@ -26,15 +32,15 @@ class Candidate(NamedTuple):
     predicted: Prediction
 
 
-class Choice:
+class Selection:
     """Trains candidates in order of preference. Their rivals are open loop and per-element calibration."""
 
     def __init__(self, predictor: Predictor, neurons: int, progress: Progress) -> None:
-        self._predictor, self._mission, self._progress = predictor, predictor.mission, progress
-        mission, optimised = self._mission, self._mission.design.optimised
-        self.beams, emphasis = mission.for_training(BORESIGHTS * 3 // 2 if optimised else BORESIGHTS)
+        self._predictor, self._problem, self._progress = predictor, predictor.problem, progress
+        problem, optimised = self._problem, self._problem.design.optimised
+        self.beams, emphasis = problem.for_training(BORESIGHTS * 3 // 2 if optimised else BORESIGHTS)
         self.learner = Learner(predictor, self.beams, emphasis, progress)
-        self._blank = blank_network(mission.array.elements, neurons, mission.scan_deg, optimised)
+        self._blank = blank_network(problem.array.elements, neurons, problem.scan_deg, optimised)
         self._hidden = hidden_layer(self._blank, self.beams.boresights)
 
     @cached_property
@@ -55,7 +61,7 @@ class Choice:
     def goals(self) -> Goals:
         """What the candidates are held to."""
         open_loop, per_element = self._rivals
-        return Goals(self._mission.scenario, open_loop, per_element, self._predictor.perfect())
+        return Goals(self._problem, open_loop, per_element, self._predictor.perfect())
 
     def best(self) -> Candidate:
         """The first candidate that keeps every limit and trails no rival, or else the one that comes nearest.
@@ -72,9 +78,21 @@ class Choice:
                 break
         return min(tried, key=lambda each: each[0])[1]
 
+    def uncertainty(self, network: Network, budget: ErrorBudget) -> float:
+        """The mean squared error that a network leaves in one current.
+
+        An optimised beam is meant to differ from the ideal one, so there only the model's error counts.
+        """
+        problem, error = self._problem, budget.model_error
+        if not problem.beam.optimise:
+            beams = problem.over_scan_range(SCAN_BEAMS)
+            chain = Chain(self._predictor.model, beams, problem.drive_limit)
+            error += chain.cost(output(network, beams.boresights), [PatternError(chain)])[0].mean()
+        return float(np.mean(np.abs(problem.design.nominal) ** 2) * max(error, 0.0))
+
     def _candidates(self) -> Iterator[Candidate]:
         faithful, limits = self.learner.like_the_ideal(self._hidden), self.goals.bounds()
-        if self._mission.scenario.beam.optimise:
+        if self._problem.beam.optimise:
             yield self._within("most EIRP", limits, faithful, optimise=True)
         yield (plain := self._predicted("pattern error", with_weights(self._blank, faithful)))
         limits += self.goals.against(self.goals.harms_db(plain.predicted))

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.fit.ambiguity import DRAWS, gaussian
-from edgebf.calibration.mission import Beams, Mission, over_disc
+from edgebf.calibration.problem import BeamSet, Problem, over_disc
 from edgebf.firmware_model.weight_chips import chip_error_power
 from edgebf.kernels.tracking.settings import SLOT_CURRENT
 
@@ -18,10 +18,10 @@ LAG_UPDATES, SETTLING_UPDATES, MOST_LAG = 4.0, 150, 0.05
 
 
 @dataclass(frozen=True)
-class Scatter:
+class ErrorBudget:
     """Each variance is also the pattern error that it causes."""
 
-    doubt: float  # the model's own error, from noise and gaps in the measurements
+    model_error: float  # the model's own error, from noise and gaps in the measurements
     unexplained: float  # what the model cannot describe, such as the errors of a chip's states
     rounding: float  # to the chip's nearest states
     drift: float  # of warming, in the end
@@ -30,55 +30,57 @@ class Scatter:
     echo: float = 0.0  # the amplitude of a room's echo that the network may have taken for the array's error
 
     @classmethod
-    def of(cls, mission: Mission, doubt: float, unexplained: float) -> "Scatter":
+    def of(cls, problem: Problem, model_error: float, unexplained: float) -> "ErrorBudget":
         """Add what the scenario says of the chip and of warming to what the measurements show."""
-        scenario, amplitudes = mission.scenario, np.abs(mission.design.nominal)
-        rounding = chip_error_power(mission.settings.weights, amplitudes, mission.drive_limit)
+        amplitudes = np.abs(problem.design.nominal)
+        rounding = chip_error_power(problem.settings.weights, amplitudes, problem.drive_limit)
         rounding /= float(np.sum(amplitudes**2))
         drift = 0.0
-        if heat := scenario.impairments.temperature:
+        if heat := problem.impairments.temperature:
             per_c = np.hypot(heat.gain_db_per_c * np.log(10) / 20, np.radians(heat.phase_deg_per_c))
             drift = float((heat.rise_c * heat.spread * per_c) ** 2)
-        if not mission.built_in_probes:
-            return cls(doubt, unexplained, rounding, drift, drift)
-        feedback, left = scenario.feedback, drift
+        if not problem.built_in_probes:
+            return cls(model_error, unexplained, rounding, drift, drift)
+        feedback, left = problem.feedback, drift
         noise = 10 ** (-feedback.snr_db / 10) + 2 * feedback.converter_step**2 / 3
-        noise *= (SLOT_CURRENT / mission.slot_current) ** 2 / 10 ** (feedback.gain_db / 10)
+        noise *= (SLOT_CURRENT / problem.slot_current) ** 2 / 10 ** (feedback.gain_db / 10)
         per_s = np.hypot(feedback.gain_drift_db_s * np.log(10) / 20, np.radians(feedback.phase_drift_deg_s))
-        wander = float(per_s / scenario.update_hz)
+        wander = float(per_s / problem.update_hz)
         if heat and noise < MOST_NOISE and wander < MOST_WANDER and not feedback.outlier_fraction:
             # Averaging n readings of variance r, against a ramp of slope s, leaves r / n + (s n)^2.
-            reading = len(amplitudes) * noise / mission.built_in_probes
-            slope_squared = drift / (heat.time_constant_s * scenario.update_hz) ** 2
+            reading = len(amplitudes) * noise / problem.built_in_probes
+            slope_squared = drift / (heat.time_constant_s * problem.update_hz) ** 2
             left = min(drift, 2 * (reading**2 * slope_squared) ** (1 / 3))
-        return cls(doubt, unexplained, rounding, drift, left, lag=min((LAG_UPDATES * wander) ** 2, MOST_LAG))
+        return cls(
+            model_error, unexplained, rounding, drift, left, lag=min((LAG_UPDATES * wander) ** 2, MOST_LAG)
+        )
 
     @property
     def total(self) -> float:
-        return self.doubt + self.unexplained + self.rounding + self.left
+        return self.model_error + self.unexplained + self.rounding + self.left
 
-    def draw(self, mission: Mission, beams: Beams) -> Phasors:
+    def draw(self, problem: Problem, beams: BeamSet) -> Phasors:
         """Gains (B, P) about 1, without the rounding. Each call gives the same.
 
         Lasting errors are those of `DRAWS` units, which take the beams in turn. So the worst case is that of
         an unlucky unit. With a chip, what is unexplained is taken as its states' errors, new at every step.
         """
         rng, (count, elements) = np.random.default_rng(0), beams.steer.shape
-        doubt, drift = gaussian(rng, 2, DRAWS, elements)[:, np.arange(count) % DRAWS]
+        lasting, drift = gaussian(rng, 2, DRAWS, elements)[:, np.arange(count) % DRAWS]
         by_state = self.unexplained if self.rounding else 0.0
-        gains = 1 + np.sqrt(self.doubt + self.unexplained - by_state) * doubt
+        gains = 1 + np.sqrt(self.model_error + self.unexplained - by_state) * lasting
         gains += np.sqrt(by_state) * gaussian(rng, count, elements)
-        gains += np.sqrt(self._drift_at(mission, beams.seconds))[:, None] * drift
-        settling = beams.seconds < SETTLING_UPDATES / mission.scenario.update_hz
+        gains += np.sqrt(self._drift_at(problem, beams.seconds))[:, None] * drift
+        settling = beams.seconds < SETTLING_UPDATES / problem.update_hz
         gains += np.sqrt(self.lag) * settling[:, None] * gaussian(rng, count, elements)
         if self.echo:  # the network then makes a weak copy of the beam, somewhere in the sky
             ghosts = rng.permutation(over_disc(count))
-            turns = (beams.boresights - ghosts) @ mission.array.positions_wavelengths.T
+            turns = (beams.boresights - ghosts) @ problem.array.positions_wavelengths.T
             gains *= 1 + self.echo * np.exp(2j * np.pi * (turns + rng.random((count, 1))))
         return np.asarray(gains)
 
-    def _drift_at(self, mission: Mission, seconds: Reals) -> Reals:
+    def _drift_at(self, problem: Problem, seconds: Reals) -> Reals:
         """What feedback leaves, and all that has come since the feedback last worked."""
-        now = mission.warmth(seconds)
-        unseen = now - mission.warmth(mission.last_heard_s(seconds))
+        now = problem.warmth(seconds)
+        unseen = now - problem.warmth(problem.last_heard_s(seconds))
         return np.minimum(self.drift * now**2, self.left + self.drift * unseen**2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgebf.antenna import Array, build_array
 from edgebf.antenna.array import NO_GAIN_DB
-from edgebf.antenna.design import build_design
+from edgebf.antenna.build import build_design, build_shaper
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.shaping import Dark, Shaper
 from edgebf.base.arrays import Phasors, Reals
@@ -17,12 +17,14 @@ from edgebf.firmware_model.baseline import slot_excitations
 from edgebf.firmware_model.design import drive_limit
 from edgebf.firmware_model.spiral import sunflower
 from edgebf.firmware_model.weight_chips import nearest_currents
+from edgebf.kernels.tracking.settings import NEURONS
+from edgebf.metrics.pass_scorer import PassScorer, build_scorer
 from edgebf.orbit import Pass, find_pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.scenario.feedback import DropoutSpec, ReceiverFaultSpec
 
-MOST_ELEMENTS = 1024
+MOST_ELEMENTS, MOST_NEURONS = 1024, 64
 BEYOND_SCAN = 0.0005  # the weight in training of a boresight outside the scan range, against 1 inside it
 NARROWEST_SCAN_DEG = 15.0
 PASS_STEPS = 1000  # that are predicted, and thrice as many for a chip's rounding to show its worst
@@ -30,7 +32,7 @@ FEWEST_BEAMS = 512  # along a pass, so that a prediction tries many units at eac
 
 
 @dataclass(frozen=True, eq=False)
-class Beams:
+class BeamSet:
     """B beams as they would be flown."""
 
     seconds: Reals  # (B,): into the pass, which places the nulls that move
@@ -49,11 +51,14 @@ class Beams:
         return self.steer * self.nominal
 
 
-class Mission:
+class Problem:
     """A scenario as calibration sees it. Boresights within `scan_deg` of the array's normal count most."""
 
     def __init__(self, scenario: Scenario, scan_deg: float | None = None) -> None:
-        self.scenario, self.array = scenario, _array(scenario)
+        self._scenario, self.array, self.source = scenario, _array(scenario), scenario.source
+        self.condition, self.seed, self.update_hz = scenario.condition, scenario.seed, scenario.update_hz
+        self.beam, self.requirements = scenario.beam, scenario.all_requirements
+        self.feedback, self.impairments = scenario.feedback, scenario.impairments
         self.design = build_design(scenario, self.array)
         self.settings = scenario.beamformer.settings()
         self.drive_limit = drive_limit(self.design, self.settings)
@@ -65,10 +70,26 @@ class Mission:
             raise InputError(f"scan_deg: {scan_deg:g} is not above 0 and at most 90")
         self.scan_deg = scan_deg
 
+    def neurons(self) -> int:
+        """How many the network has."""
+        algorithm, where = self.settings.algorithm, f"{self.source}: beamformer"
+        neurons = self.settings.neurons or (MOST_NEURONS if self.beam.optimise else NEURONS)
+        if algorithm == "nlms":
+            return 0
+        if algorithm != "cmm-rbf":
+            raise InputError(f"{where}.algorithm: {algorithm} cannot be calibrated; use cmm-rbf or nlms")
+        if neurons > MOST_NEURONS:
+            raise InputError(f"{where}.neurons: calibration takes at most {MOST_NEURONS}, not {neurons}")
+        return neurons
+
+    def scorer(self, radiators: Array) -> PassScorer:
+        """For what the array's elements radiate, or a model's radiators."""
+        return PassScorer(self._scenario, self.shaper, build_scorer(self._scenario, radiators))
+
     @cached_property
     def flown(self) -> Pass:
         """The scenario's own pass."""
-        return find_pass(self.scenario)
+        return find_pass(self._scenario)
 
     @cached_property
     def as_designed(self) -> Plant:
@@ -76,12 +97,12 @@ class Mission:
 
         Measurements of the beam give no absolute power and no distortion, so those are taken from this.
         """
-        known = {"coupling_file": self.scenario.impairments.coupling_file}
-        return Plant(self.scenario.replace({"impairments": known, "amplifier.spread_db": 0.0}), self.array)
+        known = {"coupling_file": self.impairments.coupling_file}
+        return Plant(self._scenario.replace({"impairments": known, "amplifier.spread_db": 0.0}), self.array)
 
     @cached_property
     def shaper(self) -> Shaper:
-        return Shaper(self.scenario, self.array, self.flown)
+        return build_shaper(self._scenario, self.array, self.flown)
 
     @cached_property
     def slot_current(self) -> float:
@@ -99,23 +120,23 @@ class Mission:
     @cached_property
     def fails_at_s(self) -> Reals:
         """When each element (P,) fails in flight, as the scenario states; infinite if it does not."""
-        failures = {"failures": self.scenario.impairments.failures}
-        return Plant(self.scenario.replace({"impairments": failures}), self.array).transmitter.fails_at_s
+        failures = {"failures": self.impairments.failures}
+        return Plant(self._scenario.replace({"impairments": failures}), self.array).transmitter.fails_at_s
 
     def warmth(self, seconds: Reals) -> Reals:
         """How far the panel has warmed at these times, from 0 to 1."""
-        heat = self.scenario.impairments.temperature
+        heat = self.impairments.temperature
         return -np.expm1(-seconds / heat.time_constant_s) if heat else np.zeros(len(seconds))
 
     def common_gain(self, seconds: Reals) -> Reals:
         """The change in power that warming brings to all channels, which no probe sees."""
-        heat = self.scenario.impairments.temperature
+        heat = self.impairments.temperature
         return 10 ** ((heat.rise_c * heat.gain_db_per_c if heat else 0.0) * self.warmth(seconds) / 10)
 
     def last_heard_s(self, seconds: Reals) -> Reals:
         """At each time, when the feedback last worked. It takes a cycle of slots to catch up after a loss."""
-        feedback, heard_s = self.scenario.feedback, seconds.copy()
-        cycle_s = 2 * self.array.elements / max(self.built_in_probes, 1) / self.scenario.update_hz
+        feedback, heard_s = self.feedback, seconds.copy()
+        cycle_s = 2 * self.array.elements / max(self.built_in_probes, 1) / self.update_hz
         losses: list[DropoutSpec | ReceiverFaultSpec] = [*feedback.dropouts, *feedback.faults]
         for loss in losses:
             start_s = self.flown.culmination_s if loss.at_s == "culmination" else loss.at_s
@@ -124,17 +145,17 @@ class Mission:
         return heard_s
 
     @cached_property
-    def predicted_beams(self) -> Beams:
+    def predicted_beams(self) -> BeamSet:
         """The updates at which the pass is predicted."""
         return self.along_pass(PASS_STEPS * (3 if self.settings.weights else 1))
 
-    def along_pass(self, most: int) -> Beams:
+    def along_pass(self, most: int) -> BeamSet:
         """The updates that are flown. If they are more than about `most`, they are thinned evenly.
 
         The first and last of each satellite stay, since they are the extremes. Few updates are each taken
         several times.
         """
-        rate_hz, contacts = self.scenario.update_hz, self.flown.contacts
+        rate_hz, contacts = self.update_hz, self.flown.contacts
         last = int(self.flown.duration_s * rate_hz + 1e-7)
         ends = np.array(
             [(each.start_s, each.end_s - 1e-5) for each in contacts[:: 1 + len(contacts) // most]]
@@ -143,15 +164,15 @@ class Mission:
         updates = np.union1d(np.linspace(0, last, min(most, last + 1)).round(), extremes.clip(0, last))
         seconds = updates[self.flown.sample(updates / rate_hz).served] / rate_hz
         if not len(seconds):
-            raise InputError(f"{self.scenario.source}: update_hz: no update falls within a contact; raise it")
+            raise InputError(f"{self.source}: update_hz: no update falls within a contact; raise it")
         seconds = np.repeat(seconds, -(-min(most, FEWEST_BEAMS) // len(seconds)))
         return self.beams(self.flown.sample(seconds).boresight, seconds)
 
-    def over_scan_range(self, count: int) -> Beams:
+    def over_scan_range(self, count: int) -> BeamSet:
         """About so many beams, spread evenly over the scan range and round its rim."""
         return self.beams(self._lit(self._scan_range(count)))
 
-    def for_training(self, count: int) -> tuple[Beams, Reals]:
+    def for_training(self, count: int) -> tuple[BeamSet, Reals]:
         """Beams over the scan range and a few beyond it, and their weights (B,), which sum to 1."""
         inside, everywhere = self._lit(self._scan_range(count)), self._lit(over_cap(count // 4, 90.0))
         beyond = everywhere[everywhere[:, 2] < inside[:, 2].min() - 0.05]
@@ -166,18 +187,18 @@ class Mission:
     def _lit(self, boresights: Reals) -> Reals:
         """Those that a pass can have: where the elements radiate, and far enough from the arc."""
         lit = np.abs(self.array.element_field(boresights)).mean(axis=1) > 10 ** (NO_GAIN_DB / 20)
-        if (keep_out := self.scenario.beam.geo_keep_out) and keep_out.min_separation_deg:
+        if (keep_out := self.beam.geo_keep_out) and keep_out.min_separation_deg:
             nearest = (boresights @ self.shaper.arc.T).max(axis=1, initial=-1)
             clear = lit & (nearest <= np.cos(np.radians(keep_out.min_separation_deg)))
             lit = clear if clear.any() else lit
         if not lit.any():
-            raise InputError(f"{self.scenario.source}: array.element: has no gain in the scan range")
+            raise InputError(f"{self.source}: array.element: has no gain in the scan range")
         kept: Reals = boresights[lit]
         return kept
 
-    def beams(self, boresights: Reals, seconds: Reals | None = None) -> Beams:
+    def beams(self, boresights: Reals, seconds: Reals | None = None) -> BeamSet:
         """The beams at these boresights. Without times, they are spread over the pass."""
-        count, beam, shaper = len(boresights), self.scenario.beam, self.shaper
+        count, beam, shaper = len(boresights), self.beam, self.shaper
         if seconds is None:  # the golden ratio gives neighbouring boresights unrelated times
             seconds = np.arange(count) * (5**0.5 - 1) / 2 % 1 * self.flown.duration_s
         dark = {"null_depth_db": shaper.nulls(seconds, boresights)} if beam.nulls else {}
@@ -186,7 +207,7 @@ class Mission:
         steer = self.array.steer(boresights)
         nominal = np.broadcast_to(shaper.weights(seconds, boresights), steer.shape)
         protected = shaper.protected(seconds, boresights) if beam.nulls else np.empty((count, 0, 3))
-        return Beams(seconds, boresights, nominal, steer, dark, protected)
+        return BeamSet(seconds, boresights, nominal, steer, dark, protected)
 
 
 def over_disc(count: int) -> Reals:

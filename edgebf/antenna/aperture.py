@@ -1,0 +1,99 @@
+"""The antenna as it is built, in metres. The readers load only when it names a file."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgebf.antenna.array import Array
+from edgebf.antenna.elements import Cosine, Element
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
+from edgebf.base.notes import gathering_notes
+from edgebf.firmware_model.condition import Condition
+
+if TYPE_CHECKING:
+    from edgebf.scenario.array import ArraySpec
+
+# Integrating a pattern over the sky takes samples in proportion to the square of the array's width.
+MAX_WIDTH_WAVELENGTHS = 256
+MAX_LINE_WAVELENGTHS = 2048
+
+
+class Aperture:
+    """Radiating ports at fixed places, with their fields by direction, frequency and polarisation.
+
+    `spec` is a scenario's `array` section, whose lengths in wavelengths count at `reference_hz`. `source`
+    begins its messages. At one operating point it is an `Array`, which is what the layers below work on.
+
+    >>> from edgebf.scenario.array import ArraySpec
+    >>> aperture = Aperture(ArraySpec(rows=2, columns=2), reference_hz=3e9)
+    >>> aperture.at(Condition(frequency_hz=6e9)).positions_wavelengths[0]
+    array([-0.5, -0.5,  0. ])
+    """
+
+    def __init__(self, spec: "ArraySpec", reference_hz: float, source: str = "array") -> None:
+        self._spec, self._reference, self._source = spec, Condition(reference_hz), source
+        self._arrays: dict[tuple[float, str | None], Array] = {}
+
+    @property
+    def positions_m(self) -> Reals:
+        """Of each port (P, 3), about their mean."""
+        return np.asarray((self._layout[0] - self._layout[0].mean(axis=0)) * self._reference.wavelength_m)
+
+    def field(self, directions: ArrayLike, condition: Condition) -> Phasors:
+        """What a unit current in each port gives (K, P) in each direction, in the wanted polarisation."""
+        return self.at(condition).steering(directions)
+
+    def at(self, condition: Condition) -> Array:
+        """The array at a condition's frequency and polarisation, centred on the mean of its positions."""
+        key = condition.frequency_hz, condition.polarisation
+        if key not in self._arrays:
+            self._arrays[key] = self._build(*key)
+        return self._arrays[key]
+
+    def _build(self, frequency_hz: float, polarisation: str | None) -> Array:
+        spec, solved = self._spec, None
+        positions = self._layout[0] * (frequency_hz / self._reference.frequency_hz)
+        element: Element | str = Cosine(spec.cosine_exponent) if spec.element == "cosine" else spec.element
+        with gathering_notes() as notes:
+            if spec.element_file is not None:
+                from edgebf.antenna.pattern_file import read_patterns
+
+                origin = spec.element_phase_origin
+                element = read_patterns(spec.element_file, positions, frequency_hz, origin, polarisation)
+            elif spec.full_wave is not None:
+                from edgebf.antenna.full_wave import sample_patterns, solve
+
+                solved = solve(spec, self._reference.frequency_hz, frequency_hz, self._source)
+                element = sample_patterns(solved)
+        array = Array(
+            positions - positions.mean(axis=0), element, "custom" if spec.positions_file else spec.layout
+        )
+        array.notes, array.solved = (*self._layout[1], *notes), solved
+        long_line = array.element.symmetric and array.axis is not None and not np.ptp(positions[:, 2])
+        limit = MAX_LINE_WAVELENGTHS if long_line else MAX_WIDTH_WAVELENGTHS
+        if (width := np.ptp(positions, axis=0).max()) > limit:
+            raise InputError(
+                f"{spec.positions_file or self._source}: the array is {width:.4g} wavelengths wide, "
+                f"past the limit of {limit}"
+            )
+        return array
+
+    @cached_property
+    def _layout(self) -> tuple[Reals, list[str]]:
+        """The positions as given, in wavelengths at the reference frequency, and how their file was read."""
+        spec = self._spec
+        if spec.positions_file is not None:
+            from edgebf.antenna.position_file import read_positions
+
+            with gathering_notes() as notes:
+                return read_positions(
+                    spec.positions_file, self._reference.frequency_hz, spec.positions_unit
+                ), notes
+        if spec.elements is not None:
+            along = Array.line if spec.layout == "line" else Array.circle
+            return along(spec.elements, spec.spacing_wavelengths).positions_wavelengths, []
+        in_rows = Array.grid if spec.layout == "grid" else Array.triangular
+        return in_rows(spec.rows, spec.columns, spec.spacing_wavelengths).positions_wavelengths, []
