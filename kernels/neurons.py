@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edgebf.kernels.compiler.integer.words import limit, minus, plus, times, word
+from edgebf.kernels.compiler.integer import words
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import divide, exp_negative
@@ -45,14 +45,15 @@ def amplifier_gain(current: Complex, coefficients: Sequence[float]) -> Complex:
     """What the paper's amplifier multiplies a stored current by: rho_1 + rho_2 i + rho_3 i^2."""
     (linear, square, cube), x, y = coefficients, current.re, current.im
     # In fixed point each constant is scaled so that its product lands at the gain's binary point.
-    reach = limit(x)
+    reach = words.limit(x)
     gain = Signal.covering("", 1.01 * (abs(linear) + abs(square) * reach + 2 * abs(cube) * reach**2)).limit
-    first, second = word(linear, gain), word(square, gain / reach)
-    third = word(cube, gain / reach**2)
-    cubic = times(x, third)
-    inner = plus(second, cubic)
+    first, second = words.word(linear, gain), words.word(square, gain / reach)
+    third = words.word(cube, gain / reach**2)
+    cubic = words.times(x, third)
+    inner = words.plus(second, cubic)
     return Complex(
-        plus(minus(first, times(y, times(y, third))), times(x, inner)), times(y, plus(inner, cubic))
+        words.plus(words.minus(first, words.times(y, words.times(y, third))), words.times(x, inner)),
+        words.times(y, words.plus(inner, cubic)),
     )
 
 

@@ -16,7 +16,7 @@ from edgebf.firmware_model.design import Network
 from edgebf.kernels.compiler.kernel import Kernel, host_vector_bytes
 from edgebf.kernels.compiler.layout import allocate
 from edgebf.kernels.paper import batch, table_layout
-from edgebf.kernels.paper.batch import Interleaved, Plan
+from edgebf.kernels.paper.batch import Groups, Interleaved
 from edgebf.kernels.paper.layout import MSE, STEERING, Shape
 
 MOST_ERRORS, MOST_BYTES = 1 << 30, 1 << 34  # returned by one call; of networks and constraints
@@ -60,7 +60,7 @@ class Batch:
         if beams is None:
             beams = len(steering) if steering.ndim == 3 else len(desired) if desired.ndim == 2 else 1
         self.beams = counted("beams", beams, 1, MOST_BYTES // max(state.nbytes + constraints.nbytes, 1024))
-        self.plan = Plan(shape, self._width(shape))
+        self.plan = Groups(shape, self._width(shape))
         self.state = Interleaved(state, self.beams, self.plan.width)
         self.constraints = Interleaved(constraints, self.beams, self.plan.width)
         self.constrain(steering, desired)

@@ -14,7 +14,7 @@ from edgebf.equalizer.symbols import MOST_STATES, Samples, most_taps, one_of
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.layout import allocate
 from edgebf.kernels.compiler.numbers.formats import FORMATS
-from edgebf.kernels.equalizer.state import SAMPLE, Sizes, Soft
+from edgebf.kernels.equalizer.state import SAMPLE, EqualizerSizes, Soft
 from edgebf.kernels.equalizer.stream import equalize
 
 MOST_ORDER, MOST_STEP = 64, 0.1
@@ -46,10 +46,10 @@ class Structure:
     feedback: bool = False
     tracking: float = 0.0
 
-    def sizes(self, states: States, soft: Soft = "llr") -> Sizes:
+    def sizes(self, states: States, soft: Soft = "llr") -> EqualizerSizes:
         """The kernel's sizes, or an `InputError` that says why there can be no such equalizer."""
         check_window(states, self.order, self.delay)
-        sizes = Sizes(
+        sizes = EqualizerSizes(
             *(
                 states.bits,
                 states.parts,
@@ -118,7 +118,7 @@ def _best_seen(states: States, order: int) -> int:
     return int(best[len(best) // 2])
 
 
-def samples_a_call(sizes: Sizes) -> int:
+def samples_a_call(sizes: EqualizerSizes) -> int:
     """A block that stays in the cache and is soon done, so that Ctrl-C is prompt."""
     return min(1 << 16, (1 << 28) // max(sizes.states, sizes.levels))
 

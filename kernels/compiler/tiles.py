@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from edgebf.kernels.compiler.flow import Block, block_lanes, loop, padded
-from edgebf.kernels.compiler.integer.words import negative
+from edgebf.kernels.compiler.integer import words
 from edgebf.kernels.compiler.lanes import opaque
 from edgebf.kernels.compiler.memory import View
 from edgebf.kernels.compiler.numbers.complex import Complex, SideBySide
@@ -98,7 +98,7 @@ def pinned(value: Real) -> Real:
 
 def negated(row: Real) -> Real:
     """For Helium's floats the result is hidden, or each product with it would first spread its scalar."""
-    turned = negative(row)
+    turned = words.negative(row)
     hidden = current().isa == "helium" and turned.lanes == 4 and not current().format.fixed
     return turned.holding(opaque(turned.value)) if hidden else turned
 

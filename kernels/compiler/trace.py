@@ -36,12 +36,12 @@ class Trace:
         return str(self.builder.module.triple).startswith("thumbv6m")
 
     @property
-    def waits(self) -> bool:
+    def latency_bound(self) -> bool:
         """Whether time goes on waiting for results, as on x86, more than on the number of instructions."""
         return self.isa == "avx" and self.beams == 1
 
     @property
-    def cramped(self) -> bool:
+    def few_registers(self) -> bool:
         """Whether registers are so few, as a microcontroller's integer ones, that a loop does one job."""
         return self.format.fixed and self.short_offsets and (self.isa == "helium" or not self.vector_bytes)
 

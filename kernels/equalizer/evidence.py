@@ -11,7 +11,7 @@ from edgebf.kernels.compiler.lanes import Flag
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import divide, exp2_negative, log2
 from edgebf.kernels.compiler.numbers.real import Real
-from edgebf.kernels.equalizer.state import Sizes
+from edgebf.kernels.equalizer.state import EqualizerSizes
 from edgebf.kernels.neurons import ACTIVATION
 
 _EXPONENT = Signal("exponent", 32.0)
@@ -36,10 +36,10 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Basis:
+class Gaussian:
     """The Gaussian that all the centres share."""
 
-    sizes: Sizes
+    sizes: EqualizerSizes
     sharpness: Real
 
     def activation(self, distance: Real) -> Real:

@@ -12,15 +12,15 @@ from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import constant, from_int
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.numbers.sums import Sum
-from edgebf.kernels.equalizer.evidence import Basis, Evidence, farther
-from edgebf.kernels.equalizer.state import SAMPLE, Run, Sizes, spread
+from edgebf.kernels.equalizer.evidence import Evidence, Gaussian, farther
+from edgebf.kernels.equalizer.state import SAMPLE, EqualizerSizes, Run, spread
 
 _FAR = 1e30  # beyond any distance; in fixed point it saturates
 _LARGEST_ERROR = 0.125  # of full scale, so that an outlier cannot throw the levels far
 _NUDGE = Signal("step * error", 2.0**-5)
 
 
-def weigh_centres(basis: Basis, state: Record, inputs: list[list[Real]]) -> list[Evidence]:
+def weigh_centres(basis: Gaussian, state: Record, inputs: list[list[Real]]) -> list[Evidence]:
     """The evidence for each value of the decided symbol, from the samples by age and part."""
     sizes = basis.sizes
     known = state.decided[()] << sizes.bits * sizes.unknown if sizes.feedback else Int.of(0)
@@ -30,7 +30,7 @@ def weigh_centres(basis: Basis, state: Record, inputs: list[list[Real]]) -> list
     ]
 
 
-def _weigh(basis: Basis, state: Record, inputs: list[list[Real]], known: Int) -> Evidence:
+def _weigh(basis: Gaussian, state: Record, inputs: list[list[Real]], known: Int) -> Evidence:
     """The sum over the centres that agree with the known digits."""
     sizes = basis.sizes
     count = sizes.runs(sizes.unknown - 1)
@@ -56,7 +56,7 @@ def _weigh(basis: Basis, state: Record, inputs: list[list[Real]], known: Int) ->
     return Evidence(least, weight.total().fit(sizes.weight))
 
 
-def _coordinate(sizes: Sizes, state: Record, part: int, age: int, known: Int, block: Block) -> Real:
+def _coordinate(sizes: EqualizerSizes, state: Record, part: int, age: int, known: Int, block: Block) -> Real:
     """One coordinate of a block of centres: neighbouring levels, repeated in a pattern that is fixed."""
 
     def level(run: Run) -> Run:
@@ -70,7 +70,7 @@ def _coordinate(sizes: Sizes, state: Record, part: int, age: int, known: Int, bl
     return levels.shuffle(pattern)
 
 
-def track_levels(sizes: Sizes, state: Record, sample: list[Real]) -> None:
+def track_levels(sizes: EqualizerSizes, state: Record, sample: list[Real]) -> None:
     """Move the levels towards the sample that the latest decisions explain.
 
     All levels move as an LMS step on the taps would move them, which follows a fading channel quickly.

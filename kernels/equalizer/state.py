@@ -23,7 +23,7 @@ _MOST_TRELLIS_LEVELS = 256  # since the trellis's nodes live on the stack
 
 
 @dataclass(frozen=True)
-class Sizes:
+class EqualizerSizes:
     """All that an equalizer's code depends on."""
 
     bits: int  # in one symbol
@@ -108,7 +108,7 @@ class Sizes:
         return layout
 
 
-def spread(sizes: Sizes, run: Run, age: int, digit: int = 0) -> Run:
+def spread(sizes: EqualizerSizes, run: Run, age: int, digit: int = 0) -> Run:
     """A run of symbols with one more put in at that age."""
     newer = run & sizes.runs(age) - 1
     return newer | (run - newer) << sizes.bits | digit * sizes.runs(age)

@@ -7,21 +7,21 @@ from edgebf.kernels.compiler.lanes import Flag, Int, Lanes
 from edgebf.kernels.compiler.memory import Pointer, Record, View
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.trace import builder, current
-from edgebf.kernels.equalizer.evidence import Basis
+from edgebf.kernels.equalizer.evidence import Gaussian
 from edgebf.kernels.equalizer.network import track_levels, weigh_centres
-from edgebf.kernels.equalizer.state import CHUNK, SAMPLE, Sizes
+from edgebf.kernels.equalizer.state import CHUNK, SAMPLE, EqualizerSizes
 from edgebf.kernels.equalizer.trellis import weigh_trellis
 
 
 def equalize(
-    sizes: Sizes, state: Pointer, samples: Pointer, count: Int, bits: Pointer, soft: Pointer
+    sizes: EqualizerSizes, state: Pointer, samples: Pointer, count: Int, bits: Pointer, soft: Pointer
 ) -> None:
     """Take `count` samples and decide, for each, the symbol that was sent `delay` samples before it.
 
     Complex samples are interleaved. Each symbol gives `sizes.bits` bytes in `bits` and numbers in `soft`.
     """
     record = Record(sizes.layout(current().format), state)
-    basis = Basis(sizes, record.sharpness[()])
+    basis = Gaussian(sizes, record.sharpness[()])
     outputs = bits.array(None, 1, integer="uint8"), soft.array(sizes.output, 1)
     lanes = min(current().lanes, MOST_LANES)
     width = lanes if sizes.factorised else 1
@@ -40,7 +40,7 @@ def equalize(
                 record.window[part, age] = record.window[part, length + age]
 
 
-def _decide(basis: Basis, state: Record, newest: Block) -> list[tuple[Flag, Real]]:
+def _decide(basis: Gaussian, state: Record, newest: Block) -> list[tuple[Flag, Real]]:
     sizes = basis.sizes
 
     def sample(age: Int | int) -> list[Real]:
@@ -64,7 +64,9 @@ def _decide(basis: Basis, state: Record, newest: Block) -> list[tuple[Flag, Real
     return decisions
 
 
-def _take_in(sizes: Sizes, state: Record, samples: View, first: Int, length: Int, lanes: int) -> None:
+def _take_in(
+    sizes: EqualizerSizes, state: Record, samples: View, first: Int, length: Int, lanes: int
+) -> None:
     """Copy samples behind the history, with their parts apart."""
     for block in _stretches(length, lanes):
         width = sizes.parts * block.lanes

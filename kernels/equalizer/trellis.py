@@ -14,8 +14,8 @@ from edgebf.kernels.compiler.memory import Record, scratch
 from edgebf.kernels.compiler.numbers.functions import constant
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.trace import current
-from edgebf.kernels.equalizer.evidence import Basis, Evidence, farther
-from edgebf.kernels.equalizer.state import Sizes, spread
+from edgebf.kernels.equalizer.evidence import Evidence, Gaussian, farther
+from edgebf.kernels.equalizer.state import EqualizerSizes, spread
 
 Index = Any  # an `int` in unrolled code, an `Int` in a loop
 _MOST_UNROLLED = 16  # branches
@@ -24,7 +24,7 @@ _MOST_UNROLLED = 16  # branches
 class _Row:
     """Evidence for each node of the trellis, on the stack; in registers if the trellis is unrolled."""
 
-    def __init__(self, sizes: Sizes, nodes: int, lanes: int) -> None:
+    def __init__(self, sizes: EqualizerSizes, nodes: int, lanes: int) -> None:
         layout = Layout(current().format)
         layout.add("distance", sizes.distance, nodes * lanes)
         layout.add("weight", sizes.weight, nodes * lanes)
@@ -40,7 +40,7 @@ class _Row:
 
 
 def weigh_trellis(
-    basis: Basis, state: Record, sample: Callable[[Index], list[Real]], lanes: int
+    basis: Gaussian, state: Record, sample: Callable[[Index], list[Real]], lanes: int
 ) -> list[Evidence]:
     """The evidence for each value of the decided symbol. `sample(age)` gives a sample's parts."""
     sizes = basis.sizes

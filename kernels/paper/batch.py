@@ -18,7 +18,7 @@ from edgebf.kernels.paper.layout import MSE, Shape
 
 
 @dataclass(frozen=True)
-class Plan:
+class Groups:
     """A shape, and how many beams share a group. At a width of 1 the lanes go across the elements."""
 
     shape: Shape
@@ -69,7 +69,7 @@ class Interleaved:
         return np.moveaxis(numbers, -1, 1)[..., : (field.shape or (1,))[-1]]
 
 
-def _groups(plan: Plan, count: Int) -> Iterator[Int]:
+def _groups(plan: Groups, count: Int) -> Iterator[Int]:
     with tracing(replace(current(), beams=plan.width)):
         yield from loop(count)
 
@@ -78,12 +78,12 @@ def _groups(plan: Plan, count: Int) -> Iterator[Int]:
 class Place:
     """A whole group, one beam a lane, or one beam of it."""
 
-    plan: Plan
+    plan: Groups
     group: Int
     beam: Int | None = None
 
     @classmethod
-    def of_beam(cls, plan: Plan, beam: Int) -> "Place":
+    def of_beam(cls, plan: Groups, beam: Int) -> "Place":
         """Widths are powers of two."""
         lane = beam & plan.width - 1 if plan.width > 1 else None
         return cls(plan, beam >> plan.width.bit_length() - 1, lane)
@@ -104,7 +104,9 @@ class Place:
         )
 
 
-def train(plan: Plan, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, groups: Int) -> None:
+def train(
+    plan: Groups, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, groups: Int
+) -> None:
     """Run every epoch of one group before the next, so that it stays in the cache."""
     for group in _groups(plan, groups):
         place = Place(plan, group)
@@ -113,7 +115,7 @@ def train(plan: Plan, states: Pointer, constraints: Pointer, mse: Pointer, epoch
 
 
 def train_by_tables(
-    plan: Plan, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, groups: Int
+    plan: Groups, states: Pointer, constraints: Pointer, mse: Pointer, epochs: Int, groups: Int
 ) -> None:
     """As `train`, for groups of one beam in floating point."""
     for group in loop(groups):
@@ -123,7 +125,7 @@ def train_by_tables(
         )
 
 
-def excite(plan: Plan, states: Pointer, inputs: Pointer, groups: Int) -> None:
+def excite(plan: Groups, states: Pointer, inputs: Pointer, groups: Int) -> None:
     """Leave in each beam's state the currents for its input, which is a constraint of one sensor."""
     for group in _groups(plan, groups):
         place = Place(plan, group)
@@ -140,7 +142,7 @@ def _copy_sensor(shape: Shape, source: Pointer, target: Pointer, order: Pointer,
 
 
 def train_in_order(
-    plan: Plan,
+    plan: Groups,
     states: Pointer,
     constraints: Pointer,
     mse: Pointer,

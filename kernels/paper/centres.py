@@ -1,7 +1,7 @@
 """The pass over the centres."""
 
 from edgebf.kernels.compiler.flow import loop
-from edgebf.kernels.compiler.integer.words import Dot, minus, plus, spare_bits_squared, times
+from edgebf.kernels.compiler.integer import words
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.tiles import (
     coefficient_registers,
@@ -17,7 +17,7 @@ from edgebf.kernels.paper.sweeps import Sensor, Sweeps
 
 def _moved(centre: Real, towards: Real, pull: Real) -> Real:
     """A centre after its step; `pull` is 2 eta_gamma times the sensitivity."""
-    return plus(centre, times(minus(towards, centre), pull))
+    return words.plus(centre, words.times(words.minus(towards, centre), pull))
 
 
 def sweep_centres(sweep: Sweeps, behind: Sensor, ahead: Sensor) -> None:
@@ -26,12 +26,12 @@ def sweep_centres(sweep: Sweeps, behind: Sensor, ahead: Sensor) -> None:
     if not shape.neurons:
         return
     # An offset reaches 1.5 times a centre's range, and must fit a word and then a sum of squares.
-    dropped = max(spare_bits_squared(shape.elements, CENTRE, scale=2.25), 1)
-    apart = trace.cramped and trace.lanes == 1  # the real parts are walked, and then the imaginary ones
-    size = 1 if trace.cramped else rows_a_tile(2 + coefficient_registers(behind is not None))
+    dropped = max(words.spare_bits_squared(shape.elements, CENTRE, scale=2.25), 1)
+    apart = trace.few_registers and trace.lanes == 1  # the real parts are walked, and then the imaginary ones
+    size = 1 if trace.few_registers else rows_a_tile(2 + coefficient_registers(behind is not None))
     for tile, _ in tiles(shape.neurons, size, alike=True):
         for part in loop(2) if apart else [None]:
-            sums = [[Dot(shape.elements) for _ in range(2 - apart)] for _ in tile]
+            sums = [[words.Dot(shape.elements) for _ in range(2 - apart)] for _ in tile]
             rows = [sweep.network.centres.part(part).row(neuron) for neuron in tile]
             pulls, inputs = coefficients(work.pulls.part(part), tile), sweep.inputs(behind, ahead, part=part)
             for block in sweep.blocks():

@@ -8,8 +8,7 @@ from operator import mul
 from typing import Any
 
 from edgebf.kernels.compiler.flow import MOST_LANES, Block, blocks, loop
-from edgebf.kernels.compiler.integer.long_words import added, product, product_pair
-from edgebf.kernels.compiler.integer.words import Dot, narrowed, plus, spare_bits_squared, times
+from edgebf.kernels.compiler.integer import long32, words
 from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.memory import Pointer, Record, View, scratch
 from edgebf.kernels.compiler.numbers.complex import Complex, partwise
@@ -56,7 +55,7 @@ class Beam:
 
         sensors = self.shape.sensors
         squares = Sum(sensors)
-        if current().cramped and current().lanes == 1:  # its passes share no work, and so need one copy
+        if current().few_registers and current().lanes == 1:  # its passes share no work, and so need one copy
             for turn in loop(sensors):
                 squares.add(self.step(None, sensor(turn)))
                 self.finish(sensor(turn))
@@ -96,13 +95,13 @@ class Beam:
             activation = exp2_negative(exponent, signal)
             return activation, exponent, over_variance(activation, shape.slope)
 
-        energy, dropped = Dot(2 * shape.neurons), spare_bits_squared(2 * shape.neurons, signal)
+        energy, dropped = words.Dot(2 * shape.neurons), words.spare_bits_squared(2 * shape.neurons, signal)
         for neurons in self.neurons():
             activation, exponent, slope = partwise(respond, work.distances[neurons], work.variances[neurons])
             work.activations[neurons], work.exponents[neurons] = activation, exponent
             work.slopes[neurons] = slope
             for parts in neurons.trim(activation).registers:
-                energy.add_products(*[narrowed(parts, dropped)] * 2)
+                energy.add_products(*[words.narrowed(parts, dropped)] * 2)
         return energy.total()
 
     def error(self, sensor: Int | int, field: Complex) -> Complex:
@@ -132,7 +131,11 @@ class Beam:
             if current().format.fixed:  # eta / energy would overflow when all activations are small
                 activation, factor = activation.each(rate), error
             direct, turned = activation.turns()
-            yield neurons, pull, direct.each(partial(product_pair, first=factor.re, second=factor.im), turned)
+            yield (
+                neurons,
+                pull,
+                direct.each(partial(long32.product_pair, first=factor.re, second=factor.im), turned),
+            )
 
     def _reshape(self, neurons: Block, error: Complex) -> Complex:
         """Step those neurons' variances, and return the pulls on their centres."""
@@ -144,17 +147,21 @@ class Beam:
         )
         # The conjugate of eq. 10's xi. That supplies the minus which the printed equations 9 and 13 lack.
         direct, turned = work.transmittances[neurons].fit(replace(TRANSMITTANCE, full=False)).turns()
-        xi = direct.each(lambda a, b: plus(times(a, error.re), times(b, error.im)), turned)
-        widening = work.exponents[neurons].each(partial(times, right=self._eta_sigma))
-        if current().waits and not current().format.fixed:  # the products that need no error come first
+        xi = direct.each(lambda a, b: words.plus(words.times(a, error.re), words.times(b, error.im)), turned)
+        widening = work.exponents[neurons].each(partial(words.times, right=self._eta_sigma))
+        if (
+            current().latency_bound and not current().format.fixed
+        ):  # the products that need no error come first
             widening = widening.each(mul, slope)
             variance += direct.each(mul, widening) * error.re
             variance += turned.each(mul, widening) * error.im
             pull: Complex = xi.each(mul, slope * self._eta_gamma)
         else:
-            sensitivity = xi.each(product, slope).fit(self.shape.sensitivity)
-            variance = variance.each(partial(added, signal=signal), sensitivity.each(product, widening))
-            pull = sensitivity.each(partial(product, factor=self._eta_gamma))
+            sensitivity = xi.each(long32.product, slope).fit(self.shape.sensitivity)
+            variance = variance.each(
+                partial(long32.added, signal=signal), sensitivity.each(long32.product, widening)
+            )
+            pull = sensitivity.each(partial(long32.product, factor=self._eta_gamma))
         variance = variance.each(lambda part: part.max(floor))
         work.variances[neurons], network.variances[neurons] = variance, neurons.trim(variance)
         return pull
@@ -177,7 +184,7 @@ def epoch(shape: Shape, state: Pointer, constraints: Pointer, mse: Pointer) -> N
     """Learn from each sensor in turn, and store the mean squared error met before each step."""
     form, unroll = current().format, 1
     if not form.fixed or form.word_bytes == 2:  # the code for 32-bit words is too long to repeat
-        unroll = SHORT_ROW if current().waits else 1 + form.fixed
+        unroll = SHORT_ROW if current().latency_bound else 1 + form.fixed
     Beam(shape, state, constraints, shape.sensors, unroll).epoch(mse)
 
 

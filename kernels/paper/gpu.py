@@ -13,7 +13,7 @@ from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.layout import Layout
 from edgebf.kernels.compiler.memory import Pointer, Record, View, stack_buffer
 from edgebf.kernels.compiler.trace import current, tracing
-from edgebf.kernels.paper.batch import Place, Plan
+from edgebf.kernels.paper.batch import Groups, Place
 from edgebf.kernels.paper.epoch import Beam
 from edgebf.kernels.paper.layout import MSE, Shape
 
@@ -25,7 +25,7 @@ _WEIGHTS_A_THREAD = 32, 64  # wanted, and at most: with its centre a weight take
 class Launch:
     """All that a thread's code depends on."""
 
-    plan: Plan
+    plan: Groups
     threads: int  # of one beam; 0 is one thread whose network stays in memory
     ordered: bool
 

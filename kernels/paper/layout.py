@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from edgebf.kernels.compiler.integer.words import factor
+from edgebf.kernels.compiler.integer import words
 from edgebf.kernels.compiler.layout import Layout
 from edgebf.kernels.compiler.numbers.formats import Format, Signal
 from edgebf.kernels.neurons import PAPER_AMPLIFIER
@@ -13,7 +13,7 @@ FIELD = Signal("field", 4.0)
 EXPONENT = Signal("distance / variance, in octaves", 16.0, full=True)
 MSE = Signal("mean squared error", 32.0, long=True)
 TRANSMITTANCE = Signal("transmittance", 8.0, full=True)
-PULL = factor("pull", CENTRE, CENTRE)
+PULL = words.factor("pull", CENTRE, CENTRE)
 RATE = Signal("step size", 4.0)
 
 
@@ -59,7 +59,7 @@ class Shape:
 
     @property
     def step(self) -> Signal:
-        return factor("step", STEERING, self.weight)
+        return words.factor("step", STEERING, self.weight)
 
     @property
     def distance(self) -> Signal:

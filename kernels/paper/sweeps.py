@@ -36,7 +36,9 @@ class Sweeps:
     def three_products(self) -> bool:
         """Whether to use `GaussSum`'s method: x86's multipliers limit long rows, and its adders are idle."""
         trace = current()
-        return trace.waits and not trace.format.fixed and self.shape.elements > SHORT_ROW * trace.lanes
+        return (
+            trace.latency_bound and not trace.format.fixed and self.shape.elements > SHORT_ROW * trace.lanes
+        )
 
     def blocks(self, sums: bool = True, light: bool = True) -> Iterator[Block]:
         """A row's registers. GPU threads that share a row each see every `threads`th element of it.
@@ -49,7 +51,7 @@ class Sweeps:
             return (Block(start, 1, elements) for start in range(0, elements, trace.threads))
         if trace.isa == "neon64" and not sums:
             return blocks(elements, min(self.unroll, 2), words=True, a_block=2)
-        if trace.cramped:
+        if trace.few_registers:
             a_turn = max(_ELEMENTS_A_TURN // block_lanes(elements, words=True) * light, 2)
             a_turn = a_turn if trace.format.word_bytes == 2 else 2
             return blocks(elements, a_turn, words=True, a_turn=a_turn)

@@ -43,12 +43,12 @@ def _currents_from_sensors(shape: Shape) -> bool:
 
 def _moved_distance(there: Real, here: Real, separation: Real, pull: Real) -> Real:
     """From a centre to one input, once it is pulled towards another that was `here` (Stewart's theorem)."""
-    if current().waits:  # one operation more, in a shorter chain
+    if current().latency_bound:  # one operation more, in a shorter chain
         return (there + pull * (separation - there - here)) + (pull * pull) * here
     return there + pull * ((separation - there - here) + pull * here)
 
 
-class _Tables:
+class _TabledBeam:
     def __init__(self, shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer) -> None:
         self.shape, self.kept = shape, Record(layout(shape, current().format), tables)
         self.beam = plain.Beam(shape, state, constraints, shape.sensors, SHORT_ROW)
@@ -114,7 +114,7 @@ class _Tables:
         behind, ahead = (sensor - 1).where(sensor > 0, last), (sensor + 1).where(sensor < last, 0)
         # Where each step waits for the last, the next sensor's sums are taken while the field is added up,
         # and then corrected. The step enters the tables after the activations are under way.
-        early = current().waits
+        early = current().latency_bound
         if _currents_from_sensors(shape):
             self._excite()
         else:
@@ -239,7 +239,7 @@ def epoch(shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer, m
     Call `settle` before anything else uses the network, and `forget` before the sensors change.
     """
     if _used(shape):
-        _Tables(shape, state, constraints, tables).next_epoch(mse)
+        _TabledBeam(shape, state, constraints, tables).next_epoch(mse)
     else:
         settle(shape, state, constraints, tables)  # the state may have been saved on another processor
         plain.epoch(shape, state, constraints, mse)
@@ -249,7 +249,7 @@ def settle(shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer) 
     """Bring the network in the state up to date. This works on tables that another processor filled."""
     if possible(shape, current().format):
         with when(Record(layout(shape, current().format), tables).age[()] > 0):
-            _Tables(shape, state, constraints, tables).settle()
+            _TabledBeam(shape, state, constraints, tables).settle()
 
 
 def forget(shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer) -> None:
@@ -261,7 +261,7 @@ def forget(shape: Shape, state: Pointer, constraints: Pointer, tables: Pointer) 
 def epochs(shape: Shape, state: Pointer, constraints: Pointer, mse: Pointer, count: Int) -> None:
     """So many epochs, at least one, with tables on the stack. `mse` has room for each."""
     buffer = stack_buffer(layout(shape, current().format), hidden=True)
-    tables = _Tables(shape, state, constraints, buffer)
+    tables = _TabledBeam(shape, state, constraints, buffer)
     tables.kept.age[()] = tables.kept.compared[()] = 0
     for turn in loop(count):
         tables.next_epoch(mse.group(turn, current().format.dtype(MSE).itemsize, 1))

@@ -4,16 +4,7 @@ from functools import partial, reduce
 from operator import add
 
 from edgebf.kernels.compiler.flow import Block, barrier, blocks
-from edgebf.kernels.compiler.integer.words import (
-    Dot,
-    complex_pair,
-    narrowed,
-    negative,
-    plus,
-    spare_bits,
-    times,
-    word_of_pairs,
-)
+from edgebf.kernels.compiler.integer import words
 from edgebf.kernels.compiler.memory import View
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.sums import ComplexSum, GaussSum, ProductSum
@@ -38,10 +29,10 @@ def sweep_weights(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool, ad
     The currents replace those in the state, unless this `adds` to them.
     """
     ahead = ahead if sweep.shape.neurons else None
-    if current().cramped:
+    if current().few_registers:
         _pass(sweep, behind, None, excite=False)
         _pass(sweep, None, ahead, excite=False)
-    elif current().waits and sweep.unrolled and not (behind is ahead is None):
+    elif current().latency_bound and sweep.unrolled and not (behind is ahead is None):
         barrier()  # this pass runs while the activations are awaited
         _pass(sweep, behind, ahead, excite=False)
         barrier()
@@ -55,7 +46,7 @@ def _tile_size(sweep: Sweeps, stepping: bool, summing: bool, excite: bool) -> in
     trace = current()
     if trace.format.fixed and excite:  # the currents are rounded once a tile, so it is the same everywhere
         return TILE
-    if trace.cramped and trace.isa != "helium":
+    if trace.few_registers and trace.isa != "helium":
         return 1 + summing
     held = coefficient_registers(stepping) + coefficient_registers(excite) + (excite and sweep.three_products)
     return rows_a_tile(max(2 * summing + held, 1))
@@ -65,12 +56,12 @@ def _pass(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool, adds: bool
     shape, work, summing = sweep.shape, sweep.work, ahead is not None
     if behind is None and not (summing or excite):
         return
-    coarse = partial(narrowed, bits=spare_bits(2 * shape.elements, STEERING, shape.weight))
+    coarse = partial(words.narrowed, bits=words.spare_bits(2 * shape.elements, STEERING, shape.weight))
     # Helium's widening multiplies take no scalar, so for currents it widens words as they load.
-    widened = excite and current().cramped and current().isa == "helium"
+    widened = excite and current().few_registers and current().isa == "helium"
     size = _tile_size(sweep, behind is not None, summing, excite)
     for tile, first in tiles(shape.rows, size, alike=not excite):
-        sums = [ComplexSum(2 * shape.elements, kind=Dot) for _ in tile]
+        sums = [ComplexSum(2 * shape.elements, kind=words.Dot) for _ in tile]
         steps, activations = coefficients(work.steps, tile), coefficients(work.activations, tile)
         rows, inputs = tile_rows(sweep.network.weights, tile), sweep.inputs(behind, ahead)
         currents = sweep.network.currents.starting()
@@ -83,7 +74,7 @@ def _pass(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool, adds: bool
                 if stepping:
                     row[block] = weight = stepping.apply(weight, step)
                 if psi:
-                    total.re.add_products(weight.re, psi.re, weight.im, negative(psi.im))
+                    total.re.add_products(weight.re, psi.re, weight.im, words.negative(psi.im))
                     total.im.add_products(weight.re, psi.im, weight.im, psi.re)
                 if output and shape.neurons:
                     output.add(weight, activation)
@@ -114,8 +105,8 @@ class _Stepping:
     def apply(self, weight: Complex, step: Complex) -> Complex:
         psi = self._psi
         return Complex(
-            plus(weight.re, times(psi.re, step.re), times(psi.im, step.im)),
-            plus(weight.im, times(psi.re, step.im), times(self._turned, step.re)),
+            words.plus(weight.re, words.times(psi.re, step.re), words.times(psi.im, step.im)),
+            words.plus(weight.im, words.times(psi.re, step.im), words.times(self._turned, step.re)),
         )
 
 
@@ -137,10 +128,10 @@ class _Currents:
             self._sums[self._added % len(self._sums)].add(weight, activation)
             self._added += 1
         else:
-            self._exact = complex_pair(weight, activation, self._exact)
+            self._exact = words.complex_pair(weight, activation, self._exact)
 
     def total(self) -> Complex:
         if self._exact is None:
             return reduce(add, (each.partial() for each in self._sums[: self._added]))
-        total = self._exact.each(partial(word_of_pairs, signal=self._shape.current))
-        return self._before.each(plus, total) if self._before else total
+        total = self._exact.each(partial(words.word_of_pairs, signal=self._shape.current))
+        return self._before.each(words.plus, total) if self._before else total

@@ -3,7 +3,7 @@
 from functools import partial
 
 from edgebf.kernels.compiler.flow import Block, Variable, blocks, loop, when
-from edgebf.kernels.compiler.integer.long_words import complex_product, product, product_pair
+from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.memory import Record
 from edgebf.kernels.compiler.numbers.complex import Complex
@@ -38,7 +38,9 @@ def _wanted(state: Record, sizes: Sizes, block: Block) -> Complex:
     if sizes.learns:
         state.correction[block] = correction
     if sizes.kalman:
-        correction = correction.each(partial(product, factor=state.confidence[()].fit(CURRENT))).fit(CURRENT)
+        correction = correction.each(partial(long32.product, factor=state.confidence[()].fit(CURRENT))).fit(
+            CURRENT
+        )
     wanted: Complex = (nominal + correction).fit(CURRENT)
     return wanted
 
@@ -46,7 +48,7 @@ def _wanted(state: Record, sizes: Sizes, block: Block) -> Complex:
 def _store_limited(state: Record, block: Block, wanted: Complex, limited: Variable[Int]) -> None:
     """Store weights as the currents, cut to the drive limit. If any is cut, set `limited`."""
     limit, state.currents[block] = state.drive_limit[()], wanted
-    over = product_pair(wanted.re, wanted.im, wanted.re, wanted.im) > (limit * limit).fit(_SQUARE)
+    over = long32.product_pair(wanted.re, wanted.im, wanted.re, wanted.im) > (limit * limit).fit(_SQUARE)
     with when(over.any()):
         state.currents[block] = wanted * divide(limit, sqrt(wanted.power(), ERROR), SHARE).where(over, 1.0)
         limited.set(Int.of(1))
@@ -57,7 +59,7 @@ def _note_sent(state: Record, sizes: Sizes, frame: Int) -> None:
     commanded, total = ComplexSum(sizes.elements), ComplexSum(sizes.elements)
     for block in blocks(sizes.elements):
         sent, nominal = (
-            complex_product(state.currents[block], state.steer[block].conj()).fit(CURRENT),
+            long32.complex_product(state.currents[block], state.steer[block].conj()).fit(CURRENT),
             state.nominal[block],
         )
         state.sent[frame, block] = sent if sizes.replays else sent - nominal - state.correction[block]
@@ -91,7 +93,7 @@ def excite(state: Record, sizes: Sizes, count: Int) -> Flag:
     for block in blocks(sizes.elements):
         if not sizes.null_sensors:
             _store_limited(state, block, _wanted(state, sizes, block), limited)
-        state.currents[block] = block.trim(complex_product(state.currents[block], state.steer[block]))
+        state.currents[block] = block.trim(long32.complex_product(state.currents[block], state.steer[block]))
     if sizes.chip:
         choose_codes(state, sizes, sizes.chip)
     if sizes.sensors and not sizes.built_in:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from edgebf.kernels.compiler.flow import Block, blocks, loop
-from edgebf.kernels.compiler.integer.long_words import product
+from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.memory import Record, View
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.real import Real
@@ -67,7 +67,9 @@ def output(state: Record, sizes: Sizes, result: View, local_share: Real | None =
             row, activation = state.weights.row(neuron), state.activation[neuron]
             for block, total in zip(tile, totals, strict=True):
                 if sizes.real_neurons:
-                    total.add(row[block].each(partial(product, factor=activation, terms=sizes.neurons)))
+                    total.add(
+                        row[block].each(partial(long32.product, factor=activation, terms=sizes.neurons))
+                    )
                 else:
                     total.add(row[block].fit(CURRENT) * activation)
         for block, total in zip(tile, totals, strict=True):

@@ -8,14 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from edgebf.kernels.compiler.flow import Block, blocks
-from edgebf.kernels.compiler.integer.long_words import (
-    add_product,
-    complex_product,
-    half_cut,
-    less,
-    product,
-    upper,
-)
+from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.memory import Record
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.real import Real
@@ -33,8 +26,8 @@ def field(state: Record, sizes: Sizes, row: Row, weights: Row) -> Complex:
     total, kept = ComplexSum(sizes.elements), state.row.starting()
     for block in steering_blocks(sizes):
         entries = row(block)
-        if current().format.fixed or current().waits:
-            total.add(complex_product(entries, weights(block)))
+        if current().format.fixed or current().latency_bound:
+            total.add(long32.complex_product(entries, weights(block)))
         else:  # fewer operations, in a longer chain
             total.add_product(entries, weights(block))
         kept[block] = entries
@@ -52,13 +45,13 @@ class Residual:
 
     def _start(self, block: Block) -> Complex:
         start: Complex = self._state.expected[block].fit(_STEP)
-        half = half_cut(GRADIENT)
+        half = long32.half_cut(GRADIENT)
         return start.each(lambda part: (part + half).within(GRADIENT.limit - half / 2)) if half else start
 
     def predict(self, row: Row) -> Complex:
         """What a probe with this row should read."""
         residual = self._state.gradient.starting()
-        return field(self._state, self._sizes, row, lambda block: residual[block].each(upper))
+        return field(self._state, self._sizes, row, lambda block: residual[block].each(long32.upper))
 
     def descend(self, step: Complex) -> None:
         """Take so much of the last row's direction off."""
@@ -67,10 +60,10 @@ class Residual:
         emphasis = state.emphasis.starting() if self._sizes.learns_sky else None
         for block in blocks(self._sizes.elements):
             towards = row[block].conj()
-            add_product(
+            long32.add_product(
                 residual,
                 block,
-                towards.each(partial(product, factor=emphasis[block])) if emphasis else towards,
+                towards.each(partial(long32.product, factor=emphasis[block])) if emphasis else towards,
                 step,
             )
 
@@ -78,4 +71,4 @@ class Residual:
         """Store the sum of the steps as the gradient."""
         gradient = self._state.gradient
         for block in blocks(self._sizes.elements):
-            gradient[block] = self._start(block).each(less, gradient[block])
+            gradient[block] = self._start(block).each(long32.less, gradient[block])

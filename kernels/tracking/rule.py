@@ -8,15 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from edgebf.kernels.compiler.flow import Variable, block_lanes, blocks, loop, when
-from edgebf.kernels.compiler.integer.long_words import (
-    InnerProduct,
-    add_product,
-    added,
-    faded,
-    less,
-    product,
-    product_pair,
-)
+from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.memory import Record
 from edgebf.kernels.compiler.numbers.folds import across_lanes
@@ -56,15 +48,15 @@ def fade_between(here: Direction, there: Direction) -> Real:
 def _loosen(state: Record, index: Int | int, added: Real | float, most: float) -> None:
     """Add to one state's variance, but not past `most`."""
     variance = state.covariance[index, index]
-    state.covariance[index, index] = (variance + added).min(most).max(variance)
+    state.covariance[index, index] = (variance + long32.added).min(most).max(variance)
 
 
 def _age(state: Record, sizes: Sizes, renewed: Real | float) -> None:
     """Add this share of the variance at which the local correction settles."""
     settled = (state.local_share[()] * (state.size[()] + settings.LEAST_SIZE)).fit(VARIANCE)
-    added = (settled * renewed).fit(VARIANCE)
-    _loosen(state, sizes.states - 1, added, settings.MOST_VARIANCE)
-    state.variance[()] = (state.variance[()] + added).min(settings.MOST_VARIANCE)
+    long32.added = (settled * renewed).fit(VARIANCE)
+    _loosen(state, sizes.states - 1, long32.added, settings.MOST_VARIANCE)
+    state.variance[()] = (state.variance[()] + long32.added).min(settings.MOST_VARIANCE)
 
 
 def predict_drift(state: Record, sizes: Sizes) -> None:
@@ -78,9 +70,9 @@ def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
     local = sizes.states - 1
     with when(fade > 0):
         for block in blocks(sizes.elements):
-            state.local[block] = state.local[block].each(partial(faded, share=fade))
+            state.local[block] = state.local[block].each(partial(long32.faded, share=fade))
         for block in blocks(sizes.states):
-            state.covariance[local, block] = faded(state.covariance[local, block], fade)
+            state.covariance[local, block] = long32.faded(state.covariance[local, block], fade)
         for other in loop(local):
             state.covariance[other, local] = state.covariance[local, other]
         state.covariance[local, local] *= 1 - fade
@@ -106,7 +98,7 @@ def project(state: Record, sizes: Sizes, local_share: Real) -> None:
     state.regressor[sizes.states - 2], state.regressor[sizes.states - 1] = 1.0, local_share
     if current().format.fixed:  # row by row, since sums of 64 bits are slow in lanes
         for row in loop(sizes.states):
-            covariances, total = state.covariance.row(row), InnerProduct(sizes.states)
+            covariances, total = state.covariance.row(row), long32.InnerProduct(sizes.states)
             for block in blocks(sizes.states):
                 total.add_products(covariances[block], state.regressor[block])
             state.projection[row] = total.total()
@@ -119,7 +111,7 @@ def project(state: Record, sizes: Sizes, local_share: Real) -> None:
                     column.add(covariances[block] * state.regressor[row])
             for block, column in zip(tile, totals, strict=True):
                 state.projection[block] = column.partial()
-    variance = InnerProduct(sizes.states)
+    variance = long32.InnerProduct(sizes.states)
     for block in blocks(sizes.states):
         variance.add_products(state.projection[block], state.regressor[block])
     state.variance[()] = variance.total().max(_LEAST_VARIANCE)
@@ -144,7 +136,7 @@ def correct(state: Record, sizes: Sizes, information: Real) -> None:
         for row in loop(sizes.states):
             covariances, deviation = state.covariance.row(row), state.deviation[row]
             for block, other in zip(tile, deviations, strict=True):
-                covariances[block] = less(covariances[block], other.upper_product(deviation))
+                covariances[block] = long32.less(covariances[block], other.upper_product(deviation))
     _share_step(state, sizes, across_lanes(largest.get(), Real.max).max(_LEAST_VARIANCE) * 2.01)
 
 
@@ -155,17 +147,17 @@ def _share_step(state: Record, sizes: Sizes, unit: Real) -> None:
         state.portions[block] = over_unit(state.projection[block], PORTION)
     for block in blocks(sizes.elements):
         state.gradient[block] = step = (
-            state.gradient[block].each(partial(product, factor=scale)).fit(GRADIENT)
+            state.gradient[block].each(partial(long32.product, factor=scale)).fit(GRADIENT)
         )
-        add_product(state.local, block, step, state.portions[sizes.states - 1])
+        long32.add_product(state.local, block, step, state.portions[sizes.states - 1])
         if sizes.learns_sky:
-            add_product(state.bias, block, step, state.portions[sizes.states - 2])
+            long32.add_product(state.bias, block, step, state.portions[sizes.states - 2])
     for tile in block_tiles(sizes.elements, blocks_a_tile()) if sizes.learns_sky and sizes.neurons else ():
         steps = [state.gradient[block] for block in tile]
         for neuron in loop(sizes.neurons):
             row, portion = state.weights.row(neuron), state.portions[neuron]
             for block, step in zip(tile, steps, strict=True):
-                add_product(row, block, step, portion)
+                long32.add_product(row, block, step, portion)
 
 
 def adapt(state: Record, sizes: Sizes, information: Real) -> None:
@@ -174,14 +166,16 @@ def adapt(state: Record, sizes: Sizes, information: Real) -> None:
     The steps of a filter with the right model are unrelated. If they keep their direction it lags, and the
     variance is raised; if they turn back it follows noise, and the variance is lowered.
     """
-    along, step, trend = (InnerProduct(2 * sizes.elements) for _ in range(3))
+    along, step, trend = (long32.InnerProduct(2 * sizes.elements) for _ in range(3))
     fade = (information * settings.TREND_FADE).min(1.0).fit(SHARE)
     for block in blocks(sizes.elements):
         gradient, past = state.gradient[block], state.trend[block]
         along.add_products(gradient, past)
         step.add_products(gradient, gradient)
         trend.add_products(past, past)
-        state.trend[block] = past.each(lambda old, new: added(faded(old, fade), new, GRADIENT), gradient)
+        state.trend[block] = past.each(
+            lambda old, new: long32.added(long32.faded(old, fade), new, GRADIENT), gradient
+        )
     lengths = sqrt(step.total(), _NORM) * sqrt(trend.total(), _NORM)
     cosine = divide(along.total(), lengths.max(1e-15), SHARE).clip(-1.0, 1.0)
     step_size = constant(settings.SHARE_STEP, SHARE)
@@ -203,13 +197,17 @@ def _emphasise(state: Record, sizes: Sizes, changed: Flag) -> None:
     )
     for block in blocks(sizes.elements):
         correction, nominal = state.correction[block], state.nominal[block]
-        rise = product_pair(correction.re, correction.im, nominal.re, nominal.im).max(0.0).fit(CURRENT)
-        extra = product(product(rise, rise).fit(CURRENT), gain).min(settings.MOST_EMPHASIS).fit(EMPHASIS)
+        rise = long32.product_pair(correction.re, correction.im, nominal.re, nominal.im).max(0.0).fit(CURRENT)
+        extra = (
+            long32.product(long32.product(rise, rise).fit(CURRENT), gain)
+            .min(settings.MOST_EMPHASIS)
+            .fit(EMPHASIS)
+        )
         state.emphasis[block] = state.taper_emphasis[block] + extra
         total.add(state.emphasis[block])
     scale = divide(constant(1, SHARE), total.total() * (1 / sizes.elements), CURRENT)
     for block in blocks(sizes.elements):
-        state.emphasis[block] = product(state.emphasis[block], scale)
+        state.emphasis[block] = long32.product(state.emphasis[block], scale)
 
 
 def _useful_size(state: Record, sizes: Sizes) -> Real:
@@ -217,11 +215,11 @@ def _useful_size(state: Record, sizes: Sizes) -> Real:
 
     Their share mends nothing. It would earn trust for the errors that it leaves in the others meanwhile.
     """
-    power = InnerProduct(2 * sizes.elements)
+    power = long32.InnerProduct(2 * sizes.elements)
     for block in blocks(sizes.elements):
         correction, nominal = state.correction[block], state.nominal[block]
         excess = (correction - nominal * settings.FAILING_RISE).fit(CURRENT)
-        failing = product_pair(excess.re, excess.im, nominal.re, nominal.im) > 0
+        failing = long32.product_pair(excess.re, excess.im, nominal.re, nominal.im) > 0
         useful = correction.where(~failing, 0j).fit(CURRENT)
         power.add_products(useful, useful)
     return (power.total() * (1 / sizes.elements)).fit(POWER)
@@ -229,7 +227,10 @@ def _useful_size(state: Record, sizes: Sizes) -> Real:
 
 def judge(state: Record, sizes: Sizes) -> None:
     """Store the correction's size and the error seen, and open the covariance if that error is too large."""
-    power, correction = InnerProduct(2 * sizes.elements), state.local if sizes.built_in else state.correction
+    power, correction = (
+        long32.InnerProduct(2 * sizes.elements),
+        state.local if sizes.built_in else state.correction,
+    )
     for block in blocks(sizes.elements):
         power.add_products(correction[block], correction[block])
     state.size[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from edgebf.kernels.compiler.flow import Block, Variable, blocks, when
-from edgebf.kernels.compiler.integer.long_words import add_product, complex_product
+from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.memory import Record, View
 from edgebf.kernels.compiler.numbers.complex import Complex
@@ -48,7 +48,7 @@ def _turn(state: Record, block: Block) -> tuple[Complex, Flag]:
     a plain step would climb. Smaller turns are mostly for coupling, and are left alone.
     """
     nominal = state.nominal[block]
-    turn = complex_product((nominal + state.correction[block]).fit(CURRENT), nominal.conj())
+    turn = long32.complex_product((nominal + state.correction[block]).fit(CURRENT), nominal.conj())
     turn = Complex(turn.re + settings.WEAK_ELEMENT, turn.im)
     return turn, turn.re < abs(turn.im)
 
@@ -196,7 +196,7 @@ def constrain(state: Record, sizes: Sizes, repeated: Flag) -> None:
             *((x.total().fit(sizes.field) * state.field_scale[()]).fit(ERROR) for x in (drift, level))
         )
         for block in blocks(sizes.elements):
-            add_product(state.gradient, block, state.nominal[block], -share)
+            long32.add_product(state.gradient, block, state.nominal[block], -share)
     with when(state.turned[()] > 0):
         for block in blocks(sizes.elements):
             turn, turned = _turn(state, block)
@@ -208,4 +208,4 @@ def constrain(state: Record, sizes: Sizes, repeated: Flag) -> None:
     with when(repeated):
         step = (_level_error(state, sizes) * -settings.LEVEL_STEP).fit(SHARE)
         for block in blocks(sizes.elements):
-            add_product(state.gradient, block, state.nominal[block] + state.correction[block], step)
+            long32.add_product(state.gradient, block, state.nominal[block] + state.correction[block], step)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from edgebf.kernels.compiler.flow import Block, blocks, loop
-from edgebf.kernels.compiler.integer.long_words import complex_product, product
+from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.layout import Layout
 from edgebf.kernels.compiler.memory import Record, View, scratch
@@ -40,7 +40,7 @@ def phasors(state: Record, sizes: Sizes, direction: Direction) -> Callable[[Bloc
 
     def towards(positions: View, block: Block) -> Complex:
         axes = range(2 if sizes.flat else 3)
-        first, *others = (product(positions[axis, block], direction[axis], len(axes)) for axis in axes)
+        first, *others = (long32.product(positions[axis, block], direction[axis], len(axes)) for axis in axes)
         return phasor(sum(others, first), STEERING)
 
     if not sizes.periodic:
@@ -56,7 +56,7 @@ def phasors(state: Record, sizes: Sizes, direction: Direction) -> Callable[[Bloc
 
     def at(block: Block) -> Complex:
         assert isinstance(block, _InRun)
-        turned = complex_product(known.run[block.within], known.shifts[block.run])
+        turned = long32.complex_product(known.run[block.within], known.shifts[block.run])
         return turned.within(1.01).fit(STEERING)
 
     return at
@@ -120,7 +120,7 @@ def relative_steering(
         else:
             steering = towards(block)
         if field:
-            steering = complex_product(steering, field(block)).fit(STEERING)
+            steering = long32.complex_product(steering, field(block)).fit(STEERING)
         if own:
             steering = (steering * unit(own(block)).conj()).fit(STEERING)
         trimmed: Complex = block.trim(steering)

@@ -14,7 +14,7 @@ from edgebf.beamformer.cuda import CudaBatch, thread_function
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.paper import gpu
-from edgebf.kernels.paper.batch import Plan
+from edgebf.kernels.paper.batch import Groups
 from edgebf.kernels.paper.layout import Shape
 
 
@@ -31,7 +31,7 @@ def test_the_device_agrees_with_the_processor():
 def test_it_compiles_to_ptx_without_double_precision(missing, number_format, arithmetic):
     if not find_spec("numba_cuda") or not cuda.cudadrv.nvvm.is_available():
         missing("numba-cuda[cu13] is not installed")
-    kernel = Kernel(gpu.train, gpu.Launch(Plan(Shape(6, 2, 3), 8), 4, True), FORMATS[number_format], 0)
+    kernel = Kernel(gpu.train, gpu.Launch(Groups(Shape(6, 2, 3), 8), 4, True), FORMATS[number_format], 0)
     buffer = types.uint8[:, ::1]
     signature = types.void(buffer, buffer, buffer, buffer, types.int64, types.int64)
     ptx, _ = cuda.compile_ptx(thread_function(kernel), signature, cc=(8, 7))  # Jetson Orin

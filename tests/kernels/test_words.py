@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgebf.kernels.compiler.flow import blocks
-from edgebf.kernels.compiler.integer import long_words, words
+from edgebf.kernels.compiler.integer import long32, words
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.memory import Pointer
 from edgebf.kernels.compiler.numbers.formats import FORMATS, Signal
@@ -72,7 +72,7 @@ LONG, SCALE = Signal("long", 4.0, long=True), Signal("scale", 64.0, long=True)
 def accumulating(_, totals: Pointer, rows: Pointer, factor: Pointer):
     for block in blocks(ROW):
         row = rows.array(LONG, ROW)[block].fit(LONG)
-        long_words.add_product(totals.array(LONG, ROW), block, row, factor.array(SCALE)[()].fit(SCALE))
+        long32.add_product(totals.array(LONG, ROW), block, row, factor.array(SCALE)[()].fit(SCALE))
 
 
 @pytest.mark.parametrize("factor", [0.0, 1e-3, -0.7, 63.9])
@@ -90,11 +90,11 @@ def test_a_long_sum_of_products_saturates_and_does_not_depend_on_the_lanes(facto
 
 
 def long_operations(_, rows: Pointer, share: Pointer, out: Pointer):
-    inner, results = long_words.InnerProduct(ROW), out.array(LONG, 4, ROW)
+    inner, results = long32.InnerProduct(ROW), out.array(LONG, 4, ROW)
     for block in blocks(ROW):
         a, b = (rows.array(LONG, 2, ROW)[k, block].fit(LONG) for k in range(2))
-        results[0, block] = long_words.less(a, b)
-        results[1, block] = long_words.faded(a, share.array(LONG)[()].fit(LONG))
+        results[0, block] = long32.less(a, b)
+        results[1, block] = long32.faded(a, share.array(LONG)[()].fit(LONG))
         results[2, block] = a.upper_product(b)
         inner.add_products(a, b)
     results[3, 0] = inner.total() * (1 / ROW)
