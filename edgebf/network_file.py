@@ -12,6 +12,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.stored_file import StoredFile
 from edgebf.firmware_model.design import WITHOUT_NEURONS, Baseline, Network, Origin
+from edgebf.firmware_model.paper_rule import unpaired
 from edgebf.firmware_model.purpose import DEPENDENCIES, BuiltIn, Form, Setting
 from edgebf.firmware_model.purpose import Purpose as Purpose
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
@@ -116,11 +117,13 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
         stored.feedback,
         {key: tuple(numbers) for key, numbers in stored.conditions.items()},
     )
+    centres, variances = _phasors(stored.centres, neurons, stored.inputs), _phasors(stored.variances, neurons)
+    paired = variances.imag.any()  # versions 1 and 2 wrote the correction form's neurons as complex ones too
     network = Network(
         weights=_phasors(stored.weights, elements, neurons),
         bias=_phasors(stored.bias, elements),
-        centres=_phasors(stored.centres, neurons, stored.inputs),
-        variances=_phasors(stored.variances, neurons),
+        centres=centres if paired else centres.real,
+        variances=variances if paired else variances.real,
         uncertainty=stored.uncertainty,
         covariance=None if stored.covariance is None else np.array(stored.covariance),
         baseline=stored.baseline.loaded() if stored.baseline else None,
@@ -128,7 +131,7 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
         purpose=purpose,
         fitted={name: each.loaded() for name, each in stored.fitted.items()} or None,
     )
-    return network, purpose
+    return unpaired(network) if paired and stored.form == "correction" else network, purpose
 
 
 # The bounds keep every square and sum finite in float32.
@@ -199,7 +202,7 @@ class _StoredNetwork(StoredFile):
     uncertainty: Annotated[float, Field(ge=0, le=1e9)] | None
     positions_wavelengths: _Points
     taper: _Pairs | None
-    variances: Annotated[list[tuple[_Positive, _Positive]], Field(fail_fast=True)]
+    variances: Annotated[list[tuple[_Positive, Annotated[_Number, Field(ge=0)]]], Field(fail_fast=True)]
     centres: Annotated[list[_Pairs], Field(fail_fast=True)]
     bias: _Pairs
     weights: Annotated[list[_Pairs], Field(fail_fast=True)]
@@ -251,7 +254,7 @@ class _StoredNetwork(StoredFile):
         return self
 
 
-def _pairs(values: Phasors) -> list[tuple[float, float]]:
+def _pairs(values: Reals | Phasors) -> list[tuple[float, float]]:
     return [(value.real, value.imag) for value in np.asarray(values, complex).tolist()]
 
 

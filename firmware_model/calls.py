@@ -19,13 +19,15 @@ from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import constant
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.neurons import amplify
+from edgebf.kernels.paper_tracking import rule as paper
+from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking import built_in, rule
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES, write_frames
 from edgebf.kernels.tracking.codes import raise_to_reach
 from edgebf.kernels.tracking.excitation import excite
+from edgebf.kernels.tracking.probes import probe_direction
 from edgebf.kernels.tracking.residual import field
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, SHARE, Sizes
-from edgebf.kernels.tracking.sky import probe_direction
 from edgebf.kernels.tracking.steering import relative_steering
 
 _LENGTH_TOLERANCE = 0.01  # of a direction's squared length
@@ -97,16 +99,18 @@ def protect(sizes: Sizes, state: Pointer, directions: Pointer) -> Int:
 def _excite(state: Record, sizes: Sizes) -> Int:
     """Make the next excitation and return its number."""
     count: Int = state.excitations[()]
-    state.limited[()] += excite(state, sizes, count).to_int()
+    limited = (
+        paper.excite(state, sizes, count) if isinstance(sizes, PaperSizes) else excite(state, sizes, count)
+    )
+    state.limited[()] += limited.to_int()
     status = Int.of(Status.OK).where(state.pointed[()] > 0, Status.NOT_POINTED)
     if sizes.needs_network:
         status = status.where(state.has_network[()] > 0, Status.NO_NETWORK)
     state.excitations[()], state.excitation_status[()] = count + 1, status
     if not sizes.built_in:
-        learning.show_confidence(state, sizes)  # a move of the beam changes it
         _await_measurements(state, sizes)
     elif sizes.learns:
-        learning.wait_for_slot(state)
+        learning.count_idle(state, state.beams_since_slot)
     return count
 
 
@@ -114,7 +118,9 @@ def _await_measurements(state: Record, sizes: Sizes) -> None:
     state.pending[()] = 1
     if sizes.learns:
         state.sent_frames[()] = (state.sent_frames[()] + 1).min(sizes.frames + 1)
-        learning.wait(state, sizes)
+        learning.show_confidence(state)  # a move of the beam changes it
+        with when(learning.count_idle(state, state.idle)):
+            state.covered[()] = 0
 
 
 def _excite_slot(state: Record, sizes: Sizes) -> Int:

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
-from edgebf.firmware_model import conversion, startup
+from edgebf.firmware_model import conversion, network_state, paper_rule, startup
 from edgebf.firmware_model.calls import CALLS
 from edgebf.firmware_model.design import Design, Network, Settings, purpose_in_flight
-from edgebf.firmware_model.network_state import learnt_network
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.numbers.formats import FORMATS
+from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
 from edgebf.kernels.tracking.settings import LEAST_NOISE, SILENT_CHANNEL
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
@@ -192,10 +192,10 @@ class Controller:
         `snr_db` is that of the feedback, `uncertainty` the variance of one element's correction at the last
         boresight, and `confidence` the share of the correction that is being applied.
         """
-        known = self.sizes.kalman and bool(self._read("updates"))
+        known = "covariance" in self.layout.fields and bool(self._read("updates"))
         powers = np.ones(1)
         if known and self.sizes.built_in:  # a broken probe's says nothing of the others' noise
-            powers = np.delete(self._read("heard_power"), list(self.failed_probes()))
+            powers = np.delete(self._read("reading_power"), list(self.failed_probes()))
         noise = max(self._read("noise"), LEAST_NOISE) if known and len(powers) else None
         return {
             "snr_db": float(10 * np.log10(powers.mean() / noise)) if noise else None,
@@ -205,10 +205,16 @@ class Controller:
 
     def network(self) -> Network:
         """A copy of what has been learnt."""
-        learnt, start = replace(learnt_network(self._read, self.sizes), purpose=self.purpose), self._start
+        sizes, start = self.sizes, self._start
+        if isinstance(sizes, PaperSizes):
+            learnt = paper_rule.stored_network(self._read, sizes.neurons, sizes.direct)
+        else:
+            learnt = network_state.stored_network(self._read, sizes.neurons)
+            learnt = network_state.as_applied(learnt, self._read) if sizes.learns_sky else learnt
+        learnt = replace(learnt, purpose=self.purpose)
         if start is None:
             return learnt
-        if self.sizes.built_in or not self._read("updates"):
+        if sizes.built_in or not self._read("updates"):
             learnt = replace(learnt, uncertainty=start.uncertainty, covariance=start.covariance)
         return replace(learnt, baseline=start.baseline, origin=start.origin, fitted=start.fitted)
 

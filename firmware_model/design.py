@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,12 @@ from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.purpose import Form, Purpose, Scope
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.tracking.chip import WeightHardware
-from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT, SLOT_CURRENT
+from edgebf.kernels.tracking.settings import (
+    DRIVE_ROOM_DB,
+    LEAST_SLOT_CURRENT,
+    SATURATION_MARGIN_DB,
+    SLOT_CURRENT,
+)
 
 Algorithm = Literal["cmm-rbf", "cmm-rbf-direct", "nlms", "nlms-direct", "lms", "open-loop"]
 DIRECT = ("cmm-rbf-direct", "nlms-direct", "lms")  # these learn the steering too
@@ -121,12 +126,8 @@ class Baseline:
     """What the built-in probes read from each channel when the array was calibrated."""
 
     positions_wavelengths: Reals | None  # (R, 3); None for a calibration line, or probes that are ports
-    responses: (
-        Phasors  # (R, P): each probe's reading for one channel's current; its own scale does not matter
-    )
-    slot_current: float = (
-        SLOT_CURRENT  # at which it was recorded; amplifiers and chips make it hold only there
-    )
+    responses: Phasors  # (R, P): each probe's reading for one channel's current, on any scale
+    slot_current: float = SLOT_CURRENT  # it holds only at this current, because of amplifiers and chips
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "responses")
@@ -139,8 +140,8 @@ class Network:
 
     weights: Phasors  # (P, N)
     bias: Phasors  # (P,): the constant neuron's weights
-    centres: Phasors  # (N, inputs): 2 inputs in the correction form, P in the others
-    variances: Phasors  # (N,)
+    centres: Reals | Phasors  # (N, 2) in the correction form; (N, P) and complex in the others
+    variances: Reals | Phasors  # (N,)
     uncertainty: float | None = None  # mean squared error left in one element's current; None is untrained
     covariance: Reals | None = None  # (1 + N, 1 + N): of one element's bias and weights, if learnt in flight
     baseline: Baseline | None = None
@@ -153,8 +154,14 @@ class Network:
         _require_within(self, "uncertainty", 0, 1e9)
         if self.covariance is not None and np.any(np.diag(self.covariance) < 0):
             raise InputError("Network.covariance: holds a negative variance")
-        if np.any(np.real(self.variances) <= 0) or np.any(np.imag(self.variances) <= 0):
-            raise InputError("Network.variances: both parts of each must be above 0")
+        if np.any(np.array(self.variances).view(np.real(self.variances).dtype) <= 0):
+            raise InputError("Network.variances: each must be above 0, in both parts if it is complex")
+
+    @classmethod
+    def blank(cls, elements: int, centres: Reals | Phasors, variance: complex) -> Self:
+        """Neurons of one variance, and no output yet."""
+        weights = np.zeros((elements, len(centres)), complex)
+        return cls(weights, np.zeros(elements, complex), centres, np.full(len(centres), variance))
 
 
 def form_of(algorithm: Algorithm) -> Form:
@@ -177,10 +184,11 @@ def purpose_in_flight(design: Design, settings: Settings, start: Network | None)
 def drive_limit(design: Design, settings: Settings) -> float:
     """The largest current that is ever commanded, in units of the strongest nominal one.
 
-    The default leaves 3 dB for corrections, but stays 1.5 dB short of saturation, past which more drive
+    The default leaves room for corrections, but stays short of saturation, past which more drive
     gives less output and a feedback loop runs away. It is never below the nominal drive.
     """
     limit_db = settings.drive_limit_db
     if limit_db is None:
-        limit_db = 0.0 if design.optimised else min(max(design.backoff_db - design.crest_db - 1.5, 0.0), 3.0)
+        room_db = design.backoff_db - design.crest_db - SATURATION_MARGIN_DB
+        limit_db = 0.0 if design.optimised else min(max(room_db, 0.0), DRIVE_ROOM_DB)
     return float(10 ** (limit_db / 20))

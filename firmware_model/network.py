@@ -1,4 +1,4 @@
-"""The correction network on the desk: the kernels' own forward pass, for many boresights at once."""
+"""The correction network on the desk: the kernels' own hidden layer, for many boresights at once."""
 
 import numpy as np
 
@@ -10,36 +10,25 @@ from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.memory import Pointer
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.neurons import ACTIVATION
-from edgebf.kernels.tracking.network import neuron_at
+from edgebf.kernels.tracking.network import activate
 
 
-def _activate_all(_: None, uv: Pointer, count: Int, neurons: Pointer, width: Int, out: Pointer) -> None:
-    points, table = uv.array(ACTIVATION, 1, 2), neurons.array(ACTIVATION, 1, 3)
+def _activate_all(neurons: int, given: Pointer, count: Int, table: Pointer, out: Pointer) -> None:
+    inputs, layer = given.array(ACTIVATION, 1, 2), out.array(ACTIVATION, 1, neurons)
+    centres = table.array(ACTIVATION, 3, neurons)  # the last row holds the variances
     for row in loop(count):
-        for n in loop(width):
-            activation, _exponent = neuron_at(
-                (points[row, 0], points[row, 1]), (table[n, 0], table[n, 1]), table[n, 2]
-            )
-            out.array(ACTIVATION, 1)[row * width + n] = activation
+        activate([inputs[row, 0], inputs[row, 1]], centres, centres.row(2), layer.row(row))
 
 
-def gaussians(centres: Reals, variances: Reals, boresights: Reals) -> Reals:
-    """The outputs (B, N) of real neurons with centres (N, 2), for boresights (B, 2 or 3)."""
-    uv, neurons = np.array(boresights[:, :2], float, order="C"), np.column_stack([centres, variances])
-    out = np.empty((len(uv), len(neurons)))
-    run = Kernel(_activate_all, None, FORMATS["float64"]).function()
-    run(uv, len(uv), np.ascontiguousarray(neurons, float), len(neurons), out)
-    return out
-
-
-def activations(network: Network, boresights: Reals) -> Phasors:
-    """The neurons' outputs (B, N) in the correction form (eq. 7, with the input (1 + j)(u, v))."""
-    re, im = (
-        gaussians(part(network.centres), part(network.variances), boresights) for part in (np.real, np.imag)
-    )
-    return np.asarray(re + 1j * im)
+def hidden_layer(network: Network, boresights: Reals) -> Reals:
+    """A 1 for the bias, then the neurons' outputs: (B, 1 + N), for boresights (B, 2 or 3)."""
+    inputs, neurons = np.array(boresights[:, :2], float, order="C"), len(network.variances)
+    table = np.array([*network.centres.T, network.variances], float)
+    out = np.empty((len(inputs), neurons))
+    Kernel(_activate_all, neurons, FORMATS["float64"]).function()(inputs, len(inputs), table, out)
+    return np.column_stack([np.ones(len(out)), out])
 
 
 def output(network: Network, boresights: Reals) -> Phasors:
     """The correction (B, P) that is added to the nominal weights before steering."""
-    return network.bias + activations(network, boresights) @ network.weights.T
+    return np.asarray(hidden_layer(network, boresights) @ np.vstack([network.bias, network.weights.T]))

@@ -1,36 +1,21 @@
 """Between a `Network` and the fields of the controller's state that hold it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import Baseline, Network
-from edgebf.firmware_model.network import gaussians
+from edgebf.firmware_model.network import hidden_layer
 from edgebf.firmware_model.spiral import sunflower
 from edgebf.kernels.compiler.numbers.formats import Format
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.sizes import CENTRE, WEIGHT, Sizes
 
-_USUAL_SCAN = 0.75  # the radius in u-v over which an uncertainty is stated
-
-
-def as_real_neurons(network: Network) -> tuple[Phasors, Reals, Reals]:
-    """The weights (P, M), centres (M, 2) and variances (M,) of real neurons that give the same output.
-
-    A neuron is two Gaussians, as its real and imaginary part. Where they are alike it becomes one.
-    """
-    centres, variances, weights = network.centres, network.variances, network.weights
-    if np.array_equal(centres.real, centres.imag) and np.array_equal(variances.real, variances.imag):
-        return weights * (1 + 1j), centres.real, variances.real
-    return (
-        np.hstack([weights, 1j * weights]),
-        np.vstack([centres.real, centres.imag]),
-        np.hstack([variances.real, variances.imag]),
-    )
+_USUAL_SKY = sunflower(64, 0.75)  # the directions, in u-v, over which an uncertainty is stated
 
 
 def scaled_baseline(baseline: Baseline) -> Phasors:
@@ -42,110 +27,76 @@ def scaled_baseline(baseline: Baseline) -> Phasors:
     return np.asarray(responses / strongest)
 
 
-def _baseline(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]:
-    """Without one, the controller gives test slots, so that one can be recorded, and learns nothing."""
-    if network.baseline is None:
-        return {
-            "baseline": np.zeros((sizes.sensors, sizes.elements), complex),
-            "confidence": 0.0,
-        }
-    responses = np.asarray(network.baseline.responses, complex)
-    if responses.shape != (sizes.sensors, sizes.elements):
-        raise InputError(
-            f"the network's baseline has shape {responses.shape}, "
-            f"and this feedback has {sizes.sensors} probes on {sizes.elements} elements"
-        )
-    return {
-        "baseline": scaled_baseline(network.baseline),
-        "slot_current": network.baseline.slot_current,
-        "confidence": 0.0,
+def stored_values(network: Network, sizes: Sizes, number_format: Format) -> dict[str, Any]:
+    """The fields that hold the neurons and their weights. What the format cannot hold is refused."""
+    values = {
+        "bias": network.bias,
+        "weights": network.weights.T,
+        "centres": network.centres.T,
+        "variances": network.variances,
     }
-
-
-def _prior(network: Network, sizes: Sizes) -> dict[str, NDArray[Any] | float]:
-    """How sure the Kalman rule is of a network at the start."""
-    if sizes.built_in:
-        return {
-            "covariance": settings.DRIFT_PRIOR,
-            "local_share": settings.LOCAL_SHARE,
-            **_baseline(network, sizes),
-        }
-    variances = np.array(
-        [settings.MOST_NEURON_VARIANCE] * sizes.neurons + [settings.BIAS_PRIOR, settings.LOCAL_PRIOR]
-    )
-    given = bool(network.bias.any() or network.weights.any())
-    trained = network.uncertainty is not None
-    if network.uncertainty is not None:
-        shares = settings.CALIBRATED_SHARE * np.array(
-            [1 / max(sizes.neurons, 1)] * sizes.neurons + [1.0, 0.1]
-        )
-        variances = np.minimum(variances, network.uncertainty * shares)
-    elif not given:
-        variances[: sizes.neurons] = 0  # the rule sets them once it has seen how large the error is
-    covariance = np.diag(variances)
-    if network.covariance is not None and network.covariance.shape == (sizes.neurons + 1,) * 2:
-        covariance[:-1, :-1] = np.roll(network.covariance, -1, axis=(0, 1))
-    return {
-        "covariance": covariance,
-        "local_share": settings.LEAST_LOCAL_SHARE if trained and sizes.neurons else settings.LOCAL_SHARE,
-        "confidence": float(given),
-    }
-
-
-def network_values(network: Network, sizes: Sizes, number_format: Format) -> dict[str, NDArray[Any] | float]:
-    """The starting value of every field that depends on the network."""
-    weights, centres, variances = (
-        as_real_neurons(network)
-        if sizes.real_neurons
-        else (network.weights, network.centres, network.variances)
-    )
-    for values, signal in (
-        (weights, WEIGHT),
-        (network.bias, WEIGHT),
-        (centres, CENTRE),
-        (variances, sizes.variance),
-    ):
-        largest = max(np.abs(part).max(initial=0) for part in (values.real, values.imag))
+    for numbers, signal in zip(values.values(), (WEIGHT, WEIGHT, CENTRE, sizes.variance), strict=True):
+        largest = np.abs([numbers.real, numbers.imag]).max(initial=0)
         if number_format.fixed and largest >= signal.limit:
             raise InputError(
                 f"the network has a {signal.name} of {largest:.3g}, "
                 f"but {number_format.name} holds only +-{signal.limit:g}"
             )
-    return {
-        "bias": network.bias,
-        "weights": weights.T,
-        "centres": centres if sizes.direct else centres.T,
-        "variances": variances,
-        **(_prior(network, sizes) if sizes.kalman else {}),
-    }
+    return values
 
 
-def learnt_network(read: Callable[[str], Any], sizes: Sizes) -> Network:
-    """The network in a state whose fields `read` gives by name, with as much of it as is being applied."""
-    bias, weights = read("bias"), np.zeros((sizes.elements, 0), complex)
-    centres: NDArray[Any]
-    variances: NDArray[Any]
-    centres, variances = np.zeros((0, sizes.elements if sizes.direct else 2)), np.zeros(0)
-    if sizes.neurons:
-        weights, variances = read("weights").T, read("variances")
-        centres = read("centres") if sizes.direct else read("centres").T
-    uncertainty = covariance = None
-    if sizes.learns_sky:
-        confidence = read("confidence")
-        bias, weights = confidence * (bias + read("local")), confidence * weights
-        if confidence >= 1:
-            # The bias takes in the local correction, and comes first.
-            joined = np.roll(np.eye(sizes.neurons + 1, sizes.states), 1, axis=0)
-            joined[0, -1] = 1
-            covariance = joined @ read("covariance") @ joined.T
-            covariance = (covariance + covariance.T) / 2
-            sky = np.insert(gaussians(centres, variances, sunflower(64, _USUAL_SCAN)), 0, 1.0, axis=1)
-            uncertainty = max(float(np.mean(np.sum(sky @ covariance * sky, axis=1))), 0.0)
-    if sizes.real_neurons:
-        weights, centres, variances = weights / (1 + 1j), centres * (1 + 1j), variances * (1 + 1j)
-    baseline = None
-    if sizes.built_in and sizes.learns and read("has_network"):
-        current = max(round(float(read("slot_current")), 6), settings.LEAST_SLOT_CURRENT)
-        baseline = Baseline(None, read("baseline"), current)
-    centres, variances = centres.astype(complex), variances.astype(complex)
-    return Network(weights, bias, centres, variances, uncertainty, covariance, baseline)
+def stored_network(read: Callable[[str], Any], neurons: int) -> Network:
+    """The reverse of `stored_values`, from a state whose fields `read` gives by name."""
+    bias = read("bias")
+    if not neurons:
+        return replace(Network.blank(len(bias), np.zeros((0, 2)), 1.0), bias=bias)
+    return Network(read("weights").T, bias, read("centres").T, read("variances"))
+
+
+def built_in_prior(network: Network, sizes: Sizes) -> dict[str, Any]:
+    """The rule's start under built-in feedback. With no baseline it only gives test slots, to record one."""
+    values: dict[str, Any] = {"covariance": settings.DRIFT_PRIOR, "local_share": settings.LOCAL_SHARE}
+    if network.baseline is None:
+        return values
+    if (shape := np.shape(network.baseline.responses)) != (sizes.sensors, sizes.elements):
+        raise InputError(
+            f"the network's baseline has shape {shape}, "
+            f"and this feedback has {sizes.sensors} probes on {sizes.elements} elements"
+        )
+    baseline = network.baseline
+    return values | {"baseline": scaled_baseline(baseline), "slot_current": baseline.slot_current}
+
+
+def sky_prior(network: Network) -> dict[str, Any]:
+    """The rule's start under sky feedback. The covariance is of the neurons, bias and local correction."""
+    neurons, given = len(network.variances), bool(network.bias.any() or network.weights.any())
+    variances = np.array(
+        [settings.MOST_NEURON_VARIANCE] * neurons + [settings.BIAS_PRIOR, settings.LOCAL_PRIOR]
+    )
+    local_share = settings.LOCAL_SHARE
+    if network.uncertainty is not None:
+        shares = [settings.CALIBRATED_SHARE / max(neurons, 1)] * neurons
+        shares += [settings.CALIBRATED_SHARE, settings.CALIBRATED_LOCAL_SHARE]
+        variances = np.minimum(variances, network.uncertainty * np.array(shares))
+        local_share = settings.LEAST_LOCAL_SHARE if neurons else local_share
+    elif not given:
+        variances[:neurons] = 0  # the rule sets them once it has seen how large the error is
+    covariance = np.diag(variances)
+    if network.covariance is not None and network.covariance.shape == (neurons + 1,) * 2:
+        covariance[:-1, :-1] = np.roll(network.covariance, -1, axis=(0, 1))
+    return {"covariance": covariance, "local_share": local_share, "confidence": float(given)}
+
+
+def as_applied(network: Network, read: Callable[[str], Any]) -> Network:
+    """A stored network as sky feedback applies it: with the local correction, and times the confidence."""
+    confidence, neurons = read("confidence"), len(network.variances)
+    bias, weights = confidence * (network.bias + read("local")), confidence * network.weights
+    if confidence < 1:
+        return replace(network, bias=bias, weights=weights)
+    # The bias takes in the local correction, and comes first.
+    joined = np.roll(np.eye(neurons + 1, neurons + 2), 1, axis=0)
+    joined[0, -1] = 1
+    covariance = joined @ read("covariance") @ joined.T
+    covariance, sky = (covariance + covariance.T) / 2, hidden_layer(network, _USUAL_SKY)
+    uncertainty = max(float(np.mean(np.sum(sky @ covariance * sky, axis=1))), 0.0)
+    return replace(network, bias=bias, weights=weights, uncertainty=uncertainty, covariance=covariance)

@@ -1,18 +1,20 @@
 """From a design and settings to the controller's sizes and its starting state."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+from edgebf.firmware_model import network_state, paper_rule
 from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Design, Network, Settings, drive_limit
-from edgebf.firmware_model.network_state import as_real_neurons, network_values
 from edgebf.firmware_model.spiral import sunflower
 from edgebf.firmware_model.state import Mode, Status, state_layout
 from edgebf.firmware_model.weight_chips import chip_sizes, chip_values
 from edgebf.kernels.compiler.layout import Buffer, allocate
-from edgebf.kernels.compiler.numbers.formats import FORMATS, Signal
+from edgebf.kernels.compiler.numbers.formats import FORMATS, Format, Signal
+from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking import settings as tuning
 from edgebf.kernels.tracking.sizes import MEASUREMENT, PATTERN_NODES, PERIOD, Sizes
 
@@ -33,27 +35,20 @@ def pattern_table(design: Design) -> Phasors | None:
 
 def sizes_for(design: Design, settings: Settings, network: Network | None, watch: bool = False) -> Sizes:
     """What the kernels must be compiled for."""
-    direct = settings.algorithm in DIRECT
     built_in = design.built_in and design.sensors > 0
     # The first far-field sensor only gives the common gain, so one alone can teach nothing.
     learns = (built_in or design.sensors > 1) and settings.algorithm != "open-loop"
-    kalman = learns and not settings.fixed_steps
-    default = tuning.PAPER_NEURONS if settings.fixed_steps else tuning.NEURONS
-    neurons = (settings.neurons or default) if settings.algorithm.startswith("cmm-rbf") else 0
+    neurons = 0  # with no network, and no sky feedback, they would stay at zero
     if network is not None and settings.algorithm != "open-loop":
-        real = not direct and (kalman or not learns)
-        neurons = len(as_real_neurons(network)[2] if real else network.variances)
-    elif built_in or not (learns or direct):
-        neurons = 0  # they would stay at zero
+        neurons = len(network.variances)
+    elif learns and not built_in and settings.algorithm == "cmm-rbf":
+        neurons = settings.neurons or tuning.NEURONS
     patterns = design.element_field(np.array([[0.0, 0.0, 1.0]])).shape[1] if design.element_field else 0
     chip = chip_sizes(design, settings.weights, drive_limit(design, settings))
-    return Sizes(
+    sizes = Sizes(
         elements=len(design.nominal),
         neurons=neurons,
         sensors=design.sensors,
-        direct=direct,
-        kalman=kalman,
-        moves_centres=bool(learns and neurons and not kalman and any(_neuron_steps(settings))),
         learns=learns,
         flat=not design.positions_wavelengths[:, 2].any(),
         pattern=("isotropic", "common", "individual")[min(patterns, 2)],
@@ -62,9 +57,12 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         watch=watch,
         built_in=built_in,
         periodic=_shifts(design) is not None,
-        nulls=design.nulls if chip.get("rounds_from_nulls") or (kalman and not built_in) else 0,
+        nulls=design.nulls if chip.get("rounds_from_nulls") or (learns and not built_in) else 0,
         **chip,
     )
+    if settings.algorithm in DIRECT or (learns and settings.fixed_steps):
+        return paper_rule.sizes_for(sizes, settings, network)
+    return sizes
 
 
 def _shifts(design: Design) -> Reals | None:
@@ -76,104 +74,82 @@ def _shifts(design: Design) -> Reals | None:
     return moves[:, 0] if np.ptp(moves, axis=1).max() < 1e-9 else None
 
 
-def _neuron_steps(settings: Settings) -> tuple[float, float]:
-    centre, variance = (
-        tuning.NEURON_STEP if eta is None else eta for eta in (settings.eta_gamma, settings.eta_sigma)
-    )
-    return centre, variance
-
-
 def untrained_network(design: Design, sizes: Sizes) -> Network:
     """No correction yet, with centres on a sunflower spiral over the sky."""
-    uv = sunflower(sizes.neurons, 0.95)
-    centres: Phasors
-    if sizes.direct:  # the paper's start: a tenth of some steering vectors
-        centres = np.exp(2j * np.pi * uv @ design.positions_wavelengths[:, :2].T).astype(complex) / 10
-        variance = 5 * max(sizes.elements / 16, 1)
-    elif sizes.kalman:
-        centres = sunflower(sizes.neurons, tuning.CENTRE_RADIUS).astype(complex) * (1 + 1j)
-        variance = min(tuning.NEURON_WIDTH * tuning.CENTRE_RADIUS**2 / max(sizes.neurons, 1), 4.0)
-    else:
-        centres, variance = uv.astype(complex) * (1 + 1j), 5 / max(sizes.neurons, 1)
-    weights = np.zeros((sizes.elements, sizes.neurons), complex)
-    return Network(weights, np.zeros(sizes.elements, complex), centres, np.full(len(uv), variance * (1 + 1j)))
+    if isinstance(sizes, PaperSizes):
+        return paper_rule.untrained_network(design, sizes)
+    radius = tuning.CENTRE_RADIUS
+    variance = min(tuning.NEURON_WIDTH * radius**2 / max(sizes.neurons, 1), tuning.WIDEST_NEURON)
+    return Network.blank(sizes.elements, sunflower(sizes.neurons, radius), variance)
 
 
 def _lobe(design: Design) -> Reals:
     """The matrix that takes a unit circle to the contour 2 dB down the main lobe."""
     spread = np.cov(design.positions_wavelengths[:, :2].T, aweights=np.abs(design.nominal) ** 2, bias=True)
     variances, axes = np.linalg.eigh(spread)
-    radii = np.minimum(0.68 / (2 * np.pi * np.sqrt(np.maximum(variances, 1e-12))), 0.5)
+    radii = np.minimum(
+        tuning.LOBE_PHASE / (2 * np.pi * np.sqrt(np.maximum(variances, 1e-12))), tuning.WIDEST_LOBE
+    )
     lobe: Reals = axes * np.where(variances > 1e-6, radii, 0) @ axes.T
     return lobe
 
 
-def _steps(settings: Settings, sizes: Sizes) -> dict[str, object]:
-    """The most that one probe's error is stepped by; under the paper's rule, what it always is."""
-    if sizes.kalman:
-        return {"most_step": tuning.MOST_STEP}
-    if settings.eta_w is not None:  # the raw step of LMS is not divided by the number of elements
-        step = min(settings.eta_w * (sizes.elements if settings.algorithm == "lms" else 1), 3.9)
-    else:
-        step = tuning.DIRECT_STEP if sizes.direct else tuning.PAPER_STEP
-        step = tuning.LMS_STEP if settings.algorithm == "lms" else step
-        if sizes.delay:  # a loop is stable while its gain in one update, times its delay, stays near 1
-            step = min(step, sizes.elements / max(sizes.sensors, 1) / (sizes.delay + 1))
-    # The gradient that these two act on already carries the weights' step.
-    centre, variance = (eta / max(step, 0.1) for eta in _neuron_steps(settings))
-    floor = 0.1 if sizes.direct else 0.02
-    return {"most_step": step, "centre_step": 2 * centre, "variance_step": variance, "variance_floor": floor}
-
-
 def _check(design: Design, settings: Settings, sizes: Sizes, network: Network) -> None:
-    if sizes.built_in and sizes.learns and not sizes.kalman:
-        raise InputError(
-            "feedback.kind: built-in feedback needs cmm-rbf or nlms, the adaptive rule and no fixed step"
-        )
     if design.optimised and sizes.learns and not sizes.built_in:
         raise InputError(
             "beam.optimise: sky feedback would pull the beam back to the taper; "
             "set feedback.kind to probes or line, or feedback.sensors to 0"
         )
-    neurons, inputs = len(network.variances), sizes.elements if sizes.direct else 2
+    direct = settings.algorithm in DIRECT
+    neurons, inputs = len(network.variances), sizes.elements if direct else 2
     shapes = network.weights.shape, network.bias.shape, network.centres.shape
-    unwanted = neurons and settings.algorithm in WITHOUT_NEURONS
+    unwanted = neurons and (
+        settings.algorithm in WITHOUT_NEURONS or np.iscomplexobj(network.variances) != direct
+    )
     if unwanted or shapes != ((sizes.elements, neurons), (sizes.elements,), (neurons, inputs)):
         raise InputError(f"the network was not made for {settings.algorithm} on {sizes.elements} elements")
 
 
-def _feedback_values(design: Design, sizes: Sizes, table: Phasors | None) -> dict[str, object]:
+def _feedback_values(design: Design, sizes: Sizes) -> dict[str, object]:
     amplitudes = np.abs(design.nominal)
     peak = math.sqrt(sizes.elements) if sizes.built_in else amplitudes.sum()
     emphasis = np.maximum(amplitudes, 0.05) ** tuning.EMPHASIS
-    # The Kalman rule weighs each row by itself; a fixed step must suit the strongest.
-    strongest = 1.0 if table is None or sizes.kalman else max(np.mean(np.abs(table) ** 2, axis=1).max(), 0.25)
-    # One measurement's squared error at a pattern error of 0 dB, or once a tenth of the channels fail.
-    whole_error = 0.1 if sizes.built_in else np.sum(amplitudes**2) / peak**2
+    # One measurement's squared error at a pattern error of 0 dB.
+    whole_error = tuning.MOST_FAILED if sizes.built_in else np.sum(amplitudes**2) / peak**2
     drive = 10 ** (-min(max(design.backoff_db, 0), 40) / 20)
     return {
         "drive": drive,
         "inverse_drive": 1 / drive,
         "field_scale": 1 / peak,
-        "row_power": sizes.elements / peak**2,
-        "step_scale": peak / sizes.elements / strongest,
-        "wildest": 4.0 if sizes.direct else min(max(6 * whole_error, 0.15), 1.0),
-        "credited_size": tuning.CREDITED_SIZE * (1.0 if sizes.built_in else np.mean(amplitudes**2)),
+        "variance_scale": sizes.elements / peak**2,
+        "step_scale": peak / sizes.elements,
+        "wild_power": np.clip(tuning.WILD_ERROR * whole_error, *tuning.WILD_RANGE),
+        "credited_power": tuning.CREDITED_POWER * (1.0 if sizes.built_in else np.mean(amplitudes**2)),
         "converter_noise": design.converter_step**2 / 6,
         "emphasis": emphasis / emphasis.mean(),
         "taper_emphasis": emphasis / emphasis.mean(),
-        "idle": tuning.PATIENCE,  # there has been no feedback yet
-        "trials": 1,
-        "doubt": 1.0,
+        "idle": tuning.HOLD_AFTER,  # there has been no feedback yet
+        "repeats": 1,
+        "failure_rate": 1.0,
         "noise": 10 ** (-np.clip(design.snr_db, 10, 80) / 10),  # until the first repeat replaces it
         "typical": tuning.MOST_TYPICAL,
-        "reach": 1.0,
+        "mean_row_power": 1.0,
         "inverse_gain": 1 + 0j,
         "compensation": 1 + 0j,
         "last_readings": complex(MEASUREMENT.limit),
         "loss": 1.0,
-        "least_loss": tuning.WEAKEST_GAIN**-2,
+        "least_loss": tuning.LOSS_RANGE[1],
     }
+
+
+def network_values(network: Network, sizes: Sizes, number_format: Format) -> dict[str, Any]:
+    """The starting value of every field that depends on the network."""
+    if isinstance(sizes, PaperSizes):
+        return paper_rule.network_values(network, sizes, number_format)
+    values = network_state.stored_values(network, sizes, number_format)
+    if sizes.built_in and sizes.learns:
+        return values | network_state.built_in_prior(network, sizes)
+    return values | network_state.sky_prior(network)
 
 
 def _is_calibrated(network: Network, sizes: Sizes) -> bool:
@@ -203,11 +179,12 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         "boresight": [0.0, 0.0, 1.0],
         "nominal": design.nominal,
         "slot_current": design.slot_current,
-        **network_values(network, sizes, layout.format),
-        **_feedback_values(design, sizes, table),
+        **_feedback_values(design, sizes),
         **chip_values(design, sizes, limit),
-        **_steps(settings, sizes),
+        **network_values(network, sizes, layout.format),
     }
+    if isinstance(sizes, PaperSizes):
+        values |= paper_rule.step_values(settings, sizes, table)
     state = allocate(layout.nbytes)
     for name in values.keys() & layout.fields.keys():
         layout[name].write(state, np.asarray(values[name]))

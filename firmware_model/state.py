@@ -6,7 +6,8 @@ from functools import cache
 
 from edgebf.kernels.compiler.layout import Layout
 from edgebf.kernels.compiler.numbers.formats import Format, Signal
-from edgebf.kernels.neurons import ACTIVATION, EXPONENT
+from edgebf.kernels.neurons import ACTIVATION
+from edgebf.kernels.paper_tracking.sizes import PaperSizes, add_paper_fields
 from edgebf.kernels.tracking import sizes as signals
 from edgebf.kernels.tracking.codes import add_chip_fields
 from edgebf.kernels.tracking.sizes import PATTERN_NODES, Sizes
@@ -47,9 +48,9 @@ COUNTERS = {
 
 def watched(sizes: Sizes) -> tuple[Signal, ...]:
     """The signals whose peaks and saturations a watching controller records."""
-    network = (ACTIVATION,) * bool(sizes.neurons) + (signals.CENTRE, sizes.variance) * sizes.moves_centres
+    moving = (signals.CENTRE, sizes.variance) if isinstance(sizes, PaperSizes) and sizes.moves_centres else ()
     loop = (signals.MEASUREMENT, sizes.field, signals.ERROR, signals.GRADIENT, signals.WEIGHT)
-    return (signals.STEERING, signals.CURRENT, *network, *loop)
+    return (signals.STEERING, signals.CURRENT, *[ACTIVATION] * bool(sizes.neurons), *moving, *loop)
 
 
 @cache
@@ -65,7 +66,10 @@ def state_layout(sizes: Sizes, number_format: Format) -> Layout:
     if sizes.learns:
         _add_feedback(layout, sizes)
         (_add_built_in if sizes.built_in else _add_sky)(layout, sizes)
-        (_add_kalman_rule if sizes.kalman else _add_paper_rule)(layout, sizes)
+    if isinstance(sizes, PaperSizes):
+        add_paper_fields(layout, sizes)
+    else:
+        _add_kalman_fields(layout, sizes)
     if sizes.watch:
         layout.add("peaks", None, len(watched(sizes)))
         layout.add("saturations", None, len(watched(sizes)))
@@ -85,51 +89,17 @@ def _add_design(layout: Layout, sizes: Sizes) -> None:
         add("pattern", signals.STEERING, PATTERN_NODES**2, patterns, complex=True)
     if sizes.sensors and not sizes.built_in:
         add("lobe", signals.DIRECTION, 2, 2)
-    if sizes.learns and not sizes.built_in:
-        add("drive", signals.SHARE)
-        add("inverse_drive", signals.GAIN)
-    if sizes.learns:
-        add("field_scale", signals.SHARE)  # from a sum over the array to a measurement
-        add("row_power", signals.GAIN)  # from a weight's variance to a measurement's
-        add("step_scale", signals.SPREAD)  # from a measurement's error to a weight's
-        add("most_step", signals.SHARE)
-        add("wildest", signals.POWER)  # the largest squared error that hardware can explain
-        add("converter_noise", signals.MEAN_POWER)
-    if sizes.kalman:
-        add("credited_size", signals.POWER)
-    if sizes.learns_sky:
-        add("taper_emphasis", signals.EMPHASIS, elements)
-    if sizes.moves_centres:
-        add("centre_step", signals.SPREAD)
-        add("variance_step", signals.SPREAD)
-        add("variance_floor", sizes.variance)
 
 
 def _add_network(layout: Layout, sizes: Sizes) -> None:
-    """What comes from a `Network`."""
-    add, elements, neurons, paired = layout.add, sizes.elements, sizes.neurons, not sizes.real_neurons
-    add("bias", signals.WEIGHT, elements, complex=True)
-    if neurons:
-        add("weights", signals.WEIGHT, neurons, elements, complex=True)
-        add(
-            "centres",
-            signals.CENTRE,
-            *((neurons, elements) if sizes.direct else (2, neurons)),
-            complex=paired,
-        )
-        add("variances", sizes.variance, neurons, complex=paired)
+    """What comes from a `Network`, but for the neurons, which each rule has its own kind of."""
+    layout.add("bias", signals.WEIGHT, sizes.elements, complex=True)
+    if sizes.neurons:
+        layout.add("weights", signals.WEIGHT, sizes.neurons, sizes.elements, complex=True)
     if sizes.built_in:
-        add("slot_current", signals.SHARE)
-    if sizes.built_in and sizes.learns:
-        add(
-            "baseline", signals.BASELINE, sizes.sensors, elements, complex=True
-        )  # each probe's strongest is 1
+        layout.add("slot_current", signals.SHARE)
     if sizes.needs_network:
-        add("has_network", signals.SHARE)
-    if sizes.kalman:
-        add("covariance", signals.VARIANCE, sizes.states, sizes.states)  # neurons, bias, local correction
-        add("local_share", signals.SHARE)
-        add("confidence", signals.SHARE)  # how much of the correction is applied
+        layout.add("has_network", signals.SHARE)
 
 
 def _add_excitation(layout: Layout, sizes: Sizes) -> None:
@@ -139,10 +109,6 @@ def _add_excitation(layout: Layout, sizes: Sizes) -> None:
     add("steer", signals.STEERING, elements, complex=True)
     add("currents", signals.CURRENT, elements, complex=True)
     add("row", signals.STEERING, elements, complex=True)
-    if sizes.neurons:
-        add("activation", ACTIVATION, sizes.neurons, complex=not sizes.real_neurons)
-        if sizes.direct:
-            add("distance", sizes.variance, sizes.neurons, complex=True)
     if sizes.nulls:
         add("null_directions", signals.DIRECTION, 3, sizes.nulls)  # a zero vector is no null
     add_chip_fields(layout, sizes)
@@ -156,17 +122,21 @@ def _add_excitation(layout: Layout, sizes: Sizes) -> None:
 def _add_feedback(layout: Layout, sizes: Sizes) -> None:
     """What is known of the feedback, and the excitations whose measurements are still to come."""
     add, elements = layout.add, sizes.elements
-    for name in ("sent_frames", "idle", "covered", "trials", "believed"):
+    add("field_scale", signals.SHARE)  # from a sum over the array to a measurement
+    add("step_scale", signals.STEP)  # from a measurement's error to a weight's
+    add("wild_power", signals.POWER)  # the largest squared error that hardware can explain
+    add("converter_noise", signals.MEAN_POWER)
+    for name in ("sent_frames", "idle", "covered", "repeats", "credible"):
         add(name, None)
-    add("doubt", signals.SHARE)  # the share of recent repeats that failed
+    add("failure_rate", signals.SHARE)  # of the recent repeats
+    add("confidence", signals.SHARE)  # the share of the correction that is applied
     add("noise", signals.MEAN_POWER)
-    add("pairs", signals.COUNT)
+    add("pairs", signals.COUNT)  # of readings, that the noise rests on
+    add("loss", signals.GAIN)  # the usual 1 / |gain|^2
     add("typical", signals.MEAN_POWER, sizes.groups)
     add("inverse_gain", signals.GAIN, sizes.sensors if sizes.built_in else 1, complex=True)
-    add("loss", signals.GAIN)  # the usual 1 / |gain|^2
-    if sizes.screens:
-        add("suspicion", None, sizes.sensors)
-        add("last_readings", signals.MEASUREMENT, sizes.sensors, complex=True)
+    add("suspicion", None, sizes.sensors)
+    add("last_readings", signals.MEASUREMENT, sizes.sensors, complex=True)
     add("sent", signals.CURRENT, sizes.frames, elements, complex=True)
     add("expected", signals.CURRENT, elements, complex=True)
     add("gradient", signals.GRADIENT, elements, complex=True)
@@ -175,56 +145,63 @@ def _add_feedback(layout: Layout, sizes: Sizes) -> None:
 def _add_sky(layout: Layout, sizes: Sizes) -> None:
     add = layout.add
     add("correction", signals.CURRENT, sizes.elements, complex=True)
-    add("least_loss", signals.GAIN)
-    add("peak_power", signals.POWER)
+    add("drive", signals.SHARE)  # of the amplifier that `epoch` simulates
+    add("inverse_drive", signals.GAIN)
+    add("peak_power", signals.POWER)  # predicted along the boresight
     add("turned", None)  # whether a weight is over 45 degrees from the nominal
     if sizes.null_sensors:
         add("next_null", None)  # that a probe will look into
-    if sizes.direct:
-        add("aimed", signals.ERROR, sizes.frames, complex=True)
 
 
 def _add_built_in(layout: Layout, sizes: Sizes) -> None:
-    add = layout.add
-    add("beams_since_slot", None)
-    add("last_predicted", signals.ERROR, sizes.sensors, complex=True)
-    add("heard_match", signals.ERROR, sizes.sensors, complex=True)  # the mean of prediction x conj(reading)
-    add("heard_power", signals.POWER, sizes.sensors)
-    add("predicted_power", signals.POWER, sizes.sensors)
-    add("gain_trend", signals.SHARE, sizes.sensors, complex=True)
+    add, probes = layout.add, sizes.sensors
+    add("baseline", signals.BASELINE, probes, sizes.elements, complex=True)  # each probe's strongest is 1
     add("compensation", signals.CURRENT, sizes.elements, complex=True)
     add("failed_since", None, sizes.elements)
-    add("probe_failed_since", None, sizes.sensors)
+    add("probe_failed_since", None, probes)
+    add("last_predicted", signals.ERROR, probes, complex=True)
+    # Running means, from which each probe's gain is fitted: prediction x conj(reading), and their powers.
+    add("mean_product", signals.ERROR, probes, complex=True)
+    add("reading_power", signals.POWER, probes)
+    add("predicted_power", signals.POWER, probes)
+    add("gain_trend", signals.SHARE, probes, complex=True)
+    add("beams_since_slot", None)
 
 
-def _add_kalman_rule(layout: Layout, sizes: Sizes) -> None:
+def _add_kalman_fields(layout: Layout, sizes: Sizes) -> None:
+    """The real neurons, and the filter. The letters are those of docs/method.md."""
     add = layout.add
-    if sizes.learns_sky:  # its scalars come first, beside the last ones, which spares padding
+    if sizes.learns:
+        add("variance_scale", signals.GAIN)  # from a weight's variance to a measurement's
+        add("credited_power", signals.POWER)
+        add("local_share", signals.SHARE)  # s
+        add("correction_power", signals.POWER)  # mean|c|^2
+        add("variance", signals.VARIANCE)  # v
+        add("measured_variance", signals.POWER)  # the same, as the innovations show it
+        add("converter_variance", signals.POWER)  # what the converter's quantisation leaves
+        # Means over the sweeping probes: of the squared error less the noise, the noise, and a row's squares.
+        add("mean_excess", signals.MEAN_POWER)
+        add("mean_noise", signals.MEAN_POWER)
+        add("mean_row_power", signals.SHARE)
+        add("window", signals.COUNT)  # how many measurements they rest on
+    if sizes.learns_sky:
+        add("least_loss", signals.GAIN)
         add("last_boresight", signals.DIRECTION, 2)
         add("moved", signals.SHARE)  # the share of the local variance that the last move renewed
         if not sizes.neurons:
             add("handed_over", None)  # whether the beam has jumped since it began to learn
-        add("useful_size", signals.POWER)  # as "size", without the elements that may be dead
-        add("regressor", ACTIVATION, sizes.states)
+        add("useful_power", signals.POWER)  # mean|c|^2 without the elements that may be dead
+        add("regressor", ACTIVATION, sizes.states)  # phi
+        add("taper_emphasis", signals.EMPHASIS, sizes.elements)
         add("emphasis", signals.EMPHASIS, sizes.elements)  # each element's share of a step
-    add("local", signals.WEIGHT, sizes.elements, complex=True)
-    add("trend", signals.GRADIENT, sizes.elements, complex=True)  # the last steps, summed
-    add("size", signals.POWER)  # of the correction: its mean square
-    add("variance", signals.VARIANCE)
-    add("error_seen", signals.POWER)  # the same, as the measurements show it
-    add("error_floor", signals.POWER)  # what the converter leaves
-    # Means over the sweeping probes: of the squared error less the noise, the noise, and a row's squares.
-    add("excess", signals.MEAN_POWER)
-    add("mean_noise", signals.MEAN_POWER)
-    add("reach", signals.SHARE)
-    add("memory", signals.COUNT)  # how many measurements they rest on
-    add("projection", signals.VARIANCE, sizes.states)
-    add("deviation", signals.DEVIATION, sizes.states)
-    add("portions", signals.PORTION, sizes.states)
-
-
-def _add_paper_rule(layout: Layout, sizes: Sizes) -> None:
+    if sizes.learns:
+        add("local", signals.WEIGHT, sizes.elements, complex=True)
+        add("trend", signals.GRADIENT, sizes.elements, complex=True)  # the last steps, summed
+        add("projection", signals.VARIANCE, sizes.states)  # k
+        add("deviation", signals.DEVIATION, sizes.states)  # k sqrt(information / v)
+        add("kalman_gain", signals.KALMAN_GAIN, sizes.states)  # k, scaled to lie within a half
+        add("covariance", signals.VARIANCE, sizes.states, sizes.states)  # S: neurons, bias, local correction
     if sizes.neurons:
-        layout.add("spread", signals.SPREAD, sizes.neurons, complex=True)
-    if sizes.moves_centres:
-        layout.add("exponent", EXPONENT, sizes.neurons, complex=True)
+        add("centres", signals.CENTRE, 2, sizes.neurons)
+        add("variances", sizes.variance, sizes.neurons)
+        add("activation", ACTIVATION, sizes.neurons)

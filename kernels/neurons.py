@@ -20,27 +20,6 @@ def gaussian(distance: Real, variance: Real) -> tuple[Real, Real]:
     return exp_negative(exponent, ACTIVATION), exponent
 
 
-def sensitivity(transmittance: Complex, activation: Complex, variance: Complex, signal: Signal) -> Complex:
-    """How the cost falls as each part of a neuron nears the input (a + jb; xi is eq. 10).
-
-    The minus is missing from the printed equations 9 and 13, which climb the cost.
-    """
-    return Complex(
-        divide(transmittance.re * activation.re, variance.re, signal),
-        divide(-transmittance.im * activation.im, variance.im, signal),
-    )
-
-
-def moved_centre(centre: Real, offset: Real, pull: Real) -> Real:
-    """A centre after its step; `offset` is input less centre, and `pull` is 2 eta_gamma sensitivity."""
-    return centre + pull * offset
-
-
-def moved_variance(variance: Real, exponent: Real, pull: Real, floor: Real | float) -> Real:
-    """A variance after its step, no less than the floor (mu); `pull` is eta_sigma sensitivity."""
-    return (variance + pull * exponent).max(floor)
-
-
 def amplifier_gain(current: Complex, coefficients: Sequence[float]) -> Complex:
     """What the paper's amplifier multiplies a stored current by: rho_1 + rho_2 i + rho_3 i^2."""
     (linear, square, cube), x, y = coefficients, current.re, current.im

@@ -10,6 +10,4 @@ def unit_network(elements, neurons, seed):
     random = np.random.default_rng(seed)
     weights = random.normal(0, 0.03, (elements, neurons + 1, 2)) @ [1, 1j]
     centres, variances = random.uniform(-0.8, 0.8, (neurons, 2)), random.uniform(0.2, 0.6, neurons)
-    return Network(
-        weights[:, 1:], weights[:, 0], centres * (1 + 1j), variances * (1 + 1j), 2e-4, origin="measured"
-    )
+    return Network((1 + 1j) * weights[:, 1:], weights[:, 0], centres, variances, 2e-4, origin="measured")

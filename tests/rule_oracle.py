@@ -43,7 +43,7 @@ class Rule:
             boresight,
             fade > 0,
         )
-        added = self.share * (self.size + c.LEAST_SIZE) * (1 - (1 - fade) ** 2 + c.LOCAL_AGEING)
+        added = self.share * (self.size + c.LEAST_CORRECTION) * (1 - (1 - fade) ** 2 + c.LOCAL_AGEING)
         self._loosen(-1, added, c.MOST_VARIANCE)
         self._loosen(-2, c.BIAS_DRIFT, c.BIAS_PRIOR)
         if (n := self.count % 2 ** int(np.ceil(np.log2(max(neurons, 1))))) < neurons:
@@ -51,7 +51,7 @@ class Rule:
         self.v += added
         if self.size:
             self.handed_over |= not neurons and fade > c.HANDOVER_FADE
-            size = min(self.useful, c.CREDITED_SIZE * np.mean(abs(self.t) ** 2))
+            size = min(self.useful, c.CREDITED_POWER * np.mean(abs(self.t) ** 2))
             ratio = size / (max(self.v, self.observed) * (c.ONSET + len(self.t) ** -0.5))
             self.confidence = np.clip((ratio - 1) / c.ONSET_WIDTH, 0, 1)
         self.count += 1
@@ -88,7 +88,7 @@ class Rule:
         on_axis = rows[0] @ expected
         inverse_gain = on_axis * y[0].conjugate() / (abs(y[0]) ** 2 + c.LEAST_NOISE)
         loss = abs(on_axis) ** 2 / (abs(y[0]) ** 2 + c.LEAST_NOISE)
-        self.loss = np.clip(loss, self.loss / c.GAIN_FOLLOWING, self.loss * c.GAIN_FOLLOWING)
+        self.loss = np.clip(loss, self.loss / c.LOSS_FOLLOWING, self.loss * c.LOSS_FOLLOWING)
         self.least_loss = min(self.loss, self.least_loss * (1 + 2**-13))
         most = c.MOST_STEP * self.least_loss / self.loss
         believed = self.pairs >= 5  # the fifth matching repeat takes the doubt from 1/5 to 1/6
@@ -133,7 +133,7 @@ class Rule:
             information += step / elements * (group < 3)
             seen += [[abs(weight * e) ** 2 - r, r, reach]] * (group == 2)
         self.last = y
-        longest = c.EXCESS_MEMORY / (1 + 3 * min(v * n / (v * n + self.means[1]), most))
+        longest = c.WINDOW / (1 + 3 * min(v * n / (v * n + self.means[1]), most))
         self.memory = max(min(self.memory + len(seen), longest), len(seen))
         self.means += np.sum(seen - self.means, axis=0) / self.memory
 

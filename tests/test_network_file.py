@@ -8,6 +8,7 @@ from damage import damaged
 from edgebf import network_file
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import Baseline, Network
+from edgebf.firmware_model.network import output
 from edgebf.network_file import Purpose, load_network, read_network, save_network
 from edgebf.scenario import load_scenario
 
@@ -20,7 +21,18 @@ def random_network(elements, neurons, inputs):
         rng.normal(size=shape) + 1j * rng.normal(size=shape)
         for shape in ((elements, neurons), elements, (neurons, inputs))
     )
+    if inputs == 2:
+        return Network(weights, bias, centres.real, rng.random(neurons), 1e-4)
     return Network(weights, bias, centres, rng.random(neurons) + 2j, 1e-4)
+
+
+def released_output(stored, uv):
+    """What a file of version 1 or 2 means: each neuron is a Gaussian plus j times another."""
+    weights, bias, centres, variances = (
+        np.array(stored[key]) for key in ("weights", "bias", "centres", "variances")
+    )
+    parts = np.exp(-np.sum((uv[:, None] - centres) ** 2, axis=1) / variances)
+    return bias @ [1, 1j] + (weights @ [1, 1j]) @ (parts @ [1, 1j])
 
 
 @pytest.mark.parametrize(
@@ -62,16 +74,18 @@ def test_a_network_calibrated_by_release_0_1_0_opens_whole_and_its_origin_is_unk
         json.loads(path.read_text()) for path in (data / "network_calibrated_v1.json", tmp_path / "n")
     )
     assert (old["version"], new["version"], network.origin) == (1, 3, None)
-    for key in ("weights", "bias", "centres", "variances", "uncertainty"):
-        assert new[key] == old[key]
+    assert (new["uncertainty"], len(new["variances"])) == (old["uncertainty"], len(old["variances"]))
+    for uv in np.array([[0, 0], [0.3, -0.7]]):
+        for opened in (network, load_network(tmp_path / "n", scenario)):
+            np.testing.assert_allclose(output(opened, uv[None])[0], released_output(old, uv), atol=1e-12)
 
 
 def test_a_stored_version_1_file_still_opens(data):
     network = load_network(data / "network_v1.json", PAIR)
-    assert network.weights.tolist() == [[0.125 - 0.25j], [0.5j]]
+    assert network.weights.tolist() == [[0.125 - 0.25j, 0.25 + 0.125j], [0.5j, -0.5]]
     assert network.bias.tolist() == [0.0625, -0.0625 + 0.03125j]
-    assert network.centres.tolist() == [[0.5 + 0.25j, -0.5 - 0.25j]]
-    assert network.variances.tolist() == [0.5 + 1j]
+    assert network.centres.tolist() == [[0.5, -0.5], [0.25, -0.25]]
+    assert network.variances.tolist() == [0.5, 1]
     assert network.uncertainty == 1e-4
 
 
@@ -134,6 +148,6 @@ def test_fuzzed_files_give_a_finite_network_or_one_message(data, tmp_path):
             assert len(str(error)) < 600
         else:
             opened += 1
-            assert network.weights.shape == (2, 1)
+            assert network.weights.shape in [(2, 1), (2, 2)]
             assert np.isfinite([*network.weights.flat, *network.bias, *network.centres.flat]).all()
     assert 0 < opened < 1000

@@ -15,10 +15,10 @@
 typedef struct {
     float x[P], y[P], taper_emphasis[P], emphasis[P], nr[P], ni[P], wr[S][P], wi[S][P], tr[P], ti[P];
     float covariance[S][S], cu[N], cv[N], variances[N], lobe[2][2], last[2];
-    float typical[3], memory, excess, mean_noise, reach, variance, error_seen, error_floor, credited_size;
-    float drive_limit, field_scale, row_power, step_scale, most_step, wildest, converter_noise;
-    float local_share, confidence, size, useful_size, doubt, noise, pairs, loss, least_loss, last_readings[2][Q];
-    int32_t excitations, trials, believed, suspicion[Q];
+    float typical[3], window, mean_excess, mean_noise, mean_row_power, variance, measured_variance, converter_variance, credited_power;
+    float drive_limit, field_scale, variance_scale, step_scale, wild_power, converter_noise;
+    float local_share, confidence, correction_power, useful_power, failure_rate, noise, pairs, loss, least_loss, last_readings[2][Q];
+    int32_t excitations, repeats, credible, suspicion[Q];
 } controller;
 
 /* What one update's phases hand on. */
@@ -41,7 +41,7 @@ static inline void phasors(const controller *c, float u, float v, float *restric
     for (int p = 0; p < P; p++) im[p] = sinf(phase[p]);
 }
 
-static int repeats(uint32_t count) {
+static int is_repeat(uint32_t count) {
     uint32_t mixed = count * 2654435761u;
     return ((mixed ^ mixed >> 15) * 2246822519u) >> 17 < 0x2000;
 }
@@ -53,13 +53,13 @@ static void predict(controller *restrict c, work *restrict w, const float *b) {
     for (int s = 0; s < LOCAL; s++) c->covariance[s][LOCAL] = c->covariance[LOCAL][s];
     c->covariance[LOCAL][LOCAL] *= 1 - fade;
     w->moved = fade * (2 - fade);
-    const float added = c->local_share * (c->size + LEAST_SIZE) * (w->moved + LOCAL_AGEING);
+    const float added = c->local_share * (c->correction_power + LEAST_CORRECTION) * (w->moved + LOCAL_AGEING);
     loosen(c, LOCAL, added, MOST_VARIANCE);
     c->variance = fminf(c->variance + added, MOST_VARIANCE);
-    if (c->size > 0) {
-        const float uncertainty = fmaxf(c->error_seen, c->variance) + c->error_floor;
+    if (c->correction_power > 0) {
+        const float uncertainty = fmaxf(c->measured_variance, c->variance) + c->converter_variance;
         const float onset = fmaxf(uncertainty * (ONSET + 1 / sqrtf(P)), LEAST_NOISE);
-        c->confidence = clip((fminf(c->useful_size, c->credited_size) / onset - 1) / ONSET_WIDTH, 0, 1);
+        c->confidence = clip((fminf(c->useful_power, c->credited_power) / onset - 1) / ONSET_WIDTH, 0, 1);
     }
     loosen(c, BIAS, BIAS_DRIFT, BIAS_PRIOR);
     const int n = c->excitations & NEURON_MASK;
@@ -146,11 +146,11 @@ static int find_gain(controller *restrict c, work *restrict w, float mr, float m
     for (int p = 0; p < P; p++) re += w->er[p], im += w->ei[p];
     re *= c->field_scale, im *= c->field_scale;
     w->peak = re * re + im * im;
-    const float power = mr * mr + mi * mi + LEAST_NOISE, most = 1 / (WEAKEST_GAIN * WEAKEST_GAIN);
+    const float power = mr * mr + mi * mi + LEAST_NOISE, most = LOSS_RANGE_1;
     const float loss = w->peak / power, usual = c->loss;
-    c->loss = clip(clip(loss, usual / GAIN_FOLLOWING, usual * GAIN_FOLLOWING), 1.0f / 64, most);
-    if (!(loss < usual * GAIN_JUMP && loss * GAIN_JUMP > usual && loss < most)) return 0;
-    c->least_loss = fminf(c->loss, c->least_loss * (1 + 1.0f / 8192));
+    c->loss = clip(clip(loss, usual / LOSS_FOLLOWING, usual * LOSS_FOLLOWING), LOSS_RANGE_0, most);
+    if (!(loss < usual * LOSS_JUMP && loss * LOSS_JUMP > usual && loss < most)) return 0;
+    c->least_loss = fminf(c->loss, c->least_loss * (1 + LEAST_LOSS_RISE));
     w->inverse_r = (re * mr + im * mi) / power, w->inverse_i = (im * mr - re * mi) / power;
     return 1;
 }
@@ -181,7 +181,7 @@ static int repeat_matches(controller *c, const work *w, const float (*measured)[
     suspect(c, 0, apart ? SET_ASIDE : -SET_ASIDE);
     if (c->suspicion[1] >= SET_ASIDE || (apart && !exceeds_noise(c, move))) return difference < limit;
     if (difference < limit) {
-        c->pairs = fminf(c->pairs + 1, NOISE_MEMORY);
+        c->pairs = fminf(c->pairs + 1, NOISE_PAIRS);
         c->noise += (fminf(difference / 2, c->pairs > FEW_PAIRS ? most : 1) - c->noise) / c->pairs;
     } else if (limit / 2 < most) {
         c->noise += limit / 2 / fmaxf(c->pairs, 1);
@@ -192,9 +192,9 @@ static int repeat_matches(controller *c, const work *w, const float (*measured)[
 /* Leave the step in w->gr and w->gi, and return the share of the variance that it removes. */
 static float gather(controller *restrict c, work *restrict w, const float *b, float (*probes)[Q],
                     const float (*measured)[Q], int repeated) {
-    const float crowding = Q > P ? (float)Q / P : 1, modelled = c->variance * c->row_power;
-    const float most_step = c->most_step * clip(c->least_loss / c->loss, 1.0f / 16, 1);
-    const float inverse_peak = 1 / (w->peak + 1.0f / 256);
+    const float crowding = Q > P ? (float)Q / P : 1, modelled = c->variance * c->variance_scale;
+    const float most_step = MOST_STEP * clip(c->least_loss / c->loss, LEAST_DIMMING, 1);
+    const float inverse_peak = 1 / (w->peak + LEAST_PEAK);
     float noise = fmaxf(fmaxf(c->noise, c->converter_noise), LEAST_NOISE);
     noise *= (1 + 1 / fmaxf(c->pairs, 1)) * (w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i);
     const float loss = w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i;
@@ -220,7 +220,7 @@ static float gather(controller *restrict c, work *restrict w, const float *b, fl
         }
         if (c->suspicion[q] >= SET_ASIDE) continue;
         c->typical[g] = fminf(typical * (power > typical ? TYPICAL_UP : TYPICAL_DOWN), MOST_TYPICAL);
-        if (power >= c->wildest + own_noise * WILD_NOISE) {
+        if (power >= c->wild_power + own_noise * WILD_NOISE) {
             w->wild++;
             continue;
         }
@@ -236,10 +236,10 @@ static float gather(controller *restrict c, work *restrict w, const float *b, fl
         }
     }
     const float usual = fminf(modelled / fmaxf(modelled + c->mean_noise, LEAST_NOISE), most_step);
-    c->memory = fmaxf(fmaxf(fminf(c->memory + swept, EXCESS_MEMORY / (1 + 3 * usual)), swept), 1);
-    c->excess += (excess - c->excess * swept) / c->memory;
-    c->mean_noise += (noises - c->mean_noise * swept) / c->memory;
-    c->reach += (swept - c->reach * swept) / c->memory;
+    c->window = fmaxf(fmaxf(fminf(c->window + swept, WINDOW / (1 + WINDOW_SHRINK * usual)), swept), 1);
+    c->mean_excess += (excess - c->mean_excess * swept) / c->window;
+    c->mean_noise += (noises - c->mean_noise * swept) / c->window;
+    c->mean_row_power += (swept - c->mean_row_power * swept) / c->window;
     return fminf(information / P, MOST_INFORMATION);
 }
 
@@ -249,7 +249,7 @@ static float level_error(const controller *c, const work *w) {
         float re = c->nr[p] + w->cr[p], im = c->ni[p] + w->ci[p];
         float nominal = sqrtf(c->nr[p] * c->nr[p] + c->ni[p] * c->ni[p]), wanted = sqrtf(re * re + im * im);
         float sent = fminf(wanted, c->drive_limit), radiated = fmaxf(nominal - wanted + sent, 0);
-        total += radiated * (sent - nominal) / fmaxf(sent, nominal * 0.4f + 1e-3f), cut += radiated * (wanted - sent);
+        total += radiated * (sent - nominal) / fmaxf(sent, nominal * LEAST_DRIVE + 1e-3f), cut += radiated * (wanted - sent);
     }
     total *= c->field_scale;
     return total - clip(total, LEVEL_BAND_0, LEVEL_BAND_1 - fminf(cut * c->field_scale * LEVEL_RELIEF, MOST_RELIEF));
@@ -274,7 +274,7 @@ static void correct(controller *restrict c, const work *restrict w, float inform
     }
 }
 
-static void adapt_and_judge(controller *restrict c, const work *restrict w, float information) {
+static void adapt(controller *restrict c, const work *restrict w, float information) {
     const float kept = 1 - fminf(information * TREND_FADE, 1);
     float along = 0, step = 0, trend = 0, size = 0, useful = 0;
     for (int p = 0; p < P; p++) {
@@ -288,18 +288,18 @@ static void adapt_and_judge(controller *restrict c, const work *restrict w, floa
     const float cosine = clip(along / fmaxf(sqrtf(step) * sqrtf(trend), 1e-15f), -1, 1);
     const float change = (cosine - SHARE_BIAS) * (w->moved > 0 ? SHARE_STEP : STILL_SHARE_STEP);
     c->local_share = clip(c->local_share * (1 + change), LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE);
-    if (!c->believed) return;
-    c->size = fmaxf(size / P, LEAST_NOISE), c->useful_size = useful / P;
-    const float spread = sqrtf((c->memory + c->pairs + 1) / fmaxf(c->memory * c->pairs, 1));
-    const float sure = fmaxf(c->excess - c->mean_noise * CHANGE_DEVIATIONS * spread, 0);
-    const int was_seen = c->error_seen > 0;
-    c->error_seen = sure / fmaxf(c->reach, 1.0f / 64) / c->row_power;
-    if (c->error_seen > c->variance) {
-        const float opening = (c->error_seen - c->variance) * (Q < P ? (float)Q / P : 1);
+    if (!c->credible) return;
+    c->correction_power = fmaxf(size / P, LEAST_NOISE), c->useful_power = useful / P;
+    const float spread = sqrtf((c->window + c->pairs + 1) / fmaxf(c->window * c->pairs, 1));
+    const float sure = fmaxf(c->mean_excess - c->mean_noise * CHANGE_DEVIATIONS * spread, 0);
+    const int was_seen = c->measured_variance > 0;
+    c->measured_variance = sure / fmaxf(c->mean_row_power, LEAST_ROW_POWER) / c->variance_scale;
+    if (c->measured_variance > c->variance) {
+        const float opening = (c->measured_variance - c->variance) * (Q < P ? (float)Q / P : 1);
         loosen(c, LOCAL, opening * CHANGE_TO_LOCAL, MOST_VARIANCE), loosen(c, BIAS, opening * CHANGE_TO_BIAS, MOST_VARIANCE);
     }
-    if (was_seen || c->error_seen > 0) {
-        const float gain = c->error_seen > c->variance ? FAILING_GAIN : 0;
+    if (was_seen || c->measured_variance > 0) {
+        const float gain = c->measured_variance > c->variance ? FAILING_GAIN : 0;
         float total = 0;
         for (int p = 0; p < P; p++) {
             const float rise = fmaxf(w->cr[p] * c->nr[p] + w->ci[p] * c->ni[p], 0);
@@ -308,8 +308,8 @@ static void adapt_and_judge(controller *restrict c, const work *restrict w, floa
         for (int p = 0; p < P; p++) c->emphasis[p] *= P / total;
     }
     for (int n = 0; c->confidence < 1 && n < N; n++)
-        c->covariance[n][n] = fmaxf(c->covariance[n][n], fminf(c->size * NEURON_SHARE, MOST_NEURON_VARIANCE));
-    c->error_floor = c->converter_noise * c->loss * CONVERTER_BIAS / c->row_power;
+        c->covariance[n][n] = fmaxf(c->covariance[n][n], fminf(c->correction_power * NEURON_SHARE, MOST_NEURON_VARIANCE));
+    c->converter_variance = c->converter_noise * c->loss * CONVERTER_BIAS / c->variance_scale;
 }
 
 /* Point, give the currents and the probes, and learn from what those measured. */
@@ -318,30 +318,30 @@ __attribute__((noinline)) void update(controller *restrict c, const float *restr
                                       const float (*restrict measured)[Q]) {
     work w;
     w.used = w.wild = 0;
-    const int repeated = repeats(c->excitations);
+    const int repeated = is_repeat(c->excitations);
     predict(c, &w, boresight);
     excite(c, &w, boresight, currents);
     choose_probes(c, boresight, repeated, probes);
     c->excitations++;
     expect(c, &w);
     int sound = find_gain(c, &w, measured[0][0], measured[1][0]);
-    const int credible = sound;
+    const int found = sound;
     if (sound && repeated) sound = repeat_matches(c, &w, measured);
     const int refuted = !sound;
-    if (credible && c->suspicion[0] < SET_ASIDE) {
+    if (found && c->suspicion[0] < SET_ASIDE) {
         const float information = gather(c, &w, boresight, probes, measured, repeated);
         w.used += (repeated && c->suspicion[1] < SET_ASIDE) || w.used + w.wild > 0;
         sound &= w.used > w.wild;
-        if (sound && (c->believed || (c->doubt * c->trials < 1.5f && c->trials < TRIAL))) {
+        if (sound && (c->credible || (c->failure_rate * c->repeats < 1.5f && c->repeats < TRIAL))) {
             constrain(c, &w, repeated);
             correct(c, &w, information);
-            adapt_and_judge(c, &w, information);
+            adapt(c, &w, information);
         }
     }
     for (int q = 0; q < Q; q++) c->last_readings[0][q] = measured[0][q], c->last_readings[1][q] = measured[1][q];
     if (repeated && (refuted || w.used + w.wild > 0)) {
-        c->trials += c->trials < DOUBT_MEMORY;
-        c->doubt = fmaxf(c->doubt + (!(sound && w.wild * USED_TO_WILD <= w.used) - c->doubt) / c->trials, 1e-6f);
-        c->believed = c->doubt < DOUBT_CLEAR || (c->believed && c->doubt < DOUBT_FAULT);
+        c->repeats += c->repeats < FAILURE_WINDOW;
+        c->failure_rate = fmaxf(c->failure_rate + (!(sound && w.wild * USED_TO_WILD <= w.used) - c->failure_rate) / c->repeats, 1e-6f);
+        c->credible = c->failure_rate < CREDIBLE_RATE || (c->credible && c->failure_rate < FAULT_RATE);
     }
 }

@@ -10,11 +10,12 @@ from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.sizes import Sizes
 
 _FLOATS = (  # of the C structure, after the weights
-    "covariance centres variances lobe last_boresight typical memory excess mean_noise reach variance"
-    " error_seen error_floor credited_size drive_limit field_scale row_power step_scale most_step wildest"
-    " converter_noise local_share confidence size useful_size doubt noise pairs loss least_loss"
+    "covariance centres variances lobe last_boresight typical window mean_excess mean_noise mean_row_power"
+    " variance measured_variance converter_variance credited_power drive_limit field_scale variance_scale"
+    " step_scale wild_power converter_noise local_share confidence correction_power useful_power failure_rate"
+    " noise pairs loss least_loss"
 )
-_INTEGERS = "excitations", "trials", "believed", "suspicion"
+_INTEGERS = "excitations", "repeats", "credible", "suspicion"
 
 
 def macros(sizes: Sizes) -> dict[str, object]:
@@ -31,8 +32,8 @@ def macros(sizes: Sizes) -> dict[str, object]:
 
 def covers(sizes: Sizes) -> bool:
     """Whether plain_update.c is the update of such a controller."""
-    plain = sizes.flat and sizes.pattern == "isotropic" and not (sizes.delay or sizes.chip or sizes.direct)
-    return bool(plain and sizes.learns_sky and sizes.neurons and not sizes.nulls)
+    plain = sizes.flat and sizes.pattern == "isotropic" and not (sizes.delay or sizes.chip)
+    return bool(plain and type(sizes) is Sizes and sizes.learns_sky and sizes.neurons and not sizes.nulls)
 
 
 def structure(part: Part) -> NDArray[np.uint32]:

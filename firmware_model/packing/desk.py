@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
-from edgebf.firmware_model.design import WITHOUT_NEURONS, Baseline, Design, Network, Origin, Settings
-from edgebf.firmware_model.network_state import learnt_network, network_values, scaled_baseline
+from edgebf.firmware_model import paper_rule
+from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Baseline, Design, Network, Origin, Settings
+from edgebf.firmware_model.network_state import as_applied, scaled_baseline, stored_network
 from edgebf.firmware_model.packing.checksum import mixed_sum_of
 from edgebf.firmware_model.packing.format import (
     MOST_PROBES,
@@ -36,8 +37,9 @@ from edgebf.firmware_model.purpose import (
     packed_numbers,
     purpose_words,
 )
-from edgebf.firmware_model.startup import initial_state, sizes_for
+from edgebf.firmware_model.startup import initial_state, network_values, sizes_for
 from edgebf.kernels.compiler.numbers.formats import FORMATS, Format
+from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 from edgebf.kernels.tracking.sizes import Sizes
 
@@ -56,7 +58,7 @@ class Unpacked(NamedTuple):
 
 def contents_for(sizes: Sizes, number_format: Format) -> Contents:
     """The sections that a controller of these sizes takes."""
-    form = Form.DIRECT if sizes.direct else Form.REAL if sizes.real_neurons else Form.PAIRED
+    form = (Form.DIRECT if sizes.direct else Form.PAIRED) if isinstance(sizes, PaperSizes) else Form.REAL
     return Contents(number_format, sizes.elements, sizes.neurons, form, sizes.sensors * sizes.built_in)
 
 
@@ -83,16 +85,16 @@ def packed(network: Network, design: Design, settings: Settings, serial: int = 0
         raise InputError(
             "the network has no baseline, which built-in feedback needs: calibrate with this scenario"
         )
-    whole = network.covariance is not None and network.covariance.shape == (sizes.neurons + 1,) * 2
+    contents = contents_for(sizes, number_format)
+    real, covariance = contents.form is Form.REAL, network.covariance
+    whole = real and covariance is not None and covariance.shape == (sizes.neurons + 1,) * 2
     # The baseline and the Kalman rule's start are packed whatever the feedback, so any image can take them.
-    values = network_values(network, replace(sizes, kalman=sizes.real_neurons, built_in=False), number_format)
-    if sizes.real_neurons and not whole:
+    values = network_values(network, replace(sizes, built_in=False), number_format)
+    if real and not whole:
         values["covariance"] = np.diag(values["covariance"])
     probes = len(network.baseline.responses) if network.baseline else 0
     values |= {"baseline": scaled_baseline(network.baseline)} if network.baseline else {}
-    contents = replace(
-        contents_for(sizes, number_format), probes=probes, whole_covariance=whole and sizes.real_neurons
-    )
+    contents = replace(contents, probes=probes, whole_covariance=whole)
     head = contents.identity(design_tag(design)) | unit_words(network, serial)
     head |= {Head.MAGIC: PACKED_MAGIC, Head.VERSION: PACKED_VERSION, Head.LENGTH: contents.length}
     head[Head.PROBES] = contents.probes
@@ -112,21 +114,21 @@ def packed(network: Network, design: Design, settings: Settings, serial: int = 0
 def unpacked(given: bytes, design: Design, settings: Settings) -> Unpacked:
     """The network in packed bytes, or in a saved state. More bytes may follow, except after 0.1.0's."""
     words = np.frombuffer(given, "<u4", len(given) // 4)
-    kind, sizes = tuple(words[:2].tolist()), sizes_for(design, settings, None)
+    kind = tuple(words[:2].tolist())
     if kind == (SAVED_MAGIC, 1):
         form, chip = FORMATS[settings.format], settings.weights is not None
-        network = network_saved_by_0_1(given, design, form, sizes.direct, chip)
+        network = network_saved_by_0_1(given, design, form, settings.algorithm in DIRECT, chip)
         return Unpacked(_with_purpose(network, {}, design), None, "a state saved by 0.1.0")
     if kind in _PACKED:
         end = _whole(words, Head.LENGTH, 1)
         _require_sum(words[end], zlib.crc32(given[: 4 * end]))
-        return Unpacked(*_network(words[:end], design, settings, sizes), "a packed network")
+        return Unpacked(*_network(words[:end], design, settings), "a packed network")
     if kind == (SAVED_MAGIC, SAVED_VERSION):
         end = _whole(words, SavedHead.LENGTH, 0) - 1
         _require_sum(words[end], mixed_sum_of(words[:end]))
         if end < len(SavedHead) or not words[SavedHead.NETWORK_BYTES]:
             raise InputError("a saved state that holds no network, as the board does not change its own")
-        return Unpacked(*_network(words[len(SavedHead) : end], design, settings, sizes), "a saved state")
+        return Unpacked(*_network(words[len(SavedHead) : end], design, settings), "a saved state")
     if len(kind) == 2 and kind[0] in (PACKED_MAGIC, SAVED_MAGIC):
         raise InputError(f"has version {kind[1]}, which this edgebf does not read; a later one may")
     raise InputError("is neither a packed network nor a saved state: those start with EBFN and EBFS")
@@ -145,7 +147,7 @@ def _require_sum(stored: int, found: int) -> None:
         raise InputError("is damaged: it does not match its checksum")
 
 
-def _contents(words: NDArray[Any], settings: Settings, sizes: Sizes) -> Contents:
+def _contents(words: NDArray[Any], settings: Settings, elements: int) -> Contents:
     """What a head describes, if it has this controller's format, elements and form."""
     head, number_format = words[: len(Head)].tolist(), FORMATS[settings.format]
     if len(head) < len(Head) or head[Head.NEURONS] > _MOST_NEURONS or head[Head.PROBES] > MOST_PROBES:
@@ -157,15 +159,15 @@ def _contents(words: NDArray[Any], settings: Settings, sizes: Sizes) -> Contents
             (form.name for form in FORMATS.values() if format_word(form) == head[Head.FORMAT]), "unknown"
         )
         raise InputError(f"its format is {name}, not {settings.format}: give --format {name}")
-    if head[Head.ELEMENTS] != sizes.elements:
-        raise InputError(f"is for {head[Head.ELEMENTS]} elements, and this scenario has {sizes.elements}")
-    if head[Head.FORM] not in ([Form.DIRECT] if sizes.direct else [Form.REAL, Form.PAIRED]):
+    if head[Head.ELEMENTS] != elements:
+        raise InputError(f"is for {head[Head.ELEMENTS]} elements, and this scenario has {elements}")
+    if head[Head.FORM] not in ([Form.DIRECT] if settings.algorithm in DIRECT else [Form.REAL, Form.PAIRED]):
         raise InputError(f"is not in the form of network that {settings.algorithm} has")
     if head[Head.NEURONS] and settings.algorithm in WITHOUT_NEURONS:
         raise InputError(f"has {head[Head.NEURONS]} neurons, and {settings.algorithm} has none")
     return Contents(
         number_format,
-        *(sizes.elements, head[Head.NEURONS], Form(head[Head.FORM]), head[Head.PROBES]),
+        *(elements, head[Head.NEURONS], Form(head[Head.FORM]), head[Head.PROBES]),
         whole_covariance=bool(head[Head.FLAGS] & Flags.COVARIANCE),
     )
 
@@ -196,18 +198,20 @@ def _with_purpose(network: Network, numbers: Numbers, design: Design) -> Network
     return replace(network, purpose=replace(wanted, conditions=conditions, settings=settings))
 
 
-def _network(words: NDArray[Any], design: Design, settings: Settings, sizes: Sizes) -> tuple[Network, int]:
-    contents, flags = _contents(words, settings, sizes), int(words[Head.FLAGS])
+def _network(words: NDArray[Any], design: Design, settings: Settings) -> tuple[Network, int]:
+    contents, flags = _contents(words, settings, len(design.nominal)), int(words[Head.FLAGS])
     slot_current, numbers = _tail(words, contents)
     real, flown = contents.form is Form.REAL, bool(flags & Flags.FLOWN)
 
     def read(name: str) -> Any:
         return contents.sections[name].read(words.view(np.uint8))
 
-    kalman = real and flown and contents.whole_covariance
-    network = learnt_network(
-        read, replace(sizes, neurons=contents.neurons, kalman=kalman, learns=not real, built_in=False)
-    )
+    if not real:
+        network = paper_rule.stored_network(read, contents.neurons, contents.form is Form.DIRECT)
+    elif flown and contents.whole_covariance:
+        network = as_applied(stored_network(read, contents.neurons), read)
+    else:
+        network = stored_network(read, contents.neurons)
     if not flown and flags & Flags.UNCERTAINTY:
         network = replace(network, uncertainty=float(words[Head.UNCERTAINTY].view(np.float32)))
     if not flown and real and contents.whole_covariance:  # the bias comes last here, and first in a `Network`

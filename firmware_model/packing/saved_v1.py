@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import Design, Network
+from edgebf.firmware_model.paper_rule import unpaired
 from edgebf.kernels.compiler.numbers.formats import Format
 
 _HEAD_BYTES, _MOST_NEURONS, _PATTERN_NODES = 12, 256, 33
@@ -113,7 +114,8 @@ def network_saved_by_0_1(saved: bytes, design: Design, form: Format, direct: boo
         )
         positive = (variances.real > 0) & (variances.imag > 0)
         if positive.all() and np.allclose(stored, positions.T[: len(stored)], rtol=0, atol=tolerance):
-            return Network(weights.T, bias, centres if direct else centres.T, variances)
+            network = Network(weights.T, bias, centres if direct else centres.T, variances)
+            return network if direct else unpaired(network)
     raise InputError(
         f"a state saved by 0.1.0, but not in {form.name} for this scenario: give the format, array,"
         " algorithm, weight chip, sensors and delay that it was exported with"

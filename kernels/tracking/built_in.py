@@ -7,25 +7,18 @@ with no knowledge of the probes' paths. The rule's local correction holds 1 - h.
 
 from functools import partial
 
-from edgebf.kernels.compiler.flow import Block, blocks
+from edgebf.kernels.compiler.flow import Block, blocks, when
 from edgebf.kernels.compiler.lanes import Int
-from edgebf.kernels.compiler.memory import Record, View
+from edgebf.kernels.compiler.memory import Record
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.functions import constant, divide, from_int
 from edgebf.kernels.compiler.numbers.sums import ComplexSum
-from edgebf.kernels.tracking import probe_receivers, settings
+from edgebf.kernels.tracking import probe_receivers, rule, settings
 from edgebf.kernels.tracking.chip_states import nearest_state
-from edgebf.kernels.tracking.innovation import Rows, repeats, scrambled
-from edgebf.kernels.tracking.sizes import (
-    CURRENT,
-    GRADIENT,
-    POWER,
-    SHARE,
-    SPREAD,
-    STEERING,
-    SWEEP,
-    Sizes,
-)
+from edgebf.kernels.tracking.innovations import KalmanSteps
+from edgebf.kernels.tracking.noise import repeats, scrambled
+from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, POWER, SHARE, STEERING, STEP, SWEEP, Sizes
+from edgebf.kernels.tracking.update import MeasurementModel, Update
 
 
 def cycle_bits(elements: int) -> int:
@@ -56,7 +49,7 @@ def excite_slot(state: Record, sizes: Sizes, count: Int) -> None:
     """Store the currents and codes of test slot number `count`. A repeat sends the last ones again."""
     state.test_index[()] += (~repeats(count)).to_int()
     level = state.slot_current[()]
-    inverse = divide(constant(1, SHARE), level, SPREAD)
+    inverse = divide(constant(1, SHARE), level, STEP)
     for block in blocks(sizes.elements):
         pattern = slot_pattern(state.test_index[()], block.indices(), cycle_bits(sizes.elements))
         current = (pattern * level).fit(CURRENT)
@@ -73,49 +66,58 @@ def probe_row(state: Record, frame: Int, probe: Int, block: Block) -> Complex:
     return row.fit(STEERING)
 
 
-def expect(state: Record, sizes: Sizes) -> None:
-    """Store each channel's gain as it is believed to be."""
+def learn(update: Update) -> None:
+    """The Kalman rule's measurement update, from the probes' readings of one slot."""
+    state, sizes = update.state, update.sizes
     for block in blocks(sizes.elements):
         drift = state.local[block]
         state.expected[block] = Complex(1 - drift.re, -drift.im)
-
-
-def rows(state: Record, sizes: Sizes, frame: Int, measurements: View) -> Rows:
-    """The probes in one slot."""
-    return Rows(
+    with when(update.repeated):
+        probe_receivers.check_repeat(update)
+    model = MeasurementModel(
         first=0,
         group=lambda _: Int.of(SWEEP),
-        row=lambda probe: lambda block: probe_row(state, frame, probe, block),
+        row=lambda probe: partial(probe_row, state, update.frame, probe),
         inverse_gain=lambda probe: state.inverse_gain[probe],
         # The gain's own noise is in the error too.
-        noise_factor=lambda _: constant(1 + 0.5 / settings.PROBE_MEMORY, SHARE),
-        most_step=state.most_step[()],
-        uniform=False,
-        strays=partial(probe_receivers.strays, state, measurements),
-        heard=partial(probe_receivers.heard, state, measurements),
+        noise_factor=lambda _: constant(1 + 0.5 / settings.PROBE_WINDOW, SHARE),
+        suspicion=partial(probe_receivers.suspicion, update),
+        observe=partial(probe_receivers.observe, update),
     )
+    steps = KalmanSteps(state, sizes, constant(settings.MOST_STEP, SHARE))
+    update.find_step(model, steps.step)
+    information, decided = steps.finish(), probe_receivers.name_broken(state, sizes, update.count)
+    with when(update.valid & update.credible):
+        _remove_common_drift(state, sizes)
+        rule.correct(state, sizes, information)
+        # A probe that is breaking teaches a little before it is set aside. That must not be flown.
+        with when(decided):
+            rule.detect_change(state, sizes)
+            rule.set_confidence(state, sizes, state.correction_power[()])
+            _compensate(state, sizes, update.count)
+        update.learnt.set(Int.of(1))
 
 
-def constrain(state: Record, sizes: Sizes) -> None:
+def _remove_common_drift(state: Record, sizes: Sizes) -> None:
     """Take out the drift that all channels share: the probes' own gains hide it, and it shapes no beam."""
-    common, bound = ComplexSum(sizes.elements), settings.TYPICAL_DRIFT
+    common = ComplexSum(sizes.elements)
     for block in blocks(sizes.elements):
-        common.add(state.local[block].each(lambda part: part.clip(-bound, bound)))
+        common.add(state.local[block].clip(settings.TYPICAL_DRIFT))
     step = (common.total().fit(sizes.field) * (settings.COMMON_STEP / sizes.elements)).fit(GRADIENT)
     for block in blocks(sizes.elements):
         state.local[block] -= block.trim(state.expected[block] * step)
 
 
-def compensate(state: Record, sizes: Sizes, count: Int) -> None:
+def _compensate(state: Record, sizes: Sizes, count: Int) -> None:
     """Store what undoes each channel's drift, and note when one fails. A failed one is driven as it was."""
-    # Neither a coarse converter nor readings that no gains can explain must accuse one.
-    unsure = (state.error_floor[()] * settings.GATE + state.error_seen[()]).fit(POWER)
+    # Neither a coarse converter nor readings that no gains can explain may make a channel seem failed.
+    uncertainty = (state.converter_variance[()] * settings.GATE + state.measured_variance[()]).fit(POWER)
     for block in blocks(sizes.elements):
         drift = state.local[block]
-        failed = (Complex(1 - drift.re, drift.im).power() + unsure).fit(POWER) < settings.FAILED_POWER
-        trusted = (drift * state.confidence[()]).where(~failed, 0j).fit(GRADIENT)
-        gain = Complex(1 - trusted.re, -trusted.im).fit(GRADIENT)
-        inverse = divide(constant(1, SHARE), gain.power().max(settings.FAILED_POWER), SPREAD)
+        failed = (Complex(1 - drift.re, drift.im).power() + uncertainty).fit(POWER) < settings.FAILED_POWER
+        applied = (drift * state.confidence[()]).where(~failed, 0j).fit(GRADIENT)
+        gain = Complex(1 - applied.re, -applied.im).fit(GRADIENT)
+        inverse = divide(constant(1, SHARE), gain.power().max(settings.FAILED_POWER), STEP)
         state.compensation[block] = block.trim(gain.conj() * inverse)
         since = state.failed_since[block]
         state.failed_since[block] = since.where(since > 0, count.max(0) + 1).where(failed, 0)

@@ -29,7 +29,7 @@ from edgebf.kernels.tracking.chip import WeightHardware
 from edgebf.kernels.tracking.chip_frames import add_wiring_tables
 from edgebf.kernels.tracking.chip_states import add_state_tables, nearest_state
 from edgebf.kernels.tracking.sizes import CURRENT, SHARE, STEERING, Sizes
-from edgebf.kernels.tracking.steering import relative_steering, steering_blocks
+from edgebf.kernels.tracking.steering import null_direction, relative_steering, steering_blocks
 
 _ERROR_SUM = Signal("rounding sum", 8.0)
 _ENERGY = Signal("null energy", 128.0, long=True)
@@ -196,9 +196,8 @@ def _cancel_in_nulls(state: Record, sizes: Sizes, work: Record) -> None:
         zero = work.shift[block] * 0.0
         scatter(state.rounding_errors, state.rounding_order[batches - 1, block], zero, run=run)
     for null in loop(sizes.nulls):
-        x, y, z = direction = [state.null_directions[axis, null] for axis in range(3)]
-        used, steering = x * x + y * y + z * z > 0.5, relative_steering(state, sizes, direction, boresight)
-        field = ComplexSum(sizes.elements)
+        direction, used = null_direction(state, null)
+        steering, field = relative_steering(state, sizes, direction, boresight), ComplexSum(sizes.elements)
         for block in steering_blocks(sizes):
             state.null_row[block] = row = steering(block).where(used, 0j).fit(STEERING)
             field.add(row * state.rounding_errors[block])

@@ -13,10 +13,9 @@ from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.functions import divide
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.tracking import settings
-from edgebf.kernels.tracking.innovation import row_mean_square
-from edgebf.kernels.tracking.residual import field
-from edgebf.kernels.tracking.sizes import CURRENT, ERROR, POWER, SHARE, SPREAD, Sizes
-from edgebf.kernels.tracking.steering import Direction, relative_steering
+from edgebf.kernels.tracking.residual import field, row_mean_square
+from edgebf.kernels.tracking.sizes import CURRENT, ERROR, POWER, SHARE, STEP, Sizes
+from edgebf.kernels.tracking.steering import Direction, null_direction, relative_steering
 
 
 def note_wanted(state: Record, block: Block, wanted: Complex) -> None:
@@ -25,15 +24,13 @@ def note_wanted(state: Record, block: Block, wanted: Complex) -> None:
     An element that is cut by much has failed. To make up for it would raise the sidelobes.
     """
     sent = state.currents[block]
-    failed = (wanted - sent).fit(CURRENT).power() > state.nominal[block].power().fit(
-        POWER
-    ) * settings.MOST_CUT
-    state.expected[block] = sent.where(failed, wanted)
+    most = state.nominal[block].power().fit(POWER) * settings.MOST_CUT
+    state.expected[block] = sent.where((wanted - sent).fit(CURRENT).power() > most, wanted)
 
 
-def _withheld(state: Record, correction: Complex, reach: Real) -> Complex:
-    """The part of the correction's field in a null that is unsure, and was applied."""
-    variance = (state.variance[()] * (state.row_power[()] * reach).fit(SPREAD)).fit(POWER)
+def _withheld(state: Record, correction: Complex, row_power: Real) -> Complex:
+    """What to take back of the correction's field f in a null: a f min(ONSET var(f) / |f|^2, 1)."""
+    variance = (state.variance[()] * (state.variance_scale[()] * row_power).fit(STEP)).fit(POWER)
     power = correction.power().fit(POWER).max(settings.LEAST_NOISE)
     share = divide((variance * settings.NULL_ONSET).fit(POWER), power, SHARE).min(1.0)
     applied: Real = share * state.confidence[()]
@@ -47,16 +44,15 @@ def set_null_fields(state: Record, sizes: Sizes, boresight: Direction) -> None:
         return field(state, sizes, lambda block: state.row[block], weights)
 
     for null in loop(sizes.nulls):
-        x, y, z = direction = [state.null_directions[axis, null] for axis in range(3)]
-        with when(x * x + y * y + z * z > 0.5):
+        direction, is_set = null_direction(state, null)
+        with when(is_set):
             row = relative_steering(state, sizes, direction, boresight)
             nominal = field(state, sizes, row, lambda block: state.nominal[block])
-            reach = row_mean_square(state, sizes)
+            row_power = row_mean_square(state, sizes)
             cut = in_null(lambda block: (state.expected[block] - state.currents[block]).fit(CURRENT))
-            lacking = (cut - _withheld(state, in_null(lambda block: state.correction[block]), reach)).fit(
-                ERROR
-            )
+            withheld = _withheld(state, in_null(lambda block: state.correction[block]), row_power)
+            lacking = (cut - withheld).fit(ERROR)
             with when(lacking.power() > nominal.power()):  # or it is not held, as under the main lobe
-                step = (lacking * divide(state.step_scale[()], reach, SPREAD)).fit(CURRENT)
+                step = (lacking * divide(state.step_scale[()], row_power, STEP)).fit(CURRENT)
                 for block in blocks(sizes.elements):
                     state.currents[block] += state.row[block].conj() * step

@@ -1,7 +1,7 @@
 """Where sky feedback measures next.
 
 The first probe looks along the boresight and gives the common gain, and now and then the second does too.
-Under the Kalman rule a few circle the main lobe, where coupling changes the pattern fastest, and a few follow
+A few circle the main lobe, where coupling changes the pattern fastest, and a few follow
 the horizon, over which unseen errors rise as the beam moves. The rest sweep the sky evenly,
 and some of those look into the nulls at every other update.
 """
@@ -11,10 +11,10 @@ from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.memory import Record
 from edgebf.kernels.compiler.numbers.functions import divide, from_int, phasor, sqrt
 from edgebf.kernels.compiler.numbers.real import Real
-from edgebf.kernels.tracking.innovation import repeats
+from edgebf.kernels.tracking.noise import repeats
 from edgebf.kernels.tracking.settings import LOWEST_PROBE, NEAR_RADII
-from edgebf.kernels.tracking.sizes import SHARE, STEERING, Sizes
-from edgebf.kernels.tracking.steering import Direction
+from edgebf.kernels.tracking.sizes import NULL, SHARE, STEERING, SWEEP, Sizes
+from edgebf.kernels.tracking.steering import Direction, null_direction
 
 _PLASTIC = 1.324717957244746  # multiples of its inverse powers fill a square more evenly than any others
 
@@ -24,7 +24,18 @@ def _evenly(index: Int, stride: float) -> Real:
     return from_int(((index * round(stride * 2**31)) >> 16) & 0x7FFF, 0x7FFF) * 2.0**-15
 
 
-def looks_into_null(sizes: Sizes, sensor: Int, count: Int) -> Flag:
+def probe_direction(state: Record, frame: Int, sensor: Int | int) -> Direction:
+    return [state.probes[frame, axis, sensor] for axis in range(3)]
+
+
+def probe_group(sizes: Sizes, count: Int, sensor: Int) -> Int:
+    """NEAR, RIM, SWEEP or NULL."""
+    size = sizes.group_size
+    usual = (sensor > size).to_int() + (sensor > 2 * size).to_int() if size else Int.of(SWEEP)
+    return usual.where(~_looks_into_null(sizes, sensor, count), NULL) if sizes.null_sensors else usual
+
+
+def _looks_into_null(sizes: Sizes, sensor: Int, count: Int) -> Flag:
     """Whether it is the sensor's turn. One that only ever looked into a null would pass for dead."""
     return (sensor >= sizes.sensors - sizes.null_sensors) & ((sensor + count) & 1).equals(0)
 
@@ -32,11 +43,11 @@ def looks_into_null(sizes: Sizes, sensor: Int, count: Int) -> Flag:
 def _turn_to_nulls(state: Record, sizes: Sizes, count: Int, first: Int) -> None:
     """Each sensor whose turn it is takes the next null. For one that is not set, it sweeps on."""
     for sensor in loop(sizes.sensors, start=first.max(sizes.sensors - sizes.null_sensors)):
-        with when(looks_into_null(sizes, sensor, count)):
+        with when(_looks_into_null(sizes, sensor, count)):
             null = state.next_null[()].max(0).min(sizes.nulls - 1)
             state.next_null[()] = (null + 1).where(null < sizes.nulls - 1, 0)
-            x, y, z = direction = [state.null_directions[axis, null] for axis in range(3)]
-            with when(x * x + y * y + z * z > 0.5):
+            direction, is_set = null_direction(state, null)
+            with when(is_set):
                 for axis, part in enumerate(direction):
                     state.probes[count & sizes.frames - 1, axis, sensor] = part
 
@@ -52,9 +63,7 @@ def choose_probes(state: Record, sizes: Sizes, boresight: Direction, count: Int)
         around = phasor(_evenly(index, _PLASTIC**-2), STEERING)
         outwards = _evenly(index, _PLASTIC**-1)
         beside = NEAR_RADII[0] + outwards * (NEAR_RADII[1] - NEAR_RADII[0])
-        radius = beside.where(
-            near, sqrt(outwards, STEERING).where(sweeping, 1.0)
-        )  # the sweep is even in area
+        radius = beside.where(near, sqrt(outwards, STEERING).where(sweeping, 1.0))  # even in area
         offset = (around * radius).fit(SHARE)
         u, v = (
             (boresight[axis] + state.lobe[axis, 0] * offset.re + state.lobe[axis, 1] * offset.im)

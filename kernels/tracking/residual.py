@@ -9,12 +9,13 @@ from functools import partial
 
 from edgebf.kernels.compiler.flow import Block, blocks
 from edgebf.kernels.compiler.integer import long32
-from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.memory import Record, View
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.real import Real
-from edgebf.kernels.compiler.numbers.sums import ComplexSum
+from edgebf.kernels.compiler.numbers.sums import ComplexSum, Sum
 from edgebf.kernels.compiler.trace import current
-from edgebf.kernels.tracking.sizes import ERROR, GRADIENT, Sizes
+from edgebf.kernels.tracking.settings import LEAST_ROW_POWER
+from edgebf.kernels.tracking.sizes import ERROR, GRADIENT, SHARE, Sizes
 from edgebf.kernels.tracking.steering import steering_blocks
 
 Row = Callable[[Block], Complex]
@@ -31,8 +32,21 @@ def field(state: Record, sizes: Sizes, row: Row, weights: Row) -> Complex:
         else:  # fewer operations, in a longer chain
             total.add_product(entries, weights(block))
         kept[block] = entries
+    return as_field(state, sizes, total)
+
+
+def as_field(state: Record, sizes: Sizes, total: ComplexSum) -> Complex:
+    """A sum over the array, on the measurements' scale."""
     scale: Real = state.field_scale[()]
     return (total.total().fit(sizes.field) * scale).fit(ERROR)
+
+
+def row_mean_square(state: Record, sizes: Sizes) -> Real:
+    """Of the entries of the row in `state.row`."""
+    total = Sum(sizes.elements)
+    for block in blocks(sizes.elements):
+        total.add(state.row[block].power())
+    return (total.total().fit(sizes.field) * (1 / sizes.elements)).max(LEAST_ROW_POWER).fit(SHARE)
 
 
 class Residual:
@@ -53,19 +67,16 @@ class Residual:
         residual = self._state.gradient.starting()
         return field(self._state, self._sizes, row, lambda block: residual[block].each(long32.upper))
 
-    def descend(self, step: Complex) -> None:
-        """Take so much of the last row's direction off."""
+    def descend(self, step: Complex, emphasis: View | None) -> None:
+        """Subtract `step` times the last row's conjugate, and times each element's emphasis."""
         state, step = self._state, (-step).fit(_STEP)
         row, residual = state.row.starting(), state.gradient.starting()
-        emphasis = state.emphasis.starting() if self._sizes.learns_sky else None
+        emphasis = emphasis and emphasis.starting()
         for block in blocks(self._sizes.elements):
             towards = row[block].conj()
-            long32.add_product(
-                residual,
-                block,
-                towards.each(partial(long32.product, factor=emphasis[block])) if emphasis else towards,
-                step,
-            )
+            if emphasis:
+                towards = towards.each(partial(long32.product, factor=emphasis[block]))
+            long32.add_product(residual, block, towards, step)
 
     def finish(self) -> None:
         """Store the sum of the steps as the gradient."""

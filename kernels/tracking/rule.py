@@ -19,55 +19,59 @@ from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.compiler.tiles import block_tiles, blocks_a_tile
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.tracking import settings
-from edgebf.kernels.tracking.innovation import excess_error
+from edgebf.kernels.tracking.innovations import measured_variance
 from edgebf.kernels.tracking.sizes import (
     CURRENT,
     EMPHASIS,
     GAIN,
     GRADIENT,
-    PORTION,
+    KALMAN_GAIN,
     POWER,
     SHARE,
-    SPREAD,
+    STEP,
     VARIANCE,
     Sizes,
 )
 from edgebf.kernels.tracking.steering import Direction
 
 _NORM = Signal("", 64.0, long=True)
-_STEP_SCALE = Signal("", 2 * SPREAD.limit, long=True)
+_STEP_SCALE = Signal("", 2 * STEP.limit, long=True)
 _LEAST_VARIANCE = 1e-10
 
 
-def fade_between(here: Direction, there: Direction) -> Real:
-    """The share of the local correction that is lost from one boresight to another."""
-    distance = (abs(here[0] - there[0]) + abs(here[1] - there[1])).fit(SHARE)
+def fade_since(state: Record, boresight: Direction) -> Real:
+    """The share of the local correction that is lost between the last boresight and this one."""
+    du, dv = (abs(boresight[axis] - state.last_boresight[axis]) for axis in range(2))
+    distance: Real = (du + dv).fit(SHARE)
     return (distance * (1 / settings.LOCAL_DISTANCE)).min(1.0).fit(SHARE)
 
 
-def _loosen(state: Record, index: Int | int, added: Real | float, most: float) -> None:
+def _add_variance(state: Record, index: Int | int, added: Real | float, most: float) -> None:
     """Add to one state's variance, but not past `most`."""
     variance = state.covariance[index, index]
-    state.covariance[index, index] = (variance + long32.added).min(most).max(variance)
+    state.covariance[index, index] = (variance + added).min(most).max(variance)
 
 
-def _age(state: Record, sizes: Sizes, renewed: Real | float) -> None:
-    """Add this share of the variance at which the local correction settles."""
-    settled = (state.local_share[()] * (state.size[()] + settings.LEAST_SIZE)).fit(VARIANCE)
-    long32.added = (settled * renewed).fit(VARIANCE)
-    _loosen(state, sizes.states - 1, long32.added, settings.MOST_VARIANCE)
-    state.variance[()] = (state.variance[()] + long32.added).min(settings.MOST_VARIANCE)
+def _age(state: Record, sizes: Sizes, share: Real | float, held_window: float) -> None:
+    """Add process noise to the local correction: this share of its steady variance, s mean|c|^2."""
+    steady = (state.local_share[()] * (state.correction_power[()] + settings.LEAST_CORRECTION)).fit(VARIANCE)
+    added = (steady * share).fit(VARIANCE)
+    _add_variance(state, sizes.states - 1, added, settings.MOST_VARIANCE)
+    state.variance[()] = (state.variance[()] + added).min(settings.MOST_VARIANCE)
+    with when(state.idle[()] >= settings.HOLD_AFTER):  # the error grows unseen, so its mean starts again
+        state.window[()] = state.window[()].min(held_window)
 
 
 def predict_drift(state: Record, sizes: Sizes) -> None:
     """The time update under built-in feedback, whose one state is each channel's drift."""
-    _age(state, sizes, settings.DRIFT_AGEING)
+    _age(state, sizes, settings.DRIFT_AGEING, settings.HELD_WINDOW)
     state.projection[0] = state.variance[()] = state.covariance[0, 0].max(_LEAST_VARIANCE)
 
 
-def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
+def predict(state: Record, sizes: Sizes, boresight: Direction, count: Int) -> None:
     """The time update: the local correction fades, and every state becomes a little less certain."""
-    local = sizes.states - 1
+    local, fade = sizes.states - 1, fade_since(state, boresight)
+    state.last_boresight[0], state.last_boresight[1] = boresight[:2]
     with when(fade > 0):
         for block in blocks(sizes.elements):
             state.local[block] = state.local[block].each(partial(long32.faded, share=fade))
@@ -77,18 +81,18 @@ def predict(state: Record, sizes: Sizes, fade: Real, count: Int) -> None:
             state.covariance[other, local] = state.covariance[local, other]
         state.covariance[local, local] *= 1 - fade
     state.moved[()] = fade * (2 - fade)
-    _age(state, sizes, (state.moved[()] + settings.LOCAL_AGEING).fit(SHARE))
-    with when(state.size[()] > 0):  # until something is learnt, a network that was given is trusted
-        trust(state, sizes)
+    _age(state, sizes, (state.moved[()] + settings.LOCAL_AGEING).fit(SHARE), 0.0)
+    with when(state.correction_power[()] > 0):  # until something is learnt, a given network applies in full
+        set_confidence(state, sizes, state.useful_power[()])
         if not sizes.neurons:
             with when(fade > settings.HANDOVER_FADE):
                 state.handed_over[()] = 1
-    _loosen(state, local - 1, settings.BIAS_DRIFT, settings.BIAS_PRIOR)
+    _add_variance(state, local - 1, settings.BIAS_DRIFT, settings.BIAS_PRIOR)
     if sizes.neurons:
         # One neuron at a time, so that what is added is not lost in rounding.
         neuron = count & (1 << (sizes.neurons - 1).bit_length()) - 1
         with when(neuron < sizes.neurons):
-            _loosen(state, neuron, settings.NEURON_DRIFT, settings.MOST_NEURON_VARIANCE)
+            _add_variance(state, neuron, settings.NEURON_DRIFT, settings.MOST_NEURON_VARIANCE)
 
 
 def project(state: Record, sizes: Sizes, local_share: Real) -> None:
@@ -122,10 +126,9 @@ def correct(state: Record, sizes: Sizes, information: Real) -> None:
 
     W += gradient k' / v, and S -= information k k' / v. It uses the gradient up.
     """
-    variance, largest = (
-        state.variance[()],
-        Variable(abs(state.projection[0]).broadcast(block_lanes(sizes.states))),
-    )
+    _adapt_share(state, sizes, information)
+    variance = state.variance[()]
+    largest = Variable(abs(state.projection[0]).broadcast(block_lanes(sizes.states)))
     # As a product of two equal vectors, what is taken from S is exactly symmetric.
     root = sqrt(divide(information, variance, Signal("", 2.0**24, long=True)), Signal("", 2.0**12, long=True))
     for block in blocks(sizes.states):
@@ -137,33 +140,32 @@ def correct(state: Record, sizes: Sizes, information: Real) -> None:
             covariances, deviation = state.covariance.row(row), state.deviation[row]
             for block, other in zip(tile, deviations, strict=True):
                 covariances[block] = long32.less(covariances[block], other.upper_product(deviation))
-    _share_step(state, sizes, across_lanes(largest.get(), Real.max).max(_LEAST_VARIANCE) * 2.01)
+    _move_weights(state, sizes, across_lanes(largest.get(), Real.max).max(_LEAST_VARIANCE) * 2.01)
 
 
-def _share_step(state: Record, sizes: Sizes, unit: Real) -> None:
+def _move_weights(state: Record, sizes: Sizes, unit: Real) -> None:
     """W += (gradient unit / v) (k / unit)'. With k / unit within a half, no product of the two overflows."""
     scale, over_unit = divide(unit, state.variance[()], _STEP_SCALE), divider(unit)
     for block in blocks(sizes.states):
-        state.portions[block] = over_unit(state.projection[block], PORTION)
+        state.kalman_gain[block] = over_unit(state.projection[block], KALMAN_GAIN)
     for block in blocks(sizes.elements):
-        state.gradient[block] = step = (
-            state.gradient[block].each(partial(long32.product, factor=scale)).fit(GRADIENT)
-        )
-        long32.add_product(state.local, block, step, state.portions[sizes.states - 1])
+        step = state.gradient[block].each(partial(long32.product, factor=scale)).fit(GRADIENT)
+        state.gradient[block] = step
+        long32.add_product(state.local, block, step, state.kalman_gain[sizes.states - 1])
         if sizes.learns_sky:
-            long32.add_product(state.bias, block, step, state.portions[sizes.states - 2])
+            long32.add_product(state.bias, block, step, state.kalman_gain[sizes.states - 2])
     for tile in block_tiles(sizes.elements, blocks_a_tile()) if sizes.learns_sky and sizes.neurons else ():
         steps = [state.gradient[block] for block in tile]
         for neuron in loop(sizes.neurons):
-            row, portion = state.weights.row(neuron), state.portions[neuron]
+            row, gain = state.weights.row(neuron), state.kalman_gain[neuron]
             for block, step in zip(tile, steps, strict=True):
-                long32.add_product(row, block, step, portion)
+                long32.add_product(row, block, step, gain)
 
 
-def adapt(state: Record, sizes: Sizes, information: Real) -> None:
-    """Fit the local correction's variance to the hardware.
+def _adapt_share(state: Record, sizes: Sizes, information: Real) -> None:
+    """Fit s, the local correction's share of variance, to the hardware.
 
-    The steps of a filter with the right model are unrelated. If they keep their direction it lags, and the
+    The steps of a filter with the right model are uncorrelated. If they keep their direction it lags, and the
     variance is raised; if they turn back it follows noise, and the variance is lowered.
     """
     along, step, trend = (long32.InnerProduct(2 * sizes.elements) for _ in range(3))
@@ -210,10 +212,10 @@ def _emphasise(state: Record, sizes: Sizes, changed: Flag) -> None:
         state.emphasis[block] = long32.product(state.emphasis[block], scale)
 
 
-def _useful_size(state: Record, sizes: Sizes) -> Real:
+def _useful_power(state: Record, sizes: Sizes) -> Real:
     """The correction's mean square, less that of elements which may be dead.
 
-    Their share mends nothing. It would earn trust for the errors that it leaves in the others meanwhile.
+    Their correction mends nothing, and would raise the confidence while it leaves errors in the others.
     """
     power = long32.InnerProduct(2 * sizes.elements)
     for block in blocks(sizes.elements):
@@ -225,51 +227,49 @@ def _useful_size(state: Record, sizes: Sizes) -> Real:
     return (power.total() * (1 / sizes.elements)).fit(POWER)
 
 
-def judge(state: Record, sizes: Sizes) -> None:
-    """Store the correction's size and the error seen, and open the covariance if that error is too large."""
-    power, correction = (
-        long32.InnerProduct(2 * sizes.elements),
-        state.local if sizes.built_in else state.correction,
-    )
+def detect_change(state: Record, sizes: Sizes) -> None:
+    """Store mean|c|^2 and the variance that the innovations show. Add any excess over v to the covariance."""
+    power = long32.InnerProduct(2 * sizes.elements)
+    correction = state.local if sizes.built_in else state.correction
     for block in blocks(sizes.elements):
         power.add_products(correction[block], correction[block])
-    state.size[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)
-    if sizes.learns_sky:
-        state.useful_size[()] = _useful_size(state, sizes)
-    variance, row_power = state.variance[()], state.row_power[()]
-    seen = divide(excess_error(state), row_power, POWER)
-    changed = seen > variance
+    state.correction_power[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)
+    variance, measured = state.variance[()], measured_variance(state)
+    changed = measured > variance
     if sizes.learns_sky and not sizes.neurons:  # each handover's error would pass for a change of hardware
         changed = changed & (state.handed_over[()].equals(0) | (state.confidence[()] <= 0))
     with when(changed):
-        change = (seen - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
-        to_local = settings.CHANGE_TO_DRIFT if sizes.built_in else settings.CHANGE_TO_LOCAL
-        _loosen(state, sizes.states - 1, change * to_local, settings.MOST_VARIANCE)
-        if sizes.learns_sky:
-            _loosen(state, sizes.states - 2, change * settings.CHANGE_TO_BIAS, settings.MOST_VARIANCE)
+        change = (measured - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
+        shares = (
+            [settings.CHANGE_TO_DRIFT]
+            if sizes.built_in
+            else [settings.CHANGE_TO_BIAS, settings.CHANGE_TO_LOCAL]
+        )
+        for index, share in enumerate(shares, sizes.states - len(shares)):
+            _add_variance(state, index, change * share, settings.MOST_VARIANCE)
     if sizes.learns_sky:
-        with when((seen > 0) | (state.error_seen[()] > 0)):
+        state.useful_power[()] = _useful_power(state, sizes)
+        with when((measured > 0) | (state.measured_variance[()] > 0)):
             _emphasise(state, sizes, changed)
-    if sizes.learns_sky and sizes.neurons:
-        # Good hardware varies little over the sky, so the neurons' prior follows the correction's size.
+        # Good hardware varies little over the sky, so the neurons' prior follows the correction's power.
         with when(state.confidence[()] < 1):
-            prior = (state.size[()] * settings.NEURON_SHARE).min(settings.MOST_NEURON_VARIANCE).fit(VARIANCE)
+            prior = (state.correction_power[()] * settings.NEURON_SHARE).min(settings.MOST_NEURON_VARIANCE)
             for neuron in loop(sizes.neurons):
-                state.covariance[neuron, neuron] = state.covariance[neuron, neuron].max(prior)
-    # Probes repeat their readings every cycle, and the sky's sidelobes stand still: rounding is a bias.
-    loss = divide(state.loss[()], state.reach[()], GAIN) if sizes.built_in else state.loss[()]
-    bias = divide((state.converter_noise[()] * loss).fit(POWER) * settings.CONVERTER_BIAS, row_power, POWER)
-    state.error_seen[()], state.error_floor[()] = seen, bias
+                state.covariance[neuron, neuron] = state.covariance[neuron, neuron].max(prior.fit(VARIANCE))
+    # Probes repeat their readings every cycle, and the sky's sidelobes stand still: quantisation is a bias.
+    loss = divide(state.loss[()], state.mean_row_power[()], GAIN) if sizes.built_in else state.loss[()]
+    bias = (state.converter_noise[()] * loss).fit(POWER) * settings.CONVERTER_BIAS
+    state.measured_variance[()] = measured
+    state.converter_variance[()] = divide(bias, state.variance_scale[()], POWER)
 
 
-def trust(state: Record, sizes: Sizes) -> None:
-    """Store how much of the correction to apply.
+def set_confidence(state: Record, sizes: Sizes, power: Real) -> None:
+    """Store how much to apply of a correction whose mean square is `power`.
 
-    One that is not clearly larger than its own uncertainty would add more error than it removes. Nor does
-    size alone earn trust: a filter that cannot fit the hardware piles up a large correction too.
+    One that is not clearly larger than its own uncertainty would add more error than it removes. Only so much
+    of the power counts, since a filter that cannot fit the hardware piles up a large correction too.
     """
-    uncertainty = (state.error_seen[()].max(state.variance[()]) + state.error_floor[()]).fit(POWER)
-    onset = (uncertainty * (settings.ONSET + sizes.elements**-0.5)).max(settings.LEAST_NOISE)
-    size = state.useful_size[()] if sizes.learns_sky else state.size[()]
-    ratio = divide(size.min(state.credited_size[()]), onset, SHARE)
+    uncertainty = state.measured_variance[()].max(state.variance[()]) + state.converter_variance[()]
+    onset = (uncertainty.fit(POWER) * (settings.ONSET + sizes.elements**-0.5)).max(settings.LEAST_NOISE)
+    ratio = divide(power.min(state.credited_power[()]), onset, SHARE)
     state.confidence[()] = ((ratio - 1) * (1 / settings.ONSET_WIDTH)).clip(0.0, 1.0)

@@ -5,7 +5,7 @@ Whatever ails the array, a sound sensor's reading moves when it is given somethi
 of the fault, and holds for a sensor that is frozen, dead or constant.
 
 A sensor's suspicion rises for a reading that strays, and falls for one that follows. A suspect sensor is set
-aside: it teaches nothing, but it is still judged, and so it is taken back if it recovers.
+aside: it is not learnt from, but it is still checked, and so it is taken back if it recovers.
 """
 
 from edgebf.kernels.compiler.flow import loop
@@ -23,9 +23,9 @@ def is_present(measurement: Complex) -> Flag:
     return (abs(measurement.re) < ceiling) & (abs(measurement.im) < ceiling)
 
 
-def is_set_aside(state: Record, sizes: Sizes, sensor: Int | int) -> Flag:
+def is_set_aside(state: Record, sensor: Int | int) -> Flag:
     """Whether the sensor is too suspect to learn from."""
-    suspicion: Int = state.suspicion[sensor] if sizes.screens else Int.of(0)
+    suspicion: Int = state.suspicion[sensor]
     return suspicion >= settings.SET_ASIDE
 
 
@@ -39,13 +39,6 @@ def squared_move(state: Record, sensor: Int | int, reading: Complex) -> Real:
     """The squared distance from the sensor's last reading, on the readings' own scale."""
     move: Complex = reading.fit(MEASUREMENT) - state.last_readings[sensor]
     return move.fit(ERROR).power().fit(POWER)
-
-
-def exceeds_noise(state: Record, difference: Real) -> Flag:
-    """Whether two readings of one thing, with this squared difference, differ by more than noise can."""
-    noise = state.noise[()].max(state.converter_noise[()]).max(settings.LEAST_NOISE)
-    flag: Flag = (state.pairs[()] > settings.FEW_PAIRS) & (difference > noise * (2 * settings.NOISE_OUTLIER))
-    return flag
 
 
 def is_frozen(state: Record, move: Real) -> Flag:

@@ -1,4 +1,4 @@
-"""The compile-time shape of a tracking beamformer, and the range of each of its signals."""
+"""The compile-time shape of the controller, and the range of each of its signals."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -18,9 +18,9 @@ ERROR = Signal("error", 8.0, long=True)
 POWER = Signal("error power", 8.0, long=True)
 EMPHASIS = Signal("emphasis", 64.0)
 GAIN = Signal("gain", 512.0, long=True)
-SHARE = Signal("step", 4.0, long=True)
-SPREAD = Signal("step per neuron", 64.0, long=True)
-PORTION = Signal("share of a step", 1 / 2, long=True, peak=0.499)
+SHARE = Signal("share", 4.0, long=True)
+STEP = Signal("step", 64.0, long=True)
+KALMAN_GAIN = Signal("scaled Kalman gain", 1 / 2, long=True, peak=0.499)
 VARIANCE = Signal("weight variance", 1 / 16, long=True)
 DEVIATION = Signal("weight deviation", 1 / 4, long=True)
 MEAN_POWER = Signal("mean error power", 1 / 4, long=True)  # fine enough for a long average of noise
@@ -39,9 +39,6 @@ class Sizes:
     elements: int
     neurons: int
     sensors: int
-    direct: bool  # the network gives the currents, not a correction to the nominal ones
-    kalman: bool  # it learns by the Kalman rule, not by the paper's fixed steps
-    moves_centres: bool
     learns: bool
     flat: bool  # every element lies at z = 0
     pattern: Literal["isotropic", "common", "individual"]
@@ -57,11 +54,6 @@ class Sizes:
     chips_wired: int = 0  # that get register frames
 
     @property
-    def real_neurons(self) -> bool:
-        """Whether each neuron is one Gaussian. Only the paper's rule needs two, which it moves apart."""
-        return not self.direct and (self.kalman or not self.learns)
-
-    @property
     def states(self) -> int:
         """How many numbers the Kalman rule estimates for an element: weights, bias and local correction.
 
@@ -71,18 +63,13 @@ class Sizes:
 
     @property
     def learns_sky(self) -> bool:
-        """Whether the Kalman rule changes the network itself."""
-        return self.kalman and not self.built_in
+        """Whether sky feedback changes the network itself."""
+        return self.learns and not self.built_in
 
     @property
     def needs_network(self) -> bool:
         """Whether it cannot learn its own, as only sky feedback can."""
         return self.built_in or not self.learns
-
-    @property
-    def screens(self) -> bool:
-        """Whether broken sensors are set aside. A direct form has no prediction to judge them by."""
-        return self.learns and not self.direct
 
     @property
     def replays(self) -> bool:
@@ -117,4 +104,5 @@ class Sizes:
 
     @property
     def variance(self) -> Signal:
-        return Signal.covering("variance", max(4.0 * self.elements * self.direct, 8.0), long=True)
+        """A neuron's."""
+        return Signal("variance", 16.0, long=True)

@@ -6,7 +6,7 @@ from functools import partial
 
 from edgebf.kernels.compiler.flow import Block, blocks, loop
 from edgebf.kernels.compiler.integer import long32
-from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.layout import Layout
 from edgebf.kernels.compiler.memory import Record, View, scratch
 from edgebf.kernels.compiler.numbers.complex import Complex
@@ -60,6 +60,12 @@ def phasors(state: Record, sizes: Sizes, direction: Direction) -> Callable[[Bloc
         return turned.within(1.01).fit(STEERING)
 
     return at
+
+
+def null_direction(state: Record, null: Int) -> tuple[Direction, Flag]:
+    """One of the nulls, and whether it is set: a unit vector, and not zeros."""
+    x, y, z = direction = [state.null_directions[axis, null] for axis in range(3)]
+    return direction, x * x + y * y + z * z > 0.5
 
 
 def _cell(coordinate: Real) -> tuple[Int, Real]:

@@ -96,8 +96,7 @@ def score():
         for point, z in zip(uv, height, strict=True):
             towards = steering(np.array([[*point, z]]))[0]
             hidden = [
-                np.exp(-np.sum((point - centre.real) ** 2) / variance.real)
-                + 1j * np.exp(-np.sum((point - centre.imag) ** 2) / variance.imag)
+                np.exp(-np.sum((point - centre) ** 2) / variance)
                 for centre, variance in zip(network.centres, network.variances, strict=True)
             ]
             steer = np.exp(-1j * np.angle(towards))

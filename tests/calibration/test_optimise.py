@@ -44,9 +44,8 @@ def test_on_the_solved_panel_sidelobes_fall_and_eirp_rises_as_predicted(referenc
     assert result.predicted["sidelobe_db"]["worst"] == pytest.approx(found["sidelobe_db"]["worst"], abs=1)
     assert result.eirp_loss_db["median"] == pytest.approx(found["eirp_loss_db"]["median"], abs=0.1)
     network = result.network
-    assert np.abs(np.append(network.weights, network.bias).view(float)).max() <= 1.5
-    np.testing.assert_array_equal(network.centres.real, network.centres.imag)
-    np.testing.assert_array_equal(network.variances.real, network.variances.imag)
+    assert np.abs(np.append(network.weights, network.bias).view(float)).max() <= 2.1
+    assert np.isrealobj(network.centres) and np.isrealobj(network.variances)
 
 
 def test_an_irregular_array_gets_the_sidelobe_level_that_its_taper_misses(reference, tmp_path, brief):

@@ -20,6 +20,7 @@ from edgebf.exporting.library import design_part
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Baseline
 from edgebf.firmware_model.export.checks import Error
+from edgebf.firmware_model.network import output
 from edgebf.firmware_model.packing.format import Head
 from edgebf.firmware_model.purpose import PURPOSE_WORDS
 from edgebf.kernels.tracking.sizes import DIRECTION
@@ -103,7 +104,7 @@ def test_what_a_board_learnt_comes_back_to_the_desk_and_survives_a_new_image(boa
     saved, learnt = old.saved(), desk.network()
     found = unpack_network(scenario, saved + b"\xff" * 9)
     assert (found.serial, found.network.origin, found.source) == (44, "measured", "a saved state")
-    assert np.abs(learnt.weights - network.weights).max() > 1e-5
+    assert np.abs(output(learnt, np.eye(3)) - output(network, np.eye(3))).max() > 1e-5
     for name in ("weights", "bias", "centres", "variances", "covariance", "uncertainty"):
         assert getattr(found.network, name) == pytest.approx(getattr(learnt, name), abs=1e-9)
 

@@ -47,11 +47,11 @@ def test_there_and_back(edgebf, unit, number_format, error):
 
 
 def test_neurons_whose_two_parts_differ_keep_their_output(edgebf, unit):
-    scenario, network = unit(variances=np.array([0.3 + 0.5j, 0.4 + 0.2j, 0.6 + 0.6j]))
+    scenario, _ = unit(variances=np.array([0.3 + 0.5j, 0.4 + 0.2j, 0.6 + 0.6j]))
     assert "will refuse them: export with --network" in edgebf(*PACK).out
     assert edgebf(*UNPACK).status == 0
     boresights = np.random.default_rng(0).uniform(-0.7, 0.7, (20, 2))
-    expected = output(network, boresights)
+    expected = output(load_network("unit.json", scenario), boresights)
     np.testing.assert_allclose(output(load_network("back.json", scenario), boresights), expected, atol=1e-6)
 
 

@@ -8,6 +8,7 @@ import pytest
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings, drive_limit
+from edgebf.firmware_model.paper_rule import paired, unpaired
 from edgebf.firmware_model.state import Status
 from edgebf.kernels.compiler.layout import allocate
 from edgebf.kernels.tracking.chip import WeightHardware
@@ -46,6 +47,10 @@ def pattern_error(controller):
 
 
 def some_network(scale=0.03):
+    return unpaired(papers_network(scale))
+
+
+def papers_network(scale=0.03):
     random = np.random.default_rng(1)
 
     def draw(*shape):
@@ -62,12 +67,13 @@ def activation(centres, variances):
 
 
 @pytest.mark.parametrize(("name", "error"), [("float64", 1e-12), ("float32", 1e-5), ("q15", 2e-3)])
-def test_currents_are_the_steered_and_limited_output_of_the_network(name, error):
-    network = some_network(scale=0.3)
+@pytest.mark.parametrize("rule", ["adaptive", "paper"])
+def test_currents_are_the_steered_and_limited_output_of_the_network(name, error, rule):
+    network = papers_network(scale=0.3)
     wanted = DESIGN.nominal + network.bias + network.weights @ activation(network.centres, network.variances)
     limit = drive_limit(DESIGN, Settings())
     assert abs(wanted).max() > limit
-    currents, probes = pointed(network, format=name).currents()
+    currents, probes = pointed(unpaired(network), format=name, rule=rule).currents()
     expected = wanted * np.minimum(1, limit / abs(wanted)) / steering(BORESIGHT)
     np.testing.assert_allclose(currents, expected, atol=error)
     np.testing.assert_allclose(probes[0], BORESIGHT, atol=error)
@@ -75,11 +81,11 @@ def test_currents_are_the_steered_and_limited_output_of_the_network(name, error)
 
 
 def test_the_paper_rule_moves_centres_and_variances_down_the_gradient():
-    before, eta_w, eta = some_network(), 0.5, 0.05
-    controller = pointed(before, format="float64", rule="paper", eta_w=eta_w)
+    before, eta_w, eta = papers_network(), 0.5, 0.05
+    controller = pointed(unpaired(before), format="float64", rule="paper", eta_w=eta_w)
     while not controller.status()["updates"]:  # the feedback must first prove itself
         run(controller, 1)
-    after, gradient = controller.network(), controller.layout["gradient"].read(controller.state)
+    after, gradient = paired(controller.network()), controller.layout["gradient"].read(controller.state)
     output = before.weights @ activation(before.centres, before.variances)
 
     def cost(centres, variances):
@@ -201,13 +207,30 @@ def test_chips_take_the_nearest_codes(kind, name):
 
 
 def test_a_watching_controller_reports_peaks_and_saturations():
-    network = replace(some_network(), weights=np.full((ELEMENTS, 4), 3.5 + 0j))
+    network = replace(some_network(), weights=np.full((ELEMENTS, 8), 3.5 + 0j))
     calm, pushed = (Controller(DESIGN, Settings(format="int12"), n, watch=True) for n in (None, network))
     calm.currents(), pushed.currents()
     assert calm.signals()["current"] == pytest.approx(
         {"bits": 12, "range": 4, "peak": 1, "headroom_db": 12.04, "saturations": 0}, abs=0.02
     )
     assert pushed.signals()["current"]["saturations"] > 0
+
+
+@pytest.mark.parametrize("learnt_by", ["adaptive", "paper"])
+def test_either_rule_goes_on_from_a_network_that_the_other_learnt(learnt_by):
+    first = pointed(rule=learnt_by, neurons=4, format="float64")
+    run(first, 300)
+    network = first.network()
+    assert np.isrealobj(network.centres) and np.isrealobj(network.variances)
+    for rule in ("adaptive", "paper"):
+        second = pointed(network, rule=rule, format="float64")
+        np.testing.assert_allclose(second.currents()[0], first.currents()[0], atol=1e-9)
+    assert second.sizes.neurons == 4
+
+
+def test_complex_neurons_are_refused_in_the_correction_form():
+    with pytest.raises(InputError, match="not made for cmm-rbf"):
+        Controller(DESIGN, network=papers_network())
 
 
 def test_a_network_that_the_format_cannot_hold_is_refused():

@@ -15,9 +15,9 @@ from edgebf.calibration.train.goals import Goals
 from edgebf.calibration.train.learn import Learner
 from edgebf.calibration.train.limits import Bound
 from edgebf.calibration.train.objective import Chain, PatternError
-from edgebf.calibration.train.trainer import blank_network, hidden_layer, with_weights
+from edgebf.calibration.train.trainer import blank_network, with_weights
 from edgebf.firmware_model.design import Network
-from edgebf.firmware_model.network import output
+from edgebf.firmware_model.network import hidden_layer, output
 
 BORESIGHTS = 600  # to train on, and half as many again for an optimised beam
 SCAN_BEAMS = 250  # at which the scan range is predicted

@@ -9,37 +9,24 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.descent import descend
 from edgebf.calibration.train.objective import Chain, Term
 from edgebf.firmware_model.design import Network
-from edgebf.firmware_model.network import gaussians
 from edgebf.firmware_model.spiral import sunflower
 
-RIDGE = 1e-6  # raised tenfold until the weights are small enough
-LARGEST_WEIGHT = 1.5  # of either part; fixed point holds up to 4, and the tracker needs room to move
+RIDGE = 5e-7  # raised tenfold until the weights are small enough
+LARGEST_WEIGHT = 2.1  # of either part; fixed point holds up to 4, and the tracker needs room to move
 REACH = 1.5  # centres spread well past the scan range, since the correction changes fastest at its rim
 OPTIMISED_REACH = 1.35  # but optimised weights need detail inside it too
 WIDTH = 4.0  # a neuron's variance over its share of the squared radius
-_TURN = (1 + 1j) / np.sqrt(2)  # a neuron whose parts are alike gives (1 + j) times a Gaussian
 
 
 def blank_network(elements: int, neurons: int, scan_deg: float, optimised: bool) -> Network:
-    """No correction yet. Each neuron's real and imaginary parts are alike."""
+    """No correction yet."""
     radius = (OPTIMISED_REACH if optimised else REACH) * max(np.sin(np.radians(scan_deg)), 0.7)
-    return Network(
-        weights=np.zeros((elements, neurons), complex),
-        bias=np.zeros(elements, complex),
-        centres=np.asarray((1 + 1j) * sunflower(neurons, radius)),
-        variances=np.full(neurons, (1 + 1j) * min(WIDTH * radius**2 / max(neurons, 1), 4.0)),
-    )
-
-
-def hidden_layer(network: Network, boresights: Reals) -> Reals:
-    """The constant, then the size of each neuron's output, (B, 1 + N). Their phase is in `_TURN`."""
-    neurons = gaussians(network.centres.real, network.variances.real, boresights)
-    return np.column_stack([np.ones(len(neurons)), np.sqrt(2) * neurons])
+    return Network.blank(elements, sunflower(neurons, radius), min(WIDTH * radius**2 / max(neurons, 1), 4.0))
 
 
 def with_weights(network: Network, weights: Phasors) -> Network:
     """The network whose output is `hidden_layer(network, boresights) @ weights`."""
-    return replace(network, bias=weights[0], weights=weights[1:].T / _TURN)
+    return replace(network, bias=weights[0], weights=weights[1:].T)
 
 
 class Trainer:
@@ -72,7 +59,7 @@ class Trainer:
         """The largest part of a network's weight. A lone constant, or a table, has no choice."""
         if len(weights) == 1 or np.ptp(self._hidden[:, 0]):
             return 0.0
-        return float(np.abs(np.append(weights[0], weights[1:] / _TURN).view(float)).max())
+        return float(np.abs([weights.real, weights.imag]).max())
 
     def _descend(
         self,

@@ -63,6 +63,10 @@ class Complex:
     def within(self, magnitude: float) -> Complex:
         return self.each(lambda part: part.within(magnitude))
 
+    def clip(self, most: float) -> Complex:
+        """Each part within +-most."""
+        return self.each(lambda part: part.clip(-most, most))
+
     def where(self, flag: Flag, otherwise: Complex | complex) -> Complex:
         if isinstance(otherwise, Complex):
             return Complex(self.re.where(flag, otherwise.re), self.im.where(flag, otherwise.im))

@@ -137,6 +137,12 @@ def divide(numerator: Real, denominator: Real, signal: Signal) -> Real:
     return divider(denominator)(numerator, signal)
 
 
+def complex_ratio(top: Complex, bottom: Complex, signal: Signal) -> Complex:
+    """top / bottom, which stays finite as the bottom nears zero."""
+    power = bottom.power() + 1e-9
+    return (top * bottom.conj()).each(lambda part: divide(part, power, signal))
+
+
 def divider(denominator: Real, scale: Real | float = 1.0) -> Callable[[Real, Signal], Real]:
     """What divides by one number and multiplies by `scale`, with a reciprocal that needs no numerator."""
     if isinstance(denominator, Float):

@@ -8,7 +8,7 @@ from rule_oracle import Rule
 
 from edgebf import Controller, Design, Settings
 from edgebf.firmware_model.design import drive_limit
-from edgebf.firmware_model.network import activations, output
+from edgebf.firmware_model.network import hidden_layer, output
 
 ELEMENTS = 19  # no multiple of any lane count
 RANDOM = np.random.default_rng(5)
@@ -86,7 +86,7 @@ def test_the_stated_uncertainty_is_near_the_true_error():
     radiated = ERRORS * (DESIGN.nominal + output(network, flown))
     common = radiated @ DESIGN.nominal / (DESIGN.nominal @ DESIGN.nominal)
     error = np.mean(abs(radiated / common[:, None] - DESIGN.nominal) ** 2)
-    phi = np.insert(activations(network, flown).real, 0, 1, axis=1)
+    phi = hidden_layer(network, flown)
     stated = np.mean(np.sum(phi @ network.covariance * phi, axis=1))
     assert error / 2 < stated < 3 * error
     assert network.uncertainty > stated  # it also covers the sky that was not flown

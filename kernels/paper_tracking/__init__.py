@@ -1,0 +1,1 @@
+"""The paper's fixed steps on complex neurons, behind the controller's calls: as a correction, or direct."""
