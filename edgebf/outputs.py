@@ -1,7 +1,5 @@
 """The files that results are written to."""
 
-import csv
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -9,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edgebf.base.files import atomic_folder
+from edgebf.base.files import atomic_folder, write_csv, write_json
 from edgebf.base.progress import Progress, silent
 from edgebf.network_file import save_network
 from edgebf.report import render_report
@@ -52,7 +50,7 @@ def write_track(result: TrackResult, folder: str | Path, progress: Progress = si
         if start.network is not None and not (start.file or start.factory):
             save_network(scratch / START_FILE, start.network, scenario)
             keys = {"network_file": START_FILE}
-        write_summary(scratch / "summary.json", result.summary(), scenario, **keys)
+        _write_summary(scratch / "summary.json", result.summary(), scenario.resolved() | keys)
         _write_steps(scratch / "steps.csv", result, progress)
         if chip:
             _write_codes(scratch / "codes.csv", result, CODE_NAMES[chip.kind], progress)
@@ -68,33 +66,14 @@ def write_track(result: TrackResult, folder: str | Path, progress: Progress = si
 def write_study(study: Study, folder: str | Path) -> None:
     """Write a comparison, sweep or Monte Carlo run as a JSON file, a table and a plot, all named after it."""
     with atomic_folder(Path(folder)) as scratch:
-        write_summary(scratch / f"{study.name}.json", study.summary(), study.scenario)
+        _write_summary(scratch / f"{study.name}.json", study.summary(), study.scenario.resolved())
         rows = study.rows()
         write_csv(scratch / f"{study.name}.csv", list(rows[0]), (row.values() for row in rows))
         study.plot().savefig(scratch / f"{study.name}.png", dpi=130)
 
 
-def write_summary(path: Path, summary: Mapping[str, Any], scenario: Scenario, **keys: str) -> None:
-    """Write a result's JSON, with the resolved scenario and the version that gave it."""
-    whole = {**summary, "scenario": scenario.resolved() | keys, "version": version("edgebf")}
-    path.write_text(json.dumps(whole, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Write a table. A number that does not exist is an empty cell, and text is never a formula."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows([_cell(value) for value in row] for row in rows)
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        text = value if value.isprintable() else "".join(c if c.isprintable() else " " for c in value)
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-    if not isinstance(value, float):
-        return value
-    return "" if value != value else f"{value + 0.0:.10g}"
+def _write_summary(path: Path, summary: Mapping[str, Any], scenario_keys: Mapping[str, Any]) -> None:
+    write_json(path, {**summary, "scenario": scenario_keys, "version": version("edgebf")})
 
 
 def _write_steps(path: Path, result: TrackResult, progress: Progress) -> None:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+from edgebf.base.ranges import check_choice
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.state import state_layout
 from edgebf.kernels.compiler.kernel import Kernel
@@ -33,9 +34,8 @@ class Follower:
     """A pass table as `edgebf_follow` flies it, in one number format."""
 
     def __init__(self, table: bytes, number_format: str = "float32") -> None:
-        if number_format not in FORMATS:
-            raise InputError(f"unknown format {number_format!r}; choose from {', '.join(FORMATS)}")
-        self.format, self._table = FORMATS[number_format], np.frombuffer(table, np.uint8).copy()
+        self.format = FORMATS[check_choice("format", number_format, FORMATS)]
+        self._table = np.frombuffer(table, np.uint8).copy()
         self._follow = Kernel(follow, None, self.format).function()
 
     def follow(self, time_s: float, attitude: ArrayLike = LEVEL) -> tuple[Outcome, Reals | None]:

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from edgebf.beamformer.batch import usable_cores
+from edgebf.base.blas import usable_cores
 from edgebf.benchmark import cases, flight, peers
 from edgebf.benchmark.problem import Size, yardstick_batch
 from edgebf.benchmark.run import BATCH, FORMATS, LARGE_BATCH, PAPER, SIZES, TRACKING_SIZES

@@ -1,5 +1,6 @@
-"""Keeps matrix products on the calling thread."""
+"""How many cores there are, and keeping matrix products on the calling thread."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,3 +12,8 @@ def one_blas_thread() -> Iterator[None]:
 
     with threadpool_limits(1):
         yield
+
+
+def usable_cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

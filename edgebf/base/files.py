@@ -1,11 +1,12 @@
 """Bounded reads, and writes that appear whole or not at all, and never over a user's file."""
 
+import csv
 import json
 import logging
 import os
 import secrets
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -194,3 +195,25 @@ def _swap(sources: Mapping[Path, Path], stale: Iterable[Path]) -> None:
     for target, source in sources.items():
         if source.exists():
             os.replace(source, target)
+
+
+def write_json(path: Path, content: Mapping[str, object]) -> None:
+    """Write one strict JSON object, indented for people to read."""
+    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a table. A number that does not exist is an empty cell, and text is never a formula."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows([_cell(value) for value in row] for row in rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        text = value if value.isprintable() else "".join(c if c.isprintable() else " " for c in value)
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    if not isinstance(value, float):
+        return value
+    return "" if value != value else f"{value + 0.0:.10g}"

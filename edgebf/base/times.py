@@ -19,8 +19,8 @@ def parse_time(text: str) -> datetime:
     try:
         moment = _parse(plain)
         moment = moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
-    except _Doubt as doubt:
-        raise ValueError(f"{text!r} {doubt}; {_ADVICE}") from None
+    except _Ambiguous as cause:
+        raise ValueError(f"{text!r} {cause}; {_ADVICE}") from None
     except (ValueError, ArithmeticError):
         raise ValueError(f"{text!r} is not a date and time in UTC; {_ADVICE}") from None
     if not FIRST_YEAR <= moment.year <= LAST_YEAR:
@@ -28,13 +28,15 @@ def parse_time(text: str) -> datetime:
     return moment
 
 
-class _Doubt(Exception):
+class _Ambiguous(Exception):
     """The text could be more than one date."""
 
 
 def _parse(text: str) -> datetime:
     if _NO_HOURS.search(text):
-        raise _Doubt("is ambiguous: it may be a spreadsheet's mm:ss.0, which drops the date and the hours")
+        raise _Ambiguous(
+            "is ambiguous: it may be a spreadsheet's mm:ss.0, which drops the date and the hours"
+        )
     if ordinal := _DAY_OF_YEAR.match(text):  # CCSDS allows 2020-350T19:08:00
         day = date(int(ordinal[1]), 1, 1) + timedelta(days=int(ordinal[2]) - 1)
         if day.year != int(ordinal[1]):
@@ -52,11 +54,11 @@ def _parse_free_form(text: str) -> datetime:
     day_first = False
     if (numeric := _NUMERIC_DATE.search(text)) and len(numeric[1]) < 4:
         if len(numeric[4]) < 4:
-            raise _Doubt("is ambiguous: it has no year of four digits")
+            raise _Ambiguous("is ambiguous: it has no year of four digits")
         day_first = numeric[2] == "."  # wherever dates are dotted, the day comes first
         one, other = int(numeric[1]), int(numeric[3])
         if not day_first and one != other and max(one, other) <= 12:
-            raise _Doubt("is ambiguous: the day or the month may be first")
+            raise _Ambiguous("is ambiguous: the day or the month may be first")
     first: datetime
     # Two defaults show whether the text gave the whole date.
     first, second = (
@@ -64,7 +66,7 @@ def _parse_free_form(text: str) -> datetime:
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
     )
     if first != second:
-        raise _Doubt("lacks a year, month or day")
+        raise _Ambiguous("lacks a year, month or day")
     return first
 
 

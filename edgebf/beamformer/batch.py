@@ -1,6 +1,5 @@
 """Many independent beams in one call, across vector lanes and cores."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -8,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.blas import usable_cores
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_count
 from edgebf.beamformer.divergence import ADVICE, is_lost, suspect_error
-from edgebf.beamformer.learning import Learning, counted, largest_part, phasors
+from edgebf.beamformer.learning import Learning, largest_part, phasors
 from edgebf.firmware_model.design import Network
 from edgebf.kernels.compiler.kernel import Kernel, host_vector_bytes
 from edgebf.kernels.compiler.layout import allocate
@@ -22,11 +23,6 @@ from edgebf.kernels.paper.layout import MSE, STEERING, Shape
 MOST_ERRORS, MOST_BYTES = 1 << 30, 1 << 34  # returned by one call; of networks and constraints
 _MOST_WEIGHTS_ACROSS_BEAMS = 256  # with more, a group of beams outgrows the cache
 _WORK_A_THREAD = 1 << 21  # weight steps; for fewer, starting a thread takes longer than it saves
-
-
-def usable_cores() -> int:
-    """How many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Batch:
@@ -51,7 +47,7 @@ class Batch:
         self.learning = learning = Learning() if learning is None else learning
         if not isinstance(learning, Learning):
             raise InputError(f"learning: must be a Learning, not {learning!r}")
-        self.threads = usable_cores() if threads is None else counted("threads", threads, 1, 4096)
+        self.threads = usable_cores() if threads is None else check_count("threads", threads, 1, 4096)
         steering, desired = phasors("steering", steering, np.inf), phasors("desired", desired, np.inf)
         if steering.ndim not in (2, 3):
             raise InputError(f"steering: has the shape {steering.shape}, not ([beams,] sensors, elements)")
@@ -59,7 +55,9 @@ class Batch:
         state, constraints = shape.state(learning.number_format), shape.constraints(learning.number_format)
         if beams is None:
             beams = len(steering) if steering.ndim == 3 else len(desired) if desired.ndim == 2 else 1
-        self.beams = counted("beams", beams, 1, MOST_BYTES // max(state.nbytes + constraints.nbytes, 1024))
+        self.beams = check_count(
+            "beams", beams, 1, MOST_BYTES // max(state.nbytes + constraints.nbytes, 1024)
+        )
         self.plan = Groups(shape, self._width(shape))
         self.state = Interleaved(state, self.beams, self.plan.width)
         self.constraints = Interleaved(constraints, self.beams, self.plan.width)
@@ -110,10 +108,10 @@ class Batch:
         Sensors take turns as listed, or shuffled each epoch from the seed `shuffle`, or in `order`
         (B, epochs, Q). `diverged` says whether a beam has been lost.
         """
-        epochs, sensors = counted("epochs", epochs, 0, MOST_ERRORS // self.beams), self.shape.sensors
+        epochs, sensors = check_count("epochs", epochs, 0, MOST_ERRORS // self.beams), self.shape.sensors
         orders = None if order is None else self._checked_order(order, epochs)
         if not isinstance(shuffle, np.random.Generator | None):
-            shuffle = np.random.default_rng(counted("shuffle", shuffle, 0, 1 << 64))
+            shuffle = np.random.default_rng(check_count("shuffle", shuffle, 0, 1 << 64))
         if orders is not None and shuffle:
             raise InputError("order: give this or shuffle, not both")
         mse = self._new_errors(epochs)
@@ -157,7 +155,7 @@ class Batch:
 
     def network(self, beam: int = 0) -> Network:
         """A copy of what one beam has learnt. LMS has only the bias, which is its currents."""
-        beam, state = counted("beam", beam, 0, self.beams - 1), self._fetched()
+        beam, state = check_count("beam", beam, 0, self.beams - 1), self._fetched()
         weights, centres, variances = (state.read(name, beam) for name in ("weights", "centres", "variances"))
         if self.shape.neurons:
             return Network(weights.T, np.zeros_like(weights[0]), centres, variances)

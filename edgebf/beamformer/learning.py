@@ -1,39 +1,23 @@
 """How a beamformer in the paper's form learns, and the checks on what it is given."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Literal, NamedTuple
+from numbers import Real
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
+from edgebf.base.ranges import check_count
 from edgebf.kernels.compiler.numbers.formats import FORMATS, Format, Signal
 from edgebf.kernels.neurons import PAPER_AMPLIFIER
 from edgebf.kernels.paper.layout import Shape
 
 Algorithm = Literal["cmm-rbf", "cmm-rbf-raw", "nlms", "lms"]
 MOST_ELEMENTS, MOST_NEURONS, MOST_SENSORS = 16384, 256, 4096
-
-
-class _Rule(NamedTuple):
-    """What an algorithm's name means in the paper's form. A scenario's `cmm-rbf` is the tracking rule."""
-
-    has_neurons: bool
-    default_step: float | None  # only a normalised step has one
-
-    @property
-    def normalised(self) -> bool:
-        return self.default_step is not None
-
-
-_RULES = {
-    "cmm-rbf": _Rule(has_neurons=True, default_step=0.9),
-    "cmm-rbf-raw": _Rule(has_neurons=True, default_step=None),
-    "nlms": _Rule(has_neurons=False, default_step=0.8),
-    "lms": _Rule(has_neurons=False, default_step=None),
-}
+# The default eta_w. Only a normalised step has one, since no raw step suits every array.
+_DEFAULT_STEPS = {"cmm-rbf": 0.9, "cmm-rbf-raw": None, "nlms": 0.8, "lms": None}
 
 
 @dataclass(frozen=True)
@@ -50,15 +34,15 @@ class Learning:
     amplifier: tuple[float, ...] | None = PAPER_AMPLIFIER  # coefficients of i, i^2 and i^3; None is linear
 
     def __post_init__(self) -> None:
-        if self.algorithm not in list(_RULES):
-            raise InputError(f"algorithm: {self.algorithm!r} is none of {', '.join(_RULES)}")
+        if self.algorithm not in list(_DEFAULT_STEPS):
+            raise InputError(f"algorithm: {self.algorithm!r} is none of {', '.join(_DEFAULT_STEPS)}")
         if self.format not in list(FORMATS):
             raise InputError(f"format: {self.format!r} is none of float64, float32, q31, q15, int8 to int32")
-        object.__setattr__(self, "neurons", counted("neurons", self.neurons, 1, MOST_NEURONS))
+        object.__setattr__(self, "neurons", check_count("neurons", self.neurons, 1, MOST_NEURONS))
         if self.eta_w is None:
             if not self.normalised:
                 raise InputError(f"eta_w: {self.algorithm} needs one, since its step depends on the array")
-            object.__setattr__(self, "eta_w", _RULES[self.algorithm].default_step)
+            object.__setattr__(self, "eta_w", _DEFAULT_STEPS[self.algorithm])
         for name, least in (("eta_w", 0), ("eta_gamma", 0), ("eta_sigma", 0), ("variance_floor", 0.001)):
             value = getattr(self, name)
             if not isinstance(value, Real) or not least <= float(value) < 4:
@@ -73,7 +57,7 @@ class Learning:
     @property
     def normalised(self) -> bool:
         """Whether the steps are scaled to the problem."""
-        return _RULES[self.algorithm].normalised
+        return _DEFAULT_STEPS[self.algorithm] is not None
 
     @property
     def number_format(self) -> Format:
@@ -82,19 +66,12 @@ class Learning:
     def shape(self, elements: int, sensors: int) -> Shape:
         """What the kernel is compiled for."""
         return Shape(
-            counted("elements", elements, 1, MOST_ELEMENTS),
-            self.neurons if _RULES[self.algorithm].has_neurons else 0,
-            counted("sensors", sensors, 1, MOST_SENSORS),
+            check_count("elements", elements, 1, MOST_ELEMENTS),
+            0 if self.algorithm in ("lms", "nlms") else self.neurons,
+            check_count("sensors", sensors, 1, MOST_SENSORS),
             normalised=self.normalised,
             amplifier=self.amplifier,
         )
-
-
-def counted(name: str, value: object, least: int, most: int) -> int:
-    """A whole number within limits."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or not least <= int(value) <= most:
-        raise InputError(f"{name}: must be a whole number from {least} to {most:,}, not {value!r}")
-    return int(value)
 
 
 def largest_part(number_format: Format, signal: Signal) -> float:

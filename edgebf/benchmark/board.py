@@ -15,7 +15,7 @@ from typing import Any
 import numba
 from llvmlite import binding
 
-from edgebf.beamformer.batch import usable_cores
+from edgebf.base.blas import usable_cores
 from edgebf.kernels.compiler.kernel import host_vector_bytes
 
 ROOT = Path("/")

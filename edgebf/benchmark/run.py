@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
+from edgebf.base.blas import usable_cores
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_choice, check_count
 from edgebf.beamformer import Learning
-from edgebf.beamformer.batch import usable_cores
-from edgebf.beamformer.learning import counted
 from edgebf.benchmark import cases, flight, peers
 from edgebf.benchmark.problem import PAPER, ROUNDS, Size, yardstick_batch
 from edgebf.benchmark.racing import Maker, Racing
@@ -43,10 +43,9 @@ def benchmark(
     `only` names the cases to run. With a scenario, time only its own controller, started from `network` if
     one is given, against its update rate. With a `target`, count instructions in an emulator instead.
     """
-    rounds, chosen = counted("rounds", rounds, 1, 100_000), [Size(*size) for size in sizes]
-    counts = [counted("beams", count, 1, 1 << 20) for count in beams]
-    if unknown := [name for name in only if name not in CASES]:
-        raise InputError(f"case: {unknown[0]!r} is none of {', '.join(CASES)}")
+    rounds, chosen = check_count("rounds", rounds, 1, 100_000), [Size(*size) for size in sizes]
+    counts = [check_count("beams", count, 1, 1 << 20) for count in beams]
+    only = [check_choice("case", name, CASES) for name in only]
     for name in formats or FORMATS:
         for size in chosen or [PAPER]:
             Learning(neurons=size.neurons, format=name).shape(size.elements, size.sensors)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.errors import InputError
+from edgebf.base.ranges import check_choice
 from edgebf.base.recording import finite_samples
 from edgebf.equalizer.channel import States
-from edgebf.equalizer.symbols import MOST_STATES, Samples, most_taps, one_of
+from edgebf.equalizer.symbols import MOST_STATES, Samples, most_taps
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.layout import allocate
 from edgebf.kernels.compiler.numbers.formats import FORMATS
@@ -146,8 +147,8 @@ class Equalizer:
         soft: str = "llr",
     ) -> None:
         self.structure = structure or choose_structure(states)
-        self.sizes = self.structure.sizes(states, cast(Soft, one_of("soft", soft, get_args(Soft))))
-        self.format = FORMATS[one_of("format", format, ("float64", "float32", "q31", "q15"))]
+        self.sizes = self.structure.sizes(states, cast(Soft, check_choice("soft", soft, get_args(Soft))))
+        self.format = FORMATS[check_choice("format", format, ("float64", "float32", "q31", "q15"))]
         self.kernel = Kernel(equalize, self.sizes, self.format)
         self.layout = self.sizes.layout(self.format)
         # Full scale leaves room for noise, outliers and drift. As a power of two it adds no rounding.

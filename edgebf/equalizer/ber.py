@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_choice, check_count, check_range
 from edgebf.equalizer.bayesian import Equalizer, Structure, choose_structure, samples_a_call
 from edgebf.equalizer.channel import Channel, Source, States
 from edgebf.equalizer.learning import METHODS, learn_states
 from edgebf.equalizer.linear import LinearEqualizer
-from edgebf.equalizer.symbols import ALPHABETS, digit_bits, one_of
+from edgebf.equalizer.symbols import ALPHABETS, digit_bits
 
 BLIND_KNOWN = 16
 MOST_SYMBOLS, MOST_TRAINING, MOST_POINTS = 10**11, 10**7, 200
@@ -102,15 +102,11 @@ def error_rates(
     Each of the `routes` adds an equalizer that learns its states from `training` symbols of another stream
     (by default 50 a state). The blind route is told only the first 16 of them.
     """
-    for name, value, least, most in (
-        ("snr: the number of values", len(snr_db), 1, MOST_POINTS),
-        ("symbols", symbols, 1, MOST_SYMBOLS),
-        ("training symbols", 0 if training is None else training, 0, MOST_TRAINING),
-        ("seed", seed, 0, 2**63),
-    ):
-        if not least <= value <= most:
-            raise InputError(f"{name}: {value:,} is not from {least} to {most:,}")
-    routes = [one_of("train", route, METHODS) for route in routes]
+    check_count("snr: the number of values", len(snr_db), 1, MOST_POINTS)
+    check_range("symbols", symbols, 1, MOST_SYMBOLS)
+    check_range("training symbols", training or 0, 0, MOST_TRAINING)
+    check_range("seed", seed, 0, 2**63)
+    routes = [check_choice("train", route, METHODS) for route in routes]
     points = [channel.states(snr) for snr in snr_db]
     structure = structure or choose_structure(points[0])
     sizes = structure.sizes(points[0])

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_choice
 from edgebf.equalizer.blind import MOST_SAMPLES, blind_states, unlabelled_states
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.membership import memberships
-from edgebf.equalizer.symbols import ALPHABETS, Digits, Samples, all_runs, digits_of, one_of, run_indices
+from edgebf.equalizer.symbols import ALPHABETS, Digits, Samples, all_runs, digits_of, run_indices
 from edgebf.equalizer.training import received_samples, supervised_states
 
 METHODS = ("auto", "clustering", "lms", "rls", "blind")
@@ -35,7 +36,10 @@ def learn_states(
     With `cochannel_taps`, a linear interferer's states are learnt too, by blind clustering of what the wanted
     channel leaves unexplained. The noise variance is estimated unless it is given.
     """
-    method, modulation = one_of("method", method, METHODS), one_of("modulation", modulation, ALPHABETS)
+    method, modulation = (
+        check_choice("method", method, METHODS),
+        check_choice("modulation", modulation, ALPHABETS),
+    )
     all_runs(modulation, taps, "taps")
     values, digits = received_samples(samples, modulation), digits_of(symbols, modulation)
     if method == "blind":

@@ -1,12 +1,12 @@
 """Error-rate curves, and the states with their decision boundary."""
 
 import csv
-import json
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from edgebf.base.files import write_json
 from edgebf.equalizer.bayesian import Equalizer, Structure, strongest_tap
 from edgebf.equalizer.ber import ErrorRates
 from edgebf.equalizer.channel import States
@@ -20,8 +20,8 @@ _SYMBOLS = {1: ["+1", "-1"], 2: ["+1+j", "-1+j", "+1-j", "-1-j"]}
 
 def write_error_rates(rates: ErrorRates, folder: Path) -> None:
     """Write summary.json, ber.csv and ber.png, and for the highest SNR states.png and equalizer.json."""
-    (folder / "summary.json").write_text(json.dumps(rates.summary(), indent=2) + "\n")
-    with open(folder / "ber.csv", "w", newline="") as file:
+    write_json(folder / "summary.json", rates.summary())
+    with open(folder / "ber.csv", "w", newline="") as file:  # not write_csv, which rounds to ten digits
         table = csv.writer(file)
         table.writerow(["snr_db", "equalizer", "bits", "errors", "ber", "ber_low", "ber_high"])
         for name, counts in rates.counts.items():

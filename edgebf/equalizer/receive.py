@@ -1,6 +1,5 @@
 """A recording, equalized from its training sequence to its end in constant memory."""
 
-import json
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -10,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.base.errors import InputError
-from edgebf.base.files import atomic_folder
+from edgebf.base.files import atomic_folder, write_json
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_choice
 from edgebf.base.recording import Recording
 from edgebf.equalizer.alignment import SEARCHED, align
 from edgebf.equalizer.bayesian import Decisions, Equalizer, samples_a_call
@@ -20,7 +20,7 @@ from edgebf.equalizer.channel import States
 from edgebf.equalizer.learning import METHODS, learn_states
 from edgebf.equalizer.membership import memberships
 from edgebf.equalizer.stored import save_equalizer
-from edgebf.equalizer.symbols import ALPHABETS, Samples, all_runs, digit_bits, digits_of, one_of, run_indices
+from edgebf.equalizer.symbols import ALPHABETS, Samples, all_runs, digit_bits, digits_of, run_indices
 from edgebf.equalizer.training import received_samples
 
 KIND = "an equalized recording"
@@ -47,7 +47,10 @@ def learn_recording(
     Unless given, the start is sought in the first 2**20 samples, and the number of taps is estimated. The
     method "blind" has too few symbols for either: it needs `taps`, and `start` is 0 by default.
     """
-    method, modulation = one_of("method", method, METHODS), one_of("modulation", modulation, ALPHABETS)
+    method, modulation = (
+        check_choice("method", method, METHODS),
+        check_choice("modulation", modulation, ALPHABETS),
+    )
     symbols = ALPHABETS[modulation][digits_of(training, modulation)]
     if taps is not None:
         all_runs(modulation, taps, "taps")
@@ -128,7 +131,7 @@ def equalize_recording(
             snr_db=initial.cochannel_as_noise().snr_db,
             worst_snr_db=worst,
         )
-        (folder / "summary.json").write_text(json.dumps(asdict(reception), indent=2) + "\n")
+        write_json(folder / "summary.json", asdict(reception))
     return reception
 
 

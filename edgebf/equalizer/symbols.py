@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.errors import InputError
+from edgebf.base.ranges import check_choice
 from edgebf.base.recording import finite_samples
 
 Samples = NDArray[Any]  # real or complex
@@ -18,16 +19,9 @@ ALPHABETS: dict[str, Samples] = {
 MOST_STATES = 1 << 16
 
 
-def one_of(name: str, word: str, choices: Any) -> str:
-    """A choice, in any letter case."""
-    if str(word).lower() not in choices:
-        raise InputError(f"{name}: {str(word)[:40]!r} is not known; choose from {', '.join(choices)}")
-    return word.lower()
-
-
 def bits_of(modulation: str) -> int:
     """How many bits a symbol carries."""
-    return len(ALPHABETS[one_of("modulation", modulation, ALPHABETS)]).bit_length() - 1
+    return len(ALPHABETS[check_choice("modulation", modulation, ALPHABETS)]).bit_length() - 1
 
 
 def digits_of(symbols: ArrayLike, modulation: str, name: str = "training") -> Digits:

@@ -1,12 +1,11 @@
 """The paper's figures, drawn from our results."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edgebf.base.files import atomic_folder
+from edgebf.base.files import atomic_folder, write_json
 from edgebf.paper.problems import BORESIGHTS_DEG, DESIRED, EPOCHS, PROBLEMS, SHOWN_DEG, SIDELOBE_GOAL_DB
 from edgebf.paper.results import Reproduction
 
@@ -23,7 +22,7 @@ def write_reproduction(folder: str | Path, result: Reproduction) -> None:
     from matplotlib.figure import Figure
 
     with atomic_folder(Path(folder), kind=KIND) as scratch:
-        (scratch / "summary.json").write_text(json.dumps(result.summary(), indent=2) + "\n")
+        write_json(scratch / "summary.json", result.summary())
         for name, draw, rows in (
             ("convergence", _curves, 1),
             ("patterns", _patterns, 1),

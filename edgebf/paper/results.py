@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_count, check_range
 from edgebf.beamformer import Batch, Learning
 from edgebf.paper.block import best_currents, block_epochs
 from edgebf.paper.problems import (
@@ -117,8 +117,8 @@ def reproduce(
 
     LMS and CMM-RBF run on the beamformer's kernels in `number_format`; the block learner runs in float64.
     """
-    if not 1 <= runs <= MOST_RUNS or seed < 0:
-        raise InputError(f"runs must be 1 to {MOST_RUNS} and seed at least 0, not {runs} and {seed}")
+    check_count("runs", runs, 1, MOST_RUNS)
+    check_range("seed", seed, 0, np.inf)
     sweeps: dict[str, dict[str, Sweep]] = {key: {} for key in PROBLEMS}
     jobs = [
         (key, name, learner)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_range
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
 from edgebf.scenario import Scenario
@@ -114,8 +115,7 @@ def sweep_bits(
     """
     if widths is not None and not (widths and all(8 <= bits <= 32 for bits in widths)):
         raise InputError(f"bits: each width must be from 8 to 32; found {', '.join(map(str, widths[:30]))}")
-    if not 0 <= max_loss_db <= 100:
-        raise InputError(f"the loss must be from 0 to 100 dB; found {max_loss_db:g}")
+    check_range("max_loss_db", max_loss_db, 0, 100)
     progress("Finding the pass", 0.0)
     tracker = Tracker(scenario)
     open_loop = tracker.open_loop(scenario)

@@ -1,19 +1,17 @@
 """Many plants on the coming passes: the spread of each metric, and the share that meets the requirements."""
 
-import os
 import threading
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from math import ceil
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from edgebf.antenna import build_array
-from edgebf.base.blas import one_blas_thread
-from edgebf.base.errors import InputError
+from edgebf.base.blas import one_blas_thread, usable_cores
 from edgebf.base.progress import Progress, silent
+from edgebf.base.ranges import check_count, check_range
 from edgebf.base.times import iso_time
 from edgebf.metrics import METRICS, Judge
 from edgebf.metrics.pass_scorer import build_scorer
@@ -141,16 +139,11 @@ def monte_carlo(
     Each run starts afresh, so it is the one that `track` gives for that seed and start. A Walker shell is
     the exception: it is placed at the scenario's start, so only its first flight can be repeated alone.
     """
-    for name, count in (("plants", plants), ("passes", passes)):
-        if not isinstance(count, Integral):
-            raise InputError(f"{name}: {count!r:.80} is not an integer")
-    if not (plants > 0 and 0 < passes <= MOST_PASSES and plants * passes <= MOST_RUNS):
-        raise InputError(
-            f"{plants} plants on {passes} passes: each must be at least 1, with at most {MOST_PASSES:,} "
-            f"passes and {MOST_RUNS:,} runs in all"
-        )
-    if not 0 <= least_yield <= 1 or (jobs is not None and jobs < 1):
-        raise InputError("the least yield must be from 0 to 1, and jobs at least 1")
+    check_count("passes", passes, 1, MOST_PASSES)
+    check_count("plants", plants, 1, MOST_RUNS)
+    check_count("plants times passes", plants * passes, 1, MOST_RUNS)
+    check_range("least_yield", least_yield, 0, 1)
+    jobs = usable_cores() if jobs is None else min(check_count("jobs", jobs, 1, 1 << 30), usable_cores())
     progress("Finding the passes", 0.0)
     scorer = build_scorer(scenario, build_array(scenario))
     trackers: list[Tracker] = []
@@ -160,7 +153,6 @@ def monte_carlo(
         require_in_front(scenario, flown)
         trackers.append(Tracker(scenario, flown, scorer))
 
-    jobs = min(jobs or _cores(), _cores())
     most = max(min(_SIDE_BY_SIDE, 4096 // scorer.array.elements), 1)
     groups = np.array_split(range(plants), min(plants, jobs * ceil(plants / most / jobs)))
     starts = _starts(scenario, plants, progress)
@@ -233,7 +225,3 @@ class _Workers:
             }
             for result in tracker.fly(runs, score_open_loop=False, progress=progress)
         ]
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

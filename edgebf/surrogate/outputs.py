@@ -1,25 +1,14 @@
 """The files that the surrogate's commands write into a folder."""
 
-import csv
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from edgebf.base.arrays import Reals
+from edgebf.base.files import write_csv
 from edgebf.fullwave.interchange import nec_deck, write_touchstone
 from edgebf.surrogate.excite import FullWave
 from edgebf.surrogate.plots import pattern_figure, training_figure
 from edgebf.surrogate.training import Training
-
-
-def _write_columns(path: Path, columns: Mapping[str, Reals]) -> None:
-    """A CSV table in which a value that does not exist is an empty cell."""
-    with open(path, "w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        for row in zip(*(column.ravel() for column in columns.values()), strict=True):
-            writer.writerow(f"{value:.6g}" if np.isfinite(value) else "" for value in row)
 
 
 def write_solution(answer: FullWave, folder: Path) -> None:
@@ -34,7 +23,7 @@ def write_solution(answer: FullWave, folder: Path) -> None:
         "active_resistance_ohm": active.real,
         "active_reactance_ohm": active.imag,
     }
-    _write_columns(folder / "ports.csv", ports)
+    write_csv(folder / "ports.csv", list(ports), zip(*ports.values(), strict=True))
     np.savez(
         folder / "patterns.npz",
         version=1,
@@ -48,5 +37,5 @@ def write_solution(answer: FullWave, folder: Path) -> None:
 
 def write_training(training: Training, folder: Path) -> None:
     """Write the paper's data set, and a plot of the networks against it."""
-    _write_columns(folder / "dataset.csv", training.grid._asdict())
+    write_csv(folder / "dataset.csv", training.grid._fields, np.reshape(training.grid, (5, -1)).T)
     training_figure(training).savefig(folder / "training.png")

@@ -9,7 +9,7 @@ from edgebf.base.arrays import Reals
 from edgebf.base.blas import one_blas_thread
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
-from edgebf.base.ranges import check_count, check_range
+from edgebf.base.ranges import check_choice, check_count, check_range
 from edgebf.fullwave.solver import solve_array
 from edgebf.kernels.surrogate import BROADSIDE_DEG, taper_feature
 from edgebf.surrogate.accuracy import Accuracy, measure_accuracy
@@ -137,9 +137,7 @@ def train_surrogate(
 
     `network` names one of `PRESETS`, which also gives the defaults of `extra_points` and `epochs`.
     """
-    if network not in PRESETS:
-        raise InputError(f"network: {network!r} is not one of {', '.join(PRESETS)}")
-    recipe, usual_points = PRESETS[network]
+    recipe, usual_points = PRESETS[check_choice("network", network, PRESETS)]
     recipe = recipe if epochs is None else replace(recipe, epochs=epochs)
     extra_points = usual_points if extra_points is None else extra_points
     if not isinstance(array, DipoleArray):

@@ -1,6 +1,5 @@
 """A C library's folder: the header, the libraries, three programs, build-system files and a manifest."""
 
-import json
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from typing import Any
 
 import jinja2
 
+from edgebf.base.files import write_json
 from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.checks import ERROR_MEANINGS
 from edgebf.firmware_model.export.compiler import Object, compile_object
@@ -149,7 +149,7 @@ class Library:
         write_licence(folder)
         files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         manifest = self._manifest(files, shared)
-        (folder / "manifest.json").write_text(json.dumps(manifest, indent=2, allow_nan=False) + "\n", "utf-8")
+        write_json(folder / "manifest.json", manifest)
         return manifest
 
     def _manifest(self, files: list[str], shared: bool) -> dict[str, Any]:

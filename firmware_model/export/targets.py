@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from llvmlite import binding
 
 from edgebf.base.errors import InputError
+from edgebf.base.ranges import check_choice
 from edgebf.kernels.compiler.kernel import host_vector_bytes
 
 
@@ -191,8 +192,7 @@ def find_target(name: str) -> Target:
 
 def with_float_abi(target: Target, convention: str) -> Target:
     """The target under GCC's `-mfloat-abi`: `soft` uses no FPU; `softfp` passes floats without it."""
-    if convention not in ("soft", "softfp", "hard"):
-        raise InputError(f"float ABI {convention!r}: is not soft, softfp or hard")
+    convention = check_choice("float ABI", convention, ("soft", "softfp", "hard"))
     if not target.float_bits or target.linux:
         if convention == (only := "hard" if target.linux else "soft"):
             return target

@@ -125,7 +125,7 @@ def test_a_sweep_writes_its_files(edgebf, tmp_path, options):
         ("--snr 1e9", "snr: 1e+09 dB"),
         ("--snr 0:20", "FIRST:LAST:STEP"),
         ("--snr 0:20:1e-320", "FIRST:LAST:STEP"),
-        ("--symbols 0", "symbols: 0 is not"),
+        ("--symbols 0", "symbols: 0 is outside 1 to"),
         ("--seed -1", "seed"),
         ("--train kmeans", "train: 'kmeans' is not known"),
         ("--train rls --training-symbols 5", "5 symbols are too few"),

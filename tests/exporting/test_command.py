@@ -158,7 +158,7 @@ def test_the_run_time_library_takes_its_sizes_from_c(edgebf, pass_file, run, tmp
     *errors, why = run(["./a.out"], tmp_path)[1].split(" ", 3)
     python = Batch([[1, 1j]], [0.5], Learning(neurons=1)).train(3)[0]
     assert np.float64(errors) == pytest.approx(python, rel=1e-4)
-    assert why.startswith("elements: must be a whole number")
+    assert why.startswith("elements: 0 is outside 1 to 16384")
 
 
 def test_a_second_export_loses_nothing_of_the_users(edgebf, tmp_path):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgebf.base.arrays import Reals
+from edgebf.base.errors import InputError
 
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:[, '’]\d{3})+(?:\.\d*)?"),  # noqa: RUF001
@@ -18,14 +19,11 @@ _TYPOGRAPHY = str.maketrans(
 )
 
 
-class BadNumeral(ValueError):
-    """A cell that is no number, or that could be two. The message names its line and column."""
-
-
 class Numerals:
     """Reads one file's cells, and remembers which decimal marks they used."""
 
-    def __init__(self, separator: str) -> None:
+    def __init__(self, source: str, separator: str) -> None:
+        self._source = source
         self._first_use: dict[str, str] = {}
         # Semicolons between cells are the sign of a locale with decimal commas.
         self._comma_is_decimal = separator == ";"
@@ -57,7 +55,7 @@ class Numerals:
             value = math.nan
         if not math.isfinite(value):
             cause = f"{cell.strip()[:40]!r} is not a finite number" if text else "the cell is empty"
-            raise BadNumeral(f"line {line}: {heading}: {cause}")
+            raise InputError(f"{self._source}: line {line}: {heading}: {cause}")
         if mark in text and mark not in self._first_use:
             self._first_use[mark] = f"line {line}: {heading}: {cell.strip()[:40]!r}"
         if mark == "," and not _MAYBE_THOUSANDS.fullmatch(cell):
@@ -66,11 +64,7 @@ class Numerals:
 
     def check(self) -> None:
         """Refuse a file whose commas or points may separate thousands."""
-        advice = "use one decimal mark and no thousands separators"
-        if len(self._first_use) == 2:
-            comma, point = self._first_use[","], self._first_use["."]
-            raise BadNumeral(f"{comma} is ambiguous beside {point}; {advice}")
-        if "," in self._first_use and not self._comma_is_decimal:
-            raise BadNumeral(
-                f"{self._first_use[',']} is ambiguous; use a decimal point and no thousands separators"
-            )
+        comma, point = self._first_use.get(","), self._first_use.get(".")
+        if comma and (point or not self._comma_is_decimal):
+            cause = f" beside {point}; use one decimal mark" if point else "; use a decimal point"
+            raise InputError(f"{self._source}: {comma} is ambiguous{cause} and no thousands separators")

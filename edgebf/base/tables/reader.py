@@ -22,7 +22,7 @@ from edgebf.base.tables.header import (
     units_row,
     unused_headings,
 )
-from edgebf.base.tables.numerals import BadNumeral, Numerals
+from edgebf.base.tables.numerals import Numerals
 from edgebf.base.tables.table import Table, note_unused
 
 LIMIT_MIB = 128
@@ -95,31 +95,28 @@ def _read_rows(
         found = {column.name: bulk.numbers[:, places[column.name]] for column in wanted if not column.text}
         labels = {column.name: bulk.texts[places[column.name]] for column in wanted if column.text}
         return Table(source, found, labels, units, headings, header_line + bulk.lines, separator, unused)
-    numerals = Numerals(separator)
+    numerals = Numerals(source, separator)
     numbers: dict[str, list[Reals]] = {column.name: [] for column in wanted if not column.text}
     texts: dict[str, list[str]] = {column.name: [] for column in wanted if column.text}
     all_lines: list[NDArray[np.int64]] = []
     rows = _rows(stream, separator, header, max(places.values(), default=0), header_line, source)
-    try:
-        while chunk := list(islice(rows, 32 + CELLS_AT_ONCE // len(header))):
-            if not all_lines and (below := units_row(chunk[0][1], wanted, places)):
-                for name, unit in below.items():
-                    if units[name] not in (None, unit):
-                        cause = f"{name} is in {units[name]} by the header but in {unit} by this row"
-                        raise InputError(f"{source}: line {chunk[0][0]}: {cause}")
-                units.update(below)
-                del chunk[0]
-            lines = [line for line, _ in chunk]
-            all_lines.append(np.array(lines, dtype=np.int64))
-            for name, place in places.items():
-                cells = [row[place] for _, row in chunk]
-                if name in texts:
-                    texts[name] += map(str.strip, cells)
-                else:
-                    numbers[name].append(numerals.read(cells, lines, headings[name]))
-        numerals.check()
-    except BadNumeral as error:
-        raise InputError(f"{source}: {error}") from None
+    while chunk := list(islice(rows, 32 + CELLS_AT_ONCE // len(header))):
+        if not all_lines and (below := units_row(chunk[0][1], wanted, places)):
+            for name, unit in below.items():
+                if units[name] not in (None, unit):
+                    cause = f"{name} is in {units[name]} by the header but in {unit} by this row"
+                    raise InputError(f"{source}: line {chunk[0][0]}: {cause}")
+            units.update(below)
+            del chunk[0]
+        lines = [line for line, _ in chunk]
+        all_lines.append(np.array(lines, dtype=np.int64))
+        for name, place in places.items():
+            cells = [row[place] for _, row in chunk]
+            if name in texts:
+                texts[name] += map(str.strip, cells)
+            else:
+                numbers[name].append(numerals.read(cells, lines, headings[name]))
+    numerals.check()
     if not sum(map(len, all_lines)):
         raise InputError(f"{where}: no rows below the header")
     joined = {name: np.concatenate(parts) for name, parts in numbers.items()}

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Reals
-from edgebf.base.errors import InputError
 from edgebf.base.tables import Column, Table
-from edgebf.base.tables.numerals import BadNumeral, Numerals
+from edgebf.base.tables.numerals import Numerals
 from edgebf.base.times import LAST_YEAR, parse_time
 from edgebf.orbit.earth import DAY_S, moment
 from edgebf.orbit.study import DEFAULT_START
@@ -85,12 +84,10 @@ def _minutes_and_seconds_s(table: Table) -> Reals:
 
 
 def _counted_s(table: Table, start: datetime) -> Reals:
-    numerals, heading, unit = Numerals(table.separator), table.headings["time"], table.units["time"]
-    try:
-        counts = numerals.read(table.texts["time"], table.lines.tolist(), heading)
-        numerals.check()
-    except BadNumeral as error:
-        raise InputError(f"{table.source}: {error}") from None
+    numerals = Numerals(table.source, table.separator)
+    heading, unit = table.headings["time"], table.units["time"]
+    counts = numerals.read(table.texts["time"], table.lines.tolist(), heading)
+    numerals.check()
     refuse_rows(table, abs(counts) > 1e14, "the time is out of range")
     if unit not in _SECONDS and counts[0] > 1e4 and len(counts) > 1 and counts[1] - counts[0] < 0.01:
         raise table.error(
