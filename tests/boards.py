@@ -7,7 +7,7 @@ import numpy as np
 from edgebf.antenna import build_array
 from edgebf.exporting.library import design_part
 from edgebf.firmware_model.export.binding import load_parts
-from edgebf.firmware_model.export.frame import Frame
+from edgebf.firmware_model.export.memory_map import MemoryMap
 from edgebf.kernels.compiler.kernel import host_vector_bytes
 from edgebf.kernels.tracking.sizes import CURRENT
 
@@ -18,7 +18,7 @@ class Board:
     def __init__(self, scenario, calls=("point", "currents", "epoch")):
         part = design_part(scenario, build_array(scenario), None)[0]
         self.part = replace(part, calls=[call for call in part.calls if call.name in calls])
-        self.library, self.frame = load_parts([self.part]), Frame(self.part, host_vector_bytes())
+        self.library, self.memory = load_parts([self.part]), MemoryMap(self.part, host_vector_bytes())
 
     def started(self):
         self.buffer = self.library.new_buffer()

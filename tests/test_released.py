@@ -78,7 +78,7 @@ def test_an_old_network_replaces_a_weaker_test_slot(data, stored):
     weak = replace(network, baseline=replace(network.baseline, slot_current=0.125))
     for given, current in ((pack_network(scenario, weak, simulated=True), 0.125), (old, 0.5)):
         assert board.load(aligned(given)) == 0
-        assert board.frame.read("slot_current", board.buffer) == current
+        assert board.memory.read("slot_current", board.buffer) == current
 
 
 @pytest.mark.parametrize("release", SECOND)

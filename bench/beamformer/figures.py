@@ -10,7 +10,7 @@ from edgebf.benchmark import cases, peers
 from edgebf.benchmark.problem import Size
 from edgebf.benchmark.results import Results, Timing
 from edgebf.benchmark.run import BATCH, EPOCH_CASES, SIZES, TARGET_FORMATS, TARGET_SIZES, benchmark
-from edgebf.benchmark.stopwatch import race
+from edgebf.benchmark.stopwatch import time_in_turns
 
 ROUNDS = 300
 TARGETS = "aarch64", "armv7", "cortex-m55", "cortex-m7", "cortex-m4f", "cortex-m0"
@@ -35,7 +35,7 @@ def learnt() -> None:
     """`single-epoch` from weights that are not zero, as after `aim`."""
     for size in map(Size._make, (SIZES[1], SIZES[3], SIZES[5])):
         ours, theirs = cases.single(size, "float32", learnt=1), peers.yardstick(size)
-        race([ours, theirs], ROUNDS)
+        time_in_turns([ours, theirs], ROUNDS)
         print(tuple(size), f"{theirs.best_ns() / ours.best_ns():.2f}", flush=True)
 
 

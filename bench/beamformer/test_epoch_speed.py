@@ -9,21 +9,21 @@ import pytest
 
 from edgebf.base.blas import usable_cores
 from edgebf.benchmark import cases, flight, peers
+from edgebf.benchmark.flight import plain_update
 from edgebf.benchmark.problem import Size, yardstick_batch
-from edgebf.benchmark.run import BATCH, FORMATS, LARGE_BATCH, PAPER, SIZES, TRACKING_SIZES
-from edgebf.benchmark.update_peer import plain_update
+from edgebf.benchmark.run import BATCH, FORMATS, LARGE_BATCH, PAPER, SIZES, TRACKING_SIZES, usual_flight
 
 UNTUNED = [Size(elements, neurons, 10) for elements in (7, 19, 37, 100, 300) for neurons in (1, 3, 9)]
 
 
 def measure(benchmark, maker, group, rounds=20):
     try:
-        contender = maker()
+        case = maker()
     except peers.Absent as absence:
         pytest.skip(absence.args[1])
     benchmark.group = group
-    benchmark.pedantic(lambda: contender.laps.append(contender.run(rounds)), rounds=25, warmup_rounds=1)
-    benchmark.extra_info["ns_per_epoch"] = contender.best_ns()
+    benchmark.pedantic(lambda: case.laps.append(case.run(rounds)), rounds=25, warmup_rounds=1)
+    benchmark.extra_info["ns_per_epoch"] = case.best_ns()
 
 
 def label(size):
@@ -50,7 +50,7 @@ def test_formats(benchmark, number_format):
 @pytest.mark.parametrize("size", TRACKING_SIZES, ids=label)
 @pytest.mark.parametrize("maker", [flight.tracking, plain_update])
 def test_tracking_update(benchmark, size, maker):
-    measure(benchmark, partial(maker, flight.usual_flight(size, "float32")), f"update {label(size)}", 5)
+    measure(benchmark, partial(maker, usual_flight(size, "float32")), f"update {label(size)}", 5)
 
 
 @pytest.mark.parametrize("size", SIZES[:2], ids=label)

@@ -12,13 +12,13 @@ from emulated import SEVEN
 from networks import unit_network
 
 from edgebf.antenna import build_array
-from edgebf.benchmark.counted import c_array, write_library
+from edgebf.benchmark.counted import write_library
 from edgebf.benchmark.emulator import Emulator
 from edgebf.exporting.library import design_part, scenario_part
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.replay import record
 from edgebf.firmware_model.export.targets import BOARDS, PROCESSORS, find_target
-from edgebf.firmware_model.export.timed import cases
+from edgebf.firmware_model.export.timed import calls_in_c, cases
 from edgebf.scenario import load_scenario
 
 CHIP = {"kind": "polar"}
@@ -53,7 +53,7 @@ def test_size(designs):
         library = Library([part], find_target("cortex-m4f"))
         code, least = library.objects[0], replace(library, parts=[loop]).objects[0]
         storage = sum(least.call_bytes[f"edgebf_{call}"] for call in ("check", "save", "restore", "load"))
-        ram = library.frames[0].state_bytes + code.stack_bytes
+        ram = library.maps[0].state_bytes + code.stack_bytes
         print(
             f"| {name} | {form} | {least.flash_bytes - storage:,} | {code.flash_bytes:,} | {ram:,} |",
             flush=True,
@@ -66,17 +66,14 @@ def test_saving(designs, tmp_path):
     for name, form, scenario, network in designs:
         part, ratios = scenario_part(scenario, network), []
         for target in map(find_target, targets):
-            emulator, frame = Emulator(tmp_path, target), Library([part], target).frames[0]
+            emulator, memory = Emulator(tmp_path, target), Library([part], target).maps[0]
             write_library(emulator, part, LOOP)
-            (case,) = cases(part, record(frame))
+            (case,) = cases(part, record(memory))
             declarations = '#include "edgebf.h"\nedgebf_state state; uint8_t saved[EDGEBF_SAVED_BYTES];'
-            for label, (_, value, _) in case.arrays("edgebf", [*case.before, *case.steps]).items():
-                declarations += c_array(label, value, const=False)
+            arrays, calls = calls_in_c(part, "edgebf", "&state", [*case.before, *case.steps])
+            declarations += "".join(arrays)
             before, timed = (
-                "".join(
-                    f"edgebf_{step.call.name}(&state, {', '.join(case.arguments(step))});" for step in steps
-                )
-                for steps in (case.before, case.steps)
+                ";".join(some) + ";" for some in (calls[: len(case.before)], calls[len(case.before) :])
             )
             saving = "mark(); edgebf_save(&state, saved, sizeof saved); mark(); show(sizeof saved);"
             statements = f"edgebf_init(&state, sizeof state); {before} mark(); {timed} mark(); {saving}"

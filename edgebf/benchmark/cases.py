@@ -1,4 +1,4 @@
-"""edgebf's own contenders."""
+"""The cases that time edgebf's own epoch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from edgebf.base.errors import InputError
 from edgebf.beamformer import Batch, Beamformer
 from edgebf.benchmark.peers import Absent
 from edgebf.benchmark.problem import EPOCHS, GPU_CALLS, Size, constraints, yardstick_batch
-from edgebf.benchmark.stopwatch import Contender, interpreted
+from edgebf.benchmark.stopwatch import Case, interpreted
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.layout import allocate
 from edgebf.kernels.compiler.numbers.formats import Format
@@ -24,7 +24,7 @@ from edgebf.tracking.timing import compiled
 _BORESIGHT = np.array([0.36, 0.48, 0.8])
 
 
-def fused(size: Size, format: str, beams: int = 1) -> Contender:
+def fused(size: Size, format: str, beams: int = 1) -> Case:
     """`epoch`: the yardstick's eight epochs as `train` runs them, in one call on one core."""
     beam_set = yardstick_batch(*size, format, beams)
     kernel, states = beam_set.trainer(EPOCHS), beam_set.state.buffer
@@ -36,10 +36,10 @@ def fused(size: Size, format: str, beams: int = 1) -> Contender:
         "beams_a_vector": beam_set.plan.width,
     }
     run = compiled(states, [[call]])
-    return Contender("epoch", size, format, run, EPOCHS, beams, facts, _decoder(kernel.format, mse))
+    return Case("epoch", size, format, run, EPOCHS, beams, facts, _decoder(kernel.format, mse))
 
 
-def single(size: Size, format: str, learnt: int = 0) -> Contender:
+def single(size: Size, format: str, learnt: int = 0) -> Case:
     """`single-epoch`: eight calls on the same sensors. Filling and settling the tables are timed too.
 
     The network starts at zero, or as so many `learnt` epochs leave it.
@@ -58,21 +58,17 @@ def single(size: Size, format: str, learnt: int = 0) -> Contender:
     )
     lap = [*[(run, *buffers, mse)] * EPOCHS, (settle, *buffers)]
     facts = {"state_bytes": memory.nbytes, "tables": table_layout.worthwhile(beam.shape, form, beam.lanes)}
-    return Contender(
-        "single-epoch", size, format, compiled(memory, [lap]), EPOCHS, 1, facts, _decoder(form, mse)
-    )
+    return Case("single-epoch", size, format, compiled(memory, [lap]), EPOCHS, 1, facts, _decoder(form, mse))
 
 
-def fresh(size: Size, format: str) -> Contender:
+def fresh(size: Size, format: str) -> Case:
     """`fresh-epoch`: one epoch a call, each given its sensors in another buffer than the last."""
     beam, other = (yardstick_batch(*size, format) for _ in range(2))
     form, state = beam.learning.number_format, beam.state.buffer
     run, mse = Kernel(epoch.epoch, beam.shape, form).callback().address, np.zeros(1, form.dtype(MSE))
     lap = [(run, state, each.constraints.buffer, mse) for each in (beam, other) * (EPOCHS // 2)]
     facts = {"state_bytes": beam.state.layout.nbytes}
-    return Contender(
-        "fresh-epoch", size, format, compiled(state, [lap]), EPOCHS, 1, facts, _decoder(form, mse)
-    )
+    return Case("fresh-epoch", size, format, compiled(state, [lap]), EPOCHS, 1, facts, _decoder(form, mse))
 
 
 def _decoder(form: Format, mse: NDArray[Any]) -> Callable[[], float]:
@@ -91,7 +87,7 @@ class _Measured:
         return self.steering
 
 
-def from_python(size: Size) -> Contender:
+def from_python(size: Size) -> Case:
     """`python-epoch`: `Beamformer.epoch()`, call included."""
     steering, desired = constraints(size)
     array = Array(np.zeros((size.elements, 3)), _Measured(steering))
@@ -103,10 +99,15 @@ def from_python(size: Size) -> Contender:
         return [beam.epoch() for _ in range(EPOCHS)][-1]
 
     run = interpreted(lambda: beam.restore(start), beam.epoch, EPOCHS)
-    return Contender("python-epoch", size, "float32", run, 1, error=error)
+    return Case("python-epoch", size, "float32", run, 1, error=error)
 
 
-def trained(name: str, size: Size, beams: Batch, calls: int = 1) -> Contender:
+def on_cores(size: Size, format: str, beams: int, threads: int) -> Case:
+    """`batch`: `Batch.train(8)` on so many threads."""
+    return trained("batch", size, yardstick_batch(*size, format, beams, threads))
+
+
+def trained(name: str, size: Size, beams: Batch, calls: int = 1) -> Case:
     """So many calls of `Batch.train(8)` from Python, on whatever cores or device the batch uses."""
     start, errors = beams.network(), list[float]()
 
@@ -117,20 +118,18 @@ def trained(name: str, size: Size, beams: Batch, calls: int = 1) -> Contender:
 
     run = interpreted(reset, lambda: errors.append(beams.train(EPOCHS)[-1, -1]), calls)
     facts = {"threads": beams.threads}
-    return Contender(name, size, beams.learning.format, run, EPOCHS, beams.beams, facts, lambda: errors[0])
+    return Case(name, size, beams.learning.format, run, EPOCHS, beams.beams, facts, lambda: errors[0])
 
 
-def on_gpu(size: Size, format: str, beams: int) -> Contender:
+def on_gpu(size: Size, format: str, beams: int) -> Case:
     """`cuda-batch`: `CudaBatch.train(8)`, with the errors fetched. A GPU that fails is reported as absent."""
     try:
         from edgebf.beamformer.cuda import CudaBatch, device_name
 
-        contender = trained(
-            "cuda-batch", size, yardstick_batch(*size, format, beams, kind=CudaBatch), GPU_CALLS
-        )
-        contender.facts = {"build": device_name()}
-        contender.run(1)
+        case = trained("cuda-batch", size, yardstick_batch(*size, format, beams, kind=CudaBatch), GPU_CALLS)
+        case.facts = {"build": device_name()}
+        case.run(1)
     except Exception as error:  # drivers, toolkits and numba-cuda fail in many ways
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
         raise Absent("cuda-batch", kind + str(error).strip().partition("\n")[0][:200]) from None
-    return contender
+    return case

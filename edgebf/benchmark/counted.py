@@ -3,37 +3,51 @@
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edgebf.benchmark import peers, update_peer
+from edgebf.base.progress import Progress
+from edgebf.benchmark import flight, peers
 from edgebf.benchmark.emulator import Emulator
 from edgebf.benchmark.flight import Replay
-from edgebf.benchmark.problem import EPOCHS, Size, constraints, yardstick_batch
+from edgebf.benchmark.problem import EPOCHS, Size, check_error, constraints, yardstick_batch
+from edgebf.benchmark.results import Results, Timing, gathered
 from edgebf.exporting.paper import epoch_part
 from edgebf.exporting.plain_update import structure
 from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.library import Library
-from edgebf.firmware_model.export.part import Part
+from edgebf.firmware_model.export.part import LibraryPart
+from edgebf.firmware_model.export.targets import find_target
+from edgebf.firmware_model.export.timed import calls_in_c
 from edgebf.kernels.paper.layout import MSE
 from edgebf.kernels.tracking.sizes import CURRENT
 
+Job = Callable[[Emulator], list[Timing]]
+CAVEAT = "instructions executed in QEMU, which are not cycles: loads, branches and divisions take longer"
 _EPOCH_CALLS = "aim", "epoch", "train", "fresh_epoch", "currents", "set_network"
 
 
-@dataclass(frozen=True)
-class Counted:
-    """A contender's instructions for one epoch or update, and the error that it ended with."""
+def count_instructions(target: str, jobs: Sequence[Job], progress: Progress) -> Results:
+    """Run each job in the target's emulator, and check what it computed."""
+    with tempfile.TemporaryDirectory() as folder:
+        emulator, timings = Emulator(Path(folder), find_target(target)), []
+        for index, job in enumerate(jobs):
+            progress(f"Counting on {emulator.target.name}", index / len(jobs))
+            for each in job(emulator):
+                if each.error is not None:
+                    check_error(each.name, Size(*each.size), each.format, each.error)
+                timings.append(each)
+    board = {"target": emulator.target.name, "emulator": emulator.target.emulator[0], "counts": CAVEAT}
+    return gathered(board, timings, {})
 
-    name: str
-    size: Size
-    format: str
-    instructions: float
-    error: float | None
-    facts: dict[str, Any] = field(default_factory=dict)
+
+def _counted(name: str, size: Size, format: str, instructions: float, **facts: Any) -> Timing:
+    return Timing(name=name, format=format, instructions=instructions, **size._asdict(), **facts)
 
 
 def c_array(name: str, values: Any, const: bool = True) -> str:
@@ -42,13 +56,13 @@ def c_array(name: str, values: Any, const: bool = True) -> str:
     return f"ALIGNED {'const ' * const}{ctext.type_name(flat.dtype)} {name}[] = {ctext.initializer(flat)};\n"
 
 
-def write_library(emulator: Emulator, part: Part, calls: Sequence[str]) -> None:
+def write_library(emulator: Emulator, part: LibraryPart, calls: Sequence[str]) -> None:
     """Export those of a part's calls that a program needs, as `edgebf export` would."""
     wanted = tuple(call for call in part.calls if call.name in calls)
     Library([replace(part, calls=wanted, steps=())], emulator.target).write_binaries(emulator.folder)
 
 
-def epochs(emulator: Emulator, size: Size, format: str, names: Sequence[str]) -> list[Counted]:
+def epochs(emulator: Emulator, size: Size, format: str, names: Sequence[str]) -> list[Timing]:
     """`epoch`, `single-epoch` and `fresh-epoch`, through the exported library's checked calls."""
     part, beam = epoch_part(*size, format=format), yardstick_batch(*size, format)
     write_library(emulator, part, _EPOCH_CALLS)
@@ -72,44 +86,33 @@ def epochs(emulator: Emulator, size: Size, format: str, names: Sequence[str]) ->
     }
     last = f"show(mse[{EPOCHS - 1}] * {part.format.lsb(MSE)!r}f);"
     statements = "\n".join(f"{reset} mark(); {calls} mark(); {last}" for calls in map(cases.get, names))
-    outcome = emulator.run(declarations, statements, ["libedgebf.a"])
+    output = emulator.run(declarations, statements, ["libedgebf.a"])
     return [
-        Counted(name, size, format, count / EPOCHS, error, {"state_bytes": part.layout.nbytes})
-        for name, count, error in zip(names, *outcome, strict=True)
+        _counted(name, size, format, count / EPOCHS, error=error, state_bytes=part.layout.nbytes)
+        for name, count, error in zip(names, *output, strict=True)
     ]
 
 
-def tracking(emulator: Emulator, replay: Replay) -> list[Counted]:
+def tracking(emulator: Emulator, replay: Replay) -> list[Timing]:
     """`tracking-update`, through the exported library's checked calls."""
-    calls, form = [call for update in replay.updates for call in update], replay.part.format
-    write_library(emulator, replay.part, [name for name, _ in calls])
-    arrays = {
-        id(value): value for _, values in calls for value in values if np.ndim(value) and np.size(value)
-    }
-    labels = {key: f"array{k}" for k, key in enumerate(arrays)}
-    declarations = '#include "edgebf.h"\nedgebf_state state;\n'
-    declarations += "".join(c_array(labels[key], value, const=False) for key, value in arrays.items())
-
-    def spelt(value: Any) -> str:
-        return labels.get(id(value), "0") if np.ndim(value) else str(value)
-
-    flight = "".join(
-        f"edgebf_{name}({', '.join(['&state', *map(spelt, values)])});\n" for name, values in calls
-    )
-    currents = spelt(dict(calls)["currents"][0])
-    statements = f"edgebf_init(&state, sizeof state); mark(); {flight} mark();"
-    statements += f"for (int k = 0; k < {2 * replay.size.elements}; k++) show({currents}[k]);"
+    part, form = replay.part, replay.part.format
+    invocations = [each for update in replay.updates for each in update]
+    write_library(emulator, part, [each.call.name for each in invocations])
+    arrays, calls = calls_in_c(part, "edgebf", "&state", invocations)
+    declarations, numbers = '#include "edgebf.h"\nedgebf_state state;' + "".join(arrays), 2 * replay.size[0]
+    statements = f"""edgebf_init(&state, sizeof state); mark(); {";".join(calls)}; mark();
+        for (int k = 0; k < {numbers}; k++) show(currents_{numbers}[k]);"""
     (count,), shown = emulator.run(declarations, statements, ["libedgebf.a"])
     if not replay.controller.has_codes or form.fixed:  # in floating point a last bit can flip a chip's code
         replay.check("tracking-update", [1, 1j] @ form.decode(CURRENT, shown).reshape(2, -1))
-    facts = {"state_bytes": replay.part.layout.nbytes}
-    return [Counted("tracking-update", replay.size, form.name, count / len(replay.updates), None, facts)]
+    each = count / len(replay.updates)
+    return [_counted("tracking-update", replay.size, form.name, each, state_bytes=part.layout.nbytes)]
 
 
-def plain_update(emulator: Emulator, replay: Replay) -> list[Counted]:
+def plain_update(emulator: Emulator, replay: Replay) -> list[Timing]:
     """plain_update.c on the same flight, in the build that takes the fewest instructions."""
     size, updates = replay.size, len(replay.updates)
-    boresights, measurements = zip(*update_peer.inputs(replay), strict=True)
+    boresights, measurements = zip(*flight.peer_inputs(replay), strict=True)
     declarations = c_array("state", structure(replay.part), const=False)
     declarations += c_array("boresights", boresights) + c_array("measured", measurements)
     declarations += f"""ALIGNED float currents[{2 * size.elements}], probes[{3 * size.sensors}];
@@ -120,14 +123,14 @@ def plain_update(emulator: Emulator, replay: Replay) -> list[Counted]:
         mark();
         for (int k = 0; k < {2 * size.elements}; k++) show(currents[k]);"""
     counted = []
-    for build in peer_builds(emulator, update_peer.SOURCE.read_text(), update_peer.flags(replay)):
+    for build in peer_builds(emulator, flight.UPDATE_SOURCE.read_text(), flight.peer_flags(replay)):
         (count,), shown = emulator.run(declarations, statements, ["peer.o", "-lm"])
         replay.check("plain-update", [1, 1j] @ np.reshape(shown, (2, -1)))
-        counted.append(Counted("plain-update", size, "float32", count / updates, None, {"build": build}))
-    return sorted(counted, key=lambda each: each.instructions)[:1]
+        counted.append(_counted("plain-update", size, "float32", count / updates, build=build))
+    return sorted(counted, key=lambda each: each.cost)[:1]
 
 
-def yardstick(emulator: Emulator, size: Size) -> list[Counted]:
+def yardstick(emulator: Emulator, size: Size) -> list[Timing]:
     """plain_epoch.c without its `main`, in the build that takes the fewest instructions."""
     source = peers.SOURCE.read_text()
     declarations = c_array("network", peers.planar(*peers.start_network(size)), const=False)
@@ -140,8 +143,8 @@ def yardstick(emulator: Emulator, size: Size) -> list[Counted]:
     counted = []
     for build in peer_builds(emulator, source[: source.index("static double now")], peers.defines(size)):
         (count,), (error,) = emulator.run(declarations, statements, ["peer.o", "-lm"])
-        counted.append(Counted("yardstick", size, "float32", count / EPOCHS, error, {"build": build}))
-    return sorted(counted, key=lambda each: each.instructions)[:1]
+        counted.append(_counted("yardstick", size, "float32", count / EPOCHS, error=error, build=build))
+    return sorted(counted, key=lambda each: each.cost)[:1]
 
 
 def peer_builds(emulator: Emulator, source: str, defines: Sequence[str]) -> Iterator[str]:

@@ -42,7 +42,7 @@ int main(void)
 """
 
 
-class Outcome(NamedTuple):
+class ProgramOutput(NamedTuple):
     counts: list[int]  # of the instructions from each odd call of `mark()` to the next call
     shown: list[float]  # what was given to `show()`
 
@@ -72,7 +72,9 @@ class Emulator:
         """GCC for the target, with a C library."""
         return [*self.target.cc, *["--specs=picolibc.specs"] * (self.target.architecture == "riscv32")]
 
-    def run(self, declarations: str, statements: str, files: Sequence[str], count: bool = True) -> Outcome:
+    def run(
+        self, declarations: str, statements: str, files: Sequence[str], count: bool = True
+    ) -> ProgramOutput:
         """Run C statements, linked with those files of the folder."""
         target, emulator = self.target, self.target.emulator
         source = _PROGRAM.format(declarations=declarations, statements=statements)
@@ -110,7 +112,7 @@ class Emulator:
         if status:
             raise InputError(f"target {target.name}: the program failed in {emulator[0]}: {printed[-300:]}")
         words = re.findall(r"^=([0-9a-f]{8})$", printed, re.MULTILINE)
-        return Outcome(
+        return ProgramOutput(
             [late - early for early, late in pairwise(marks)][::2],
             [struct.unpack(">f", bytes.fromhex(word))[0] for word in words],
         )

@@ -1,8 +1,8 @@
-"""The tracking update as it flies: a stretch of a pass, recorded once and then replayed without the plant."""
+"""The tracking update and its peer: a pass's first updates, recorded once and replayed without the plant."""
 
+import ctypes
 from dataclasses import dataclass
-from functools import cache
-from math import isqrt
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,38 +10,35 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
+from edgebf.benchmark.peers import Absent, quickest_build
 from edgebf.benchmark.problem import Size
-from edgebf.benchmark.stopwatch import Contender
-from edgebf.exporting.stretch import Recorder
+from edgebf.benchmark.stopwatch import Case
+from edgebf.exporting.plain_update import covers, macros, structure
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.export.controller_part import controller_part
-from edgebf.firmware_model.export.part import Array, Part
+from edgebf.firmware_model.export.part import LibraryPart
+from edgebf.firmware_model.export.replay import Invocation, Recorder, invocation
 from edgebf.kernels.compiler.layout import Buffer, allocate
-from edgebf.scenario import Scenario
+from edgebf.plant import Plant
 from edgebf.tracking.flight import Flight
-from edgebf.tracking.run import Run
+from edgebf.tracking.itinerary import Leg
 from edgebf.tracking.timing import compiled
-from edgebf.tracking.tracker import Tracker
 
-UPDATES = 32
-Call = tuple[str, list[NDArray[Any] | int]]
-"""A controller's function, and its arguments after the state."""
+UPDATE_SOURCE = Path(__file__).with_name("plain_update.c")
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
     """Updates on a moving beam. The part's image is the controller before them, once it has warmed up."""
 
-    part: Part
+    part: LibraryPart
     controller: Controller  # as the updates leave it
-    updates: list[list[Call]]
+    updates: list[list[Invocation]]
     state: Buffer  # what they are replayed on
 
     @property
     def size(self) -> Size:
-        sizes = self.controller.sizes
-        return Size(sizes.elements, sizes.neurons, sizes.sensors)
+        return Size(*self.part.dimensions)
 
     @property
     def currents(self) -> Phasors:
@@ -49,74 +46,72 @@ class Replay:
         return self.controller.layout["currents"].read(self.controller.state)
 
     def check(self, name: str, currents: NDArray[Any], tolerance: float = 2e-4) -> None:
-        """Refuse a contender whose last currents are not these. The strongest nominal current is 1."""
+        """Refuse a case whose last currents are not these. The strongest nominal current is 1."""
         if not (error := float(np.abs(currents - self.currents).max())) <= tolerance:
             raise InputError(f"{name} at {tuple(self.size)} ends with currents that are {error:.2g} off")
 
 
-def tracking_scenario(size: Size, format: str) -> Scenario:
-    """A grid as near square as can be, with the usual impairments and the default tracking rule."""
-    rows = max(k for k in range(1, isqrt(size.elements) + 1) if size.elements % k == 0)
-    return Scenario.from_dict(
-        {
-            "orbit": {"altitude_km": 550, "max_elevation_deg": 60},
-            "station": {"latitude_deg": 45, "longitude_deg": 0},
-            "array": {"layout": "grid", "rows": rows, "columns": size.elements // rows},
-            "amplifier": {"model": "saleh"},
-            "impairments": {"gain_db": 0.5, "phase_deg": 5, "coupling_db": -20},
-            "feedback": {"sensors": size.sensors},
-            "beamformer": {"neurons": size.neurons, "format": format},
-        }
-    )
-
-
-def record(scenario: Scenario, count: int, network: Network | None = None) -> Replay:
-    """Warm up as `track` does, and fly up to so many of the pass's first updates, noting every call."""
-    tracker = Tracker(scenario)
-    run, leg = Run(scenario, tracker.open_loop(scenario), network), next(tracker.itinerary.legs())
-    run.warm_up(leg, scenario.feedback.warmup_epochs)
+def record_updates(controller: Controller, plant: Plant, leg: Leg, count: int) -> Replay:
+    """Fly the first `count` updates of a leg, or all that it has, and note every call."""
     # Nominal weights that never change are set once, before the recording.
-    Flight(run.controller, run.plant).fly(leg.seconds[:1], leg.boresight[:1], leg.nominal[:1])
-    part, first = controller_part(run.controller), slice(count)
-    recorder, nominal = (
-        Recorder(part, run.controller, spoils=False),
-        leg.nominal[first] if len(leg.nominal) > 1 else None,
-    )
-    Flight(recorder.controller, run.plant).fly(
-        leg.seconds[first], leg.boresight[first], nominal, nulls=leg.nulls[first]
-    )
-    calls, updates = {call.name: call for call in part.calls}, list[list[Call]]()
-    outputs = {
-        (call.name, given.name): np.zeros(given.length, given.dtype(part.format))
-        for call in part.calls
-        for given in call.arguments
-        if isinstance(given, Array) and given.output
-    }
-    for step in recorder.steps:
-        if step.call == "point":
+    Flight(controller, plant).fly(leg.seconds[:1], leg.boresight[:1], leg.nominal[:1])
+    part, nominal = controller_part(controller), leg.nominal[:count] if len(leg.nominal) > 1 else None
+    recorder, updates, outputs = Recorder(part, controller, {}), list[list[Invocation]](), dict[Any, Any]()
+    flight = Flight(recorder.controller, plant)
+    flight.fly(leg.seconds[:count], leg.boresight[:count], nominal, nulls=leg.nulls[:count])
+    for each in (invocation(part, step) for step in recorder.steps):
+        for k, given in enumerate(each.call.arguments):
+            if given.output:  # firmware has one buffer for it, which stays in the cache
+                each.values[k] = outputs.setdefault((each.call.name, k), each.values[k])
+        if each.call.name == "point":
             updates.append([])
-        names = [given.name for given in calls[step.call].arguments]
-        values = [step.inputs[name] if name in step.inputs else outputs[step.call, name] for name in names]
-        updates[-1].append((step.call, values))
-    return Replay(part, run.controller, updates, allocate(part.image.nbytes))
+        updates[-1].append(each)
+    return Replay(part, controller, updates, allocate(part.image.nbytes))
 
 
-@cache
-def usual_flight(size: Size, format: str) -> Replay:
-    """The suite's recording. Any other format must end near where float32 does."""
-    replay = record(tracking_scenario(size, format), UPDATES)
-    if format != "float32":
-        tolerance = max(2.0 ** (10 - replay.part.format.bits), 0.02)
-        usual_flight(size, "float32").check(f"tracking-update in {format}", replay.currents, tolerance)
-    return replay
-
-
-def tracking(replay: Replay) -> Contender:
+def tracking(replay: Replay) -> Case:
     """`tracking-update`: every call that the control loop makes in an update, a lap each."""
     state, addresses = replay.state, replay.controller.addresses
     state[:] = replay.part.image
-    laps = [[(addresses[name], state, *values) for name, values in update] for update in replay.updates]
-    facts = {"state_bytes": state.nbytes}
-    return Contender(
-        "tracking-update", replay.size, replay.part.format.name, compiled(state, laps), 1, 1, facts
-    )
+    laps = [[(addresses[each.call.name], state, *each.values) for each in calls] for calls in replay.updates]
+    run, facts = compiled(state, laps), {"state_bytes": state.nbytes}
+    return Case("tracking-update", replay.size, replay.part.format.name, run, 1, 1, facts)
+
+
+def peer_flags(replay: Replay) -> list[str]:
+    """The sizes and the rule's constants, as compiler flags."""
+    sizes = replay.controller.sizes
+    if not covers(sizes):
+        raise Absent(
+            "plain-update", "it has only the Kalman rule with sky feedback, on a flat, isotropic array"
+        )
+    return [f"-D{name}={value}" for name, value in macros(sizes).items()]
+
+
+def peer_inputs(replay: Replay) -> list[tuple[Any, Any]]:
+    """Each update's boresight and measurements, from a recording in float32."""
+    by_name = ({each.call.name: each.values for each in update} for update in replay.updates)
+    return [(values["point"][0], values["update"][0]) for values in by_name]
+
+
+def plain_update(replay: Replay) -> Case:
+    """`plain-update`: the quickest build of plain_update.c, from the same state and on the same inputs."""
+    size, start = replay.size, structure(replay.part)
+
+    def case(library: ctypes.CDLL, build: str) -> Case:
+        state = allocate(start.nbytes).view(np.uint32)
+        state[:] = start
+        currents, probes = (
+            allocate(4 * count).view(np.float32) for count in (2 * size.elements, 3 * size.sensors)
+        )
+        address = ctypes.cast(library.update, ctypes.c_void_p).value
+        laps = [
+            [(address, state, boresight, currents, probes, measured)]
+            for boresight, measured in peer_inputs(replay)
+        ]
+        run = compiled(state, laps)
+        run(1)
+        replay.check("plain-update", [1, 1j] @ currents.reshape(2, -1))
+        return Case("plain-update", size, "float32", run, 1, 1, {"build": build})
+
+    return quickest_build("plain-update", UPDATE_SOURCE, peer_flags(replay), case)

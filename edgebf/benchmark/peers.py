@@ -1,4 +1,4 @@
-"""The same epoch in plain C, NumPy and JAX. Each gives a contender, or raises `Absent`."""
+"""The same epoch in plain C, NumPy and JAX. Each gives a case, or raises `Absent`."""
 
 import ctypes
 import os
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from edgebf.benchmark.problem import EPOCHS, GPU_CALLS, Size, constraints, yardstick_batch
-from edgebf.benchmark.stopwatch import Contender, interpreted, race
+from edgebf.benchmark.stopwatch import Case, interpreted, time_in_turns
 from edgebf.kernels.compiler.layout import allocate
 from edgebf.tracking.timing import compiled
 
@@ -38,32 +38,27 @@ _OTHER_BUILDS = (
 
 
 class Absent(Exception):
-    """The name of a contender that cannot run here, and why."""
+    """The name of a case that cannot run here, and why."""
 
 
-def yardstick(size: Size, tick: Callable[[], None] = lambda: None) -> Contender:
+def yardstick(size: Size) -> Case:
     """plain_epoch.c, unchanged, built with whichever compiler and flags make it quickest at this size."""
-    return quickest_build("yardstick", SOURCE, defines(size), partial(_yardstick, size), tick)
+    return quickest_build("yardstick", SOURCE, defines(size), partial(_yardstick, size))
 
 
 def quickest_build(
-    name: str,
-    source: Path,
-    sizes: list[str],
-    contender: Callable[[ctypes.CDLL, str], Contender],
-    tick: Callable[[], None],
-) -> Contender:
+    name: str, source: Path, sizes: list[str], case: Callable[[ctypes.CDLL, str], Case]
+) -> Case:
     """A C peer, built with each compiler and set of flags that this machine has."""
     builds = []
     for compiler, *flags in _X86_BUILDS if platform.machine() == "x86_64" else _OTHER_BUILDS:
-        tick()
         options = ["-O3", "-ffast-math", *flags]
         if shutil.which(compiler) and (library := _built(source, compiler, [*options, *sizes])):
-            builds.append(contender(library, " ".join([compiler, *options])))
+            builds.append(case(library, " ".join([compiler, *options])))
     if not builds:
         raise Absent(name, "neither gcc nor clang could build it")
-    race(builds, 100, tick)
-    best = min(builds, key=Contender.best_ns)
+    time_in_turns(builds, 100)
+    best = min(builds, key=Case.best_ns)
     best.laps.clear()
     return best
 
@@ -104,7 +99,7 @@ def start_network(size: Size) -> tuple[Any, ...]:
     )
 
 
-def _yardstick(size: Size, library: ctypes.CDLL, build: str) -> Contender:
+def _yardstick(size: Size, library: ctypes.CDLL, build: str) -> Case:
     network, sensors = planar(*start_network(size)), planar(*constraints(size))
     library.epoch.restype, library.epoch.argtypes = ctypes.c_float, [ctypes.c_void_p] * 2
 
@@ -113,7 +108,7 @@ def _yardstick(size: Size, library: ctypes.CDLL, build: str) -> Contender:
         return float([library.epoch(fresh.ctypes.data, sensors.ctypes.data) for _ in range(EPOCHS)][-1])
 
     call = ctypes.cast(library.epoch, ctypes.c_void_p).value, network, sensors
-    return Contender(
+    return Case(
         "yardstick", size, "float32", compiled(network, [[call] * EPOCHS]), EPOCHS, 1, {"build": build}, error
     )
 
@@ -139,7 +134,7 @@ def array_step(xp: Any, network: tuple[Any, ...], psi: Any, desired: Any) -> tup
 
 def _from_python(
     name: str, size: Size, start: Any, epoch: Callable[[Any], tuple[Any, Any]], build: str
-) -> Contender:
+) -> Case:
     now = {"network": start, "mse": 0.0}
 
     def lap() -> None:
@@ -147,10 +142,10 @@ def _from_python(
         now["mse"] = float(mse)
 
     run = interpreted(lambda: now.update(network=start), lap, EPOCHS)
-    return Contender(name, size, "float32", run, 1, facts={"build": build}, error=lambda: now["mse"])
+    return Case(name, size, "float32", run, 1, facts={"build": build}, error=lambda: now["mse"])
 
 
-def numpy_peer(size: Size) -> Contender:
+def numpy_peer(size: Size) -> Case:
     """One epoch a call from Python, in complex64."""
     sensors = list(zip(*(x.astype(np.complex64) for x in constraints(size)), strict=True))
 
@@ -164,7 +159,7 @@ def numpy_peer(size: Size) -> Contender:
     return _from_python("numpy", size, start_network(size), epoch, f"NumPy {np.__version__}")
 
 
-def jax_peer(size: Size) -> Contender:
+def jax_peer(size: Size) -> Case:
     """One jitted `scan` a call from Python, on the processor."""
     try:
         import jax
@@ -184,7 +179,7 @@ def jax_peer(size: Size) -> Contender:
     return _from_python("jax", size, start, lambda network: epoch(network, sensors), f"JAX {jax.__version__}")
 
 
-def jax_batch(size: Size, beams: int) -> Contender:
+def jax_batch(size: Size, beams: int) -> Case:
     """Eight epochs of many beams in one jitted call on the GPU, with the errors fetched as `CudaBatch` does.
 
     Beams first and the sensors' loop unrolled was the quickest of eight ways of writing it, on an H100.
@@ -216,6 +211,4 @@ def jax_batch(size: Size, beams: int) -> Contender:
         lambda: None, lambda: last.update(mse=np.asarray(train(network, sensors)[1])), GPU_CALLS
     )
     facts = {"build": f"JAX {jax.__version__} on {gpu.device_kind}"}
-    return Contender(
-        "jax-batch", size, "float32", run, EPOCHS, beams, facts, lambda: float(last["mse"][-1, -1])
-    )
+    return Case("jax-batch", size, "float32", run, EPOCHS, beams, facts, lambda: float(last["mse"][-1, -1]))

@@ -1,4 +1,4 @@
-"""The yardstick's data and protocol, which every contender shares."""
+"""The yardstick's data and protocol, which every case shares."""
 
 import math
 from functools import cache
@@ -50,7 +50,7 @@ def yardstick_batch(
 
 
 def check_error(name: str, size: Size, format: str, error: float) -> None:
-    """Refuse a contender whose eighth epoch's error is not that of ours in float64, within its precision."""
+    """Refuse a case whose eighth epoch's error is not that of ours in float64, within its precision."""
     expected, form = _expected_error(size), FORMATS[format]
     # Errors are compared as fields, where rounding adds the same whatever their size.
     least = 2.0 ** (9 - form.bits) if form.fixed else 0.0

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from edgebf.base.errors import InputError
-from edgebf.base.files import read_text
+from edgebf.base.stored_file import StoredFile
 
 PEER_NAMES = "yardstick", "plain-update", "numpy", "jax", "jax-batch"
 _OWN_PEERS = {"tracking-update": "plain-update", "python-epoch": "jax", "cuda-batch": "jax-batch"}
@@ -18,7 +18,7 @@ _Word = Annotated[str, Field(max_length=200)]
 
 
 class Timing(BaseModel):
-    """One contender. Times and counts are for one epoch of one beam, or for one tracking update."""
+    """One case's result. Times and counts are for one epoch of one beam, or for one tracking update."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -40,7 +40,7 @@ class Timing(BaseModel):
     compile_s: float | None = None  # to build it, or to load it from the cache
     state_bytes: int | None = None
     times_yardstick: float | None = None
-    peer: _Word | None = None  # the contender that does the same work by other means
+    peer: _Word | None = None  # the case that does the same work by other means
     times_peer: float | None = None
     peak_share: float | None = None
     chain_ns: float | None = None  # the same code on the smallest problem
@@ -49,6 +49,7 @@ class Timing(BaseModel):
     tables: bool | None = None
     beams_a_vector: int | None = None
     build: str | None = None
+    error: float | None = Field(None, exclude=True)  # the last epoch's mean squared error, to be checked
 
     @model_validator(mode="after")
     def _measured(self) -> Self:
@@ -57,13 +58,17 @@ class Timing(BaseModel):
         return self
 
     @property
+    def size(self) -> tuple[int, int, int]:
+        return self.elements, self.neurons, self.sensors
+
+    @property
     def cost(self) -> float:
         """The nanoseconds or the instructions."""
         return self.ns_per_epoch or self.instructions or 0.0
 
     @property
     def label(self) -> str:
-        """What tells it from the other contenders."""
+        """What tells it from the other cases."""
         beams, threads = (
             f" x{self.beams}" * (self.beams > 1),
             f", {self.threads} threads" * (self.threads > 1),
@@ -71,40 +76,36 @@ class Timing(BaseModel):
         return f"{self.name} ({self.elements},{self.neurons},{self.sensors}) {self.format}{beams}{threads}"
 
 
-class Results(BaseModel):
-    """What `edgebf bench --json` prints."""
+class Results(StoredFile):
+    """What `edgebf bench --json` prints, and the exported bench.c too."""
 
-    model_config = ConfigDict(allow_inf_nan=False)
+    model_config = ConfigDict(extra="ignore", strict=False)
+    KIND = "bench"
+    LIMIT_MIB = 4
+    VERSION = 2  # it added fields to version 1, and made others optional
 
-    format: Literal["edgebf-bench"]
-    version: Literal[2]
     board: dict[str, str | int | float | None]
     cases: Annotated[list[Timing], Field(min_length=1, max_length=1000, fail_fast=True)]
     peers: Annotated[list[Timing], Field(max_length=1000, fail_fast=True)]
-    absent: dict[str, str] = {}
+    absent: dict[str, str] = Field(default_factory=dict)
     passed: bool = True  # whether every deadline is met
 
-    @field_validator("version", mode="before")
-    @classmethod
-    def _migrated(cls, version: object) -> object:
-        """Version 2 added fields and made others optional, so version 1 needs only the new number."""
-        return 2 if version == 1 else version
+    @property
+    def timings(self) -> list[Timing]:
+        return [*self.cases, *self.peers]
 
     @property
     def unit(self) -> str:
-        """What the contenders' costs are in."""
+        """What the cases' costs are in."""
         return "ns" if self.cases[0].ns_per_epoch else "instructions"
 
 
 def gathered(board: Mapping[str, Any], timings: Sequence[Timing], absent: Mapping[str, str]) -> Results:
-    """Contenders as results: each beside its peers, and rounded to five digits."""
-    costs = {
-        (t.name, t.elements, t.neurons, t.sensors, t.beams): t.cost for t in timings if t.name in PEER_NAMES
-    }
+    """Timings as results: each beside its peers, and rounded to five digits."""
+    costs = {(t.name, t.size, t.beams): t.cost for t in timings if t.name in PEER_NAMES}
 
     def ratio(timing: Timing, peer: str) -> float | None:
-        size = timing.elements, timing.neurons, timing.sensors
-        cost = costs.get((peer, *size, timing.beams)) or costs.get((peer, *size, 1))
+        cost = costs.get((peer, timing.size, timing.beams)) or costs.get((peer, timing.size, 1))
         return cost and cost / timing.cost
 
     rows = []
@@ -113,19 +114,12 @@ def gathered(board: Mapping[str, Any], timings: Sequence[Timing], absent: Mappin
         fields = timing.model_dump() | {"times_yardstick": ratio(timing, "yardstick")}
         if timing.name not in PEER_NAMES and (times := ratio(timing, peer)):
             fields |= {"peer": peer, "times_peer": times}
-        rows.append(
-            Timing.model_validate(
-                {
-                    name: float(f"{x:.7g}" if name == "instructions" else f"{x:.5g}")
-                    if isinstance(x, float)
-                    else x
-                    for name, x in fields.items()
-                }
-            )
-        )
+        floats = {name: x for name, x in fields.items() if isinstance(x, float)}
+        fields |= {name: float(f"{x:.{7 if name == 'instructions' else 5}g}") for name, x in floats.items()}
+        rows.append(Timing.model_validate(fields))
     return Results(
         format="edgebf-bench",
-        version=2,
+        version=Results.VERSION,
         board=dict(board),
         cases=[row for row in rows if row.name not in PEER_NAMES],
         peers=[row for row in rows if row.name in PEER_NAMES],
@@ -134,23 +128,11 @@ def gathered(board: Mapping[str, Any], timings: Sequence[Timing], absent: Mappin
     )
 
 
-def load_results(path: str | Path) -> Results:
-    """Read a file that `edgebf bench` wrote."""
-    try:
-        return Results.model_validate_json(read_text(Path(path), 4))
-    except ValidationError as error:
-        fault = error.errors(include_url=False)[0]
-        place = ".".join(map(str, fault["loc"]))[:80]
-        raise InputError(
-            f"{path}: not a result of `edgebf bench`: {place}{': ' * bool(place)}{fault['msg']}"
-        ) from None
-
-
 def compare_results(first: Results, second: Results) -> list[dict[str, Any]]:
-    """The contenders that both hold, and how many times as fast each is in the second."""
+    """The cases that both hold, and how many times as fast each is in the second."""
     if first.unit != second.unit:
         raise InputError("one result has times and the other has counts of instructions: they do not compare")
-    costs = {timing.label: timing.cost for timing in (*second.cases, *second.peers)}
+    costs = {timing.label: timing.cost for timing in second.timings}
     return [
         {
             "case": t.label,
@@ -158,27 +140,22 @@ def compare_results(first: Results, second: Results) -> list[dict[str, Any]]:
             f"second_{first.unit}": costs[t.label],
             "speed_up": t.cost / costs[t.label],
         }
-        for t in (*first.cases, *first.peers)
+        for t in first.timings
         if t.label in costs
     ]
 
 
 def plot_results(runs: Mapping[str, Results], path: Path) -> None:
-    """Each contender's time, with a mark for each run."""
+    """Each case's time, with a mark for each run."""
     from matplotlib.figure import Figure
 
-    def timings(results: Results) -> Sequence[Timing]:
-        return (*results.cases, *results.peers)
-
-    every = sorted(
-        (t for run in runs.values() for t in timings(run)), key=lambda t: (t.elements, t.neurons, t.sensors)
-    )
+    every = sorted((t for run in runs.values() for t in run.timings), key=lambda t: t.size)
     rows = {label: row for row, label in enumerate(dict.fromkeys(timing.label for timing in every))}
     unit = next(iter(runs.values())).unit
     figure = Figure(figsize=(9, 1.4 + 0.19 * len(rows)), layout="constrained")
     axes = figure.subplots()
     marks = [
-        axes.plot([t.cost for t in timings(run)], [rows[t.label] for t in timings(run)], mark)[0]
+        axes.plot([t.cost for t in run.timings], [rows[t.label] for t in run.timings], mark)[0]
         for run, mark in zip(runs.values(), "ox", strict=False)
     ]
     axes.set_yticks(range(len(rows)), list(rows), fontsize=8, parse_math=False)

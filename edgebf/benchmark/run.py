@@ -1,21 +1,26 @@
-"""Which contenders `edgebf bench` runs."""
+"""Which cases `edgebf bench` runs."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import product
+from math import isqrt
+from typing import Any
 
 from edgebf.base.blas import usable_cores
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.base.ranges import check_choice, check_count
 from edgebf.beamformer import Learning
-from edgebf.benchmark import cases, flight, peers
-from edgebf.benchmark.problem import PAPER, ROUNDS, Size, yardstick_batch
-from edgebf.benchmark.racing import Maker, Racing
-from edgebf.benchmark.results import Results
-from edgebf.benchmark.stopwatch import Contender
-from edgebf.benchmark.update_peer import plain_update
+from edgebf.benchmark import cases, counted, flight, peers
+from edgebf.benchmark.emulator import Emulator
+from edgebf.benchmark.problem import PAPER, ROUNDS, Size
+from edgebf.benchmark.results import Results, Timing
+from edgebf.benchmark.stopwatch import Case
+from edgebf.benchmark.timing import Maker, time_groups
 from edgebf.firmware_model.design import Network
 from edgebf.scenario import Scenario
+from edgebf.tracking.run import Run
+from edgebf.tracking.tracker import Tracker
 
 SIZES = Size(6, 4, 10), PAPER, Size(64, 4, 10), Size(64, 16, 10), Size(256, 8, 32), Size(1024, 16, 32)
 TRACKING_SIZES, TARGET_SIZES = (SIZES[3], SIZES[5]), (PAPER, SIZES[3])
@@ -23,7 +28,7 @@ FORMATS, TARGET_FORMATS = ("float32", "float64", "q31", "q15"), ("float32", "q31
 EPOCH_CASES = "epoch", "single-epoch", "fresh-epoch"
 CASES = *EPOCH_CASES, "tracking-update", "python-epoch", "batch", "cuda-batch"
 BATCH, LARGE_BATCH, GPU_BATCH = 1024, 16384, 131072
-PASS_UPDATES = 2048  # of a user's scenario, replayed in each round
+UPDATES, PASS_UPDATES = 32, 2048  # replayed in each round: of the suite's flights, and of a user's scenario
 
 
 def benchmark(
@@ -57,100 +62,108 @@ def benchmark(
         [scenario.replace({"beamformer.format": name}) for name in formats] or [scenario] if scenario else []
     )
     if target is not None:
-        from edgebf.benchmark.counting import count_instructions
-
         if beams or set(only) - set(CASES[:4]):
             raise InputError(f"a target runs one beam through the C library, as {', '.join(CASES[:4])}")
-        chosen = [] if variants else chosen or list(TARGET_SIZES)
-        return count_instructions(
-            target, chosen, formats or TARGET_FORMATS, only or CASES[:4], variants, network, progress
-        )
-    racing = Racing(rounds, progress)
-    heats: list[list[Maker]] = [[partial(_against_deadline, variant, network) for variant in variants]]
-    if not variants:
-        heats = _Suite(racing, chosen, formats, counts, only).heats()
-    for index, makers in enumerate(heats):
-        racing.race(makers, index / len(heats))
-    return racing.results()
+        jobs: list[counted.Job] = [partial(_count_pass, variant, network) for variant in variants]
+        for size in [] if variants else chosen or TARGET_SIZES:
+            jobs += _jobs(size, formats or TARGET_FORMATS, only or CASES[:4])
+        return counted.count_instructions(target, jobs, progress)
+    if variants:
+        return time_groups([[partial(_against_deadline, v, network) for v in variants]], rounds, progress)
+    return time_groups(list(_groups(chosen, formats, counts, only)), rounds, progress)
 
 
-def _against_deadline(scenario: Scenario, network: Network | None) -> Contender:
-    contender = flight.tracking(flight.record(scenario, PASS_UPDATES, network))
-    contender.facts["deadline_ns"] = 1e9 / scenario.update_hz
-    return contender
+def _against_deadline(scenario: Scenario, network: Network | None) -> Case:
+    case = flight.tracking(record(scenario, PASS_UPDATES, network))
+    case.facts["deadline_ns"] = 1e9 / scenario.update_hz
+    return case
 
 
-class _Suite:
-    """The heats for a user's choices. What is not chosen is as in the whole suite."""
+def _count_pass(scenario: Scenario, network: Network | None, emulator: Emulator) -> list[Timing]:
+    return counted.tracking(emulator, record(scenario, UPDATES, network))
 
-    def __init__(
-        self,
-        racing: Racing,
-        sizes: Sequence[Size],
-        formats: Sequence[str],
-        beams: Sequence[int],
-        only: Sequence[str],
-    ) -> None:
-        self._tick, self._sizes, self._formats, self._beams = racing.tick, sizes, formats, beams
-        self._whole = not (sizes or formats or beams or only)
-        self._cases = only or (CASES if self._whole else EPOCH_CASES)
 
-    def heats(self) -> list[list[Maker]]:
-        """Contenders that take turns with each other."""
-        each_case = (
-            (EPOCH_CASES, SIZES, self._epochs),
-            (["tracking-update"], TRACKING_SIZES, self._tracking),
-            (["python-epoch"], [PAPER], self._from_python),
-            (["batch"], [PAPER], self._on_cores),
-            (["cuda-batch"], [PAPER], self._on_gpu),
-        )
-        return [
-            heat(size)
-            for names, usual_sizes, heat in each_case
-            if set(names) & set(self._cases)
-            for size in self._sizes or usual_sizes
-        ]
+def _jobs(size: Size, formats: Sequence[str], wanted: Sequence[str]) -> Iterator[counted.Job]:
+    """What an emulator runs at one size. Each flight is recorded when its turn comes."""
+    if epochs := [name for name in wanted if name in EPOCH_CASES]:
+        yield from (partial(counted.epochs, size=size, format=name, names=epochs) for name in formats)
+        yield partial(counted.yardstick, size=size)
+    if "tracking-update" in wanted:
+        yield from (partial(_on_flight, counted.tracking, size, name) for name in formats)
+        yield partial(_on_flight, counted.plain_update, size, "float32")
 
-    def _epochs(self, size: Size) -> list[Maker]:
+
+def _on_flight(function: Callable[..., Any], size: Size, format: str, *first: Emulator) -> Any:
+    return function(*first, usual_flight(size, format))
+
+
+def _groups(
+    sizes: Sequence[Size], formats: Sequence[str], beams: Sequence[int], only: Sequence[str]
+) -> Iterator[list[Maker]]:
+    """The cases that are timed in turns with each other. What is not chosen is as in the whole suite."""
+    whole = not (sizes or formats or beams or only)
+    wanted = only or (CASES if whole else EPOCH_CASES)
+
+    def sizes_of(names: Sequence[str], usual: Sequence[Size]) -> Sequence[Size]:
+        return sizes or usual if set(names) & set(wanted) else ()
+
+    for size in sizes_of(EPOCH_CASES, SIZES):
         makers: list[Maker] = []
-        for name in self._formats or FORMATS:
+        for name in formats or FORMATS:
             # The whole suite leaves out what would say nothing new: fixed point has no tables.
-            floating, usual = "float" in name, name in ("float32", "q15")
-            counts = self._beams or [1, *[BATCH] * (self._whole and usual and size in SIZES[:2])]
-            if "epoch" in self._cases:
+            counts = beams or [1, *[BATCH] * (whole and name in ("float32", "q15") and size in SIZES[:2])]
+            if "epoch" in wanted:
                 makers += [partial(cases.fused, size, name, count) for count in counts]
-            if 1 in counts and "single-epoch" in self._cases and not (self._whole and name != "float32"):
+            if 1 in counts and "single-epoch" in wanted and not (whole and name != "float32"):
                 makers.append(partial(cases.single, size, name))
-            if 1 in counts and "fresh-epoch" in self._cases and not (self._whole and floating and not usual):
+            if 1 in counts and "fresh-epoch" in wanted and not (whole and name == "float64"):
                 makers.append(partial(cases.fresh, size, name))
-        return [*makers, partial(peers.yardstick, size, self._tick)]
+        yield [*makers, partial(peers.yardstick, size)]
+    for size in sizes_of(["tracking-update"], TRACKING_SIZES):
+        makers = [partial(_on_flight, flight.tracking, size, name) for name in formats or TARGET_FORMATS]
+        yield [*makers, partial(_on_flight, flight.plain_update, size, "float32")]
+    for size in sizes_of(["python-epoch"], [PAPER]):
+        yield [partial(maker, size) for maker in (cases.from_python, peers.numpy_peer, peers.jax_peer)]
+    for size in sizes_of(["batch"], [PAPER]):
+        choices = product(formats or ["float32"], beams or [LARGE_BATCH], sorted({1, usable_cores()}))
+        yield [partial(cases.on_cores, size, *choice) for choice in choices]
+    for size in sizes_of(["cuda-batch"], [PAPER]):
+        makers = []
+        for count in beams or [GPU_BATCH]:
+            makers += [partial(cases.on_gpu, size, name, count) for name in formats or ["float32"]]
+            makers.append(partial(peers.jax_batch, size, count))
+        yield makers
 
-    def _tracking(self, size: Size) -> list[Maker]:
-        def ours(name: str) -> Contender:
-            return flight.tracking(flight.usual_flight(size, name))
 
-        def peer() -> Contender:
-            return plain_update(flight.usual_flight(size, "float32"), self._tick)
+def record(scenario: Scenario, count: int, network: Network | None = None) -> flight.Replay:
+    """Warm up as `track` does, and record up to `count` of the pass's first updates."""
+    tracker = Tracker(scenario)
+    run, leg = Run(scenario, tracker.open_loop(scenario), network), next(tracker.itinerary.legs())
+    run.warm_up(leg, scenario.feedback.warmup_epochs)
+    return flight.record_updates(run.controller, run.plant, leg, count)
 
-        return [*(partial(ours, name) for name in self._formats or TARGET_FORMATS), peer]
 
-    def _from_python(self, size: Size) -> list[Maker]:
-        return [partial(maker, size) for maker in (cases.from_python, peers.numpy_peer, peers.jax_peer)]
+def tracking_scenario(size: Size, format: str) -> Scenario:
+    """A grid as near square as can be, with the usual impairments and the default tracking rule."""
+    rows = max(k for k in range(1, isqrt(size.elements) + 1) if size.elements % k == 0)
+    return Scenario.from_dict(
+        {
+            "orbit": {"altitude_km": 550, "max_elevation_deg": 60},
+            "station": {"latitude_deg": 45, "longitude_deg": 0},
+            "array": {"layout": "grid", "rows": rows, "columns": size.elements // rows},
+            "amplifier": {"model": "saleh"},
+            "impairments": {"gain_db": 0.5, "phase_deg": 5, "coupling_db": -20},
+            "feedback": {"sensors": size.sensors},
+            "beamformer": {"neurons": size.neurons, "format": format},
+        }
+    )
 
-    def _on_cores(self, size: Size) -> list[Maker]:
-        def ours(name: str, beams: int, threads: int) -> Contender:
-            return cases.trained("batch", size, yardstick_batch(*size, name, beams, threads))
 
-        return [
-            partial(ours, name, beams, threads)
-            for name in self._formats or ["float32"]
-            for beams in self._beams or [LARGE_BATCH]
-            for threads in sorted({1, usable_cores()})
-        ]
-
-    def _on_gpu(self, size: Size) -> list[Maker]:
-        makers: list[Maker] = []
-        for beams in self._beams or [GPU_BATCH]:
-            makers += [partial(cases.on_gpu, size, name, beams) for name in self._formats or ["float32"]]
-            makers.append(partial(peers.jax_batch, size, beams))
-        return makers
+@cache
+def usual_flight(size: Size, format: str) -> flight.Replay:
+    """The suite's recording. Any other format must end near where float32 does."""
+    replay = record(tracking_scenario(size, format), UPDATES)
+    if format != "float32":
+        tolerance = max(2.0 ** (10 - replay.part.format.bits), 0.02)
+        usual_flight(size, "float32").check(f"tracking-update in {format}", replay.currents, tolerance)
+    return replay

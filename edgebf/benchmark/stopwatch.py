@@ -1,4 +1,4 @@
-"""Racing contenders in turns."""
+"""A benchmark case, and timing several in turns."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,13 +11,13 @@ from edgebf.base.arrays import Reals
 from edgebf.benchmark.problem import Size
 
 _TURNS, _LEAST_ROUNDS = 20, 5
-_CALL_NS = 1e7  # more than Python takes to start a run
-_NS_A_ROUND = 1.75e6  # slower contenders get fewer rounds, so that the suite ends in about a minute
+_CALL_NS = 1e7  # an upper bound on Python's overhead in starting a run
+_NS_A_ROUND = 1.75e6  # slower cases get fewer rounds, so that the suite ends in about a minute
 
 
 @dataclass
-class Contender:
-    """Something to time. A round is a reset and then laps, each of so many epochs of every beam."""
+class Case:
+    """Something to time. A round is a reset and then timed laps, each `epochs_a_lap` epochs of every beam."""
 
     name: str
     size: Size
@@ -54,19 +54,17 @@ def interpreted(reset: Callable[[], object], lap: Callable[[], object], laps: in
     return run
 
 
-def race(contenders: Sequence[Contender], rounds: int, tick: Callable[[], None] = lambda: None) -> None:
+def time_in_turns(cases: Sequence[Case], rounds: int) -> None:
     """Give each up to so many rounds, in turns, so that all meet the same clock speed and load."""
     shares = []
-    for contender in contenders:
-        contender.run(1)  # fills the caches, and compiles
-        tick()
-        allowed_ns = rounds * _NS_A_ROUND * (1 if contender.format == "float32" else 0.2)
+    for case in cases:
+        case.run(1)  # fills the caches, and compiles
+        allowed_ns = rounds * _NS_A_ROUND * (1 if case.format == "float32" else 0.2)
         start = time.perf_counter_ns()
-        timed_ns = contender.run(1).sum()
+        timed_ns = case.run(1).sum()
         round_ns = max(timed_ns, time.perf_counter_ns() - start - _CALL_NS)  # a reset can take far longer
         shares.append(int(np.clip(allowed_ns / round_ns, min(_LEAST_ROUNDS, rounds), rounds)))
     for turn in range(_TURNS):
-        for contender, share in zip(contenders, shares, strict=True):
+        for case, share in zip(cases, shares, strict=True):
             if count := share * (turn + 1) // _TURNS - share * turn // _TURNS:
-                contender.laps.append(contender.run(count))
-                tick()
+                case.laps.append(case.run(count))

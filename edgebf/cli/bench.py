@@ -115,14 +115,11 @@ def _show(results: "Results") -> None:
     else:
         print_table(
             ("Case (P,N,Q)", "Instructions", "x peer", "Peer"),
-            (
-                [t.label, f"{t.cost:,.0f}", _figure(t.times_peer), t.peer]
-                for t in (*results.cases, *results.peers)
-            ),
+            ([t.label, f"{t.cost:,.0f}", _figure(t.times_peer), t.peer] for t in results.timings),
             title="\nFor one epoch or update, emulated, and how many times as many the peer takes",
         )
     print()
-    for built in (*results.cases, *results.peers):
+    for built in results.timings:
         if built.build:
             print(f"{built.label}: {built.build}")
     for name, reason in results.absent.items():
@@ -144,7 +141,7 @@ def _show_times(results: "Results") -> None:
                 _figure(t.times_peer),
                 t.peer,
             ]
-            for t in (*results.cases, *results.peers)
+            for t in results.timings
         ),
         title="\nMicroseconds for one epoch of one beam or one update, and the speed against a peer",
     )
@@ -168,9 +165,9 @@ def _show_times(results: "Results") -> None:
 
 
 def _compare(pair: tuple[Path, Path], out: Path | None, as_json: bool) -> None:
-    from edgebf.benchmark.results import compare_results, load_results, plot_results
+    from edgebf.benchmark.results import Results, compare_results, plot_results
 
-    first, second = map(load_results, pair)
+    first, second = map(Results.read, pair)
     rows = compare_results(first, second)
     if not rows:
         raise InputError(f"{pair[0]} and {pair[1]} have no case in common")

@@ -7,16 +7,16 @@ import numpy as np
 from edgebf.equalizer.bayesian import Equalizer
 from edgebf.equalizer.channel import Source
 from edgebf.equalizer.stored import load_equalizer
-from edgebf.firmware_model.export.part import Array, Call, Count, Lasting, Part, Step
+from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg, LibraryPart, StableLayout, Step
 from edgebf.kernels.equalizer.state import CHUNK, SAMPLE
 
 
-def library_part(file: Path, number_format: str) -> Part:
+def library_part(file: Path, number_format: str) -> LibraryPart:
     """The equalizer that a file holds, in that number format."""
     return equalizer_part(Equalizer(*load_equalizer(file), format=number_format))
 
 
-def equalizer_part(equalizer: Equalizer) -> Part:
+def equalizer_part(equalizer: Equalizer) -> LibraryPart:
     """An equalizer as it stands, with all that it has tracked, for the C library."""
     sizes, states = equalizer.sizes, equalizer.states
     unit = "divided by FULL_SCALE" if equalizer.format.fixed else "in the units of the equalizer's states"
@@ -29,9 +29,9 @@ def equalizer_part(equalizer: Equalizer) -> Part:
         "A sample that is out of range or not a number counts as the largest outlier.",
         equalizer.kernel.body,
         (
-            Array("samples", f"One a symbol, {order}{unit}.", SAMPLE, sizes.parts, per="count"),
-            Count("count", "How many symbols."),
-            Array(
+            ArrayArg("samples", f"One a symbol, {order}{unit}.", SAMPLE, sizes.parts, per="count"),
+            CountArg("count", "How many symbols."),
+            ArrayArg(
                 "bits",
                 "0 for a positive symbol and 1 for a negative one; in QPSK, I then Q.",
                 *(None, sizes.bits),
@@ -40,7 +40,7 @@ def equalizer_part(equalizer: Equalizer) -> Part:
                 integer="uint8",
                 stepped=True,
             ),
-            Array("soft", f"For each bit, {meaning}.", sizes.output, sizes.bits, output=True, per="count"),
+            ArrayArg("soft", f"For each bit, {meaning}.", sizes.output, sizes.bits, output=True, per="count"),
         ),
     )
     # A short call, then one that crosses the kernel's chunk if a small core can afford it.
@@ -56,18 +56,18 @@ def equalizer_part(equalizer: Equalizer) -> Part:
     if equalizer.format.fixed:
         constants["FULL_SCALE"] = (equalizer.full_scale, "the sample that the largest integer stands for")
     doc = f"The RBF Bayesian equalizer for {states.modulation.upper()}, with {sizes.states} states."
-    return Part(
+    return LibraryPart(
         *("equalizer", doc, sizes, equalizer.layout, equalizer.state.copy(), (process,), steps, constants),
-        lasting=_lasting(equalizer),
+        stable=_stable_layout(equalizer),
     )
 
 
-def _lasting(equalizer: Equalizer) -> Lasting:
+def _stable_layout(equalizer: Equalizer) -> StableLayout:
     """Only the window, the decisions and tracked levels change. The rest says whose state it is."""
     sizes = equalizer.sizes
     shape = sizes.bits, sizes.parts, sizes.taps, sizes.order, sizes.delay, sizes.cochannel_taps
     settings = "sharpness", "gain", "interference", "step" if sizes.tracking else "levels"
-    return Lasting(
+    return StableLayout(
         (*shape, sizes.feedback, sizes.tracking),
         tuple(name for name in settings if name in equalizer.layout.fields),
     )

@@ -5,27 +5,56 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from edgebf.antenna import Array, build_array
-from edgebf.antenna.build import build_design
+from edgebf.antenna.build import build_design, build_shaper
 from edgebf.antenna.shaping import board_nuller
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress, silent
-from edgebf.exporting.origin import network_to_ship
 from edgebf.exporting.peers import peers_of
-from edgebf.exporting.stretch import record_stretch
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings, purpose_in_flight
 from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.export.ctext import checked_prefix
 from edgebf.firmware_model.export.library import Library
-from edgebf.firmware_model.export.part import Part
+from edgebf.firmware_model.export.part import LibraryPart, Step
 from edgebf.firmware_model.export.pointing_calls import with_pointing
+from edgebf.firmware_model.export.replay import Recorder
 from edgebf.firmware_model.export.targets import find_target, with_float_abi
+from edgebf.firmware_model.pointing import board_time
 from edgebf.firmware_model.purpose import Scope
 from edgebf.firmware_model.startup import sizes_for, untrained_network
+from edgebf.kernels.pointing.follow import ATTITUDE
 from edgebf.kernels.tracking.settings import NEURONS
+from edgebf.kernels.tracking.sizes import DIRECTION
+from edgebf.network_file import load_network, purpose_of, require_baseline
+from edgebf.orbit import Pass, find_pass
+from edgebf.orbit.table import flight_table
+from edgebf.plant import Plant
 from edgebf.scenario import Scenario
+from edgebf.tracking.flight import Flight
+
+_UPDATES = 24  # of the self-test, besides the delay: enough for the feedback to be trusted and applied
+_FAULTS = {14: np.nan, 15: -2.5}  # by update: a lost measurement and an outlier, so that rejection is tested
+
+
+def network_to_ship(scenario: Scenario, network: Network | None, simulated: bool) -> Network | None:
+    """The network that is given, or else that of the scenario's `network_file`, if hardware may fly it."""
+    name = "the network"
+    if network is not None:
+        network = replace(network, purpose=purpose_of(scenario).served_by(network.purpose))
+        if network.baseline:
+            require_baseline(network, scenario, "network")
+    elif scenario.network_file is not None:
+        network, name = load_network(scenario.network_file, scenario), str(scenario.network_file)
+    if network is not None and network.origin == "simulated" and not simulated:
+        raise InputError(
+            f"{name}: was learnt on a simulated plant, whose random errors a real array does not share, so it"
+            " can be worse than no network. Calibrate from measurements, or give --simulated for a trial"
+        )
+    return network
 
 
 def blank_network(design: Design, settings: Settings) -> Network:
@@ -40,18 +69,41 @@ def blank_network(design: Design, settings: Settings) -> Network:
     return replace(untrained_network(design, sizes), purpose=purpose and purpose.within(Scope.HARDWARE))
 
 
-def design_part(scenario: Scenario, array: Array, network: Network | None) -> tuple[Part, Controller]:
+def design_part(scenario: Scenario, array: Array, network: Network | None) -> tuple[LibraryPart, Controller]:
     """A scenario's controller at switch-on, and that as a part of the library."""
     design, settings = build_design(scenario, array), scenario.beamformer.settings()
     controller = Controller(design, settings, network or blank_network(design, settings))
     return with_pointing(controller_part(controller), board_nuller(array, controller)), controller
 
 
-def scenario_part(scenario: Scenario, network: Network | None = None) -> Part:
-    """The same part, with the start of the scenario's pass as its self-test."""
+def scenario_part(scenario: Scenario, network: Network | None = None) -> LibraryPart:
+    """The same part with its self-test: the calls of the pass's first updates, flown against the plant."""
     array = build_array(scenario)
     part, controller = design_part(scenario, array, network)
-    return replace(part, steps=record_stretch(scenario, array, controller, part))
+    flown = find_pass(scenario)
+    plant = Plant(scenario, array, culmination_s=(flown.culmination - flown.aos).total_seconds())
+    count = _UPDATES + controller.design.delay_updates
+    seconds = np.linspace(0, min(count / scenario.update_hz, flown.duration_s), count, endpoint=False)
+    shaper, recorder = build_shaper(scenario, array, flown), Recorder(part, controller, _FAULTS)
+    nulls = shaper.believed(seconds) if controller.sizes.nulls else None
+    commands = seconds, flown.sample(seconds).boresight, shaper.weights(seconds)
+    Flight(recorder.controller, plant).fly(*commands, nulls=nulls)
+    calls = "epoch", "epoch", "epoch", "currents", "codes", "frames", "failures", "failed_probes"
+    steps = [*recorder.steps, *map(Step, calls), *_pointing(flown, part), Step("currents"), Step("status")]
+    return replace(part, steps=steps)
+
+
+def _pointing(flown: Pass, part: LibraryPart) -> list[Step]:
+    """Follow the first contact on a platform that has turned a little, ask outside it, and place a null."""
+    contact = flown.contacts[0]
+    table = np.frombuffer(flight_table(replace(flown, contacts=flown.contacts[:1])), np.uint8)
+    attitude = part.format.encode(ATTITUDE, [0.9997, 0.01, -0.01, 0.02])
+    middle_s = float(flown.times_s([(contact.start_s + contact.end_s) / 2])[0])
+    inputs: dict[str, Any] = {"table": table, "table_bytes": len(table), "attitude": attitude}
+    return [
+        *(Step("follow", inputs | {"time": board_time(t).view(np.uint32)}) for t in (middle_s, 0.0)),
+        Step("null", {"nulls": part.format.encode(DIRECTION, [0.48, -0.64, 0.6]), "count": 1}),
+    ]
 
 
 def export_library(
@@ -61,7 +113,7 @@ def export_library(
     *,
     network: Network | None = None,
     simulated: bool = False,
-    parts: Sequence[Part] = (),
+    parts: Sequence[LibraryPart] = (),
     prefix: str = "edgebf",
     float_abi: str | None = None,
     progress: Progress = silent,

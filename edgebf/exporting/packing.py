@@ -10,8 +10,7 @@ from edgebf.antenna import build_array
 from edgebf.antenna.build import build_design
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file, read_bytes
-from edgebf.exporting.library import blank_network
-from edgebf.exporting.origin import network_to_ship
+from edgebf.exporting.library import blank_network, network_to_ship
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.packing.desk import Unpacked, packed, unpacked
 from edgebf.network_file import save_network

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from edgebf.base.errors import InputError
 from edgebf.beamformer import Learning
 from edgebf.firmware_model.export.paper_part import STEPS, paper_part
-from edgebf.firmware_model.export.part import Array, Part, Step
+from edgebf.firmware_model.export.part import LibraryPart, Step
 from edgebf.firmware_model.export.timed import EPOCHS
 
 MOST_NUMBERS = 1 << 20  # complex, in the weights and the steering vectors: the self-test lists them in C
 
 
-def epoch_part(elements: int, neurons: int, sensors: int, **learning: Any) -> Part:
+def epoch_part(elements: int, neurons: int, sensors: int, **learning: Any) -> LibraryPart:
     """The `edgebf_paper_` calls at these sizes, for `export_library`. Keywords are `Learning`'s fields."""
     settings = Learning(neurons=neurons, **learning)
     shape = settings.shape(elements, sensors)
@@ -27,17 +27,17 @@ def epoch_part(elements: int, neurons: int, sensors: int, **learning: Any) -> Pa
         raise InputError(f"epoch: elements x (neurons + sensors) must be at most {MOST_NUMBERS:,}")
     steps = {name: getattr(settings, name) for name in (*STEPS, "variance_floor")}
     part = paper_part(shape, settings.number_format, steps)
-    return replace(part, steps=_training(part, elements, neurons, sensors, [steps[name] for name in STEPS]))
+    return replace(part, steps=_training(part, [steps[name] for name in STEPS]))
 
 
-def _training(part: Part, elements: int, neurons: int, sensors: int, rates: list[float]) -> list[Step]:
+def _training(part: LibraryPart, rates: list[float]) -> list[Step]:
     """Every call, on steering vectors of random phases, with the whole beam wanted at the first sensor."""
-    calls, random = {call.name: call for call in part.calls}, np.random.default_rng(0)
+    (elements, neurons, sensors), random = part.dimensions, np.random.default_rng(0)
 
     def step(call: str, **values: ArrayLike) -> Step:
         inputs: dict[str, Any] = dict(values)
-        for given in calls[call].arguments:
-            if isinstance(given, Array) and given.signal and not given.output:
+        for given in part.call(call).arguments:
+            if given.signal and not given.output:
                 value = np.asarray(values[given.name])
                 planar = np.stack([value.real, value.imag], -2) if np.iscomplexobj(value) else value
                 inputs[given.name] = part.format.encode(given.signal, planar)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgebf.exporting.plain_update import covers, macros, structure
 from edgebf.firmware_model.export import ctext
-from edgebf.firmware_model.export.part import Part
+from edgebf.firmware_model.export.part import LibraryPart
 from edgebf.firmware_model.export.timed import EPOCHS, Peer
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.paper.layout import FIELD, STEERING
@@ -65,12 +65,7 @@ void run_plain_update(void) {{ fly({timed}, {timed} + {epochs}); }}
 """
 
 
-def _sizes(part: Part) -> tuple[int, int, int]:
-    elements, neurons, sensors = (int(part.constants[name][0]) for name in ("ELEMENTS", "NEURONS", "SENSORS"))
-    return elements, neurons, sensors
-
-
-def _yardstick(part: Part) -> Peer:
+def _yardstick(part: LibraryPart) -> Peer:
     """The paper's epoch in plain C, without its own clock and `main`."""
     source = (_SOURCES / "plain_epoch.c").read_text("utf-8")
     source = source[source.index("#include") : source.index("static double now")]
@@ -80,12 +75,12 @@ def _yardstick(part: Part) -> Peer:
         )
         for name, signal in (("steering", STEERING), ("desired", FIELD))
     }
-    sizes = _sizes(part)
+    sizes = part.dimensions
     return Peer("yardstick", sizes, _YARDSTICK.format(*sizes, source=source, epochs=EPOCHS, **arrays))
 
 
-def _plain_update(part: Part, sizes: Sizes) -> Peer:
-    """The tracking update in plain C. It has no notion of a missing measurement, so that one is wild."""
+def _plain_update(part: LibraryPart, sizes: Sizes) -> Peer:
+    """The tracking update in plain C. It knows no missing measurement, so it gets an outlier instead."""
 
     def recorded(call: str, name: str, signal: Signal) -> NDArray[np.float32]:
         raw = [step.inputs[name] for step in part.steps if step.call == call]
@@ -104,10 +99,10 @@ def _plain_update(part: Part, sizes: Sizes) -> Peer:
         timed=len(boresights) - EPOCHS,
         epochs=EPOCHS,
     )
-    return Peer("plain-update", _sizes(part), source)
+    return Peer("plain-update", part.dimensions, source)
 
 
-def peers_of(parts: Sequence[Part]) -> Iterator[Peer]:
+def peers_of(parts: Sequence[LibraryPart]) -> Iterator[Peer]:
     """The peer of each part that has one."""
     for part in parts:
         if part.name == "paper" and part.steps:

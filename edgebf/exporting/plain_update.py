@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.export.part import Part
+from edgebf.firmware_model.export.part import LibraryPart
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.sizes import Sizes
 
@@ -36,7 +36,7 @@ def covers(sizes: Sizes) -> bool:
     return bool(plain and type(sizes) is Sizes and sizes.learns_sky and sizes.neurons and not sizes.nulls)
 
 
-def structure(part: Part) -> NDArray[np.uint32]:
+def structure(part: LibraryPart) -> NDArray[np.uint32]:
     """The controller's state, as the words of the C structure."""
 
     def read(name: str) -> Any:

@@ -25,10 +25,10 @@ from edgebf.firmware_model.export.binding import declarations
 from edgebf.firmware_model.export.controller_part import REPORT
 from edgebf.firmware_model.export.ctext import signal_name
 from edgebf.firmware_model.export.entries import entries
-from edgebf.firmware_model.export.frame import Frame
 from edgebf.firmware_model.export.library import write_licence, write_template
 from edgebf.firmware_model.export.linking import run_compiler
-from edgebf.firmware_model.export.part import Array, Part
+from edgebf.firmware_model.export.memory_map import MemoryMap
+from edgebf.firmware_model.export.part import LibraryPart
 from edgebf.firmware_model.export.storage import saved_bytes
 from edgebf.firmware_model.export.targets import find_target
 from edgebf.kernels.compiler.kernel import host_vector_bytes
@@ -53,22 +53,21 @@ def edgebf_runtime_start_paper(*arguments):
 """
 
 
-def _lsbs(part: Part) -> dict[str, float]:
+def _lsbs(part: LibraryPart) -> dict[str, float]:
     """What a stored 1 stands for, in each signal that the calls take or give."""
-    signals = (given.signal for call in part.calls for given in call.arguments if isinstance(given, Array))
-    return {f"{signal_name(signal)}_lsb": part.format.lsb(signal) for signal in signals if signal}
+    return {f"{signal_name(signal)}_lsb": part.format.lsb(signal) for signal, _ in part.signals}
 
 
-def _fill(ffi: Any, structure: Any, part: Part) -> None:
-    frame, members = Frame(part, host_vector_bytes()), dict(ffi.typeof(structure[0]).fields)
+def _fill(ffi: Any, structure: Any, part: LibraryPart) -> None:
+    memory, members = MemoryMap(part, host_vector_bytes()), dict(ffi.typeof(structure[0]).fields)
     values = {
         **{name.lower(): value for name, (value, _) in part.constants.items()},
         **_lsbs(part),
         "number_bytes": part.format.dtype(CURRENT).itemsize,
-        "state_bytes": frame.state_bytes,
-        "state_align": frame.alignment,
-        "saved_bytes": saved_bytes(frame),
-        **{entry.call.name: ffi.cast("void *", entry.kernel.callback().address) for entry in entries(frame)},
+        "state_bytes": memory.state_bytes,
+        "state_align": memory.alignment,
+        "saved_bytes": saved_bytes(memory),
+        **{call.name: ffi.cast("void *", kernel.callback().address) for call, kernel in entries(memory)},
     }
     structure[0] = {name: value for name, value in values.items() if name in members}
 
@@ -127,7 +126,7 @@ def export_runtime(folder: str | Path, progress: Progress = silent) -> list[str]
     with writing as scratch, tempfile.TemporaryDirectory() as work:
         progress("Compiling the run-time library", 0.3)
         sample = epoch_part(1, 1, 1)
-        paper = {"paper": entries(Frame(sample, 0)), "paper_lsbs": list(_lsbs(sample))}
+        paper = {"paper": entries(MemoryMap(sample, 0)), "paper_lsbs": list(_lsbs(sample))}
         write_template(scratch / f"{_NAME}.h", "runtime.h", report=list(REPORT), refused=_REFUSED, **paper)
         write_template(scratch / "runtime_example.c", "runtime_example.c", report=list(REPORT))
         write_licence(scratch)

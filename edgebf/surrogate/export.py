@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebf.firmware_model.export.part import Array, Call, Count, Part, Step
+from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg, LibraryPart, Step
 from edgebf.kernels.surrogate import VALUE, predict
 from edgebf.surrogate.dataset import MAX_PHASE_DEG, MIN_SIGMA
 from edgebf.surrogate.model_file import load_surrogate
@@ -15,10 +15,10 @@ _PREDICT = Call(
     "trained range; both of their answers are NaN.",
     predict,
     (
-        Array(
+        ArrayArg(
             "queries", "Pairs of phase step (degrees) and sigma (element spacings).", VALUE, 2, per="count"
         ),
-        Array(
+        ArrayArg(
             "answers",
             "Pairs of beam angle (degrees from the row's axis) and sidelobe (dBi; NaN if there is none).",
             VALUE,
@@ -26,19 +26,19 @@ _PREDICT = Call(
             output=True,
             per="count",
         ),
-        Count("count", "The number of queries."),
+        CountArg("count", "The number of queries."),
     ),
     const=True,
 )
 
 
-def library_part(model: Path) -> Part:
+def library_part(model: Path) -> LibraryPart:
     """The part for a model file. It computes in float32, whatever the format of the rest of the library."""
     surrogate = load_surrogate(model)
     phases = np.linspace(-MAX_PHASE_DEG, MAX_PHASE_DEG, 7)
     sigmas = np.geomspace(MIN_SIGMA, surrogate.max_sigma, 4)
     queries = np.array([(phase, sigma) for phase in phases for sigma in sigmas], np.float32)
-    return Part(
+    return LibraryPart(
         name="surrogate",
         doc=f"Networks that stand in for a full-wave model of {surrogate.array.elements} dipoles.",
         sizes=surrogate.sizes,

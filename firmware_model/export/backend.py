@@ -10,9 +10,9 @@ from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Network, Settings
 from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.controller_part import controller_part
-from edgebf.firmware_model.export.frame import Frame
-from edgebf.firmware_model.export.part import Call, Part
-from edgebf.kernels.compiler.kernel import Kernel, host_vector_bytes
+from edgebf.firmware_model.export.memory_map import MemoryMap
+from edgebf.firmware_model.export.part import Call, LibraryPart
+from edgebf.kernels.compiler.kernel import host_vector_bytes
 from edgebf.kernels.compiler.layout import allocate
 
 
@@ -32,17 +32,17 @@ class CController(Controller):
         watch: bool = False,
     ) -> None:
         super().__init__(design, settings, network, watch)
-        self._frame: Frame | None = None
+        self._memory: MemoryMap | None = None
         part = controller_part(self)
-        self.library, self._frame = load_parts([part]), Frame(part, host_vector_bytes())
+        self.library, self._memory = load_parts([part]), MemoryMap(part, host_vector_bytes())
         self.image, self.state = self.state, self.library.new_buffer()
 
     def _read(self, name: str) -> Any:
-        return self._frame.read(name, self.state) if self._frame else super()._read(name)
+        return self._memory.read(name, self.state) if self._memory else super()._read(name)
 
     def mode_view(self) -> NDArray[Any]:
-        assert self._frame
-        return self._frame.layout["mode"].raw(self.state[self._frame.head_bytes :]).ravel()
+        assert self._memory
+        return self._memory.layout["mode"].raw(self.state[self._memory.head_bytes :]).ravel()
 
     def _function(self, name: str) -> Callable[..., int]:
         return self.library.function(name)
@@ -55,12 +55,11 @@ class CController(Controller):
 
 def spare_calls(controller: Controller, calls: Sequence[Call]) -> dict[str, Callable[..., int]]:
     """More calls on a spare state of a controller, through its back end. They take raw arrays and counts."""
-    layout, sizes = controller.layout, controller.sizes
-    image = allocate(layout.nbytes)
+    image = allocate(controller.layout.nbytes)
     image[:] = controller.image if isinstance(controller, CController) else controller.state
+    part = LibraryPart("", "", controller.sizes, controller.layout, image, tuple(calls))
     if not isinstance(controller, CController):
-        kernels = {call.name: Kernel(call.body, call.sizes or sizes, layout.format) for call in calls}
-        return {name: partial(kernel.function(), image) for name, kernel in kernels.items()}
-    library = load_parts([Part("", "", sizes, layout, image, tuple(calls))])
+        return {call.name: partial(part.kernel(call).function(), image) for call in calls}
+    library = load_parts([part])
     state = library.new_buffer()
     return {call.name: partial(library.function(call.name), state) for call in calls}

@@ -14,7 +14,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
 from edgebf.firmware_model.export.checks import ERROR_MEANINGS, Error
 from edgebf.firmware_model.export.library import Library
-from edgebf.firmware_model.export.part import Part
+from edgebf.firmware_model.export.part import LibraryPart
 from edgebf.firmware_model.export.targets import find_target
 from edgebf.kernels.compiler.layout import Buffer, allocate
 
@@ -81,7 +81,7 @@ class Binding:
         return self.ffi.from_buffer(f"{stem}_state *", self.new_buffer(part))
 
 
-def load_parts(parts: Sequence[Part]) -> Binding:
+def load_parts(parts: Sequence[LibraryPart]) -> Binding:
     """Export parts for this machine, and load them."""
     with tempfile.TemporaryDirectory() as folder:
         if not Library(parts, find_target("host")).write_binaries(Path(folder)):

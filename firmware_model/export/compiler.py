@@ -25,16 +25,15 @@ _EITHER_CONVENTION = "\t.eabi_attribute\t28, 1", "\t.eabi_attribute\t28, 3"
 
 
 @dataclass(frozen=True)
-class Object:
+class ObjectFile:
     """An ELF object file, and what it asks of a board."""
 
     content: bytes
     assembly: str
     llvm_ir: str  # after optimisation
-    symbols: tuple[str, ...]
     helpers: tuple[str, ...]  # undefined symbols
     flash_bytes: int
-    call_bytes: Mapping[str, int]  # of each call's own code
+    call_bytes: Mapping[str, int]  # of each call's own code, by its symbol
     call_stack_bytes: Mapping[str, int]
 
     @property
@@ -128,7 +127,7 @@ def _stack_bytes(assembly: str, target: Target) -> dict[str, int]:
     return {name: depth(name) for name in functions}
 
 
-def compile_object(kernels: Mapping[str, Kernel], target: Target, small: Collection[str] = ()) -> Object:
+def compile_object(kernels: Mapping[str, Kernel], target: Target, small: Collection[str] = ()) -> ObjectFile:
     """Compile kernels as C functions with these names. No first argument may overlap another.
 
     On a microcontroller, those named in `small` are optimised for flash, not for speed.
@@ -149,11 +148,10 @@ def compile_object(kernels: Mapping[str, Kernel], target: Target, small: Collect
         raise InputError(f"target {target.name}: cannot be built: the code would need {', '.join(foreign)}")
     loaded = [section for section in elf.iter_sections() if section["sh_flags"] & SH_FLAGS.SHF_ALLOC]
     stacks = _stack_bytes(assembly, target)
-    return Object(
+    return ObjectFile(
         content,
         assembly,
         str(module),
-        tuple(kernels),
         tuple(helpers),
         flash_bytes=sum(section["sh_size"] for section in loaded),
         call_bytes={name: elf.get_section_by_name(f".text.{name}")["sh_size"] for name in kernels},

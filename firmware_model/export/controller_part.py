@@ -1,11 +1,11 @@
 """The flight controller as a part of the C library."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from edgebf.firmware_model.calls import CALLS
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.export.cargo import Cargo
-from edgebf.firmware_model.export.part import Array, Call, Part, Step
+from edgebf.firmware_model.export.network_loader import NetworkLoader
+from edgebf.firmware_model.export.part import ArrayArg, Call, LibraryPart
 from edgebf.firmware_model.export.usage import Usage, usage
 from edgebf.firmware_model.packing.desk import contents_for, unit_words
 from edgebf.firmware_model.packing.format import RULE_SECTIONS, can_pack, design_tag
@@ -32,13 +32,13 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
     stepped = controller.has_codes
     missing = f"INT{8 * controller.dtype.itemsize}_MIN" if controller.format.fixed else "NaN"
     arguments = {
-        "point": [Array("direction", "x, y and z", DIRECTION, 3)],
-        "shape": [Array("nominal", f"one an element; {_PLANAR}", CURRENT, 2 * elements)],
+        "point": [ArrayArg("direction", "x, y and z", DIRECTION, 3)],
+        "shape": [ArrayArg("nominal", f"one an element; {_PLANAR}", CURRENT, 2 * elements)],
         "protect": [
-            Array("directions", "NULLS of them; every x, then every y, then every z", DIRECTION, 3 * nulls)
+            ArrayArg("directions", "NULLS of them; every x, then every y, then every z", DIRECTION, 3 * nulls)
         ],
         "frames": [
-            Array(
+            ArrayArg(
                 "frames",
                 "for each of the CHIPS, its WRITES in order; each is WRITE_BYTES under one chip select",
                 *(None, chips * WRITES * WRITE_BYTES),
@@ -48,14 +48,14 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
             )
         ],
         "currents": [
-            Array(
+            ArrayArg(
                 "currents",
                 f"one an element, with the strongest nominal current as 1; {_PLANAR}",
                 *(CURRENT, 2 * elements),
                 output=True,
                 stepped=stepped,
             ),
-            Array(
+            ArrayArg(
                 "probes",
                 "one unit vector a sensor, the boresight first; every x, then every y, then every z",
                 *(DIRECTION, 0 if controller.sizes.built_in else 3 * sensors),
@@ -63,19 +63,23 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
             ),
         ],
         "codes": [
-            Array("codes", "two an element", None, 2 * elements, True, integer="uint16", stepped=stepped)
+            ArrayArg("codes", "two an element", None, 2 * elements, True, integer="uint16", stepped=stepped)
         ],
         "update": [
-            Array("measurements", f"one a probe; {_PLANAR}. {missing} is missing", MEASUREMENT, 2 * sensors)
+            ArrayArg(
+                "measurements", f"one a probe; {_PLANAR}. {missing} is missing", MEASUREMENT, 2 * sensors
+            )
         ],
         "slot": [
-            Array("currents", f"one an element; {_PLANAR}", CURRENT, 2 * elements, True, stepped=stepped)
+            ArrayArg("currents", f"one an element; {_PLANAR}", CURRENT, 2 * elements, True, stepped=stepped)
         ],
-        "failures": [Array("since", "one an element, in the order of the positions", None, elements, True)],
-        "failed_probes": [Array("since", "one a probe", None, sensors, True)],
+        "failures": [
+            ArrayArg("since", "one an element, in the order of the positions", None, elements, True)
+        ],
+        "failed_probes": [ArrayArg("since", "one a probe", None, sensors, True)],
         "epoch": [],
     }
-    report = Array("report", "mode and counters", None, len(REPORT), True, members=tuple(REPORT.items()))
+    report = ArrayArg("report", "mode and counters", None, len(REPORT), True, members=tuple(REPORT.items()))
     return (
         *(
             Call.of(body, *arguments[name], const=name in ("codes", "frames", "failures", "failed_probes"))
@@ -85,7 +89,7 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
     )
 
 
-def _cargo(controller: Controller, used: Mapping[str, Usage], written: set[str]) -> Cargo | None:
+def _loader(controller: Controller, used: Mapping[str, Usage], written: set[str]) -> NetworkLoader | None:
     if controller.settings.algorithm == "open-loop" or not can_pack(controller.format):
         return None
     contents = contents_for(controller.sizes, controller.format)
@@ -94,7 +98,7 @@ def _cargo(controller: Controller, used: Mapping[str, Usage], written: set[str])
         fields = fields - set(RULE_SECTIONS) | {"slot_current"}
     fields |= controller.layout.fields.keys() & {"has_network"}
     readers = [name for name, each in used.items() if "weights" in each.read and "weights" not in written]
-    return Cargo(
+    return NetworkLoader(
         contents,
         design_tag(controller.design),
         unit_words(controller.network()),
@@ -107,7 +111,7 @@ def _cargo(controller: Controller, used: Mapping[str, Usage], written: set[str])
     )
 
 
-def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
+def controller_part(controller: Controller) -> LibraryPart:
     """A controller as it stands, with all that it has learnt, for the C library."""
     sizes = controller.sizes
     constants: dict[str, tuple[int | float, str]] = {
@@ -129,19 +133,18 @@ def controller_part(controller: Controller, steps: Sequence[Step] = ()) -> Part:
     calls = _calls(controller)
     used = {call.name: usage(call, sizes, controller.layout) for call in calls}
     written = set(REPORT).union(*(each.written for each in used.values()))
-    if cargo := _cargo(controller, used, written):
-        constants["IN_PLACE"] = int(cargo.in_place), "whether load uses the weights where they lie"
+    if loader := _loader(controller, used, written):
+        constants["IN_PLACE"] = int(loader.in_place), "whether load uses the weights where they lie"
     measuring = "slot, measure" if sizes.built_in else "measure"
-    return Part(
+    return LibraryPart(
         "",
         f"The {controller.settings.algorithm} controller. Each update: point, currents, {measuring}, update.",
         sizes,
         controller.layout,
         controller.state.copy(),
         calls,
-        steps,
-        constants,
+        constants=constants,
         enums={"status": Status, "mode": Mode},
-        constant=frozenset(controller.layout.fields.keys() - written - (cargo.fields if cargo else set())),
-        cargo=cargo,
+        constant=frozenset(controller.layout.fields.keys() - written - (loader.fields if loader else set())),
+        loader=loader,
     )

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
-from edgebf.firmware_model.export.frame import Frame
-from edgebf.firmware_model.export.part import Array, Call, Count, Part
+from edgebf.firmware_model.export.memory_map import MemoryMap
+from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg, LibraryPart
 from edgebf.kernels.compiler.numbers.formats import Format, Signal
 
 WIDTH = 110
@@ -116,11 +116,10 @@ def q_format(number_format: Format, signal: Signal | None) -> str:
     return f"Q{whole}.{fraction}: value = raw * 2^{-fraction}, within +-{signal.limit:.10g}."
 
 
-def conversions(part: Part, prefix: str) -> Iterator[str]:
+def conversions(part: LibraryPart, prefix: str) -> Iterator[str]:
     """`Format.encode` for each signal that the calls take, and `decode` for each that they give, in C."""
-    arrays = [given for call in part.calls for given in call.arguments if isinstance(given, Array)]
     form = part.format
-    for signal, output in dict.fromkeys((array.signal, array.output) for array in arrays if array.signal):
+    for signal, output in part.signals:
         raw, wide = type_name(form.dtype(signal)), form.word_bits(signal) > (24 if form.fixed else 32)
         real, literal = ("double", np.float64) if wide else ("float", np.float32)
         name = f"{part.stem(prefix)}_{'decode' if output else 'encode'}_{signal_name(signal)}"
@@ -144,19 +143,19 @@ def conversions(part: Part, prefix: str) -> Iterator[str]:
             )
 
 
-def argument_type(part: Part, prefix: str, argument: Array) -> str:
+def argument_type(part: LibraryPart, prefix: str, argument: ArrayArg) -> str:
     if argument.members:
         return f"{part.stem(prefix)}_{argument.name}"
     return type_name(argument.dtype(part.format))
 
 
-def signature(part: Part, prefix: str, call: Call) -> str:
+def signature(part: LibraryPart, prefix: str, call: Call) -> str:
     """A function's declaration, without its semicolon."""
     stem = part.stem(prefix)
     parameters = [] if part.read_only else [f"{'const ' * call.const}{stem}_state *state"]
     for argument in call.arguments:
         name = identifier(argument.name)
-        if isinstance(argument, Count):
+        if isinstance(argument, CountArg):
             parameters.append(f"int32_t {name}")
             continue
         sized = argument.length and not (argument.per or argument.members)
@@ -171,7 +170,7 @@ def pointer_member(call: Call) -> str:
     """A call as a member of a structure, for any number format."""
     parameters = [f"{'const ' * call.const}void *state"] + [
         f"int32_t {given.name}"
-        if isinstance(given, Count)
+        if isinstance(given, CountArg)
         else f"{'const ' * (not given.output)}void *{given.name}"
         for given in call.arguments
     ]
@@ -182,12 +181,12 @@ def signal_name(signal: Signal) -> str:
     return re.sub(r"[^a-z]+", "_", signal.name)
 
 
-def manual(part: Part, call: Call) -> str:
+def manual(part: LibraryPart, call: Call) -> str:
     """The comment above a function: what it does, and each argument's direction, units and scaling."""
     lines = [call.doc]
     for argument in call.arguments:
-        if isinstance(argument, Count):
-            bounded = f" From {argument.least} to {argument.most}." * (argument.most < (1 << 31) - 1)
+        if isinstance(argument, CountArg):
+            bounded = f" From 0 to {argument.most}." * (argument.most < (1 << 31) - 1)
             lines.append(f"  {argument.name}: {argument.doc.rstrip('.')}.{bounded}")
             continue
         length = f", {argument.length} * {argument.per} values".replace(" 1 *", "") if argument.per else ""
@@ -197,13 +196,13 @@ def manual(part: Part, call: Call) -> str:
     return comment("\n".join(lines))
 
 
-def state_members(frame: Frame) -> Iterator[str]:
+def state_members(memory: MemoryMap) -> Iterator[str]:
     """The declarations that follow the seal in the state's structure, padding included."""
     end = 8
-    for name, field in frame.layout.fields.items():
+    for name, field in memory.layout.fields.items():
         if not field.nbytes:
             continue
-        start = frame.head_bytes + field.offset
+        start = memory.head_bytes + field.offset
         if start > end:
             yield f"uint8_t padding_{end}[{start - end}];"
         end = start + field.nbytes
@@ -216,5 +215,5 @@ def state_members(frame: Frame) -> Iterator[str]:
         ]
         note = " ".join(filter(None, notes))
         yield f"{type_name(field.dtype)} {identifier(name)}{shape};" + f" /* {note} */" * bool(note)
-    if frame.state_bytes > end:
-        yield f"uint8_t padding_{end}[{frame.state_bytes - end}];"
+    if memory.state_bytes > end:
+        yield f"uint8_t padding_{end}[{memory.state_bytes - end}];"

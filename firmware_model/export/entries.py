@@ -1,16 +1,15 @@
-"""A part's C functions: its kernels behind checks. They are kernels too."""
+"""A part's entry points: kernels that check their arguments, and then run the part's own kernels."""
 
 import hashlib
 import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from edgebf.firmware_model.export.checks import Checks, Error
-from edgebf.firmware_model.export.frame import SEAL, Frame
-from edgebf.firmware_model.export.part import Call, Count
+from edgebf.firmware_model.export.memory_map import SEAL, MemoryMap
+from edgebf.firmware_model.export.part import Call, CountArg
 from edgebf.firmware_model.export.storage import storage_calls
 from edgebf.firmware_model.purpose import purpose_words
 from edgebf.kernels.compiler.flow import when
@@ -19,45 +18,37 @@ from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.memory import Pointer
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One exported function. Unless the part is read-only, the state comes before the call's arguments."""
-
-    call: Call
-    kernel: Kernel
-
-
-def _run(call: Call, frame: Frame, checks: Checks, *arguments: Any) -> Any:
-    if frame.part.read_only:
-        return call.body(frame.part.sizes, frame.whole_in_flash(), *arguments)
+def _run(call: Call, memory: MemoryMap, checks: Checks, *arguments: Any) -> Any:
+    if memory.part.read_only:
+        return call.body(memory.part.sizes, memory.whole_in_flash(), *arguments)
     state, *others = arguments
-    opened = frame.opened(checks, state, call.name)
-    outcome = call.body(call.sizes or frame.part.sizes, opened, *others)
+    opened = memory.opened(checks, state, call.name)
+    outcome = call.body(call.sizes or memory.part.sizes, opened, *others)
     if not call.const:
         with when(Int.of(0 if outcome is None else outcome) >= 0):  # an error changes no byte
-            frame.head(state)[SEAL] = 0
+            memory.head(state)[SEAL] = 0
     return outcome
 
 
-def _entry(frame: Frame, call: Call, action: Callable[..., Any]) -> Entry:
-    part = frame.part
+def _entry(memory: MemoryMap, call: Call, action: Callable[..., Any]) -> tuple[Call, Kernel]:
+    part = memory.part
 
     def body(_: object, *values: Any) -> Int:
         with ExitStack() as branches:
             checks = Checks(branches)
             if not part.read_only:
-                checks.pointer(values[0], frame.least_alignment)
+                checks.pointer(values[0], memory.least_alignment)
             for argument, value in zip(call.arguments, values[not part.read_only :], strict=True):
-                if isinstance(argument, Count):
-                    checks.require((value >= argument.least) & (value <= argument.most), Error.SIZE)
+                if isinstance(argument, CountArg):
+                    checks.require((value >= 0) & (value <= argument.most), Error.SIZE)
                 elif argument.length:
                     checks.pointer(value, argument.dtype(part.format).itemsize)
-            outcome = action(frame, checks, *values)
+            outcome = action(memory, checks, *values)
             checks.result.set(Int.of(0 if outcome is None else outcome))
         return checks.result.get()
 
     kinds = [Pointer] * (not part.read_only) + [
-        Int if isinstance(a, Count) else Pointer for a in call.arguments
+        Int if isinstance(a, CountArg) else Pointer for a in call.arguments
     ]
     parameters = [
         inspect.Parameter(f"p{k}", inspect.Parameter.POSITIONAL_ONLY, annotation=kind)
@@ -71,15 +62,15 @@ def _entry(frame: Frame, call: Call, action: Callable[..., Any]) -> Entry:
         call.sizes,
         tuple(sorted(part.constant)),
         exact,
-        part.cargo and (*part.cargo.unit.values(), *purpose_words(part.cargo.purpose)),
+        part.loader and (*part.loader.unit.values(), *purpose_words(part.loader.purpose)),
     )
-    return Entry(call, Kernel(body, identity, part.format, frame.vector_bytes))
+    return call, Kernel(body, identity, part.format, memory.vector_bytes)
 
 
-def entries(frame: Frame) -> list[Entry]:
-    """All of a part's functions, in the header's order."""
-    own = [_entry(frame, call, partial(_run, call)) for call in frame.part.calls]
-    if frame.part.read_only:
+def entries(memory: MemoryMap) -> list[tuple[Call, Kernel]]:
+    """A part's C functions, in the header's order. Unless it is read-only, each takes the state first."""
+    own = [_entry(memory, call, partial(_run, call)) for call in memory.part.calls]
+    if memory.part.read_only:
         return own
-    init, *storage = (_entry(frame, call, call.body) for call in storage_calls(frame))
+    init, *storage = (_entry(memory, call, call.body) for call in storage_calls(memory))
     return [init, *own, *storage]

@@ -18,7 +18,7 @@ from edgebf.kernels.compiler.trace import builder
 _I64 = ir.IntType(64)
 
 
-class Word(IntEnum):
+class LinkWord(IntEnum):
     """The words of the link."""
 
     LOW = 0  # of the address
@@ -31,7 +31,7 @@ class Word(IntEnum):
     SUM = auto()  # of all of them
 
 
-class Link:
+class WeightsLink:
     """The link at an address in a state, to weights that the kernels know as `field`."""
 
     def __init__(self, words: Words, field: Field) -> None:
@@ -45,32 +45,38 @@ class Link:
     def attach(self, weights: Pointer, pitch: int) -> None:
         emit, words = builder(), self.words
         address = emit.ptrtoint(weights.value, _I64)
-        words[Word.LOW], words[Word.HIGH] = (
+        words[LinkWord.LOW], words[LinkWord.HIGH] = (
             Int(emit.trunc(emit.lshr(address, _I64(k)), I32)) for k in (0, 32)
         )
-        words[Word.PITCH] = pitch
-        words[Word.GUARD], words[Word.SAMPLE], words[Word.SUM] = self._guard(), self._sample(), self._sum()
+        words[LinkWord.PITCH] = pitch
+        words[LinkWord.GUARD], words[LinkWord.SAMPLE], words[LinkWord.SUM] = (
+            self._guard(),
+            self._sample(),
+            self._sum(),
+        )
 
     def require_unchanged(self, checks: Checks, thoroughly: bool = False) -> None:
-        checks.require(self.words[Word.GUARD].equals(self._guard()), Error.CORRUPT)
-        word, found = (Word.SUM, self._sum()) if thoroughly else (Word.SAMPLE, self._sample())
+        checks.require(self.words[LinkWord.GUARD].equals(self._guard()), Error.CORRUPT)
+        word, found = (LinkWord.SUM, self._sum()) if thoroughly else (LinkWord.SAMPLE, self._sample())
         checks.require(self.words[word].equals(found), Error.CORRUPT)
 
     def view(self) -> View:
-        return _Rows(self._weights(), self._row, self.words[Word.PITCH])
+        return _Rows(self._weights(), self._row, self.words[LinkWord.PITCH])
 
     def _weights(self) -> Pointer:
         emit = builder()
-        low, high = (emit.zext(self.words[word].value, _I64) for word in (Word.LOW, Word.HIGH))
+        low, high = (emit.zext(self.words[word].value, _I64) for word in (LinkWord.LOW, LinkWord.HIGH))
         return Pointer(emit.inttoptr(emit.or_(low, emit.shl(high, _I64(32))), BYTES))
 
     def _count(self) -> Int:
         """Of the weights' words."""
-        return self.words[Word.PITCH] * (self._neurons - 1) + self.row_bytes >> 2
+        return self.words[LinkWord.PITCH] * (self._neurons - 1) + self.row_bytes >> 2
 
     def _guard(self) -> Int:
         words = self.words
-        return (words[Word.LOW] * 0x2C1B3C6D + words[Word.HIGH]) * 0x297A2D39 + words[Word.PITCH] ^ 0x5BD1E995
+        return (words[LinkWord.LOW] * 0x2C1B3C6D + words[LinkWord.HIGH]) * 0x297A2D39 + words[
+            LinkWord.PITCH
+        ] ^ 0x5BD1E995
 
     def _sample(self) -> Int:
         weights, count = Words(self._weights(), 4), self._count()

@@ -1,7 +1,7 @@
 """A C library's folder: the header, the libraries, three programs, build-system files and a manifest."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.metadata import version
@@ -11,17 +11,18 @@ from typing import Any
 import jinja2
 
 from edgebf.base.files import write_json
+from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.checks import ERROR_MEANINGS
-from edgebf.firmware_model.export.compiler import Object, compile_object
+from edgebf.firmware_model.export.compiler import ObjectFile, compile_object
 from edgebf.firmware_model.export.entries import entries
-from edgebf.firmware_model.export.frame import Frame
 from edgebf.firmware_model.export.linking import archive, link_shared, shared_command
-from edgebf.firmware_model.export.part import Count, Part
+from edgebf.firmware_model.export.memory_map import MemoryMap
+from edgebf.firmware_model.export.part import CountArg, LibraryPart
 from edgebf.firmware_model.export.replay import record
 from edgebf.firmware_model.export.storage import saved_bytes
 from edgebf.firmware_model.export.targets import Target
-from edgebf.firmware_model.export.timed import Peer, cases
+from edgebf.firmware_model.export.timed import EPOCHS, Peer, calls_in_c, cases
 
 MANIFEST_VERSION = 1
 _EMULATED_HZ = 25_000_000  # a stand-in for the rate of a board's cycle counter
@@ -36,17 +37,20 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals.update(
-        c=ctext, errors=ERROR_MEANINGS, version=version("edgebf"), zip=zip, saved_bytes=saved_bytes
-    )
-    templates.tests["count"] = lambda argument: isinstance(argument, Count)
+    templates.globals.update(c=ctext, errors=ERROR_MEANINGS, version=version("edgebf"), zip=zip)
+    templates.globals.update(entries=entries, saved_bytes=saved_bytes, calls_in_c=calls_in_c)
+    templates.tests["count"] = lambda argument: isinstance(argument, CountArg)
     return templates
+
+
+def _write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text, "utf-8", newline="\n")
 
 
 def write_template(path: Path, template: str, **values: object) -> None:
     """Fill in one of the templates."""
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(_templates().get_template(f"{template}.j2").render(values), "utf-8", newline="\n")
+    _write_text(path, _templates().get_template(f"{template}.j2").render(values))
 
 
 def write_licence(folder: Path) -> None:
@@ -58,7 +62,7 @@ def write_licence(folder: Path) -> None:
 class Library:
     """Parts, compiled for one target."""
 
-    parts: Sequence[Part]
+    parts: Sequence[LibraryPart]
     target: Target
     prefix: str = "edgebf"
     source: str = ""  # the user's name for what it was made from
@@ -69,18 +73,18 @@ class Library:
         ctext.checked_prefix(self.prefix)
 
     @cached_property
-    def frames(self) -> list[Frame]:
-        return [Frame(part, self.target.vector_bytes) for part in self.parts]
+    def maps(self) -> list[MemoryMap]:
+        return [MemoryMap(part, self.target.vector_bytes) for part in self.parts]
 
     @cached_property
-    def objects(self) -> list[Object]:
+    def objects(self) -> list[ObjectFile]:
         """One object file a part, so that a program carries only the parts that it calls."""
-        return [self._compiled(frame) for frame in self.frames]
+        return [self._compiled(memory) for memory in self.maps]
 
-    def _compiled(self, frame: Frame) -> Object:
-        named = {f"{frame.part.stem(self.prefix)}_{entry.call.name}": entry for entry in entries(frame)}
-        small = [name for name, entry in named.items() if entry.call.small]
-        return compile_object({name: entry.kernel for name, entry in named.items()}, self.target, small)
+    def _compiled(self, memory: MemoryMap) -> ObjectFile:
+        stem, checked = memory.part.stem(self.prefix), entries(memory)
+        small = [f"{stem}_{call.name}" for call, _ in checked if call.small]
+        return compile_object({f"{stem}_{call.name}": kernel for call, kernel in checked}, self.target, small)
 
     def commands(self, program: str) -> dict[str, list[str]]:
         """How to build `PROGRAM.c` in the library's folder, and run it here: in QEMU if need be."""
@@ -88,12 +92,11 @@ class Library:
         options = ["-O3", "-ffast-math", *target.peer_flags] if peers else ["-O1"]
         start, end = [], ["-lm"] * bool(peers)
         if not target.linux:
-            bare = ["-nostartfiles"] if peers else ["-nostdlib"]
-            start = [*bare, *[f"-DBENCH_HZ={_EMULATED_HZ}"] * (program == "bench"), "-T", "qemu/memory.ld"]
-            start, end = (
-                [*start, "-DBOARD_PRINT" if peers else "-ffreestanding", "qemu/startup.c"],
-                [*end, "-lgcc"],
-            )
+            start = ["-nostartfiles" if peers else "-nostdlib"]
+            start += [f"-DBENCH_HZ={_EMULATED_HZ}"] * (program == "bench")
+            start += ["-T", "qemu/memory.ld"]
+            start += ["-DBOARD_PRINT" if peers else "-ffreestanding", "qemu/startup.c"]
+            end.append("-lgcc")
         files = f"{program}.c", *peers, f"lib{self.prefix}.a"
         return {
             "build": [*target.cc, *options, "-Wl,--gc-sections", "-I.", *start, *files, *end, "-o", program],
@@ -102,7 +105,7 @@ class Library:
 
     def _write(self, path: Path, template: str, **values: object) -> None:
         names = {"prefix": self.prefix, "PREFIX": self.prefix.upper()}
-        write_template(path, template, library=self, target=self.target, entries=entries, **names, **values)
+        write_template(path, template, library=self, target=self.target, **names, **values)
 
     def write_binaries(self, folder: Path) -> bool:
         """Write the header and the libraries, and say whether a shared one is among them."""
@@ -115,37 +118,26 @@ class Library:
         for name in () if self.target.linux else ("startup.c", "memory.ld", "toolchain.cmake"):
             self._write(folder / "qemu" / name, name)
 
-    def _write_audit(self, folder: Path) -> None:
-        folder.mkdir()
-        for part, code in zip(self.parts, self.objects, strict=True):
-            for suffix, text in (("s", code.assembly), ("ll", code.llvm_ir)):
-                (folder / f"{part.name or 'controller'}.{suffix}").write_text(text, "utf-8", newline="\n")
-
-    def write(self, folder: Path, report: Callable[[str, float], None] = lambda *_: None) -> dict[str, Any]:
+    def write(self, folder: Path, progress: Progress = silent) -> dict[str, Any]:
         """Write everything into an empty folder, and return the manifest."""
-        report(f"Compiling for {self.target.name}", 0.3)
+        progress(f"Compiling for {self.target.name}", 0.3)
         shared = self.write_binaries(folder)
-        report("Recording the self-test", 0.7)
-        recordings = [record(frame) for frame in self.frames]
+        progress("ExpectedRun the self-test", 0.7)
+        recordings = [record(memory) for memory in self.maps]
         timed = [case for pair in zip(self.parts, recordings, strict=True) for case in cases(*pair)]
         for peer in self.peers:
-            (folder / "peers").mkdir(exist_ok=True)
-            (folder / "peers" / f"{peer.stem}.c").write_text(peer.source, "utf-8", newline="\n")
+            _write_text(folder / "peers" / f"{peer.stem}.c", peer.source)
+        shown = {"recordings": recordings, "timed": timed, "peers": self.peers, "peer_epochs": EPOCHS}
         for program in ("selftest", "example", "bench"):
             usage = {step: shlex.join(command) for step, command in self.commands(program).items()}
-            self._write(
-                folder / f"{program}.c",
-                f"{program}.c",
-                recordings=recordings,
-                timed=timed,
-                peers=self.peers,
-                usage=usage,
-            )
+            self._write(folder / f"{program}.c", f"{program}.c", usage=usage, **shown)
         for name in ("Config.cmake", "ConfigVersion.cmake"):
             self._write(folder / f"{self.prefix}{name}", name)
         self._write(folder / f"{self.prefix}.pc", "library.pc")
         self.write_startup(folder)
-        self._write_audit(folder / "audit")
+        for part, code in zip(self.parts, self.objects, strict=True):
+            _write_text(folder / "audit" / f"{part.name or 'controller'}.s", code.assembly)
+            _write_text(folder / "audit" / f"{part.name or 'controller'}.ll", code.llvm_ir)
         write_licence(folder)
         files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         manifest = self._manifest(files, shared)
@@ -154,20 +146,20 @@ class Library:
 
     def _manifest(self, files: list[str], shared: bool) -> dict[str, Any]:
         parts: dict[str, dict[str, Any]] = {
-            frame.part.name or "controller": {
-                "format": frame.part.format.name,
-                "build": frame.part.build,
+            memory.part.name or "controller": {
+                "format": memory.part.format.name,
+                "build": memory.part.build,
                 "flash_bytes": code.flash_bytes,
-                "state_bytes": 0 if frame.part.read_only else frame.state_bytes,
-                "state_alignment": frame.alignment,
-                "saved_bytes": 0 if frame.part.read_only else saved_bytes(frame),
+                "state_bytes": 0 if memory.part.read_only else memory.state_bytes,
+                "state_alignment": memory.alignment,
+                "saved_bytes": 0 if memory.part.read_only else saved_bytes(memory),
                 "stack_bytes": code.stack_bytes,
-                "constants": {name.lower(): value for name, (value, _) in frame.part.constants.items()},
-                "calls": list(code.symbols),
+                "constants": {name.lower(): value for name, (value, _) in memory.part.constants.items()},
+                "calls": list(code.call_bytes),
                 "call_flash_bytes": dict(code.call_bytes),
                 "call_stack_bytes": dict(code.call_stack_bytes),
             }
-            for frame, code in zip(self.frames, self.objects, strict=True)
+            for memory, code in zip(self.maps, self.objects, strict=True)
         }
         stack_bytes = max(code.stack_bytes for code in self.objects)
         target = self.target

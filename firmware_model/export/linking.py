@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from edgebf.base.errors import InputError
-from edgebf.firmware_model.export.compiler import Object
+from edgebf.firmware_model.export.compiler import ObjectFile
 from edgebf.firmware_model.export.targets import Target
 
 
@@ -17,11 +17,11 @@ def _member(name: str, content: bytes) -> bytes:
     return head.encode() + content + b"\n" * (len(content) % 2)
 
 
-def archive(objects: Sequence[Object]) -> bytes:
+def archive(objects: Sequence[ObjectFile]) -> bytes:
     """A static library in the System V format, with the index of symbols that linkers require."""
     members = [_member(f"part{k}.o/", item.content) for k, item in enumerate(objects)]
-    owners = [k for k, item in enumerate(objects) for _ in item.symbols]
-    names = b"".join(name.encode() + b"\0" for item in objects for name in item.symbols)
+    owners = [k for k, item in enumerate(objects) for _ in item.call_bytes]
+    names = b"".join(name.encode() + b"\0" for item in objects for name in item.call_bytes)
 
     def start(offsets: Mapping[int, int]) -> bytes:
         index = struct.pack(f">{len(owners) + 1}I", len(owners), *(offsets[k] for k in owners))

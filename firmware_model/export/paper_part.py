@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import cache
 from typing import Any, Self
 
-from edgebf.firmware_model.export.part import Array, Call, Count, Lasting, Part
+from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg, LibraryPart, StableLayout
 from edgebf.firmware_model.transfer import advanced, copy, in_range, like, positive
 from edgebf.kernels.compiler.flow import Variable, blocks, loop, when
 from edgebf.kernels.compiler.lanes import Flag, Int
@@ -26,7 +26,7 @@ STEPS = "eta_w", "eta_gamma", "eta_sigma"
 _PLANAR = "every real part, then every imaginary part"
 
 
-class Status(IntEnum):
+class PaperStatus(IntEnum):
     """What a call returns."""
 
     OK = 0
@@ -96,8 +96,8 @@ class _State:
                         record.centres[sensor + first, block] = record.sensor_steering[sensor, block] * share
 
 
-def _status(flag: Flag, otherwise: Status) -> Int:
-    return Int.of(Status.OK).where(flag, otherwise)
+def _status(flag: Flag, otherwise: PaperStatus) -> Int:
+    return Int.of(PaperStatus.OK).where(flag, otherwise)
 
 
 def _take(pairs: Sequence[tuple[View, Pointer]], sound: Flag | None = None) -> Flag:
@@ -120,7 +120,7 @@ def aim(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer) -> In
         held.record.is_aimed[()] = 1
         held.scale_steps()
         held.start()
-    return _status(sound, Status.BAD_VALUE)
+    return _status(sound, PaperStatus.BAD_VALUE)
 
 
 def epoch(shape: Shape, state: Pointer, mse: Pointer) -> Int:
@@ -136,13 +136,13 @@ def train(shape: Shape, state: Pointer, mse: Pointer, count: Int) -> Int:
         for turn in loop(count):
             error = advanced(mse, turn * current().format.dtype(MSE).itemsize)
             tables.epoch(shape, held.beam, held.sensors, held.tables, error)
-    return _status(aimed, Status.OUT_OF_ORDER)
+    return _status(aimed, PaperStatus.OUT_OF_ORDER)
 
 
 def fresh_epoch(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer, mse: Pointer) -> Int:
     """aim and epoch as one: the quickest way when the sensors change at every epoch."""
     status = aim(shape, state, steering, desired)
-    with when(status.equals(Status.OK)):
+    with when(status.equals(PaperStatus.OK)):
         held = _State(shape, state)
         kernels.epoch(shape, held.beam, held.sensors, mse)
     return status
@@ -158,7 +158,7 @@ def error(shape: Shape, state: Pointer, mse: Pointer) -> Int:
             beam.excite(None, sensor)
             squares.add(beam.error(sensor, received(beam.sweep, sensor)[0]).power().fit(MSE))
         mse.array(MSE)[()] = squares.partial() * (1 / shape.sensors)
-    return _status(aimed, Status.OUT_OF_ORDER)
+    return _status(aimed, PaperStatus.OUT_OF_ORDER)
 
 
 def currents(shape: Shape, state: Pointer, steering: Pointer, currents: Pointer) -> Int:
@@ -168,7 +168,7 @@ def currents(shape: Shape, state: Pointer, steering: Pointer, currents: Pointer)
     with when(sound):
         kernels.currents(shape, held.beam, held.input)
         copy(like(held.record.currents, currents), held.record.currents)
-    return _status(sound, Status.BAD_VALUE)
+    return _status(sound, PaperStatus.BAD_VALUE)
 
 
 def update(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer, measured: Pointer) -> Int:
@@ -179,7 +179,7 @@ def update(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer, me
     sound = _take(given, started & in_range(like(record.input_desired, measured)))
     with when(sound):
         kernels.update(shape, held.beam, held.input, measured)
-    return _status(sound, Status.BAD_VALUE).where(started, Status.OUT_OF_ORDER)
+    return _status(sound, PaperStatus.BAD_VALUE).where(started, PaperStatus.OUT_OF_ORDER)
 
 
 def get_network(shape: Shape, state: Pointer, weights: Pointer, centres: Pointer, variances: Pointer) -> None:
@@ -198,7 +198,7 @@ def set_network(shape: Shape, state: Pointer, weights: Pointer, centres: Pointer
     sound = _take(given, positive(like(record.variances, variances)))
     with when(sound):
         record.is_started[()] = 1
-    return _status(sound, Status.BAD_VALUE)
+    return _status(sound, PaperStatus.BAD_VALUE)
 
 
 def set_steps(shape: Shape, state: Pointer, steps: Pointer) -> Int:
@@ -208,7 +208,7 @@ def set_steps(shape: Shape, state: Pointer, steps: Pointer) -> Int:
     with when(first & second & third):
         held.record.eta_w[()], held.record.given_eta_gamma[()], held.record.given_eta_sigma[()] = given
         held.scale_steps()
-    return _status(first & second & third, Status.BAD_VALUE)
+    return _status(first & second & third, PaperStatus.BAD_VALUE)
 
 
 def _resume(shape: Shape, state: Pointer) -> None:
@@ -219,10 +219,10 @@ def _resume(shape: Shape, state: Pointer) -> None:
 
 
 def _calls(shape: Shape, layout: Layout) -> tuple[Call, ...]:
-    def network(output: bool) -> list[Array]:
+    def network(output: bool) -> list[ArrayArg]:
         rows = f"a row of one an element for each neuron; in a row, {_PLANAR}"
         return [
-            Array(name, doc, layout[name].signal, 2 * count, output)
+            ArrayArg(name, doc, layout[name].signal, 2 * count, output)
             for name, doc, count in (
                 ("weights", rows, shape.rows * shape.elements),
                 ("centres", rows, shape.neurons * shape.elements),
@@ -230,35 +230,37 @@ def _calls(shape: Shape, layout: Layout) -> tuple[Call, ...]:
             )
         ]
 
-    def pair(name: str) -> Array:
-        return Array(name, "the real part, then the imaginary part", FIELD, 2)
+    def pair(name: str) -> ArrayArg:
+        return ArrayArg(name, "the real part, then the imaginary part", FIELD, 2)
 
     one = f"exp(+j 2 pi position . direction) times the element's pattern, one an element; {_PLANAR}"
-    steering = Array("steering", one, STEERING, 2 * shape.elements)
+    steering = ArrayArg("steering", one, STEERING, 2 * shape.elements)
     sensors = (
-        Array("steering", f"for each sensor, a row of {one}", STEERING, 2 * shape.sensors * shape.elements),
-        Array("desired", f"the field wanted at each sensor; {_PLANAR}", FIELD, 2 * shape.sensors),
+        ArrayArg(
+            "steering", f"for each sensor, a row of {one}", STEERING, 2 * shape.sensors * shape.elements
+        ),
+        ArrayArg("desired", f"the field wanted at each sensor; {_PLANAR}", FIELD, 2 * shape.sensors),
     )
-    mse = Array("mse", "the mean squared error met before each step", MSE, 1, output=True)
-    arguments: dict[Callable[..., Any], Sequence[Array | Count]] = {
+    mse = ArrayArg("mse", "the mean squared error met before each step", MSE, 1, output=True)
+    arguments: dict[Callable[..., Any], Sequence[ArrayArg | CountArg]] = {
         aim: sensors,
         epoch: [mse],
-        train: [replace(mse, per="count"), Count("count", "how many epochs")],
+        train: [replace(mse, per="count"), CountArg("count", "how many epochs")],
         fresh_epoch: [*sensors, mse],
         error: [replace(mse, doc="the mean squared error over the sensors")],
         currents: [
             steering,
-            Array("currents", f"one an element; {_PLANAR}", shape.current, steering.length, True),
+            ArrayArg("currents", f"one an element; {_PLANAR}", shape.current, steering.length, True),
         ],
         update: [steering, pair("desired"), pair("measured")],
         get_network: network(output=True),
         set_network: network(output=False),
-        set_steps: [Array("steps", ", ".join(STEPS), RATE, 3)],
+        set_steps: [ArrayArg("steps", ", ".join(STEPS), RATE, 3)],
     }
     return tuple(Call.of(body, *given) for body, given in arguments.items())
 
 
-def paper_part(shape: Shape, number_format: Format, settings: Mapping[str, float]) -> Part:
+def paper_part(shape: Shape, number_format: Format, settings: Mapping[str, float]) -> LibraryPart:
     """A beam that has learnt nothing. `settings` has the step sizes and `variance_floor`."""
     layout = _buffers(shape, number_format)[0]
     image = allocate(layout.nbytes)
@@ -272,7 +274,7 @@ def paper_part(shape: Shape, number_format: Format, settings: Mapping[str, float
         "FIXED_POINT": (int(number_format.fixed), "whether the numbers are integers"),
     }
     doc = "The paper's epoch, on your own steering vectors and desired fields: aim, then epoch or train."
-    return Part(
-        *("paper", doc, shape, layout, image, _calls(shape, layout), (), constants, {"status": Status}),
-        lasting=Lasting((shape.elements, shape.neurons, shape.sensors), ("variance_floor",), _resume),
+    return LibraryPart(
+        *("paper", doc, shape, layout, image, _calls(shape, layout), (), constants, {"status": PaperStatus}),
+        stable=StableLayout((shape.elements, shape.neurons, shape.sensors), ("variance_floor",), _resume),
     )

@@ -7,31 +7,33 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.export.cargo import Cargo
 from edgebf.firmware_model.export.held_purpose import compared_words
+from edgebf.firmware_model.export.network_loader import NetworkLoader
 from edgebf.kernels.compiler.jit import source_hash
+from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.layout import Buffer, Layout
 from edgebf.kernels.compiler.memory import Pointer
 from edgebf.kernels.compiler.numbers.formats import Format, Signal
 
 
 @dataclass(frozen=True)
-class Count:
-    """An int32 argument. A value out of range is refused before the kernel runs."""
+class CountArg:
+    """An int32 argument. A value outside 0 to `most` is refused before the kernel runs."""
 
     name: str
     doc: str
-    least: int = 0
     most: int = 1 << 24
+    signal: ClassVar[None] = None
+    output: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)
-class Array:
+class ArrayArg:
     """A pointer argument: `length` stored values, or that many for each unit of the count named by `per`."""
 
     name: str
@@ -58,13 +60,13 @@ class Call:
     name: str
     doc: str
     body: Callable[..., Any]
-    arguments: tuple[Array | Count, ...]
+    arguments: tuple[ArrayArg | CountArg, ...]
     const: bool = False  # it only reads the state
     small: bool = False  # its flash matters more than its time
     sizes: Hashable = None  # for the body, in place of the part's
 
     @classmethod
-    def of(cls, body: Callable[..., Any], *arguments: Array | Count, const: bool = False) -> Self:
+    def of(cls, body: Callable[..., Any], *arguments: ArrayArg | CountArg, const: bool = False) -> Self:
         """The call with its kernel's name and docstring."""
         return cls(body.__name__, " ".join((body.__doc__ or "").split()), body, arguments, const)
 
@@ -78,17 +80,20 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Lasting:
-    """Says that a part's layout is the same in every release, so `restore` takes any release's state."""
+class StableLayout:
+    """Marks a state whose layout is the same in every release, so that `restore` takes any release's."""
 
     sizes: tuple[int, ...]  # all that the layout and its meaning follow from, besides the format
     settings: tuple[str, ...]  # fields that no call writes. A state with other values is another part's
-    resume: Callable[[Any, Pointer], None] | None = None  # given the sizes and another build's state
+    resume: Callable[[Any, Pointer], None] | None = None  # called on a state restored from another build
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """A set of calls on one state. The library adds init, save, restore and the checks on each call."""
+class LibraryPart:
+    """One module of the C library, such as the controller: a state and the calls on it.
+
+    The library adds init, check, save and restore, and checks the arguments of every call.
+    """
 
     name: str  # follows the prefix in C names; the controller's is empty
     doc: str
@@ -100,10 +105,9 @@ class Part:
     constants: Mapping[str, tuple[int | float, str]] = field(default_factory=dict)  # macro: value, meaning
     enums: Mapping[str, type[IntEnum]] = field(default_factory=dict)  # by the stem of their C names
     constant: frozenset[str] = frozenset()  # fields that no call writes: they stay in flash
-    cargo: Cargo | None = None  # the network, if `load` can replace it
-    lasting: Lasting | None = None  # for a part with no network and nothing in flash
+    loader: NetworkLoader | None = None  # if `load` can replace the state's network
+    stable: StableLayout | None = None  # for a part with no network and nothing in flash
     read_only: bool = False  # no call writes the state, so it stays in flash and the calls do not take it
-    tolerance: float = 1e-4  # of float32 on another processor, as a share of an output's largest value
 
     @property
     def format(self) -> Format:
@@ -111,26 +115,38 @@ class Part:
 
     @cached_property
     def build(self) -> int:
-        """What tells this part's states from any other's. It is the same on every target, and never 0."""
-        design = self.cargo and (self.cargo.tag, compared_words(self.cargo.wanted))
-        identity = _code(), self.name, self.sizes, self.layout.fields, design
+        """A 31-bit hash of the code, sizes and settings. It is the same on every target, and never 0."""
+        folders = Path(inspect.getfile(Layout)).parents[1], Path(__file__).parents[1]
+        sources = [source_hash(folder) for folder in folders]  # of all the code that runs on the board
+        design = self.loader and (self.loader.tag, compared_words(self.loader.wanted))
+        identity = sources, self.name, self.sizes, self.layout.fields, design
         digest = hashlib.sha256(repr(identity).encode())
         for name, described in self.layout.fields.items():
-            if not (self.cargo and name in self.cargo.fields):  # every unit has its own network
+            if not (self.loader and name in self.loader.fields):  # every unit has its own network
                 digest.update(_coarse(described.raw(self.image)).tobytes())
         return int.from_bytes(digest.digest()[:4], "little") >> 1 | 1
+
+    def call(self, name: str) -> Call:
+        return next(call for call in self.calls if call.name == name)
+
+    def kernel(self, call: Call) -> Kernel:
+        """A call's kernel without the library's checks, on a state in `layout`."""
+        return Kernel(call.body, call.sizes or self.sizes, self.format)
+
+    @property
+    def signals(self) -> list[tuple[Signal, bool]]:
+        """Each signal that the calls take or give, and whether it is an output."""
+        arguments = (given for call in self.calls for given in call.arguments)
+        return list(dict.fromkeys((given.signal, given.output) for given in arguments if given.signal))
+
+    @property
+    def dimensions(self) -> list[int]:
+        """The elements, neurons and sensors; 0 for any that it does not have."""
+        return [int(self.constants.get(name, (0, ""))[0]) for name in ("ELEMENTS", "NEURONS", "SENSORS")]
 
     def stem(self, prefix: str) -> str:
         """How the part's C names start."""
         return f"{prefix}_{self.name}" if self.name else prefix
-
-
-def _code() -> list[str]:
-    """Digests of the source of all that runs on the board."""
-    return [
-        source_hash(folder)
-        for folder in (Path(inspect.getfile(Layout)).parents[1], Path(__file__).parents[1])
-    ]
 
 
 def _coarse(stored: NDArray[Any]) -> NDArray[Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edgebf.firmware_model import calls, pointing
-from edgebf.firmware_model.export.part import Array, Call, Count, Part
+from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg, LibraryPart
 from edgebf.firmware_model.export.usage import usage
 from edgebf.firmware_model.packing.words import in_flash
 from edgebf.firmware_model.state import state_layout
@@ -83,7 +83,7 @@ def pointing_calls(nuller: pointing.BoardNuller) -> tuple[Call, Call]:
     elements = len(nuller.taper)
     following_call = Call.of(
         follow,
-        Array(
+        ArrayArg(
             "table",
             "what `edgebf passes --table` wrote, at any alignment",
             None,
@@ -91,23 +91,23 @@ def pointing_calls(nuller: pointing.BoardNuller) -> tuple[Call, Call]:
             per="table_bytes",
             integer="uint8",
         ),
-        Count("table_bytes", "how many bytes `table` has", most=(1 << 31) - 1),
-        Array("time", "Unix seconds, then milliseconds from 0 to 999", None, 2, integer="uint32"),
-        Array(
+        CountArg("table_bytes", "how many bytes `table` has", most=(1 << 31) - 1),
+        ArrayArg("time", "Unix seconds, then milliseconds from 0 to 999", None, 2, integer="uint32"),
+        ArrayArg(
             "attitude",
             "the quaternion w, x, y, z that turns the platform's axes into the table's",
             following.ATTITUDE,
             4,
         ),
-        Array("direction", "the new boresight, if the result is OK", DIRECTION, 3, output=True),
+        ArrayArg("direction", "the new boresight, if the result is OK", DIRECTION, 3, output=True),
     )
     nulling_call = Call.of(
         null,
-        Array(
+        ArrayArg(
             "nulls", "x, y and z of each in the array's frame, or zeros for none", DIRECTION, 3, per="count"
         ),
-        Count("count", "how many nulls", most=MOST_NULLS),
-        Array(
+        CountArg("count", "how many nulls", most=MOST_NULLS),
+        ArrayArg(
             "nominal", "the weights that were set, as shape takes them", CURRENT, 2 * elements, output=True
         ),
     )
@@ -116,7 +116,7 @@ def pointing_calls(nuller: pointing.BoardNuller) -> tuple[Call, Call]:
     )
 
 
-def with_pointing(part: Part, nuller: pointing.BoardNuller) -> Part:
+def with_pointing(part: LibraryPart, nuller: pointing.BoardNuller) -> LibraryPart:
     """A controller's part with the pointing calls added."""
     added = pointing_calls(nuller)
     reasons = {f"STATUS_{outcome.name}": (outcome.value, meaning) for outcome, meaning in _REASONS.items()}

@@ -5,10 +5,10 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.export.cargo import SOURCE, UNRECORDED, UNTRAINED, is_packed
 from edgebf.firmware_model.export.checks import Checks, Error
-from edgebf.firmware_model.export.frame import BUILD, SEAL, Frame, Group
-from edgebf.firmware_model.export.part import Array, Call, Count
+from edgebf.firmware_model.export.memory_map import BUILD, SEAL, Group, MemoryMap
+from edgebf.firmware_model.export.network_loader import SOURCE, UNRECORDED, UNTRAINED, is_packed
+from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg
 from edgebf.firmware_model.packing.checksum import crc32, mixed_sum
 from edgebf.firmware_model.packing.format import (
     FIRST_SAVED_HEAD,
@@ -30,16 +30,16 @@ _ZEROS_WORTH_SKIPPING = 16  # words: about what one more copying loop costs in f
 _MOST_STRETCHES = 8
 
 
-def _saved_parts(frame: Frame) -> tuple[int, range]:
+def _saved_parts(memory: MemoryMap) -> tuple[int, range]:
     """The bytes of the packed network in a saved state, and the state's words that follow it as they are."""
-    cargo = frame.part.cargo
-    if cargo and cargo.learns:
-        return cargo.saved.length, frame.span(Group.ORDERS, Group.WORK)
-    return 0, frame.span(Group.ORDERS, Group.NETWORK)
+    loader = memory.part.loader
+    if loader and loader.learns:
+        return loader.saved.length, memory.span(Group.COMMANDS, Group.WORK)
+    return 0, memory.span(Group.COMMANDS, Group.NETWORK)
 
 
-def saved_bytes(frame: Frame) -> int:
-    network_bytes, others = _saved_parts(frame)
+def saved_bytes(memory: MemoryMap) -> int:
+    network_bytes, others = _saved_parts(memory)
     return _SAVED_HEAD_BYTES + network_bytes + 4 * len(others) + 4
 
 
@@ -59,99 +59,101 @@ def _clear(words: Words, span: range) -> None:
         words[k] = 0
 
 
-def _fill(frame: Frame, state: Pointer, *groups: Group) -> None:
+def _fill(memory: MemoryMap, state: Pointer, *groups: Group) -> None:
     """Give groups that are all zeros their values at export."""
-    for span in (frame.span(group, group) for group in groups):
-        for run in _stretches(frame.image[span.start : span.stop]):
+    for span in (memory.span(group, group) for group in groups):
+        for run in _stretches(memory.image[span.start : span.stop]):
             first = span.start + run.start
-            source = in_flash(f"{frame.part.name}.image.{first}", frame.image[first : first + len(run)], 4)
+            source = in_flash(f"{memory.part.name}.image.{first}", memory.image[first : first + len(run)], 4)
             for k in loop(len(run)):
-                frame.body(state, first)[k] = Words(source, 4)[k]
+                memory.body(state, first)[k] = Words(source, 4)[k]
 
 
-def _seal(frame: Frame, state: Pointer) -> Int:
-    total = mixed_sum(frame.head(state), frame.state_bytes // 4, SEAL + 1)
+def _seal(memory: MemoryMap, state: Pointer) -> Int:
+    total = mixed_sum(memory.head(state), memory.state_bytes // 4, SEAL + 1)
     return Int.of(1).where(total.equals(0), total)
 
 
-def _init(frame: Frame, checks: Checks, state: Pointer, state_bytes: Int) -> None:
-    checks.require(state_bytes >= frame.state_bytes, Error.SIZE)
-    head, part = frame.head(state), frame.part
-    _clear(head, range(frame.state_bytes // 4))
-    _fill(frame, state, *Group)
-    if link := frame.link(state):
+def _init(memory: MemoryMap, checks: Checks, state: Pointer, state_bytes: Int) -> None:
+    checks.require(state_bytes >= memory.state_bytes, Error.SIZE)
+    head, part = memory.head(state), memory.part
+    _clear(head, range(memory.state_bytes // 4))
+    _fill(memory, state, *Group)
+    if link := memory.link(state):
         weights = part.layout["weights"].raw(part.image)
         weights = weights if weights.any() else weights[:1]
-        link.attach(in_flash("weights", weights, frame.alignment), link.row_bytes * (len(weights) > 1))
-    head[BUILD], head[SEAL] = part.build, _seal(frame, state)
+        link.attach(in_flash("weights", weights, memory.alignment), link.row_bytes * (len(weights) > 1))
+    head[BUILD], head[SEAL] = part.build, _seal(memory, state)
 
 
-def _check(frame: Frame, checks: Checks, state: Pointer) -> None:
-    frame.require_build(checks, state)
-    head, seal = frame.head(state), _seal(frame, state)
+def _check(memory: MemoryMap, checks: Checks, state: Pointer) -> None:
+    memory.require_build(checks, state)
+    head, seal = memory.head(state), _seal(memory, state)
     checks.require(head[SEAL].equals(0) | head[SEAL].equals(seal), Error.CORRUPT)
-    if link := frame.link(state):
+    if link := memory.link(state):
         link.require_unchanged(checks, thoroughly=True)
     head[SEAL] = seal
 
 
-def _tie(frame: Frame, state: Pointer) -> Int | int:
+def _tie(memory: MemoryMap, state: Pointer) -> Int | int:
     """What a saved state holds good for, besides its build: `SavedHead.TIE`."""
-    if lasting := frame.part.lasting:
-        return signed(zlib.crc32(np.array([format_word(frame.part.format), *lasting.sizes], "<i4").tobytes()))
-    return _source(frame, state)[0] if frame.part.cargo else 0
+    if stable := memory.part.stable:
+        return signed(zlib.crc32(np.array([format_word(memory.part.format), *stable.sizes], "<i4").tobytes()))
+    return _source(memory, state)[0] if memory.part.loader else 0
 
 
-def _source(frame: Frame, state: Pointer) -> Words:
-    return frame.body(state, frame.layout[SOURCE].offset // 4)
+def _source(memory: MemoryMap, state: Pointer) -> Words:
+    return memory.body(state, memory.layout[SOURCE].offset // 4)
 
 
-def _may_follow(frame: Frame, state: Pointer, tie: Int) -> tuple[Flag, Int]:
+def _may_follow(memory: MemoryMap, state: Pointer, tie: Int) -> tuple[Flag, Int]:
     """Whether a saved state may replace the network that a state holds, and its source if it does.
 
     One that began from another calibration is stale. Releases up to 0.2.1 did not record theirs.
     """
-    own = _source(frame, state)[0]
+    own = _source(memory, state)[0]
     none_held = own.equals(UNRECORDED) | own.equals(UNTRAINED)
     source = own.where(tie.equals(UNRECORDED) & ~none_held, tie)
     return none_held | source.equals(own), source
 
 
-def _save(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
-    frame.require_build(checks, state)
-    checks.require(count >= saved_bytes(frame), Error.SIZE)
-    saved, last, (network_bytes, others) = Words(pointer), saved_bytes(frame) // 4 - 1, _saved_parts(frame)
-    head = SAVED_MAGIC, SAVED_VERSION, frame.part.build, saved_bytes(frame), network_bytes
-    for place, value in enumerate((*head, _tie(frame, state))):
+def _save(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+    memory.require_build(checks, state)
+    checks.require(count >= saved_bytes(memory), Error.SIZE)
+    saved, last, (network_bytes, others) = Words(pointer), saved_bytes(memory) // 4 - 1, _saved_parts(memory)
+    head = SAVED_MAGIC, SAVED_VERSION, memory.part.build, saved_bytes(memory), network_bytes
+    for place, value in enumerate((*head, _tie(memory, state))):
         saved[place] = value
-    if frame.part.cargo and network_bytes:
-        frame.part.cargo.give(frame.layout, frame.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES))
+    if memory.part.loader and network_bytes:
+        memory.part.loader.give(
+            memory.layout, memory.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES)
+        )
     rest = Words(advanced(pointer, _SAVED_HEAD_BYTES + network_bytes))
-    copy_words(rest, frame.body(state, others.start), len(others))
+    copy_words(rest, memory.body(state, others.start), len(others))
     saved[last] = mixed_sum(saved, last)
 
 
-def _restore(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
-    frame.require_build(checks, state)
-    saved, last, (network_bytes, others) = Words(pointer), saved_bytes(frame) // 4 - 1, _saved_parts(frame)
+def _restore(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+    memory.require_build(checks, state)
+    saved, last, (network_bytes, others) = Words(pointer), saved_bytes(memory) // 4 - 1, _saved_parts(memory)
     checks.require(count >= _SAVED_HEAD_BYTES, Error.SIZE)
     checks.require(saved[0].equals(SAVED_MAGIC) & saved[1].equals(SAVED_VERSION), Error.VERSION)
-    checks.require(saved[SavedHead.BUILD].equals(frame.part.build), Error.BUILD)
-    checks.require(count >= saved_bytes(frame), Error.SIZE)
+    checks.require(saved[SavedHead.BUILD].equals(memory.part.build), Error.BUILD)
+    checks.require(count >= saved_bytes(memory), Error.SIZE)
     checks.require(saved[last].equals(mixed_sum(saved, last)), Error.CORRUPT)
-    if cargo := frame.part.cargo:
+    if loader := memory.part.loader:
         tie = saved[SavedHead.TIE]
-        follows, source = _may_follow(frame, state, tie)
-        checks.require(tie.equals(_tie(frame, state)) if cargo.in_place else follows, Error.DESIGN)
+        follows, source = _may_follow(memory, state, tie)
+        checks.require(tie.equals(_tie(memory, state)) if loader.in_place else follows, Error.DESIGN)
         if network_bytes:
-            _clear(frame.body(state), frame.span(Group.NETWORK, Group.NETWORK))
-            cargo.take(
-                frame.layout, frame.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES), saved=True
+            _clear(memory.body(state), memory.span(Group.NETWORK, Group.NETWORK))
+            loader.take(
+                memory.layout, memory.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES), saved=True
             )
-            _source(frame, state)[0] = source
+            _source(memory, state)[0] = source
     rest = Words(advanced(pointer, _SAVED_HEAD_BYTES + network_bytes))
-    copy_words(frame.body(state, others.start), rest, len(others))
-    frame.head(state)[SEAL] = _seal(frame, state)
+    copy_words(memory.body(state, others.start), rest, len(others))
+    memory.head(state)[SEAL] = _seal(memory, state)
 
 
 def _require_sum(checks: Checks, pointer: Pointer, length: Int, by_crc: Flag) -> None:
@@ -164,22 +166,22 @@ def _require_sum(checks: Checks, pointer: Pointer, length: Int, by_crc: Flag) ->
     checks.require(Words(pointer)[length >> 2].equals(found.get()), Error.CORRUPT)
 
 
-def _restore_lasting(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+def _restore_stable(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
     """Releases up to 0.2.1 wrote no sizes, so their states are known by their length and their settings."""
-    part, saved, words = frame.part, Words(pointer), len(_saved_parts(frame)[1])
-    assert part.lasting and not (part.cargo or part.constant)
-    frame.require_build(checks, state)
+    part, saved, words = memory.part, Words(pointer), len(_saved_parts(memory)[1])
+    assert part.stable and not (part.loader or part.constant)
+    memory.require_build(checks, state)
     checks.require(count >= _SAVED_HEAD_BYTES, Error.SIZE)
     first = saved[SavedHead.VERSION].equals(1)
     known = first | saved[SavedHead.VERSION].equals(SAVED_VERSION)
     checks.require(saved[SavedHead.MAGIC].equals(SAVED_MAGIC) & known, Error.VERSION)
-    tied = saved[SavedHead.TIE].equals(0) | saved[SavedHead.TIE].equals(_tie(frame, state))
-    checks.require(first | tied & saved[SavedHead.LENGTH].equals(saved_bytes(frame)), Error.BUILD)
+    tied = saved[SavedHead.TIE].equals(0) | saved[SavedHead.TIE].equals(_tie(memory, state))
+    checks.require(first | tied & saved[SavedHead.LENGTH].equals(saved_bytes(memory)), Error.BUILD)
     start = Int.of(4 * FIRST_SAVED_HEAD).where(first, _SAVED_HEAD_BYTES)
     checks.require(count >= start + 4 * (words + 1), Error.SIZE)
     _require_sum(checks, pointer, start + 4 * words, by_crc=first)
     body, differences = advanced(pointer, start), Variable(Int.of(0))
-    for name in part.lasting.settings:
+    for name in part.stable.settings:
         field = part.layout[name]
         own = part.image[field.offset : field.offset + field.nbytes]
         exported, given = (
@@ -189,11 +191,11 @@ def _restore_lasting(frame: Frame, checks: Checks, state: Pointer, pointer: Poin
         for k in loop(field.nbytes):
             differences.set(differences.get() | exported[k] ^ given[k])
     checks.require(differences.get().equals(0), Error.BUILD)
-    copy_words(frame.body(state), Words(body), words)
-    if part.lasting.resume:
+    copy_words(memory.body(state), Words(body), words)
+    if part.stable.resume:
         with when(~saved[SavedHead.BUILD].equals(part.build)):
-            part.lasting.resume(part.sizes, frame.body(state).pointer)
-    frame.head(state)[SEAL] = _seal(frame, state)
+            part.stable.resume(part.sizes, memory.body(state).pointer)
+    memory.head(state)[SEAL] = _seal(memory, state)
 
 
 def _network_in(checks: Checks, pointer: Pointer, count: Int) -> tuple[Pointer, Int]:
@@ -210,34 +212,34 @@ def _network_in(checks: Checks, pointer: Pointer, count: Int) -> tuple[Pointer, 
     return advanced(pointer, start), length - start
 
 
-def _load(frame: Frame, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
-    cargo, link = frame.part.cargo, frame.link(state)
-    assert cargo
-    frame.require_build(checks, state)
+def _load(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+    loader, link = memory.part.loader, memory.link(state)
+    assert loader
+    memory.require_build(checks, state)
     network, room = _network_in(checks, pointer, count)
-    cargo.require_sound(checks, network, room)
+    loader.require_sound(checks, network, room)
     saved = Words(pointer)[0].equals(SAVED_MAGIC)
-    follows, source = _may_follow(frame, state, Words(pointer)[SavedHead.TIE])
+    follows, source = _may_follow(memory, state, Words(pointer)[SavedHead.TIE])
     checks.require(follows | ~saved, Error.DESIGN)
     if link:
-        weights = cargo.contents.sections["weights"]
+        weights = loader.contents.sections["weights"]
         checks.pointer(pointer, weights.dtype.itemsize)
         link.attach(advanced(network, weights.offset), link.row_bytes)
-    _clear(frame.body(state), frame.span(Group.WORK, Group.NETWORK))
-    _fill(frame, state, Group.WORK)
-    cargo.take(frame.layout, frame.body(state).pointer, network)
-    _source(frame, state)[0] = source.where(saved, cargo.source_sum(network))
-    frame.head(state)[SEAL] = _seal(frame, state)
+    _clear(memory.body(state), memory.span(Group.WORK, Group.NETWORK))
+    _fill(memory, state, Group.WORK)
+    loader.take(memory.layout, memory.body(state).pointer, network)
+    _source(memory, state)[0] = source.where(saved, loader.source_sum(network))
+    memory.head(state)[SEAL] = _seal(memory, state)
 
 
-def storage_calls(frame: Frame) -> list[Call]:
-    """Their bodies take the frame and the checks in place of the sizes."""
+def storage_calls(memory: MemoryMap) -> list[Call]:
+    """Their bodies take the memory and the checks in place of the sizes."""
 
-    def size(name: str, of: str) -> Count:
-        return Count(name, f"how many bytes `{of}` has", most=(1 << 31) - 1)
+    def size(name: str, of: str) -> CountArg:
+        return CountArg(name, f"how many bytes `{of}` has", most=(1 << 31) - 1)
 
-    def saved(doc: str, output: bool) -> tuple[Array, Count]:
-        return Array("saved", doc, None, 1, output, per="saved_bytes", integer="uint8"), size(
+    def saved(doc: str, output: bool) -> tuple[ArrayArg, CountArg]:
+        return ArrayArg("saved", doc, None, 1, output, per="saved_bytes", integer="uint8"), size(
             "saved_bytes", "saved"
         )
 
@@ -266,17 +268,17 @@ def storage_calls(frame: Frame) -> list[Call]:
         Call(
             "restore",
             "Replace an initialised state with a saved one. After a failure the state is as it was.",
-            _restore_lasting if frame.part.lasting else _restore,
+            _restore_stable if memory.part.stable else _restore,
             saved(
-                "what save wrote" + ", in this release or an earlier one" * bool(frame.part.lasting), False
+                "what save wrote" + ", in this release or an earlier one" * bool(memory.part.stable), False
             ),
         ),
     ]
-    if not (cargo := frame.part.cargo):
+    if not (loader := memory.part.loader):
         return calls
     doc = "Start afresh from one unit's network, keeping the boresight and the nominal weights."
     stays = " The weights are used IN PLACE: the bytes must stay there, unchanged, while this state is used."
-    alignment = f"a multiple of {frame.least_alignment}" if cargo.in_place else "any alignment"
+    alignment = f"a multiple of {memory.least_alignment}" if loader.in_place else "any alignment"
     where = f"what `edgebf pack` wrote, or what save wrote in any build, at {alignment}"
-    given = Array("bytes", where, None, 1, per="count", integer="uint8")
-    return [*calls, Call("load", doc + stays * cargo.in_place, _load, (given, size("count", "bytes")))]
+    given = ArrayArg("bytes", where, None, 1, per="count", integer="uint8")
+    return [*calls, Call("load", doc + stays * loader.in_place, _load, (given, size("count", "bytes")))]

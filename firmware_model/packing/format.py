@@ -52,7 +52,9 @@ class SavedHead(IntEnum):
     BUILD = auto()
     LENGTH = auto()  # in bytes, with the `mixed_sum` that ends it
     NETWORK_BYTES = auto()  # 0 if the state holds none
-    TIE = auto()  # the sum of the calibration that it began from, or a CRC-32 of a lasting part's sizes, or 0
+    TIE = (
+        auto()
+    )  # the sum of the calibration that it began from, or a CRC-32 of a stable layout's sizes, or 0
 
 
 class Flags(IntFlag):

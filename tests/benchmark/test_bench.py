@@ -9,11 +9,11 @@ import pytest
 from damage import damaged
 
 from edgebf.base.errors import InputError
-from edgebf.benchmark import cases, flight, peers, run, update_peer
+from edgebf.benchmark import cases, flight, peers, run
 from edgebf.benchmark.board import PowerMeter, describe_board
 from edgebf.benchmark.emulator import Emulator
 from edgebf.benchmark.problem import Size
-from edgebf.benchmark.results import compare_results, load_results
+from edgebf.benchmark.results import Results, compare_results
 from edgebf.firmware_model.export.targets import find_target
 from edgebf.kernels.tracking import settings
 from edgebf.scenario import load_scenario
@@ -62,9 +62,9 @@ def test_every_contender_computes_what_the_yardstick_prints(program, tmp_path):
     subprocess.run(build, check=True)
     expected = float(subprocess.check_output([tmp_path / "plain"]).split()[1])
     ours = [maker(PAPER, "float32") for maker in (cases.fused, cases.single, cases.fresh)]
-    for contender in (peers.numpy_peer(PAPER), cases.from_python(PAPER), *ours):
-        contender.run(3)  # so each round must have started afresh
-        assert contender.error() == pytest.approx(expected, rel=1e-3)
+    for case in (peers.numpy_peer(PAPER), cases.from_python(PAPER), *ours):
+        case.run(3)  # so each round must have started afresh
+        assert case.error() == pytest.approx(expected, rel=1e-3)
 
 
 def test_a_peer_with_other_numbers_is_refused(monkeypatch):
@@ -127,8 +127,8 @@ def test_the_emulator_counts_every_instruction_once(program, tmp_path, target):
 
 def test_a_file_of_release_0_1_0_opens_whole(data):
     stored = json.loads((data / "bench-0.1.0.json").read_text())
-    loaded = load_results(data / "bench-0.1.0.json").model_dump(exclude_unset=True)
-    assert (stored["version"], loaded) == (1, stored | {"version": 2})
+    loaded = Results.read(data / "bench-0.1.0.json").model_dump(exclude_unset=True)
+    assert (stored["version"], loaded) == (1, stored)
 
 
 def test_missing_peers_are_absent(edgebf, monkeypatch, tmp_path):
@@ -136,7 +136,7 @@ def test_missing_peers_are_absent(edgebf, monkeypatch, tmp_path):
     result = edgebf("bench", "--size", "16,4,10", "--format", "float32", "--rounds", 2, "--out", tmp_path)
     assert result.status == 0
     assert "yardstick: absent" in result.out
-    assert not load_results(tmp_path / "bench.json").peers
+    assert not Results.read(tmp_path / "bench.json").peers
     assert (tmp_path / "bench.png").stat().st_size
     monkeypatch.setitem(sys.modules, "jax", None)
     with pytest.raises(peers.Absent):
@@ -148,9 +148,9 @@ def test_a_scenario_is_timed_against_its_deadline(edgebf, monkeypatch, data, upd
     timed = run._against_deadline
 
     def against_another_deadline(*arguments):
-        contender = timed(*arguments)
-        contender.facts["deadline_ns"] = 1e9 / update_hz
-        return contender
+        case = timed(*arguments)
+        case.facts["deadline_ns"] = 1e9 / update_hz
+        return case
 
     monkeypatch.setattr(run, "_against_deadline", against_another_deadline)
     result = edgebf("bench", "--pass", data / "reference.json", "--rounds", 2, "--json")
@@ -161,12 +161,10 @@ def test_a_scenario_is_timed_against_its_deadline(edgebf, monkeypatch, data, upd
 
 def test_a_pass_is_replayed_on_a_moving_beam_from_its_network(data):
     scenario = load_scenario(data / "reference.json").replace({"feedback.warmup_epochs": 0})
-    network = flight.record(scenario, 50).controller.network()
-    replay = flight.record(scenario, 20, network)
-    assert (
-        len({values[0].tobytes() for update in replay.updates for name, values in update if name == "point"})
-        == 20
-    )
+    network = run.record(scenario, 50).controller.network()
+    replay = run.record(scenario, 20, network)
+    points = [each for update in replay.updates for each in update if each.call.name == "point"]
+    assert len({each.values[0].tobytes() for each in points}) == 20
     assert replay.part.layout["weights"].read(replay.part.image).any()
     flight.tracking(replay).run(2)
     assert replay.state.tobytes() == replay.controller.state.tobytes()
@@ -177,15 +175,13 @@ def test_the_plain_update_is_the_same_rule(program, monkeypatch, warm_up):
     """If this fails after a change to the rule, make the same change in plain_update.c."""
     program("gcc")
     monkeypatch.setattr(peers, "_X86_BUILDS", [("gcc",)])
-    scenario = flight.tracking_scenario(Size(16, 4, 10), "float32").replace(
-        {"feedback.warmup_epochs": warm_up}
-    )
-    replay = flight.record(scenario, 100)
+    scenario = run.tracking_scenario(Size(16, 4, 10), "float32").replace({"feedback.warmup_epochs": warm_up})
+    replay = run.record(scenario, 100)
     assert replay.controller.status()["updates"] > 50
-    assert update_peer.plain_update(replay).name == "plain-update"  # it checks its currents
+    assert flight.plain_update(replay).name == "plain-update"  # it checks its currents
     monkeypatch.setattr(settings, "LOCAL_DISTANCE", 0.1)
     with pytest.raises(InputError, match=r"plain-update .* off"):
-        update_peer.plain_update(replay)
+        flight.plain_update(replay)
 
 
 def test_two_files_are_compared(edgebf, saved, tmp_path):
@@ -203,7 +199,7 @@ def test_a_damaged_file_gives_a_result_or_one_message(saved, tmp_path):
     for text in damaged(saved.read_text(), 300, 1):
         path.write_text(text)
         try:
-            json.dumps(compare_results(load_results(path), load_results(saved)), allow_nan=False)
+            json.dumps(compare_results(Results.read(path), Results.read(saved)), allow_nan=False)
         except InputError as error:
             refused += str(error).startswith(str(path))
     assert refused > 100

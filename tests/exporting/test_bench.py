@@ -47,5 +47,5 @@ def test_the_update_is_timed_beside_plain_c_that_ends_with_the_same_currents(
     status, printed = build_and_run(library.commands("bench"), tmp_path)
     results, end = json.JSONDecoder().raw_decode(printed)
     assert (status, [row["name"] for row in results["peers"]]) == (0, ["plain-update"])
-    last = [step for step in record(library.frames[0]).steps if step.call.name == "currents"][-3]
+    last = [step for step in record(library.maps[0]).steps if step.call.name == "currents"][-3]
     assert [float(word) for word in printed[end:].split()] == pytest.approx(list(last.values[0]), abs=2e-4)

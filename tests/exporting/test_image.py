@@ -159,7 +159,7 @@ def test_a_damaged_network_or_table_is_refused_and_moves_nothing(image):
 
 
 def test_ram_and_flash(image):
-    code, state_bytes = image.library.objects[0], image.library.frames[0].state_bytes
+    code, state_bytes = image.library.objects[0], image.library.maps[0].state_bytes
     assert state_bytes + code.stack_bytes < 6 * 1024
     assert code.stack_bytes - 128 <= image.boot(b"none", image.orders[:1]).stack <= code.stack_bytes
     assert code.call_bytes["edgebf_follow"] + code.call_bytes["edgebf_null"] < 4 * 1024

@@ -80,10 +80,10 @@ def test_one_image_flies_each_units_network_as_the_desk_does(board, kind):
         assert image.load(given) == image.call("check") == 0
         assert image.state.serial % 2**32 == serial
         desk = controller_of(scenario, network)
-        for name in image.frame.layout.fields.keys() & desk.layout.fields.keys() - image.part.cargo.kept:
-            assert np.array_equal(image.frame.read(name, image.buffer), desk.layout[name].read(desk.state)), (
-                name
-            )
+        for name in image.memory.layout.fields.keys() & desk.layout.fields.keys() - image.part.loader.kept:
+            assert np.array_equal(
+                image.memory.read(name, image.buffer), desk.layout[name].read(desk.state)
+            ), name
         fly(image, desk)
 
 
@@ -111,8 +111,8 @@ def test_what_a_board_learnt_comes_back_to_the_desk_and_survives_a_new_image(boa
     new = Board(scenario.replace({"beamformer.drive_limit_db": 2.5}), ["currents"]).started()
     assert new.call("restore", saved, len(saved)) == Error.BUILD
     assert new.call("load", memoryview(b"?" + saved)[1:], len(saved)) == 0
-    for name in new.part.cargo.fields:
-        assert np.array_equal(new.frame.read(name, new.buffer), old.frame.read(name, old.buffer)), name
+    for name in new.part.loader.fields:
+        assert np.array_equal(new.memory.read(name, new.buffer), old.memory.read(name, old.buffer)), name
     assert board("fixed").load(aligned(saved)) == Error.DESIGN
 
 
@@ -167,7 +167,7 @@ def test_a_network_that_is_built_in_is_the_same_calibration_as_its_packed_bytes(
     scenario, image = scenario_of("kalman"), board("kalman")
     part = design_part(scenario, build_array(scenario), unit(1))[0]
     assert image.load(pack_network(scenario, unit(1))) == 0
-    assert image.state.network_sum == part.cargo.built_in_sum(part.layout, part.image)
+    assert image.state.network_sum == part.loader.built_in_sum(part.layout, part.image)
 
 
 def resealed(given, word, value):
@@ -208,10 +208,10 @@ def test_bad_bytes_change_nothing_and_no_read_passes_their_end(board, kind):
             assert refusal(resealed(good, word, value)) < 0
             with pytest.raises(InputError):
                 unpack_network(scenario, resealed(good, word, value))
-    variance = image.part.cargo.contents.sections["variances"].offset // 4 + (kind == "paper")
+    variance = image.part.loader.contents.sections["variances"].offset // 4 + (kind == "paper")
     assert refusal(resealed(good, variance, 0)) == Error.CORRUPT
     assert refusal(resealed(good, len(Head) + 1, 0x7FF80000 if kind == "paper" else 2**31)) == Error.CORRUPT
-    tail = image.part.cargo.contents.tail // 4 + 21 * 4 * (1 + (kind == "paper")) * (kind != "probes")
+    tail = image.part.loader.contents.tail // 4 + 21 * 4 * (1 + (kind == "paper")) * (kind != "probes")
     for count in (0, PURPOSE_WORDS + 1, 2**30 + PURPOSE_WORDS, 2**32 - 1):
         assert refusal(resealed(good, tail, count)) == Error.SIZE
     for current in (0, 0x7F000000):
@@ -258,4 +258,4 @@ def test_from_c_a_wrong_direction_is_refused_and_early_codes_are_quiet(program):
     assert image.call("follow", bytes(99), 99, np.zeros(2, np.int32), np.zeros(4, np.int32), direction) < 0
     assert np.array_equal(image.buffer, before)
     assert image.call("point", np.int16(np.array([0.6, 0, 0.8]) * 1.004 * 32768)) == 0
-    assert image.frame.read("boresight", image.buffer) == pytest.approx([0.6, 0, 0.8], abs=1e-4)
+    assert image.memory.read("boresight", image.buffer) == pytest.approx([0.6, 0, 0.8], abs=1e-4)

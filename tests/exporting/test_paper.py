@@ -12,7 +12,7 @@ from edgebf.exporting import epoch_part
 from edgebf.firmware_model.export import ctext
 from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.library import Library
-from edgebf.firmware_model.export.paper_part import NETWORK, Status
+from edgebf.firmware_model.export.paper_part import NETWORK, PaperStatus
 from edgebf.firmware_model.export.targets import PROCESSORS, find_target
 from edgebf.kernels.paper.layout import FIELD, MSE, STEERING
 
@@ -137,7 +137,7 @@ def test_each_call_against_the_equations_and_against_bad_values(cases, program):
 
     def fields():
         for row, vector in zip(rows, steering, strict=True):
-            assert c.edgebf_paper_currents(state, row, currents) == Status.OK
+            assert c.edgebf_paper_currents(state, row, currents) == PaperStatus.OK
             i = [1, 1j] @ np.reshape(list(currents), (2, 6))
             yield vector @ (0.8 * i + 0.3 * i**2 + 0.2 * i**3)
 
@@ -146,14 +146,14 @@ def test_each_call_against_the_equations_and_against_bad_values(cases, program):
         c.edgebf_paper_get_network(state, *arrays)
         return list(map(list, arrays))
 
-    assert c.edgebf_paper_epoch(state, mse) == Status.OUT_OF_ORDER
-    assert c.edgebf_paper_update(state, rows[0], [1, 0], [0, 0]) == Status.OUT_OF_ORDER
-    assert c.edgebf_paper_aim(state, every_row, wanted) == Status.OK
+    assert c.edgebf_paper_epoch(state, mse) == PaperStatus.OUT_OF_ORDER
+    assert c.edgebf_paper_update(state, rows[0], [1, 0], [0, 0]) == PaperStatus.OUT_OF_ORDER
+    assert c.edgebf_paper_aim(state, every_row, wanted) == PaperStatus.OK
     start = network()
     for row, want, field in zip(rows, desired, fields(), strict=True):
         assert c.edgebf_paper_update(state, row, [want.real, want.imag], [field.real, field.imag]) == 0
     stepped = network()
-    assert c.edgebf_paper_error(state, mse) == Status.OK
+    assert c.edgebf_paper_error(state, mse) == PaperStatus.OK
     assert mse[0] == pytest.approx(np.mean(np.abs(desired - list(fields())) ** 2), rel=1e-4)
 
     assert {
@@ -162,7 +162,7 @@ def test_each_call_against_the_equations_and_against_bad_values(cases, program):
         c.edgebf_paper_update(state, rows[0], [1, 0], [0, np.nan]),
         c.edgebf_paper_set_network(state, *start[:2], [0.0] * 8),
         c.edgebf_paper_set_steps(state, [0.5, -1, 0.5]),
-    } == {Status.BAD_VALUE}
+    } == {PaperStatus.BAD_VALUE}
     assert network() == stepped
 
     assert (

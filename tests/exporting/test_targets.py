@@ -110,7 +110,7 @@ def test_register_frames_and_protected_nulls_on_a_cortex_m4f(scenario, tools, bu
     wired = scenario.replace({"beamformer.format": "q15", "beamformer.weights": chip, "beam.nulls": nulls})
     library = Library([scenario_part(wired)], tools(find_target("cortex-m4f")))
     library.write(tmp_path)
-    played = {step.call.name: step for step in record(library.frames[0]).steps}
+    played = {step.call.name: step for step in record(library.maps[0]).steps}
     assert (played["frames"].result, played["frames"].values[0].size) == (0, 4 * 39)
     for name in ("selftest", "example"):
         status, printed = build_and_run(library.commands(name), tmp_path)
@@ -118,6 +118,6 @@ def test_register_frames_and_protected_nulls_on_a_cortex_m4f(scenario, tools, bu
 
 
 def test_the_self_test_goes_on_until_the_controller_has_learnt(exported):
-    report = record(exported("x86-64", "q15").library.frames[0]).steps[-1].values[0]
+    report = record(exported("x86-64", "q15").library.maps[0]).steps[-1].values[0]
     counters = dict(zip(REPORT, report, strict=True))
     assert min(counters["updates"] - 8, counters["missing"], counters["wild"]) > 0

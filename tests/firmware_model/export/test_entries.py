@@ -8,7 +8,7 @@ import pytest
 
 from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.checks import Error
-from edgebf.firmware_model.export.part import Array, Call, Count, Part
+from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg, LibraryPart
 from edgebf.firmware_model.export.usage import usage
 from edgebf.kernels.compiler.flow import loop
 from edgebf.kernels.compiler.lanes import Int
@@ -46,12 +46,12 @@ def delay_line(name, start):
     for field, value in {"next": 1, "gain": 0.5, "ring": start, "long": 0.5}.items():
         layout[field].write(image, value)
     arguments = (
-        Array("samples", "in", SAMPLE, 1, per="count"),
-        Count("count", "how many", most=100),
-        Array("delayed", "out", SAMPLE, 1, output=True, per="count"),
+        ArrayArg("samples", "in", SAMPLE, 1, per="count"),
+        CountArg("count", "how many", most=100),
+        ArrayArg("delayed", "out", SAMPLE, 1, output=True, per="count"),
     )
     calls = (Call("delay", "Delay.", delay, arguments),)
-    return Part(name, "A delay line.", SLOTS, layout, image, calls, constant=frozenset(["gain"]))
+    return LibraryPart(name, "A delay line.", SLOTS, layout, image, calls, constant=frozenset(["gain"]))
 
 
 @pytest.fixture(scope="module")

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.export.cargo import PURPOSE, SOURCE, UNIT
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.held_purpose import HELD_WORDS, held_words
-from edgebf.firmware_model.export.in_place import Link, Word
-from edgebf.firmware_model.export.part import Part
+from edgebf.firmware_model.export.in_place import LinkWord, WeightsLink
+from edgebf.firmware_model.export.network_loader import PURPOSE, SOURCE, UNIT
+from edgebf.firmware_model.export.part import LibraryPart
 from edgebf.firmware_model.packing.words import in_flash, signed
 from edgebf.firmware_model.transfer import advanced
 from edgebf.kernels.compiler.byte_words import Words
@@ -27,7 +27,7 @@ class Group(IntEnum):
     """The stretches of a state, in order. A part with no network has only `WORK`."""
 
     LINK = 0  # to weights in place; never saved
-    ORDERS = auto()  # which `load` keeps
+    COMMANDS = auto()  # which `load` keeps
     WORK = auto()  # which `load` resets
     NETWORK = auto()  # which `load` replaces
 
@@ -37,32 +37,32 @@ def _bytes(field: Field, buffer: Buffer) -> Buffer:
 
 
 @dataclass(frozen=True)
-class Frame:
+class MemoryMap:
     """A part's state as the caller holds it: a head, then on a register boundary the fields that change."""
 
-    part: Part
+    part: LibraryPart
     vector_bytes: int
 
     def _groups(self) -> dict[Group, dict[str, Field]]:
-        part, cargo = self.part, self.part.cargo
+        part, loader = self.part, self.part.loader
         groups: dict[Group, dict[str, Field]] = {group: {} for group in Group}
-        if cargo:
+        if loader:
             groups[Group.NETWORK] |= dict.fromkeys((*UNIT.values(), SOURCE), Field(part.format, None))
-        if cargo and cargo.learns:
+        if loader and loader.learns:
             groups[Group.NETWORK][PURPOSE] = Field(part.format, None, (HELD_WORDS,), packed=True)
-        if cargo and cargo.in_place:
-            groups[Group.LINK]["weights_link"] = Field(part.format, None, (len(Word),), packed=True)
+        if loader and loader.in_place:
+            groups[Group.LINK]["weights_link"] = Field(part.format, None, (len(LinkWord),), packed=True)
         for name, field in part.layout.fields.items():
-            if cargo and name in cargo.fields:
-                groups[Group.NETWORK] |= {} if name == "weights" and cargo.in_place else {name: field}
+            if loader and name in loader.fields:
+                groups[Group.NETWORK] |= {} if name == "weights" and loader.in_place else {name: field}
             elif name not in part.constant:
-                groups[Group.ORDERS if cargo and name in cargo.kept else Group.WORK][name] = field
+                groups[Group.COMMANDS if loader and name in loader.kept else Group.WORK][name] = field
         return groups
 
     @cached_property
     def _placed(self) -> tuple[Layout, dict[Group, range]]:
         whole = self.part.layout
-        if not (self.part.constant or self.part.cargo):  # its kernels may count on their own offsets
+        if not (self.part.constant or self.part.loader):  # its kernels may count on their own offsets
             end = -(-whole.nbytes // 4)
             return whole, {
                 group: range(end * (group > Group.WORK), end * (group >= Group.WORK)) for group in Group
@@ -111,12 +111,12 @@ class Frame:
         part, image = self.part, np.zeros(4 * self.span(Group.LINK, Group.NETWORK).stop, np.uint8)
         for name in self.layout.fields.keys() & part.layout.fields.keys():
             _bytes(self.layout[name], image)[:] = _bytes(part.layout[name], part.image)
-        for word, value in part.cargo.unit.items() if part.cargo else ():
+        for word, value in part.loader.unit.items() if part.loader else ():
             self.layout[UNIT[word]].write(image, signed(value))
-        if part.cargo:
-            self.layout[SOURCE].write(image, part.cargo.built_in_sum(part.layout, part.image))
-        if part.cargo and part.cargo.learns:
-            self.layout[PURPOSE].write(image, held_words(part.cargo.purpose))
+        if part.loader:
+            self.layout[SOURCE].write(image, part.loader.built_in_sum(part.layout, part.image))
+        if part.loader and part.loader.learns:
+            self.layout[PURPOSE].write(image, held_words(part.loader.purpose))
         return image.view(np.int32)
 
     def head(self, state: Pointer) -> Words:
@@ -126,10 +126,10 @@ class Frame:
         """The fields in RAM, from one of their words on."""
         return Words(advanced(state, self.head_bytes + 4 * first), 4)
 
-    def link(self, state: Pointer) -> Link | None:
+    def link(self, state: Pointer) -> WeightsLink | None:
         """The link to the weights, if they are used in place."""
-        in_place = self.part.cargo and self.part.cargo.in_place
-        return Link(self.body(state), self.part.layout["weights"]) if in_place else None
+        in_place = self.part.loader and self.part.loader.in_place
+        return WeightsLink(self.body(state), self.part.layout["weights"]) if in_place else None
 
     def require_build(self, checks: Checks, state: Pointer) -> None:
         checks.require(self.head(state)[BUILD].equals(self.part.build), Error.BUILD)
@@ -143,7 +143,7 @@ class Frame:
             field = part.layout[name]
             table = in_flash(f"{part.name}.{name}", _bytes(field, part.image), self.alignment)
             views[name] = _ReadOnly(table, replace(field, offset=0))
-        if link and part.cargo and call in part.cargo.readers:
+        if link and part.loader and call in part.loader.readers:
             link.require_unchanged(checks)
             views["weights"] = link.view()
         start.views = views

@@ -42,7 +42,7 @@ _MOST_PURPOSE_WORDS = 1 << 24  # so that their bytes fit an int32
 
 
 @dataclass(frozen=True, eq=False)
-class Cargo:
+class NetworkLoader:
     """The part of a state that is data, not build: what `load` replaces."""
 
     contents: Contents
