@@ -11,24 +11,21 @@ from edgebf.base.files import atomic_folder, write_csv, write_json
 from edgebf.base.progress import Progress, silent
 from edgebf.network_file import save_network
 from edgebf.report import render_report
-from edgebf.scenario import Scenario
-from edgebf.studies.study import Study
+from edgebf.studies.backoff import BackoffSweep
+from edgebf.studies.bits import BitsSweep
+from edgebf.studies.compare import Comparison
+from edgebf.studies.montecarlo import MonteCarlo
 from edgebf.tracking import TrackResult
 
+AnyStudy = BackoffSweep | BitsSweep | Comparison | MonteCarlo
 START_FILE = "start-network.json"
 ROWS_AT_ONCE = 4096
 CODE_NAMES = {"polar": ("phase", "attenuator"), "iq": ("i", "q"), "adar1000": ("phase", "attenuator")}
 
 
-def track_files(scenario: Scenario) -> list[str]:
-    """The files that `write_track` writes."""
-    codes = ["codes.csv"] if scenario.beamformer.weights else []
-    return ["summary.json", "steps.csv", "beams.npz", "report.html", *codes]
-
-
-def study_files(name: str) -> list[str]:
-    """The files that `write_study` writes for the study of this name."""
-    return [f"{name}.{kind}" for kind in ("json", "csv", "png")]
+def track_files(with_codes: bool) -> list[str]:
+    """The files that `write_track` writes. Only a pass with a weight chip has codes."""
+    return ["summary.json", "steps.csv", "beams.npz", "report.html", *["codes.csv"] * with_codes]
 
 
 def write_track(result: TrackResult, folder: str | Path, progress: Progress = silent) -> None:
@@ -41,7 +38,7 @@ def write_track(result: TrackResult, folder: str | Path, progress: Progress = si
     scenario, start = result.scenario, result.start
     with atomic_folder(
         Path(folder),
-        track_files(scenario),
+        track_files(bool(chip)),
         kind="a flown pass",
         leftovers=["codes.csv", START_FILE],
         spares=scenario.files,
@@ -63,7 +60,7 @@ def write_track(result: TrackResult, folder: str | Path, progress: Progress = si
         (scratch / "report.html").write_text(render_report(result, progress), encoding="utf-8")
 
 
-def write_study(study: Study, folder: str | Path) -> None:
+def write_study(study: AnyStudy, folder: str | Path) -> None:
     """Write a comparison, sweep or Monte Carlo run as a JSON file, a table and a plot, all named after it."""
     with atomic_folder(Path(folder)) as scratch:
         _write_summary(scratch / f"{study.name}.json", study.summary(), study.scenario.resolved())

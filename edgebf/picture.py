@@ -11,7 +11,7 @@ from edgebf.base.errors import InputError
 from edgebf.metrics import METRICS, decibels
 from edgebf.report import words
 from edgebf.report.graphs import COLOURS, thinned
-from edgebf.studies.study import OPEN_LOOP, TRACKED, title
+from edgebf.studies.figures import OPEN_LOOP, TRACKED, title
 from edgebf.tracking import TrackResult
 
 if TYPE_CHECKING:

@@ -1,4 +1,7 @@
-"""The `edgebf` command. Each module here adds its commands, and imports heavy code only when one runs."""
+"""The `edgebf` command. Each module here adds its commands.
+
+They reach the library as `edgebf.NAME`, which is imported on first use, so that `--help` starts quickly.
+"""
 
 import importlib
 import pkgutil

@@ -1,53 +1,41 @@
 """`edgebf bench`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edgebf.base.errors import InputError
-from edgebf.base.files import atomic_folder
-from edgebf.cli.app import Json, NetworkFile, OutFolder, app
-from edgebf.cli.show import print_json, print_table, progress_bar
-from edgebf.cli.sizes import parse_sizes
+from edgebf.base.files import atomic_folder, write_json
+from edgebf.cli.app import Json, NetworkFile, OutFolder, app, load_pass, option, parse_sizes
+from edgebf.cli.show import print_json, print_table, working
 
 if TYPE_CHECKING:
     from edgebf.benchmark.results import Results
 
-Sizes = Annotated[
-    list[str] | None,
-    typer.Option("--size", metavar="P,N,Q", help="Elements, neurons, sensors. May be repeated."),
-]
+Sizes = Annotated[list[str] | None, option("P,N,Q", "Elements, neurons, sensors. May be repeated.", "--size")]
 Formats = Annotated[
-    list[str] | None,
-    typer.Option("--format", metavar="X", help="float64, float32, q31 or q15. May be repeated."),
+    list[str] | None, option("X", "float64, float32, q31 or q15. May be repeated.", "--format")
 ]
-Beams = Annotated[
-    list[int] | None, typer.Option("--beams", metavar="B", help="Beams a call. May be repeated.")
-]
+Beams = Annotated[list[int] | None, option("B", "Beams a call. May be repeated.", "--beams")]
 Cases = Annotated[
     list[str] | None,
-    typer.Option(
-        "--case",
-        metavar="NAME",
-        help="epoch, single-epoch, fresh-epoch, tracking-update, python-epoch, batch or cuda-batch. May be"
+    option(
+        "NAME",
+        "epoch, single-epoch, fresh-epoch, tracking-update, python-epoch, batch or cuda-batch. May be"
         " repeated.",
+        "--case",
     ),
 ]
 Emulated = Annotated[
     str | None,
-    typer.Option(
-        "--target", metavar="T", help="Count the C library's instructions on this processor, in QEMU."
-    ),
+    option("T", "Count the C library's instructions on this processor, in QEMU.", "--target"),
 ]
 Own = Annotated[
-    Path | None,
-    typer.Option("--pass", metavar="FILE", help="Time this scenario's controller against its update rate."),
+    Path | None, option("FILE", "Time this scenario's controller against its update rate.", "--pass")
 ]
 Pair = Annotated[
-    tuple[Path, Path] | None,
-    typer.Option("--compare", metavar="A B", help="Compare two result files; time nothing."),
+    tuple[Path, Path] | None, option("A B", "Compare two result files; time nothing.", "--compare")
 ]
 
 
@@ -60,7 +48,7 @@ def bench(
     scenario_file: Own = None,
     network: NetworkFile = None,
     target: Emulated = None,
-    rounds: Annotated[int, typer.Option(metavar="R", help="Take the best of at most so many.")] = 2000,
+    rounds: Annotated[int, option("R", "Take the best of at most so many.")] = 2000,
     pair: Pair = None,
     out: OutFolder = None,
     as_json: Json = False,
@@ -73,15 +61,13 @@ def bench(
         return
     from edgebf.benchmark.results import plot_results
     from edgebf.benchmark.run import benchmark
-    from edgebf.scenario import load_scenario
 
     chosen, scenario = [parse_sizes("--size", text) for text in sizes or ()], None
     if scenario_file:
-        scenario = load_scenario(scenario_file).replace({"network_file": network})
+        scenario = load_pass(scenario_file, network=network)
     elif network:
         raise InputError("--network belongs to a scenario: give --pass too")
-    files = "bench.json", "bench.png"
-    with atomic_folder(out, files) if out else nullcontext() as folder, progress_bar() as progress:
+    with working(out, ["bench.json", "bench.png"]) as (folder, progress):
         results = benchmark(
             chosen,
             formats or (),
@@ -93,7 +79,7 @@ def bench(
             progress=progress,
         )
         if folder:
-            (folder / "bench.json").write_text(results.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            write_json(folder / "bench.json", results.model_dump())
             name = next(filter(None, map(results.board.get, ("target", "model", "processor"))))
             plot_results({str(name): results}, folder / "bench.png")
     if as_json:
@@ -113,11 +99,9 @@ def _show(results: "Results") -> None:
     if results.unit == "ns":
         _show_times(results)
     else:
-        print_table(
-            ("Case (P,N,Q)", "Instructions", "x peer", "Peer"),
-            ([t.label, f"{t.cost:,.0f}", _figure(t.times_peer), t.peer] for t in results.timings),
-            title="\nFor one epoch or update, emulated, and how many times as many the peer takes",
-        )
+        rows = ([t.label, f"{t.cost:,.0f}", _figure(t.times_peer), t.peer] for t in results.timings)
+        title = "\nFor one epoch or update, emulated, and how many times as many the peer takes"
+        print_table(("Case (P,N,Q)", "Instructions", "x peer", "Peer"), rows, title)
     print()
     for built in results.timings:
         if built.build:

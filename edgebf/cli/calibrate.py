@@ -1,20 +1,17 @@
 """`edgebf calibrate`."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
-import typer
-
+import edgebf
 from edgebf.base.errors import InputError
-from edgebf.cli.app import Json, PassFile, app
+from edgebf.base.files import atomic_file
+from edgebf.cli.app import Json, PassFile, app, flag, load_pass, option
 from edgebf.cli.show import print_json, print_table, progress_bar
 
-if TYPE_CHECKING:
-    from edgebf.calibration import Calibration, Chamber
-    from edgebf.scenario import Scenario
-
-
+_FILL_IN = "to fill in and give to --baseline"
 _SHOWN = (
     "sidelobe_db",
     "pattern_error_db",
@@ -27,54 +24,45 @@ _SHOWN = (
 )
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
 @app.command()
 def calibrate(
     pass_file: PassFile,
-    out: Annotated[Path | None, _option("FILE", "Save the network here.")] = None,
+    out: Annotated[Path | None, option("FILE", "Save the network here.")] = None,
     recorded: Annotated[
-        Path | None, _option("CSV", "Learn from these measurements, not from a simulation.")
+        Path | None, option("CSV", "Learn from these measurements, not from a simulation.")
     ] = None,
-    plan: Annotated[Path | None, _option("CSV", "Only write what to measure.")] = None,
+    plan: Annotated[Path | None, option("CSV", "Only write what to measure.")] = None,
     measurements: Annotated[
-        int | None, _option("M", "The most to simulate or plan. Default: 30,000 for each 64 elements.")
+        int | None, option("M", "The most to simulate or plan. Default: 30,000 for each 64 elements.")
     ] = None,
-    algorithm: Annotated[str | None, _option("A", "cmm-rbf, or nlms for per-element calibration.")] = None,
-    neurons: Annotated[int | None, _option("N", "1 to 64. Default: 46, or 64 with beam.optimise.")] = None,
+    algorithm: Annotated[str | None, option("A", "cmm-rbf, or nlms for per-element calibration.")] = None,
+    neurons: Annotated[int | None, option("N", "1 to 64. Default: 46, or 64 with beam.optimise.")] = None,
     scan_deg: Annotated[
-        float | None, _option("DEG", "The scan range that counts most. Default: what a pass can reach.")
+        float | None, option("DEG", "The scan range that counts most. Default: what a pass can reach.")
     ] = None,
     antenna_deg: Annotated[
-        tuple[float, float] | None, _option("THETA PHI", "One fixed antenna, in this direction.")
+        tuple[float, float] | None, option("THETA PHI", "One fixed antenna, in this direction.")
     ] = None,
-    power_only: Annotated[bool, typer.Option("--power-only", help="The receiver reads no phase.")] = False,
-    one_element: Annotated[bool, typer.Option("--one-element", help="One element is on at a time.")] = False,
+    power_only: Annotated[bool, flag("--power-only", "The receiver reads no phase.")] = False,
+    one_element: Annotated[bool, flag("--one-element", "One element is on at a time.")] = False,
     range_m: Annotated[
-        float | None, _option("M", "The probe's distance; inf is the far field. Default: fitted.")
+        float | None, option("M", "The probe's distance; inf is the far field. Default: fitted.")
     ] = None,
     offset_mm: Annotated[
         tuple[float, float, float] | None,
-        _option("X Y Z", "The array's centre from the positioner's. Default: fitted."),
+        option("X Y Z", "The array's centre from the positioner's. Default: fitted."),
     ] = None,
     snr_db: Annotated[
-        float | None, _option("DB", "The beam's peak over the noise. Default: sky feedback's, or 50.")
+        float | None, option("DB", "The beam's peak over the noise. Default: sky feedback's, or 50.")
     ] = None,
-    tone: Annotated[
-        bool, typer.Option("--tone", help="The recording used a tone, not the scenario's carrier.")
-    ] = False,
+    tone: Annotated[bool, flag("--tone", "The recording used a tone, not the scenario's carrier.")] = False,
     anechoic: Annotated[
-        bool,
-        typer.Option("--anechoic", help="The recording was made in a chamber, not in a room with echoes."),
+        bool, flag("--anechoic", "The recording was made in a chamber, not in a room with echoes.")
     ] = False,
     baseline_plan: Annotated[
-        Path | None, _option("CSV", "Only write what to measure at the built-in probes.")
+        Path | None, option("CSV", "Only write what to measure at the built-in probes.")
     ] = None,
-    baseline: Annotated[
-        Path | None, _option("CSV", "The built-in probes' readings, with --recorded.")
-    ] = None,
+    baseline: Annotated[Path | None, option("CSV", "The built-in probes' readings, with --recorded.")] = None,
     json: Json = False,
 ) -> None:
     """Learn the whole sky before flight, from a simulation, a chamber or a bench."""
@@ -87,30 +75,17 @@ def calibrate(
     if (baseline or (tone and out)) and not recorded:
         raise InputError("--tone and --baseline go with recorded measurements, so they need --recorded")
 
-    from dataclasses import replace
-
-    from edgebf import calibration
-    from edgebf.antenna import build_array
-    from edgebf.base.files import atomic_file
-    from edgebf.network_file import save_network
-    from edgebf.scenario import load_scenario
-
-    changes = {"beamformer.algorithm": algorithm, "beamformer.neurons": neurons}
-    scenario = load_scenario(pass_file).replace(changes)
-    chamber = calibration.Chamber(
-        snr_db, range_m, offset_mm, antenna_deg, power_only, one_element, tone, anechoic
-    )
-    if not out:
-        _write_plans(scenario, chamber, measurements, plan, baseline_plan, json)
-    else:
+    scenario = load_pass(pass_file, algorithm).replace({"beamformer.neurons": neurons})
+    chamber = edgebf.Chamber(snr_db, range_m, offset_mm, antenna_deg, power_only, one_element, tone, anechoic)
+    if out:
         with atomic_file(out, kind="a saved network") as scratch, progress_bar() as progress:
             progress("Reading", 0.0)
-            given, probes = None, calibration.read_baseline(baseline, scenario) if baseline else None
+            given, probes = None, edgebf.read_baseline(baseline, scenario) if baseline else None
             if recorded:
-                elements = build_array(scenario).elements
-                given = calibration.read_measurements(recorded, elements, antenna_deg, scenario.frequency_hz)
+                elements = edgebf.build_array(scenario).elements
+                given = edgebf.read_measurements(recorded, elements, antenna_deg, scenario.frequency_hz)
                 given = replace(given, power_only=given.power_only or power_only)
-            result = calibration.calibrate(
+            result = edgebf.calibrate(
                 scenario,
                 given or measurements,
                 chamber=chamber,
@@ -118,55 +93,34 @@ def calibrate(
                 scan_deg=scan_deg,
                 progress=progress,
             )
-            save_network(scratch, result.network, scenario)
-        if json:
-            print_json(result.summary())
-        else:
-            _show(result, out)
-
-
-def _write_plans(
-    scenario: "Scenario",
-    chamber: "Chamber",
-    most: int | None,
-    path: Path | None,
-    baseline: Path | None,
-    json: bool,
-) -> None:
-    from edgebf import calibration
-    from edgebf.base.files import atomic_file
+            edgebf.save_network(scratch, result.network, scenario)
+        return print_json(result.summary()) if json else _show(result, out)
 
     counts, said = {}, []
     with ExitStack() as stack:  # both plans appear, or neither
-        if baseline:
-            scratch = stack.enter_context(atomic_file(baseline, scenario.files))
-            counts["baseline_measurements"] = rows = calibration.write_baseline_plan(scratch, scenario)
-            said.append(
-                f"{baseline}: {rows} readings of the built-in probes, to fill in and give to --baseline."
-            )
-        if path:
-            scratch = stack.enter_context(atomic_file(path, scenario.files))
-            plan = calibration.plan_measurements(scenario, most, chamber)
-            calibration.write_plan(scratch, plan)
-    if path:
-        counts |= {"measurements": len(plan), "beams": len(plan.boresights), "probes": len(plan.probes)}
-        columns = "amplitude_db" if plan.power_only else "amplitude_db and phase_deg"
-        where = (
-            "at one antenna" if len(plan.probes) == 1 else f"at each of {len(plan.probes)} probe directions"
-        )
-        said.append(f"{path}: {len(plan)} measurements, {len(plan.boresights)} beams {where}.")
+        if baseline_plan:
+            scratch = stack.enter_context(atomic_file(baseline_plan, scenario.files))
+            counts["baseline_measurements"] = rows = edgebf.write_baseline_plan(scratch, scenario)
+            said.append(f"{baseline_plan}: {rows} readings of the built-in probes, {_FILL_IN}.")
+        if plan:
+            scratch = stack.enter_context(atomic_file(plan, scenario.files))
+            wanted = edgebf.plan_measurements(scenario, measurements, chamber)
+            edgebf.write_plan(scratch, wanted)
+    if plan:
+        beams, directions = len(wanted.boresights), len(wanted.probes)
+        counts |= {"measurements": len(wanted), "beams": beams, "probes": directions}
+        columns = "amplitude_db" if wanted.power_only else "amplitude_db and phase_deg"
+        where = "at one antenna" if directions == 1 else f"at each of {directions} probe directions"
+        said.append(f"{plan}: {len(wanted)} measurements, {beams} beams {where}.")
         said.append(f"Fill in {columns}, then give the file to --recorded.")
         if scenario.carrier.file or scenario.carrier.modulation != "tone":
             said.append("Measure with the scenario's carrier; or measure with a tone, and add --tone.")
-        if scenario.feedback.built_in and not baseline:
+        if scenario.feedback.built_in and not baseline_plan:
             said.append("The built-in probes need a baseline too: --baseline-plan writes what to measure.")
-    if json:
-        print_json(counts)
-    else:
-        print(*said, sep="\n")
+    return print_json(counts) if json else print(*said, sep="\n")
 
 
-def _show(result: "Calibration", out: Path) -> None:
+def _show(result: "edgebf.Calibration", out: Path) -> None:
     from edgebf.metrics import METRICS
 
     sources = result.open_loop, result.predicted, result.over_scan_range

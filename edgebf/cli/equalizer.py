@@ -2,17 +2,17 @@
 
 import math
 import sys
-from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+import edgebf
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
-from edgebf.cli.app import Format, Json, OutFolder, app
-from edgebf.cli.show import print_json, print_table, progress_bar
+from edgebf.cli.app import Format, Json, OutFolder, app, flag, option
+from edgebf.cli.show import print_json, print_table, progress_bar, working
 
 equalizer = typer.Typer(no_args_is_help=True, help="The RBF Bayesian equalizer, for the receiving end.")
 app.add_typer(equalizer, name="equalizer")
@@ -21,17 +21,13 @@ RUN_TRACKING = 0.005
 _LOST_LOCK_DB = 6
 
 
-def _option(name: str, metavar: str, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text)
-
-
-Order = Annotated[int | None, _option("--order", "M", "Samples in the input. Default: to suit the channel.")]
-Delay = Annotated[int | None, _option("--delay", "D", "Symbols of decision delay. Default: to suit it too.")]
+Order = Annotated[int | None, option("M", "Samples in the input. Default: to suit the channel.", "--order")]
+Delay = Annotated[int | None, option("D", "Symbols of decision delay. Default: to suit it too.", "--delay")]
 Feedback = Annotated[
     bool | None,
-    typer.Option(
+    flag(
         "--feedback/--no-feedback",
-        help="Take earlier decisions as true, for fewer states. Default: on long channels with no --order.",
+        "Take earlier decisions as true, for fewer states. Default: on long channels with no --order.",
     ),
 ]
 
@@ -62,36 +58,31 @@ def _snr_values(text: str) -> list[float]:
 
 @equalizer.command()
 def ber(
-    channel: Annotated[
-        str, _option("--channel", "H0,H1,..", "The taps, real or complex: 0.5,1 or 1,0.3+0.2j.")
-    ],
-    snr: Annotated[str, _option("--snr", "DB", "sum|h|^2 over the noise variance: 12, 8,12,16 or 0:20:2.")],
+    channel: Annotated[str, option("H0,H1,..", "The taps, real or complex: 0.5,1 or 1,0.3+0.2j.")],
+    snr: Annotated[str, option("DB", "sum|h|^2 over the noise variance: 12, 8,12,16 or 0:20:2.")],
     order: Order = None,
     delay: Delay = None,
-    symbols: Annotated[int, _option("--symbols", "K", "Symbols counted at each SNR.")] = 1_000_000,
-    modulation: Annotated[str, _option("--modulation", "NAME", "bpsk or qpsk.")] = "bpsk",
-    polynomial: Annotated[
-        str, _option("--polynomial", "C0,C1,..", "A nonlinearity after the taps, constant first.")
-    ] = "0,1",
-    cochannel: Annotated[str | None, _option("--cochannel", "G0,G1,..", "An interferer's taps.")] = None,
+    symbols: Annotated[int, option("K", "Symbols counted at each SNR.")] = 1_000_000,
+    modulation: Annotated[str, option("NAME", "bpsk or qpsk.")] = "bpsk",
+    polynomial: Annotated[str, option("C0,C1,..", "A nonlinearity after the taps, constant first.")] = "0,1",
+    cochannel: Annotated[str | None, option("G0,G1,..", "An interferer's taps.")] = None,
     feedback: Feedback = None,
-    tracking: Annotated[float, _option("--tracking", "STEP", "Follow the channel with this step.")] = 0.0,
+    tracking: Annotated[float, option("STEP", "Follow the channel with this step.")] = 0.0,
     train: Annotated[
-        str | None,
-        _option("--train", "A,B,..", "Also learn the states by: auto, clustering, lms, rls, blind."),
+        str | None, option("A,B,..", "Also learn the states by: auto, clustering, lms, rls, blind.")
     ] = None,
     training: Annotated[
-        int | None, _option("--training-symbols", "K", "Symbols to learn from. Default: 50 a state.")
+        int | None, option("K", "Symbols to learn from. Default: 50 a state.", "--training-symbols")
     ] = None,
     number_format: Format = None,
-    seed: Annotated[int, _option("--seed", "N", "For the symbols and the noise.")] = 0,
+    seed: Annotated[int, option("N", "For the symbols and the noise.")] = 0,
     out: OutFolder = None,
     as_json: Json = False,
 ) -> None:
     """Simulate bit error rates of the Bayesian and linear MMSE equalizers."""
-    from edgebf.equalizer import Channel, choose_structure, error_rates
+    from edgebf.equalizer import choose_structure
 
-    link = Channel(
+    link = edgebf.Channel(
         _numbers("channel", channel),
         modulation=modulation,
         polynomial=_numbers("polynomial", polynomial),
@@ -100,9 +91,8 @@ def ber(
     snr_db = _snr_values(snr)
     structure = choose_structure(link.states(snr_db[0]), order, delay, feedback, tracking)
     files = "summary.json", "ber.csv", "ber.png", "states.png", "equalizer.json"
-    writing = atomic_folder(out, files, kind="error rates") if out else nullcontext()
-    with writing as folder, progress_bar() as progress:
-        rates = error_rates(
+    with working(out, files, kind="error rates") as (folder, progress):
+        rates = edgebf.error_rates(
             *(link, snr_db, structure),
             symbols=symbols,
             routes=[route.strip() for route in train.split(",")] if train else [],
@@ -121,15 +111,9 @@ def ber(
         print_json(summary)
         return
     rows = [
-        (
-            name,
-            f"{value:g}",
-            f"{row[k].errors:,}",
-            f"{row[k].ber:.2e}",
-            "{:.2e} to {:.2e}".format(*row[k].interval),
-        )
-        for k, value in enumerate(snr_db)
-        for name, row in rates.counts.items()
+        (name, f"{snr_db[k]:g}", f"{n.errors:,}", f"{n.ber:.2e}", "{:.2e} to {:.2e}".format(*n.interval))
+        for k in range(len(snr_db))
+        for name, n in ((name, counts[k]) for name, counts in rates.counts.items())
     ]
     title = (
         f"{link.modulation.upper()}, order {structure.order}, delay {structure.delay}, "
@@ -143,33 +127,26 @@ def run(
     recording: Annotated[
         Path, typer.Argument(help="SigMF, .npy, I/Q .csv or raw complex float32; one sample a symbol.")
     ],
-    out: Annotated[Path, _option("--out", "DIR", "Write bits.npy, llr.npy and equalizer.json here.")],
-    training: Annotated[
-        Path | None, _option("--training", "FILE", "Known bits or symbols: text or .npy.")
-    ] = None,
+    out: Annotated[Path, option("DIR", "Write bits.npy, llr.npy and equalizer.json here.")],
+    training: Annotated[Path | None, option("FILE", "Known bits or symbols: text or .npy.")] = None,
     saved: Annotated[
-        Path | None, _option("--equalizer", "FILE", "A saved equalizer, in place of training.")
+        Path | None, option("FILE", "A saved equalizer, in place of training.", "--equalizer")
     ] = None,
     modulation: Annotated[
-        str | None, _option("--modulation", "NAME", "bpsk or qpsk. Default: qpsk if the training is complex.")
+        str | None, option("NAME", "bpsk or qpsk. Default: qpsk if the training is complex.")
     ] = None,
-    method: Annotated[
-        str | None, _option("--method", "NAME", "auto (default), clustering, lms, rls or blind.")
-    ] = None,
-    start: Annotated[
-        int | None, _option("--start", "N", "The training's first sample. Default: sought.")
-    ] = None,
-    taps: Annotated[int | None, _option("--taps", "L", "The channel's length. Default: estimated.")] = None,
+    method: Annotated[str | None, option("NAME", "auto (default), clustering, lms, rls or blind.")] = None,
+    start: Annotated[int | None, option("N", "The training's first sample. Default: sought.")] = None,
+    taps: Annotated[int | None, option("L", "The channel's length. Default: estimated.")] = None,
     cochannel_taps: Annotated[
-        int | None, _option("--cochannel-taps", "L", "Also learn an interferer's channel of this length.")
+        int | None, option("L", "Also learn an interferer's channel of this length.")
     ] = None,
-    noise_variance: Annotated[float | None, _option("--noise-variance", "V", "Default: estimated.")] = None,
+    noise_variance: Annotated[float | None, option("V", "Default: estimated.")] = None,
     order: Order = None,
     delay: Delay = None,
     feedback: Feedback = None,
     tracking: Annotated[
-        float | None,
-        _option("--tracking", "STEP", f"Follow a drifting channel; 0 is off. Default: {RUN_TRACKING}."),
+        float | None, option("STEP", f"Follow a drifting channel; 0 is off. Default: {RUN_TRACKING}.")
     ] = None,
     number_format: Format = None,
     as_json: Json = False,
@@ -195,19 +172,8 @@ def run(
             )
             structure = library.choose_structure(states, order, delay, feedback, RUN_TRACKING)
         elif saved and not training:
-            if any(
-                value is not None
-                for value in (
-                    modulation,
-                    method,
-                    taps,
-                    cochannel_taps,
-                    noise_variance,
-                    order,
-                    delay,
-                    feedback,
-                )
-            ):
+            fixed = modulation, method, taps, cochannel_taps, noise_variance, order, delay, feedback
+            if any(value is not None for value in fixed):
                 raise InputError(
                     "--equalizer fixes all but --start, --tracking and --format; leave the others out"
                 )

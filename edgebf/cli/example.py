@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import edgebf
 from edgebf.cli.app import app
 from edgebf.cli.show import print_json
 from edgebf.examples import EXAMPLES, example_text
@@ -24,6 +25,4 @@ def example(
 @app.command()
 def schema(as_json: AlwaysJson = False) -> None:
     """Print the scenario's JSON Schema, for editors."""
-    from edgebf.scenario import scenario_schema
-
-    print_json(scenario_schema())
+    print_json(edgebf.scenario_schema())

@@ -4,51 +4,45 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
+import edgebf
+from edgebf.base import ledger
 from edgebf.base.errors import InputError
-from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, app
+from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, app, flag, load_pass, option, parse_sizes
 from edgebf.cli.show import print_json, print_table, progress_bar
-from edgebf.cli.sizes import parse_sizes
 
 _TARGETS = (
     "host, x86-64, aarch64, armv7, cortex-m0, -m3, -m4f, -m7, -m33, -m55, -m85, riscv32,"
     " or a board such as jetson-orin."
 )
 UNKNOWN_ORIGIN = "The network does not say whether it was measured or simulated. Fly only a measured one."
-Simulated = Annotated[
-    bool, typer.Option("--simulated", help="Accept a network that was learnt on a simulated plant.")
-]
+Simulated = Annotated[bool, flag("--simulated", "Accept a network that was learnt on a simulated plant.")]
 
 
 @app.command()
 def export(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Write the library here.")],
+    out: Annotated[Path, option("DIR", "Write the library here.")],
     pass_file: Annotated[
-        Path | None, typer.Option("--pass", metavar="FILE", help="The scenario whose controller is built.")
+        Path | None, option("FILE", "The scenario whose controller is built.", "--pass")
     ] = None,
-    target: Annotated[str, typer.Option(metavar="T", help=_TARGETS)] = "host",
+    target: Annotated[str, option("T", _TARGETS)] = "host",
     number_format: Format = None,
     algorithm: Algorithm = None,
     network: NetworkFile = None,
     simulated: Simulated = False,
     epoch: Annotated[
-        str | None,
-        typer.Option(metavar="P,N,Q", help="Add the paper's epoch for P elements, N neurons and Q sensors."),
+        str | None, option("P,N,Q", "Add the paper's epoch for P elements, N neurons and Q sensors.")
     ] = None,
     surrogate: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Add a model from `surrogate train`, in float32.")
+        Path | None, option("FILE", "Add a model from `surrogate train`, in float32.")
     ] = None,
-    equalizer: Annotated[Path | None, typer.Option(metavar="FILE", help="Add a saved equalizer.")] = None,
-    prefix: Annotated[str, typer.Option(metavar="NAME", help="Starts every C name.")] = "edgebf",
+    equalizer: Annotated[Path | None, option("FILE", "Add a saved equalizer.")] = None,
+    prefix: Annotated[str, option("NAME", "Starts every C name.")] = "edgebf",
     float_abi: Annotated[
         str | None,
-        typer.Option(
-            metavar="ABI", help="soft, softfp or hard. On ARM the default links under the last two."
-        ),
+        option("ABI", "soft, softfp or hard. On ARM the default links under the last two."),
     ] = None,
     runtime: Annotated[
-        bool, typer.Option("--runtime", help="Build the library that takes its sizes at run time instead.")
+        bool, flag("--runtime", "Build the library that takes its sizes at run time instead.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -61,15 +55,11 @@ def export(
         return _export_runtime(out, as_json)
     if not pass_file and (algorithm or network):
         raise InputError("--algorithm and --network are the controller's, so they need --pass")
-    from edgebf.scenario import load_scenario
-
-    changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format}
-    changes["network_file"] = str(network.absolute()) if network else None
-    scenario = load_scenario(pass_file).replace(changes) if pass_file else None
+    scenario = load_pass(pass_file, algorithm, number_format, network) if pass_file else None
     if surrogate and not (scenario or equalizer or epoch) and number_format not in (None, "float32"):
         raise InputError(f"--format {number_format}: a surrogate is always float32")
     with progress_bar() as progress:
-        from edgebf.exporting import epoch_part, export_library
+        from edgebf.exporting import epoch_part
 
         parts, chosen = [], (scenario.beamformer.format if scenario else number_format) or "float32"
         if epoch is not None:
@@ -82,7 +72,7 @@ def export(
             from edgebf.equalizer.export import library_part as equalizer_part
 
             parts.append(equalizer_part(equalizer, chosen))
-        manifest = export_library(
+        manifest = edgebf.export_library(
             scenario,
             out,
             target,
@@ -100,15 +90,10 @@ def _export_runtime(out: Path, as_json: bool) -> None:
         from edgebf.exporting import export_runtime
 
         files = export_runtime(out, progress)
-    if as_json:
-        print_json({"files": files})
-    else:
-        print(f"Wrote {', '.join(files)} to {out}")
+    return print_json({"files": files}) if as_json else print(f"Wrote {', '.join(files)} to {out}")
 
 
 def _show(manifest: dict[str, Any], out: Path) -> None:
-    from edgebf.base import ledger
-
     columns = "format", "flash_bytes", "state_bytes", "stack_bytes"
     rows = [[name, *(part[column] for column in columns)] for name, part in manifest["parts"].items()]
     title = (

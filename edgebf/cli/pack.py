@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from edgebf.cli.app import Algorithm, Format, Json, PassFile, app
+from edgebf.cli.app import Algorithm, Format, Json, PassFile, app, load_pass, option
 from edgebf.cli.export import UNKNOWN_ORIGIN, Simulated
 from edgebf.cli.show import print_json
 
@@ -13,21 +11,16 @@ from edgebf.cli.show import print_json
 @app.command()
 def pack(
     pass_file: PassFile,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Write the bytes here.")],
-    network: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="One unit's network. Default: the scenario's.")
-    ] = None,
+    out: Annotated[Path, option("FILE", "Write the bytes here.")],
+    network: Annotated[Path | None, option("FILE", "One unit's network. Default: the scenario's.")] = None,
     number_format: Format = None,
     algorithm: Algorithm = None,
-    serial: Annotated[int, typer.Option(metavar="S", help="The unit's serial number, below 2^32.")] = 0,
+    serial: Annotated[int, option("S", "The unit's serial number, below 2^32.")] = 0,
     simulated: Simulated = False,
     as_json: Json = False,
 ) -> None:
     """Write one unit's network as bytes for edgebf_load."""
-    from edgebf.scenario import load_scenario
-
-    changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format, "network_file": network}
-    scenario = load_scenario(pass_file).replace(changes)
+    scenario = load_pass(pass_file, algorithm, number_format, network)
     from edgebf.exporting.packing import pack_file
 
     facts = pack_file(scenario, out, serial=serial, simulated=simulated)
@@ -45,17 +38,14 @@ def pack(
 @app.command()
 def unpack(
     pass_file: PassFile,
-    given: Annotated[Path, typer.Option("--bytes", metavar="FILE", help="From `pack`, or from edgebf_save.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Write the network file here.")],
+    given: Annotated[Path, option("FILE", "From `pack`, or from edgebf_save.", "--bytes")],
+    out: Annotated[Path, option("FILE", "Write the network file here.")],
     number_format: Format = None,
     algorithm: Algorithm = None,
     as_json: Json = False,
 ) -> None:
     """Turn packed bytes, or a state that a board saved, back into a network file."""
-    from edgebf.scenario import load_scenario
-
-    changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format}
-    scenario = load_scenario(pass_file).replace(changes)
+    scenario = load_pass(pass_file, algorithm, number_format)
     from edgebf.exporting.packing import unpack_file
 
     facts = unpack_file(scenario, given, out)

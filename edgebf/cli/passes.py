@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from edgebf.cli.app import Json, PassFile, app
+import edgebf
+from edgebf.cli.app import Json, PassFile, app, option
 from edgebf.cli.show import print_json, print_table
 
 
@@ -13,19 +12,15 @@ from edgebf.cli.show import print_json, print_table
 def passes(
     scenario_file: PassFile,
     hours: Annotated[
-        float | None,
-        typer.Option(metavar="H", help="How far to look. Default: 24, or a constellation's duration_s."),
+        float | None, option("H", "How far to look. Default: 24, or a constellation's duration_s.")
     ] = None,
-    table: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also save them as bytes for edgebf_follow.")
-    ] = None,
+    table: Annotated[Path | None, option("FILE", "Also save them as bytes for edgebf_follow.")] = None,
     as_json: Json = False,
 ) -> None:
     """List the coming passes and handovers."""
     from edgebf.orbit import find_flights, write_pass_table
-    from edgebf.scenario import load_scenario
 
-    scenario = load_scenario(scenario_file)
+    scenario = edgebf.load_scenario(scenario_file)
     saved = {"table": str(table), "table_bytes": write_pass_table(scenario, table, hours)} if table else {}
     flights, outages = find_flights(scenario, hours)
     found: list[dict[str, Any]] = [each.summary() | {"timetable": each.timetable()} for each in flights]

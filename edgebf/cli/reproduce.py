@@ -1,13 +1,11 @@
 """`edgebf reproduce`."""
 
 import textwrap
-from contextlib import nullcontext
 from typing import Annotated, Any
 
-import typer
-
-from edgebf.cli.app import Format, Json, OutFolder, app
-from edgebf.cli.show import print_json, print_table, progress_bar
+import edgebf
+from edgebf.cli.app import Format, Json, OutFolder, app, option
+from edgebf.cli.show import print_json, print_table, working
 
 _COLUMNS = {
     "hpbw_deg": "beamwidth\ndeg",
@@ -22,26 +20,20 @@ _COLUMNS = {
 @app.command()
 def reproduce(
     number_format: Format = None,
-    runs: Annotated[int, typer.Option(metavar="N", help="Runs at each boresight.")] = 500,
-    seed: Annotated[int, typer.Option(metavar="N", help="Fixes the sensors' orders.")] = 0,
+    runs: Annotated[int, option("N", "Runs at each boresight.")] = 500,
+    seed: Annotated[int, option("N", "Fixes the sensors' orders.")] = 0,
     out: OutFolder = None,
     json: Json = False,
 ) -> None:
     """The CMM-RBF paper's tables and figures, beside ours."""
-    from edgebf import paper
-    from edgebf.base.files import atomic_folder
     from edgebf.paper.plots import FILES, KIND
 
-    with (
-        atomic_folder(out, FILES, kind=KIND) if out else nullcontext() as scratch,
-        progress_bar() as progress,
-    ):
-        result = paper.reproduce(
-            (number_format or "float32").lower(), runs=runs, seed=seed, progress=progress
-        )
-        if scratch:
+    with working(out, FILES, kind=KIND) as (folder, progress):
+        chosen = (number_format or "float32").lower()
+        result = edgebf.reproduce(chosen, runs=runs, seed=seed, progress=progress)
+        if folder:
             progress("Drawing", 1.0)
-            paper.write_reproduction(scratch, result)
+            edgebf.write_reproduction(folder, result)
     if json:
         print_json(result.summary())
     else:

@@ -2,9 +2,12 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
 
+from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress
 
 
@@ -59,3 +62,10 @@ def progress_bar() -> Iterator[Progress]:
     ):
         row = bar.add_task("Starting", total=1.0)
         yield lambda task, share: bar.update(row, description=task, completed=share)
+
+
+@contextmanager
+def working(out: Path | None, files: Collection[str], **rules: Any) -> Iterator[tuple[Path | None, Progress]]:
+    """A command's long work: a scratch folder for `out` if that is given (see `atomic_folder`), and a bar."""
+    with atomic_folder(out, files, **rules) if out else nullcontext() as folder, progress_bar() as progress:
+        yield folder, progress

@@ -1,28 +1,27 @@
 """`edgebf surrogate`: solve a dipole array in full, and train and query the networks that stand in for it."""
 
 import math
-from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import edgebf
 from edgebf.base.errors import InputError
-from edgebf.base.files import atomic_file, atomic_folder
-from edgebf.cli.app import Json, OutFolder, app
-from edgebf.cli.show import print_json, print_table, progress_bar
+from edgebf.base.files import atomic_file
+from edgebf.cli.app import Json, OutFolder, app, option
+from edgebf.cli.show import print_json, print_table, progress_bar, working
 
 if TYPE_CHECKING:
     from edgebf.surrogate.accuracy import Accuracy
     from edgebf.surrogate.dataset import Point
-    from edgebf.surrogate.geometry import DipoleArray
 
 commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(commands, name="surrogate", help="A full-wave dipole array and its neural surrogate.")
 
-Elements = Annotated[int | None, typer.Option(metavar="P", help="Dipoles in the row (16).")]
-Reflector = Annotated[str | None, typer.Option(metavar="R", help="Its width in mm (75), or `infinite`.")]
+Elements = Annotated[int | None, option("P", "Dipoles in the row (16).")]
+Reflector = Annotated[str | None, option("R", "Its width in mm (75), or `infinite`.")]
 Frequency = Annotated[float | None, typer.Option(help="The frequency (3.5). Sizes do not follow it.")]
 Spacing = Annotated[float | None, typer.Option(help="Between dipoles (42.9).")]
 Length = Annotated[float | None, typer.Option(help="Of each dipole (39.5).")]
@@ -31,9 +30,9 @@ Radius = Annotated[float | None, typer.Option(help="Of the wire: a quarter of a 
 Source = Annotated[float | None, typer.Option(help="Each source's resistance (0: ideal voltages).")]
 Segments = Annotated[int | None, typer.Option(help="In each dipole; odd (21).")]
 Cells = Annotated[int | None, typer.Option(help="Of the reflector's wire grid (8).")]
-Phase = Annotated[float, typer.Option(metavar="DEG", help="The phase step between neighbours.")]
-Sigma = Annotated[float, typer.Option(metavar="S", help="The Gaussian taper's width, in spacings.")]
-Model = Annotated[Path, typer.Option(metavar="M", help="A file written by `surrogate train`.")]
+Phase = Annotated[float, option("DEG", "The phase step between neighbours.")]
+Sigma = Annotated[float, option("S", "The Gaussian taper's width, in spacings.")]
+Model = Annotated[Path, option("M", "A file written by `surrogate train`.")]
 
 
 def _number_or(word: str, text: str, option: str, unit: str) -> float | None:
@@ -46,27 +45,23 @@ def _number_or(word: str, text: str, option: str, unit: str) -> float | None:
         raise InputError(f"{option}: {text!r} is neither a number of {unit} nor `{word}`") from None
 
 
-def _array(options: dict[str, Any]) -> "DipoleArray":
+def _array(options: dict[str, Any]) -> "edgebf.DipoleArray":
     """The array from a command's options, which are named as its fields are."""
-    from edgebf.surrogate.geometry import DipoleArray
-
-    given = {name: options[name] for name in asdict(DipoleArray()) if options.get(name) is not None}
+    names = asdict(edgebf.DipoleArray())
+    given = {name: options[name] for name in names if options.get(name) is not None}
     if options["reflector"] is not None:
         given["reflector_mm"] = _number_or("infinite", options["reflector"], "--reflector", "millimetres")
-    return DipoleArray(**given)
+    return edgebf.DipoleArray(**given)
+
+
+def _level(sidelobe_dbi: float | None) -> float | str:
+    return "none" if sidelobe_dbi is None else sidelobe_dbi
 
 
 def _print_points(points: "dict[str, Point | None]") -> None:
     header = ["", "Phase step (deg)", "Sigma", "Beam (deg)", "Gain (dBi)", "Sidelobe (dBi)"]
     rows = [
-        [
-            name,
-            p.phase_deg,
-            f"{p.sigma:.4f}",
-            p.beam_deg,
-            p.gain_dbi,
-            "none" if p.sidelobe_dbi is None else p.sidelobe_dbi,
-        ]
+        [name, p.phase_deg, f"{p.sigma:.4f}", p.beam_deg, p.gain_dbi, _level(p.sidelobe_dbi)]
         for name, p in points.items()
         if p
     ]
@@ -107,13 +102,10 @@ def solve(
     json: Json = False,
 ) -> None:
     """The full-wave beam, gain and sidelobe of one excitation."""
-    from edgebf.surrogate.excite import solve_excitation
-
     array = _array(context.params)
     files = "array.nec", f"array.s{array.elements}p", "ports.csv", "patterns.npz", "pattern.png"
-    writing = atomic_folder(out, files, leftovers=["array.s*p"]) if out else nullcontext()
-    with writing as folder, progress_bar() as progress:
-        answer = solve_excitation(array, phase, sigma, progress)
+    with working(out, files, leftovers=["array.s*p"]) as (folder, progress):
+        answer = edgebf.solve_excitation(array, phase, sigma, progress)
         if folder:
             progress("Writing files", 0)
             from edgebf.surrogate.outputs import write_solution
@@ -129,7 +121,7 @@ def solve(
 @commands.command()
 def train(
     context: typer.Context,
-    out: Annotated[Path, typer.Option(metavar="M", help="The model file to write.")],
+    out: Annotated[Path, option("M", "The model file to write.")],
     elements: Elements = None,
     reflector: Reflector = None,
     frequency_ghz: Frequency = None,
@@ -147,21 +139,18 @@ def train(
     epochs: Annotated[int | None, typer.Option(help="At most, for each network (200; paper: 60).")] = None,
     max_sigma: Annotated[float, typer.Option(help="The widest taper to learn.")] = 5.0,
     seed: Annotated[int, typer.Option(help="Of the first weights, the split and the test points.")] = 0,
-    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the data set and plots.")] = None,
+    plots: Annotated[Path | None, option("DIR", "Write the data set and plots.")] = None,
     json: Json = False,
 ) -> None:
     """Make the data set, and train and test the forward and inverse networks."""
-    from edgebf.surrogate.model_file import save_surrogate
     from edgebf.surrogate.published import beside_paper
-    from edgebf.surrogate.training import train_surrogate
 
     array = _array(context.params)
     with (
         atomic_file(out, kind="a saved surrogate") as scratch,
-        atomic_folder(plots, ["dataset.csv", "training.png"]) if plots else nullcontext() as folder,
-        progress_bar() as progress,
+        working(plots, ["dataset.csv", "training.png"]) as (folder, progress),
     ):
-        training = train_surrogate(
+        training = edgebf.train_surrogate(
             array,
             network=network,
             extra_points=extra_points,
@@ -170,7 +159,7 @@ def train(
             seed=seed,
             progress=progress,
         )
-        save_surrogate(scratch, training.surrogate)
+        edgebf.save_surrogate(scratch, training.surrogate)
         if folder:
             progress("Writing files", 0)
             from edgebf.surrogate.outputs import write_training
@@ -191,34 +180,27 @@ def train(
 @commands.command()
 def predict(model: Model, phase: Phase, sigma: Sigma, json: Json = False) -> None:
     """The networks' beam angle and sidelobe level for a phase step and taper."""
-    from edgebf.surrogate.model_file import load_surrogate
-
     with progress_bar():
-        beam, sidelobe = map(float, load_surrogate(model).predict(phase, sigma))
+        beam, sidelobe = map(float, edgebf.load_surrogate(model).predict(phase, sigma))
     level = None if math.isnan(sidelobe) else sidelobe
     if json:
         print_json({"beam_deg": beam, "sidelobe_dbi": level})
     else:
-        print_table(
-            ["", "Beam (deg)", "Sidelobe (dBi)"], [["Networks", beam, "none" if level is None else level]]
-        )
+        print_table(["", "Beam (deg)", "Sidelobe (dBi)"], [["Networks", beam, _level(level)]])
 
 
 @commands.command()
 def design(
     model: Model,
-    beam: Annotated[float, typer.Option(metavar="DEG", help="From the row's axis; 90 is broadside.")],
-    sidelobe: Annotated[str, typer.Option(metavar="DBI", help="The level, or `none`.")],
+    beam: Annotated[float, option("DEG", "From the row's axis; 90 is broadside.")],
+    sidelobe: Annotated[str, option("DBI", "The level, or `none`.")],
     out: OutFolder = None,
     json: Json = False,
 ) -> None:
     """The phase step and taper that give a beam angle and sidelobe level, checked by the solver."""
-    from edgebf.surrogate.design import design_excitation
-    from edgebf.surrogate.model_file import load_surrogate
-
     level = _number_or("none", sidelobe, "--sidelobe", "dBi")
-    with atomic_folder(out, ["design.png"]) if out else nullcontext() as folder, progress_bar() as progress:
-        found = design_excitation(load_surrogate(model), beam, level, progress)
+    with working(out, ["design.png"]) as (folder, progress):
+        found = edgebf.design_excitation(edgebf.load_surrogate(model), beam, level, progress)
         if folder:
             from edgebf.surrogate.plots import design_figure
 

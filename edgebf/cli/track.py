@@ -1,26 +1,29 @@
 """`edgebf track`."""
 
 from contextlib import ExitStack
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 import typer
 
+import edgebf
 from edgebf.base.files import atomic_file, atomic_folder
-from edgebf.cli.app import Algorithm, Format, Json, NetworkFile, OutFolder, PassFile, app
+from edgebf.cli.app import (
+    Algorithm,
+    Format,
+    Json,
+    NetworkFile,
+    OutFolder,
+    PassFile,
+    app,
+    load_pass,
+    option,
+)
 from edgebf.cli.show import print_json, print_table, progress_bar
 
-if TYPE_CHECKING:
-    from edgebf.tracking import TrackResult
-    from edgebf.tracking.run import ControllerFactory
-
-
-class Backend(StrEnum):
-    """What runs the controller."""
-
-    numba = "numba"
-    c = "c"
+Backend = Annotated[
+    Literal["numba", "c"], typer.Option(help="Run the controller here, or as the exported C.")
+]
 
 
 @app.command()
@@ -29,33 +32,28 @@ def track(
     algorithm: Algorithm = None,
     number_format: Format = None,
     network: NetworkFile = None,
-    backend: Annotated[
-        Backend, typer.Option(help="Run the controller here, or as the exported C.")
-    ] = Backend.numba,
-    seed: Annotated[int | None, typer.Option(metavar="S", help="Another plant and other noise.")] = None,
-    save_network: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the network as the pass leaves it.")
-    ] = None,
+    backend: Backend = "numba",
+    seed: Annotated[int | None, option("S", "Another plant and other noise.")] = None,
+    save_network: Annotated[Path | None, option("FILE", "Write the network as the pass leaves it.")] = None,
     out: OutFolder = None,
     as_json: Json = False,
 ) -> None:
     """Fly one pass and score the beam beside open loop. Exits 1 if a requirement is missed."""
-    from edgebf.scenario import load_scenario
+    scenario = load_pass(pass_file, algorithm, number_format, network).replace({"seed": seed})
+    controller = None
+    if backend == "c":
+        from edgebf.firmware_model.export.backend import CController
 
-    changes = {"beamformer.algorithm": algorithm, "beamformer.format": number_format, "seed": seed}
-    scenario = load_scenario(pass_file).replace(changes | {"network_file": network})
-    if backend is Backend.c and scenario.pointing is None:
-        scenario = scenario.replace({"pointing": "board"})
+        scenario, controller = scenario.replace({"pointing": scenario.pointing or "board"}), CController
     with ExitStack() as stack:
         # A network may be updated in place, unless a saved scenario is to name it.
         folder, spares = None, [path for path in scenario.files if out or path != scenario.network_file]
         if out:
             from edgebf.outputs import track_files
 
-            folder = stack.enter_context(
-                atomic_folder(out, track_files(scenario), spares=spares, kind="a flown pass")
-            )
-            spares = [*spares, *(out / name for name in track_files(scenario))]
+            files = track_files(with_codes=bool(scenario.beamformer.weights))
+            folder = stack.enter_context(atomic_folder(out, files, spares=spares, kind="a flown pass"))
+            spares = [*spares, *(out / name for name in files)]
         saved = None
         if save_network:
             from edgebf.tracking.result import require_a_network
@@ -63,20 +61,11 @@ def track(
             require_a_network(scenario)
             saved = stack.enter_context(atomic_file(save_network, spares))
         progress = stack.enter_context(progress_bar())
-        from edgebf import tracking
-
-        result = tracking.track(
-            scenario,
-            controller=_c_controller() if backend is Backend.c else None,
-            keep_beams=folder is not None,
-            progress=progress,
-        )
+        result = edgebf.track(scenario, controller=controller, keep_beams=bool(folder), progress=progress)
         if saved:
             result.save_network(saved)
         if folder:
-            from edgebf.outputs import write_track
-
-            write_track(result, folder, progress)
+            edgebf.write_track(result, folder, progress)
     if as_json:
         print_json(result.summary())
     else:
@@ -88,13 +77,7 @@ def track(
     raise typer.Exit(0 if result.passed else 1)
 
 
-def _c_controller() -> "ControllerFactory":
-    from edgebf.firmware_model.export.backend import CController
-
-    return CController
-
-
-def _show(result: "TrackResult") -> None:
+def _show(result: "edgebf.TrackResult") -> None:
     from edgebf.metrics import GEOMETRIC, METRICS
     from edgebf.tracking.requirements import in_words
 

@@ -68,7 +68,7 @@ def render_report(result: TrackResult, progress: Progress = silent) -> str:
         most_elements=MOST_ELEMENT_SETS,
         beam_graphs=[_graph(result, moments, name, time) for name in moments.worst if name not in LINK],
         link_graphs=[_graph(result, moments, name, time) for name in LINK if name in moments.worst],
-        link_hint=words.link_hint(result.scenario),
+        link_hint=words.link_hint(result.scenario.link, result.scenario.amplifier),
         controller=words.flattened(
             summary["controller"] | {key: summary[key] for key in ("estimate", "test_slots")}, digits=4
         ),

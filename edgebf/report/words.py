@@ -5,7 +5,8 @@ from math import inf, isnan, log10
 from typing import Any
 
 from edgebf.metrics import METRICS, Verdict
-from edgebf.scenario import Scenario
+from edgebf.scenario.amplifier import AmplifierSpec
+from edgebf.scenario.goals import LinkSpec
 from edgebf.tracking.requirements import bound_in_words
 
 _MOST_DECIMALS = 12
@@ -60,9 +61,8 @@ def _margin_db(verdict: Verdict) -> float:
     return (1 if verdict.met else -1) * 20 * log10(1 + abs(margin) / max(smaller, 1e-30))
 
 
-def link_hint(scenario: Scenario) -> dict[str, float]:
+def link_hint(link: LinkSpec | None, amplifier: AmplifierSpec) -> dict[str, float]:
     """The keys that the link's margin still needs, with values to start from."""
-    link, amplifier = scenario.link, scenario.amplifier
     wanted = {"g_over_t_db_k": 5.0, "data_rate_bps": 1e6, "required_ebn0_db": 5.0}
     keys = {f"link.{key}": value for key, value in wanted.items() if getattr(link, key, None) is None}
     return keys if amplifier.file or amplifier.psat_dbm is not None else {"amplifier.psat_dbm": 30.0, **keys}

@@ -10,7 +10,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.metrics import Columns, Verdict
 from edgebf.scenario import Scenario
-from edgebf.studies.study import HEADLINE, OPEN_LOOP, TRACKED, Row, draw_bounds, flattened, panels, title
+from edgebf.studies.figures import HEADLINE, OPEN_LOOP, TRACKED, Row, draw_bounds, flattened, panels, title
 from edgebf.tracking import TrackResult
 from edgebf.tracking.run import Run
 from edgebf.tracking.tracker import Tracker
@@ -109,7 +109,7 @@ class BackoffSweep:
                     x, [row[f"{prefix}{statistic}_{name}"] for row in rows], "o-", color=colour, label=label
                 )
             panel.set(title=title(name, statistic), xlabel="Back-off (dB)")
-            draw_bounds(panel, self.scenario, name, statistic)
+            draw_bounds(panel.axhline, self.scenario.all_requirements, name, statistic)
         axes[2].set_xlabel(title(power, "median"))
         axes[0].legend(frameon=False)
         return figure

@@ -11,7 +11,7 @@ from edgebf.base.ranges import check_range
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
 from edgebf.scenario import Scenario
-from edgebf.studies.study import HEADLINE, LIMIT, OPEN_LOOP, TRACKED, Row, flattened, panels, title
+from edgebf.studies.figures import HEADLINE, LIMIT, OPEN_LOOP, TRACKED, Row, flattened, panels, title
 from edgebf.tracking import TrackResult
 from edgebf.tracking.result import statistics
 from edgebf.tracking.run import Run

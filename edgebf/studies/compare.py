@@ -12,7 +12,7 @@ from edgebf.kernels.tracking.sizes import WEIGHT
 from edgebf.plant import Plant
 from edgebf.report.graphs import thinned
 from edgebf.scenario import Scenario
-from edgebf.studies.study import HEADLINE, OPEN_LOOP, TRACKED, Row, flattened, panels, title
+from edgebf.studies.figures import HEADLINE, OPEN_LOOP, TRACKED, Row, flattened, panels, title
 from edgebf.tracking import TrackResult
 from edgebf.tracking.flight import Flown
 from edgebf.tracking.itinerary import Leg

@@ -17,7 +17,7 @@ from edgebf.metrics import METRICS, Judge
 from edgebf.metrics.pass_scorer import build_scorer
 from edgebf.orbit import next_flights, require_in_front
 from edgebf.scenario import Scenario
-from edgebf.studies.study import HEADLINE, TRACKED, Row, draw_bounds, flattened, panels, title
+from edgebf.studies.figures import HEADLINE, TRACKED, Row, draw_bounds, flattened, panels, title
 from edgebf.tracking.result import statistics
 from edgebf.tracking.run import Run
 from edgebf.tracking.start import Start, needs_calibration, starting_network
@@ -93,7 +93,7 @@ class MonteCarlo:
             if values := self._values(f"{statistic}_{name}"):
                 panel.ecdf(values, color=TRACKED)
             panel.set(xlabel=title(name, statistic), ylabel="Share of the runs at or below")
-            draw_bounds(panel, self.scenario, name, statistic, upright=True)
+            draw_bounds(panel.axvline, self.scenario.all_requirements, name, statistic)
         for spare in axes[len(figures) :]:
             spare.set_visible(False)
         return figure
