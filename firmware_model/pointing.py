@@ -1,23 +1,18 @@
-"""The board's pointing, driven from Python in ordinary numbers."""
+"""The board's pointing kernels from Python: following a pass table, and the null kernel's constants."""
 
 import math
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.ranges import check_choice
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.state import state_layout
 from edgebf.kernels.compiler.kernel import Kernel
-from edgebf.kernels.compiler.lanes import Int
-from edgebf.kernels.compiler.memory import Pointer, Record
 from edgebf.kernels.compiler.numbers.formats import FORMATS
-from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing.follow import ATTITUDE, follow
-from edgebf.kernels.pointing.null_rule import MOST_NULLS
-from edgebf.kernels.pointing.nulls import NullSizes, place_nulls
+from edgebf.kernels.pointing.nulls import NullSizes
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
 
@@ -64,23 +59,8 @@ def board_time(time_s: float) -> NDArray[np.int32]:
     return np.array(divmod(round(time_s * 1000), 1000), np.uint32).view(np.int32)
 
 
-def null(
-    sizes: NullSizes, state: Pointer, taper: Pointer, nulls: Pointer, count: Int, weights: Pointer
-) -> Int:
-    """Give the nominal weights that hold `count` nulls, each x, y and z, for the present boresight."""
-    elements = sizes.controller.elements
-    return place_nulls(
-        Record(state_layout(sizes.controller, current().format), state),
-        sizes,
-        taper.array(CURRENT, elements),
-        nulls.array(DIRECTION, 3 * MOST_NULLS),
-        count,
-        weights.array(CURRENT, elements, complex=True),
-    )
-
-
 class BoardNuller:
-    """`edgebf_null` for a controller. `ceiling_db` is its taper's highest sidelobe against the peak."""
+    """What `edgebf_null` is compiled for. `ceiling_db` is the taper's highest sidelobe against the peak."""
 
     def __init__(self, controller: Controller, taper: Reals, ceiling_db: float) -> None:
         positions = controller.design.positions_wavelengths[:, : 2 if controller.sizes.flat else 3]
@@ -89,9 +69,9 @@ class BoardNuller:
         reach = np.round(abs(centred).max(axis=0), 4)
         variances, axes = np.linalg.eigh((centred.T * share) @ centred)
         spread = np.round(2 * np.pi * np.sqrt(np.maximum(variances, 0))[:, None] * axes.T, 4)
-        self.controller, self.taper = controller, controller.format.encode(CURRENT, taper)
         self.sizes = NullSizes(
             controller.sizes,
+            taper=tuple(controller.format.encode(CURRENT, taper).tolist()),
             centre=tuple(np.round(share @ positions, 6).tolist()),
             reach=tuple(reach.tolist()),
             moment_power=tuple(np.round(((centred / np.maximum(reach, 1e-4)) ** 2).mean(axis=0), 5).tolist()),
@@ -99,16 +79,3 @@ class BoardNuller:
             ceiling=float(f"{taper.mean() * 10 ** (ceiling_db / 20):.5g}"),
             taper_power=round(float((taper**2).mean()), 6),
         )
-
-    def weights(self, directions: ArrayLike) -> tuple[Outcome, Phasors]:
-        """The weights (P,) that hold nulls at unit vectors (M, 3), for where the controller now points."""
-        form = self.controller.format
-        nulls, raw = form.encode(DIRECTION, directions), np.empty((2, len(self.taper)), self.taper.dtype)
-        if nulls.size and (nulls.shape[1:] != (3,) or len(nulls) > MOST_NULLS):
-            raise InputError(f"nulls are up to {MOST_NULLS} rows of x, y and z, not of shape {nulls.shape}")
-        kernel = Kernel(null, self.sizes, form).function()
-        outcome = Outcome(kernel(self.controller.state, self.taper, nulls.ravel(), nulls.size // 3, raw))
-        if outcome is Outcome.BAD_VALUE:
-            raise InputError("each null must be a unit vector")
-        real, imaginary = form.decode(CURRENT, raw)
-        return outcome, real + 1j * imaginary

@@ -10,7 +10,7 @@ from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.kernels.pointing import table_format as table
 from edgebf.kernels.pointing.outcome import Outcome
-from edgebf.kernels.pointing.table_format import ARC_WORDS, HEAD_WORDS, PAGE_WORDS, Head
+from edgebf.kernels.pointing.table_format import ARC_WORDS, HEAD_WORDS, PAGE_WORDS, PageHead
 
 TOLERANCE_DEG = 0.006  # of a stored arc, from the true path
 SCAN_SLACK_DEG = 0.02  # so that rounding does not mute a pass that ends exactly on the scan limit
@@ -22,7 +22,7 @@ _FIT = np.linalg.pinv(np.vander(_NODES, 4))
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Interval:
     """Milliseconds after the table's epoch, both ends included, and where to point then or why not to."""
 
     first_ms: int
@@ -31,19 +31,21 @@ class Stretch:
 
 
 def encode_table(
-    epoch_s: int, stretches: Sequence[Stretch], mount: Reals, max_scan_deg: float | None
+    epoch_s: int, intervals: Sequence[Interval], mount: Reals, max_scan_deg: float | None
 ) -> bytes:
-    """The table of stretches that are in order. Where two share a millisecond, the later one has it."""
-    if stretches and stretches[-1].last_ms >= (table.LONGEST_S - 1) * 1000:
+    """The table of intervals that are in order. Where two share a millisecond, the later one has it."""
+    if intervals and intervals[-1].last_ms >= (table.LONGEST_S - 1) * 1000:
         raise InputError(f"a pass table covers at most {table.LONGEST_S // 86_400} days")
     arcs = [_muted(_FIRST_MS, Outcome.NO_PASS)]
-    for stretch in stretches:
-        while arcs[-1][0] >= stretch.first_ms:
+    for interval in intervals:
+        while arcs[-1][0] >= interval.first_ms:
             arcs.pop()
         arcs += (
-            [_muted(stretch.first_ms, stretch.path)] if isinstance(stretch.path, Outcome) else _arcs(stretch)
+            [_muted(interval.first_ms, interval.path)]
+            if isinstance(interval.path, Outcome)
+            else _arcs(interval)
         )
-        arcs.append(_muted(stretch.last_ms + 1, Outcome.NO_PASS))
+        arcs.append(_muted(interval.last_ms + 1, Outcome.NO_PASS))
     arcs[-1] = _muted(int(arcs[-1][0]), Outcome.TABLE_ENDED)
     each = (PAGE_WORDS - HEAD_WORDS) // ARC_WORDS
     firsts = range(0, len(arcs), each)
@@ -53,14 +55,14 @@ def encode_table(
         raise InputError(
             f"the pass table would take {table_bytes:,} bytes; the limit is {table.MOST_BYTES:,}"
         )
-    head[: Head.UNTIL_MS] = table.MAGIC, table.VERSION, table_bytes, epoch_s
+    head[: PageHead.UNTIL_MS] = table.MAGIC, table.VERSION, table_bytes, epoch_s
     cosine = np.cos(np.radians((max_scan_deg or 90) + SCAN_SLACK_DEG))
-    head[Head.SCAN_COSINE : Head.CHECKSUM] = np.round(np.append(cosine, mount) * 2**30)
+    head[PageHead.SCAN_COSINE : PageHead.CHECKSUM] = np.round(np.append(cosine, mount) * 2**30)
     pages = []
     for first in firsts:
-        head[Head.UNTIL_MS] = arcs[first + each][0] if first + each < len(arcs) else _LAST_MS
+        head[PageHead.UNTIL_MS] = arcs[first + each][0] if first + each < len(arcs) else _LAST_MS
         page = np.concatenate([head, *arcs[first : first + each]]).astype("<u4")
-        page[Head.CHECKSUM] = checksum(page.tolist())
+        page[PageHead.CHECKSUM] = checksum(page.tolist())
         pages.append(page.tobytes())
     return b"".join(pages)
 
@@ -78,21 +80,21 @@ def _muted(start_ms: int, why: Outcome) -> NDArray[np.int64]:
     return np.array([start_ms, -why, *[0] * (ARC_WORDS - 2)])
 
 
-def _arcs(stretch: Stretch) -> Iterator[NDArray[np.int64]]:
-    """Arcs that cover a stretch, each about as long as the tolerance allows."""
-    assert callable(stretch.path)
-    start_ms, length_ms = stretch.first_ms, _LONGEST_ARC_MS
-    while start_ms <= stretch.last_ms:
-        left_ms = stretch.last_ms + 1 - start_ms
+def _arcs(interval: Interval) -> Iterator[NDArray[np.int64]]:
+    """Arcs that cover a interval, each about as long as the tolerance allows."""
+    assert callable(interval.path)
+    start_ms, length_ms = interval.first_ms, _LONGEST_ARC_MS
+    while start_ms <= interval.last_ms:
+        left_ms = interval.last_ms + 1 - start_ms
         length_ms = max(min(length_ms, left_ms, _LONGEST_ARC_MS), 1)
         rate = (2**31 - 1) // length_ms
         # The board's time runs from -1 to 1 in 2**31 / rate ms, which is a little over the length.
-        true = stretch.path(start_ms + (np.append(_NODES, _CHECKS) + 1) * 2**30 / rate)
+        true = interval.path(start_ms + (np.append(_NODES, _CHECKS) + 1) * 2**30 / rate)
         stored = np.round(_FIT @ true[: len(_NODES)] * 2**15).clip(-32767, 32767)
         fitted = np.vander(_CHECKS, 4) @ stored / 2**15
         sine = np.linalg.norm(np.cross(fitted, true[len(_NODES) :]), axis=1).max()
-        stretched = abs(np.linalg.norm(fitted, axis=1) - 1).max()
-        excess = max(np.degrees(sine) / TOLERANCE_DEG, stretched / 0.005)
+        off_unit = abs(np.linalg.norm(fitted, axis=1) - 1).max()
+        excess = max(np.degrees(sine) / TOLERANCE_DEG, off_unit / 0.005)
         if excess <= 1 or length_ms == 1:
             yield np.append([start_ms, rate], stored.T.astype("<i2").ravel().view("<i4"))
             start_ms += length_ms

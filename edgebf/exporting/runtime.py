@@ -22,11 +22,11 @@ from edgebf.base.strict_json import parse_json
 from edgebf.exporting.library import design_part
 from edgebf.exporting.paper import epoch_part
 from edgebf.firmware_model.export.binding import declarations
+from edgebf.firmware_model.export.compiler import run_compiler
 from edgebf.firmware_model.export.controller_part import REPORT
 from edgebf.firmware_model.export.ctext import signal_name
 from edgebf.firmware_model.export.entries import entries
 from edgebf.firmware_model.export.library import write_licence, write_template
-from edgebf.firmware_model.export.linking import run_compiler
 from edgebf.firmware_model.export.memory_map import MemoryMap
 from edgebf.firmware_model.export.part import LibraryPart
 from edgebf.firmware_model.export.storage import saved_bytes

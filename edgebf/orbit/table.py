@@ -10,7 +10,7 @@ import numpy as np
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
-from edgebf.firmware_model.pointing_table import Stretch, encode_table
+from edgebf.firmware_model.pointing_table import Interval, encode_table
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table_format import LONGEST_S
 from edgebf.orbit.course import Span
@@ -61,11 +61,11 @@ def _encode(
     passes: Sequence[Pass], limits: Visibility | None, max_scan_deg: float | None, ahead_s: float
 ) -> bytes:
     epoch_s = floor(passes[0].aos.timestamp())
-    stretches = [stretch for flown in passes for stretch in _stretches(flown, limits, epoch_s, ahead_s)]
-    return encode_table(epoch_s, stretches, passes[0].mount.drawn, max_scan_deg)
+    intervals = [interval for flown in passes for interval in _intervals(flown, limits, epoch_s, ahead_s)]
+    return encode_table(epoch_s, intervals, passes[0].mount.drawn, max_scan_deg)
 
 
-def _stretches(flown: Pass, limits: Visibility | None, epoch_s: int, ahead_s: float) -> Iterator[Stretch]:
+def _intervals(flown: Pass, limits: Visibility | None, epoch_s: int, ahead_s: float) -> Iterator[Interval]:
     """Each contact; with `limits`, whatever lies outside them is marked as the keep-out."""
     for contact in flown.contacts:
         whole = Span(contact.track, *flown.times_s([contact.start_s, contact.end_s]).tolist())
@@ -74,11 +74,11 @@ def _stretches(flown: Pass, limits: Visibility | None, epoch_s: int, ahead_s: fl
         for part in limits.allowed([whole]) if limits else [whole]:
             first_ms, last_ms = (round((time_s - epoch_s) * 1000) for time_s in part[1:])
             if first_ms > next_ms:
-                yield Stretch(next_ms, first_ms - 1, Outcome.KEEP_OUT)
-            yield Stretch(first_ms, last_ms, path)
+                yield Interval(next_ms, first_ms - 1, Outcome.KEEP_OUT)
+            yield Interval(first_ms, last_ms, path)
             next_ms = last_ms + 1
         if next_ms < end_ms:
-            yield Stretch(next_ms, end_ms, Outcome.KEEP_OUT)
+            yield Interval(next_ms, end_ms, Outcome.KEEP_OUT)
 
 
 def _direction(flown: Pass, track: int, epoch_s: float, times_ms: Reals) -> Reals:

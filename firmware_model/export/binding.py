@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
-from edgebf.firmware_model.export.checks import ERROR_MEANINGS, Error
+from edgebf.firmware_model.export.checks import Error, meanings
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.part import LibraryPart
 from edgebf.firmware_model.export.targets import find_target
@@ -55,15 +55,14 @@ class Binding:
 
         It checks neither the arrays' types nor their lengths.
         """
-        full_name, ffi = f"{self.prefix}_{name}", self.ffi
-        function = getattr(self.c, full_name)
+        function, ffi = getattr(self.c, f"{self.prefix}_{name}"), self.ffi
 
         def call(*arguments: NDArray[Any] | int) -> int:
             code: int = function(
                 *[a if isinstance(a, int) else ffi.cast("void *", ffi.from_buffer(a)) for a in arguments]
             )
             if code < 0:
-                raise InputError(f"{self.prefix}_{name}: {ERROR_MEANINGS[Error(code)]}")
+                raise InputError(f"{self.prefix}_{name}: {meanings(Error)[Error(code)]}")
             return code
 
         return call

@@ -1,5 +1,7 @@
 """The library's error codes, and the checks that return them."""
 
+import inspect
+import re
 from contextlib import ExitStack
 from enum import IntEnum
 
@@ -10,27 +12,21 @@ from edgebf.kernels.compiler.trace import builder
 
 
 class Error(IntEnum):
-    """Why a call did nothing."""
+    """Why a call did nothing. -7 is the run-time library's refusal to open."""
 
-    NULL = -1
-    ALIGNMENT = -2
-    SIZE = -3
-    BUILD = -4
-    VERSION = -5
-    CORRUPT = -6
-    # -7 is the run-time library's refusal to open
-    DESIGN = -8
+    NULL = -1  # a pointer is null
+    ALIGNMENT = -2  # the state, or an array, is misaligned
+    SIZE = -3  # a buffer is too small, or a count is out of range
+    BUILD = -4  # the state is from another build, or was never initialised
+    VERSION = -5  # the bytes are not of a kind and version that this library reads
+    CORRUPT = -6  # the bytes, or the state, do not match their checksum
+    DESIGN = -8  # the network is for another design or purpose, or the saved state for another calibration
 
 
-ERROR_MEANINGS = {
-    Error.NULL: "a pointer is null",
-    Error.ALIGNMENT: "the state, or an array, is misaligned",
-    Error.SIZE: "a buffer is too small, or a count is out of range",
-    Error.BUILD: "the state is from another build, or was never initialised",
-    Error.VERSION: "the bytes are not of a kind and version that this library reads",
-    Error.CORRUPT: "the bytes, or the state, do not match their checksum",
-    Error.DESIGN: "the network is for another design or purpose, or the saved state for another calibration",
-}
+def meanings(enum: type[IntEnum]) -> dict[IntEnum, str]:
+    """The comment beside each member in an enumeration's source, which the header and messages repeat."""
+    found = dict(re.findall(r"^ +(\w+) = .*?# (.*)", inspect.getsource(enum), re.MULTILINE))
+    return {member: found.get(member.name, "") for member in enum}
 
 
 class Checks:

@@ -1,11 +1,9 @@
 """Python's values and descriptions as C source."""
 
-import inspect
 import math
 import re
 import textwrap
 from collections.abc import Iterator
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -77,12 +75,6 @@ def comment(text: str, indent: str = "") -> str:
         )
     ]
     return f"{indent}/* " + f"\n{indent} * ".join(lines) + " */"
-
-
-def enum_remarks(enum: type[IntEnum]) -> dict[str, str]:
-    """The comment beside each member in the enumeration's source, as a C comment after a space."""
-    found = re.findall(r"^ +(\w+) = .*?# (.*)", inspect.getsource(enum), re.MULTILINE)
-    return dict.fromkeys(enum.__members__, "") | {name: f" {comment(remark)}" for name, remark in found}
 
 
 def type_name(dtype: np.dtype[Any]) -> str:

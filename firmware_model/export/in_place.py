@@ -23,16 +23,14 @@ class LinkWord(IntEnum):
 
     LOW = 0  # of the address
     HIGH = auto()
-    PITCH = (
-        auto()
-    )  # bytes from one neuron's weights to the next; 0 before any are loaded, for one row of zeros
-    GUARD = auto()  # of those three, so that a corrupted address is never followed
-    SAMPLE = auto()  # of a few weights, so that memory which has been erased or reused is noticed at once
-    SUM = auto()  # of all of them
+    PITCH = auto()  # bytes from one neuron's weights to the next; 0 for the one row of zeros before a load
+    GUARD = auto()  # a hash of those three words, so that a corrupted address is never followed
+    SAMPLE = auto()  # a hash of three weights, so that erased or reused memory is noticed at each call
+    SUM = auto()  # a checksum of all the weights, which `check` compares
 
 
 class WeightsLink:
-    """The link at an address in a state, to weights that the kernels know as `field`."""
+    """A state's checked pointer to its weights. `words` are its `LinkWord`s, and `field` the weights' shape."""
 
     def __init__(self, words: Words, field: Field) -> None:
         self.words, self._neurons = words, field.shape[0]
@@ -69,7 +67,7 @@ class WeightsLink:
         return Pointer(emit.inttoptr(emit.or_(low, emit.shl(high, _I64(32))), BYTES))
 
     def _count(self) -> Int:
-        """Of the weights' words."""
+        """How many words the weights take."""
         return self.words[LinkWord.PITCH] * (self._neurons - 1) + self.row_bytes >> 2
 
     def _guard(self) -> Int:

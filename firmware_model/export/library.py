@@ -13,10 +13,15 @@ import jinja2
 from edgebf.base.files import write_json
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.export import ctext
-from edgebf.firmware_model.export.checks import ERROR_MEANINGS
-from edgebf.firmware_model.export.compiler import ObjectFile, compile_object
+from edgebf.firmware_model.export.checks import Error, meanings
+from edgebf.firmware_model.export.compiler import (
+    ObjectFile,
+    archive,
+    compile_object,
+    link_shared,
+    shared_command,
+)
 from edgebf.firmware_model.export.entries import entries
-from edgebf.firmware_model.export.linking import archive, link_shared, shared_command
 from edgebf.firmware_model.export.memory_map import MemoryMap
 from edgebf.firmware_model.export.part import CountArg, LibraryPart
 from edgebf.firmware_model.export.replay import record
@@ -37,8 +42,10 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals.update(c=ctext, errors=ERROR_MEANINGS, version=version("edgebf"), zip=zip)
-    templates.globals.update(entries=entries, saved_bytes=saved_bytes, calls_in_c=calls_in_c)
+    templates.globals.update(c=ctext, errors=meanings(Error), version=version("edgebf"), zip=zip)
+    templates.globals.update(
+        meanings=meanings, entries=entries, saved_bytes=saved_bytes, calls_in_c=calls_in_c
+    )
     templates.tests["count"] = lambda argument: isinstance(argument, CountArg)
     return templates
 

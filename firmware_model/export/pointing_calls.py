@@ -1,6 +1,6 @@
 """The pointing kernels as calls on the controller's state: `follow` points the beam, and `null` shapes it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from edgebf.kernels.compiler.memory import Pointer, Record
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing import follow as following
 from edgebf.kernels.pointing.null_rule import MOST_NULLS
-from edgebf.kernels.pointing.nulls import NullSizes
+from edgebf.kernels.pointing.nulls import NullSizes, place_nulls
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, Sizes
 
@@ -26,14 +26,6 @@ _REASONS = {
     Outcome.TABLE_ENDED: "from follow: mute, and get a new table",
     Outcome.NULL_NOT_HELD: "from null: the weights were set, but a main or grating lobe covers a null",
 }
-
-
-@dataclass(frozen=True)
-class _Tapered:
-    """What `null` is specialised on."""
-
-    nulls: NullSizes
-    taper: tuple[float, ...]  # as stored
 
 
 def follow(
@@ -52,68 +44,44 @@ def follow(
     return status.get()
 
 
-def _protect(sizes: Sizes, state: Pointer, nulls: Pointer, count: Int) -> None:
-    """Tell the controller of the first nulls, as many as the scenario has."""
-    if not sizes.nulls:
-        return
-    record, given = (
-        Record(state_layout(sizes, current().format), state),
-        nulls.array(DIRECTION, 3 * MOST_NULLS),
-    )
-    for place in loop(sizes.nulls):
-        for axis in loop(3):
-            record.null_directions[axis, place] = 0.0
-            with when(place < count):
-                record.null_directions[axis, place] = given[place * 3 + axis]
-
-
-def null(sizes: _Tapered, state: Pointer, nulls: Pointer, count: Int, nominal: Pointer) -> Int:
+def null(sizes: NullSizes, state: Pointer, nulls: Pointer, count: Int, nominal: Pointer) -> Int:
     """Shape the taper to hold nulls, for the present boresight. Call it after each point or follow."""
-    taper = in_flash("taper", np.array(sizes.taper, current().format.dtype(CURRENT)), 8)
-    status = Variable(pointing.null(sizes.nulls, state, taper, nulls, count, nominal))
+    form, elements = current().format, sizes.controller.elements
+    record = Record(state_layout(sizes.controller, form), state)
+    taper = in_flash("taper", np.array(sizes.taper, form.dtype(CURRENT)), 8).array(CURRENT, elements)
+    given, weights = nulls.array(DIRECTION, 3 * MOST_NULLS), nominal.array(CURRENT, elements, complex=True)
+    status = Variable(place_nulls(record, sizes, taper, given, count, weights))
     with when(~status.get().equals(Outcome.BAD_VALUE)):
-        shaped = calls.shape(sizes.nulls.controller, state, nominal)
-        _protect(sizes.nulls.controller, state, nulls, count)
+        shaped = calls.shape(sizes.controller, state, nominal)
+        for place in loop(sizes.controller.nulls) if sizes.controller.nulls else ():  # as `protect` does
+            for axis in loop(3):
+                record.null_directions[axis, place] = 0.0
+                with when(place < count):
+                    record.null_directions[axis, place] = given[place * 3 + axis]
         status.set(status.get().where(shaped.equals(Outcome.OK), shaped))
     return status.get()
 
 
 def pointing_calls(nuller: pointing.BoardNuller) -> tuple[Call, Call]:
     """`follow` and `null`, for the nuller's controller."""
-    elements = len(nuller.taper)
+    where = "what `edgebf passes --table` wrote, at any alignment"
+    turn = "the quaternion w, x, y, z that turns the platform's axes into the table's"
     following_call = Call.of(
         follow,
-        ArrayArg(
-            "table",
-            "what `edgebf passes --table` wrote, at any alignment",
-            None,
-            1,
-            per="table_bytes",
-            integer="uint8",
-        ),
+        ArrayArg("table", where, None, 1, per="table_bytes", integer="uint8"),
         CountArg("table_bytes", "how many bytes `table` has", most=(1 << 31) - 1),
         ArrayArg("time", "Unix seconds, then milliseconds from 0 to 999", None, 2, integer="uint32"),
-        ArrayArg(
-            "attitude",
-            "the quaternion w, x, y, z that turns the platform's axes into the table's",
-            following.ATTITUDE,
-            4,
-        ),
+        ArrayArg("attitude", turn, following.ATTITUDE, 4),
         ArrayArg("direction", "the new boresight, if the result is OK", DIRECTION, 3, output=True),
     )
+    each, numbers = "x, y and z of each in the array's frame, or zeros for none", 2 * len(nuller.sizes.taper)
     nulling_call = Call.of(
         null,
-        ArrayArg(
-            "nulls", "x, y and z of each in the array's frame, or zeros for none", DIRECTION, 3, per="count"
-        ),
+        ArrayArg("nulls", each, DIRECTION, 3, per="count"),
         CountArg("count", "how many nulls", most=MOST_NULLS),
-        ArrayArg(
-            "nominal", "the weights that were set, as shape takes them", CURRENT, 2 * elements, output=True
-        ),
+        ArrayArg("nominal", "the weights that were set, as shape takes them", CURRENT, numbers, output=True),
     )
-    return replace(following_call, small=True), replace(
-        nulling_call, small=True, sizes=_Tapered(nuller.sizes, tuple(nuller.taper.tolist()))
-    )
+    return replace(following_call, small=True), replace(nulling_call, small=True, sizes=nuller.sizes)
 
 
 def with_pointing(part: LibraryPart, nuller: pointing.BoardNuller) -> LibraryPart:

@@ -1,6 +1,7 @@
 """The calls that every state has, which are init, check, save and restore; and load, for a network."""
 
 import zlib
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,7 @@ from edgebf.kernels.compiler.memory import Pointer
 
 _SAVED_HEAD_BYTES = 4 * len(SavedHead)
 _ZEROS_WORTH_SKIPPING = 16  # words: about what one more copying loop costs in flash
-_MOST_STRETCHES = 8
+_MOST_RUNS = 8
 
 
 def _saved_parts(memory: MemoryMap) -> tuple[int, range]:
@@ -43,13 +44,13 @@ def saved_bytes(memory: MemoryMap) -> int:
     return _SAVED_HEAD_BYTES + network_bytes + 4 * len(others) + 4
 
 
-def _stretches(image: NDArray[np.int32]) -> list[range]:
-    """The few stretches of an image that hold all that is not zero."""
+def _nonzero_runs(image: NDArray[np.int32]) -> list[range]:
+    """A few ranges of words that hold all of an image that is not zero. Only those are kept in flash."""
     filled = np.flatnonzero(image)
     if not filled.size:
         return []
     gaps = np.diff(filled)
-    widest = np.argsort(-gaps, kind="stable")[: _MOST_STRETCHES - 1]
+    widest = np.argsort(-gaps, kind="stable")[: _MOST_RUNS - 1]
     cuts = sorted(k for k in widest if gaps[k] > _ZEROS_WORTH_SKIPPING)
     return [range(run[0], run[-1] + 1) for run in np.split(filled, [k + 1 for k in cuts])]
 
@@ -62,19 +63,20 @@ def _clear(words: Words, span: range) -> None:
 def _fill(memory: MemoryMap, state: Pointer, *groups: Group) -> None:
     """Give groups that are all zeros their values at export."""
     for span in (memory.span(group, group) for group in groups):
-        for run in _stretches(memory.image[span.start : span.stop]):
+        for run in _nonzero_runs(memory.image[span.start : span.stop]):
             first = span.start + run.start
             source = in_flash(f"{memory.part.name}.image.{first}", memory.image[first : first + len(run)], 4)
             for k in loop(len(run)):
                 memory.body(state, first)[k] = Words(source, 4)[k]
 
 
-def _seal(memory: MemoryMap, state: Pointer) -> Int:
+def _checksum(memory: MemoryMap, state: Pointer) -> Int:
     total = mixed_sum(memory.head(state), memory.state_bytes // 4, SEAL + 1)
     return Int.of(1).where(total.equals(0), total)
 
 
-def _init(memory: MemoryMap, checks: Checks, state: Pointer, state_bytes: Int) -> None:
+def init(memory: MemoryMap, checks: Checks, state: Pointer, state_bytes: Int) -> None:
+    """Make a state as it was at export. Call it before any other."""
     checks.require(state_bytes >= memory.state_bytes, Error.SIZE)
     head, part = memory.head(state), memory.part
     _clear(head, range(memory.state_bytes // 4))
@@ -83,31 +85,36 @@ def _init(memory: MemoryMap, checks: Checks, state: Pointer, state_bytes: Int) -
         weights = part.layout["weights"].raw(part.image)
         weights = weights if weights.any() else weights[:1]
         link.attach(in_flash("weights", weights, memory.alignment), link.row_bytes * (len(weights) > 1))
-    head[BUILD], head[SEAL] = part.build, _seal(memory, state)
+    head[BUILD], head[SEAL] = part.build, _checksum(memory, state)
 
 
-def _check(memory: MemoryMap, checks: Checks, state: Pointer) -> None:
+def check(memory: MemoryMap, checks: Checks, state: Pointer) -> None:
+    """Find a corrupted state: give ERROR_CORRUPT if any bit has changed since the last check, init, load or
+    restore, with no other call in between. After any other call it only notes the new checksum. So call it
+    at the end of each update, and again before the next.
+    """
     memory.require_build(checks, state)
-    head, seal = memory.head(state), _seal(memory, state)
+    head, seal = memory.head(state), _checksum(memory, state)
     checks.require(head[SEAL].equals(0) | head[SEAL].equals(seal), Error.CORRUPT)
     if link := memory.link(state):
         link.require_unchanged(checks, thoroughly=True)
     head[SEAL] = seal
 
 
-def _tie(memory: MemoryMap, state: Pointer) -> Int | int:
-    """What a saved state holds good for, besides its build: `SavedHead.TIE`."""
+def _compatibility_word(memory: MemoryMap, state: Pointer) -> Int | int:
+    """`SavedHead.TIE`: a CRC of a stable layout's sizes, or the checksum of a network's calibration."""
     if stable := memory.part.stable:
         return signed(zlib.crc32(np.array([format_word(memory.part.format), *stable.sizes], "<i4").tobytes()))
     return _source(memory, state)[0] if memory.part.loader else 0
 
 
 def _source(memory: MemoryMap, state: Pointer) -> Words:
+    """The word of the state that holds the checksum of the calibration that it began from."""
     return memory.body(state, memory.layout[SOURCE].offset // 4)
 
 
-def _may_follow(memory: MemoryMap, state: Pointer, tie: Int) -> tuple[Flag, Int]:
-    """Whether a saved state may replace the network that a state holds, and its source if it does.
+def _same_calibration(memory: MemoryMap, state: Pointer, tie: Int) -> tuple[Flag, Int]:
+    """Whether a saved state may replace the state's network, and the calibration's checksum afterwards.
 
     One that began from another calibration is stale. Releases up to 0.2.1 did not record theirs.
     """
@@ -117,12 +124,13 @@ def _may_follow(memory: MemoryMap, state: Pointer, tie: Int) -> tuple[Flag, Int]
     return none_held | source.equals(own), source
 
 
-def _save(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+def save(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+    """Copy the state to bytes with a version and a checksum. They are the same on every target."""
     memory.require_build(checks, state)
     checks.require(count >= saved_bytes(memory), Error.SIZE)
     saved, last, (network_bytes, others) = Words(pointer), saved_bytes(memory) // 4 - 1, _saved_parts(memory)
     head = SAVED_MAGIC, SAVED_VERSION, memory.part.build, saved_bytes(memory), network_bytes
-    for place, value in enumerate((*head, _tie(memory, state))):
+    for place, value in enumerate((*head, _compatibility_word(memory, state))):
         saved[place] = value
     if memory.part.loader and network_bytes:
         memory.part.loader.give(
@@ -133,7 +141,8 @@ def _save(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, c
     saved[last] = mixed_sum(saved, last)
 
 
-def _restore(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+def restore(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+    """Replace an initialised state with a saved one. After a failure the state is as it was."""
     memory.require_build(checks, state)
     saved, last, (network_bytes, others) = Words(pointer), saved_bytes(memory) // 4 - 1, _saved_parts(memory)
     checks.require(count >= _SAVED_HEAD_BYTES, Error.SIZE)
@@ -143,8 +152,10 @@ def _restore(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer
     checks.require(saved[last].equals(mixed_sum(saved, last)), Error.CORRUPT)
     if loader := memory.part.loader:
         tie = saved[SavedHead.TIE]
-        follows, source = _may_follow(memory, state, tie)
-        checks.require(tie.equals(_tie(memory, state)) if loader.in_place else follows, Error.DESIGN)
+        follows, source = _same_calibration(memory, state, tie)
+        checks.require(
+            tie.equals(_compatibility_word(memory, state)) if loader.in_place else follows, Error.DESIGN
+        )
         if network_bytes:
             _clear(memory.body(state), memory.span(Group.NETWORK, Group.NETWORK))
             loader.take(
@@ -153,7 +164,7 @@ def _restore(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer
             _source(memory, state)[0] = source
     rest = Words(advanced(pointer, _SAVED_HEAD_BYTES + network_bytes))
     copy_words(memory.body(state, others.start), rest, len(others))
-    memory.head(state)[SEAL] = _seal(memory, state)
+    memory.head(state)[SEAL] = _checksum(memory, state)
 
 
 def _require_sum(checks: Checks, pointer: Pointer, length: Int, by_crc: Flag) -> None:
@@ -175,7 +186,7 @@ def _restore_stable(memory: MemoryMap, checks: Checks, state: Pointer, pointer: 
     first = saved[SavedHead.VERSION].equals(1)
     known = first | saved[SavedHead.VERSION].equals(SAVED_VERSION)
     checks.require(saved[SavedHead.MAGIC].equals(SAVED_MAGIC) & known, Error.VERSION)
-    tied = saved[SavedHead.TIE].equals(0) | saved[SavedHead.TIE].equals(_tie(memory, state))
+    tied = saved[SavedHead.TIE].equals(0) | saved[SavedHead.TIE].equals(_compatibility_word(memory, state))
     checks.require(first | tied & saved[SavedHead.LENGTH].equals(saved_bytes(memory)), Error.BUILD)
     start = Int.of(4 * FIRST_SAVED_HEAD).where(first, _SAVED_HEAD_BYTES)
     checks.require(count >= start + 4 * (words + 1), Error.SIZE)
@@ -195,7 +206,7 @@ def _restore_stable(memory: MemoryMap, checks: Checks, state: Pointer, pointer: 
     if part.stable.resume:
         with when(~saved[SavedHead.BUILD].equals(part.build)):
             part.stable.resume(part.sizes, memory.body(state).pointer)
-    memory.head(state)[SEAL] = _seal(memory, state)
+    memory.head(state)[SEAL] = _checksum(memory, state)
 
 
 def _network_in(checks: Checks, pointer: Pointer, count: Int) -> tuple[Pointer, Int]:
@@ -212,14 +223,15 @@ def _network_in(checks: Checks, pointer: Pointer, count: Int) -> tuple[Pointer, 
     return advanced(pointer, start), length - start
 
 
-def _load(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+def load(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
+    """Start afresh from one unit's network, keeping the boresight and the nominal weights."""
     loader, link = memory.part.loader, memory.link(state)
     assert loader
     memory.require_build(checks, state)
     network, room = _network_in(checks, pointer, count)
     loader.require_sound(checks, network, room)
     saved = Words(pointer)[0].equals(SAVED_MAGIC)
-    follows, source = _may_follow(memory, state, Words(pointer)[SavedHead.TIE])
+    follows, source = _same_calibration(memory, state, Words(pointer)[SavedHead.TIE])
     checks.require(follows | ~saved, Error.DESIGN)
     if link:
         weights = loader.contents.sections["weights"]
@@ -229,56 +241,28 @@ def _load(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, c
     _fill(memory, state, Group.WORK)
     loader.take(memory.layout, memory.body(state).pointer, network)
     _source(memory, state)[0] = source.where(saved, loader.source_sum(network))
-    memory.head(state)[SEAL] = _seal(memory, state)
+    memory.head(state)[SEAL] = _checksum(memory, state)
 
 
 def storage_calls(memory: MemoryMap) -> list[Call]:
-    """Their bodies take the memory and the checks in place of the sizes."""
+    """Their bodies take the memory map and the checks in place of the sizes."""
 
     def size(name: str, of: str) -> CountArg:
         return CountArg(name, f"how many bytes `{of}` has", most=(1 << 31) - 1)
 
-    def saved(doc: str, output: bool) -> tuple[ArrayArg, CountArg]:
-        return ArrayArg("saved", doc, None, 1, output, per="saved_bytes", integer="uint8"), size(
-            "saved_bytes", "saved"
-        )
+    def buffer(name: str, count: str, doc: str, output: bool = False) -> tuple[ArrayArg, CountArg]:
+        return ArrayArg(name, doc, None, 1, output, per=count, integer="uint8"), size(count, name)
 
-    calls = [
-        Call(
-            "init",
-            "Make a state as it was at export. Call it before any other.",
-            _init,
-            (size("state_bytes", "state"),),
-        ),
-        Call(
-            "check",
-            "Find a corrupted state: give ERROR_CORRUPT if any bit has changed since the last check, init,"
-            " load or restore, with no other call in between. After any other call it only notes the new"
-            " checksum. So call it at the end of each update, and again before the next.",
-            _check,
-            (),
-        ),
-        Call(
-            "save",
-            "Copy the state to bytes with a version and a checksum. They are the same on every target.",
-            _save,
-            saved("at least SAVED_BYTES, at any alignment", output=True),
-            const=True,
-        ),
-        Call(
-            "restore",
-            "Replace an initialised state with a saved one. After a failure the state is as it was.",
-            _restore_stable if memory.part.stable else _restore,
-            saved(
-                "what save wrote" + ", in this release or an earlier one" * bool(memory.part.stable), False
-            ),
-        ),
-    ]
-    if not (loader := memory.part.loader):
+    stable, loader = memory.part.stable, memory.part.loader
+    written = "what save wrote" + ", in this release or an earlier one" * bool(stable)
+    restoring = Call.of(restore, *buffer("saved", "saved_bytes", written))
+    room = buffer("saved", "saved_bytes", "at least SAVED_BYTES, at any alignment", output=True)
+    calls = [Call.of(init, size("state_bytes", "state")), Call.of(check), Call.of(save, *room, const=True)]
+    calls.append(replace(restoring, body=_restore_stable) if stable else restoring)
+    if not loader:
         return calls
-    doc = "Start afresh from one unit's network, keeping the boresight and the nominal weights."
     stays = " The weights are used IN PLACE: the bytes must stay there, unchanged, while this state is used."
     alignment = f"a multiple of {memory.least_alignment}" if loader.in_place else "any alignment"
     where = f"what `edgebf pack` wrote, or what save wrote in any build, at {alignment}"
-    given = ArrayArg("bytes", where, None, 1, per="count", integer="uint8")
-    return [*calls, Call("load", doc + stays * loader.in_place, _load, (given, size("count", "bytes")))]
+    loading = Call.of(load, *buffer("bytes", "count", where))
+    return [*calls, replace(loading, doc=loading.doc + stays * loader.in_place)]

@@ -15,7 +15,7 @@ from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table import find_arc
-from edgebf.kernels.pointing.table_format import Arc, Head
+from edgebf.kernels.pointing.table_format import Arc, PageHead
 from edgebf.kernels.tracking.sizes import DIRECTION
 
 ATTITUDE = Signal("attitude", 2.0, long=True)  # Q30 in q15 too, whose 16 bits would cost 0.007 degrees
@@ -102,10 +102,10 @@ def follow(_: None, table: Pointer, count: Int, time: Pointer, attitude: Pointer
         _rotate(work.quaternion, norm, work.sky, work.platform)
         for axis in loop(3):
             for k in loop(3):
-                work.mount[k] = _scaled(words[page + Head.MOUNT + axis * 3 + k], 30)
+                work.mount[k] = _scaled(words[page + PageHead.MOUNT + axis * 3 + k], 30)
             work.beam[axis] = _in_range(_dot(work.mount, work.platform, 3))
         sound = _normalise(work.beam).equals(0)
-        within = (work.beam[2] >= _scaled(words[page + Head.SCAN_COSINE], 30)) & (work.beam[2] > -0.001)
+        within = (work.beam[2] >= _scaled(words[page + PageHead.SCAN_COSINE], 30)) & (work.beam[2] > -0.001)
         outcome.set(Int.of(Outcome.OK).where(within, Outcome.SCAN_LIMIT).where(sound, Outcome.CORRUPT))
         with when(sound & within):
             for axis in loop(3):

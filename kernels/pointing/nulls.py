@@ -42,6 +42,7 @@ class NullSizes:
     """What the null kernel is specialised on."""
 
     controller: Sizes
+    taper: tuple[float, ...]  # as stored in the controller's format
     centre: tuple[float, ...]  # of the taper, in wavelengths, along each axis
     reach: tuple[float, ...]  # from there to the farthest element; 0 along an axis with no extent
     moment_power: tuple[float, ...]  # the mean square of the distance from the centre, over the reach

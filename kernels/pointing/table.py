@@ -15,7 +15,7 @@ from edgebf.kernels.pointing.table_format import (
     PAGE_WORDS,
     VERSION,
     Arc,
-    Head,
+    PageHead,
 )
 
 
@@ -24,7 +24,7 @@ def _checksum(words: Words, page: Int, count: Int) -> Int:
     total = Variable(Int.of(0))
     for placed in words.by_alignment():
         for k in loop(count):
-            mixed = (total.get() + placed[page + k].where(~k.equals(Head.CHECKSUM), 0)) * HASH_FACTOR
+            mixed = (total.get() + placed[page + k].where(~k.equals(PageHead.CHECKSUM), 0)) * HASH_FACTOR
             total.set(mixed << HASH_ROTATION | mixed >> 32 - HASH_ROTATION & (1 << HASH_ROTATION) - 1)
     return total.get()
 
@@ -42,8 +42,8 @@ def find_arc(words: Words, count: Int, seconds: Int, milliseconds: Int) -> tuple
     outcome = Variable(Int.of(Outcome.SIZE))
     found_page, found_arc, elapsed_ms = (Variable(Int.of(0)) for _ in range(3))
     with when(count >= 4 * (HEAD_WORDS + ARC_WORDS)):
-        table_bytes, epoch_s = words[Head.TABLE_BYTES], words[Head.EPOCH_S]
-        known = words[Head.MAGIC].equals(MAGIC) & words[Head.VERSION].equals(VERSION)
+        table_bytes, epoch_s = words[PageHead.TABLE_BYTES], words[PageHead.EPOCH_S]
+        known = words[PageHead.MAGIC].equals(MAGIC) & words[PageHead.VERSION].equals(VERSION)
         outcome.set(Int.of(Outcome.SIZE).where(known, Outcome.VERSION))
         with when(known & (table_bytes <= count) & (table_bytes >= 4 * (HEAD_WORDS + ARC_WORDS))):
             time_ms = (seconds - epoch_s).max(-1).min(LONGEST_S) * 1000 + milliseconds
@@ -52,10 +52,10 @@ def find_arc(words: Words, count: Int, seconds: Int, milliseconds: Int) -> tuple
             length = (end - page).min(PAGE_WORDS)
             arc = _last_begun(words, page + HEAD_WORDS, page + length, ARC_WORDS, time_ms)
             # The search read words of other pages, so this page must confirm them.
-            sound = words[page + Head.CHECKSUM].equals(_checksum(words, page, length))
-            sound &= words[page + Head.EPOCH_S].equals(epoch_s) & (words[arc] <= time_ms)
-            sound &= words[page + Head.TABLE_BYTES].equals(table_bytes)
-            sound &= time_ms < words[page + Head.UNTIL_MS]
+            sound = words[page + PageHead.CHECKSUM].equals(_checksum(words, page, length))
+            sound &= words[page + PageHead.EPOCH_S].equals(epoch_s) & (words[arc] <= time_ms)
+            sound &= words[page + PageHead.TABLE_BYTES].equals(table_bytes)
+            sound &= time_ms < words[page + PageHead.UNTIL_MS]
             rate = words[arc + Arc.RATE]
             sound &= (rate > 0) | ((rate <= -Outcome.NO_PASS) & (rate >= -Outcome.TABLE_ENDED))
             outcome.set((-rate.min(0)).where(sound, Outcome.CORRUPT))

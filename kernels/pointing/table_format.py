@@ -14,7 +14,7 @@ LONGEST_S = 24 * 86_400  # its milliseconds fit an int32
 HASH_FACTOR, HASH_ROTATION = 0x01000193, 13
 
 
-class Head(IntEnum):
+class PageHead(IntEnum):
     """The words that begin each page."""
 
     MAGIC = 0

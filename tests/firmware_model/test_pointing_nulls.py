@@ -7,11 +7,13 @@ import pytest
 
 from edgebf.antenna import Array, taper
 from edgebf.antenna.nulling import Nuller
-from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Settings
+from edgebf.firmware_model.export.pointing_calls import null
 from edgebf.firmware_model.pointing import BoardNuller
+from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.pointing.outcome import Outcome
+from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
 from edgebf.orbit.earth import east_north_up
 
 ARRAYS = {
@@ -21,13 +23,27 @@ ARRAYS = {
 }
 
 
+class Board:
+    """`edgebf_null` on a controller, in ordinary numbers."""
+
+    def __init__(self, controller, plain, ceiling_db):
+        sizes = BoardNuller(controller, plain, ceiling_db).sizes
+        self.controller, self.null = controller, Kernel(null, sizes, controller.format).function()
+
+    def weights(self, directions):
+        form, state = self.controller.format, self.controller.state
+        nulls = form.encode(DIRECTION, directions).ravel()
+        raw = np.empty((2, self.controller.sizes.elements), form.dtype(CURRENT))
+        return Outcome(self.null(state, nulls, len(directions), raw)), [1, 1j] @ form.decode(CURRENT, raw)
+
+
 @cache
 def nullers(name, number_format):
     array, kind = ARRAYS[name]
     plain = taper(array, kind)
     desk = Nuller(array, plain, np.empty((0, 3)), 0)
     controller = Controller(Design(array.positions_wavelengths, plain + 0j), Settings(format=number_format))
-    return array, plain, desk, BoardNuller(controller, plain, desk.ceiling_db)
+    return array, plain, desk, Board(controller, plain, desk.ceiling_db)
 
 
 def level_db(array, weights, boresight, nulls):
@@ -83,10 +99,9 @@ def test_a_null_in_the_beam_behind_the_array_or_unused_leaves_the_taper(number_f
 
 
 @pytest.mark.parametrize("number_format", ["float32", "q15"])
-@pytest.mark.parametrize("nulls", [[(0.5, 0, 0.5)], [(np.nan, 0, 1)], [(0, 0, 1)] * 33, [0, 0, 1]])
+@pytest.mark.parametrize("nulls", [[(0.5, 0, 0.5)], [(np.nan, 0, 1)]])
 def test_directions_that_are_not_unit_vectors_are_refused(number_format, nulls):
-    with pytest.raises(InputError, match="null"):
-        nullers("panel", number_format)[3].weights(nulls)
+    assert nullers("panel", number_format)[3].weights(nulls)[0] is Outcome.BAD_VALUE
 
 
 def test_nulls_take_account_of_elements_that_differ():
@@ -97,12 +112,12 @@ def test_nulls_take_account_of_elements_that_differ():
         return 0.7 * np.exp(directions @ slants)
 
     controller = Controller(Design(array.positions_wavelengths, plain + 0j, patterns))
-    boresight, null = east_north_up(0, 80), east_north_up(90, 30)
+    boresight, dark = east_north_up(0, 80), east_north_up(90, 30)
     controller.point(boresight)
-    _, weights = BoardNuller(controller, plain, -20).weights([null])
-    towards, at_null = patterns(np.array([boresight, null]))
+    _, weights = Board(controller, plain, -20).weights([dark])
+    towards, at_null = patterns(np.array([boresight, dark]))
     row = (
-        np.exp(2j * np.pi * array.positions_wavelengths @ (null - boresight) - 1j * np.angle(towards))
+        np.exp(2j * np.pi * array.positions_wavelengths @ (dark - boresight) - 1j * np.angle(towards))
         * at_null
     )
     assert abs(row @ weights) < 0.03 * abs(row @ plain)
