@@ -143,7 +143,7 @@ def train(
     json: Json = False,
 ) -> None:
     """Make the data set, and train and test the forward and inverse networks."""
-    from edgebf.surrogate.published import beside_paper
+    from edgebf.surrogate.training import beside_paper
 
     array = _array(context.params)
     with (
@@ -202,7 +202,7 @@ def design(
     with working(out, ["design.png"]) as (folder, progress):
         found = edgebf.design_excitation(edgebf.load_surrogate(model), beam, level, progress)
         if folder:
-            from edgebf.surrogate.plots import design_figure
+            from edgebf.surrogate.outputs import design_figure
 
             design_figure(found, level).savefig(folder / "design.png")
     if json:

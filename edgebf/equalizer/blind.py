@@ -6,22 +6,25 @@ levels that can follow one another (expectation-maximisation on the channel's Ma
 open, a turn of the alphabet and a shift in time, is settled by a few known symbols.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress
 from edgebf.equalizer.channel import States
-from edgebf.equalizer.membership import memberships
 from edgebf.equalizer.symbols import ALPHABETS, Digits, Samples, all_runs
 from edgebf.equalizer.training import Clusters, with_constant
+from edgebf.kernels.compiler.jit import jit
 
 LEAST_KNOWN = 8
 MOST_LEVELS = 256
 MOST_SAMPLES = 20_000
 _SEARCH_SAMPLES = 1000
 _RANDOM_STARTS = 8
+_FARTHEST = 41.0  # 16 such factors in a row are still a normal double, so some path always survives
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,3 +132,58 @@ def _cluster(states: States, samples: Samples, known: Digits | None) -> tuple[Cl
     sums = samples.real @ shares + (1j * (samples.imag @ shares) if states.parts == 2 else 0)
     runs, energy = all_runs(states.modulation, states.taps), float(np.vdot(samples, samples).real)
     return Clusters(runs, shares.sum(axis=0), sums, energy), likelihood
+
+
+def memberships(
+    states: States, samples: Samples, known: Digits | None = None
+) -> tuple[NDArray[np.float64], float]:
+    """Each level's probability at each sample, and the log-likelihood. The first symbols may be known."""
+    shares = np.empty((len(samples), len(states.levels)))
+    scaled = (np.asarray(values, complex) / math.sqrt(states.width) for values in (samples, states.levels))
+    known = np.zeros(0, np.int64) if known is None else known
+    likelihood = _forward_backward(*scaled, states.bits, known, shares, np.empty_like(shares))
+    return shares, likelihood - len(samples) * states.parts / 2 * math.log(states.width)
+
+
+@jit(fastmath={"reassoc", "contract"})
+def _forward_backward(
+    samples: Samples,
+    levels: Samples,
+    bits: int,
+    known: Digits,
+    shares: NDArray[np.float64],
+    factors: NDArray[np.float64],
+) -> float:
+    count, size = shares.shape
+    nodes, likelihood, floor = size >> bits, 0.0, math.exp(-_FARTHEST)
+    before, after = np.ones(nodes), np.ones(nodes)
+    for k in range(count):
+        nearest, total = np.inf, 0.0
+        for run in range(size):
+            offset = samples[k] - levels[run]
+            factors[k, run] = offset.real**2 + offset.imag**2
+            nearest = min(nearest, factors[k, run])
+        for run in range(size):
+            excess = factors[k, run] - nearest
+            factor = math.exp(-excess) if excess < _FARTHEST else floor
+            factors[k, run] = 0.0 if k < len(known) and run & (1 << bits) - 1 != known[k] else factor
+            shares[k, run] = before[run >> bits] * factors[k, run]
+            total += shares[k, run]
+        for node in range(nodes):
+            before[node] = 0.0
+        for run in range(size):
+            before[run & nodes - 1] += shares[k, run] / total
+        likelihood += math.log(total) - nearest
+    for k in range(count - 1, -1, -1):
+        total, onward = 0.0, 0.0
+        for run in range(size):
+            shares[k, run] *= after[run & nodes - 1]
+            factors[k, run] *= after[run & nodes - 1]
+            total += shares[k, run]
+            onward += factors[k, run]
+        for node in range(nodes):
+            after[node] = 0.0
+        for run in range(size):
+            shares[k, run] /= total
+            after[run >> bits] += factors[k, run] / onward
+    return likelihood

@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 
 from edgebf.base.progress import Progress, silent
 from edgebf.base.ranges import check_choice
-from edgebf.equalizer.blind import MOST_SAMPLES, blind_states, unlabelled_states
+from edgebf.equalizer.blind import MOST_SAMPLES, blind_states, memberships, unlabelled_states
 from edgebf.equalizer.channel import States
-from edgebf.equalizer.membership import memberships
 from edgebf.equalizer.symbols import ALPHABETS, Digits, Samples, all_runs, digits_of, run_indices
 from edgebf.equalizer.training import received_samples, supervised_states
 

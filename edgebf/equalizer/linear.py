@@ -1,14 +1,13 @@
 """The linear MMSE equalizer, which is the baseline."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from edgebf.base.arrays import Reals
 from edgebf.base.recording import finite_samples
 from edgebf.equalizer.bayesian import Decisions, check_window
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.symbols import Samples, all_runs
-
-Reals = NDArray[np.float64]
 
 
 class LinearEqualizer:

@@ -15,10 +15,9 @@ from edgebf.base.ranges import check_choice
 from edgebf.base.recording import Recording
 from edgebf.equalizer.alignment import SEARCHED, align
 from edgebf.equalizer.bayesian import Decisions, Equalizer, samples_a_call
-from edgebf.equalizer.blind import MOST_SAMPLES
+from edgebf.equalizer.blind import MOST_SAMPLES, memberships
 from edgebf.equalizer.channel import States
 from edgebf.equalizer.learning import METHODS, learn_states
-from edgebf.equalizer.membership import memberships
 from edgebf.equalizer.stored import save_equalizer
 from edgebf.equalizer.symbols import ALPHABETS, Samples, all_runs, digit_bits, digits_of, run_indices
 from edgebf.equalizer.training import received_samples

@@ -15,7 +15,7 @@ from edgebf.equalizer.symbols import MOST_STATES, Samples
 _Table = Annotated[list[list[float]], Field(max_length=MOST_STATES, fail_fast=True)]
 
 
-class _Stored(StoredFile):
+class _StoredEqualizer(StoredFile):
     """Version 1. A level is [value] for real samples and [re, im] for complex ones."""
 
     KIND = "equalizer"
@@ -38,7 +38,7 @@ def save_equalizer(path: str | Path, states: States, structure: Structure) -> No
     def rows(table: Samples) -> list[list[float]]:
         return np.stack([table.real, table.imag][: states.parts], axis=1).tolist()  # type: ignore[no-any-return]
 
-    _Stored.write(
+    _StoredEqualizer.write(
         path,
         modulation=states.modulation,
         order=sizes.order,
@@ -53,7 +53,7 @@ def save_equalizer(path: str | Path, states: States, structure: Structure) -> No
 
 def load_equalizer(path: str | Path) -> tuple[States, Structure]:
     """Read what `save_equalizer` wrote: `Equalizer(*load_equalizer(path))` is ready for a stream."""
-    stored = _Stored.read(path)
+    stored = _StoredEqualizer.read(path)
     try:
         interference = None if stored.interference is None else _table("interference", stored.interference)
         states = States(

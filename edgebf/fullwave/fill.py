@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.fullwave.mesh import Basis, mirrored_in_y
+from edgebf.fullwave.mesh import BasisFunctions, mirrored_in_y
 from edgebf.kernels.compiler.jit import jit
 
 FREE_SPACE_OHM = 376.730313
@@ -94,7 +94,7 @@ def _mutual(test: Arm, source: Arm, x: float, test_shape: Reals, source_shape: R
     return total
 
 
-class _Tables(NamedTuple):
+class _IntegralCache(NamedTuple):
     """What a fill reads, and the integrals that it has found so far. A zero is one not yet found."""
 
     sources: Reals  # (images, kinds, 6): each kind, then its images in y = 0 and in an infinite ground
@@ -110,7 +110,7 @@ def _arm(kind: Reals) -> Arm:
 
 
 @jit
-def _sum_images(tables: _Tables, signs: Reals, a: int, b: int, apart: int) -> complex:
+def _sum_images(tables: _IntegralCache, signs: Reals, a: int, b: int, apart: int) -> complex:
     """The integral for two kinds of arm that are some planes apart, with the source's images."""
     sources, shapes, pitch, placing, integrals = tables
     if sources[0, a, 2] == 0 and sources[0, b, 2] == 0:
@@ -127,7 +127,7 @@ def _sum_images(tables: _Tables, signs: Reals, a: int, b: int, apart: int) -> co
 
 @jit
 def _assemble(
-    matrix: Phasors, unknowns: tuple[Reals, Reals, Reals], signs: Reals, tables: _Tables, sums: Phasors
+    matrix: Phasors, unknowns: tuple[Reals, Reals, Reals], signs: Reals, tables: _IntegralCache, sums: Phasors
 ) -> None:
     """Sum arms into unknowns, one kind of testing arm at a time. A negative distance indexes from the end.
 
@@ -180,12 +180,12 @@ class MatrixFiller:
             sources = np.concatenate([sources, sources * [1, -1, 1, 1, 1, 1]])
         placing = _placings(sources)
         integrals = np.zeros((placing.max() + 1, 2 * planes), np.complex128)
-        self._tables = _Tables(sources, sampled_arms(kinds), pitch, placing, integrals)
+        self._tables = _IntegralCache(sources, sampled_arms(kinds), pitch, placing, integrals)
         # Sums with images depend on the parity in y, so only a single row's can be kept from block to block.
         self._sums = np.zeros((len(kinds) if one_parity else 1, len(kinds), 2 * planes), np.complex128)
         self._planes = planes
 
-    def impedances(self, basis: Basis) -> Phasors:
+    def impedances(self, basis: BasisFunctions) -> Phasors:
         """The moment matrix in ohms, for basis functions taken with all their mirror images."""
         matrix = np.zeros((len(basis.arms),) * 2, np.complex128)
         signs = np.array([1.0, basis.y_parity, -1.0, -basis.y_parity])[: len(self._tables.sources)]

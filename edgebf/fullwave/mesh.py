@@ -32,7 +32,7 @@ class Kind(NamedTuple):
     radius: float
 
 
-class Basis(NamedTuple):
+class BasisFunctions(NamedTuple):
     """The unknowns of one pair of parities. Each is two weighted arms at x >= 0, then their images in x."""
 
     arms: NDArray[np.int64]  # (unknowns, 4)
@@ -45,11 +45,11 @@ class Mesh:
     """The kinds of arm, the unknowns, and where the ports are."""
 
     kinds: Reals  # (kinds, 6): the fields of Kind
-    bases: list[Basis]
+    bases: list[BasisFunctions]
     gaps: Reals  # (kinds, rows): the arm's mean current along y in the feed gap of each row
     dipoles: Reals  # (planes, columns): 1 where the plane holds that column's dipoles
 
-    def feeds(self, basis: Basis) -> Reals:
+    def feeds(self, basis: BasisFunctions) -> Reals:
         """Each unknown's mean current in each port's gap, its images included: (unknowns, ports)."""
         kind, plane = np.divmod(basis.arms, len(self.dipoles))
         gaps = self.gaps - basis.y_parity * self.gaps[:, ::-1]  # a mirror reverses a current along y
@@ -89,7 +89,7 @@ def _reflector_nodes(array: DipoleGrid) -> list[list[Kind]]:
 
 def _basis(
     nodes: list[tuple[int, list[Kind]]], number: dict[Kind, int], planes: int, x_parity: int, y_parity: int
-) -> Basis:
+) -> BasisFunctions:
     """Kirchhoff's law at each node. On a mirror whose parity is -1, an arm's own image feeds it."""
     last = planes - 1
     mirror = {kind: number[kind._replace(along_x=-kind.along_x)] for kind in number}
@@ -106,7 +106,9 @@ def _basis(
         for out in range(1 if inflow else 0, len(kinds)):
             arms.append((right[out], right[0], left[out], left[0]))
             weights.append((1, inflow, x_parity, x_parity * inflow))
-    return Basis(np.array(arms, np.int64).reshape(-1, 4), np.array(weights, float).reshape(-1, 4), y_parity)
+    return BasisFunctions(
+        np.array(arms, np.int64).reshape(-1, 4), np.array(weights, float).reshape(-1, 4), y_parity
+    )
 
 
 def _gap_current(kind: Kind, centre: float) -> float:

@@ -13,7 +13,7 @@ from edgebf.base.ranges import check_range
 from edgebf.fullwave.far_field import Sheet, radiate, split_into_sheets
 from edgebf.fullwave.fill import MatrixFiller
 from edgebf.fullwave.geometry import DipoleGrid
-from edgebf.fullwave.mesh import Basis, build_mesh, mirrored_in_y
+from edgebf.fullwave.mesh import BasisFunctions, build_mesh, mirrored_in_y
 from edgebf.kernels.compiler.jit import jit
 
 TERMS_AT_ONCE = 1 << 18
@@ -95,7 +95,7 @@ class Solution:
 
 
 @jit
-def _add_to_arms(currents: Phasors, basis: Basis, amplitudes: Phasors) -> None:
+def _add_to_arms(currents: Phasors, basis: BasisFunctions, amplitudes: Phasors) -> None:
     """Add each unknown's amplitudes (unknowns, P) to its arms and to their images in y: (2, arms, P)."""
     for unknown in range(len(amplitudes)):
         for n in range(4):

@@ -1,18 +1,18 @@
 """Every learner on both of the paper's problems, by the paper's protocol."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from scipy.optimize import least_squares
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.progress import Progress, silent
 from edgebf.base.ranges import check_count, check_range
 from edgebf.beamformer import Batch, Learning
-from edgebf.paper.block import best_currents, block_epochs
 from edgebf.paper.problems import (
     BORESIGHTS_DEG,
     DESIRED,
@@ -37,6 +37,7 @@ DEPARTURES = (
 )
 Learner = Callable[[float], tuple[Reals, Phasors]]
 """From a boresight in degrees: each epoch's mean squared error, and every run's currents after `EPOCHS`."""
+DAMPING = 0.1  # keeps the steps out of superdirective modes, whose large currents the amplifier distorts
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,3 +192,29 @@ def _fields(steering: Phasors, currents: Phasors) -> Phasors:
 
 def _radiated_mse_db(steering: Phasors, currents: Phasors) -> float:
     return float(10 * np.log10(np.mean(np.abs(DESIRED - _fields(steering, currents)) ** 2)))
+
+
+def block_epochs(
+    steering: Phasors, desired: Reals, dark: Phasors, measure: Callable[[Phasors], Phasors]
+) -> Iterator[tuple[Phasors, Phasors]]:
+    """Yield each epoch's errors before its update, and the currents after it.
+
+    An epoch measures one excitation at every sensor and takes one damped least-squares step. The learner
+    knows the geometry, not the amplifier. The mean power towards the `dark` steering vectors counts as one
+    more constraint, because an array with elements to spare would otherwise radiate freely there.
+    """
+    leakage = dark.conj().T @ dark / len(dark)
+    curvature = steering.conj().T @ steering + leakage + DAMPING * np.eye(len(leakage))
+    currents = np.zeros(len(leakage), complex)
+    while True:
+        errors = desired - measure(currents)
+        currents = currents + np.linalg.solve(curvature, steering.conj().T @ errors - leakage @ currents)
+        yield errors, currents
+
+
+def best_currents(desired: Reals, measure: Callable[[Phasors], Phasors], start: Phasors) -> Phasors:
+    """The excitation with the least squared error, by Levenberg-Marquardt through the amplifier."""
+    best = least_squares(
+        lambda parts: (desired - measure(parts.view(complex))).view(float), start.view(float), method="lm"
+    )
+    return np.asarray(best.x).view(complex)

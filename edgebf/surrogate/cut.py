@@ -14,7 +14,7 @@ SIDELOBE_FLOOR_DB = 50.0  # a maximum further below the beam is no sidelobe
 SAMPLES_AT_ONCE = 1 << 16
 
 
-class Lobes(NamedTuple):
+class BeamAndSidelobe(NamedTuple):
     """The two highest maxima of each cut. Angles are from +x; the sidelobe is NaN where there is none."""
 
     beam_deg: Reals
@@ -71,7 +71,7 @@ class Cut:
         """One excitation's gain, as a ratio, at `angles_deg`."""
         return np.asarray(np.abs(excitation @ self.fields) ** 2 / self.solution.power_w(excitation))
 
-    def lobes(self, phase_deg: ArrayLike, sigma: ArrayLike) -> Lobes:
+    def lobes(self, phase_deg: ArrayLike, sigma: ArrayLike) -> BeamAndSidelobe:
         """The lobes of each Gaussian excitation. The arguments are broadcast together."""
         phases, sigmas = np.broadcast_arrays(phase_deg, sigma)
         shape, phases, sigmas = phases.shape, phases.ravel(), sigmas.ravel()
@@ -85,4 +85,4 @@ class Cut:
         peaks[peaks[:, 3] < peaks[:, 1] * 10 ** (-SIDELOBE_FLOOR_DB / 10), 2:] = np.nan
         peaks[:, 0::2] *= self.angles_deg[1]
         peaks[:, 1::2] = 10 * np.log10(peaks[:, 1::2])
-        return Lobes(*peaks.T.reshape(4, *shape))
+        return BeamAndSidelobe(*peaks.T.reshape(4, *shape))

@@ -1,4 +1,4 @@
-"""Excitations with the solver's answers to them."""
+"""Sets of excitations with the solver's answers to them: grids, random draws and contours of one beam."""
 
 from typing import NamedTuple, Self
 
@@ -11,6 +11,8 @@ from edgebf.surrogate.cut import Cut
 
 MAX_PHASE_DEG, MIN_SIGMA, PAPER_MAX_SIGMA = 170.0, 0.5, 5.0
 _PLASTIC = 1.324717957244746  # steps of its inverse powers fill a square evenly, with no two in a row
+BRACKET_DEG = 1.0  # either side of a guessed phase step
+PHASE_RESOLUTION_DEG = 0.002
 
 
 class Point(NamedTuple):
@@ -82,3 +84,23 @@ def random_dataset(cut: Cut, count: int, max_sigma: float, rng: np.random.Genera
     """Excitations drawn uniformly from the whole range."""
     phases = rng.uniform(-MAX_PHASE_DEG, MAX_PHASE_DEG, count)
     return Dataset.solved(cut, phases, rng.uniform(MIN_SIGMA, max_sigma, count))
+
+
+def trace_beam(cut: Cut, beam_deg: ArrayLike, sigma: ArrayLike, guess_deg: ArrayLike) -> Dataset:
+    """For each sigma, the phase step that the solver says points at a beam of 90 degrees or more.
+
+    Where none does, the answer has another beam angle. The arguments are broadcast together and flattened.
+    """
+    beam, sigmas, guess = (part.ravel() for part in np.broadcast_arrays(beam_deg, sigma, guess_deg))
+    low, high = np.clip([guess - BRACKET_DEG, guess + BRACKET_DEG], 0, MAX_PHASE_DEG)
+    below, above = cut.lobes([low, high], sigmas).beam_deg
+    # Where the guess is wrong, search all the phase steps on the side that it missed.
+    low, high = (
+        np.select([below > beam, above < beam], [0, high], low),
+        np.select([below > beam, above < beam], [low, MAX_PHASE_DEG], high),
+    )
+    while (wide := high - low > PHASE_RESOLUTION_DEG).any():
+        middle = (low[wide] + high[wide]) / 2
+        short = cut.lobes(middle, sigmas[wide]).beam_deg < beam[wide]
+        low[wide], high[wide] = np.where(short, middle, low[wide]), np.where(short, high[wide], middle)
+    return Dataset.solved(cut, low, sigmas)

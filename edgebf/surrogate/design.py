@@ -13,9 +13,8 @@ from edgebf.base.progress import Progress, silent
 from edgebf.base.ranges import check_range
 from edgebf.fullwave.solver import solve_array
 from edgebf.kernels.surrogate import BROADSIDE_DEG
-from edgebf.surrogate.contour import trace_beam
 from edgebf.surrogate.cut import Cut
-from edgebf.surrogate.dataset import MIN_SIGMA, Dataset, Point
+from edgebf.surrogate.dataset import MIN_SIGMA, Dataset, Point, trace_beam
 from edgebf.surrogate.model import TRAINED, Surrogate, steering_phase
 
 BEAM_TOLERANCE_DEG, SIDELOBE_TOLERANCE_DB = 0.1, 0.3

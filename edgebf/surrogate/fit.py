@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from edgebf.base.arrays import Reals
@@ -13,6 +15,7 @@ from edgebf.surrogate.perceptron import Perceptron, Singles
 
 VALIDATION_SHARE = 0.15
 MOST_DAMPING = 1e10
+_singles = partial(np.ascontiguousarray, dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -27,48 +30,17 @@ class Recipe:
     damping_factor: float
 
 
-class Examples(NamedTuple):
+@dataclass(frozen=True)
+class Examples:
     """The network is to give `factors * network(inputs) = targets`."""
 
-    inputs: Reals  # (inputs, samples)
-    targets: Reals
-    factors: Reals
+    inputs: NDArray[Any]  # (inputs, samples)
+    targets: NDArray[Any]
+    factors: NDArray[Any]
     outlier: float  # errors count as squares below this and in proportion above it, as surfaces have jumps
 
-
-class Fit(NamedTuple):
-    """The network at its best validation error, and the RMSE of each epoch: (epochs, 2), training first."""
-
-    network: Perceptron
-    history: Reals
-
-
-def damped_steps(jacobian: Singles, errors: Singles) -> Callable[[float], Singles]:
-    """The step for any damping, solved among the weights or the samples, whichever are fewer."""
-    by_weights = jacobian.shape[0] <= jacobian.shape[1]
-    gram = jacobian @ jacobian.T if by_weights else jacobian.T @ jacobian
-    right = jacobian @ errors if by_weights else errors
-
-    def step(damping: float) -> Singles:
-        damped = gram.copy()
-        damped.flat[:: len(gram) + 1] += damping
-        solved = cho_solve(cho_factor(damped.T, lower=True, overwrite_a=True, check_finite=False), right)
-        return np.asarray(-(solved if by_weights else jacobian @ solved), np.float32)
-
-    return step
-
-
-class _Split:
-    """Some of the examples, scaled to about +-1."""
-
-    def __init__(self, inputs: Reals, targets: Reals, factors: Reals, outlier: float) -> None:
-        self.inputs, self.targets, self.factors = (
-            np.ascontiguousarray(part, np.float32) for part in (inputs, targets, factors)
-        )
-        self.outlier = outlier
-
     def errors(self, network: Perceptron) -> Singles:
-        return self.factors * network(self.inputs) - self.targets
+        return np.asarray(self.factors * network(self.inputs) - self.targets)
 
     def _softening(self, errors: Singles) -> Singles:
         return np.asarray(np.sqrt(1 + (errors / self.outlier) ** 2))
@@ -93,6 +65,21 @@ class _Split:
         return network, damping
 
 
+def damped_steps(jacobian: Singles, errors: Singles) -> Callable[[float], Singles]:
+    """The step for any damping, solved among the weights or the samples, whichever are fewer."""
+    by_weights = jacobian.shape[0] <= jacobian.shape[1]
+    gram = jacobian @ jacobian.T if by_weights else jacobian.T @ jacobian
+    right = jacobian @ errors if by_weights else errors
+
+    def step(damping: float) -> Singles:
+        damped = gram.copy()
+        damped.flat[:: len(gram) + 1] += damping
+        solved = cho_solve(cho_factor(damped.T, lower=True, overwrite_a=True, check_finite=False), right)
+        return np.asarray(-(solved if by_weights else jacobian @ solved), np.float32)
+
+    return step
+
+
 def _middle_and_span(values: Reals) -> tuple[Reals, Reals]:
     low, high = values.min(axis=-1), values.max(axis=-1)
     return (high + low) / 2, np.maximum((high - low) / 2, 1e-3)
@@ -100,17 +87,21 @@ def _middle_and_span(values: Reals) -> tuple[Reals, Reals]:
 
 def fit_network(
     examples: Examples, recipe: Recipe, rng: np.random.Generator, report: Callable[[float], None]
-) -> Fit:
-    """Train one network. `report` is told the share of the epochs that is done."""
-    inputs, targets, factors, outlier = examples
+) -> tuple[Perceptron, Reals]:
+    """The network at its best validation error, and each epoch's training and validation RMSE, (epochs, 2).
+
+    `report` is told the share of the epochs that is done.
+    """
+    inputs, targets, factors = examples.inputs, examples.targets, examples.factors
     centres, spans = _middle_and_span(inputs)
     largest = float(np.abs(factors).max())
-    telling = np.abs(factors) > largest / 10
-    centre, span = map(float, _middle_and_span(targets[telling] / factors[telling]))
+    large = np.abs(factors) > largest / 10
+    centre, span = map(float, _middle_and_span(targets[large] / factors[large]))
     inputs, unit = (inputs - centres[:, None]) / spans[:, None], span * largest
     targets, factors = (targets - centre * factors) / unit, factors / largest
+    outlier = examples.outlier / unit
     validation, training = splits = [
-        _Split(inputs[:, rows], targets[rows], factors[rows], outlier / unit)
+        Examples(_singles(inputs[:, rows]), _singles(targets[rows]), _singles(factors[rows]), outlier)
         for rows in np.split(rng.permutation(len(targets)), [round(VALIDATION_SHARE * len(targets))])
     ]
 
@@ -125,4 +116,4 @@ def fit_network(
             best, least_cost, best_epoch = network, cost, epoch
         if epoch - best_epoch >= recipe.patience or damping >= MOST_DAMPING:
             break
-    return Fit(best.unscaled(centres, spans, centre, span), np.array(history, np.float64))
+    return best.unscaled(centres, spans, centre, span), np.array(history, np.float64)

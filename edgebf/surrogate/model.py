@@ -31,7 +31,7 @@ class Networks(NamedTuple):
     taper: Perceptron  # (|scan|, dBi) -> taper
 
 
-class Prediction(NamedTuple):
+class ForwardAnswer(NamedTuple):
     """The sidelobe is NaN where there is none."""
 
     beam_deg: Reals
@@ -74,7 +74,7 @@ class Surrogate:
             field.write(buffer, value)
         return buffer
 
-    def predict(self, phase_deg: ArrayLike, sigma: ArrayLike) -> Prediction:
+    def predict(self, phase_deg: ArrayLike, sigma: ArrayLike) -> ForwardAnswer:
         """The forward problem. The arguments are broadcast together; outside the trained range is refused."""
         queries = np.empty((*np.broadcast(phase_deg, sigma).shape, 2), np.float32)
         with np.errstate(over="ignore"):
@@ -84,7 +84,7 @@ class Surrogate:
             for extreme in (np.min, np.max):
                 check_range("phase_deg", extreme(phase_deg), -MAX_PHASE_DEG, MAX_PHASE_DEG, TRAINED)
                 check_range("sigma", extreme(sigma), MIN_SIGMA, self.max_sigma, TRAINED)
-        return Prediction(answers[..., 0].astype(np.float64), answers[..., 1].astype(np.float64))
+        return ForwardAnswer(answers[..., 0].astype(np.float64), answers[..., 1].astype(np.float64))
 
     def invert(self, beam_deg: ArrayLike, sidelobe_dbi: ArrayLike) -> tuple[Reals, Reals]:
         """The inverse networks' own phase step and sigma, unchecked. `design_excitation` refines them."""

@@ -33,7 +33,7 @@ _Layer = Annotated[list[_Row], Field(min_length=1, max_length=MAX_WIDTH, fail_fa
 _Network = Annotated[list[_Layer], Field(min_length=1, max_length=MAX_LAYERS), AfterValidator(_check_widths)]
 
 
-class _Stored(StoredFile):
+class _StoredSurrogate(StoredFile):
     """A layer has one row for each neuron: its weights, then its bias."""
 
     KIND = "surrogate"
@@ -54,7 +54,7 @@ class _Stored(StoredFile):
 def save_surrogate(path: str | Path, surrogate: Surrogate) -> None:
     """Write a surrogate, with the array and the range that it was trained for."""
     networks = surrogate.networks._asdict().items()
-    _Stored.write(
+    _StoredSurrogate.write(
         path,
         array=surrogate.array,
         max_sigma=surrogate.max_sigma,
@@ -67,7 +67,7 @@ def save_surrogate(path: str | Path, surrogate: Surrogate) -> None:
 
 def load_surrogate(path: str | Path) -> Surrogate:
     """Read a file that `save_surrogate` wrote."""
-    stored = _Stored.read(path)
+    stored = _StoredSurrogate.read(path)
     networks = (
         Perceptron(tuple(np.array(layer, np.float32) for layer in getattr(stored, name)), stored.activation)
         for name in Networks._fields

@@ -1,7 +1,7 @@
-"""From an array to its trained surrogate: solve, make the data, fit five networks and test them."""
+"""From an array to its trained surrogate: five networks, tested against the solver and the paper."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from edgebf.base.ranges import check_choice, check_count, check_range
 from edgebf.fullwave.solver import solve_array
 from edgebf.kernels.surrogate import BROADSIDE_DEG, taper_feature
 from edgebf.surrogate.accuracy import Accuracy, measure_accuracy
-from edgebf.surrogate.contour import trace_beam
 from edgebf.surrogate.cut import Cut
 from edgebf.surrogate.dataset import (
     PAPER_MAX_SIGMA,
@@ -22,9 +21,10 @@ from edgebf.surrogate.dataset import (
     paper_dataset,
     random_dataset,
     spread_sigmas,
+    trace_beam,
 )
 from edgebf.surrogate.design import BEAM_TOLERANCE_DEG
-from edgebf.surrogate.fit import Examples, Fit, Recipe, fit_network
+from edgebf.surrogate.fit import Examples, Recipe, fit_network
 from edgebf.surrogate.geometry import DipoleArray
 from edgebf.surrogate.model import Networks, Surrogate, steering_phase
 from edgebf.surrogate.perceptron import Perceptron
@@ -35,19 +35,11 @@ MOST_SQUINT_DEG = 10.0  # ripple from the reflector's ends moves a broad beam by
 CONTOUR_BEAMS, CONTOUR_SIGMAS = 64, 48
 
 
-class Preset(NamedTuple):
-    recipe: Recipe
-    extra_points: int  # beyond the paper's grid
-
-
-PRESETS = {
-    "compact": Preset(
-        Recipe((12, 12, 12), "tanh", epochs=200, patience=30, damping=1, damping_factor=3), extra_points=5000
-    ),
-    "paper": Preset(
-        Recipe((80, 40, 20), "relu", epochs=60, patience=6, damping=1e-3, damping_factor=10), extra_points=0
-    ),
+PRESETS = {  # each one's recipe, and its points beyond the paper's grid
+    "compact": (Recipe((12, 12, 12), "tanh", epochs=200, patience=30, damping=1, damping_factor=3), 5000),
+    "paper": (Recipe((80, 40, 20), "relu", epochs=60, patience=6, damping=1e-3, damping_factor=10), 0),
 }
+EXAMPLE = (45.0, 5.0)  # the phase step and sigma of its figure 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +49,7 @@ class Training:
     surrogate: Surrogate
     cut: Cut
     grid: Dataset  # the paper's data set
-    histories: dict[str, Reals]  # for each network that was fitted, as in `Fit`
+    histories: dict[str, Reals]  # for each network that was fitted, as `fit_network` gives them
     accuracy: Accuracy
 
 
@@ -92,8 +84,8 @@ def _fit_all(
     max_sigma: float,
     rng: np.random.Generator,
     progress: Progress,
-) -> tuple[Surrogate, dict[str, Fit]]:
-    fits: dict[str, Fit] = {}
+) -> tuple[Surrogate, dict[str, Reals]]:
+    histories = {}
 
     def fit(
         name: str, inputs: list[Reals], targets: Reals, outlier: float, factors: Reals | float = 1.0
@@ -103,8 +95,8 @@ def _fit_all(
             raise InputError("this array has a sidelobe too rarely to learn: raise elements or spacing_mm")
         factors = np.broadcast_to(factors, targets.shape)
         examples = Examples(np.array(inputs)[:, known], targets[known], factors[known], outlier)
-        fits[name] = fit_network(examples, recipe, rng, lambda done: progress(f"Training {name}", done))
-        return fits[name].network
+        network, histories[name] = fit_network(examples, recipe, rng, partial(progress, f"Training {name}"))
+        return network
 
     scan, taper, level = data.beam_deg - BROADSIDE_DEG, taper_feature(data.sigma), data.sidelobe_dbi
     excitation, present, max_scan = [data.phase_deg, taper], np.isfinite(level), float(np.abs(scan).max())
@@ -120,7 +112,7 @@ def _fit_all(
         beam, sidelobe, presence, phase, fit("taper", wanted, taper_feature(best.sigma), outlier=0.002)
     )
     levels = float(np.nanmin(level)), float(np.nanmax(level))
-    return Surrogate(array, networks, max_sigma, max_scan, levels), fits
+    return Surrogate(array, networks, max_sigma, max_scan, levels), histories
 
 
 def train_surrogate(
@@ -162,7 +154,26 @@ def train_surrogate(
     rng = np.random.default_rng(seed)
     test = random_dataset(cut, TEST_POINTS, max_sigma, rng)
     with one_blas_thread():  # the matrices are too small to share out
-        surrogate, fits = _fit_all(array, cut, data, recipe, max_sigma, rng, progress)
+        surrogate, histories = _fit_all(array, cut, data, recipe, max_sigma, rng, progress)
     progress("Testing", 0)
-    histories = {name: fit.history for name, fit in fits.items()}
     return Training(surrogate, cut, grid, histories, measure_accuracy(surrogate, cut, data, test))
+
+
+def beside_paper(training: Training) -> list[tuple[str, float, float]]:
+    """Rows of (figure, the paper's, ours). Empty unless the array is the paper's, whatever its reflector."""
+    surrogate, grid = training.surrogate, training.grid
+    as_printed = replace(surrogate.array, reflector_mm=None) == DipoleArray(reflector_mm=None)
+    if not as_printed or surrogate.max_sigma != PAPER_MAX_SIGMA:
+        return []
+    solved, predicted = Dataset.solved(training.cut, *EXAMPLE), surrogate.predict(*EXAMPLE)
+    rows = [
+        ("Solver's beam at phase 45, sigma 5 (deg)", 103.71, solved.beam_deg),
+        ("Network's beam there (deg)", 103.94, predicted.beam_deg),
+        ("Solver's sidelobe there (dBi)", -2.406, solved.sidelobe_dbi),
+        ("Network's sidelobe there (dBi)", -2.453, predicted.sidelobe_dbi),
+        ("Least beam angle, about (deg)", 30.0, grid.beam_deg.min()),
+        ("Greatest beam angle, about (deg)", 150.0, grid.beam_deg.max()),
+        ("Least sidelobe (dBi)", -8.0, np.nanmin(grid.sidelobe_dbi)),
+        ("Greatest sidelobe (dBi)", 6.0, np.nanmax(grid.sidelobe_dbi)),
+    ]
+    return [(name, theirs, float(ours)) for name, theirs, ours in rows if np.isfinite(ours)]

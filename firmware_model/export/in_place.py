@@ -30,7 +30,7 @@ class LinkWord(IntEnum):
 
 
 class WeightsLink:
-    """A state's checked pointer to its weights. `words` are its `LinkWord`s, and `field` the weights' shape."""
+    """A state's checked pointer to its weights: `words` are its `LinkWord`s, and `field` their shape."""
 
     def __init__(self, words: Words, field: Field) -> None:
         self.words, self._neurons = words, field.shape[0]

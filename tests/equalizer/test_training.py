@@ -7,7 +7,7 @@ import pytest
 
 from edgebf.base.errors import InputError
 from edgebf.equalizer import Channel, Structure, choose_structure, error_rates, learn_states
-from edgebf.equalizer.membership import memberships
+from edgebf.equalizer.blind import memberships
 
 THREE = [0.3482, 0.8704, 0.3482]
 LINEAR, NONLINEAR = Channel(THREE), Channel(THREE, polynomial=[0, 1, 0.2, -0.1])

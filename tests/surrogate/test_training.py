@@ -35,9 +35,9 @@ def test_early_stopping_keeps_the_network_from_learning_noise():
     rng = np.random.default_rng(0)
     inputs, fresh = rng.uniform(0, 100, (2, 2, 300))
     examples = Examples(inputs, inputs[0] / 10 + rng.normal(0, 0.5, 300), np.ones(300), np.inf)
-    fit = fit_network(examples, Recipe((20, 20), "tanh", 300, 25, 1, 3), rng, lambda done: None)
-    assert len(fit.history) == fit.history[:, 1].argmin() + 26
-    assert np.std(fit.network.at(*fresh) - fresh[0] / 10) < 0.25
+    network, history = fit_network(examples, Recipe((20, 20), "tanh", 300, 25, 1, 3), rng, lambda done: None)
+    assert len(history) == history[:, 1].argmin() + 26
+    assert np.std(network.at(*fresh) - fresh[0] / 10) < 0.25
 
 
 def test_forward_networks_match_the_solver_between_the_grid_points(trained):
