@@ -26,7 +26,19 @@ _FAULTS = {
 
 
 class Follower:
-    """A pass table as `edgebf_follow` flies it, in one number format."""
+    """Follows a pass table as the board's `edgebf_follow` does.
+
+    `table` is the bytes from `pass_table`, and `number_format` the board's, such as "float32" or "q15".
+
+    >>> from pathlib import Path
+    >>> from edgebf import example_text, find_pass, load_scenario, pass_table
+    >>> _ = Path("leo.json").write_text(example_text("leo"))
+    >>> scenario = load_scenario("leo.json")
+    >>> follower = Follower(pass_table(scenario, hours=2))
+    >>> outcome, direction = follower.follow(find_pass(scenario).culmination.timestamp())
+    >>> outcome.name, direction.shape
+    ('OK', (3,))
+    """
 
     def __init__(self, table: bytes, number_format: str = "float32") -> None:
         self.format = FORMATS[check_choice("format", number_format, FORMATS)]

@@ -26,10 +26,20 @@ _WORK_A_THREAD = 1 << 21  # weight steps; for fewer, starting a thread takes lon
 
 
 class Batch:
-    """Beams that each learn their own constraints: `steering` (B, Q, P) and `desired` (B, Q).
+    """Many independent beams in the paper's form, trained together across vector lanes and cores.
 
-    Leave out the first axis of either to share it, and give `beams` if both are shared. Weights start at
-    zero, and `centres` (N, P) or (B, N, P) at a tenth of the first steering vectors unless given.
+    `steering`: (B, Q, P), each beam's steering vectors from P elements to Q sensors; (Q, P) if shared.
+    `desired`: (B, Q), the field wanted at each sensor; (Q,) if shared.
+    `learning`: the algorithm and its steps, by default `Learning()`.
+    `beams`: B, which is needed only if both arrays are shared.
+    `centres`: (N, P) or (B, N, P), where the neurons start; by default a tenth of the first steering vectors.
+    `threads`: the most to use, by default one a core.
+
+    >>> from edgebf import Batch
+    >>> steering = np.exp(2j * np.pi * np.random.default_rng(0).random((19, 10, 16)))
+    >>> errors = Batch(steering, desired=[1, 0, 0, 0, 0, 0, 0, 0, 0, 0]).train(20)
+    >>> errors.shape, bool(errors[:, -1].max() < 0.01)
+    ((19, 20), True)
     """
 
     _work_a_call = 1 << 28  # weight steps between looks at Ctrl-C: about 0.1 s

@@ -67,7 +67,10 @@ def _grid(threads: int) -> tuple[int, int]:
 
 
 class CudaBatch(Batch):
-    """A `Batch` that trains on the GPU. Networks and constraints stay there between calls."""
+    """A `Batch`, with the same parameters, that trains on an NVIDIA GPU. Its data stay there between calls.
+
+    >>> errors = CudaBatch([[1, 1j]], desired=[0.5], beams=1000).train(3)  # doctest: +SKIP
+    """
 
     _work_a_call = 1 << 34
 

@@ -22,16 +22,28 @@ _DEFAULT_STEPS = {"cmm-rbf": 0.9, "cmm-rbf-raw": None, "nlms": 0.8, "lms": None}
 
 @dataclass(frozen=True)
 class Learning:
-    """The algorithm and its steps. `cmm-rbf` and `nlms` normalise `eta_w`; the other two take it raw."""
+    """How a `Beamformer` or a `Batch` learns.
+
+    `algorithm`: "cmm-rbf" or "nlms", which normalise the weights' step; "cmm-rbf-raw" or "lms", which do not.
+    `neurons`: how many Gaussians the network has. The two LMS rules have none, whatever this says.
+    `format`: "float64", "float32", "q31", "q15", or "int8" to "int32".
+    `eta_w`: the weights' step: by default 0.9 for cmm-rbf and 0.8 for nlms. A raw step has no default.
+    `eta_gamma`, `eta_sigma`: the steps of the neurons' centres and variances.
+    `variance_floor`: the least that a variance falls to.
+    `amplifier`: the coefficients of i, i^2 and i^3 in each amplifier's output, or None for linear ones.
+
+    >>> Learning("nlms", format="q15").eta_w
+    0.8
+    """
 
     algorithm: Algorithm = "cmm-rbf"
-    neurons: int = 4  # LMS has none, whatever this says
+    neurons: int = 4
     format: str = "float32"
-    eta_w: float | None = None  # 0.9 for cmm-rbf and 0.8 for nlms; no raw step suits every array
+    eta_w: float | None = None
     eta_gamma: float = 0.5
     eta_sigma: float = 0.5
     variance_floor: float = 0.1
-    amplifier: tuple[float, ...] | None = PAPER_AMPLIFIER  # coefficients of i, i^2 and i^3; None is linear
+    amplifier: tuple[float, ...] | None = PAPER_AMPLIFIER
 
     def __post_init__(self) -> None:
         if self.algorithm not in list(_DEFAULT_STEPS):

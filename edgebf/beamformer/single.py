@@ -25,9 +25,19 @@ _SETTINGS = tuple(asdict(Learning()))
 
 
 class Beamformer:
-    """The paper's form: learn the currents that give the `desired` field (Q,) towards each of `directions`.
+    """One beam in the paper's form: it learns the currents that give wanted fields through the amplifiers.
 
-    Directions are unit vectors, (Q, 3). The keywords are `Learning`'s fields.
+    `array`: the elements' positions and patterns.
+    `directions`: (Q, 3), unit vectors in the array's frame.
+    `desired`: (Q,), the field wanted towards each. The strongest is the boresight.
+    `learning`: `Learning`'s fields, as keywords.
+
+    >>> from edgebf import Array, Beamformer
+    >>> directions = [[1, 0, 0], [0, 1, 0], [-1, 0, 0]]
+    >>> beam = Beamformer(Array.grid(4, 4, 0.25), directions, desired=[1, 0, 0], neurons=4)
+    >>> errors = beam.train(50)
+    >>> abs(beam.pattern(directions)).round(1).tolist()
+    [1.0, 0.0, 0.0]
     """
 
     def __init__(self, array: Array, directions: ArrayLike, desired: ArrayLike, **learning: Any) -> None:

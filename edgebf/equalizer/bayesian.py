@@ -36,10 +36,16 @@ def check_window(states: States, order: int, delay: int) -> None:
 
 @dataclass(frozen=True)
 class Structure:
-    """How an equalizer looks at the stream.
+    """What an equalizer sees of the stream, and which symbol it decides.
 
-    It sees the last `order` samples and decides the symbol sent `delay` samples ago. With `feedback` it
-    takes its earlier decisions as true. `tracking` is the step with which it follows a drifting channel.
+    `order`: how many of the last samples are its input.
+    `delay`: how many samples ago the decided symbol was sent.
+    `feedback`: whether it takes its earlier decisions as true, which leaves fewer states.
+    `tracking`: the step with which it follows a drifting channel; 0 is off.
+
+    >>> from edgebf import Channel
+    >>> Structure(order=4, delay=2).sizes(Channel([0.35, 0.87, 0.35]).states(snr_db=12)).states
+    64
     """
 
     order: int
@@ -134,8 +140,18 @@ class Decisions(NamedTuple):
 class Equalizer:
     """The optimal symbol-by-symbol equalizer: an RBF network whose centres are the channel's states.
 
-    `soft` is "llr" (ln P(0) - ln P(1)), "normalised" (the network's output over the sum of its activations)
-    or "plain" (its output with weights of +-1). `format` is "float64", "float32", "q31" or "q15".
+    `states`: the channel's noise-free samples and its noise, from `Channel.states` or `learn_states`.
+    `structure`: the order, delay, feedback and tracking; by default `choose_structure(states)`.
+    `format`: "float64", "float32", "q31" or "q15".
+    `soft`: the second output: "llr" for ln P(0) - ln P(1), "plain" for the network's output with weights of
+    +-1, or "normalised" for that over the sum of its activations.
+
+    >>> from edgebf import Channel
+    >>> channel = Channel([0.35, 0.87, 0.35])
+    >>> symbols, samples = channel.transmit(1000, snr_db=20)
+    >>> bits, llr = Equalizer(channel.states(snr_db=20), Structure(order=4, delay=2)).process(samples)
+    >>> int(np.sum(bits[10:, 0] != (symbols[8:-2] < 0)))
+    0
     """
 
     def __init__(

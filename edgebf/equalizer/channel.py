@@ -110,10 +110,17 @@ class States:
 
 
 class Channel:
-    """`r = polynomial(taps * s) + cochannel * t + noise`, where `*` convolves and `t` is another sender.
+    """A simulated link: `r = polynomial(taps * s) + cochannel * t + noise`, where `*` convolves.
 
-    The polynomial's coefficients begin with the constant. The noise is white and Gaussian; it is complex
-    if the symbols or any coefficient are.
+    `taps`: the impulse response, one real or complex value a symbol.
+    `modulation`: "bpsk" or "qpsk", for the symbols `s` and for another sender's, `t`.
+    `polynomial`: the coefficients of a nonlinearity, constant first.
+    `cochannel`: the other sender's impulse response, if there is one.
+
+    The noise is white and Gaussian. It is complex if the symbols or any coefficient are.
+
+    >>> Channel([0.5, 1]).states(snr_db=12).levels.tolist()
+    [1.5, 0.5, -0.5, -1.5]
     """
 
     def __init__(

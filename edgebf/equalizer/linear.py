@@ -11,10 +11,16 @@ from edgebf.equalizer.symbols import Samples, all_runs
 
 
 class LinearEqualizer:
-    """The taps of least mean squared error, from the true states; with `bias`, a constant is added.
+    """The linear equalizer of least mean squared error, worked out from a channel's `states`.
+
+    `order` and `delay` are as in `Structure`. With `bias`, a constant is added to the output.
 
     A sample's two parts are separate inputs, so BPSK on a complex channel gets the widely linear equalizer.
     `taps[age, part, bit]` weighs the inputs, and the soft output estimates each bit as +-1.
+
+    >>> from edgebf import Channel
+    >>> LinearEqualizer(Channel([2]).states(snr_db=40), order=1, delay=0).taps.round(2).item()
+    0.5
     """
 
     def __init__(self, states: States, order: int, delay: int, *, bias: bool = False) -> None:

@@ -21,19 +21,29 @@ MAX_UNKNOWNS = 5000
 class DipoleGrid:
     """Dipoles along y, in equal rows along x, above a reflector at z = 0. Ports are numbered row by row.
 
-    A finite reflector is a mesh of wires that reaches one spacing beyond each end of the rows.
+    `elements`, `rows`: how many dipoles there are in all, and in how many rows.
+    `reflector_mm`: the reflector's width along y, or None for an infinite ground. A finite one is a mesh of
+    wires, with `cells_per_wavelength` cells, that reaches one spacing beyond each end of the rows.
+    `frequency_ghz`: where it is solved. The sizes do not follow it, but see `scaled`.
+    `spacing_mm`: between neighbours in a row, and between rows.
+    `length_mm`, `height_mm`, `radius_mm`: of each dipole. A strip's radius is a quarter of its width.
+    `source_ohm`: the resistance in series with each port's voltage.
+    `segments`: how many each dipole is divided into, which must be odd.
+
+    >>> DipoleGrid(elements=16, rows=4, reflector_mm=None).positions_wavelengths.shape
+    (16, 3)
     """
 
-    elements: int = 16  # in all rows together
-    reflector_mm: float | None = 75.0  # its width along y; None is an infinite ground
+    elements: int = 16
+    reflector_mm: float | None = 75.0
     frequency_ghz: float = 3.5
-    spacing_mm: float = 42.9  # between neighbours in a row, and between rows
+    spacing_mm: float = 42.9
     length_mm: float = 39.5
     height_mm: float = 12.9
-    radius_mm: float = 0.5  # a strip acts as a wire whose radius is a quarter of its width
-    source_ohm: float = 0.0  # in series with each port's voltage
-    segments: int = 21  # in each dipole
-    cells_per_wavelength: int = 8  # of the reflector's mesh
+    radius_mm: float = 0.5
+    source_ohm: float = 0.0
+    segments: int = 21
+    cells_per_wavelength: int = 8
     rows: int = 1
 
     def __post_init__(self) -> None:

@@ -11,7 +11,16 @@ MAX_ELEMENTS = 256
 
 @dataclass(frozen=True)
 class DipoleArray(DipoleGrid):
-    """One row of dipoles over a reflector, as a model file stores it. The defaults are the paper's."""
+    """One row of dipoles over a reflector, as a surrogate learns it. The defaults are the paper's array.
+
+    `elements` is how many dipoles, `spacing_mm` apart, each of `length_mm`, `radius_mm` and `segments`, and
+    `height_mm` above a reflector that is `reflector_mm` wide (None: infinite) with `cells_per_wavelength` in
+    its mesh. They are solved at `frequency_ghz`, behind sources of `source_ohm`. `DipoleGrid` says more.
+
+    >>> from edgebf import solve_excitation
+    >>> round(solve_excitation(DipoleArray(4, reflector_mm=None), phase_deg=0, sigma=2).point.beam_deg)
+    90
+    """
 
     rows: ClassVar[int] = 1  # type: ignore[misc]  # fixed, so not a field
 

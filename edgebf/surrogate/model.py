@@ -40,13 +40,24 @@ class ForwardAnswer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Surrogate:
-    """Networks that stand in for the solver on one array, over the range that they were trained on."""
+    """Networks that stand in for the solver, as `train_surrogate` and `load_surrogate` give them.
+
+    `array`: what they stand for. `networks`: the three forward and two inverse networks.
+    `max_sigma`, `max_scan_deg`: the widest taper, and the farthest beam from broadside, that were trained.
+    `sidelobes_dbi`: the least and the greatest sidelobe that were trained.
+
+    >>> from edgebf import train_surrogate
+    >>> surrogate = train_surrogate(DipoleArray(4, reflector_mm=None), epochs=3, extra_points=0).surrogate
+    >>> beam_deg, sidelobe_dbi = surrogate.predict(phase_deg=0, sigma=2)
+    >>> float(beam_deg)
+    90.0
+    """
 
     array: DipoleArray
     networks: Networks
     max_sigma: float
     max_scan_deg: float
-    sidelobes_dbi: tuple[float, float]  # the least and the greatest
+    sidelobes_dbi: tuple[float, float]
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy builds its own kernel and constants, since a copied buffer would lose its alignment."""

@@ -26,9 +26,15 @@ def declarations(header: str) -> str:
 
 
 class Binding:
-    """The library that `edgebf export --target host` wrote to a folder.
+    """A library that `edgebf export --target host` wrote, loaded into Python.
 
+    `folder` is where it was written, and `prefix` what its C names start with.
     `c` holds its functions, macros and enumerations under their C names; `ffi` converts arguments.
+
+    >>> from edgebf.exporting import epoch_part, export_library
+    >>> manifest = export_library(None, "beam", parts=[epoch_part(6, 2, 3)])
+    >>> Binding("beam").c.EDGEBF_PAPER_ELEMENTS
+    6
     """
 
     def __init__(self, folder: Path | str, prefix: str = "edgebf") -> None:
