@@ -1,4 +1,7 @@
-"""The least change to a taper that darkens given directions and leaves the beam where it is."""
+"""The least change to a taper that darkens given directions and leaves the beam where it is.
+
+The desk solves this least squares directly. `kernels/pointing/nulls.py` iterates, to need no matrix.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -76,7 +76,7 @@ def atomic_folder(
     for path in (folder / name for name in writes):
         if path.resolve() in needed:
             raise InputError(f"{path}: will not be replaced: this run also needs it. Write somewhere else")
-    outer = next((batch for batch in tuple(_OPEN) if folder.is_relative_to(batch.scratch)), None)
+    outer = next((writing for writing in tuple(_OPEN) if folder.is_relative_to(writing.scratch)), None)
     if outer:
         outer.kind = outer.kind or kind
         outer.expect(folder.relative_to(outer.scratch), writes, leftovers, starters)
@@ -87,17 +87,17 @@ def atomic_folder(
     try:
         anchor = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
         with _scratch_in(anchor) as scratch:
-            batch = _Batch(folder, scratch, kind, needed=needed)
-            batch.expect(Path(), writes, leftovers, starters)
-            _OPEN.add(batch)
+            writing = _Transaction(folder, scratch, kind, needed=needed)
+            writing.expect(Path(), writes, leftovers, starters)
+            _OPEN.add(writing)
             try:
-                yield batch.scratch
+                yield writing.scratch
             except InputError as error:  # the user knows the file by its final name
                 error.args = (str(error).replace(str(scratch), str(folder)),)
                 raise
             finally:
-                _OPEN.remove(batch)
-            batch.publish()
+                _OPEN.remove(writing)
+            writing.publish()
     except OSError as error:
         raise InputError(f"{folder}: cannot be written: {error.strerror or error}") from None
 
@@ -123,7 +123,7 @@ def atomic_file(path: Path, spares: Iterable[Path] = (), kind: str | None = None
 
 
 @dataclass(eq=False)
-class _Batch:
+class _Transaction:
     """Files that are being written in `scratch`, and that will appear in `folder` together."""
 
     folder: Path
@@ -142,7 +142,7 @@ class _Batch:
         self.starters.update(place / name for name in starters)
         paths = [place / name for name in writes]
         _refuse_losses(dict.fromkeys(paths), self.kind)
-        taken = [path for batch in tuple(_OPEN) if batch is not self for path in batch.claimed]
+        taken = [path for writing in tuple(_OPEN) if writing is not self for path in writing.claimed]
         for path in paths:
             whole = path.resolve()
             if any(whole.is_relative_to(other) or other.is_relative_to(whole) for other in taken):
@@ -177,7 +177,7 @@ class _Batch:
             raise
 
 
-_OPEN: set[_Batch] = set()
+_OPEN: set[_Transaction] = set()
 
 
 def _refuse_losses(replacements: Mapping[Path, Path | None], kind: str | None) -> None:

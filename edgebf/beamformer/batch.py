@@ -22,7 +22,7 @@ from edgebf.kernels.paper.layout import MSE, STEERING, Shape
 
 MOST_ERRORS, MOST_BYTES = 1 << 30, 1 << 34  # returned by one call; of networks and constraints
 _MOST_WEIGHTS_ACROSS_BEAMS = 256  # with more, a group of beams outgrows the cache
-_WORK_A_THREAD = 1 << 21  # weight steps; for fewer, starting a thread takes longer than it saves
+_WORK_A_THREAD = 1 << 21  # the fewest weight updates that are worth starting a thread for
 
 
 class Batch:
@@ -96,7 +96,7 @@ class Batch:
         self.scale_steps(np.abs(fields).max(axis=-1))
 
     def scale_steps(self, strongest: ArrayLike) -> None:
-        """Suit the neurons' steps to desired fields of up to this size: one for all beams, or one each.
+        """Divide the neurons' steps by the square of the `strongest` desired field, of all beams or of each.
 
         The gradients of centres and variances grow with the square of the field, and the paper's is 1.
         """

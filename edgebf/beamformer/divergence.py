@@ -11,7 +11,7 @@ _MOST_CURRENT = 1e3  # times the strongest desired field, or 1
 
 
 def suspect_error(desired: Phasors) -> Reals:
-    """An epoch's error is at least this if nothing reaches the boresight, so a lower one needs no check."""
+    """The mean squared error above which a beam may have diverged: 0.9 of that of a dark boresight."""
     return np.asarray(0.9 * np.abs(desired).max(axis=-1) ** 2 / desired.shape[-1] + 1e-8)
 
 

@@ -74,8 +74,8 @@ class Beamformer:
         self._desired = self._sensor_layout["desired"].raw(self._sensor)[:, 0]
         self._mse, self._mse_lsb = np.zeros(1, number_format.dtype(MSE)), number_format.lsb(MSE)
         self._state, self._constraints = self._batch.state.buffer, self._batch.constraints.buffer
-        self._tables, self._streak = allocate(table_layout.layout(shape, number_format).nbytes), 0
-        self._tables_pay = table_layout.worthwhile(shape, number_format, self._batch.lanes)
+        self._tables, self._epochs_in_a_row = allocate(table_layout.layout(shape, number_format).nbytes), 0
+        self._use_tables = table_layout.worthwhile(shape, number_format, self._batch.lanes)
 
     def aim(self, directions: ArrayLike, desired: ArrayLike) -> None:
         """Replace the constraints with as many others. The network keeps what it has learnt."""
@@ -90,11 +90,11 @@ class Beamformer:
 
         From the second call in a row, it works on tables, which take half the arithmetic.
         """
-        if self._streak and self._tables_pay:
+        if self._epochs_in_a_row and self._use_tables:
             self._tabled_epoch(self._state, self._constraints, self._tables, self._mse)
         else:
             self._plain_epoch(self._state, self._constraints, self._mse)
-        self._streak += 1
+        self._epochs_in_a_row += 1
         error: float = self._mse.item() * self._mse_lsb
         if not error < self._suspect_error:
             self._suspect = True
@@ -174,9 +174,9 @@ class Beamformer:
 
     def _settle(self) -> Batch:
         """The batch, with its network brought up to date from any tables."""
-        if self._streak > 1 and self._tables_pay:
+        if self._epochs_in_a_row > 1 and self._use_tables:
             self._settle_tables(self._state, self._constraints, self._tables)
-        self._streak = 0
+        self._epochs_in_a_row = 0
         return self._batch
 
     def _refuse_if_lost(self) -> None:

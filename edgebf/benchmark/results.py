@@ -30,8 +30,8 @@ class Timing(BaseModel):
     beams: _Count = 1
     threads: _Count = 1
     ns_per_epoch: _Time | None = None  # in the best round
-    instructions: _Time | None = None  # in its place, from an emulator
-    cycles: float | None = None  # beside it, from the exported bench.c
+    instructions: _Time | None = None  # in place of the time, from an emulator
+    cycles: float | None = None  # of the best round, from the exported bench.c
     median_ns: float | None = None
     p999_ns: float | None = None
     worst_ns: float | None = None
@@ -43,7 +43,7 @@ class Timing(BaseModel):
     peer: _Word | None = None  # the case that does the same work by other means
     times_peer: float | None = None
     peak_share: float | None = None
-    chain_ns: float | None = None  # the same code on the smallest problem
+    chain_ns: float | None = None  # the latency bound: the same code's time on the smallest problem
     energy_nj: float | None = None
     deadline_ns: float | None = None
     tables: bool | None = None

@@ -1,5 +1,7 @@
 """Where a training sequence lies in a recording, and how many taps the channel has."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import fft
 from scipy.special import betainc
@@ -11,6 +13,15 @@ from edgebf.equalizer.training import least_symbols, with_constant
 SEARCHED = 1 << 20  # samples
 _USED = 1024  # training symbols: enough to be sure, and few enough for a drifting phase
 _FALSE_ALARM = 1e-4
+
+
+class _Match(NamedTuple):
+    """A linear channel fitted at one place in the recording."""
+
+    start: int
+    taps: int
+    residual: float  # the share of the samples' power that it leaves unexplained
+    false_alarm: float  # the probability that noise would fit as well
 
 
 def align(
@@ -29,15 +40,15 @@ def align(
     places = _candidates(samples, symbols) if start is None else [start]
     fits = [_best_span(samples, symbols, place, reach, taps, searching=start is None) for place in places]
     # The later a place, the more chances noise has had to look like the sequence.
-    sure = [fit for fit in fits if fit[3] * (1 + (fit[0] if start is None else 0)) < _FALSE_ALARM]
+    sure = [fit for fit in fits if fit.false_alarm * (1 + (fit.start if start is None else 0)) < _FALSE_ALARM]
     if not sure:
         where = f"in the first {len(samples):,} samples" if start is None else f"at sample {start:,}"
         raise InputError(
             f"the training sequence was not found {where}; it must be long enough to stand out from the "
             "noise, and the recording must have one sample a symbol and no large frequency offset"
         )
-    best = min(fit[2] for fit in sure)
-    return min(fit[:2] for fit in sure if fit[2] <= min(3 * best, (1 + best) / 2))
+    best = min(fit.residual for fit in sure)
+    return min(fit[:2] for fit in sure if fit.residual <= min(3 * best, (1 + best) / 2))
 
 
 def _candidates(samples: Samples, symbols: Samples) -> list[int]:
@@ -59,11 +70,8 @@ def _candidates(samples: Samples, symbols: Samples) -> list[int]:
 
 def _best_span(
     samples: Samples, symbols: Samples, place: int, reach: int, taps: int | None, searching: bool
-) -> tuple[int, int, float, float]:
-    """The taps about a place that are worth their states.
-
-    Returns their first sample and number, the share of power left unexplained, and its odds by chance.
-    """
+) -> _Match:
+    """The run of taps about a place that best trades the fit against the number of states."""
     early = min(reach - 1, place) if searching else 0
     rows = np.arange(reach - 1, len(symbols) - early)
     seen, parts = samples[place + rows], 1 + np.iscomplexobj(samples)
@@ -88,4 +96,4 @@ def _best_span(
     likeness = np.correlate(seen - seen.mean(), seen - seen.mean(), "full")[len(seen) :][:reach] / energy
     independent = (len(rows) - length - 1) / (1 + 2 * np.sum(np.abs(likeness) ** 2))
     chance = betainc(independent * parts / 2, length * parts / 2, left)
-    return first, length, left, float(chance) * len(fits)
+    return _Match(first, length, left, float(chance) * len(fits))

@@ -19,7 +19,7 @@ from edgebf.kernels.equalizer.state import SAMPLE, EqualizerSizes, Soft
 from edgebf.kernels.equalizer.stream import equalize
 
 MOST_ORDER, MOST_STEP = 64, 0.1
-_ROOMY_STATES = 4096
+_MOST_PLAIN_STATES = 4096  # past this many, decision feedback is the default
 _INDEX_BITS = 31  # the symbols that an input depends on share one int32
 
 
@@ -91,7 +91,7 @@ def choose_structure(
 ) -> Structure:
     """Fill in what is not given: an input that covers the channel, with feedback if it is a long one."""
     if feedback is None:
-        feedback = order is None and len(states.levels) ** 2 > _ROOMY_STATES
+        feedback = order is None and len(states.levels) ** 2 > _MOST_PLAIN_STATES
     if order is None and feedback:
         reach = max(
             8 // states.bits, strongest_tap(states) + 2

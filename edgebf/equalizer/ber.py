@@ -45,7 +45,7 @@ class ErrorCount:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """95%: Clopper-Pearson's, on counts cut by how far the batches scatter beyond independent errors."""
+        """The 95% Clopper-Pearson interval, on counts divided by the batches' variance over a binomial's."""
         scatter = self._squares - self.errors**2 / self._batches
         burst = max(1.0, scatter / (self.errors * (1 - self.ber))) if 0 < self.ber < 1 else 1.0
         wrong, right = self.errors / burst, (self.bits - self.errors) / burst

@@ -24,11 +24,11 @@ MOST_LEVELS = 256
 MOST_SAMPLES = 20_000
 _SEARCH_SAMPLES = 1000
 _RANDOM_STARTS = 8
-_FARTHEST = 41.0  # 16 such factors in a row are still a normal double, so some path always survives
+_FARTHEST = 41.0  # the floor on a log-likelihood: exp(-41)^16 is a normal double, so some path survives
 
 
 @dataclass(frozen=True, eq=False)
-class _Guess:
+class _LinearChannel:
     """A linear channel. The search keeps to these, which have far fewer false optima than free levels."""
 
     taps: Samples  # the channel's taps, followed by its DC offset
@@ -39,10 +39,10 @@ class _Guess:
         runs = all_runs(modulation, len(self.taps) - 1)
         return States(with_constant(runs) @ self.taps, self.noise_variance, modulation)
 
-    def changed(self, shift: int, turn: complex = 1) -> "_Guess":
-        """Later by `shift` symbols and turned, with noise enough for the tap that came round."""
+    def changed(self, shift: int, turn: complex = 1) -> "_LinearChannel":
+        """Delayed by `shift` symbols and times `turn`. The tap that wraps round is added to the noise."""
         noise = self.noise_variance + abs(self.taps[{-1: 0, 0: -1, 1: -2}[shift]] * shift) ** 2
-        return _Guess(np.r_[np.roll(self.taps[:-1], shift) * turn, self.taps[-1]], noise)
+        return _LinearChannel(np.r_[np.roll(self.taps[:-1], shift) * turn, self.taps[-1]], noise)
 
 
 def blind_states(values: Samples, digits: Digits, taps: int, modulation: str, progress: Progress) -> States:
@@ -53,7 +53,7 @@ def blind_states(values: Samples, digits: Digits, taps: int, modulation: str, pr
     found = _search(values, taps, modulation, progress)
     alphabet = ALPHABETS[modulation]
     labelled = [found.changed(shift, turn) for shift in (0, -1, 1) for turn in alphabet / alphabet[0]]
-    states = max((_settle(guess, few, modulation, digits, 3) for guess in labelled), key=_likelihood).states(
+    states = max((_refine(guess, few, modulation, digits, 3) for guess in labelled), key=_likelihood).states(
         modulation
     )
     previous = -np.inf
@@ -70,14 +70,14 @@ def blind_states(values: Samples, digits: Digits, taps: int, modulation: str, pr
 def unlabelled_states(samples: Samples, taps: int, modulation: str, progress: Progress) -> States:
     """A linear channel's states, right but for which symbols they stand for."""
     found = _search(samples, taps, modulation, progress)
-    return _settle(replace(found, likelihood=-np.inf), samples, modulation).states(modulation)
+    return _refine(replace(found, likelihood=-np.inf), samples, modulation).states(modulation)
 
 
-def _likelihood(guess: _Guess) -> float:
+def _likelihood(guess: _LinearChannel) -> float:
     return guess.likelihood
 
 
-def _search(samples: Samples, taps: int, modulation: str, progress: Progress) -> _Guess:
+def _search(samples: Samples, taps: int, modulation: str, progress: Progress) -> _LinearChannel:
     """The likeliest linear channel from many starts: one tap alone at each place, and random taps."""
     clusters = len(all_runs(modulation, taps))
     if clusters > MOST_LEVELS:
@@ -100,12 +100,16 @@ def _search(samples: Samples, taps: int, modulation: str, progress: Progress) ->
     for k, shape in enumerate(shapes):
         progress("Clustering blind", k / len(shapes))
         guesses.append(
-            _settle(_Guess(np.r_[0.7 * spread * shape, samples.mean()], spread**2 / 2), samples, modulation)
+            _refine(
+                _LinearChannel(np.r_[0.7 * spread * shape, samples.mean()], spread**2 / 2),
+                samples,
+                modulation,
+            )
         )
     best = max(guesses, key=_likelihood)
     for _ in range(taps):  # try shifts: a false optimum is usually the true channel with an end cut off
         shifted = max(
-            (_settle(best.changed(shift), samples, modulation) for shift in (-1, 1)), key=_likelihood
+            (_refine(best.changed(shift), samples, modulation) for shift in (-1, 1)), key=_likelihood
         )
         if shifted.likelihood < best.likelihood + 1:
             break
@@ -113,13 +117,13 @@ def _search(samples: Samples, taps: int, modulation: str, progress: Progress) ->
     return best
 
 
-def _settle(
-    guess: _Guess, samples: Samples, modulation: str, known: Digits | None = None, steps: int = 60
-) -> _Guess:
+def _refine(
+    guess: _LinearChannel, samples: Samples, modulation: str, known: Digits | None = None, steps: int = 60
+) -> _LinearChannel:
     for _ in range(steps):
         clusters, likelihood = _cluster(guess.states(modulation), samples, known)
         taps, gain = clusters.taps(), likelihood - guess.likelihood
-        guess = _Guess(
+        guess = _LinearChannel(
             taps, clusters.noise_variance(with_constant(clusters.runs) @ taps, len(taps)), likelihood
         )
         if gain < 0.05:

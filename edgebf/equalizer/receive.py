@@ -176,7 +176,7 @@ def _decide(
 
 
 def _fit_db(equalizer: Equalizer, before: Samples, samples: Samples, bits: Samples) -> float | None:
-    """The signal's power over what the decisions leave unexplained, in the worst stretch of these samples.
+    """The signal's power over what the decisions leave unexplained, over the worst 256 of these samples.
 
     `before` holds the levels as they were at the first sample.
     """

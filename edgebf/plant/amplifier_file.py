@@ -29,7 +29,7 @@ class MeasuredAmplifier:
     readings: Readings
     curve: Curve
     misfit_db: float  # the power that the curve does not explain, over the output's
-    memory: Memory  # the part of that which is not noise
+    memory: Memory  # the part of the misfit that is memory, not noise
 
     def __str__(self) -> str:
         curve, unit = self.curve, "dBm" if self.readings.output_in_dbm else "dB"

@@ -12,7 +12,7 @@ _NEGLIGIBLE = 1e-7  # of the output's power
 
 
 class Memory(NamedTuple):
-    """Its power against the output's. The default is none."""
+    """The power that memory effects add, as ratios to the output's power."""
 
     in_band: float = 0.0
     adjacent: float = 0.0  # in the stronger of the two bands beside the signal's

@@ -16,14 +16,15 @@ from edgebf.base.notes import note
 
 _LEVEL_DB = 0.25  # inputs this close are one level
 _FEWEST_LEVELS = 8  # fewer cannot show which of them is wrong
-_JUMP_DB, _JUMP_SLOPE, _JUMP_SCATTERS = 0.3, 0.4, 12  # a jump is beyond all three
-_CORNER_SLOPE = 0.5  # no amplifier goes from this slope to none within one step of at most
-_CORNER_STEP_DB = 2.5
+# A jump in the output exceeds all three: in dB, in dB for each dB of the step, and times the local scatter.
+_JUMP_DB, _JUMP_SLOPE, _JUMP_SCATTERS = 0.3, 0.4, 12
+# No amplifier's slope, in dB for a dB, falls from this to 0 within so small a step of input.
+_CORNER_SLOPE, _CORNER_STEP_DB = 0.5, 2.5
 _SPAN_DB, _LINEAR_DB = 3.0, 0.03  # above the floor, the gain falls by less than this over such a span
 _CLIPPED_SHARE = 1e-3  # of a capture's samples
 
 
-def sound_rows(source: str, lines: Integers, input_db: Reals, output_db: Reals) -> Integers:
+def valid_rows(source: str, lines: Integers, input_db: Reals, output_db: Reals) -> Integers:
     """The rows of a sweep that can be believed. A note names the others."""
     _, level, counts = np.unique(np.rint(input_db / _LEVEL_DB), return_inverse=True, return_counts=True)
     if len(counts) < _FEWEST_LEVELS:
@@ -60,12 +61,12 @@ def sound_rows(source: str, lines: Integers, input_db: Reals, output_db: Reals) 
                 "as when a meter changes range; measure again, or keep the rows on one side"
             )
         kept = best
-    sound = np.isin(level, kept)
-    if not sound.all():
+    valid = np.isin(level, kept)
+    if not valid.all():
         note(
-            f"{source}: {_named(lines[~sound])}: left out, as the meter stuck, strayed or read its own noise"
+            f"{source}: {_named(lines[~valid])}: left out, as the meter stuck, strayed or read its own noise"
         )
-    return np.flatnonzero(sound)
+    return np.flatnonzero(valid)
 
 
 def refuse_clipping(source: str, out: Phasors) -> None:
@@ -85,7 +86,7 @@ def _scatter_db(into: Reals, out: Reals) -> Reals:
 
 
 def _first_clipped(into: Reals, out: Reals, scatter_db: Reals, digit_db: float) -> int | None:
-    """Where a last run of equal outputs starts, if at a corner. A table with no scatter is a model's."""
+    """The level at which the output abruptly turns constant. A table with no scatter is a model's: None."""
     first = int(np.flatnonzero(np.abs(out - out[-1]) > 1e-6).max(initial=-1)) + 1
     if not 2 <= first <= len(out) - 3 or np.median(scatter_db[:first]) < 1e-3:
         return None
@@ -95,7 +96,7 @@ def _first_clipped(into: Reals, out: Reals, scatter_db: Reals, digit_db: float) 
 
 
 def _first_above_floor(into: Reals, out: Reals, least_db: float) -> int:
-    """Past the weakest levels, if the output lags behind them but does follow stronger ones."""
+    """The first level above the meter's noise floor. Under the floor, the gain seems to fall with input."""
     gain_db = median_filter(out - into, 3)  # without a stray reading
     fall_db = gain_db - np.interp(into + _SPAN_DB, into, gain_db)
     linear = (fall_db < _LINEAR_DB) & (into + _SPAN_DB <= into[-1])

@@ -29,7 +29,7 @@ from edgebf.base.tables import (
     quoted,
     unused_cells,
 )
-from edgebf.plant.amplifier_meter import refuse_clipping, sound_rows
+from edgebf.plant.amplifier_meter import refuse_clipping, valid_rows
 
 MOST_SAMPLES = 1 << 22
 # Each unit's decibels for a factor of ten (0 if it is in decibels), and its level in dBm or dBV.
@@ -245,9 +245,9 @@ def _sweep(table: Table, rows: Integers) -> Readings:
         table.degrees(column.name)[rows] if column.name in table else 0.0 for column in (_PHASE, _INPUT_PHASE)
     )
     phasors = np.asarray(outputs * np.exp(1j * np.radians(output_deg - input_deg)), complex)
-    sound = sound_rows(table.source, table.lines[rows], 20 * np.log10(inputs), 20 * np.log10(outputs))
+    valid = valid_rows(table.source, table.lines[rows], 20 * np.log10(inputs), 20 * np.log10(outputs))
     return Readings(
-        inputs[sound], phasors[sound], input_unit in _ABSOLUTE, output_unit in _ABSOLUTE, _PHASE.name in table
+        inputs[valid], phasors[valid], input_unit in _ABSOLUTE, output_unit in _ABSOLUTE, _PHASE.name in table
     )
 
 
@@ -255,8 +255,8 @@ def _amplitudes(table: Table, column: Column, rows: Integers) -> Reals:
     (per_decade, offset_db), values = _UNITS[stated_unit(table, column)], table[column.name][rows]
     level_db = per_decade * np.log10(np.maximum(values, 1e-300)) if per_decade else values
     silent = (values == 0) & bool(per_decade)
-    if (wild := (np.abs(level_db) > _WIDEST_DB) & ~silent).any():
+    if (beyond := (np.abs(level_db) > _WIDEST_DB) & ~silent).any():
         raise table.error(
-            rows[wild.argmax()], f"{table.headings[column.name]}: {values[wild][0]:g} is out of range"
+            rows[beyond.argmax()], f"{table.headings[column.name]}: {values[beyond][0]:g} is out of range"
         )
     return np.asarray(10 ** ((np.maximum(level_db, -2 * _WIDEST_DB) + offset_db) / 20))

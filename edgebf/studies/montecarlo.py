@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 MOST_RUNS, MOST_PASSES = 100_000, 1000
 PERCENTILES = (0, 5, 50, 95, 100)
-_SIDE_BY_SIDE = 10  # runs that share one ideal beam; fewer for arrays so large that plants fill the memory
+_SIDE_BY_SIDE = 10  # runs flown together, to compute the ideal beam once; fewer on large arrays, for memory
 
 
 @dataclass(frozen=True, eq=False)

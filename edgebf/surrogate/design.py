@@ -73,7 +73,7 @@ def _contour(surrogate: Surrogate, cut: Cut, beam_deg: float, level_dbi: float) 
 
 
 def _choose(contour: Dataset, level_dbi: float) -> int:
-    """Of the points that come nearest to the level on their stretch of contour, the one with most gain."""
+    """Of the points that come nearest to the level among their neighbours, the one with most gain."""
     absent = np.isnan(contour.sidelobe_dbi)
     if math.isnan(level_dbi):
         miss, serves = contour.sidelobe_dbi, absent

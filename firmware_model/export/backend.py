@@ -54,7 +54,7 @@ class CController(Controller):
 
 
 def spare_calls(controller: Controller, calls: Sequence[Call]) -> dict[str, Callable[..., int]]:
-    """More calls on a spare state of a controller, through its back end. They take raw arrays and counts."""
+    """Further calls, on a copy of a controller's state and its back end. They take raw arrays and counts."""
     image = allocate(controller.layout.nbytes)
     image[:] = controller.image if isinstance(controller, CController) else controller.state
     part = LibraryPart("", "", controller.sizes, controller.layout, image, tuple(calls))

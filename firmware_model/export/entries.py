@@ -22,8 +22,8 @@ def _run(call: Call, memory: MemoryMap, checks: Checks, *arguments: Any) -> Any:
     if memory.part.read_only:
         return call.body(memory.part.sizes, memory.whole_in_flash(), *arguments)
     state, *others = arguments
-    opened = memory.opened(checks, state, call.name)
-    outcome = call.body(call.sizes or memory.part.sizes, opened, *others)
+    fields = memory.kernel_state(checks, state, call.name)
+    outcome = call.body(call.sizes or memory.part.sizes, fields, *others)
     if not call.const:
         with when(Int.of(0 if outcome is None else outcome) >= 0):  # an error changes no byte
             memory.head(state)[SEAL] = 0
@@ -62,7 +62,7 @@ def _entry(memory: MemoryMap, call: Call, action: Callable[..., Any]) -> tuple[C
         call.sizes,
         tuple(sorted(part.constant)),
         exact,
-        part.loader and (*part.loader.unit.values(), *purpose_words(part.loader.purpose)),
+        part.loader and (*part.loader.header.values(), *purpose_words(part.loader.purpose)),
     )
     return call, Kernel(body, identity, part.format, memory.vector_bytes)
 

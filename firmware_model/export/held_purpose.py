@@ -29,7 +29,7 @@ HELD_WORDS = 1 + len(_SITE)
 
 
 def compared_words(wanted: Purpose | None) -> tuple[int, ...]:
-    """What an image asks of a network. One image serves every site."""
+    """The words of purpose that a network must match. The site's are left out: one image serves all."""
     return purpose_words(wanted, ~Scope.SITE)
 
 
@@ -58,7 +58,7 @@ def _known(given: Words, count: Int) -> Iterator[tuple[Int, Int]]:
 
 
 def suits(wanted: Purpose | None, given: Words, count: Int) -> Flag:
-    """Whether so many packed words are within the tolerances of the image's."""
+    """Whether a network's `count` words of purpose match the image's, within their tolerances."""
     table, faults = _table("wanted", compared_words(wanted)), Variable(Int.of(0))
     for k, word in _known(given, count):
         near = (word - table[k] <= STEPS) & (word - table[k] >= -STEPS)
@@ -67,7 +67,7 @@ def suits(wanted: Purpose | None, given: Words, count: Int) -> Flag:
 
 
 def hold(held: Words, given: Words, count: Int) -> None:
-    """Keep packed words. What a board goes on to learn is for its hardware, even if they name none."""
+    """Keep a network's purpose in a state. What a board then learns always depends on its hardware."""
     held[0] = Scope.HARDWARE.value
     for k in loop(HELD_WORDS, 1):
         held[k] = UNKNOWN
@@ -78,7 +78,7 @@ def hold(held: Words, given: Words, count: Int) -> None:
 
 
 def write_held(wanted: Purpose | None, held: Words, packed: Words) -> None:
-    """The reverse of `hold`."""
+    """Write the purpose that a state keeps as packed words: the reverse of `hold`."""
     table = _table("wanted", compared_words(wanted))
     for k in loop(PURPOSE_WORDS):
         word = Variable(table[k].where(~(held[0] & _scope_of(k)).equals(0), UNKNOWN))

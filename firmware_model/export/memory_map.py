@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.held_purpose import HELD_WORDS, held_words
 from edgebf.firmware_model.export.in_place import LinkWord, WeightsLink
-from edgebf.firmware_model.export.network_loader import PURPOSE, SOURCE, UNIT
+from edgebf.firmware_model.export.network_loader import CALIBRATION_SUM, HEADER_FIELDS, PURPOSE
 from edgebf.firmware_model.export.part import LibraryPart
 from edgebf.firmware_model.packing.words import in_flash, signed
 from edgebf.firmware_model.transfer import advanced
@@ -20,16 +20,16 @@ from edgebf.kernels.compiler.byte_words import Words
 from edgebf.kernels.compiler.layout import CACHE_LINE, Buffer, Field, Layout
 from edgebf.kernels.compiler.memory import Pointer, View
 
-BUILD, SEAL = range(2)  # the state's first words. The seal is the checksum of the rest, or 0 if not known
+BUILD, SEAL = range(2)  # a state's first words: its build's hash, and a checksum of the rest (0: unknown)
 
 
 class Group(IntEnum):
-    """The stretches of a state, in order. A part with no network has only `WORK`."""
+    """The regions of a state, in order. A part with no network has only `WORK`."""
 
-    LINK = 0  # to weights in place; never saved
-    COMMANDS = auto()  # which `load` keeps
-    WORK = auto()  # which `load` resets
-    NETWORK = auto()  # which `load` replaces
+    LINK = 0  # the pointer to weights that are used in place; never saved
+    COMMANDS = auto()  # the boresight, nominal weights and nulls, which `load` keeps
+    WORK = auto()  # working values, which `load` resets
+    NETWORK = auto()  # what was learnt, which `load` replaces
 
 
 def _bytes(field: Field, buffer: Buffer) -> Buffer:
@@ -38,7 +38,7 @@ def _bytes(field: Field, buffer: Buffer) -> Buffer:
 
 @dataclass(frozen=True)
 class MemoryMap:
-    """A part's state as the caller holds it: a head, then on a register boundary the fields that change."""
+    """A part's C structure: two header words, then, aligned to a register, the fields that calls write."""
 
     part: LibraryPart
     vector_bytes: int
@@ -47,7 +47,9 @@ class MemoryMap:
         part, loader = self.part, self.part.loader
         groups: dict[Group, dict[str, Field]] = {group: {} for group in Group}
         if loader:
-            groups[Group.NETWORK] |= dict.fromkeys((*UNIT.values(), SOURCE), Field(part.format, None))
+            groups[Group.NETWORK] |= dict.fromkeys(
+                (*HEADER_FIELDS.values(), CALIBRATION_SUM), Field(part.format, None)
+            )
         if loader and loader.learns:
             groups[Group.NETWORK][PURPOSE] = Field(part.format, None, (HELD_WORDS,), packed=True)
         if loader and loader.in_place:
@@ -89,12 +91,12 @@ class MemoryMap:
 
     @property
     def alignment(self) -> int:
-        """The quickest for the state."""
+        """The state's alignment, in bytes, at which the calls are quickest."""
         return max(8, self.vector_bytes)
 
     @property
     def least_alignment(self) -> int:
-        """What the calls insist on: no more than C99 gives the structure."""
+        """The alignment that the calls require, which is no more than C99 gives the structure."""
         return max(4, *(field.dtype.itemsize for field in self.layout.fields.values() if field.nbytes))
 
     @property
@@ -111,10 +113,10 @@ class MemoryMap:
         part, image = self.part, np.zeros(4 * self.span(Group.LINK, Group.NETWORK).stop, np.uint8)
         for name in self.layout.fields.keys() & part.layout.fields.keys():
             _bytes(self.layout[name], image)[:] = _bytes(part.layout[name], part.image)
-        for word, value in part.loader.unit.items() if part.loader else ():
-            self.layout[UNIT[word]].write(image, signed(value))
+        for word, value in part.loader.header.items() if part.loader else ():
+            self.layout[HEADER_FIELDS[word]].write(image, signed(value))
         if part.loader:
-            self.layout[SOURCE].write(image, part.loader.built_in_sum(part.layout, part.image))
+            self.layout[CALIBRATION_SUM].write(image, part.loader.built_in_sum(part.layout, part.image))
         if part.loader and part.loader.learns:
             self.layout[PURPOSE].write(image, held_words(part.loader.purpose))
         return image.view(np.int32)
@@ -134,8 +136,8 @@ class MemoryMap:
     def require_build(self, checks: Checks, state: Pointer) -> None:
         checks.require(self.head(state)[BUILD].equals(self.part.build), Error.BUILD)
 
-    def opened(self, checks: Checks, state: Pointer, call: str) -> Pointer:
-        """What a call's kernel takes as its state, for code that runs only if the state is this build's."""
+    def kernel_state(self, checks: Checks, state: Pointer, call: str) -> Pointer:
+        """Check the state's build, and give a pointer by which a kernel finds its fields in RAM or flash."""
         self.require_build(checks, state)
         part, start, link = self.part, self.body(state).pointer, self.link(state)
         views = {name: View(start, field) for name, field in self.layout.fields.items()}

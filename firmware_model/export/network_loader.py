@@ -1,4 +1,4 @@
-"""How a controller's state takes a packed network, and gives one: the board's half of `packing/`."""
+"""Copying a packed network into a controller's state, and out again: the board's half of `packing/`."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
@@ -31,27 +31,27 @@ from edgebf.kernels.compiler.layout import Buffer, Field, Layout
 from edgebf.kernels.compiler.memory import Pointer, View
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 
-UNIT = {Head.SERIAL: "serial", Head.FLAGS: "network_flags", Head.UNCERTAINTY: "network_uncertainty"}
-"""The state's fields that hold these words of the head."""
+HEADER_FIELDS = {Head.SERIAL: "serial", Head.FLAGS: "network_flags", Head.UNCERTAINTY: "network_uncertainty"}
+"""The state's fields that keep these words of a packed network's header."""
 PURPOSE = "network_purpose"
 """The field that holds the purpose, in a state that saves its network."""
-SOURCE = "network_sum"
-"""The field that tells which calibration a state began from: its `source_sum`, or one of these two."""
+CALIBRATION_SUM = "network_sum"
+"""The field with the `calibration_sum` of the network that a state began from, or one of these two values."""
 UNRECORDED, UNTRAINED = 0, 1
 _MOST_PURPOSE_WORDS = 1 << 24  # so that their bytes fit an int32
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkLoader:
-    """The part of a state that is data, not build: what `load` replaces."""
+    """Which fields of a state hold its network, and the code that checks, loads and stores them."""
 
-    contents: Contents
-    tag: int  # of the design
-    unit: Mapping[Head, int]  # the words of the network that is built in
-    purpose: Purpose | None  # of the network that is built in
-    wanted: Purpose | None  # of the design
-    fields: frozenset[str]  # of the state, that packed bytes fill
-    kept: frozenset[str]  # fields that `load` leaves as they are: the caller's orders
+    contents: Contents  # the sections of a packed network for this controller
+    tag: int  # the hash of the design, which a packed network must match
+    header: Mapping[Head, int]  # the serial number, flags and uncertainty of the network that is built in
+    purpose: Purpose | None  # what that network was learnt for
+    wanted: Purpose | None  # what a network must have been learnt for, to be loaded
+    fields: frozenset[str]  # the state's fields that a packed network fills
+    kept: frozenset[str]  # those that `load` leaves alone: the boresight, nominal weights and nulls
     learns: bool  # the calls change the network, so a saved state carries it
     readers: frozenset[str]  # the calls that read the weights in place; with none, they are copied
 
@@ -61,14 +61,14 @@ class NetworkLoader:
 
     @cached_property
     def saved(self) -> Contents:
-        """Of the network in a saved state."""
+        """The sections of the network in a saved state, which keeps the whole covariance."""
         return replace(self.contents, whole_covariance=self.contents.form is Form.REAL)
 
     @property
     def _summed(self) -> list[str]:
         return [name for name in ("bias", "weights", "baseline") if name in self.fields]
 
-    def source_sum(self, network: Pointer) -> Int:
+    def calibration_sum(self, network: Pointer) -> Int:
         """A checksum of a packed network's calibration. Packing it again, in any release, gives the same."""
         sections = (self.contents.sections[name] for name in self._summed)
         sums = (mixed_sum(Words(advanced(network, each.offset)), each.nbytes // 4) for each in sections)
@@ -80,8 +80,8 @@ class NetworkLoader:
         trained = any(layout[name].raw(image).any() for name in self._summed)
         return signed(sum(map(mixed_sum_of, stored)) | 2) if trained else UNTRAINED
 
-    def require_sound(self, checks: Checks, network: Pointer, room: Int) -> None:
-        """Go on only if so many bytes begin with a network for this controller, with its numbers in range."""
+    def require_valid(self, checks: Checks, network: Pointer, room: Int) -> None:
+        """Return an error unless `room` bytes hold a network for this controller, with numbers in range."""
         words, contents = Words(network), self.contents
         checks.require(room >= 4 * len(Head), Error.SIZE)
         checks.require(is_packed(words), Error.VERSION)
@@ -98,22 +98,24 @@ class NetworkLoader:
         checks.require((start + contents.purpose_offset * _has_tail(words).to_int() <= length), Error.SIZE)
         checks.require(length <= room, Error.SIZE)
         tail, stated = Words(advanced(network, start)), Variable(start)
-        sound = Variable(self._in_range(words, start).to_int())
+        valid = Variable(self._in_range(words, start).to_int())
         with when(_has_tail(words)):
             stated.set(start + contents.purpose_offset + 4 * tail[0].max(0).min(_MOST_PURPOSE_WORDS))
             highest = tail[contents.purpose_offset // 4 - 1]
             least, most = (self._slot_words(current)[-1] for current in (LEAST_SLOT_CURRENT, 1.0))
-            sound.set(sound.get().where((highest >= least) & (highest <= most), 0))
+            valid.set(valid.get().where((highest >= least) & (highest <= most), 0))
         checks.require(length.equals(stated.get()), Error.SIZE)
-        checks.require(sound.get().equals(1), Error.CORRUPT)
+        checks.require(valid.get().equals(1), Error.CORRUPT)
         checks.require(held_purpose.suits(self.wanted, *self._purpose(network, start)), Error.DESIGN)
 
     def _tail_start(self, words: Words) -> Int:
         """The byte at which a network's sections end."""
-        return Int.of(self.saved.tail).where(_is_whole(words), self.contents.tail) + self._extra_bytes(words)
+        return Int.of(self.saved.tail).where(
+            _has_full_covariance(words), self.contents.tail
+        ) + self._extra_bytes(words)
 
     def _purpose(self, network: Pointer, tail_start: Int) -> tuple[Words, Int]:
-        """A network's words of purpose, and how many there are: less than none in version 1."""
+        """The words of a network's purpose, and their count, which is negative in version 1."""
         first = tail_start + self.contents.purpose_offset
         return Words(advanced(network, first)), Words(network)[Head.LENGTH] - first >> 2
 
@@ -122,7 +124,7 @@ class NetworkLoader:
         return list(self.contents.slot_current.encode(np.array([current])).ravel().view("<i4").tolist())
 
     def _extra_bytes(self, words: Words) -> Int:
-        """What a baseline that this controller does not use adds."""
+        """The bytes of any baseline that this controller does not use, by which later sections move."""
         row_bytes = replace(self.contents, probes=1).sections["baseline"].nbytes
         return (words[Head.PROBES] - self.contents.probes) * row_bytes
 
@@ -130,7 +132,7 @@ class NetworkLoader:
         """Whether every number is one that the kernels can take, by the bits of its highest word."""
         variances, form = self.contents.sections["variances"], self.contents.format
         assert variances.signal
-        size, sound = variances.dtype.itemsize // 4, Variable(Int.of(1))
+        size, valid = variances.dtype.itemsize // 4, Variable(Int.of(1))
         largest = (
             form.largest(variances.signal)
             if form.fixed
@@ -140,8 +142,8 @@ class NetworkLoader:
         for k in loop(length >> 2, len(Head) + size - 1, size):
             word = words[k] if form.fixed else words[k] & 0x7FFFFFFF
             positive = (words[k] > 0) | (k < first) | (k >= end)
-            sound.set(sound.get().where(positive & (word <= int(largest)) & (word >= -int(largest)), 0))
-        return sound.get().equals(1)
+            valid.set(valid.get().where(positive & (word <= int(largest)) & (word >= -int(largest)), 0))
+        return valid.get().equals(1)
 
     def _rows(
         self, layout: Layout, state: Pointer, network: Pointer, name: str, extra: Int | int = 0
@@ -157,17 +159,19 @@ class NetworkLoader:
             held = Words(advanced(state, row * pitch + field.offset), 4)
             yield held, Words(advanced(network, row * used + start)), used // 4
 
-    def take(self, layout: Layout, state: Pointer, network: Pointer, saved: bool = False) -> None:
-        """Fill fields that are all zeros from a sound network, or from one that this build `saved`."""
+    def load(self, layout: Layout, state: Pointer, network: Pointer, saved: bool = False) -> None:
+        """Fill the state's cleared fields from a valid network, or from one that this build `saved`."""
         words, held = Words(network), Words(state, 4)
-        extra, whole = (0, Int.of(1) > 0) if saved else (self._extra_bytes(words), _is_whole(words))
-        for word, name in UNIT.items():
+        extra, whole = (
+            (0, Int.of(1) > 0) if saved else (self._extra_bytes(words), _has_full_covariance(words))
+        )
+        for word, name in HEADER_FIELDS.items():
             held[layout[name].offset // 4] = words[word]
         for name in self._copied(layout):
             with when(whole) if name == "covariance" else nullcontext():
                 for row, given, count in self._rows(layout, state, network, name, extra):
                     copy_words(row, given, count)
-        self._take_tail(layout, state, network, Int.of(self.saved.tail) if saved else self._tail_start(words))
+        self._load_tail(layout, state, network, Int.of(self.saved.tail) if saved else self._tail_start(words))
         if "has_network" in self.fields:
             View(state, layout["has_network"])[()] = 1.0
         if "covariance" in self.fields:
@@ -179,7 +183,7 @@ class NetworkLoader:
                     Words(diagonal, 4), Words(advanced(network, k * size + extra + section.offset)), size // 4
                 )
 
-    def _take_tail(self, layout: Layout, state: Pointer, network: Pointer, start: Int) -> None:
+    def _load_tail(self, layout: Layout, state: Pointer, network: Pointer, start: Int) -> None:
         if "slot_current" in self.fields:
             field, section = layout["slot_current"], self.contents.slot_current
             assert _form_of(field) == _form_of(section), "slot_current must now be converted"
@@ -192,13 +196,13 @@ class NetworkLoader:
                 Words(advanced(state, layout[PURPOSE].offset), 4), *self._purpose(network, start)
             )
 
-    def give(self, layout: Layout, state: Pointer, network: Pointer) -> None:
+    def store(self, layout: Layout, state: Pointer, network: Pointer) -> None:
         """Write a state's network, without its CRC."""
         words, held = Words(network), Words(state, 4)
         fixed = {Head.MAGIC: PACKED_MAGIC, Head.VERSION: PACKED_VERSION, Head.LENGTH: self.saved.length}
         for word, value in (fixed | self.saved.identity(self.tag) | {Head.PROBES: self.saved.probes}).items():
             words[word] = signed(value)
-        for word, name in UNIT.items():
+        for word, name in HEADER_FIELDS.items():
             words[word] = held[layout[name].offset // 4]
         flown = Int.of(0).where(held[layout["updates"].offset // 4].equals(0), Flags.FLOWN.value)
         words[Head.FLAGS] = words[Head.FLAGS] | flown | Flags.COVARIANCE.value * self.saved.whole_covariance
@@ -230,7 +234,7 @@ def _has_tail(words: Words) -> Flag:
     return words[Head.VERSION] > 1
 
 
-def _is_whole(words: Words) -> Flag:
+def _has_full_covariance(words: Words) -> Flag:
     return ~(words[Head.FLAGS] & Flags.COVARIANCE.value).equals(0)
 
 

@@ -100,27 +100,27 @@ def _status(flag: Flag, otherwise: PaperStatus) -> Int:
     return Int.of(PaperStatus.OK).where(flag, otherwise)
 
 
-def _take(pairs: Sequence[tuple[View, Pointer]], sound: Flag | None = None) -> Flag:
-    """Copy the caller's arrays into fields, unless any is unsound. Says whether it did."""
+def _copy_in(pairs: Sequence[tuple[View, Pointer]], valid: Flag | None = None) -> Flag:
+    """Copy the caller's arrays into fields, unless any value is out of range. Returns whether it did."""
     for view, pointer in pairs:
-        sound = in_range(like(view, pointer)) if sound is None else sound & in_range(like(view, pointer))
-    assert sound is not None
-    with when(sound):
+        valid = in_range(like(view, pointer)) if valid is None else valid & in_range(like(view, pointer))
+    assert valid is not None
+    with when(valid):
         for view, pointer in pairs:
             copy(view, View(pointer, replace(like(view, pointer).field, checked=True)))
-    return sound
+    return valid
 
 
 def aim(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer) -> Int:
     """Set the sensors. The network keeps what it has learnt; a new one gets its centres from these."""
     held = _State(shape, state)
     tables.forget(shape, held.beam, held.sensors, held.tables)
-    sound = _take([(held.record.sensor_steering, steering), (held.record.sensor_desired, desired)])
-    with when(sound):
+    valid = _copy_in([(held.record.sensor_steering, steering), (held.record.sensor_desired, desired)])
+    with when(valid):
         held.record.is_aimed[()] = 1
         held.scale_steps()
         held.start()
-    return _status(sound, PaperStatus.BAD_VALUE)
+    return _status(valid, PaperStatus.BAD_VALUE)
 
 
 def epoch(shape: Shape, state: Pointer, mse: Pointer) -> Int:
@@ -164,11 +164,11 @@ def error(shape: Shape, state: Pointer, mse: Pointer) -> Int:
 def currents(shape: Shape, state: Pointer, steering: Pointer, currents: Pointer) -> Int:
     """Give the currents, before the amplifiers, when the network's input is one steering vector."""
     held = _State(shape, state).settled()
-    sound = _take([(held.record.input_steering, steering)])
-    with when(sound):
+    valid = _copy_in([(held.record.input_steering, steering)])
+    with when(valid):
         kernels.currents(shape, held.beam, held.input)
         copy(like(held.record.currents, currents), held.record.currents)
-    return _status(sound, PaperStatus.BAD_VALUE)
+    return _status(valid, PaperStatus.BAD_VALUE)
 
 
 def update(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer, measured: Pointer) -> Int:
@@ -176,10 +176,10 @@ def update(shape: Shape, state: Pointer, steering: Pointer, desired: Pointer, me
     held = _State(shape, state).settled()
     record, started = held.record, held.record.is_started[()].equals(1)
     given = [(record.input_steering, steering), (record.input_desired, desired)]
-    sound = _take(given, started & in_range(like(record.input_desired, measured)))
-    with when(sound):
+    valid = _copy_in(given, started & in_range(like(record.input_desired, measured)))
+    with when(valid):
         kernels.update(shape, held.beam, held.input, measured)
-    return _status(sound, PaperStatus.BAD_VALUE).where(started, PaperStatus.OUT_OF_ORDER)
+    return _status(valid, PaperStatus.BAD_VALUE).where(started, PaperStatus.OUT_OF_ORDER)
 
 
 def get_network(shape: Shape, state: Pointer, weights: Pointer, centres: Pointer, variances: Pointer) -> None:
@@ -195,10 +195,10 @@ def set_network(shape: Shape, state: Pointer, weights: Pointer, centres: Pointer
     given = [
         (getattr(record, name), p) for name, p in zip(NETWORK, (weights, centres, variances), strict=True)
     ]
-    sound = _take(given, positive(like(record.variances, variances)))
-    with when(sound):
+    valid = _copy_in(given, positive(like(record.variances, variances)))
+    with when(valid):
         record.is_started[()] = 1
-    return _status(sound, PaperStatus.BAD_VALUE)
+    return _status(valid, PaperStatus.BAD_VALUE)
 
 
 def set_steps(shape: Shape, state: Pointer, steps: Pointer) -> Int:

@@ -43,7 +43,7 @@ class ArrayArg:
     output: bool = False
     per: str | None = None
     integer: str = "int32"
-    stepped: bool = False  # comes from a threshold, so floating point's last bit can flip a rare value
+    stepped: bool = False  # quantised, so the self-test lets floating point's rounding change a rare value
     members: tuple[tuple[str, str], ...] = ()  # names and meanings that make int32 values a C structure
 
     def dtype(self, number_format: Format) -> np.dtype[Any]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.memory_map import BUILD, SEAL, Group, MemoryMap
-from edgebf.firmware_model.export.network_loader import SOURCE, UNRECORDED, UNTRAINED, is_packed
+from edgebf.firmware_model.export.network_loader import CALIBRATION_SUM, UNRECORDED, UNTRAINED, is_packed
 from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg
 from edgebf.firmware_model.packing.checksum import crc32, mixed_sum
 from edgebf.firmware_model.packing.format import (
@@ -105,12 +105,12 @@ def _compatibility_word(memory: MemoryMap, state: Pointer) -> Int | int:
     """`SavedHead.TIE`: a CRC of a stable layout's sizes, or the checksum of a network's calibration."""
     if stable := memory.part.stable:
         return signed(zlib.crc32(np.array([format_word(memory.part.format), *stable.sizes], "<i4").tobytes()))
-    return _source(memory, state)[0] if memory.part.loader else 0
+    return _calibration_sum(memory, state)[0] if memory.part.loader else 0
 
 
-def _source(memory: MemoryMap, state: Pointer) -> Words:
+def _calibration_sum(memory: MemoryMap, state: Pointer) -> Words:
     """The word of the state that holds the checksum of the calibration that it began from."""
-    return memory.body(state, memory.layout[SOURCE].offset // 4)
+    return memory.body(state, memory.layout[CALIBRATION_SUM].offset // 4)
 
 
 def _same_calibration(memory: MemoryMap, state: Pointer, tie: Int) -> tuple[Flag, Int]:
@@ -118,7 +118,7 @@ def _same_calibration(memory: MemoryMap, state: Pointer, tie: Int) -> tuple[Flag
 
     One that began from another calibration is stale. Releases up to 0.2.1 did not record theirs.
     """
-    own = _source(memory, state)[0]
+    own = _calibration_sum(memory, state)[0]
     none_held = own.equals(UNRECORDED) | own.equals(UNTRAINED)
     source = own.where(tie.equals(UNRECORDED) & ~none_held, tie)
     return none_held | source.equals(own), source
@@ -133,7 +133,7 @@ def save(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, co
     for place, value in enumerate((*head, _compatibility_word(memory, state))):
         saved[place] = value
     if memory.part.loader and network_bytes:
-        memory.part.loader.give(
+        memory.part.loader.store(
             memory.layout, memory.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES)
         )
     rest = Words(advanced(pointer, _SAVED_HEAD_BYTES + network_bytes))
@@ -158,10 +158,10 @@ def restore(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer,
         )
         if network_bytes:
             _clear(memory.body(state), memory.span(Group.NETWORK, Group.NETWORK))
-            loader.take(
+            loader.load(
                 memory.layout, memory.body(state).pointer, advanced(pointer, _SAVED_HEAD_BYTES), saved=True
             )
-            _source(memory, state)[0] = source
+            _calibration_sum(memory, state)[0] = source
     rest = Words(advanced(pointer, _SAVED_HEAD_BYTES + network_bytes))
     copy_words(memory.body(state, others.start), rest, len(others))
     memory.head(state)[SEAL] = _checksum(memory, state)
@@ -229,7 +229,7 @@ def load(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, co
     assert loader
     memory.require_build(checks, state)
     network, room = _network_in(checks, pointer, count)
-    loader.require_sound(checks, network, room)
+    loader.require_valid(checks, network, room)
     saved = Words(pointer)[0].equals(SAVED_MAGIC)
     follows, source = _same_calibration(memory, state, Words(pointer)[SavedHead.TIE])
     checks.require(follows | ~saved, Error.DESIGN)
@@ -239,8 +239,8 @@ def load(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, co
         link.attach(advanced(network, weights.offset), link.row_bytes)
     _clear(memory.body(state), memory.span(Group.WORK, Group.NETWORK))
     _fill(memory, state, Group.WORK)
-    loader.take(memory.layout, memory.body(state).pointer, network)
-    _source(memory, state)[0] = source.where(saved, loader.source_sum(network))
+    loader.load(memory.layout, memory.body(state).pointer, network)
+    _calibration_sum(memory, state)[0] = source.where(saved, loader.calibration_sum(network))
     memory.head(state)[SEAL] = _checksum(memory, state)
 
 

@@ -104,10 +104,10 @@ def follow(_: None, table: Pointer, count: Int, time: Pointer, attitude: Pointer
             for k in loop(3):
                 work.mount[k] = _scaled(words[page + PageHead.MOUNT + axis * 3 + k], 30)
             work.beam[axis] = _in_range(_dot(work.mount, work.platform, 3))
-        sound = _normalise(work.beam).equals(0)
+        valid = _normalise(work.beam).equals(0)
         within = (work.beam[2] >= _scaled(words[page + PageHead.SCAN_COSINE], 30)) & (work.beam[2] > -0.001)
-        outcome.set(Int.of(Outcome.OK).where(within, Outcome.SCAN_LIMIT).where(sound, Outcome.CORRUPT))
-        with when(sound & within):
+        outcome.set(Int.of(Outcome.OK).where(within, Outcome.SCAN_LIMIT).where(valid, Outcome.CORRUPT))
+        with when(valid & within):
             for axis in loop(3):
                 direction.array(DIRECTION, 3)[axis] = work.beam[axis]
     return outcome.get()

@@ -29,11 +29,11 @@ from edgebf.kernels.tracking.sizes import CURRENT, STEERING, Sizes
 from edgebf.kernels.tracking.steering import Direction, relative_steering, steering_blocks
 
 _MOST_SWEEPS = 24
-_SETTLED = 3e-4  # no step of a sweep is larger, in units of the strongest weight
+_SETTLED = 3e-4  # converged once no step of a sweep is larger than this share of the strongest weight
 
 _STEP = Signal("null step", 4.0, full=True)
 _INVERSE = Signal("inverse row power", 64.0)
-_IN_RANGE = 3.99  # promised of a mean or a shrunken value, which then needs no code to saturate it
+_IN_RANGE = 3.99  # a bound on means and scaled weights, which spares the code that would saturate them
 _LENGTH_TOLERANCE = 0.02
 
 
@@ -45,8 +45,8 @@ class NullSizes:
     taper: tuple[float, ...]  # as stored in the controller's format
     centre: tuple[float, ...]  # of the taper, in wavelengths, along each axis
     reach: tuple[float, ...]  # from there to the farthest element; 0 along an axis with no extent
-    moment_power: tuple[float, ...]  # the mean square of the distance from the centre, over the reach
-    spread: tuple[tuple[float, ...], ...]  # times a change of direction, the spread of the phases
+    moment_power: tuple[float, ...]  # the mean of ((position - centre) / reach)^2 along each axis
+    spread: tuple[tuple[float, ...], ...]  # S, where |S (null - boresight)| is the rms phase spread in rad
     ceiling: float  # the taper's highest sidelobe, as the mean field of an element
     taper_power: float  # the mean of its squares
 
@@ -77,7 +77,7 @@ def _strength(sizes: NullSizes, field: Complex, null: Direction, boresight: Dire
 
 
 def _store_row(state: Record, sizes: NullSizes, index: Int, null: Direction, boresight: Direction) -> None:
-    """How each weight reaches a null; or, for a negative index, moves the peak along an axis."""
+    """One constraint's row: the steering to a null or, for a negative index, the peak's slope on an axis."""
     controller = sizes.controller
     with when(index >= 0):
         # A pattern that all elements share scales the whole row, and so does not move a null.
@@ -93,7 +93,7 @@ def _store_row(state: Record, sizes: NullSizes, index: Int, null: Direction, bor
 
 
 def _project(state: Record, sizes: NullSizes, index: Int, weights: View) -> Complex:
-    """The multiple of the row's conjugate that the weights hold."""
+    """The weights' projection on the row: (row . weights) / |row|^2."""
     elements, individual = sizes.controller.elements, sizes.controller.pattern == "individual"
     field, power = ComplexSum(elements), Sum(elements)
     for block in blocks(elements):
@@ -161,10 +161,10 @@ def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count
                     work.removed[place] = 0j
                     let_go = (index >= 0) & ~behind & (strength < 0.999) & outcome.get().equals(Outcome.OK)
                     outcome.set(Int.of(Outcome.NULL_NOT_HELD).where(let_go, outcome.get()))
-                    sound = unused | (abs(length - 1) < _LENGTH_TOLERANCE)
-                    outcome.set(outcome.get().where(sound, Outcome.BAD_VALUE))
+                    valid = unused | (abs(length - 1) < _LENGTH_TOLERANCE)
+                    outcome.set(outcome.get().where(valid, Outcome.BAD_VALUE))
                 with when(sweep > 0):
-                    # A row of strength s gives up that share of what the weights would hold without it.
+                    # A row of strength s removes the share s of the field that would be there without it.
                     removed = work.removed[place]
                     work.removed[place] = (field + removed) * work.strength[place].within(1.001)
                     step = (work.removed[place] - removed).within(_IN_RANGE).fit(_STEP)

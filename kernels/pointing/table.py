@@ -52,13 +52,13 @@ def find_arc(words: Words, count: Int, seconds: Int, milliseconds: Int) -> tuple
             length = (end - page).min(PAGE_WORDS)
             arc = _last_begun(words, page + HEAD_WORDS, page + length, ARC_WORDS, time_ms)
             # The search read words of other pages, so this page must confirm them.
-            sound = words[page + PageHead.CHECKSUM].equals(_checksum(words, page, length))
-            sound &= words[page + PageHead.EPOCH_S].equals(epoch_s) & (words[arc] <= time_ms)
-            sound &= words[page + PageHead.TABLE_BYTES].equals(table_bytes)
-            sound &= time_ms < words[page + PageHead.UNTIL_MS]
+            valid = words[page + PageHead.CHECKSUM].equals(_checksum(words, page, length))
+            valid &= words[page + PageHead.EPOCH_S].equals(epoch_s) & (words[arc] <= time_ms)
+            valid &= words[page + PageHead.TABLE_BYTES].equals(table_bytes)
+            valid &= time_ms < words[page + PageHead.UNTIL_MS]
             rate = words[arc + Arc.RATE]
-            sound &= (rate > 0) | ((rate <= -Outcome.NO_PASS) & (rate >= -Outcome.TABLE_ENDED))
-            outcome.set((-rate.min(0)).where(sound, Outcome.CORRUPT))
+            valid &= (rate > 0) | ((rate <= -Outcome.NO_PASS) & (rate >= -Outcome.TABLE_ENDED))
+            outcome.set((-rate.min(0)).where(valid, Outcome.CORRUPT))
             found_page.set(page)
             found_arc.set(arc)
             elapsed_ms.set(time_ms - words[arc])

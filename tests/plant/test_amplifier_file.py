@@ -6,7 +6,7 @@ from plant_cases import SAVED_AS, fuzz, phasors, plant, rapp, saleh, write_csv
 from edgebf.base.errors import InputError
 from edgebf.base.notes import gathering_notes
 from edgebf.plant.amplifier_file import measure_amplifier
-from edgebf.plant.amplifier_meter import sound_rows
+from edgebf.plant.amplifier_meter import valid_rows
 
 HEADER = "Pin (dBm),Pout (dBm),Phase (deg)"
 CURRENTS = phasors(64)
@@ -209,7 +209,7 @@ def test_sound_sweeps_keep_their_rows():
         into = np.arange(-30, rng.uniform(0, 15), rng.choice([0.1, 0.5, 1, 3]))
         out = 20 * np.log10(abs([rapp, saleh, class_ab][rng.integers(3)](10 ** (into / 20))))
         out = np.round(out + rng.normal(25.3, rng.choice([0, 0.03, 0.3]), len(into)), rng.integers(3))
-        short += len(sound_rows("", np.arange(len(into)), into, out)) < len(into)
+        short += len(valid_rows("", np.arange(len(into)), into, out)) < len(into)
     assert short <= 3
 
 

@@ -43,7 +43,7 @@ def on_grid(far: FarField, field: NDArray[Any], spherical: bool = False) -> Grid
 
     shape = (len(thetas), len(phis), int(elements.max()) + 1)
     places = (at_theta * shape[1] + at_phi) * shape[2] + elements[rows]
-    # Never larger than the file: if the grid is, it has a gap within that length.
+    # At most one entry more than the file has rows: a larger grid must have a gap among those.
     entry_at = np.full(min(int(np.prod(shape)), len(rows) + 1), -1)
     within = places < len(entry_at)
     entry_at[places[within]] = np.flatnonzero(within)

@@ -139,7 +139,7 @@ def _of_scalars(far: FarField, polarisation: str | None) -> CoPolar:
     strongest = max(
         strength, key=lambda name: strength[name] * (1.01 if name == "co" else 1), default="total"
     )
-    # A part with under half the power is cross-polar. Theta and phi each have half at any lit zenith.
+    # A part with under half the power is cross-polar. Theta and phi have half at a zenith with field.
     enough = total * (0.9 if strongest in _SPHERICAL and not null else _HALF)
     return found[strongest if strength.get(strongest, 0) >= enough else "total"]
 
