@@ -113,7 +113,6 @@ def _check(design: Design, settings: Settings, sizes: Sizes, network: Network) -
 def _feedback_values(design: Design, sizes: Sizes) -> dict[str, object]:
     amplitudes = np.abs(design.nominal)
     peak = math.sqrt(sizes.elements) if sizes.built_in else amplitudes.sum()
-    emphasis = np.maximum(amplitudes, 0.05) ** tuning.EMPHASIS
     # One measurement's squared error at a pattern error of 0 dB.
     whole_error = tuning.MOST_FAILED if sizes.built_in else np.sum(amplitudes**2) / peak**2
     drive = 10 ** (-min(max(design.backoff_db, 0), 40) / 20)
@@ -126,8 +125,7 @@ def _feedback_values(design: Design, sizes: Sizes) -> dict[str, object]:
         "wild_power": np.clip(tuning.WILD_ERROR * whole_error, *tuning.WILD_RANGE),
         "credited_power": tuning.CREDITED_POWER * (1.0 if sizes.built_in else np.mean(amplitudes**2)),
         "converter_noise": design.converter_step**2 / 6,
-        "emphasis": emphasis / emphasis.mean(),
-        "taper_emphasis": emphasis / emphasis.mean(),
+        "emphasis": 1.0,
         "idle": tuning.HOLD_AFTER,  # there has been no feedback yet
         "repeats": 1,
         "failure_rate": 1.0,

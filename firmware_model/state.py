@@ -188,11 +188,8 @@ def _add_kalman_fields(layout: Layout, sizes: Sizes) -> None:
         add("least_loss", signals.GAIN)
         add("last_boresight", signals.DIRECTION, 2)
         add("moved", signals.SHARE)  # the share of the local variance that the last move renewed
-        if not sizes.neurons:
-            add("handed_over", None)  # whether the beam has jumped since it began to learn
         add("useful_power", signals.POWER)  # mean|c|^2 without the elements that may be dead
         add("regressor", ACTIVATION, sizes.states)  # phi
-        add("taper_emphasis", signals.EMPHASIS, sizes.elements)
         add("emphasis", signals.EMPHASIS, sizes.elements)  # each element's share of a step
     if sizes.learns:
         add("local", signals.WEIGHT, sizes.elements, complex=True)

@@ -14,8 +14,6 @@ PERFECT = {"amplifier.model": "linear", "impairments": {}, "feedback.snr_db": 30
 FAILING = {"impairments.failures": [{"element": [3, 3]}, {"element": [1, 5]}], "metrics_hz": 10}
 CASES: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
     ("Probes beside the beam and along the horizon", {"GROUP_SHARE": 0}, {}),
-    ("A larger variance beside the beam", {"NEAR_VARIANCE": 1.0}, {}),
-    ("Larger steps for stronger elements", {"EMPHASIS": 0}, {"seed": 2}),
     (
         "Adapting the local variance",
         {"SHARE_STEP": 0, "STILL_SHARE_STEP": 0},

@@ -13,7 +13,7 @@
 #define TURN 6.2831853f
 
 typedef struct {
-    float x[P], y[P], taper_emphasis[P], emphasis[P], nr[P], ni[P], wr[S][P], wi[S][P], tr[P], ti[P];
+    float x[P], y[P], emphasis[P], nr[P], ni[P], wr[S][P], wi[S][P], tr[P], ti[P];
     float covariance[S][S], cu[N], cv[N], variances[N], lobe[2][2], last[2];
     float typical[3], window, mean_excess, mean_noise, mean_row_power, variance, measured_variance, converter_variance, credited_power;
     float drive_limit, field_scale, variance_scale, step_scale, wild_power, converter_noise;
@@ -225,8 +225,7 @@ static float gather(controller *restrict c, work *restrict w, const float *b, fl
             continue;
         }
         const float gate = typical * GATE + level * GATE_IN_LOBE, weight = power > gate ? gate / power : 1;
-        const float signal = g ? modelled : modelled * NEAR_VARIANCE;
-        const float step = signal / fmaxf(fmaxf(signal * crowding + own_noise, signal / most_step), LEAST_NOISE);
+        const float step = modelled / fmaxf(fmaxf(modelled * crowding + own_noise, modelled / most_step), LEAST_NOISE);
         w->used++, information += step;
         if (g == 2) swept++, excess += power * weight * weight - own_noise, noises += own_noise;
         re *= step * weight * c->step_scale, im *= step * weight * c->step_scale;
@@ -303,7 +302,7 @@ static void adapt(controller *restrict c, const work *restrict w, float informat
         float total = 0;
         for (int p = 0; p < P; p++) {
             const float rise = fmaxf(w->cr[p] * c->nr[p] + w->ci[p] * c->ni[p], 0);
-            total += c->emphasis[p] = c->taper_emphasis[p] + fminf(rise * rise * gain, MOST_EMPHASIS);
+            total += c->emphasis[p] = 1 + fminf(rise * rise * gain, MOST_EMPHASIS);
         }
         for (int p = 0; p < P; p++) c->emphasis[p] *= P / total;
     }

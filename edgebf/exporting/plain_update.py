@@ -43,7 +43,7 @@ def structure(part: LibraryPart) -> NDArray[np.uint32]:
         return part.layout[name].read(part.image)
 
     weights = np.vstack([read("weights"), read("bias"), read("local")])
-    arrays = [read("positions"), read("taper_emphasis"), read("emphasis")]
+    arrays = [read("positions"), read("emphasis")]
     arrays += [half for z in (read("nominal"), weights, read("trend")) for half in (z.real, z.imag)]
     arrays += [*map(read, _FLOATS.split()), read("last_readings").real, read("last_readings").imag]
     floats = np.concatenate(arrays, axis=None, dtype=np.float32)

@@ -8,7 +8,7 @@ from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.residual import row_mean_square
-from edgebf.kernels.tracking.sizes import COUNT, MEAN_POWER, NEAR, NULL, POWER, SHARE, STEP, SWEEP, Sizes
+from edgebf.kernels.tracking.sizes import COUNT, MEAN_POWER, NULL, POWER, SHARE, STEP, SWEEP, Sizes
 
 
 class KalmanSteps:
@@ -26,7 +26,7 @@ class KalmanSteps:
         sizes = self._sizes
         unit_row = sizes.pattern == "isotropic" and not sizes.built_in
         row_power = constant(1, SHARE) if unit_row else row_mean_square(self._state, sizes)
-        signal = (self._signal * settings.NEAR_VARIANCE).where(group.equals(NEAR), self._signal).fit(POWER)
+        signal = self._signal.fit(POWER)
         seen = (signal * row_power).fit(POWER)
         crowding = max(sizes.sensors / sizes.elements, 1.0)  # more sensors than elements share one step
         total = (seen * crowding + noise).max((seen * self._least_ratio).max(settings.LEAST_NOISE))

@@ -84,9 +84,6 @@ def predict(state: Record, sizes: Sizes, boresight: Direction, count: Int) -> No
     _age(state, sizes, (state.moved[()] + settings.LOCAL_AGEING).fit(SHARE), 0.0)
     with when(state.correction_power[()] > 0):  # until something is learnt, a given network applies in full
         set_confidence(state, sizes, state.useful_power[()])
-        if not sizes.neurons:
-            with when(fade > settings.HANDOVER_FADE):
-                state.handed_over[()] = 1
     _add_variance(state, local - 1, settings.BIAS_DRIFT, settings.BIAS_PRIOR)
     if sizes.neurons:
         # One neuron at a time, so that what is added is not lost in rounding.
@@ -188,7 +185,7 @@ def _adapt_share(state: Record, sizes: Sizes, information: Real) -> None:
 
 
 def _emphasise(state: Record, sizes: Sizes, changed: Flag) -> None:
-    """Share each step among the elements: by the taper, and during a change also by who asks for more drive.
+    """Share each step among the elements: evenly, but during a change by who asks for more drive.
 
     A failure lies in one element. Spread over all, its step would leave errors below the horizon, which
     the next handover brings into view.
@@ -205,7 +202,7 @@ def _emphasise(state: Record, sizes: Sizes, changed: Flag) -> None:
             .min(settings.MOST_EMPHASIS)
             .fit(EMPHASIS)
         )
-        state.emphasis[block] = state.taper_emphasis[block] + extra
+        state.emphasis[block] = 1 + extra
         total.add(state.emphasis[block])
     scale = divide(constant(1, SHARE), total.total() * (1 / sizes.elements), CURRENT)
     for block in blocks(sizes.elements):
@@ -236,8 +233,6 @@ def detect_change(state: Record, sizes: Sizes) -> None:
     state.correction_power[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)
     variance, measured = state.variance[()], measured_variance(state)
     changed = measured > variance
-    if sizes.learns_sky and not sizes.neurons:  # each handover's error would pass for a change of hardware
-        changed = changed & (state.handed_over[()].equals(0) | (state.confidence[()] <= 0))
     with when(changed):
         change = (measured - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
         shares = (

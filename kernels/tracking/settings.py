@@ -35,17 +35,15 @@ TREND_FADE = 3.0  # that sum decays so many times as fast as the variance
 # The step.
 MOST_STEP = 0.8  # of a sensor's error; amplifiers and coupling can double the loop's gain
 MOST_INFORMATION = 0.9  # the share of the variance that one update may remove
-NEAR_VARIANCE = 2.2  # how much larger errors are beside the beam, where coupling acts
 LEAST_ROW_POWER = 1 / 64  # stands in for a row's mean square where the elements hardly radiate
-EMPHASIS = 0.4  # errors grow with an element's current, so its step grows as this power of its taper
-FAILING_GAIN, MOST_EMPHASIS = 120.0, 40.0  # during a change it grows by this times the squared rise in drive
+# During a change, an element's share of a step is 1 + min(GAIN times its squared rise in drive, MOST).
+FAILING_GAIN, MOST_EMPHASIS = 120.0, 40.0
 
 # Detecting a change, from the mean power of the innovations.
 WINDOW, WINDOW_SHRINK = 750.0, 3.0  # the mean is over WINDOW / (1 + SHRINK step) measurements
 CHANGE_DEVIATIONS = 3.5  # standard errors by which it must exceed the noise
 # What each variance gains, per unit of excess. A change is seen in one direction, so most of it stays local.
 CHANGE_TO_BIAS, CHANGE_TO_LOCAL = 0.1, 2.0
-HANDOVER_FADE = 0.05  # a move that loses more of the local correction, about 10 degrees, is a handover
 
 # Confidence: the correction is applied from where its power is ONSET + 1 / sqrt(P) times its uncertainty.
 ONSET, ONSET_WIDTH = 1.0, 0.8  # and in full from 1 + WIDTH times that

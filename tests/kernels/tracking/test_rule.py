@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from rule_oracle import Rule
+from sky_oracle import Rule
 
 from edgebf import Controller, Design, Settings
 from edgebf.firmware_model.design import drive_limit

@@ -30,7 +30,7 @@ class Rule:
         self.means = np.array([0.0, 0.0, 1.0])  # the sweep's excess, noise and row power
         self.suspicion, self.last, self.nulls = Counter(), None, np.empty((0, 3))
         self.v = self.observed = self.extra = 0.0
-        self.b, self.count, self.handed_over = np.array([0.0, 0.0, 1.0]), 0, False
+        self.b, self.count = np.array([0.0, 0.0, 1.0]), 0
 
     def currents(self, boresight):
         """The time update, and what is sent."""
@@ -50,7 +50,6 @@ class Rule:
             self._loosen(n, c.NEURON_DRIFT, c.MOST_NEURON_VARIANCE)
         self.v += added
         if self.size:
-            self.handed_over |= not neurons and fade > c.HANDOVER_FADE
             size = min(self.useful, c.CREDITED_POWER * np.mean(abs(self.t) ** 2))
             ratio = size / (max(self.v, self.observed) * (c.ONSET + len(self.t) ** -0.5))
             self.confidence = np.clip((ratio - 1) / c.ONSET_WIDTH, 0, 1)
@@ -104,8 +103,7 @@ class Rule:
         k = self.S @ self.phi
         v, n, crowding = self.phi @ k, elements / peak**2, max(sensors / elements, 1)
         self.v = v
-        emphasis = np.maximum(abs(t), 0.05) ** c.EMPHASIS
-        emphasis = emphasis / emphasis.mean() + self.extra
+        emphasis = np.ones(elements) + self.extra
         d, information, size = 0 * t, 0.0, min(round((sensors - 1) * c.GROUP_SHARE), c.LARGEST_GROUP)
         seen = []
         for q in range(1 + repeated, sensors):
@@ -127,7 +125,7 @@ class Rule:
             if abs(e) ** 2 >= np.clip(6 * np.sum(abs(t) ** 2) / peak**2, 0.15, 1) + c.WILD_NOISE * r:
                 continue
             weight = min((c.GATE * typical + c.GATE_IN_LOBE * abs(predicted) ** 2) / abs(e) ** 2, 1)
-            signal = v * n * reach * (c.NEAR_VARIANCE if group == 0 else 1)
+            signal = v * n * reach
             step = min(signal / (signal * crowding + r), most)
             d = d + weight * step * e * rows[q].conj() / (n * reach) * emphasis / emphasis.mean()
             information += step / elements * (group < 3)
@@ -154,7 +152,7 @@ class Rule:
             self._excess() / n,
         )
         self.useful = np.mean(abs(self.c) ** 2 * ((self.c / t).real <= c.FAILING_RISE))
-        changed = self.observed > v and not (self.handed_over and self.confidence > 0)
+        changed = self.observed > v
         change = changed * (self.observed - v) * min(sensors / elements, 1)
         self._loosen(-1, c.CHANGE_TO_LOCAL * change, c.MOST_VARIANCE)
         self._loosen(-2, c.CHANGE_TO_BIAS * change, c.MOST_VARIANCE)
