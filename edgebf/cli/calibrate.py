@@ -31,6 +31,9 @@ def calibrate(
     recorded: Annotated[
         Path | None, option("CSV", "Learn from these measurements, not from a simulation.")
     ] = None,
+    network: Annotated[
+        Path | None, option("FILE", "Train again on the hardware model that this network holds.")
+    ] = None,
     plan: Annotated[Path | None, option("CSV", "Only write what to measure.")] = None,
     measurements: Annotated[
         int | None, option("M", "The most to simulate or plan. Default: 30,000 for each 64 elements.")
@@ -68,11 +71,12 @@ def calibrate(
     """Learn the whole sky before flight, from a simulation, a chamber or a bench."""
     if (out is None) == (plan is None and baseline_plan is None):
         raise InputError("give either --out, for the network, or --plan, for a chamber's measurement plan")
-    if recorded and (plan or baseline_plan or measurements is not None):
-        raise InputError(
-            "--recorded learns from all of a file, so it takes neither --plan nor --measurements"
-        )
-    if (baseline or (tone and out)) and not recorded:
+    if recorded and network:
+        raise InputError("give either --recorded, to fit the hardware, or --network, to use an earlier fit")
+    if (recorded or network) and (plan or baseline_plan or measurements is not None):
+        given = "--recorded" if recorded else "--network"
+        raise InputError(f"{given} learns from all of a file, so it takes neither --plan nor --measurements")
+    if ((baseline and not network) or (tone and out)) and not recorded:
         raise InputError("--tone and --baseline go with recorded measurements, so they need --recorded")
 
     scenario = load_pass(pass_file, algorithm).replace({"beamformer.neurons": neurons})
@@ -80,14 +84,14 @@ def calibrate(
     if out:
         with atomic_file(out, kind="a saved network") as scratch, progress_bar() as progress:
             progress("Reading", 0.0)
-            given, probes = None, edgebf.read_baseline(baseline, scenario) if baseline else None
+            probes, readings = edgebf.read_baseline(baseline, scenario) if baseline else None, None
             if recorded:
                 elements = edgebf.build_array(scenario).elements
-                given = edgebf.read_measurements(recorded, elements, antenna_deg, scenario.frequency_hz)
-                given = replace(given, power_only=given.power_only or power_only)
+                readings = edgebf.read_measurements(recorded, elements, antenna_deg, scenario.frequency_hz)
+                readings = replace(readings, power_only=readings.power_only or power_only)
             result = edgebf.calibrate(
                 scenario,
-                given or measurements,
+                edgebf.read_network(network)[0] if network else readings or measurements,
                 chamber=chamber,
                 baseline=probes,
                 scan_deg=scan_deg,

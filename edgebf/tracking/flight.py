@@ -57,15 +57,15 @@ class Flight:
 
     >>> from edgebf import Array, Controller
     >>> array = Array.grid(2, 2)
-    >>> class Bench:  # channel 0 is 6 dB weak
+    >>> class Bench:  # channel 0 is weak
     ...     def apply(self, weights, codes, condition):
-    ...         self.currents = weights * [0.5, 1, 1, 1]
+    ...         self.currents = weights * [0.77, 1, 1, 1]
     ...     def read(self, directions):
     ...         return array.steering(directions) @ self.currents / 4
     >>> flight = Flight(Controller(Design(array.positions_wavelengths, np.ones(4, complex))), Bench())
     >>> weights = abs(flight.warm_up([0, 0, 1], epochs=200, keep=True).currents[-1])
     >>> round(float(weights[0] / weights[1]), 1)
-    2.0
+    1.3
     """
 
     def __init__(self, controller: Flyable, plant: Hardware, mode: NDArray[np.int32] | None = None) -> None:
@@ -246,7 +246,7 @@ class _PlantLoop:
 def _raw_nulls(controller: Flyable, nulls: Reals) -> NDArray[Any]:
     """A row for each call of `protect`, in the controller's own numbers."""
     raw = np.swapaxes(nulls, 1, 2).reshape(len(nulls), 3 * nulls.shape[1]) / controller.lsb["direction"]
-    if controller.dtype.kind == "i":
+    if np.issubdtype(controller.dtype, np.integer):
         raw = np.rint(raw).clip(-controller.largest, controller.largest)
     return np.ascontiguousarray(raw, controller.dtype)
 
