@@ -11,7 +11,16 @@ from edgebf.firmware_model.condition import Condition
 
 
 class Hardware(Protocol):
-    """An array with its receiver. Any object with these two methods will do, and `Plant` is one."""
+    """An array with its receiver. Any object with these two methods will do, and `Plant` is one.
+
+    `Flight` has an example of a user's own.
+
+    >>> from edgebf import Plant, Scenario, build_array
+    >>> plant: Hardware = Plant(scenario := Scenario.example(), build_array(scenario))
+    >>> plant.apply(np.ones(64, complex), None, scenario.condition)
+    >>> plant.read(np.eye(3)).shape
+    (3,)
+    """
 
     def apply(self, weights: Phasors, codes: NDArray[np.uint16] | None, condition: Condition) -> None:
         """Send these weights (P,) at this operating point, until the next call.

@@ -25,10 +25,17 @@ _STATUSES = tuple(Status)  # indexing is several times quicker than calling the 
 
 
 class Controller:
-    """Each update: `point`, then `currents`, measure at its probes, then `update`.
+    """The code that flies. Each update: `point`, then `currents`, measure at its probes, then `update`.
 
-    All that it knows is in `state`, one flat buffer; copying that buffer saves or restores it.
-    With `watch`, a fixed-point controller also records what `signals` reports.
+    It sends x = steer (nominal + c), where c is the network's correction at the boresight. It is told the
+    `design` and the `settings`, and starts from `network`, or from nothing. With `watch`, a fixed-point
+    controller records what `signals` reports. All that it knows is in `state`, one flat buffer; copying that
+    buffer saves or restores it.
+
+    >>> controller = Controller(Design(np.array([[0, 0, 0], [0.5, 0, 0]]), np.ones(2, complex)))
+    >>> controller.point([0.6, 0, 0.8])
+    >>> np.angle(controller.currents()[0], deg=True).round()[1].item()
+    -108.0
     """
 
     backend = "numba"

@@ -46,7 +46,15 @@ def _require_within(owner: object, name: str, low: float, high: float, whole: bo
 
 @dataclass(frozen=True)
 class Settings:
-    """The controller's choices. None picks what suits the algorithm and the array."""
+    """The controller's choices, as a scenario's `beamformer` section names them. None picks what suits.
+
+    `algorithm` and `rule` say what learns and how, with so many `neurons`, in a number `format`. `eta_w`,
+    `eta_gamma` and `eta_sigma` are the paper's steps for weights, centres and variances. `drive_limit_db` is
+    above the strongest nominal current, and `weights` is the chip.
+
+    >>> Settings(format="q15", eta_w=0.4).fixed_steps
+    True
+    """
 
     algorithm: Algorithm = "cmm-rbf"
     rule: Rule = "adaptive"
@@ -55,7 +63,7 @@ class Settings:
     eta_w: float | None = None
     eta_gamma: float | None = None
     eta_sigma: float | None = None
-    drive_limit_db: float | None = None  # above the strongest nominal current
+    drive_limit_db: float | None = None
     weights: WeightHardware | None = None
 
     def __post_init__(self) -> None:
@@ -84,23 +92,36 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The array as drawn. Currents are in units of the strongest nominal one."""
+    """The array as drawn. Currents are in units of the strongest nominal one.
 
-    positions_wavelengths: Reals  # (P, 3)
-    nominal: Phasors  # (P,): the weights before steering
-    element_field: Callable[[Reals], Phasors] | None = None  # (K, 3) -> (K, 1) or (K, P); None is isotropic
+    The array has `positions_wavelengths` (P, 3) at `frequency_hz`, `nominal` weights (P,) before steering,
+    and an `element_field` from directions (K, 3) to (K, 1) or (K, P); None is isotropic. The amplifiers are
+    `backoff_db` below saturation, less the carrier's `crest_db`. `protect` takes so many `nulls`. A network
+    must have been learnt for the `purpose`, if one is given; an `optimised` one takes no extra drive.
+
+    The feedback has so many `sensors`: far-field ones, or `built_in` probes whose test slots send
+    `slot_current` until a baseline gives its own. They are `delay_updates` late, through a converter whose
+    last bit is `converter_step`. `snr_db` is a first guess, since the noise is measured.
+
+    >>> Design(np.array([[0, 0, 0], [0.5, 0, 0]]), np.ones(2, complex), backoff_db=6).condition.backoff_db
+    6
+    """
+
+    positions_wavelengths: Reals
+    nominal: Phasors
+    element_field: Callable[[Reals], Phasors] | None = None
     backoff_db: float = 10.0
     sensors: int = 10
-    snr_db: float = 50.0  # a first guess: the controller measures its own noise
+    snr_db: float = 50.0
     delay_updates: int = 0
-    built_in: bool = False  # the sensors are fixed probes or a calibration line, not far-field ones
-    converter_step: float = 0.0  # the feedback converter's last bit; 0 for an ideal one
-    crest_db: float = 0.0  # how far above its mean power the carrier drives the amplifiers; 0 for a tone
-    optimised: bool = False  # the network was trained with no drive above the taper's strongest
-    nulls: int = 0  # how many directions `protect` takes
-    slot_current: float = SLOT_CURRENT  # of every element in a test slot, until a baseline gives its own
-    purpose: Purpose | None = None  # what a network must have been learnt for; None takes any
-    frequency_hz: float = 2.4e9  # at which the positions count
+    built_in: bool = False
+    converter_step: float = 0.0
+    crest_db: float = 0.0
+    optimised: bool = False
+    nulls: int = 0
+    slot_current: float = SLOT_CURRENT
+    purpose: Purpose | None = None
+    frequency_hz: float = 2.4e9
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db")
@@ -136,18 +157,28 @@ class Baseline:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """What has been learnt. The network's output is `bias + weights @ activation`."""
+    """What has been learnt: c = bias + weights @ exp(-|input - centres|^2 / variances).
 
-    weights: Phasors  # (P, N)
-    bias: Phasors  # (P,): the constant neuron's weights
-    centres: Reals | Phasors  # (N, 2) in the correction form; (N, P) and complex in the others
-    variances: Reals | Phasors  # (N,)
-    uncertainty: float | None = None  # mean squared error left in one element's current; None is untrained
-    covariance: Reals | None = None  # (1 + N, 1 + N): of one element's bias and weights, if learnt in flight
+    `weights` is (P, N), `bias` (P,) and `variances` (N,). `centres` is (N, 2), or (N, P) and complex in the
+    direct forms. `uncertainty` is the mean squared error left in one element's current; None is untrained.
+    Learning in flight leaves the `covariance` (1 + N, 1 + N) of an element's bias and weights. Calibration
+    leaves the probes' `baseline` and the `fitted` hardware model. `origin` says whether that hardware was
+    simulated, and `purpose` what the network was learnt for.
+
+    >>> Network.blank(16, centres=np.zeros((4, 2)), variance=0.5).weights.shape
+    (16, 4)
+    """
+
+    weights: Phasors
+    bias: Phasors
+    centres: Reals | Phasors
+    variances: Reals | Phasors
+    uncertainty: float | None = None
+    covariance: Reals | None = None
     baseline: Baseline | None = None
-    origin: Origin | None = None  # of the hardware that it was learnt on, if that is known
-    purpose: Purpose | None = None  # what it was learnt for, if that is known
-    fitted: Mapping[str, NDArray[Any]] | None = None  # the hardware model that `calibrate` trained it on
+    origin: Origin | None = None
+    purpose: Purpose | None = None
+    fitted: Mapping[str, NDArray[Any]] | None = None
 
     def __post_init__(self) -> None:
         _require_finite(self, "weights", "bias", "centres", "variances", "covariance")

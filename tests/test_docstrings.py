@@ -31,7 +31,8 @@ def test_the_example_runs(public, program, tmp_path, monkeypatch):
 
 @each_class
 def test_every_parameter_is_named(public):
-    parameters = [] if issubclass(public, Exception) else inspect.signature(public).parameters.values()
+    described_elsewhere = issubclass(public, (Exception, edgebf.Scenario))
+    parameters = [] if described_elsewhere else inspect.signature(public).parameters.values()
     names = {
         p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name[0] != "_"
     }

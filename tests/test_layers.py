@@ -24,9 +24,9 @@ def imported(path):
 
 # Each package may import only those before it. docs/architecture.md says what each is for.
 ORDER = [
-    "base", "kernels", "firmware_model", "scenario", "carrier", "orbit", "fullwave", "antenna", "hardware",
-    "plant", "metrics", "network_file", "calibration", "tracking", "report", "studies", "picture", "outputs",
-    "beamformer", "paper", "surrogate", "equalizer", "exporting", "benchmark", "examples", "cli",
+    "base", "kernels", "firmware_model", "examples", "scenario", "carrier", "orbit", "fullwave", "antenna",
+    "hardware", "plant", "metrics", "network_file", "calibration", "tracking", "report", "studies", "picture",
+    "outputs", "beamformer", "paper", "surrogate", "equalizer", "exporting", "benchmark", "cli",
     "__main__",
 ]  # fmt: skip
 
@@ -53,4 +53,4 @@ def test_help_needs_no_heavy_library():
 @pytest.mark.parametrize("name", edgebf.__all__)
 def test_public_names_exist_and_are_documented(name):
     assert getattr(edgebf, name).__doc__
-    assert any(re.search(rf"\b{name}\b", page.read_text()) for page in (ROOT / "docs").glob("*.md"))
+    assert any(re.search(rf"\b{name}\b", page.read_text()) for page in (ROOT / "docs").rglob("*.md"))

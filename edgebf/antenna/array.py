@@ -20,9 +20,13 @@ _NAMED: dict[str, Element] = {"isotropic": Isotropic(), "dipole": Dipole(), "cos
 
 
 class Array:
-    """Elements at known positions. A flat array lies in the x-y plane and points into z >= 0.
+    """Elements at known positions, at one frequency. A flat array lies in x-y and points into z >= 0.
 
-    `element` is "isotropic", "dipole", "cosine" or an `Element`. Directions are unit vectors, (K, 3).
+    `positions_wavelengths` is (P, 3), `element` is "isotropic", "dipole", "cosine" or an `Element`, and
+    `layout` names the lattice for tapers. Directions are unit vectors, (K, 3).
+
+    >>> Array.line(2).steering([[1, 0, 0]]).imag
+    array([[-1.,  1.]])
     """
 
     def __init__(

@@ -30,7 +30,11 @@ class Element(Protocol):
 
 @dataclass(frozen=True)
 class Isotropic:
-    """The same field everywhere."""
+    """The same field everywhere.
+
+    >>> Isotropic()(np.eye(3)).real.ravel()
+    array([1., 1., 1.])
+    """
 
     symmetric = True
 
@@ -40,7 +44,11 @@ class Isotropic:
 
 @dataclass(frozen=True)
 class Dipole:
-    """The paper's half-wave dipole along z, which radiates nothing at the zenith."""
+    """The paper's half-wave dipole along z, which radiates nothing at the zenith.
+
+    >>> Dipole()(np.eye(3)).real.ravel()
+    array([1., 1., 0.])
+    """
 
     symmetric = True
 
@@ -52,7 +60,11 @@ class Dipole:
 
 @dataclass(frozen=True)
 class Cosine:
-    """A field of cos(theta) to a power in front of the array, and none behind."""
+    """A field of cos(theta) to the power `exponent` in front of the array, and none behind.
+
+    >>> Cosine(2)(np.array([[0.6, 0, 0.8]])).real
+    array([[0.64]])
+    """
 
     exponent: float = 1.0
     symmetric = True

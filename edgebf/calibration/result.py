@@ -13,24 +13,36 @@ Spread = dict[str, float | None]
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A calibrated network. Predictions are `track`'s metrics on the fitted hardware, by name."""
+    """What `calibrate` gives: a `network`, and `track`'s metrics as predicted on the fitted hardware.
+
+    `predicted` is along the scenario's pass, `open_loop` the same with no network, and `over_scan_range` out
+    to `scan_deg`. `limits` are the requirements as predicted. `trained_on` is "most EIRP", "pattern error",
+    "requirements", "per element" or "nothing".
+
+    Of the `measurements`, `held_out` describes those that were not fitted, if any could be spared. `range_m`
+    (None is the far field) and `offset_mm` are as stated or fitted. Of the predicted pattern error,
+    `doubt_db` is owed to noise or gaps in the readings, and `unexplained_db` to what the model cannot
+    describe. `echo_db` is the room's echo that is allowed for.
+
+    >>> from edgebf import Scenario, calibrate
+    >>> calibrate(Scenario.example().replace({"array.rows": 2})).pattern_error_db["worst"] < -30
+    True
+    """
 
     network: Network
-    trained_on: str  # "most EIRP", "pattern error", "requirements", "per element" or "nothing"
+    trained_on: str
     measurements: int
     scan_deg: float
-    held_out: HeldOut | None  # None if the measurements were too few to spare any
-    range_m: float | None  # as stated or fitted; None is the far field
+    held_out: HeldOut | None
+    range_m: float | None
     offset_mm: tuple[float, ...]
-    doubt_db: (
-        float  # the part of the predicted pattern error that is owed to noise or gaps in the measurements
-    )
-    unexplained_db: float  # and the part that the hardware model cannot describe
-    echo_db: float | None  # the room's echo that the predictions allow for, if any
-    predicted: dict[str, Spread]  # along the scenario's pass
-    open_loop: dict[str, Spread]  # the same with no network
+    doubt_db: float
+    unexplained_db: float
+    echo_db: float | None
+    predicted: dict[str, Spread]
+    open_loop: dict[str, Spread]
     over_scan_range: dict[str, Spread]
-    limits: list[PredictedLimit]  # the scenario's requirements, and the limits of an optimised beam
+    limits: list[PredictedLimit]
 
     @property
     def pattern_error_db(self) -> Spread:

@@ -9,7 +9,7 @@ from pathlib import Path
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_json_text, read_text
 from edgebf.base.tables import naming_format
-from edgebf.orbit.elements import Record
+from edgebf.orbit.elements import ElementEntry
 from edgebf.orbit.readers.itc import IS_ITC, itc_segment
 from edgebf.orbit.readers.oem import IS_OEM, Segment, oem_segments
 from edgebf.orbit.readers.omm import csv_records, json_records, kvn_records, xml_records
@@ -41,7 +41,7 @@ _EXPECTED = (
 )
 
 
-def read_orbit_file(path: Path) -> list[Record] | tuple[Segment, ...]:
+def read_orbit_file(path: Path) -> list[ElementEntry] | tuple[Segment, ...]:
     """Every record of a TLE or OMM file, or every segment of an ephemeris."""
     text = (read_json_text if path.suffix.lower() == ".json" else read_text)(path, LIMIT_MIB)
     opening = text[:20_000].replace("\r", "\n")
@@ -60,7 +60,9 @@ def read_orbit_file(path: Path) -> list[Record] | tuple[Segment, ...]:
     return records
 
 
-def choose(records: Sequence[Record], wanted: str | int | None, near: datetime | None, source: str) -> Record:
+def choose(
+    records: Sequence[ElementEntry], wanted: str | int | None, near: datetime | None, source: str
+) -> ElementEntry:
     """The wanted satellite's `nearest_record`."""
     found = records if wanted is None else _matches(records, str(wanted), source)
     satellites = {record.identity: record for record in found}
@@ -75,7 +77,7 @@ def choose(records: Sequence[Record], wanted: str | int | None, near: datetime |
     return nearest_record(found, near)
 
 
-def nearest_record(history: Sequence[Record], near: datetime | None) -> Record:
+def nearest_record(history: Sequence[ElementEntry], near: datetime | None) -> ElementEntry:
     """Of one satellite's records, the one whose epoch is nearest `near`, or the newest."""
     if len(history) == 1:
         return history[0]
@@ -84,7 +86,7 @@ def nearest_record(history: Sequence[Record], near: datetime | None) -> Record:
     return min(history, key=lambda record: abs(record.elements().epoch - near))
 
 
-def _matches(records: Sequence[Record], wanted: str, source: str) -> list[Record]:
+def _matches(records: Sequence[ElementEntry], wanted: str, source: str) -> list[ElementEntry]:
     name, number = " ".join(wanted[:200].casefold().split()), catalogue_number(wanted)
     named = [(record, (record.name or "").casefold()) for record in records]
     exact = [
@@ -102,7 +104,7 @@ def _matches(records: Sequence[Record], wanted: str, source: str) -> list[Record
     raise InputError(f"{source}: no satellite {wanted[:80]!r}; {hint}")
 
 
-def _listing(records: Sequence[Record]) -> str:
+def _listing(records: Sequence[ElementEntry]) -> str:
     shown = (
         f"{r.name} = {r.number}" if r.name and r.number is not None else r.label for r in records[:_SHOWN]
     )

@@ -15,7 +15,7 @@ from edgebf.base.errors import InputError
 from edgebf.orbit.catalogue import nearest_record
 from edgebf.orbit.course import Indices, State, Tracks
 from edgebf.orbit.earth import DAY_S, EQUATOR_KM, GM_KM3_S2, SPIN_RAD_S, Site, from_teme, sidereal_angle, unit
-from edgebf.orbit.elements import Elements, Record, printable
+from edgebf.orbit.elements import ElementEntry, Elements, printable
 from edgebf.orbit.satellite import TRUSTED_DAYS, in_orbit, julian, load_orbits, sgp4_model
 from edgebf.orbit.study import DEFAULT_START
 from edgebf.scenario.geometry import MAX_SATELLITES, OrbitSpec, WalkerSpec
@@ -29,7 +29,7 @@ class Constellation(Tracks):
 
     earth_spin_rad_s = SPIN_RAD_S
 
-    def __init__(self, name: str, records: Sequence[Record], near: datetime | None) -> None:
+    def __init__(self, name: str, records: Sequence[ElementEntry], near: datetime | None) -> None:
         histories = defaultdict(list)
         for place, record in enumerate(records):
             histories[record.identity or place].append(record)
@@ -52,7 +52,7 @@ class Constellation(Tracks):
     def satellite(self, track: int) -> str:
         return self._names[track]
 
-    def record(self, track: int) -> Record:
+    def record(self, track: int) -> ElementEntry:
         return self._records[track]
 
     def states(self, tracks: Indices, times_s: Reals) -> State:
@@ -96,7 +96,7 @@ class Constellation(Tracks):
             yield from (tracks[column] for column in near.T)
 
 
-def walker_records(shell: WalkerSpec, epoch: datetime) -> Iterator[Record]:
+def walker_records(shell: WalkerSpec, epoch: datetime) -> Iterator[ElementEntry]:
     """A shell's element sets. The first satellite crosses the equator at 0 degrees east at the epoch."""
     per_plane, spread_deg = shell.satellites // shell.planes, 360 if shell.pattern == "delta" else 180
     revolutions = sqrt(GM_KM3_S2 / (EQUATOR_KM + shell.altitude_km) ** 3) * DAY_S / tau
@@ -108,7 +108,7 @@ def walker_records(shell: WalkerSpec, epoch: datetime) -> Iterator[Record]:
         parse = partial(
             Elements, epoch, revolutions, 0.0, shell.inclination_deg, node_deg, 0.0, anomaly_deg, 0.0
         )
-        yield Record(f"P{plane + 1}-S{slot + 1}", None, "orbit.walker", parse)
+        yield ElementEntry(f"P{plane + 1}-S{slot + 1}", None, "orbit.walker", parse)
 
 
 def load_constellation(orbit: OrbitSpec, start: datetime | None, source: str) -> Constellation:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgebf.base.arrays import Reals
 from edgebf.base.times import iso_time
 from edgebf.orbit.earth import moment
-from edgebf.orbit.elements import Record
+from edgebf.orbit.elements import ElementEntry
 
 State = tuple[Reals, Reals]  # position in km and velocity in km/s, each (K, 3)
 Indices = NDArray[np.intp]
@@ -39,7 +39,7 @@ class Tracks(ABC):
         """The name of a track's satellite."""
         return self.name
 
-    def record(self, track: int) -> Record | None:
+    def record(self, track: int) -> ElementEntry | None:
         """The element set that a track was read from, if any."""
         return None
 

@@ -39,7 +39,7 @@ class Elements:
 
 
 @dataclass(frozen=True)
-class Record:
+class ElementEntry:
     """One entry of a file. It is checked when chosen, so a catalogue is quick and one fault stays local."""
 
     name: str | None

@@ -21,13 +21,20 @@ _ROUNDING_S = 2e-6  # seconds since 1970 are held to a quarter of a microsecond
 
 @dataclass(frozen=True)
 class Contact:
-    """One satellite's turn, in seconds after the pass's `aos`."""
+    """One `satellite`'s turn, from `start_s` to `end_s` after the pass's `aos`.
+
+    It peaks at `max_elevation_deg`, and `track` is its place among the pass's `tracks`.
+
+    >>> from edgebf import Scenario, find_pass
+    >>> find_pass(Scenario.example()).contacts[0].start_s
+    0.0
+    """
 
     satellite: str
     start_s: float
     end_s: float
     max_elevation_deg: float
-    track: int  # among the pass's `tracks`
+    track: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +59,13 @@ class Look:
 class Pass:
     """One flight of the beam, from acquisition of signal (`aos`) to its loss (`los`).
 
-    With handovers it is the whole time in service, which may begin or end in a gap.
+    With handovers it is the whole time in service, which may begin or end in a gap. It has a `name`, peaks at
+    `max_elevation_deg` at `culmination`, and serves its `contacts` in turn. `mount` turns the satellites'
+    `tracks` into boresights. `left_out` counts those of an element file that are too old or have decayed.
+
+    >>> from edgebf import Scenario, find_pass
+    >>> find_pass(Scenario.example()).sample([0.0, 60.0]).boresight.shape
+    (2, 3)
     """
 
     name: str
@@ -63,7 +76,7 @@ class Pass:
     contacts: tuple[Contact, ...]
     mount: Mount
     tracks: Tracks
-    left_out: int = 0  # satellites of an element file that are too old or have decayed
+    left_out: int = 0
 
     @classmethod
     def of(

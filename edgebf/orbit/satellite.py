@@ -13,7 +13,7 @@ from edgebf.base.times import iso_time
 from edgebf.orbit.catalogue import choose, read_orbit_file
 from edgebf.orbit.course import Course, State
 from edgebf.orbit.earth import DAY_S, EQUATOR_KM, JULIAN_DAY_OF_1970, SPIN_RAD_S, from_teme, moment
-from edgebf.orbit.elements import Elements, Record
+from edgebf.orbit.elements import ElementEntry, Elements
 from edgebf.orbit.ephemeris import Ephemeris
 from edgebf.orbit.readers.oem import Segment
 from edgebf.orbit.readers.tle import tle_records
@@ -65,7 +65,7 @@ class Satellite(Course):
 
     earth_spin_rad_s = SPIN_RAD_S
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: ElementEntry) -> None:
         elements = record.elements()
         self.name, self.epoch_s = record.label, elements.epoch.timestamp()
         self._record, self._model = record, sgp4_model(elements)
@@ -76,7 +76,7 @@ class Satellite(Course):
         if self.windows[0][1] < self.epoch_s + TRUSTED_DAYS * DAY_S:
             self.ending = "the orbit has decayed by then"
 
-    def record(self, track: int) -> Record:
+    def record(self, track: int) -> ElementEntry:
         return self._record
 
     def _last_sound_time(self, direction: int) -> float:
@@ -108,7 +108,7 @@ class Satellite(Course):
         return None
 
 
-def load_orbits(spec: SatelliteSpec, where: str) -> tuple[list[Record] | tuple[Segment, ...], str]:
+def load_orbits(spec: SatelliteSpec, where: str) -> tuple[list[ElementEntry] | tuple[Segment, ...], str]:
     """What a scenario's section holds or names, and its source. `where` is that section, for messages."""
     if spec.file is not None:
         return read_orbit_file(spec.file), str(spec.file)

@@ -17,7 +17,7 @@ SIDELOBE_GOAL_DB = -20.0
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Experiment:
     """One of the paper's arrays, with its constraints, step sizes and published results."""
 
     title: str
@@ -43,7 +43,7 @@ class Problem:
 
 
 PROBLEMS = {
-    "uca": Problem(
+    "uca": Experiment(
         "Circle of 6 dipoles",
         Array.circle(6, 0.25, "dipole"),
         flanks_deg=(50, 60, 115, 155),
@@ -54,7 +54,7 @@ PROBLEMS = {
             "cmm-rbf": {"hpbw_deg": 76.85, "paper_mse_db": -36.05},
         },
     ),
-    "grid": Problem(
+    "grid": Experiment(
         "Grid of 4 x 4 dipoles",
         Array.grid(4, 4, 0.25, "dipole"),
         flanks_deg=(30, 40, 70, 105),

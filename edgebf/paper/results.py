@@ -19,7 +19,7 @@ from edgebf.paper.problems import (
     EPOCHS,
     PROBLEMS,
     SIDELOBE_GOAL_DB,
-    Problem,
+    Experiment,
     amplify,
     beamwidth_deg,
     sidelobe_db,
@@ -134,7 +134,7 @@ def reproduce(
     return Reproduction(number_format, runs, sweeps, {key: _bound_db(each) for key, each in bounded.items()})
 
 
-def _learners(problem: Problem, number_format: str, runs: int, seed: int) -> dict[str, Learner]:
+def _learners(problem: Experiment, number_format: str, runs: int, seed: int) -> dict[str, Learner]:
     rules = {
         "lms": Learning("lms", format=number_format, eta_w=problem.lms_step),
         "cmm-rbf": Learning("cmm-rbf-raw", format=number_format, eta_w=problem.raw_step),
@@ -146,7 +146,7 @@ def _learners(problem: Problem, number_format: str, runs: int, seed: int) -> dic
 
 
 def _by_sensor(
-    problem: Problem, rule: Learning, runs: int, seed: int, boresight_deg: float
+    problem: Experiment, rule: Learning, runs: int, seed: int, boresight_deg: float
 ) -> tuple[Reals, Phasors]:
     steering = problem.steering(boresight_deg)
     draws = np.random.default_rng([seed, int(boresight_deg)])  # the same for every learner
@@ -159,14 +159,14 @@ def _by_sensor(
     return np.hstack([early, late]).mean(axis=0), currents
 
 
-def _by_block(problem: Problem, boresight_deg: float) -> tuple[Reals, Phasors]:
+def _by_block(problem: Experiment, boresight_deg: float) -> tuple[Reals, Phasors]:
     steering, first_null_deg = problem.steering(boresight_deg), problem.flanks_deg[2]
     dark = problem.cut(boresight_deg + np.arange(first_null_deg, 361 - first_null_deg))
     epochs = list(islice(block_epochs(steering, DESIRED, dark, partial(_fields, steering)), CURVE_EPOCHS))
     return np.array([np.mean(np.abs(errors) ** 2) for errors, _ in epochs]), epochs[EPOCHS - 1][1][None]
 
 
-def _sweep(problem: Problem, learner: Learner) -> Sweep:
+def _sweep(problem: Experiment, learner: Learner) -> Sweep:
     horizon, rows = problem.cut(np.arange(360)).astype(np.complex64), []
     for boresight_deg in BORESIGHTS_DEG:
         curve, currents = learner(boresight_deg)
@@ -177,7 +177,7 @@ def _sweep(problem: Problem, learner: Learner) -> Sweep:
     return Sweep(*map(np.array, zip(*rows, strict=True)))
 
 
-def _bound_db(problem: Problem) -> float:
+def _bound_db(problem: Experiment) -> float:
     start = np.zeros(problem.array.elements, complex)
     errors_db = [
         _radiated_mse_db(steering, best_currents(DESIRED, partial(_fields, steering), start))

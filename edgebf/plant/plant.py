@@ -41,8 +41,7 @@ class Plant:
     scenario puts at culmination; by default it is that of the scenario's own pass.
 
     >>> from edgebf import build_array
-    >>> scenario = Scenario.from_dict({"orbit": {"altitude_km": 550, "max_elevation_deg": 70},
-    ...                                "station": {"latitude_deg": 52, "longitude_deg": 4}})
+    >>> scenario = Scenario.example()
     >>> Plant(scenario, build_array(scenario)).radiate(np.ones(64)).shape
     (64,)
     """

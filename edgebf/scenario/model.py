@@ -11,6 +11,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.files import read_json_text
 from edgebf.base.strict_json import parse_json
 from edgebf.base.times import parse_time
+from edgebf.examples import example_text
 from edgebf.firmware_model.condition import Condition
 from edgebf.scenario.amplifier import AmplifierSpec
 from edgebf.scenario.array import ArraySpec
@@ -29,7 +30,13 @@ LONGEST_PASS_S = 86_400
 
 
 class Scenario(Section):
-    """An array, its hardware and a pass to fly. Only `orbit` and `station` are required."""
+    """An array, its hardware and a pass to fly. Only `orbit` and `station` are required.
+
+    Its parameters are the keys of a scenario file, which `scenario_schema` describes.
+
+    >>> Scenario.example().replace({"array.rows": 4}).array.rows
+    4
+    """
 
     schema_file: str | None = Field(None, alias="$schema", exclude=True, description="For editors only.")
     version: Literal[1] = Field(1, description="The version of this file format.")
@@ -196,6 +203,11 @@ class Scenario(Section):
         scenario._source = source
         return scenario
 
+    @classmethod
+    def example(cls, name: str = "leo") -> Self:
+        """One of the scenarios that `edgebf example` prints."""
+        return cls.from_dict(parse_json(example_text(name), name), source=name)
+
     def resolved(self) -> dict[str, Any]:
         """Every key with its default filled in, as JSON values that load to the same run."""
         keys = self.model_dump(mode="json", exclude_none=True)
@@ -227,4 +239,5 @@ def load_scenario(path: str | Path) -> Scenario:
 
 def scenario_schema() -> dict[str, Any]:
     """The JSON Schema with which editors complete and check a scenario file."""
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scenario.model_json_schema()}
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scenario.model_json_schema()}
+    return schema | {"description": schema["description"].splitlines()[0]}

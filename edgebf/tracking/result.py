@@ -30,26 +30,41 @@ MOST_NAMED = 8  # failed channels in a note; the summary has them all
 
 @dataclass(frozen=True, eq=False)
 class TrackResult:
-    """One controller's pass on one plant."""
+    """What `track` gives: the `controller` as it ended the pass `flown` of a `scenario`, on its `plant`.
+
+    `steps` has a column for each of time, look angles, range and the metrics, and `open_loop` the same with
+    no correction, if that was scored. Each step has one of `satellites` and of `modes`; one that is `muted`
+    lies in a gap, and its columns are NaN. `beams` keeps the currents, if asked. `verdicts` and
+    `open_loop_verdicts` judge the requirements and then the mask, over all of the `updates`.
+
+    `start` is what the controller started from. `named_failures` and `named_probes` give the seconds at which
+    built-in feedback found a channel dead or a probe broken. The `array`'s beams were scored on `sky`, and
+    `link` made their levels absolute.
+
+    >>> from edgebf import track
+    >>> result = track(Scenario.example().replace({"duration_s": 1}))
+    >>> len(result.steps["sidelobe_db"]), result.passed
+    (11, True)
+    """
 
     scenario: Scenario
     array: Array
     flown: Pass
     plant: Plant
-    start: Start  # what the controller started from
-    controller: Controller  # as the pass left it
-    updates: int  # that were flown: none falls in a gap
-    named_failures: dict[int, float]  # the channels that built-in feedback found dead, and the seconds when
-    named_probes: dict[int, float]  # the same for probes that it has set aside
-    sky: Sky  # on which the beams were scored
-    link: Link  # which made their levels absolute
-    satellites: NDArray[np.object_]  # the name of the one that is served at each step; "" if muted
-    modes: NDArray[np.object_]  # the name of the controller's mode at each step, or "muted"
-    muted: NDArray[np.bool_]  # whether each step lies in a gap in coverage, where its columns are NaN
-    steps: Columns  # seconds after the start, the look angles and range, then the metrics
-    open_loop: Columns  # the same with no correction; empty if it was not scored
+    start: Start
+    controller: Controller
+    updates: int
+    named_failures: dict[int, float]
+    named_probes: dict[int, float]
+    sky: Sky
+    link: Link
+    satellites: NDArray[np.object_]
+    modes: NDArray[np.object_]
+    muted: NDArray[np.bool_]
+    steps: Columns
+    open_loop: Columns
     beams: Beams | None
-    verdicts: list[Verdict]  # on the scenario's requirements, and then its mask, over all that was radiated
+    verdicts: list[Verdict]
     open_loop_verdicts: list[Verdict]
 
     @property

@@ -24,7 +24,13 @@ class Wiring:
 class WeightHardware:
     """The chip that applies the weights. Its full scale is the drive limit.
 
-    `states[attenuator code][phase code]` is the measured complex gain of each state, on any scale.
+    By its `kind` it has `phase_bits` and `attenuator_bits` of `attenuator_step_db`, or `iq_bits` for each of
+    I and Q. `rounding` chooses the codes together, or each element's nearest. `states[attenuator code][phase
+    code]` is the measured complex gain of each state, on any scale, and `wiring` says which chip and channel
+    drives each element.
+
+    >>> WeightHardware("adar1000").phases
+    128
     """
 
     kind: Literal["polar", "iq", "adar1000"]

@@ -15,16 +15,25 @@ USUAL_SNR_DB = 50.0
 
 @dataclass(frozen=True)
 class Chamber:
-    """How the measurements are made. A range or offset that is None is fitted to recorded ones."""
+    """How the measurements are made.
 
-    snr_db: float | None = None  # the ideal beam's peak over the noise. Default: sky feedback's, or else 50
-    range_m: float | None = None  # from the centre of rotation to the probe; inf is the far field
-    offset_mm: tuple[float, float, float] | None = None  # of the array's centre from it, along x, y and z
-    antenna_deg: tuple[float, float] | None = None  # theta and phi of one fixed antenna; None scans the sky
-    power_only: bool = False  # the receiver reads no phase
-    one_element: bool = False  # only one element is on at a time
-    tone: bool = False  # measured with a plain tone, as by a network analyser, whatever the carrier
-    anechoic: bool = False  # a recording was made in a chamber, and not in an ordinary room with its echoes
+    `snr_db` is the ideal beam's peak over the noise: by default sky feedback's, or else 50. `range_m` is from
+    the centre of rotation to the probe (inf is the far field), and `offset_mm` from that centre to the
+    array's; None is fitted to a recording. `antenna_deg` is theta and phi of one fixed antenna; None scans
+    the sky. With `power_only` no phase is read, with `one_element` one is on at a time, and with `tone` the
+    carrier is not used. Unless `anechoic`, a recording is taken to hold a room's echoes.
+
+    >>> bench = Chamber(antenna_deg=(0, 0), range_m=2.5, power_only=True)
+    """
+
+    snr_db: float | None = None
+    range_m: float | None = None
+    offset_mm: tuple[float, float, float] | None = None
+    antenna_deg: tuple[float, float] | None = None
+    power_only: bool = False
+    one_element: bool = False
+    tone: bool = False
+    anechoic: bool = False
 
     def __post_init__(self) -> None:
         for name, count, low, high in (

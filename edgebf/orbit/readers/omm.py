@@ -11,7 +11,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.strict_json import MAX_DEPTH, parse_json
 from edgebf.base.tables import Column, parse_table
 from edgebf.base.times import parse_time
-from edgebf.orbit.elements import Elements, Record, printable
+from edgebf.orbit.elements import ElementEntry, Elements, printable
 from edgebf.orbit.readers.tle import catalogue_number
 
 # Each element's keyword and the one unit that the standard allows it, in the order of `Elements`.
@@ -35,7 +35,7 @@ _ASSUMED = {
 _KEYS = frozenset(("OBJECT_NAME", "NORAD_CAT_ID", "EPOCH", *_UNITS, *_ASSUMED))
 
 
-def json_records(text: str, source: str) -> Iterator[Record]:
+def json_records(text: str, source: str) -> Iterator[ElementEntry]:
     """One object, or a list of them."""
     content = parse_json(text, source)
     for place, entry in enumerate(content if isinstance(content, list) else [content], 1):
@@ -49,7 +49,7 @@ def json_records(text: str, source: str) -> Iterator[Record]:
         yield _record(fields, where)
 
 
-def csv_records(text: str, source: str) -> Iterator[Record]:
+def csv_records(text: str, source: str) -> Iterator[ElementEntry]:
     """One row a satellite. Cells stay text until their row is chosen."""
     columns = [
         Column(
@@ -82,7 +82,7 @@ def xml_elements(text: str, source: str) -> Iterator[tuple[str, str, str]]:
         raise InputError(f"{source}: not XML: {error}") from None
 
 
-def xml_records(text: str, source: str) -> Iterator[Record]:
+def xml_records(text: str, source: str) -> Iterator[ElementEntry]:
     """One `segment` a satellite, in any namespace."""
     fields: dict[str, str] = {}
     place = 1
@@ -94,7 +94,7 @@ def xml_records(text: str, source: str) -> Iterator[Record]:
             _add(fields, tag, f"{value} [{unit}]" if unit else value, f"{source}: record {place}")
 
 
-def kvn_records(text: str, source: str) -> Iterator[Record]:
+def kvn_records(text: str, source: str) -> Iterator[ElementEntry]:
     """Lines of KEY = value; each message starts at its version line."""
     fields: dict[str, str] = {}
     first_at = 1
@@ -113,7 +113,7 @@ def kvn_records(text: str, source: str) -> Iterator[Record]:
         yield _record(fields, f"{source}: line {first_at}")
 
 
-def omm_keys(record: Record) -> dict[str, str | float | None]:
+def omm_keys(record: ElementEntry) -> dict[str, str | float | None]:
     """A record as the JSON object that `json_records` reads back."""
     epoch, *values = astuple(record.elements())
     identity = {"OBJECT_NAME": record.name, "NORAD_CAT_ID": record.number, "EPOCH": epoch.isoformat()}
@@ -128,11 +128,11 @@ def _add(fields: dict[str, str], key: str, value: str, where: str) -> None:
         fields[key] = value.strip()
 
 
-def _record(fields: dict[str, str], where: str) -> Record:
+def _record(fields: dict[str, str], where: str) -> ElementEntry:
     for key in fields.keys() & {"NORAD_CAT_ID", "EPHEMERIS_TYPE"}:  # data frames write 25544 as 25544.0
         fields[key] = re.sub(r"[.,]0{1,9}$", "", fields[key])
     name, number = printable(fields.get("OBJECT_NAME", "")), catalogue_number(fields.get("NORAD_CAT_ID", ""))
-    return Record(name, number, where, partial(_parse, fields))
+    return ElementEntry(name, number, where, partial(_parse, fields))
 
 
 def _parse(fields: Mapping[str, str]) -> Elements:

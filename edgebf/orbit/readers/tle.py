@@ -11,7 +11,7 @@ from sgp4.earth_gravity import wgs72
 from sgp4.io import compute_checksum, twoline2rv
 
 from edgebf.base.errors import InputError
-from edgebf.orbit.elements import Elements, Record, printable
+from edgebf.orbit.elements import ElementEntry, Elements, printable
 
 LINE_LENGTH = 69
 ELEMENT_LINE = re.compile(r"^[ \t\xa0]{0,80}[12][ \xa0]{1,5}[A-Z]?\d{1,5}[A-Z]?[ \xa0].{25}", re.MULTILINE)
@@ -24,7 +24,7 @@ def catalogue_number(text: str) -> int | None:
     return int(from_alpha5(text)) if _NUMBER.fullmatch(text) else None
 
 
-def tle_records(text: str, source: str) -> Iterator[Record]:
+def tle_records(text: str, source: str) -> Iterator[ElementEntry]:
     """Each pair of element lines, named by the line above it if there is one."""
     name, first, first_at = None, "", 0
     for at, raw in enumerate(text.replace("\xa0", " ").splitlines(), 1):
@@ -34,7 +34,7 @@ def tle_records(text: str, source: str) -> Iterator[Record]:
         kind = line[0] if ELEMENT_LINE.match(line) else None
         if first and kind == "2":
             number = catalogue_number(first[2:7])
-            yield Record(name, number, f"{source}: line {first_at}", partial(_parse, first, line))
+            yield ElementEntry(name, number, f"{source}: line {first_at}", partial(_parse, first, line))
             name, first = None, ""
         elif first:
             raise InputError(f"{source}: line {at}: expected the element set's second line, starting '2 '")
