@@ -31,7 +31,7 @@ int main(void)
 
 def stack_bytes(library, folder, build_and_run):
     """The most that each call took, for a library that has been written to the folder."""
-    names = [name for code in library.objects for name in code.symbols]
+    names = [name for code in library.objects for name in code.call_bytes]
     macros = "\n".join(
         f"#define {name}(...) PROBED({k}, {name}(__VA_ARGS__))" for k, name in enumerate(names)
     )

@@ -132,7 +132,7 @@ def test_a_network_that_could_not_be_read_back_is_not_saved(tmp_path, monkeypatc
     network = random_network(2, 1, 2)
     with pytest.raises(InputError, match="cannot be saved: bias"):
         save_network(tmp_path / "n", replace(network, bias=np.full(2, 1e30)), PAIR)
-    monkeypatch.setattr(network_file._Stored, "LIMIT_MIB", 0)
+    monkeypatch.setattr(network_file._StoredNetwork, "LIMIT_MIB", 0)
     with pytest.raises(InputError, match="larger than the limit"):
         save_network(tmp_path / "n", network, PAIR)
     assert not list(tmp_path.iterdir())

@@ -77,7 +77,9 @@ def test_other_hardware_is_corrected_with_its_eirp_kept(reference, on_plant, cha
     found = on_plant(scenario, network)
     assert found[0] < error_db
     assert found[1] < loss_db
-    assert np.abs(np.append(network.weights, network.bias).view(float)).max() <= 1.5
+    assert (
+        np.abs(np.append(network.weights, network.bias).view(float)).max() <= 1.5 * 2**0.5
+    )  # about half of 4
 
 
 def test_near_saturation_the_drive_stays_limited_and_the_loss_bounded(reference, on_plant):

@@ -103,10 +103,10 @@ def test_the_listing_assembles_to_the_librarys_code(part, run, tmp_path):
         return {section.name: section.data() for section in sections if section.name.startswith(".text.")}
 
     shipped = code(library.objects[0].content)
-    assert shipped.keys() >= {f".text.{name}" for name in library.objects[0].symbols}
+    assert shipped.keys() >= {f".text.{name}" for name in library.objects[0].call_bytes}
     assert code((tmp_path / "paper.o").read_bytes()) == shipped
     module = binding.parse_assembly((tmp_path / "audit/paper.ll").read_text())
-    assert {function.name for function in module.functions} >= set(library.objects[0].symbols)
+    assert {function.name for function in module.functions} >= set(library.objects[0].call_bytes)
     assert "Permission is hereby granted" in (tmp_path / "LICENSE-edgebf.txt").read_text()
 
 

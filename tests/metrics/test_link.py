@@ -72,6 +72,6 @@ def test_eirp_and_the_atmosphere(reference):
 
 
 def test_without_a_power_only_the_geometry_is_given(reference):
-    assert set(budget(reference, None)) == {"doppler_hz", "path_loss_db"}
+    assert set(budget(reference, None)) == {"directivity_dbi", "doppler_hz", "path_loss_db"}
     with pytest.raises(InputError, match=r"amplifier.file: EIRP needs the output in dBm"):
         budget(reference.replace({"amplifier": {"file": "relative.csv"}, "link": {}}), None)
