@@ -130,13 +130,12 @@ def _feedback_values(design: Design, sizes: Sizes) -> dict[str, object]:
         "repeats": 1,
         "failure_rate": 1.0,
         "noise": 10 ** (-np.clip(design.snr_db, 10, 80) / 10),  # until the first repeat replaces it
-        "typical": tuning.MOST_TYPICAL,
+        "typical": tuning.MOST_TYPICAL if sizes.built_in else tuning.FIRST_TYPICAL * whole_error,
         "mean_row_power": 1.0,
         "inverse_gain": 1 + 0j,
         "compensation": 1 + 0j,
         "last_readings": complex(MEASUREMENT.limit),
         "loss": 1.0,
-        "least_loss": tuning.LOSS_RANGE[1],
     }
 
 

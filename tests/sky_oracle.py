@@ -25,8 +25,11 @@ class Rule:
         self.w = np.zeros((neurons + 2, len(nominal)), complex)
         self.S = np.diag([0.0] * neurons + [c.BIAS_PRIOR, c.LOCAL_PRIOR])
         self.share, self.confidence, self.size, self.trend = c.LOCAL_SHARE, 0.0, 0.0, 0 * nominal
-        self.noise, self.pairs, self.loss, self.least_loss = 1e-5, 0, 1.0, np.inf
-        self.typical, self.memory = np.full(4, c.MOST_TYPICAL), 0
+        self.noise, self.pairs, self.loss = 1e-5, 0, 1.0
+        self.typical, self.memory = (
+            np.full(4, c.FIRST_TYPICAL * np.sum(abs(nominal) ** 2) / abs(nominal).sum() ** 2),
+            0,
+        )
         self.means = np.array([0.0, 0.0, 1.0])  # the sweep's excess, noise and row power
         self.suspicion, self.last, self.nulls = Counter(), None, np.empty((0, 3))
         self.v = self.observed = self.extra = 0.0
@@ -88,8 +91,6 @@ class Rule:
         inverse_gain = on_axis * y[0].conjugate() / (abs(y[0]) ** 2 + c.LEAST_NOISE)
         loss = abs(on_axis) ** 2 / (abs(y[0]) ** 2 + c.LEAST_NOISE)
         self.loss = np.clip(loss, self.loss / c.LOSS_FOLLOWING, self.loss * c.LOSS_FOLLOWING)
-        self.least_loss = min(self.loss, self.least_loss * (1 + 2**-13))
-        most = c.MOST_STEP * self.least_loss / self.loss
         believed = self.pairs >= 5  # the fifth matching repeat takes the doubt from 1/5 to 1/6
         if repeated:
             self.pairs += 1
@@ -126,12 +127,12 @@ class Rule:
                 continue
             weight = min((c.GATE * typical + c.GATE_IN_LOBE * abs(predicted) ** 2) / abs(e) ** 2, 1)
             signal = v * n * reach
-            step = min(signal / (signal * crowding + r), most)
+            step = min(signal / (signal * crowding + r), c.MOST_STEP)
             d = d + weight * step * e * rows[q].conj() / (n * reach) * emphasis / emphasis.mean()
             information += step / elements * (group < 3)
             seen += [[abs(weight * e) ** 2 - r, r, reach]] * (group == 2)
         self.last = y
-        longest = c.WINDOW / (1 + 3 * min(v * n / (v * n + self.means[1]), most))
+        longest = c.WINDOW / (1 + 3 * min(v * n / (v * n + self.means[1]), c.MOST_STEP))
         self.memory = max(min(self.memory + len(seen), longest), len(seen))
         self.means += np.sum(seen - self.means, axis=0) / self.memory
 
@@ -152,7 +153,7 @@ class Rule:
             self._excess() / n,
         )
         self.useful = np.mean(abs(self.c) ** 2 * ((self.c / t).real <= c.FAILING_RISE))
-        changed = self.observed > v
+        changed = self.observed > v and (len(self.centres) > 0 or self.confidence < 1)
         change = changed * (self.observed - v) * min(sensors / elements, 1)
         self._loosen(-1, c.CHANGE_TO_LOCAL * change, c.MOST_VARIANCE)
         self._loosen(-2, c.CHANGE_TO_BIAS * change, c.MOST_VARIANCE)

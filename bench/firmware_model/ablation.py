@@ -4,14 +4,13 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-from quality import PROBES, REFERENCE, SERVICE, WARMING
+from quality import LINE, PROBES, REFERENCE, SERVICE, WARMING
 
 from edgebf import Network, calibrate, track
 from edgebf.kernels.compiler import kernel
 from edgebf.kernels.tracking import settings, sizes
 
 PERFECT = {"amplifier.model": "linear", "impairments": {}, "feedback.snr_db": 30}
-FAILING = {"impairments.failures": [{"element": [3, 3]}, {"element": [1, 5]}], "metrics_hz": 10}
 CASES: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
     ("Probes beside the beam and along the horizon", {"GROUP_SHARE": 0}, {}),
     (
@@ -40,10 +39,13 @@ CASES: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
         {"amplifier.model": "rapp", "impairments": {"gain_db": 0.3, "phase_deg": 3}, "feedback.snr_db": 30},
     ),
     ("Withholding an uncertain correction", {"ONSET": -0.124}, PERFECT),
-    ("The converter's share of the uncertainty", {"CONVERTER_BIAS": 0.0}, {"feedback.converter_bits": 4}),
+    (
+        "The converter's share of the uncertainty",
+        {"CONVERTER_BIAS": 0.0},
+        LINE | {"feedback.converter_bits": 4},
+    ),
     ("The outlier gate", {"GATE": 1e9}, {"feedback.outlier_fraction": 0.05}),
     ("Turning steps with the weights", {"WEAK_ELEMENT": 1e3}, {"impairments.phase_deg": 40}),
-    ("Smaller steps where the beam is dim", {"LEAST_DIMMING": 1.0}, FAILING),
     ("A lower level near saturation", {"LEVEL_RELIEF": 0.0}, {"amplifier.backoff_db": 3}),
     (
         "Following the rate of a probe's gain",

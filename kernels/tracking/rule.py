@@ -202,7 +202,7 @@ def _emphasise(state: Record, sizes: Sizes, changed: Flag) -> None:
             .min(settings.MOST_EMPHASIS)
             .fit(EMPHASIS)
         )
-        state.emphasis[block] = 1 + extra
+        state.emphasis[block] = block.trim(1 + extra)
         total.add(state.emphasis[block])
     scale = divide(constant(1, SHARE), total.total() * (1 / sizes.elements), CURRENT)
     for block in blocks(sizes.elements):
@@ -233,6 +233,8 @@ def detect_change(state: Record, sizes: Sizes) -> None:
     state.correction_power[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)
     variance, measured = state.variance[()], measured_variance(state)
     changed = measured > variance
+    if not (sizes.neurons or sizes.built_in):  # or each handover's error would pass for a change of hardware
+        changed &= state.confidence[()] < 1
     with when(changed):
         change = (measured - variance).fit(VARIANCE) * min(sizes.sensors / sizes.elements, 1.0)
         shares = (

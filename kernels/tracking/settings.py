@@ -29,7 +29,7 @@ MOST_VARIANCE = 1 / 32
 # The local correction's steady variance is s mean|c|^2. Each update, s *= 1 + STEP (cosine - BIAS), where
 # the cosine is between the update's step and the decaying sum of the last ones.
 LOCAL_SHARE, LEAST_LOCAL_SHARE, MOST_LOCAL_SHARE = 0.22, 5e-4, 1.0
-SHARE_STEP, STILL_SHARE_STEP, SHARE_BIAS = 0.06, 0.02, 0.02
+SHARE_STEP, STILL_SHARE_STEP, SHARE_BIAS = 0.06, 0.02, 0.025
 TREND_FADE = 3.0  # that sum decays so many times as fast as the variance
 
 # The step.
@@ -46,7 +46,7 @@ CHANGE_DEVIATIONS = 3.5  # standard errors by which it must exceed the noise
 CHANGE_TO_BIAS, CHANGE_TO_LOCAL = 0.1, 2.0
 
 # Confidence: the correction is applied from where its power is ONSET + 1 / sqrt(P) times its uncertainty.
-ONSET, ONSET_WIDTH = 1.0, 0.8  # and in full from 1 + WIDTH times that
+ONSET, ONSET_WIDTH = 1.0, 3.5  # and in full from 1 + WIDTH times that
 CREDITED_POWER = 0.05  # of the nominal weights' mean square: a larger correction gains no more confidence
 FAILING_RISE = 0.3  # of its nominal current: an element that asks for more may be dead, and does not count
 CONVERTER_BIAS = 0.5  # the share of a converter's quantisation noise that no averaging removes
@@ -67,6 +67,7 @@ COVERAGE = 4  # measurements an element before the mode is `track`
 GATE, GATE_IN_LOBE = 16.0, 0.01  # coupling scales a lobe, so errors grow with it
 # The typical power is a running quantile. These steps settle where a third of the errors are larger.
 TYPICAL_UP, TYPICAL_DOWN, MOST_TYPICAL = 1.25, 0.9, 0.06
+FIRST_TYPICAL = 0.01  # under sky feedback it starts at this pattern error, so that no early outlier is learnt
 INLIER_WEIGHT = 0.25  # a reading of less weight does not enter its probe's gain
 # An error is wild past WILD_ERROR times that of a 0 dB pattern error, kept in WILD_RANGE, plus noise.
 WILD_ERROR, WILD_RANGE, WILD_NOISE = 6.0, (0.15, 1.0), 25.0
@@ -95,8 +96,6 @@ NULL_ROUNDS = 3  # of making up for the drive limit in the nulls, and limiting a
 LOSS_RANGE = (1 / 64, 256.0)  # of the receiver's loss, 1 / |gain|^2
 LOSS_JUMP = 2.0  # a boresight reading whose loss is off the usual by this factor is wild
 LOSS_FOLLOWING = 1.25  # the most that the usual loss moves in one update
-LEAST_LOSS_RISE = 2**-13  # by this share an update, the least loss seen is forgotten
-LEAST_DIMMING = 1 / 16  # the largest step is scaled by least loss / loss, down to this
 LEAST_PEAK = 1 / 256  # added to the boresight's predicted power, where that divides
 WEAK_ELEMENT = 0.02  # a squared nominal current, below which a weight's phase says little
 LEVEL_STEP = 0.15  # of the error in the beam's level, at each repeat
