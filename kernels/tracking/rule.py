@@ -268,5 +268,5 @@ def set_confidence(state: Record, sizes: Sizes, power: Real) -> None:
     """
     uncertainty = state.measured_variance[()].max(state.variance[()]) + state.converter_variance[()]
     onset = (uncertainty.fit(POWER) * (settings.ONSET + sizes.elements**-0.5)).max(settings.LEAST_NOISE)
-    ratio = divide(power.min(state.credited_power[()]), onset, SHARE)
+    ratio = divide(power.min(state.credited_power[()]), onset, STEP)
     state.confidence[()] = ((ratio - 1) * (1 / settings.ONSET_WIDTH)).clip(0.0, 1.0)

@@ -33,7 +33,7 @@ SHARE_STEP, STILL_SHARE_STEP, SHARE_BIAS = 0.06, 0.02, 0.025
 TREND_FADE = 3.0  # that sum decays so many times as fast as the variance
 
 # The step.
-MOST_STEP = 0.8  # of a sensor's error; amplifiers and coupling can double the loop's gain
+MOST_STEP = 0.6  # of a sensor's error; amplifiers and coupling can double the loop's gain
 MOST_INFORMATION = 0.9  # the share of the variance that one update may remove
 LEAST_ROW_POWER = 1 / 64  # stands in for a row's mean square where the elements hardly radiate
 # During a change, an element's share of a step is 1 + min(GAIN times its squared rise in drive, MOST).
@@ -46,7 +46,7 @@ CHANGE_DEVIATIONS = 3.5  # standard errors by which it must exceed the noise
 CHANGE_TO_BIAS, CHANGE_TO_LOCAL = 0.1, 2.0
 
 # Confidence: the correction is applied from where its power is ONSET + 1 / sqrt(P) times its uncertainty.
-ONSET, ONSET_WIDTH = 1.0, 3.5  # and in full from 1 + WIDTH times that
+ONSET, ONSET_WIDTH = 1.0, 3.1  # and in full from 1 + WIDTH times that
 CREDITED_POWER = 0.05  # of the nominal weights' mean square: a larger correction gains no more confidence
 FAILING_RISE = 0.3  # of its nominal current: an element that asks for more may be dead, and does not count
 CONVERTER_BIAS = 0.5  # the share of a converter's quantisation noise that no averaging removes
