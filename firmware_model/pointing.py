@@ -50,10 +50,8 @@ class Follower:
 
         `attitude` is the quaternion w, x, y, z that turns the platform's axes into the table's.
         """
-        quaternion, direction = (
-            self.format.encode(ATTITUDE, attitude),
-            np.zeros(3, self.format.dtype(DIRECTION)),
-        )
+        quaternion = self.format.encode(ATTITUDE, attitude)
+        direction = np.zeros(3, self.format.dtype(DIRECTION))
         if quaternion.shape != (4,):
             raise InputError(_FAULTS[Outcome.BAD_VALUE])
         outcome = Outcome(

@@ -20,4 +20,4 @@ def test_calibrate(benchmark, side, changes):
     benchmark.extra_info["peak_mib"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     assert result.predicted["sidelobe_db"]["worst"] < -28.5
     if not scenario.beam.optimise:  # an optimised beam is meant to differ from the taper's
-        assert result.pattern_error_db["median"] < -40
+        assert result.predicted["pattern_error_db"]["median"] < -40

@@ -150,10 +150,8 @@ class Shaper:
     def _null_directions(self, seconds: Reals, boresight: Reals, *, as_built: bool) -> tuple[Reals, Flags]:
         nulls = self.beam.nulls
         seconds = seconds + (0 if as_built else self.flown.mount.spec.timing_error_s)
-        directions, visible = (
-            np.empty((len(seconds), len(nulls), 3)),
-            np.empty((len(seconds), len(nulls)), bool),
-        )
+        directions = np.empty((len(seconds), len(nulls), 3))
+        visible = np.empty((len(seconds), len(nulls)), bool)
         for index, null in enumerate(nulls):
             directions[:, index], visible[:, index] = self._direction(null, seconds, boresight, as_built)
         return directions, visible & (directions[..., 2] >= -1e-9) & directions.any(axis=2)

@@ -74,10 +74,8 @@ class Batch:
         self.constrain(steering, desired)
         self._last_errors: Reals | None = None
         if centres is None:
-            form, (turns, sensors) = (
-                learning.number_format,
-                np.divmod(np.arange(shape.neurons), shape.sensors),
-            )
+            form = learning.number_format
+            (turns, sensors) = np.divmod(np.arange(shape.neurons), shape.sensors)
             centres = steering[..., sensors, :].copy()
             if form.fixed:
                 centres = form.decode(STEERING, form.encode(STEERING, centres.view(float))).view(complex)

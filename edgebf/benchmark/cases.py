@@ -47,10 +47,8 @@ def single(size: Size, format: str, learnt: int = 0) -> Case:
     beam = yardstick_batch(*size, format)
     beam.train(learnt)
     form, nbytes = beam.learning.number_format, beam.state.buffer.size
-    memory, mse = (
-        allocate(nbytes + table_layout.layout(beam.shape, form).nbytes),
-        np.zeros(1, form.dtype(MSE)),
-    )
+    memory = allocate(nbytes + table_layout.layout(beam.shape, form).nbytes)
+    mse = np.zeros(1, form.dtype(MSE))
     memory[:nbytes] = beam.state.buffer
     buffers = memory, beam.constraints.buffer, memory[nbytes:]
     run, settle = (

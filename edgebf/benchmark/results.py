@@ -69,10 +69,8 @@ class Timing(BaseModel):
     @property
     def label(self) -> str:
         """What tells it from the other cases."""
-        beams, threads = (
-            f" x{self.beams}" * (self.beams > 1),
-            f", {self.threads} threads" * (self.threads > 1),
-        )
+        beams = f" x{self.beams}" * (self.beams > 1)
+        threads = f", {self.threads} threads" * (self.threads > 1)
         return f"{self.name} ({self.elements},{self.neurons},{self.sensors}) {self.format}{beams}{threads}"
 
 

@@ -111,10 +111,8 @@ class Problem:
 
     def slots(self, current: float, count: int | None = None) -> Phasors:
         """So many test excitations (K, P) as the chip sends them; by default one cycle."""
-        cycle, chip = (
-            slot_excitations(self.array.elements, current, range(count) if count else None),
-            self.settings.weights,
-        )
+        cycle = slot_excitations(self.array.elements, current, range(count) if count else None)
+        chip = self.settings.weights
         return nearest_currents(chip, cycle, self.drive_limit)[0] if chip else cycle
 
     @cached_property

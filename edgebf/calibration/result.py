@@ -25,7 +25,7 @@ class Calibration:
     describe. `echo_db` is the room's echo that is allowed for.
 
     >>> from edgebf import Scenario, calibrate
-    >>> calibrate(Scenario.example().replace({"array.rows": 2})).pattern_error_db["worst"] < -30
+    >>> calibrate(Scenario.example().replace({"array.rows": 2})).predicted["sidelobe_db"]["worst"] < -25
     True
     """
 
@@ -44,21 +44,6 @@ class Calibration:
     over_scan_range: dict[str, Spread]
     limits: list[PredictedLimit]
 
-    @property
-    def pattern_error_db(self) -> Spread:
-        """As predicted for the pass."""
-        return self.predicted["pattern_error_db"]
-
-    @property
-    def open_loop_pattern_error_db(self) -> Spread:
-        """As predicted for the pass."""
-        return self.open_loop["pattern_error_db"]
-
-    @property
-    def eirp_loss_db(self) -> Spread:
-        """As predicted for the pass, against open loop. A gain is negative."""
-        return self.predicted["eirp_loss_db"]
-
     def summary(self) -> dict[str, Any]:
         """What `edgebf calibrate --json` prints."""
         return {
@@ -73,7 +58,7 @@ class Calibration:
             "held_out": self.held_out and asdict(self.held_out),
             "predicted": {
                 **self.predicted,
-                "open_loop_pattern_error_db": self.open_loop_pattern_error_db,
+                "open_loop_pattern_error_db": self.open_loop["pattern_error_db"],
                 "doubt_db": self.doubt_db,
                 "unexplained_db": self.unexplained_db,
                 "echo_db": self.echo_db,

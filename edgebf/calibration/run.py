@@ -101,11 +101,9 @@ def calibrate(
 
 def _saved_model(problem: Problem, network: Network) -> FittedHardware:
     """A network's model, if it is of this hardware. The taper, the beam and its limits may all differ."""
-    had, wanted, where = (
-        network.purpose,
-        problem.design.purpose,
-        f"{problem.source}: the network to start from",
-    )
+    had = network.purpose
+    wanted = problem.design.purpose
+    where = f"{problem.source}: the network to start from"
     if network.fitted is None or had is None or wanted is None:
         raise InputError(f"{where} holds no hardware model; calibrate from measurements")
     replace(wanted, taper=None, optimised=had.optimised).within(Scope.HARDWARE).served_by(had, where)

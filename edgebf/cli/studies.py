@@ -69,7 +69,6 @@ def montecarlo(
     """Fly many plants on the coming passes, for percentiles and yield."""
     scenario = load_pass(pass_file, algorithm, number_format)
     from edgebf.metrics import GEOMETRIC
-    from edgebf.tracking.requirements import in_words
 
     fly = partial(edgebf.monte_carlo, scenario, plants, passes, least_yield=least_yield, jobs=jobs)
     study = _run("montecarlo", scenario.files, out, as_json, fly)
@@ -85,7 +84,7 @@ def montecarlo(
     print_table(["over the runs", "least", "5%", "50%", "95%", "most"], rows, heading)
     if scenario.all_requirements:
         rows = [
-            [in_words(wanted), f"{told['yield']:.1%}", told["least_margin"], told["seed"], told["aos"]]
+            [str(wanted), f"{told['yield']:.1%}", told["least_margin"], told["seed"], told["aos"]]
             for wanted, told in zip(scenario.all_requirements, summary["requirements"], strict=True)
         ]
         print_table(["requirement", "yield", "least margin", "its seed", "its pass"], rows, " ")

@@ -79,7 +79,6 @@ def track(
 
 def _show(result: "edgebf.TrackResult") -> None:
     from edgebf.metrics import GEOMETRIC, METRICS
-    from edgebf.tracking.requirements import in_words
 
     summary = result.summary()
     rows = [
@@ -103,7 +102,7 @@ def _show(result: "edgebf.TrackResult") -> None:
     if result.verdicts:
         rows = [
             [
-                in_words(verdict.requirement),
+                str(verdict.requirement),
                 told["value"],
                 told["margin"],
                 told["worst_at"],
@@ -115,4 +114,4 @@ def _show(result: "edgebf.TrackResult") -> None:
         print_table(["requirement", "value", "margin", "worst at", ""], rows)
         for verdict in result.verdicts:
             if verdict.note:
-                print(f"{in_words(verdict.requirement)}: {verdict.note}.")
+                print(f"{verdict.requirement}: {verdict.note}.")

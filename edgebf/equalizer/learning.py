@@ -35,10 +35,8 @@ def learn_states(
     With `cochannel_taps`, a linear interferer's states are learnt too, by blind clustering of what the wanted
     channel leaves unexplained. The noise variance is estimated unless it is given.
     """
-    method, modulation = (
-        check_choice("method", method, METHODS),
-        check_choice("modulation", modulation, ALPHABETS),
-    )
+    method = check_choice("method", method, METHODS)
+    modulation = check_choice("modulation", modulation, ALPHABETS)
     all_runs(modulation, taps, "taps")
     values, digits = received_samples(samples, modulation), digits_of(symbols, modulation)
     if method == "blind":

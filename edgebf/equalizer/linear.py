@@ -67,9 +67,7 @@ def _second_moments(levels: Reals, bits: int, order: int) -> Reals:
     parts, lags = levels.shape[1], []
     for lag in range(order):
         apart = min(1 << bits * lag, len(levels))
-        newer, older = (
-            levels.reshape(-1, apart, parts).mean(axis=1),
-            levels.reshape(apart, -1, parts).mean(axis=0),
-        )
+        newer = levels.reshape(-1, apart, parts).mean(axis=1)
+        older = levels.reshape(apart, -1, parts).mean(axis=0)
         lags.append(newer.T @ older / len(newer))
     return np.block([[lags[j - i] if j >= i else lags[i - j].T for j in range(order)] for i in range(order)])

@@ -46,10 +46,8 @@ def learn_recording(
     Unless given, the start is sought in the first 2**20 samples, and the number of taps is estimated. The
     method "blind" has too few symbols for either: it needs `taps`, and `start` is 0 by default.
     """
-    method, modulation = (
-        check_choice("method", method, METHODS),
-        check_choice("modulation", modulation, ALPHABETS),
-    )
+    method = check_choice("method", method, METHODS)
+    modulation = check_choice("modulation", modulation, ALPHABETS)
     symbols = ALPHABETS[modulation][digits_of(training, modulation)]
     if taps is not None:
         all_runs(modulation, taps, "taps")

@@ -86,10 +86,8 @@ def _plain_update(part: LibraryPart, sizes: Sizes) -> Peer:
         raw = [step.inputs[name] for step in part.steps if step.call == call]
         return np.nan_to_num(part.format.decode(signal, np.array(raw)), nan=-signal.limit).astype(np.float32)
 
-    boresights, readings = (
-        recorded("point", "direction", DIRECTION),
-        recorded("update", "measurements", MEASUREMENT),
-    )
+    boresights = recorded("point", "direction", DIRECTION)
+    readings = recorded("update", "measurements", MEASUREMENT)
     source = _UPDATE.format(
         macros="\n".join(f"#define {name} {value}" for name, value in macros(sizes).items()),
         source=(_SOURCES / "plain_update.c").read_text("utf-8"),

@@ -3,16 +3,3 @@
 from edgebf.metrics.catalogue import GEOMETRIC, METRICS, Metric
 from edgebf.metrics.scorer import Aim, Columns, Scorer, decibels, ratio_db
 from edgebf.metrics.verdict import Judge, Verdict
-
-__all__ = [
-    "GEOMETRIC",
-    "METRICS",
-    "Aim",
-    "Columns",
-    "Judge",
-    "Metric",
-    "Scorer",
-    "Verdict",
-    "decibels",
-    "ratio_db",
-]

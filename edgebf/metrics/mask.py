@@ -81,11 +81,9 @@ class Mask:
         jumps = np.diff(limits_db)
         found = [k for k in np.argsort(-np.abs(jumps))[:MOST_STEPS] if abs(jumps[k]) > 0.3]
         strict, lax = (np.array([k + ((jumps[k] < 0) == side) for k in found], int) for side in (True, False))
-        middle_db, inside, outside = (
-            (limits_db[strict] + limits_db[lax]) / 2,
-            angles_deg[strict],
-            angles_deg[lax],
-        )
+        middle_db = (limits_db[strict] + limits_db[lax]) / 2
+        inside = angles_deg[strict]
+        outside = angles_deg[lax]
         for _ in range(24):
             half = (inside + outside) / 2
             holds = self._limit_db(half) < middle_db

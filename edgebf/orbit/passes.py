@@ -113,10 +113,8 @@ class _Search:
         site = Site.of(scenario.station)
         self.scenario, self.tracks = scenario, _load(scenario, site)
         self.outages: list[Outage] = []
-        keep_out, mount = (
-            scenario.beam.geo_keep_out,
-            Mount(scenario.mount, site, self.tracks.earth_spin_rad_s),
-        )
+        keep_out = scenario.beam.geo_keep_out
+        mount = Mount(scenario.mount, site, self.tracks.earth_spin_rad_s)
         separation_deg = keep_out.min_separation_deg if keep_out else 0.0
         self.limits = Visibility(self.tracks, mount, scenario.min_elevation_deg, separation_deg)
         self.start_s = scenario.start.timestamp() if scenario.start else self.tracks.epoch_s
@@ -177,10 +175,8 @@ class _Search:
 
     def _in_service(self, fleet: Constellation, until_s: float, most: float) -> Iterator[Pass]:
         """Flights of `duration_s`, one after another, for as long as any elements can be trusted."""
-        duration_s, spec = (
-            self.scenario.duration_s or 0.0,
-            self.scenario.handover or HandoverSpec(),
-        )
+        duration_s = self.scenario.duration_s or 0.0
+        spec = self.scenario.handover or HandoverSpec()
         for index in count():
             aos_s, los_s = (round(self.start_s + at * duration_s, 3) for at in (index, index + 1))
             if aos_s >= until_s or index >= most:

@@ -50,11 +50,9 @@ class Plant:
         self, scenario: Scenario, array: Array, seed: int | None = None, culmination_s: float | None = None
     ) -> None:
         self._scenario, self.array, self.source = scenario, array, scenario.source
-        self.condition, self.feedback, self.impairments = (
-            scenario.condition,
-            scenario.feedback,
-            scenario.impairments,
-        )
+        self.condition = scenario.condition
+        self.feedback = scenario.feedback
+        self.impairments = scenario.impairments
         self.design, self.settings = build_design(scenario, array), scenario.beamformer.settings()
         """What the controller is told, of which the plant needs the taper and the chip."""
         self.full_scale = drive_limit(self.design, self.settings)

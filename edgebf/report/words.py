@@ -7,7 +7,6 @@ from typing import Any
 from edgebf.metrics import METRICS, Verdict
 from edgebf.scenario.amplifier import AmplifierSpec
 from edgebf.scenario.goals import LinkSpec
-from edgebf.tracking.requirements import bound_in_words
 
 _MOST_DECIMALS = 12
 
@@ -33,7 +32,7 @@ def verdict_rows(verdicts: list[Verdict]) -> list[dict[str, Any]]:
         decimals += (
             margin is not None and abs(margin) < 1 and abs(verdict.value or 0) >= 1000 and decimals == 2
         )
-        bound = bound_in_words(wanted).replace(" -", " \N{MINUS SIGN}")
+        bound = wanted.bound_in_words.replace(" -", " \N{MINUS SIGN}")
         rows.append(
             {
                 "verdict": verdict,

@@ -87,5 +87,13 @@ class Requirement(Section):
         """`at_most` or `at_least`."""
         return (self.at_most if self.at_least is None else self.at_least) or 0.0
 
+    @property
+    def bound_in_words(self) -> str:
+        """Such as "at most -27"."""
+        return f"at {'most' if self.sign > 0 else 'least'} {self.bound:g}"
+
+    def __str__(self) -> str:
+        return f"{self.statistic} {self.metric} {self.bound_in_words}"
+
 
 KEPT_MASK = Requirement.model_validate({"metric": "mask_margin_db", "at_least": 0.0})

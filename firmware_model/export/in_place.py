@@ -47,11 +47,9 @@ class WeightsLink:
             Int(emit.trunc(emit.lshr(address, _I64(k)), I32)) for k in (0, 32)
         )
         words[LinkWord.PITCH] = pitch
-        words[LinkWord.GUARD], words[LinkWord.SAMPLE], words[LinkWord.SUM] = (
-            self._guard(),
-            self._sample(),
-            self._sum(),
-        )
+        words[LinkWord.GUARD] = self._guard()
+        words[LinkWord.SAMPLE] = self._sample()
+        words[LinkWord.SUM] = self._sum()
 
     def require_unchanged(self, checks: Checks, thoroughly: bool = False) -> None:
         checks.require(self.words[LinkWord.GUARD].equals(self._guard()), Error.CORRUPT)

@@ -33,10 +33,8 @@ def subroutine(function: Function) -> Function:
         values = [argument.value for argument in arguments if isinstance(argument, Lanes)]
         if any(Lanes(value).lanes > trace.lanes for value in values):  # a call would spill every register
             return function(*arguments)
-        known, key = (
-            vars(module).setdefault("subroutines", {}),
-            (function, trace.format, *map(_kind, arguments)),
-        )
+        known = vars(module).setdefault("subroutines", {})
+        key = (function, trace.format, *map(_kind, arguments))
         if key not in known:
             # The result's type is known only once the body is traced, so that is done twice.
             result = _traced(ir.Module(), function, ir.VoidType(), arguments)[1]

@@ -140,11 +140,9 @@ class Beam:
     def _reshape(self, neurons: Block, error: Complex) -> Complex:
         """Step those neurons' variances, and return the pulls on their centres."""
         network, work, slope = self.network, self.work, self.work.slopes[neurons]
-        variance, floor, signal = (
-            network.variances[neurons],
-            network.variance_floor[()],
-            self.shape.stored_variance,
-        )
+        variance = network.variances[neurons]
+        floor = network.variance_floor[()]
+        signal = self.shape.stored_variance
         # The conjugate of eq. 10's xi. That supplies the minus which the printed equations 9 and 13 lack.
         direct, turned = work.transmittances[neurons].fit(replace(TRANSMITTANCE, full=False)).turns()
         xi = direct.each(lambda a, b: words.plus(words.times(a, error.re), words.times(b, error.im)), turned)

@@ -69,10 +69,8 @@ def train(
     plan, shape, form = launch.plan, launch.plan.shape, current().format
     width_bits, thread_bits = (max(count, 1).bit_length() - 1 for count in (plan.width, launch.threads))
     place = Place(plan, index >> width_bits + thread_bits, index & plan.width - 1)
-    beam, thread = (
-        place.group * plan.width + (index & plan.width - 1),
-        (index >> width_bits) & (1 << thread_bits) - 1,
-    )
+    beam = place.group * plan.width + (index & plan.width - 1)
+    thread = (index >> width_bits) & (1 << thread_bits) - 1
     layout = shape.state(form)
     stored = _share(place.state(states), layout, thread)
     sensors = _share(place.constraints(constraints), shape.constraints(form), thread)

@@ -24,10 +24,8 @@ def look_up(shape: Shape, tables: Record, sensor: Int) -> Found:
 
 def _by_parts(shape: Shape, tables: Record, sensor: Int) -> Found:
     overlaps, products = tables.overlaps.row(sensor), tables.products.row(sensor)
-    transmittances, first_products = (
-        tables.first_transmittances.row(sensor),
-        tables.first_products.row(sensor),
-    )
+    transmittances = tables.first_transmittances.row(sensor)
+    first_products = tables.first_products.row(sensor)
     for tile in block_tiles(shape.neurons, rows_a_tile(5)):
         through = [ProductSum(transmittances[neurons]) for neurons in tile]
         along = [ComplexSum(1, first_products[neurons]) for neurons in tile]
@@ -51,10 +49,8 @@ def _by_whole_rows(shape: Shape, tables: Record, sensor: Int) -> Found:
     own_part = [row + lane // pitch % 2 * rows for lane, row in enumerate(own_row)]
     direct, crossed, along = Sum(1), Sum(1), Sum(1)
     for first in range(0, shape.sensors, rows):
-        others, cells = (
-            Block(first, rows, shape.sensors),
-            Block(2 * pitch * first, lanes, 2 * pitch * shape.sensors),
-        )
+        others = Block(first, rows, shape.sensors)
+        cells = Block(2 * pitch * first, lanes, 2 * pitch * shape.sensors)
         overlap, product = tables.overlaps[sensor, others], tables.products[sensor, others]
         step, share = steps[cells], shares[cells]
         if first + rows > shape.sensors:

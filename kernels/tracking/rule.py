@@ -190,10 +190,8 @@ def _emphasise(state: Record, sizes: Sizes, changed: Flag) -> None:
     A failure lies in one element. Spread over all, its step would leave errors below the horizon, which
     the next handover brings into view.
     """
-    total, gain = (
-        Sum(sizes.elements),
-        constant(settings.FAILING_GAIN, replace(GAIN, long=False)).where(changed, 0.0),
-    )
+    total = Sum(sizes.elements)
+    gain = constant(settings.FAILING_GAIN, replace(GAIN, long=False)).where(changed, 0.0)
     for block in blocks(sizes.elements):
         correction, nominal = state.correction[block], state.nominal[block]
         rise = long32.product_pair(correction.re, correction.im, nominal.re, nominal.im).max(0.0).fit(CURRENT)

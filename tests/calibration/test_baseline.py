@@ -43,7 +43,7 @@ def test_a_simulated_baseline_lets_the_flight_follow_the_warming(reference):
     for scenario in (warming, warming.replace({"feedback": PROBES})):
         result = calibrate(scenario, 8000)
         errors.append(track(scenario, network=result.network).summary()["pattern_error_db"]["median"])
-        assert result.pattern_error_db["median"] == pytest.approx(errors[-1], abs=3)
+        assert result.predicted["pattern_error_db"]["median"] == pytest.approx(errors[-1], abs=3)
         assert result.held_out.model_error_db < -48  # the probes' 40 dB is not the chamber's
     assert errors[1] < -40 < -33 < errors[0]
 

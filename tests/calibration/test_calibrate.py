@@ -36,9 +36,9 @@ def test_the_network_beats_per_element_calibration_by_20_db_and_knows_it(referen
     assert (
         error_db + 20
         < on_plant(reference, rival.network)[0]
-        < result.open_loop_pattern_error_db["median"] - 2
+        < result.open_loop["pattern_error_db"]["median"] - 2
     )
-    assert result.pattern_error_db["median"] == pytest.approx(error_db, abs=1.5)
+    assert result.predicted["pattern_error_db"]["median"] == pytest.approx(error_db, abs=1.5)
     assert result.held_out.model_error_db == pytest.approx(
         -49.4, abs=0.5
     )  # the noise, over a compressed peak
@@ -110,7 +110,7 @@ def test_one_cut_of_the_sky_does_no_harm_and_is_not_trusted(reference, on_plant)
     error_db = on_plant(reference, result.network)[0]
     assert result.held_out.model_error_db < -46
     assert -25 < error_db < -17
-    assert result.pattern_error_db["median"] == pytest.approx(error_db, abs=3)
+    assert result.predicted["pattern_error_db"]["median"] == pytest.approx(error_db, abs=3)
 
 
 def test_undisturbed_beams_probed_at_their_peaks_alone_leave_the_model_tame(reference, on_plant):

@@ -42,7 +42,9 @@ def test_on_the_solved_panel_sidelobes_fall_and_eirp_rises_as_predicted(referenc
     assert found["eirp_loss_db"]["median"] < -1.6
     assert np.abs(flown.beams.commanded).max() <= drive * (1 + 1e-6)
     assert result.predicted["sidelobe_db"]["worst"] == pytest.approx(found["sidelobe_db"]["worst"], abs=1)
-    assert result.eirp_loss_db["median"] == pytest.approx(found["eirp_loss_db"]["median"], abs=0.1)
+    assert result.predicted["eirp_loss_db"]["median"] == pytest.approx(
+        found["eirp_loss_db"]["median"], abs=0.1
+    )
     network = result.network
     assert np.abs(np.append(network.weights, network.bias).view(float)).max() <= 2.1
     assert np.isrealobj(network.centres) and np.isrealobj(network.variances)
@@ -106,7 +108,9 @@ def test_the_prediction_includes_the_chip_and_its_unknown_errors(reference):
     result, flown = fly(reference.replace(chip), None)
     found = flown.summary()
     assert -30 < found["pattern_error_db"]["median"] < -24
-    assert result.pattern_error_db["median"] == pytest.approx(found["pattern_error_db"]["median"], abs=1.5)
+    assert result.predicted["pattern_error_db"]["median"] == pytest.approx(
+        found["pattern_error_db"]["median"], abs=1.5
+    )
     assert result.unexplained_db == pytest.approx(20 * np.log10(np.radians(2)), abs=2)
 
 

@@ -55,7 +55,7 @@ def test_a_near_or_offset_probe_is_not_taken_for_the_arrays_error(reference, ran
     )
     error_db = flown(scenario, result.network)["pattern_error_db"]["median"]
     assert error_db < -44
-    assert result.pattern_error_db["median"] == pytest.approx(error_db, abs=3)
+    assert result.predicted["pattern_error_db"]["median"] == pytest.approx(error_db, abs=3)
     assert result.offset_mm == pytest.approx(offset_mm, abs=0.2)
     assert 1 / (result.range_m or np.inf) == pytest.approx(1 / range_m, abs=0.02)
 
@@ -112,7 +112,7 @@ def test_each_plan_gives_a_network_that_is_as_good_as_predicted(reference, chamb
     found = flown(scenario, result.network)["pattern_error_db"]["median"]
     assert result.network.origin == "simulated"
     assert found < error_db
-    assert result.pattern_error_db["median"] == pytest.approx(found, abs=3.5)
+    assert result.predicted["pattern_error_db"]["median"] == pytest.approx(found, abs=3.5)
 
 
 def test_powers_of_real_weights_cannot_tell_a_phase_from_its_mirror(reference):
@@ -140,7 +140,10 @@ def test_swapped_channels_are_named(chamber, wiring, message):
 def test_two_dead_elements_are_not_taken_for_a_swap(chamber):
     plan = plan_measurements(chamber.scenario, 2000)
     fields = (chamber.radiate(plan.currents) * (np.arange(12) % 6 != 5)) @ chamber.steering(plan.probes).T
-    assert calibrate(chamber.scenario, plan.measured(noisy(fields))).pattern_error_db["median"] > -12
+    assert (
+        calibrate(chamber.scenario, plan.measured(noisy(fields))).predicted["pattern_error_db"]["median"]
+        > -12
+    )
 
 
 def test_a_recording_made_with_a_tone_is_moved_to_the_carrier(reference):
@@ -188,7 +191,7 @@ def test_elements_whose_patterns_differ_are_modelled_and_predicted(reference):
     assert np.array_equal(calibrate(scenario, measured).network.bias, result.network.bias)  # it is no echo
     error_db, best_db = true_errors_db(scenario, result.network, true)
     assert error_db < best_db + 1.5
-    assert result.pattern_error_db["median"] == pytest.approx(error_db, abs=3)
+    assert result.predicted["pattern_error_db"]["median"] == pytest.approx(error_db, abs=3)
 
 
 def test_an_array_solved_by_hfss_comes_within_1_db_of_the_best_possible(reference, real_samples):
@@ -201,7 +204,7 @@ def test_an_array_solved_by_hfss_comes_within_1_db_of_the_best_possible(referenc
     true = build_array(scenario.replace({"array.element_file": stem + "copol.csv"}))
     error_db, best_db = true_errors_db(scenario, result.network, true.steering)
     assert error_db < best_db + 1
-    assert result.pattern_error_db["median"] == pytest.approx(error_db, abs=3)
+    assert result.predicted["pattern_error_db"]["median"] == pytest.approx(error_db, abs=3)
     assert result.range_m is None
 
 

@@ -48,7 +48,9 @@ def test_any_one_dead_element(reference):
     assert max(rise_db(track(quick.replace({"impairments.dead_elements": [k]}))) for k in range(64)) <= 0.5
 
 
-@pytest.mark.parametrize("seed", [13, 114, 148, 204, 268, 369, 371, 2100, 2275, 2500, 2956, 3846, *range(1, 9)])
+@pytest.mark.parametrize(
+    "seed", [13, 114, 148, 204, 268, 369, 371, 2100, 2275, 2500, 2956, 3846, *range(1, 9)]
+)
 def test_random_scenarios(seed):
     """Those over 8 once did harm: in deep noise, through garbage, or with errors too large to fit."""
     keys = draw(seed)

@@ -12,22 +12,3 @@ from edgebf.base.tables.reader import (
     unused_cells,
 )
 from edgebf.base.tables.table import Table, note_unused, quoted
-
-__all__ = [
-    "ANGLE_UNITS",
-    "LIMIT_MIB",
-    "NOT_TABLES",
-    "Column",
-    "Table",
-    "has_header",
-    "headings_of",
-    "naming_format",
-    "note_unused",
-    "parse_rows",
-    "parse_table",
-    "plain",
-    "quoted",
-    "read_table",
-    "unused_cells",
-    "words",
-]

@@ -64,11 +64,9 @@ class Channels:
         moved = channel != element
         if not moved.any() or np.abs(mixing[element, channel])[moved].min() < FAINT:
             return
-        channel, element, reordered = (
-            faint[channel[moved]],
-            faint[element[moved]],
-            measurements.currents.copy(),
-        )
+        channel = faint[channel[moved]]
+        element = faint[element[moved]]
+        reordered = measurements.currents.copy()
         reordered[:, element] = measurements.currents[:, channel]
         rewired = Channels(replace(measurements, currents=reordered), self._steering)
         odds = len(measurements) * np.log((self.cost + 1e-12) / (rewired.cost + 1e-12))

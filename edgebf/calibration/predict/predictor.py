@@ -83,10 +83,8 @@ class Predictor:
 
     def cautious(self, fitted: FittedHardware) -> "Predictor":
         """For the report: also with gaps in the readings, the room's echo and failures in flight."""
-        error, failing = (
-            max(fitted.noise_error, fitted.coverage_error),
-            bool(self.problem.impairments.failures),
-        )
+        error = max(fitted.noise_error, fitted.coverage_error)
+        failing = bool(self.problem.impairments.failures)
         wider = replace(ErrorBudget.of(self.problem, error, fitted.unexplained), echo=fitted.echo)
         return self if wider == self.budget and not failing else replace(self, budget=wider, failing=failing)
 

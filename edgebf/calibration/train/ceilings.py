@@ -28,7 +28,7 @@ class Edges:
 
 @dataclass(frozen=True, eq=False)
 class Ceiling:
-    """CeilingBuilder on the amplitude at K samples, for each of B beams."""
+    """Limits on the amplitude at K samples, for each of B beams."""
 
     sampler: Sampler
     gains: Levels  # (K,): from what the sampler gives to the field; 0 leaves a sample out

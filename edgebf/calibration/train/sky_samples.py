@@ -55,10 +55,8 @@ def sample_sky(sky: Sky, model: HardwareModel, beams: BeamSet) -> list[SkySample
     ideal, lobes = _factors(sky, model.on_radiators(beams.ideal), np.append(grid, rim), beams.boresights)
     edges = _edges(np.where(visible, kept.cumsum().reshape(kept.shape) - 1, -1), lobes == SIDE, ideal)
     sizes = np.abs(ideal)
-    horizon, step = (
-        SharedDirections(model.responses(sky.directions[rim])),
-        float((strides * chart.step).min()),
-    )
+    horizon = SharedDirections(model.responses(sky.directions[rim]))
+    step = float((strides * chart.step).min())
     return [
         SkySamples(
             sampler,

@@ -60,10 +60,8 @@ def _cells(header: str, row: str, heading: re.Match[str], count: int) -> list[st
         column, cells = header.count(",", 0, heading.start()), row.split(",")
         words, whole = " ".join(cells[: column + 1]).split(), len(cells) >= header.rstrip(",").count(",") + 1
     else:
-        words, whole = (
-            row[: heading.end()].split(),
-            re.match(r"\S(\s|$)", row[heading.end() - 1 :]) is not None,
-        )
+        words = row[: heading.end()].split()
+        whole = re.match(r"\S(\s|$)", row[heading.end() - 1 :]) is not None
     if not whole or len(words) < count:
         raise ValueError
     return words[-count:]

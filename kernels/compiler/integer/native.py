@@ -141,10 +141,8 @@ def shifted(value: Any, right: Any) -> Any:
         name = _ARM_SATURATING_SHIFT[isa] + ".v4i32" * (1 + (isa == "helium"))
         return _call({4: name}, value, emit.neg(right), constants=(1, 1, 0) * (isa == "helium"))
     left = emit.neg(right)  # of the two results, the one that is not chosen may be meaningless
-    raised, end = (
-        emit.shl(value, left),
-        emit.xor(emit.ashr(value, splat(value.type, 31)), splat(value.type, (1 << 31) - 1)),
-    )
+    raised = emit.shl(value, left)
+    end = emit.xor(emit.ashr(value, splat(value.type, 31)), splat(value.type, (1 << 31) - 1))
     raised = emit.select(emit.icmp_signed("==", emit.ashr(raised, left), value), raised, end)
     return emit.select(emit.icmp_signed(">", right, zero), shifted_right(value, right), raised)
 
