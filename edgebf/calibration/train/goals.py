@@ -100,9 +100,6 @@ class Goals:
             for metric in LEVELS
             if metric in known
         }
-        if self._optimised:  # its lobes are level, so a skirt under the taper's sidelobes is just one more
-            grating = self.harmless["grating_lobe_db"]
-            np.maximum(grating, _worst_by_unit(perfect, "sidelobe_db"), out=grating)
 
     def bounds(self) -> list[Bound]:
         """The levels to train for. Unless the beam is optimised, each lies a little past the best rival's."""
