@@ -69,7 +69,7 @@ class DriftRule:
             was_named, probe.last = probe.named, reading
             probe.named &= probe.set_aside
             if not was_named and probe.suspicion >= c.BROKEN:
-                probe.named, probe.suspicion = True, c.PROBATION
+                probe.named, probe.suspicion, self.typical = True, c.PROBATION, 0.0
             decided &= was_named or not probe.suspicion
         valid = matched and used > wild
         self.idle = 0 if valid else self.idle + 1
@@ -141,7 +141,8 @@ class DriftRule:
         observed = max(excess - c.CHANGE_DEVIATIONS * chance, 0) / reach
         self.v += c.CHANGE_TO_DRIFT * max(observed - v, 0) * len(self.probes) / len(d)
         self.v, self.size = min(self.v, c.MOST_VARIANCE), np.mean(abs(1 - self.h) ** 2)
-        ratio = min(self.size, c.CREDITED_POWER) / (max(v, observed) * (c.ONSET + len(d) ** -0.5))
+        left = c.TYPICAL_LAG * (self.typical - c.MOVE_NOISE * noise) / reach
+        ratio = min(self.size, c.CREDITED_POWER) / (max(v, observed, left) * (c.ONSET + len(d) ** -0.5))
         confidence = np.clip((ratio - 1) / c.ONSET_WIDTH, 0, 1)
         failed = abs(self.h) ** 2 + observed < c.FAILED_POWER
         gain = 1 - confidence * (1 - self.h) * ~failed

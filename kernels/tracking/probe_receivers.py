@@ -9,7 +9,7 @@ from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.noise import exceeds_noise, measure_noise
 from edgebf.kernels.tracking.screening import is_present, is_set_aside, squared_move, suspect
-from edgebf.kernels.tracking.sizes import ERROR, GAIN, MEASUREMENT, POWER, SHARE, Sizes
+from edgebf.kernels.tracking.sizes import ERROR, GAIN, MEASUREMENT, POWER, SHARE, SWEEP, Sizes
 from edgebf.kernels.tracking.update import Reading, Update
 
 
@@ -73,6 +73,7 @@ def name_broken(state: Record, sizes: Sizes, count: Int) -> Flag:
         state.probe_failed_since[probe] = since.where(is_set_aside(state, probe), 0)
         with when(since.equals(0) & (state.suspicion[probe] >= settings.BROKEN)):
             state.probe_failed_since[probe], state.suspicion[probe] = count.max(0) + 1, settings.PROBATION
+            state.typical[SWEEP] = 0.0  # it rose for the probe's errors, not the array's
         undecided.set(undecided.get() | state.suspicion[probe].where(since.equals(0), 0))
     return undecided.get().equals(0)
 

@@ -29,6 +29,7 @@ from edgebf.kernels.tracking.sizes import (
     POWER,
     SHARE,
     STEP,
+    SWEEP,
     VARIANCE,
     Sizes,
 )
@@ -265,6 +266,10 @@ def set_confidence(state: Record, sizes: Sizes, power: Real) -> None:
     of the power counts, since a filter that cannot fit the hardware piles up a large correction too.
     """
     uncertainty = state.measured_variance[()].max(state.variance[()]) + state.converter_variance[()]
+    if sizes.built_in:  # a probe whose gain starts to turn teaches the channels an error, and misleads still
+        left = (state.typical[SWEEP] - state.mean_noise[()] * settings.MOVE_NOISE).fit(POWER)
+        row_power = state.mean_row_power[()].max(settings.LEAST_ROW_POWER)
+        uncertainty = uncertainty.max(divide(left * settings.TYPICAL_LAG, row_power, POWER))
     onset = (uncertainty.fit(POWER) * (settings.ONSET + sizes.elements**-0.5)).max(settings.LEAST_NOISE)
     ratio = divide(power.min(state.credited_power[()]), onset, STEP)
     state.confidence[()] = ((ratio - 1) * (1 / settings.ONSET_WIDTH)).clip(0.0, 1.0)

@@ -107,6 +107,7 @@ LEAST_DRIVE = 0.4  # of its nominal current: an element driven more weakly count
 SLOT_CURRENT, LEAST_SLOT_CURRENT = 0.5, 0.02  # of every element in a test slot: as a rule, and at the least
 DRIFT_PRIOR = 1e-3
 CHANGE_TO_DRIFT, DRIFT_AGEING = 1.5, 4e-4  # as CHANGE_TO_LOCAL and LOCAL_AGEING
+TYPICAL_LAG = 4.0  # the typical error counts so many times in the uncertainty, since it trails a rising one
 HELD_WINDOW = 64.0  # measurements that the innovations' mean still counts for after a hold: drift is slow
 PROBE_WINDOW = 16.0  # readings over which each probe's own gain is fitted
 LEAST_EXPLAINED = 0.25  # the share of a probe's power that its gain is always taken to explain

@@ -11,6 +11,7 @@ from edgebf import (
     InputError,
     Network,
     Plant,
+    Scenario,
     Settings,
     build_array,
     calibrate,
@@ -163,3 +164,22 @@ def test_bad_feedback_is_refused(reference, changes, message):
     untrained = Network(np.zeros((64, 0)), np.zeros(64, complex), np.zeros((0, 2)), np.zeros(0))
     with pytest.raises(InputError, match=message):
         track(reference.replace(changes), network=Start(untrained))
+
+
+@pytest.mark.parametrize("kind", ["line", "probes"])
+def test_a_receiver_whose_phase_starts_to_turn_is_not_taken_for_drift(kind):
+    """On so few channels it once raised the sidelobes by up to 17 dB for a second."""
+    corners = {"positions_wavelengths": [[x, y, 1] for x in (1.5, -1.5) for y in (1.5, -1.5)]}
+    scenario = Scenario.example().replace(
+        {
+            "array": {"layout": "line", "elements": 6},
+            "beam.sidelobe_db": -38,
+            "impairments": {"gain_db": 0.4, "phase_deg": 1},
+            "feedback": {"kind": kind, "snr_db": 45} | (corners if kind == "probes" else {}),
+            "duration_s": 30,
+        }
+    )
+    network = calibrate(scenario, 3000).network
+    for rate in (7, 15, 20, 30):
+        result = track(scenario.replace({"feedback.phase_drift_deg_s": rate}), network=network)
+        assert result.steps["sidelobe_db"].max() < result.open_loop["sidelobe_db"].max()
