@@ -136,6 +136,7 @@ def _feedback_values(design: Design, sizes: Sizes) -> dict[str, object]:
         "compensation": 1 + 0j,
         "last_readings": complex(MEASUREMENT.limit),
         "loss": 1.0,
+        "least_loss": tuning.LOSS_RANGE[1],
     }
 
 

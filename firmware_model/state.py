@@ -185,6 +185,7 @@ def _add_kalman_fields(layout: Layout, sizes: Sizes) -> None:
         add("mean_row_power", signals.SHARE)
         add("window", signals.COUNT)  # how many measurements they rest on
     if sizes.learns_sky:
+        add("least_loss", signals.GAIN)
         add("last_boresight", signals.DIRECTION, 2)
         add("moved", signals.SHARE)  # the share of the local variance that the last move renewed
         add("useful_power", signals.POWER)  # mean|c|^2 without the elements that may be dead

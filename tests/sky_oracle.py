@@ -25,7 +25,7 @@ class Rule:
         self.w = np.zeros((neurons + 2, len(nominal)), complex)
         self.S = np.diag([0.0] * neurons + [c.BIAS_PRIOR, c.LOCAL_PRIOR])
         self.share, self.confidence, self.size, self.trend = c.LOCAL_SHARE, 0.0, 0.0, 0 * nominal
-        self.noise, self.pairs, self.loss = 1e-5, 0, 1.0
+        self.noise, self.pairs, self.loss, self.least_loss = 1e-5, 0, 1.0, np.inf
         self.typical, self.memory = (
             np.full(4, c.FIRST_TYPICAL * np.sum(abs(nominal) ** 2) / abs(nominal).sum() ** 2),
             0,
@@ -92,6 +92,8 @@ class Rule:
         inverse_gain = on_axis * y[0].conjugate() / (abs(y[0]) ** 2 + c.LEAST_NOISE)
         loss = abs(on_axis) ** 2 / (abs(y[0]) ** 2 + c.LEAST_NOISE)
         self.loss = np.clip(loss, self.loss / c.LOSS_FOLLOWING, self.loss * c.LOSS_FOLLOWING)
+        self.least_loss = min(self.loss, self.least_loss * (1 + 2**-13))
+        most = c.MOST_STEP * self.least_loss / self.loss
         believed = self.pairs >= 5  # the fifth matching repeat takes the doubt from 1/5 to 1/6
         if repeated:
             self.pairs += 1
@@ -128,12 +130,12 @@ class Rule:
                 continue
             weight = min((c.GATE * typical + c.GATE_IN_LOBE * abs(predicted) ** 2) / abs(e) ** 2, 1)
             signal = v * n * reach
-            step = min(signal / (signal * crowding + r), c.MOST_STEP)
+            step = min(signal / (signal * crowding + r), most)
             d = d + weight * step * e * rows[q].conj() / (n * reach) * emphasis / emphasis.mean()
             information += step / elements * (group < 3)
             seen += [[abs(weight * e) ** 2 - r, r, reach]] * (group == 2)
         self.last = y
-        longest = c.WINDOW / (1 + 3 * min(v * n / (v * n + self.means[1]), c.MOST_STEP))
+        longest = c.WINDOW / (1 + 3 * min(v * n / (v * n + self.means[1]), most))
         self.memory = max(min(self.memory + len(seen), longest), len(seen))
         self.means += np.sum(seen - self.means, axis=0) / self.memory
 

@@ -57,6 +57,11 @@ CASES: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
     ),
     ("The outlier gate", {"GATE": 1e9}, {"feedback.outlier_fraction": 0.05}),
     ("Turning steps with the weights", {"WEAK_ELEMENT": 1e3}, {"impairments.phase_deg": 40}),
+    (
+        "Smaller steps where the beam is dim",
+        {"LEAST_DIMMING": 1.0},
+        {"service": True, "duration_s": 200, "metrics_hz": 5, "impairments.coupling_db": -12},
+    ),
     ("A lower level near saturation", {"LEVEL_RELIEF": 0.0}, {"amplifier.backoff_db": 3}),
     (
         "Following the rate of a probe's gain",

@@ -17,7 +17,7 @@ typedef struct {
     float covariance[S][S], cu[N], cv[N], variances[N], lobe[2][2], last[2];
     float typical[3], window, mean_excess, mean_noise, mean_row_power, variance, measured_variance, converter_variance, credited_power;
     float drive_limit, field_scale, variance_scale, step_scale, wild_power, converter_noise;
-    float local_share, confidence, correction_power, useful_power, failure_rate, noise, pairs, loss, last_readings[2][Q];
+    float local_share, confidence, correction_power, useful_power, failure_rate, noise, pairs, loss, least_loss, last_readings[2][Q];
     int32_t excitations, repeats, credible, suspicion[Q];
 } controller;
 
@@ -151,6 +151,7 @@ static int find_gain(controller *restrict c, work *restrict w, float mr, float m
     const float loss = w->peak / power, usual = c->loss;
     c->loss = clip(clip(loss, usual / LOSS_FOLLOWING, usual * LOSS_FOLLOWING), LOSS_RANGE_0, most);
     if (!(loss < usual * LOSS_JUMP && loss * LOSS_JUMP > usual && loss < most)) return 0;
+    c->least_loss = fminf(c->loss, c->least_loss * (1 + LEAST_LOSS_RISE));
     w->inverse_r = (re * mr + im * mi) / power, w->inverse_i = (im * mr - re * mi) / power;
     return 1;
 }
@@ -193,6 +194,7 @@ static int repeat_matches(controller *c, const work *w, const float (*measured)[
 static float gather(controller *restrict c, work *restrict w, const float *b, float (*probes)[Q],
                     const float (*measured)[Q], int repeated) {
     const float crowding = Q > P ? (float)Q / P : 1, modelled = c->variance * c->variance_scale;
+    const float most_step = MOST_STEP * clip(c->least_loss / c->loss, LEAST_DIMMING, 1);
     const float inverse_peak = 1 / (w->peak + LEAST_PEAK);
     float noise = fmaxf(fmaxf(c->noise, c->converter_noise), LEAST_NOISE);
     noise *= (1 + 1 / fmaxf(c->pairs, 1)) * (w->inverse_r * w->inverse_r + w->inverse_i * w->inverse_i);
@@ -224,7 +226,7 @@ static float gather(controller *restrict c, work *restrict w, const float *b, fl
             continue;
         }
         const float gate = typical * GATE + level * GATE_IN_LOBE, weight = power > gate ? gate / power : 1;
-        const float step = modelled / fmaxf(fmaxf(modelled * crowding + own_noise, modelled / MOST_STEP), LEAST_NOISE);
+        const float step = modelled / fmaxf(fmaxf(modelled * crowding + own_noise, modelled / most_step), LEAST_NOISE);
         w->used++, information += step;
         if (g == 2) swept++, excess += power * weight * weight - own_noise, noises += own_noise;
         re *= step * weight * c->step_scale, im *= step * weight * c->step_scale;
@@ -233,7 +235,7 @@ static float gather(controller *restrict c, work *restrict w, const float *b, fl
             w->gi[p] += c->emphasis[p] * (rr[p] * im - ri[p] * re);
         }
     }
-    const float usual = fminf(modelled / fmaxf(modelled + c->mean_noise, LEAST_NOISE), MOST_STEP);
+    const float usual = fminf(modelled / fmaxf(modelled + c->mean_noise, LEAST_NOISE), most_step);
     c->window = fmaxf(fmaxf(fminf(c->window + swept, WINDOW / (1 + WINDOW_SHRINK * usual)), swept), 1);
     c->mean_excess += (excess - c->mean_excess * swept) / c->window;
     c->mean_noise += (noises - c->mean_noise * swept) / c->window;

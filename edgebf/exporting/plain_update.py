@@ -13,7 +13,7 @@ _FLOATS = (  # of the C structure, after the weights
     "covariance centres variances lobe last_boresight typical window mean_excess mean_noise mean_row_power"
     " variance measured_variance converter_variance credited_power drive_limit field_scale variance_scale"
     " step_scale wild_power converter_noise local_share confidence correction_power useful_power failure_rate"
-    " noise pairs loss"
+    " noise pairs loss least_loss"
 )
 _INTEGERS = "excitations", "repeats", "credible", "suspicion"
 

@@ -84,7 +84,7 @@ def learn(update: Update) -> None:
         suspicion=partial(probe_receivers.suspicion, update),
         observe=partial(probe_receivers.observe, update),
     )
-    steps = KalmanSteps(state, sizes)
+    steps = KalmanSteps(state, sizes, constant(settings.MOST_STEP, SHARE))
     update.find_step(model, steps.step)
     information, decided = steps.finish(), probe_receivers.name_broken(state, sizes, update.count)
     with when(update.valid & update.credible):

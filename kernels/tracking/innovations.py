@@ -12,11 +12,12 @@ from edgebf.kernels.tracking.sizes import COUNT, MEAN_POWER, NULL, POWER, SHARE,
 
 
 class KalmanSteps:
-    """One update's steps, m = min(v |r|^2 / (v |r|^2 + noise), MOST_STEP), and its sums for the means."""
+    """One update's steps, m = min(v |r|^2 / (v |r|^2 + noise), most_step), and its sums for the means."""
 
-    def __init__(self, state: Record, sizes: Sizes) -> None:
-        self._state, self._sizes = state, sizes
+    def __init__(self, state: Record, sizes: Sizes, most_step: Real) -> None:
+        self._state, self._sizes, self._most_step = state, sizes, most_step
         self._signal = (state.variance[()] * state.variance_scale[()]).fit(MEAN_POWER)
+        self._least_ratio = divide(constant(1, SHARE), most_step, STEP)
         self._information, self._count = Sum(sizes.sensors), Variable(Int.of(0))
         self._totals = {name: Sum(sizes.sensors) for name in ("mean_excess", "mean_noise", "mean_row_power")}
 
@@ -28,7 +29,7 @@ class KalmanSteps:
         signal = self._signal.fit(POWER)
         seen = (signal * row_power).fit(POWER)
         crowding = max(sizes.sensors / sizes.elements, 1.0)  # more sensors than elements share one step
-        total = (seen * crowding + noise).max((seen * (1 / settings.MOST_STEP)).max(settings.LEAST_NOISE))
+        total = (seen * crowding + noise).max((seen * self._least_ratio).max(settings.LEAST_NOISE))
         step = divide(signal, total, STEP)
         information = (step * row_power).fit(SHARE)
         if sizes.null_sensors:  # one direction, again and again, says next to nothing of the others
@@ -44,7 +45,7 @@ class KalmanSteps:
         """Update the means, over a shorter window while errors fall quickly. Return sum(m) / P."""
         state, count = self._state, from_int(self._count.get(), self._sizes.sensors)
         step = divide(self._signal, (self._signal + state.mean_noise[()]).max(settings.LEAST_NOISE), SHARE)
-        shrink = 1 + step.min(settings.MOST_STEP) * settings.WINDOW_SHRINK
+        shrink = 1 + step.min(self._most_step) * settings.WINDOW_SHRINK
         longest = divide(constant(settings.WINDOW, COUNT), shrink, COUNT)
         state.window[()] = window = (state.window[()] + count).min(longest).max(count).max(1.0).fit(COUNT)
         for name, total in self._totals.items():

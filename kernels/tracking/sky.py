@@ -34,7 +34,10 @@ def learn(update: Update) -> None:
     rule.project(state, sizes, share)
     peak = boresight_field(update, lambda block: state.expected[block])
     with with_gain(update, find_gain(state, peak, update.measurements[0])):
-        steps = KalmanSteps(state, sizes)
+        # Where coupling dims the beam itself, dividing by its gain raises the loop's gain everywhere else.
+        state.least_loss[()] = state.loss[()].min(state.least_loss[()] * (1 + settings.LEAST_LOSS_RISE))
+        dimming = divide(state.least_loss[()], state.loss[()], SHARE).clip(settings.LEAST_DIMMING, 1.0)
+        steps = KalmanSteps(state, sizes, (dimming * settings.MOST_STEP).fit(SHARE))
         update.find_step(measurement_model(update), steps.step, state.emphasis)
         information = steps.finish()
         count_first_sensor(update)

@@ -69,6 +69,14 @@ def test_a_direct_form_is_not_tracking_while_it_points_at_the_last_satellite(ser
     assert result.controller.status()["mode"] == "acquire"
 
 
+@pytest.mark.parametrize("seed", [1, 2, 201, 202])
+def test_a_beam_that_coupling_dims_does_not_unsettle_the_loop(service, seed):
+    """That happens within a second of the sixth handover, so every other update is scored."""
+    keys = {"seed": seed, "duration_s": 100, "metrics_hz": 5, "impairments.coupling_db": -12}
+    result = track(service.replace(keys))
+    assert result.steps["sidelobe_db"].max() <= result.open_loop["sidelobe_db"].max()
+
+
 def test_strong_coupling_is_not_taken_for_a_bias_at_the_first_handovers(service):
     strong = service.replace({"duration_s": 100, "impairments.coupling_db": -12})
     results = [track(strong.replace({"seed": seed})) for seed in range(1, 13)]
