@@ -21,10 +21,11 @@ from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.neurons import amplify
 from edgebf.kernels.paper_tracking import rule as paper
 from edgebf.kernels.paper_tracking.sizes import PaperSizes
-from edgebf.kernels.tracking import built_in, rule
+from edgebf.kernels.tracking import built_in, rule, tuning
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES, write_frames
 from edgebf.kernels.tracking.codes import raise_to_reach
 from edgebf.kernels.tracking.excitation import excite
+from edgebf.kernels.tracking.gates import contains
 from edgebf.kernels.tracking.probes import probe_direction
 from edgebf.kernels.tracking.residual import field
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, SHARE, Sizes
@@ -96,9 +97,25 @@ def protect(sizes: Sizes, state: Pointer, directions: Pointer) -> Int:
     return status.get()
 
 
+def operate(sizes: Sizes, state: Pointer, condition: Pointer) -> Int:
+    """Set the operating point, which must lie within the envelope. Give it each thermometer's reading."""
+    return operate_at(_open(sizes, state), sizes, condition.array(None, 3))
+
+
+def operate_at(state: Record, sizes: Sizes, condition: View) -> Int:
+    """`operate`, for a caller that is a kernel."""
+    assert sizes.envelope
+    inside = contains(sizes.envelope, condition)
+    with when(inside):
+        tuning.move_to(state, sizes, condition)
+    return Int.of(Status.OK).where(inside, Status.BAD_VALUE)
+
+
 def _excite(state: Record, sizes: Sizes) -> Int:
     """Make the next excitation and return its number."""
     count: Int = state.excitations[()]
+    if sizes.envelope:
+        tuning.tune(state, sizes)
     limited = (
         paper.excite(state, sizes, count) if isinstance(sizes, PaperSizes) else excite(state, sizes, count)
     )
@@ -126,6 +143,8 @@ def _await_measurements(state: Record, sizes: Sizes) -> None:
 def _excite_slot(state: Record, sizes: Sizes) -> Int:
     """Make the next test excitation and return its number."""
     count: Int = state.slots[()]
+    if sizes.envelope:
+        tuning.tune(state, sizes)
     built_in.excite_slot(state, sizes, count)
     state.slots[()], state.excitation_status[()] = count + 1, Status.OK
     if sizes.learns:
@@ -233,7 +252,7 @@ def _simulate_sky(state: Record, sizes: Sizes, frame: Int, readings: View) -> No
 def _simulate_probes(state: Record, sizes: Sizes, frame: Int, readings: View) -> None:
     undrifted = Complex(constant(1, CURRENT), constant(0, CURRENT))
     for probe in loop(sizes.sensors):
-        row = partial(built_in.probe_row, state, frame, probe)
+        row = partial(built_in.probe_row, state, sizes, frame, probe)
         readings[probe] = field(state, sizes, row, lambda _: undrifted)
 
 
@@ -253,7 +272,8 @@ def epoch(sizes: Sizes, state: Pointer) -> Int:
     return learning.learn(record, sizes, count, readings)
 
 
-CALLS: dict[str, Callable[..., Int]] = {
-    call.__name__: call
-    for call in (point, shape, protect, currents, slot, codes, frames, update, failures, failed_probes, epoch)
-}
+def calls_for(sizes: Sizes) -> dict[str, Callable[..., Int]]:
+    """The calls that a controller has, by name."""
+    usual: tuple[Callable[..., Int], ...]
+    usual = point, shape, protect, currents, slot, codes, frames, update, failures, failed_probes, epoch
+    return {call.__name__: call for call in ((*usual, operate) if sizes.envelope else usual)}

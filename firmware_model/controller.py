@@ -11,13 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model import conversion, network_state, paper_rule, startup
-from edgebf.firmware_model.calls import CALLS
+from edgebf.firmware_model.calls import calls_for
+from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.design import Design, Network, Settings, purpose_in_flight
 from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout, watched
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
+from edgebf.kernels.tracking.envelope import UNITS
 from edgebf.kernels.tracking.settings import LEAST_NOISE, SILENT_CHANNEL
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 
@@ -53,7 +55,9 @@ class Controller:
         self.sizes = startup.sizes_for(design, self.settings, network, watch and self.format.fixed)
         self.layout = state_layout(self.sizes, self.format)
         self.state = startup.initial_state(design, self.settings, self.sizes, network)
-        self.kernels = {name: Kernel(body, self.sizes, self.format) for name, body in CALLS.items()}
+        self.kernels = {
+            name: Kernel(body, self.sizes, self.format) for name, body in calls_for(self.sizes).items()
+        }
         self.has_codes = self.sizes.chip is not None
         self.dtype, self.largest = self.format.dtype(CURRENT), self.format.largest(CURRENT)
         self.lsb = {signal.name: self.format.lsb(signal) for signal in (DIRECTION, CURRENT, MEASUREMENT)}
@@ -82,7 +86,7 @@ class Controller:
             *["codes"] * self.has_codes,
             *["protect"] * bool(self.sizes.nulls),
         )
-        names += ("slot",) * self.sizes.built_in
+        names += ("slot",) * self.sizes.built_in + ("operate",) * bool(self.sizes.envelope)
         return {name: self.kernels[name].callback().address for name in names}
 
     def _planar(self, name: str, values: ArrayLike, count: int, coding: conversion.Coding) -> NDArray[Any]:
@@ -99,6 +103,34 @@ class Controller:
             conversion.pack_direction(vector, self._direction, raw)
         if self._call("point")(self.state, raw):
             raise InputError(f"the boresight {vector} is not a unit vector with z >= 0")
+
+    @property
+    def condition(self) -> Condition:
+        """The operating point that it is at."""
+        if not self.sizes.envelope:
+            return self.design.condition
+        frequency_hz, backoff_db, temperature_c = (self._read("condition") * UNITS).round(3).tolist()
+        return replace(
+            self.design.condition,
+            frequency_hz=frequency_hz,
+            backoff_db=backoff_db,
+            temperature_c=temperature_c,
+        )
+
+    def operate(
+        self,
+        frequency_hz: float | None = None,
+        backoff_db: float | None = None,
+        temperature_c: float | None = None,
+    ) -> None:
+        """Set the channel, the back-off or the thermometer's reading, within the design's envelope."""
+        if not (envelope := self.design.envelope):
+            raise InputError("operate: this design has no envelope, so it has one operating point")
+        given = zip(envelope.ranges, (frequency_hz, backoff_db, temperature_c), strict=True)
+        changes: dict[str, Any] = {name: value for name, value in given if value is not None}
+        # What the board holds is rounded, and may lie just outside.
+        replace(self.design.condition, **changes).require_within(envelope)
+        self._call("operate")(self.state, replace(self.condition, **changes).words())
 
     def shape(self, nominal: ArrayLike) -> None:
         """Set the weights before steering (P,), with the taper's strongest as 1."""
@@ -219,11 +251,13 @@ class Controller:
             learnt = network_state.stored_network(self._read, sizes.neurons)
             learnt = network_state.as_applied(learnt, self._read) if sizes.learns_sky else learnt
         learnt = replace(learnt, purpose=self.purpose)
-        if start is None:
+        if start is None or self.settings.algorithm == "open-loop":
             return learnt
         if sizes.built_in or not self._read("updates"):
             learnt = replace(learnt, uncertainty=start.uncertainty, covariance=start.covariance)
-        return replace(learnt, baseline=start.baseline, origin=start.origin, fitted=start.fitted)
+        return replace(
+            learnt, baseline=start.baseline, origin=start.origin, fitted=start.fitted, channels=start.channels
+        )
 
     def signals(self) -> dict[str, dict[str, float | None]]:
         """Each signal's bits, range, peak so far, headroom and count of saturations; needs `watch`."""

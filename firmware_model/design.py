@@ -14,6 +14,7 @@ from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.purpose import Form, Purpose, Scope
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.tracking.chip import WeightHardware
+from edgebf.kernels.tracking.envelope import Envelope
 from edgebf.kernels.tracking.settings import (
     DRIVE_ROOM_DB,
     LEAST_SLOT_CURRENT,
@@ -27,6 +28,8 @@ WITHOUT_NEURONS = ("nlms", "nlms-direct", "lms")
 Rule = Literal["adaptive", "paper"]
 Origin = Literal["measured", "simulated"]
 MOST_DRIVE_DB = 10.0  # what the currents' fixed-point range has room for
+THERMAL_ROOM_DB = 3.0  # of full scale above the drive limit, for the gain that is lost with temperature
+MOST_BAND_TERMS = 13
 
 
 def _require_finite(owner: object, *names: str) -> None:
@@ -99,6 +102,8 @@ class Design:
     `backoff_db` below saturation, less the carrier's `crest_db`. `protect` takes so many `nulls`. A network
     must have been learnt for the `purpose`, if one is given; an `optimised` one takes no extra drive.
 
+    With an `envelope`, the frequency and the back-off are its `reference`, and `start` is the first point.
+
     The feedback has so many `sensors`: far-field ones, or `built_in` probes whose test slots send
     `slot_current` until a baseline gives its own. They are `delay_updates` late, through a converter whose
     last bit is `converter_step`. `snr_db` is a first guess, since the noise is measured.
@@ -122,6 +127,8 @@ class Design:
     slot_current: float = SLOT_CURRENT
     purpose: Purpose | None = None
     frequency_hz: float = 2.4e9
+    envelope: Envelope | None = None
+    start: Condition | None = None
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db")
@@ -135,11 +142,27 @@ class Design:
             raise InputError(f"Design: {count} nominal weights need positions of shape ({count}, 3)")
         if not 0.5 <= np.abs(self.nominal).max(initial=0) <= 2:
             raise InputError("Design.nominal: must be scaled so that the strongest is about 1")
+        if self.envelope:
+            if (self.frequency_hz, self.backoff_db) != self.envelope.reference[:2]:
+                raise InputError("Design.envelope: frequency_hz must be its middle, and backoff_db its least")
+            self.condition.require_within(self.envelope, "Design.start.")
 
     @property
     def condition(self) -> Condition:
         """The operating point at which a controller starts."""
-        return Condition(self.frequency_hz, self.backoff_db)
+        reference = self.envelope.reference if self.envelope else (self.frequency_hz, self.backoff_db, 25.0)
+        return self.start or Condition(*reference)
+
+    @property
+    def band_terms(self) -> int:
+        """Of a series across the band: five for ripple, and more as the array's paths turn with it."""
+        if not (self.envelope and self.envelope.half_band_hz):
+            return 1
+        radius = np.linalg.norm(
+            self.positions_wavelengths - self.positions_wavelengths.mean(axis=0), axis=1
+        ).max()
+        radians = 2 * np.pi * radius * self.envelope.half_band_hz / self.frequency_hz
+        return min(5 + 2 * int(radians), MOST_BAND_TERMS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,10 +172,23 @@ class Baseline:
     positions_wavelengths: Reals | None  # (R, 3); None for a calibration line, or probes that are ports
     responses: Phasors  # (R, P): each probe's reading for one channel's current, on any scale
     slot_current: float = SLOT_CURRENT  # it holds only at this current, because of amplifiers and chips
+    terms: int = 1  # over a band, `responses` holds so many blocks of R rows: a Chebyshev series in frequency
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "responses")
         _require_within(self, "slot_current", LEAST_SLOT_CURRENT, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelTable:
+    """Each channel's gain over an envelope, as a logarithm: octaves plus j times turns."""
+
+    envelope: Envelope
+    terms: Phasors  # (K + 2, P): of the Chebyshev polynomials T1 to TK in frequency, then of t and t^2
+    compression: float = 0.0  # at the highest drive, a change of level takes 1 + this times as much of drive
+
+    def __post_init__(self) -> None:
+        _require_finite(self, "terms", "compression")
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +200,8 @@ class Network:
     Learning in flight leaves the `covariance` (1 + N, 1 + N) of an element's bias and weights. Calibration
     leaves the probes' `baseline` and the `fitted` hardware model. `origin` says whether that hardware was
     simulated, and `purpose` what the network was learnt for.
+
+    One for an envelope has a table of its `channels`, and its last neurons are gated by frequency and drive.
 
     >>> Network.blank(16, centres=np.zeros((4, 2)), variance=0.5).weights.shape
     (16, 4)
@@ -179,6 +217,7 @@ class Network:
     origin: Origin | None = None
     purpose: Purpose | None = None
     fitted: Mapping[str, NDArray[Any]] | None = None
+    channels: ChannelTable | None = None
 
     def __post_init__(self) -> None:
         _require_finite(self, "weights", "bias", "centres", "variances", "covariance")
@@ -209,7 +248,9 @@ def purpose_in_flight(design: Design, settings: Settings, start: Network | None)
     if design.purpose is None or settings.algorithm == "open-loop":
         return given
     wanted = replace(design.purpose, form=form_of(settings.algorithm))
-    return wanted.served_by(given) if given else wanted.within(~Scope.LIMITS)
+    if not (start and given):
+        return wanted.within(~Scope.LIMITS)
+    return wanted.served_by(given, lower_drive=start.fitted is not None)
 
 
 def drive_limit(design: Design, settings: Settings) -> float:
@@ -223,3 +264,11 @@ def drive_limit(design: Design, settings: Settings) -> float:
         room_db = design.backoff_db - design.crest_db - SATURATION_MARGIN_DB
         limit_db = 0.0 if design.optimised else min(max(room_db, 0.0), DRIVE_ROOM_DB)
     return float(10 ** (limit_db / 20))
+
+
+def full_scale(design: Design, settings: Settings) -> float:
+    """The current of the chip's strongest state: the drive limit, and room for a range of temperature."""
+    limit = drive_limit(design, settings)
+    if not (design.envelope and design.envelope.heat_scale_c):
+        return limit
+    return float(min(limit * 10 ** (THERMAL_ROOM_DB / 20), 10 ** (MOST_DRIVE_DB / 20)))

@@ -21,7 +21,8 @@ _USUAL_SKY = sunflower(64, 0.75)  # the directions, in u-v, over which an uncert
 def scaled_baseline(baseline: Baseline) -> Phasors:
     """The responses, with each probe's strongest as 1."""
     responses = np.asarray(baseline.responses, complex)
-    strongest = np.abs(responses).max(axis=1, keepdims=True)
+    strongest = np.abs(responses).reshape(baseline.terms, -1, responses.shape[1]).sum(axis=0).max(axis=1)
+    strongest = np.tile(strongest, baseline.terms)[:, None]
     if not strongest.all():
         raise InputError(f"the network's baseline has no signal at probe {int(np.argmin(strongest))}")
     return np.asarray(responses / strongest)
@@ -35,7 +36,10 @@ def stored_values(network: Network, sizes: Sizes, number_format: Format) -> dict
         "centres": network.centres.T,
         "variances": network.variances,
     }
-    for numbers, signal in zip(values.values(), (WEIGHT, WEIGHT, CENTRE, sizes.variance), strict=True):
+    if table := network.channels:
+        values |= {"channel_terms": table.terms, "compression": np.array(table.compression)}
+    signals = WEIGHT, WEIGHT, CENTRE, sizes.variance, WEIGHT, WEIGHT
+    for numbers, signal in zip(values.values(), signals, strict=False):
         largest = np.abs([numbers.real, numbers.imag]).max(initial=0)
         if number_format.fixed and largest >= signal.limit:
             raise InputError(
@@ -58,7 +62,7 @@ def built_in_prior(network: Network, sizes: Sizes) -> dict[str, Any]:
     values: dict[str, Any] = {"covariance": settings.DRIFT_PRIOR, "local_share": settings.LOCAL_SHARE}
     if network.baseline is None:
         return values
-    if (shape := np.shape(network.baseline.responses)) != (sizes.sensors, sizes.elements):
+    if (shape := np.shape(network.baseline.responses)) != (sizes.band_terms * sizes.sensors, sizes.elements):
         raise InputError(
             f"the network's baseline has shape {shape}, "
             f"and this feedback has {sizes.sensors} probes on {sizes.elements} elements"

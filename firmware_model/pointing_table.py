@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
+from edgebf.firmware_model.condition import Condition
 from edgebf.kernels.pointing import table_format as table
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table_format import ARC_WORDS, HEAD_WORDS, PAGE_WORDS, PageHead
@@ -28,6 +29,7 @@ class Interval:
     first_ms: int
     last_ms: int
     path: Callable[[Reals], Reals] | Outcome  # from milliseconds (K,) to unit vectors (K, 3)
+    condition: Condition | None = None  # whose channel and power the board is to take
 
 
 def encode_table(
@@ -47,6 +49,11 @@ def encode_table(
         )
         arcs.append(_muted(interval.last_ms + 1, Outcome.NO_PASS))
     arcs[-1] = _muted(int(arcs[-1][0]), Outcome.TABLE_ENDED)
+    tuned = [interval for interval in intervals if interval.condition]
+    if tuned:
+        places = np.searchsorted([x.first_ms for x in tuned], [arc[0] for arc in arcs], side="right") - 1
+        settings = [_setting(arc[0], tuned[max(k, 0)]) for arc, k in zip(arcs, places, strict=True)]
+        arcs = [each for pair in zip(settings, arcs, strict=True) for each in pair]
     each = (PAGE_WORDS - HEAD_WORDS) // ARC_WORDS
     firsts = range(0, len(arcs), each)
     head = np.zeros(HEAD_WORDS, np.int64)
@@ -55,7 +62,12 @@ def encode_table(
         raise InputError(
             f"the pass table would take {table_bytes:,} bytes; the limit is {table.MOST_BYTES:,}"
         )
-    head[: PageHead.UNTIL_MS] = table.MAGIC, table.VERSION, table_bytes, epoch_s
+    head[: PageHead.UNTIL_MS] = (
+        table.MAGIC,
+        table.OPERATING_VERSION if tuned else table.VERSION,
+        table_bytes,
+        epoch_s,
+    )
     cosine = np.cos(np.radians((max_scan_deg or 90) + SCAN_SLACK_DEG))
     head[PageHead.SCAN_COSINE : PageHead.CHECKSUM] = np.round(np.append(cosine, mount) * 2**30)
     pages = []
@@ -78,6 +90,13 @@ def checksum(words: Sequence[int]) -> int:
 
 def _muted(start_ms: int, why: Outcome) -> NDArray[np.int64]:
     return np.array([start_ms, -why, *[0] * (ARC_WORDS - 2)])
+
+
+def _setting(start_ms: int, interval: Interval) -> NDArray[np.int64]:
+    assert interval.condition
+    words = _muted(start_ms, Outcome.NO_PASS)
+    words[[table.Setting.FREQUENCY_KHZ, table.Setting.BACKOFF_MDB]] = interval.condition.words()[:2]
+    return words
 
 
 def _arcs(interval: Interval) -> Iterator[NDArray[np.int64]]:

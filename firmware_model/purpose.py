@@ -12,6 +12,7 @@ import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+from edgebf.kernels.tracking.envelope import Envelope
 
 Form = Literal["correction", "direct", "paper"]
 BuiltIn = Literal["probes", "line"]
@@ -74,6 +75,7 @@ class Purpose:
     optimised: bool = False  # trained on the beam's limits, so that it does not radiate the taper's pattern
     feedback: BuiltIn | None = None  # the kind of built-in feedback that its baseline is for
     conditions: Numbers = field(default_factory=dict)  # those that have no field above
+    envelope: Envelope | None = None  # whose reference the frequency and the back-off then are
 
     @property
     def numbers(self) -> Numbers:
@@ -90,14 +92,24 @@ class Purpose:
             settings={key: text for key, text in self.settings.items() if key not in others},
         )
 
-    def served_by(self, learnt: "Purpose | None", source: str = "network") -> Self:
+    def drives_less_than(self, other: "Purpose") -> bool:
+        """Whether both are for one operating point, and this one's back-off is the larger."""
+        if self.backoff_db is None or other.backoff_db is None or self.envelope or other.envelope:
+            return False
+        return self.backoff_db > other.backoff_db + 0.001
+
+    def served_by(self, learnt: "Purpose | None", source: str = "network", lower_drive: bool = False) -> Self:
         """What to record of a network that is used for this purpose. One learnt for another is refused.
 
         Where the network says nothing of the hardware, or has no purpose at all, the user's word is taken.
+        With `lower_drive`, it may have been learnt at a higher one.
         """
         if learnt is None:
             return self
-        if faults := _array_faults(learnt, self) + differences(learnt.numbers, self, learnt.settings):
+        numbers = dict(learnt.numbers)
+        if lower_drive and self.drives_less_than(learnt):
+            del numbers["backoff"]
+        if faults := _array_faults(learnt, self) + differences(numbers, self, learnt.settings):
             raise InputError(f"{source}: this network was learnt for another {'; and another '.join(faults)}")
         hardware = self.within(Scope.HARDWARE)
         return replace(
@@ -112,6 +124,8 @@ def _array_faults(had: Purpose, has: Purpose) -> list[str]:
     faults = []
     if had.form != has.form:
         faults.append(f"form: the {had.form} form, not this algorithm's {has.form} form")
+    if had.envelope != has.envelope:
+        return [*faults, f"envelope: {had.envelope or 'none'}, not {has.envelope or 'none'}"]
     if had.feedback and has.feedback and had.feedback != has.feedback:
         faults.append(f"feedback.kind: {had.feedback}, not {has.feedback}")
     counts = len(had.positions_wavelengths), len(has.positions_wavelengths)

@@ -8,7 +8,15 @@ import numpy as np
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model import network_state, paper_rule
-from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Design, Network, Settings, drive_limit
+from edgebf.firmware_model.design import (
+    DIRECT,
+    WITHOUT_NEURONS,
+    Design,
+    Network,
+    Settings,
+    drive_limit,
+    full_scale,
+)
 from edgebf.firmware_model.spiral import sunflower
 from edgebf.firmware_model.state import Mode, Status, state_layout
 from edgebf.firmware_model.weight_chips import chip_sizes, chip_values
@@ -17,6 +25,7 @@ from edgebf.kernels.compiler.numbers.formats import FORMATS, Format, Signal
 from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking import settings as tuning
 from edgebf.kernels.tracking.sizes import MEASUREMENT, PATTERN_NODES, PERIOD, Sizes
+from edgebf.kernels.tracking.tuning import HEAT_TERMS, NEW_CHANNEL, STALE
 
 
 def pattern_table(design: Design) -> Phasors | None:
@@ -44,7 +53,7 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
     elif learns and not built_in and settings.algorithm == "cmm-rbf":
         neurons = settings.neurons or tuning.NEURONS
     patterns = design.element_field(np.array([[0.0, 0.0, 1.0]])).shape[1] if design.element_field else 0
-    chip = chip_sizes(design, settings.weights, drive_limit(design, settings))
+    chip = chip_sizes(design, settings.weights, full_scale(design, settings))
     sizes = Sizes(
         elements=len(design.nominal),
         neurons=neurons,
@@ -58,8 +67,15 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         built_in=built_in,
         periodic=_shifts(design) is not None,
         nulls=design.nulls if chip.get("rounds_from_nulls") or (learns and not built_in) else 0,
+        envelope=design.envelope,
+        band_terms=design.band_terms,
         **chip,
     )
+    if design.envelope and (sizes.learns_sky or (settings.fixed_steps and settings.algorithm != "open-loop")):
+        raise InputError(
+            "envelope: sky feedback and the paper's rule learn one operating point; "
+            "use cmm-rbf or nlms, with feedback.kind probes, line or none"
+        )
     if settings.algorithm in DIRECT or (learns and settings.fixed_steps):
         return paper_rule.sizes_for(sizes, settings, network)
     return sizes
@@ -100,6 +116,12 @@ def _check(design: Design, settings: Settings, sizes: Sizes, network: Network) -
             "beam.optimise: sky feedback would pull the beam back to the taper; "
             "set feedback.kind to probes or line, or feedback.sensors to 0"
         )
+    table, shape = network.channels, (sizes.band_terms - 1 + HEAT_TERMS, sizes.elements)
+    if table or (network.bias.any() or network.weights.any()):
+        if (had := table and table.envelope) != design.envelope:
+            raise InputError(f"the network's envelope is {had or 'none'}, not {design.envelope or 'none'}")
+        if table and table.terms.shape != shape:
+            raise InputError(f"the network's table of channels has shape {table.terms.shape}, not {shape}")
     direct = settings.algorithm in DIRECT
     neurons, inputs = len(network.variances), sizes.elements if direct else 2
     shapes = network.weights.shape, network.bias.shape, network.centres.shape
@@ -162,7 +184,7 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
     if network is None or settings.algorithm == "open-loop":
         network = untrained_network(design, sizes)
     _check(design, settings, sizes, network)
-    table, limit = pattern_table(design), drive_limit(design, settings)
+    table, limit = pattern_table(design), full_scale(design, settings)
     layout = state_layout(sizes, FORMATS[settings.format])
     unchanging = Mode.OPEN_LOOP if settings.algorithm == "open-loop" else Mode.HOLD
     values = {
@@ -171,8 +193,9 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         "has_network": float(settings.algorithm == "open-loop" or _is_calibrated(network, sizes)),
         "drive_limit": limit,
         "lobe": _lobe(design),
-        "positions": design.positions_wavelengths.T[: 2 if sizes.flat else 3],
-        "shifts": None if (shifts := _shifts(design)) is None else shifts.T[: 2 if sizes.flat else 3],
+        "weight_limit": drive_limit(design, settings),
+        "condition": design.condition.words(),
+        "pending_tuning": STALE | NEW_CHANNEL,
         "pattern": table,
         "boresight": [0.0, 0.0, 1.0],
         "nominal": design.nominal,
@@ -181,6 +204,10 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         **chip_values(design, sizes, limit),
         **network_values(network, sizes, layout.format),
     }
+    for name, places in ("positions", design.positions_wavelengths), ("shifts", _shifts(design)):
+        if places is not None:
+            values[f"mid_band_{name}"] = rows = places.T[: 2 if sizes.flat else 3]
+            values[name] = rows * (design.condition.frequency_hz / design.frequency_hz)
     if isinstance(sizes, PaperSizes):
         values |= paper_rule.step_values(settings, sizes, table)
     state = allocate(layout.nbytes)

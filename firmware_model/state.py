@@ -11,6 +11,7 @@ from edgebf.kernels.paper_tracking.sizes import PaperSizes, add_paper_fields
 from edgebf.kernels.tracking import sizes as signals
 from edgebf.kernels.tracking.codes import add_chip_fields
 from edgebf.kernels.tracking.sizes import PATTERN_NODES, Sizes
+from edgebf.kernels.tracking.tuning import add_tuning_fields
 
 
 class Mode(IntEnum):
@@ -70,6 +71,8 @@ def state_layout(sizes: Sizes, number_format: Format) -> Layout:
         add_paper_fields(layout, sizes)
     else:
         _add_kalman_fields(layout, sizes)
+    if sizes.envelope:
+        add_tuning_fields(layout, sizes)
     if sizes.watch:
         layout.add("peaks", None, len(watched(sizes)))
         layout.add("saturations", None, len(watched(sizes)))
@@ -155,7 +158,7 @@ def _add_sky(layout: Layout, sizes: Sizes) -> None:
 
 def _add_built_in(layout: Layout, sizes: Sizes) -> None:
     add, probes = layout.add, sizes.sensors
-    add("baseline", signals.BASELINE, probes, sizes.elements, complex=True)  # each probe's strongest is 1
+    add("baseline", signals.BASELINE, sizes.band_terms * probes, sizes.elements, complex=True)
     add("compensation", signals.CURRENT, sizes.elements, complex=True)
     add("failed_since", None, sizes.elements)
     add("probe_failed_since", None, probes)

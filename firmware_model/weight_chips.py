@@ -1,6 +1,7 @@
 """A weight chip's tables for the kernels, its nearest states for the desk, and the error of its steps."""
 
 import math
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -54,6 +55,9 @@ def _state_tables(chip: WeightHardware, full_scale: float) -> dict[str, object]:
     """What `chip_states.add_state_tables` lays out. The strongest state is the full scale."""
     if chip.states is None:
         return {}
+    if chip.band:
+        rows = [_state_tables(replace(chip, states=states, band=()), full_scale) for _, states in chip.band]
+        return {name: np.array([row[name] for row in rows]) for name in rows[0]}
     states = np.array(chip.states)
     states /= np.abs(states).max()
     # The attenuator times the phase shifter that fits the states best. Codes are looked up in that.
@@ -91,6 +95,7 @@ def chip_sizes(design: Design, chip: WeightHardware | None, full_scale: float) -
     if chip is None:
         return {}
     check_chip(chip)
+    chip = chip.over(*(design.envelope.frequency_hz if design.envelope else [design.frequency_hz] * 2))
     share = _error_share(design, chip, full_scale)
     sidelobes, nulls = (
         chip.rounding == "together" and share <= 10 ** (most_db / 10)
@@ -146,7 +151,7 @@ def nearest_currents(
     chip: WeightHardware, currents: ArrayLike, full_scale: float
 ) -> tuple[Phasors, NDArray[np.uint16]]:
     """What the chip gives for currents (..., P) that are each rounded alone, and the codes (..., 2, P)."""
-    check_chip(chip)
+    check_chip(chip := replace(chip, band=()) if chip.band else chip)
     check_range("full_scale", full_scale, 1e-3, CURRENT.limit)
     given = np.array(currents, complex, order="C", ndmin=1)
     if not np.isfinite(given).all():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from edgebf.firmware_model.calls import CALLS
+from edgebf.firmware_model.calls import calls_for
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.export.network_loader import NetworkLoader
 from edgebf.firmware_model.export.part import ArrayArg, Call, LibraryPart
@@ -16,6 +16,11 @@ from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, Sizes
 
 REPORT = {"mode": "one of the MODE_ values", **COUNTERS}
+_CONDITION = (
+    ("frequency_khz", "of the carrier"),
+    ("backoff_mdb", "of the strongest nominal current, in thousandths of a dB"),
+    ("temperature_mc", "the thermometer's reading, in thousandths of a degree Celsius"),
+)
 _PLANAR = "every real part, then every imaginary part"
 
 
@@ -78,12 +83,13 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
         ],
         "failed_probes": [ArrayArg("since", "one a probe", None, sensors, True)],
         "epoch": [],
+        "operate": [ArrayArg("condition", "the operating point", None, 3, members=_CONDITION)],
     }
     report = ArrayArg("report", "mode and counters", None, len(REPORT), True, members=tuple(REPORT.items()))
     return (
         *(
             Call.of(body, *arguments[name], const=name in ("codes", "frames", "failures", "failed_probes"))
-            for name, body in CALLS.items()
+            for name, body in calls_for(controller.sizes).items()
         ),
         Call.of(status, report, const=True),
     )
@@ -97,6 +103,7 @@ def _loader(controller: Controller, used: Mapping[str, Usage], written: set[str]
     if controller.sizes.built_in:  # its Kalman rule follows the drift, and starts alike for every network
         fields = fields - set(RULE_SECTIONS) | {"slot_current"}
     fields |= controller.layout.fields.keys() & {"has_network"}
+    orders = used.keys() & {"point", "shape", "protect", "operate"}
     readers = [name for name, each in used.items() if "weights" in each.read and "weights" not in written]
     return NetworkLoader(
         contents,
@@ -105,7 +112,7 @@ def _loader(controller: Controller, used: Mapping[str, Usage], written: set[str]
         purpose=controller.purpose,
         wanted=controller.design.purpose,
         fields=frozenset(fields),
-        kept=frozenset().union(*(used[name].written for name in ("point", "shape", "protect"))) - set(REPORT),
+        kept=frozenset().union(*(used[name].written for name in orders)) - {*REPORT, "pending_tuning"},
         learns=bool(written & {"bias", "weights"}),
         readers=frozenset(readers),
     )

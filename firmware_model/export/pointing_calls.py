@@ -9,14 +9,17 @@ from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg, LibraryP
 from edgebf.firmware_model.export.usage import usage
 from edgebf.firmware_model.packing.words import in_flash
 from edgebf.firmware_model.state import state_layout
+from edgebf.kernels.compiler.byte_words import Words
 from edgebf.kernels.compiler.flow import Variable, loop, when
 from edgebf.kernels.compiler.lanes import Int
-from edgebf.kernels.compiler.memory import Pointer, Record
+from edgebf.kernels.compiler.layout import Layout
+from edgebf.kernels.compiler.memory import Pointer, Record, scratch
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing import follow as following
 from edgebf.kernels.pointing.null_rule import MOST_NULLS
 from edgebf.kernels.pointing.nulls import NullSizes, place_nulls
 from edgebf.kernels.pointing.outcome import Outcome
+from edgebf.kernels.pointing.table_format import ARC_WORDS, OPERATING_VERSION, PageHead, Setting
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, Sizes
 
 _REASONS = {
@@ -37,8 +40,18 @@ def follow(
     attitude: Pointer,
     direction: Pointer,
 ) -> Int:
-    """Point the beam from a pass table. After any result but OK the beam has not moved: mute."""
-    status = Variable(following.follow(None, table, count, time, attitude, direction))
+    """Point the beam from a pass table, at its channel and power. After any result but OK, mute."""
+    outcome, arc = following.locate(table, count, time, attitude, direction, bool(sizes.envelope))
+    status, words = Variable(outcome), Words(table)
+    if sizes.envelope:
+        with when(outcome.equals(Outcome.OK)), when(words[PageHead.VERSION].equals(OPERATING_VERSION)):
+            setting = (arc - ARC_WORDS).max(0)
+            record, layout = Record(state_layout(sizes, current().format), state), Layout(current().format)
+            layout.add("condition", None, 3)
+            given = scratch(layout).condition
+            given[0], given[1] = words[setting + Setting.FREQUENCY_KHZ], words[setting + Setting.BACKOFF_MDB]
+            given[2] = record.condition[2]
+            status.set(calls.operate_at(record, sizes, given))
     with when(status.get().equals(Outcome.OK)):
         status.set(calls.point(sizes, state, direction))
     return status.get()

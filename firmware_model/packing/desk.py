@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
 from edgebf.firmware_model import paper_rule
-from edgebf.firmware_model.design import DIRECT, WITHOUT_NEURONS, Baseline, Design, Network, Origin, Settings
+from edgebf.firmware_model.design import (
+    DIRECT,
+    WITHOUT_NEURONS,
+    Baseline,
+    ChannelTable,
+    Design,
+    Network,
+    Origin,
+    Settings,
+)
 from edgebf.firmware_model.network_state import as_applied, scaled_baseline, stored_network
 from edgebf.firmware_model.packing.checksum import mixed_sum_of
 from edgebf.firmware_model.packing.format import (
@@ -42,6 +51,7 @@ from edgebf.kernels.compiler.numbers.formats import FORMATS, Format
 from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 from edgebf.kernels.tracking.sizes import Sizes
+from edgebf.kernels.tracking.tuning import HEAT_TERMS
 
 _ORIGINS: dict[Origin, Flags] = {"measured": Flags.MEASURED, "simulated": Flags.SIMULATED}
 _MOST_NEURONS = 512
@@ -59,7 +69,14 @@ class Unpacked(NamedTuple):
 def contents_for(sizes: Sizes, number_format: Format) -> Contents:
     """The sections that a controller of these sizes takes."""
     form = (Form.DIRECT if sizes.direct else Form.PAIRED) if isinstance(sizes, PaperSizes) else Form.REAL
-    return Contents(number_format, sizes.elements, sizes.neurons, form, sizes.sensors * sizes.built_in)
+    return Contents(
+        number_format,
+        sizes.elements,
+        sizes.neurons,
+        form,
+        sizes.band_terms * sizes.sensors * sizes.built_in,
+        channel_terms=(sizes.band_terms - 1 + HEAT_TERMS) * bool(sizes.envelope),
+    )
 
 
 def unit_words(network: Network | None, serial: int = 0) -> dict[Head, int]:
@@ -94,6 +111,8 @@ def packed(network: Network, design: Design, settings: Settings, serial: int = 0
         values["covariance"] = np.diag(values["covariance"])
     probes = len(network.baseline.responses) if network.baseline else 0
     values |= {"baseline": scaled_baseline(network.baseline)} if network.baseline else {}
+    if probes > MOST_PROBES:
+        raise InputError(f"the network's baseline has {probes} rows, past the limit of {MOST_PROBES}")
     contents = replace(contents, probes=probes, whole_covariance=whole)
     head = contents.identity(design_tag(design)) | unit_words(network, serial)
     head |= {Head.MAGIC: PACKED_MAGIC, Head.VERSION: PACKED_VERSION, Head.LENGTH: contents.length}
@@ -200,6 +219,10 @@ def _with_purpose(network: Network, numbers: Numbers, design: Design) -> Network
 
 def _network(words: NDArray[Any], design: Design, settings: Settings) -> tuple[Network, int]:
     contents, flags = _contents(words, settings, len(design.nominal)), int(words[Head.FLAGS])
+    if design.envelope:
+        contents = replace(contents, channel_terms=design.band_terms - 1 + HEAT_TERMS)
+    if words[Head.DESIGN] != design_tag(design) and (design.envelope or words[Head.LENGTH] > contents.length):
+        raise InputError("is for another envelope, other element positions or another taper")
     slot_current, numbers = _tail(words, contents)
     real, flown = contents.form is Form.REAL, bool(flags & Flags.FLOWN)
 
@@ -217,7 +240,10 @@ def _network(words: NDArray[Any], design: Design, settings: Settings) -> tuple[N
     if not flown and real and contents.whole_covariance:  # the bias comes last here, and first in a `Network`
         network = replace(network, covariance=np.roll(read("covariance")[:-1, :-1], 1, axis=(0, 1)))
     if contents.probes:
-        network = replace(network, baseline=Baseline(None, read("baseline"), slot_current))
+        network = replace(network, baseline=Baseline(None, read("baseline"), slot_current, design.band_terms))
+    if design.envelope:
+        table = ChannelTable(design.envelope, read("channel_terms"), float(read("compression")))
+        network = replace(network, channels=table)
     origin = next((name for name, flag in _ORIGINS.items() if flags & flag), None)
     network = _with_purpose(replace(network, origin=origin), numbers, design)
     if words[Head.DESIGN] != design_tag(design):

@@ -83,13 +83,15 @@ def can_pack(form: Format) -> bool:
 
 
 def design_tag(design: Design) -> int:
-    """A number for what a network's meaning depends on: positions, taper, back-off and `optimised`."""
+    """A number for what a network depends on: positions, taper, back-off, `optimised` and envelope."""
     values = (
         *design.positions_wavelengths.ravel(),
         *design.nominal.real,
         *design.nominal.imag,
         design.backoff_db,
     )
+    if envelope := design.envelope:
+        values += (*np.divide(envelope.frequency_hz, 1e6), *envelope.backoff_db, *envelope.temperature_c)
     # Steps of a thousandth, whose edges no round number lies on, so that every computer gives the same.
     steps = np.floor(np.array([*values, design.optimised]) * 1000 + 0.382)
     return zlib.crc32(steps.astype("<i8").tobytes())
@@ -105,6 +107,7 @@ class Contents:
     form: Form
     probes: int = 0
     whole_covariance: bool = False
+    channel_terms: int = 0  # rows of the table of channels, which follow from the design's envelope
 
     @cached_property
     def sections(self) -> dict[str, Field]:
@@ -116,8 +119,13 @@ class Contents:
             ("weights", 4.0, (neurons, elements), True),
             ("centres", 2.0, (neurons, elements) if direct else (2, neurons), not real),
             ("variances", 2.0 ** math.frexp(max(4 * elements * direct, 8))[1], (neurons,), not real),
-            ("baseline", 2.0, (self.probes, elements), True),
         ]
+        if self.channel_terms:
+            described += [
+                ("channel_terms", 4.0, (self.channel_terms, elements), True),
+                ("compression", 4.0, (), False),
+            ]
+        described += [("baseline", 2.0, (self.probes, elements), True)]
         if real:
             described += [
                 ("local", 4.0, (elements,), True),

@@ -86,12 +86,19 @@ def follow(_: None, table: Pointer, count: Int, time: Pointer, attitude: Pointer
     `time` is Unix seconds and milliseconds. `attitude` is the quaternion w, x, y, z that turns the platform's
     axes into the table's: east, north and up, or on a satellite forward, right and down.
     """
+    return locate(table, count, time, attitude, direction, True)[0]
+
+
+def locate(
+    table: Pointer, count: Int, time: Pointer, attitude: Pointer, direction: Pointer, operates: bool
+) -> tuple[Int, Int]:
+    """`follow`'s outcome, and its arc's first word. Unless the board `operates`, no table may retune it."""
     words, clock, given = Words(table), time.array(None, 2), attitude.array(ATTITUDE, 4)
     layout = Layout(current().format)
     for name, length in (("quaternion", 4), ("sky", 9), ("platform", 3), ("mount", 3), ("beam", 3)):
         layout.add(name, _WORKING, length)
     work = scratch(layout)
-    found, page, arc, elapsed_ms = find_arc(words, count, clock[0], clock[1].max(0).min(999))
+    found, page, arc, elapsed_ms = find_arc(words, count, clock[0], clock[1].max(0).min(999), operates)
     for k in loop(4):
         work.quaternion[k] = given[k]
     norm = _dot(work.quaternion, work.quaternion, 4).fit(_WORKING)
@@ -110,4 +117,4 @@ def follow(_: None, table: Pointer, count: Int, time: Pointer, attitude: Pointer
         with when(valid & within):
             for axis in loop(3):
                 direction.array(DIRECTION, 3)[axis] = work.beam[axis]
-    return outcome.get()
+    return outcome.get(), arc

@@ -12,6 +12,7 @@ from edgebf.kernels.pointing.table_format import (
     LONGEST_S,
     MAGIC,
     MOST_BYTES,
+    OPERATING_VERSION,
     PAGE_WORDS,
     VERSION,
     Arc,
@@ -37,13 +38,18 @@ def _last_begun(words: Words, first: Int, end: Int, stride: int, time_ms: Int) -
     return found.get()
 
 
-def find_arc(words: Words, count: Int, seconds: Int, milliseconds: Int) -> tuple[Int, Int, Int, Int]:
+def find_arc(
+    words: Words, count: Int, seconds: Int, milliseconds: Int, operates: bool
+) -> tuple[Int, Int, Int, Int]:
     """The `Outcome`; and if that is OK, the page's and the arc's first words and the time into the arc."""
     outcome = Variable(Int.of(Outcome.SIZE))
     found_page, found_arc, elapsed_ms = (Variable(Int.of(0)) for _ in range(3))
     with when(count >= 4 * (HEAD_WORDS + ARC_WORDS)):
         table_bytes, epoch_s = words[PageHead.TABLE_BYTES], words[PageHead.EPOCH_S]
-        known = words[PageHead.MAGIC].equals(MAGIC) & words[PageHead.VERSION].equals(VERSION)
+        known = words[PageHead.VERSION].equals(VERSION)
+        if operates:
+            known |= words[PageHead.VERSION].equals(OPERATING_VERSION)
+        known &= words[PageHead.MAGIC].equals(MAGIC)
         outcome.set(Int.of(Outcome.SIZE).where(known, Outcome.VERSION))
         with when(known & (table_bytes <= count) & (table_bytes >= 4 * (HEAD_WORDS + ARC_WORDS))):
             time_ms = (seconds - epoch_s).max(-1).min(LONGEST_S) * 1000 + milliseconds

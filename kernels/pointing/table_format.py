@@ -7,7 +7,7 @@ to follow as a short one.
 from enum import IntEnum
 
 MAGIC = int.from_bytes(b"EBFT", "little")
-VERSION = 1
+VERSION, OPERATING_VERSION = 1, 2  # in the second, a `Setting` stands before each arc
 PAGE_WORDS, HEAD_WORDS, ARC_WORDS = 1024, 16, 8
 MOST_BYTES = 1 << 26
 LONGEST_S = 24 * 86_400  # its milliseconds fit an int32
@@ -33,3 +33,11 @@ class Arc(IntEnum):
     START_MS = 0
     RATE = 1  # 2**31 over its length in ms; or, where the beam is muted, minus the `Outcome`
     CUBICS = 2  # for x, y and z, four Q15 coefficients each, highest power first
+
+
+class Setting(IntEnum):
+    """The words of an arc's channel and power. It is as long as an arc, and starts at the same time."""
+
+    START_MS = 0
+    FREQUENCY_KHZ = 2
+    BACKOFF_MDB = 3

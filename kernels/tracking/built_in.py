@@ -57,12 +57,14 @@ def excite_slot(state: Record, sizes: Sizes, count: Int) -> None:
             current, state.codes[0, block], state.codes[1, block] = nearest_state(state, sizes.chip, current)
         state.currents[block] = current = block.trim(current)
         if sizes.learns:
-            state.sent[count & sizes.frames - 1, block] = current * inverse
+            heard = (current * inverse).fit(CURRENT) * state.thermal_drift[block] if sizes.envelope else None
+            state.sent[count & sizes.frames - 1, block] = current * inverse if heard is None else heard
 
 
-def probe_row(state: Record, frame: Int, probe: Int, block: Block) -> Complex:
+def probe_row(state: Record, sizes: Sizes, frame: Int, probe: Int, block: Block) -> Complex:
     """How each channel's gain reaches one probe in one slot. `sent` is relative to the slot's current."""
-    row: Complex = state.baseline[probe, block].fit(STEERING) * state.sent[frame, block]
+    baseline = state.tuned_baseline if sizes.envelope else state.baseline
+    row: Complex = baseline[probe, block].fit(STEERING) * state.sent[frame, block]
     return row.fit(STEERING)
 
 
@@ -77,7 +79,7 @@ def learn(update: Update) -> None:
     model = MeasurementModel(
         first=0,
         group=lambda _: Int.of(SWEEP),
-        row=lambda probe: partial(probe_row, state, update.frame, probe),
+        row=lambda probe: partial(probe_row, state, sizes, update.frame, probe),
         inverse_gain=lambda probe: state.inverse_gain[probe],
         # The gain's own noise is in the error too.
         noise_factor=lambda _: constant(1 + 0.5 / settings.PROBE_WINDOW, SHARE),

@@ -1,7 +1,8 @@
 """The weight chip that the kernels are specialised on."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Literal, Self
 
 import numpy as np
 
@@ -20,6 +21,10 @@ class Wiring:
     addresses: tuple[int, ...] | None = None  # each chip's address pins; None is the chip's number modulo 4
 
 
+States = tuple[tuple[complex, ...], ...]
+BAND_FREQUENCIES = {"separable": 21, "full": 7}  # at which a board holds each kind of table
+
+
 @dataclass(frozen=True)
 class WeightHardware:
     """The chip that applies the weights. Its full scale is the drive limit.
@@ -28,6 +33,8 @@ class WeightHardware:
     I and Q. `rounding` chooses the codes together, or each element's nearest. `states[attenuator code][phase
     code]` is the measured complex gain of each state, on any scale, and `wiring` says which chip and channel
     drives each element.
+
+    `band` has the states at each of several rising frequencies, between which they are interpolated.
 
     >>> WeightHardware("adar1000").phases
     128
@@ -40,18 +47,42 @@ class WeightHardware:
     iq_bits: int = 8
     rounding: Literal["together", "nearest"] = "together"
     # The tables are data in the state. The `repr` names compiled code, so it holds only their form.
-    states: tuple[tuple[complex, ...], ...] | None = field(default=None, repr=False)
+    states: States | None = field(default=None, repr=False)
     wiring: Wiring | None = field(default=None, repr=False)
+    band: tuple[tuple[float, States], ...] = field(default=(), repr=False)
+    frequencies: int = field(default=1, init=False)
     table: Literal["none", "separable", "full"] = field(default="none", init=False)
 
     def __post_init__(self) -> None:
         for name, value in _ADAR1000.items() if self.kind == "adar1000" else ():
             object.__setattr__(self, name, value)
+        if self.band and self.states is None:
+            object.__setattr__(self, "states", self.band[len(self.band) // 2][1])
         if self.states is not None:
-            states = np.array(self.states, complex, ndmin=2)
-            separable = np.allclose(states * states[0, 0], np.outer(states[:, 0], states[0]), 1e-9, 0)
-            object.__setattr__(self, "states", tuple(map(tuple, states.tolist())))
+            tables = [np.array(each, complex, ndmin=2) for each in (self.states, *(x for _, x in self.band))]
+            separable = all(np.allclose(x * x[0, 0], np.outer(x[:, 0], x[0]), 1e-9, 0) for x in tables)
+            object.__setattr__(self, "states", tuple(map(tuple, tables[0].tolist())))
             object.__setattr__(self, "table", "separable" if separable else "full")
+            object.__setattr__(self, "frequencies", max(len(self.band), 1))
+
+    def at(self, frequency_hz: float) -> Self:
+        """The chip at one frequency of its `band`, less the turn in phase that all states share."""
+        if not self.band:
+            return self
+        hertz, tables = [x for x, _ in self.band], np.array([x for _, x in self.band])
+        for before, own in pairwise(tables):
+            own *= np.exp(-1j * np.angle(np.vdot(before, own)))
+        below, share = divmod(float(np.interp(frequency_hz, hertz, np.arange(len(hertz)))), 1)
+        low, high = tables[int(below)], tables[min(int(below) + 1, len(hertz) - 1)]
+        return replace(self, states=tuple(map(tuple, (low * (high / low) ** share).tolist())), band=())
+
+    def over(self, low_hz: float, high_hz: float) -> Self:
+        """The chip as a board holds it for a band, or for one frequency."""
+        middle = self.at((low_hz + high_hz) / 2)
+        if not self.band or low_hz == high_hz:
+            return middle
+        hertz = np.linspace(low_hz, high_hz, BAND_FREQUENCIES[self.table]).tolist()
+        return replace(middle, band=tuple((each, self.at(each).states or ()) for each in hertz))
 
     @property
     def phases(self) -> int:

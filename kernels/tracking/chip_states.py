@@ -2,13 +2,14 @@
 
 import math
 from functools import cache
+from typing import cast
 
 import numpy as np
 
 from edgebf.kernels.compiler.gather import gather
 from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.layout import Layout
-from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.memory import Record, View
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import divide, estrin, exp2_negative, from_int, log2, phasor
@@ -74,39 +75,63 @@ def _cartesian(chip: WeightHardware, current: Complex, full_scale: Real) -> tupl
 
 
 def _measured(state: Record, chip: WeightHardware, current: Complex) -> tuple[Complex, Int, Int]:
-    """The attenuator turns the phase and the phase shifter has a loss, so each code is looked up twice."""
+    """The attenuator turns the phase and the phase shifter has a loss, so each code is looked up twice.
+
+    Over a band, codes are looked up at the nearest frequency, and gains between those on either side.
+    """
+    nearest = [state.chip_rows[0].max(0).min(chip.frequencies - 1)] if chip.band else []
     octaves = _octaves_below(current, state.drive_limit[()]).clip(0, 64).fit(_OCTAVES)
-    loss = (octaves * state.cells_an_octave[()]).split()[0]
+    loss = (octaves * state.cells_an_octave[tuple(nearest)]).split()[0]
     angle = _phase_code(current, chip.phase_bits + CELL_BITS)
 
     def phase_beside(attenuation: Int) -> Int:
-        left = angle - gather(state.attenuator_turn, attenuation)
-        code: Int = gather(state.phase_for_angle, left & (chip.phases << CELL_BITS) - 1)
+        left = angle - gather(state.attenuator_turn, attenuation, *nearest)
+        code: Int = gather(state.phase_for_angle, left & (chip.phases << CELL_BITS) - 1, *nearest)
         return code
 
-    phase = phase_beside(gather(state.attenuator_for_loss, loss))
-    attenuation = gather(state.attenuator_for_loss, loss - gather(state.shifter_loss, phase))
+    def gain(table: View, index: Int) -> Complex:
+        if not chip.band:
+            return cast(Complex, gather(table, index))
+        below = state.chip_rows[1].max(0).min(chip.frequencies - 2)
+        low, high = (gather(table, index, row) for row in (below, below + 1))
+        return cast(Complex, (low + (high - low).fit(CURRENT) * state.chip_share[()]).fit(CURRENT))
+
+    phase = phase_beside(gather(state.attenuator_for_loss, loss, *nearest))
+    attenuation = gather(
+        state.attenuator_for_loss, loss - gather(state.shifter_loss, phase, *nearest), *nearest
+    )
     phase = phase_beside(attenuation)
     if chip.table == "full":
-        return gather(state.state_gains, attenuation * chip.phases + phase), phase, attenuation
-    given = gather(state.attenuator_gains, attenuation) * gather(state.shifter_gains, phase)
-    return given, phase, attenuation
+        return gain(state.state_gains, attenuation * chip.phases + phase), phase, attenuation
+    return gain(state.attenuator_gains, attenuation) * gain(state.shifter_gains, phase), phase, attenuation
+
+
+def tune_chip(state: Record, chip: WeightHardware, band: Real) -> None:
+    """Store which rows of the tables serve a place in the band, from -1 to 1."""
+    along = ((band + 1) * ((chip.frequencies - 1) / 2)).fit(_OCTAVES)
+    below = (along - 0.5).split()[0].max(0).min(chip.frequencies - 2)
+    state.chip_rows[0], state.chip_rows[1] = along.split()[0], below
+    state.chip_share[()] = along - from_int(below, chip.frequencies)
 
 
 def add_state_tables(layout: Layout, chip: WeightHardware) -> None:
     """Append the tables of a chip whose states were measured. Losses and angles are counted in cells."""
     if chip.table == "none":
         return
-    layout.add("cells_an_octave", _CELLS)
-    layout.add("attenuator_for_loss", None, chip.attenuations << CELL_BITS)
-    layout.add("phase_for_angle", None, chip.phases << CELL_BITS)
-    layout.add("attenuator_turn", None, chip.attenuations)
-    layout.add("shifter_loss", None, chip.phases)
+    rows = [chip.frequencies] * bool(chip.band)
+    layout.add("cells_an_octave", _CELLS, *rows)
+    layout.add("attenuator_for_loss", None, *rows, chip.attenuations << CELL_BITS)
+    layout.add("phase_for_angle", None, *rows, chip.phases << CELL_BITS)
+    layout.add("attenuator_turn", None, *rows, chip.attenuations)
+    layout.add("shifter_loss", None, *rows, chip.phases)
     if chip.table == "full":
-        layout.add("state_gains", CURRENT, chip.attenuations * chip.phases, complex=True)
+        layout.add("state_gains", CURRENT, *rows, chip.attenuations * chip.phases, complex=True)
     else:
-        layout.add("attenuator_gains", CURRENT, chip.attenuations, complex=True)
-        layout.add("shifter_gains", STEERING, chip.phases, complex=True)
+        layout.add("attenuator_gains", CURRENT, *rows, chip.attenuations, complex=True)
+        layout.add("shifter_gains", STEERING, *rows, chip.phases, complex=True)
+    if chip.band:
+        layout.add("chip_rows", None, 2)  # the nearest, and the one below
+        layout.add("chip_share", CURRENT)
 
 
 def nearest_state(state: Record, chip: WeightHardware, current: Complex) -> tuple[Complex, Int, Int]:

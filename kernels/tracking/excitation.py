@@ -5,7 +5,7 @@ from functools import partial
 from edgebf.kernels.compiler.flow import Block, Variable, blocks, loop, when
 from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Flag, Int
-from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.memory import Record, View
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import divide, sqrt
@@ -20,12 +20,14 @@ from edgebf.kernels.tracking.steering import steer
 _SQUARE = Signal("", 32.0, long=True)
 
 
-def _store_limited(state: Record, block: Block, wanted: Complex, limited: Variable[Int]) -> None:
+def _store_limited(
+    state: Record, block: Block, wanted: Complex, limited: Variable[Int], limit: View | None = None
+) -> None:
     """Store weights as the currents, cut to the drive limit. If any is cut, set `limited`."""
-    limit, state.currents[block] = state.drive_limit[()], wanted
-    over = long32.product_pair(wanted.re, wanted.im, wanted.re, wanted.im) > (limit * limit).fit(_SQUARE)
+    most, state.currents[block] = (limit or state.drive_limit)[()], wanted
+    over = long32.product_pair(wanted.re, wanted.im, wanted.re, wanted.im) > (most * most).fit(_SQUARE)
     with when(over.any()):
-        state.currents[block] = wanted * divide(limit, sqrt(wanted.power(), ERROR), SHARE).where(over, 1.0)
+        state.currents[block] = wanted * divide(most, sqrt(wanted.power(), ERROR), SHARE).where(over, 1.0)
         limited.set(Int.of(1))
 
 
@@ -41,7 +43,13 @@ def send(state: Record, sizes: Sizes, count: Int, wanted: Row) -> Flag:
             for block in blocks(sizes.elements):
                 _store_limited(state, block, state.currents[block], limited)
     for block in blocks(sizes.elements):
-        if not sizes.null_sensors:
+        if sizes.envelope:  # the limit is on the beam's shape, and temperature changes the drive behind it
+            tuned = (wanted(block) * state.band_gains[block]).fit(CURRENT)
+            _store_limited(state, block, tuned, limited, state.weight_limit)
+            _store_limited(
+                state, block, (state.currents[block] * state.thermal_gains[block]).fit(CURRENT), limited
+            )
+        elif not sizes.null_sensors:
             _store_limited(state, block, wanted(block), limited)
         state.currents[block] = block.trim(long32.complex_product(state.currents[block], state.steer[block]))
     if sizes.chip:

@@ -29,6 +29,8 @@ def output(
     """Store phi, and bias + W phi as the result. Sky feedback adds its local correction, or that share."""
     if sizes.neurons:
         activate(inputs, state.centres, state.variances, state.activation)
+        for block in blocks(sizes.neurons) if sizes.envelope else ():
+            state.activation[block] *= state.gates[block]
     for block in blocks(sizes.elements):
         value = state.bias[block].fit(CURRENT)
         if sizes.learns_sky:

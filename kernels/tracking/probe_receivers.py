@@ -18,6 +18,15 @@ def _is_named(state: Record, probe: Int) -> Flag:
     return flag
 
 
+def restart(state: Record, sizes: Sizes) -> None:
+    """Find each probe's gain again, as at switch-on. What is known of the channels stays, and is flown."""
+    state.credible[()], state.repeats[()], state.failure_rate[()], state.sent_frames[()] = 0, 1, 1.0, 0
+    for probe in loop(sizes.sensors):
+        state.mean_product[probe] = state.gain_trend[probe] = 0j
+        state.reading_power[probe] = state.predicted_power[probe] = 0.0
+        state.last_readings[probe] = complex(MEASUREMENT.limit)
+
+
 def check_repeat(update: Update) -> None:
     """Measure the noise from a slot that sent what the last did, and suspect a probe whose reading moved."""
     state, sizes, measurements = update.state, update.sizes, update.measurements

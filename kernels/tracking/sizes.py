@@ -5,6 +5,7 @@ from typing import Literal
 
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.tracking.chip import WeightHardware
+from edgebf.kernels.tracking.envelope import Envelope
 from edgebf.kernels.tracking.settings import GROUP_SHARE, LARGEST_GROUP
 
 DIRECTION = Signal("direction", 1.0)
@@ -52,6 +53,8 @@ class Sizes:
     nulls: int = 0  # that `protect` sets, for sky probes or for the chip's rounding
     rounds_from_nulls: bool = False  # the chip's rounding is kept out of them
     chips_wired: int = 0  # that get register frames
+    envelope: Envelope | None = None
+    band_terms: int = 1  # of each Chebyshev series across the band
 
     @property
     def states(self) -> int:
