@@ -12,6 +12,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.notes import gathering_notes
 from edgebf.firmware_model.condition import Condition
+from edgebf.scenario.values import SPACINGS_WAVELENGTHS
 
 if TYPE_CHECKING:
     from edgebf.scenario.array import ArraySpec
@@ -35,6 +36,16 @@ class Aperture:
 
     def __init__(self, spec: "ArraySpec", reference_hz: float, source: str = "array") -> None:
         self._spec, self._reference, self._source = spec, Condition(reference_hz), source
+        if spec.spacing_mm is not None:
+            spacing, (least, most) = (
+                spec.spacing_mm / 1000 / self._reference.wavelength_m,
+                SPACINGS_WAVELENGTHS,
+            )
+            if not least <= spacing <= most:
+                raise InputError(
+                    f"{source}: array.spacing_mm: is {spacing:.3g} wavelengths, outside {least:g} to {most:g}"
+                )
+            self._spec = spec.model_copy(update={"spacing_wavelengths": spacing, "spacing_mm": None})
         self._arrays: dict[tuple[float, str | None], Array] = {}
 
     @property
@@ -71,7 +82,7 @@ class Aperture:
         array = Array(
             positions - positions.mean(axis=0), element, "custom" if spec.positions_file else spec.layout
         )
-        array.notes, array.solved = (*self._layout[1], *notes), solved
+        array.notes, array.solved, array.aperture = (*self._layout[1], *notes), solved, self
         long_line = array.element.symmetric and array.axis is not None and not np.ptp(positions[:, 2])
         limit = MAX_LINE_WAVELENGTHS if long_line else MAX_WIDTH_WAVELENGTHS
         if (width := np.ptp(positions, axis=0).max()) > limit:

@@ -12,6 +12,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 
 if TYPE_CHECKING:
+    from edgebf.antenna.aperture import Aperture
     from edgebf.fullwave.coupled import CoupledArray
 
 NO_GAIN_DB = -30.0
@@ -45,6 +46,7 @@ class Array:
         self.layout = layout
         self.notes: tuple[str, ...] = ()  # how its files were read
         self.solved: CoupledArray | None = None  # the full-wave solution that its patterns come from
+        self.aperture: Aperture | None = None  # that it is at one operating point
 
     @classmethod
     def grid(

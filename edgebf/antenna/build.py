@@ -2,15 +2,18 @@
 
 import re
 
+import numpy as np
+
 from edgebf.antenna.aperture import Aperture
 from edgebf.antenna.array import Array
 from edgebf.antenna.elements import Isotropic
 from edgebf.antenna.purpose import build_purpose
 from edgebf.antenna.shaping import Shaper
 from edgebf.antenna.tapers import taper
-from edgebf.base.arrays import Reals
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.carrier import Carrier, load_carrier
+from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.design import Design
 from edgebf.orbit import Pass
 from edgebf.scenario import Scenario
@@ -19,7 +22,7 @@ from edgebf.scenario.values import MAX_SENSORS
 
 def build_aperture(scenario: Scenario) -> Aperture:
     """The scenario's antenna, for any operating point."""
-    return Aperture(scenario.array, scenario.frequency_hz, scenario.source)
+    return Aperture(scenario.array, scenario.reference.frequency_hz, scenario.source)
 
 
 def build_array(scenario: Scenario) -> Array:
@@ -27,8 +30,25 @@ def build_array(scenario: Scenario) -> Array:
     return build_aperture(scenario).at(scenario.condition)
 
 
+def array_at(scenario: Scenario, array: Array, condition: Condition) -> Array:
+    """A scenario's `array` at another operating point. What its aperture has solved or read is used again."""
+    if condition.frequency_hz == scenario.frequency_hz:
+        return array
+    return (array.aperture or build_aperture(scenario)).at(condition)
+
+
+def steering_phases(scenario: Scenario, array: Array, boresights: Reals) -> Phasors:
+    """`array.steer` as the board has it: the paths follow the frequency, and the patterns are mid-band's."""
+    reference = array_at(scenario, array, scenario.reference)
+    if reference is array:
+        return array.steer(boresights)
+    longer = boresights @ (array.positions_wavelengths - reference.positions_wavelengths).T
+    return np.asarray(reference.steer(boresights) * np.exp(-2j * np.pi * longer))
+
+
 def scenario_taper(scenario: Scenario, array: Array) -> Reals:
-    """The taper that a scenario asks for."""
+    """The taper that a scenario asks for. It is the same across a band."""
+    array = array_at(scenario, array, scenario.reference)
     return taper(array, scenario.beam.taper, scenario.beam.sidelobe_db, scenario.beam.sigma)
 
 
@@ -73,11 +93,14 @@ def build_design(scenario: Scenario, array: Array) -> Design:
     """All that the controller is told about a scenario's hardware."""
     feedback, assumed = scenario.feedback, scenario.beamformer.assumed
     nominal, carrier = scenario_taper(scenario, array).astype(complex), build_carrier(scenario)
+    reference, envelope = scenario.reference, scenario.ranges
+    _require_states_over(scenario, envelope.frequency_hz if envelope else (scenario.frequency_hz,) * 2)
+    array = array_at(scenario, array, reference)
     return Design(
         positions_wavelengths=array.positions_wavelengths,
         nominal=nominal,
         element_field=None if isinstance(array.element, Isotropic) else array.element_field,
-        backoff_db=scenario.amplifier.backoff_db,
+        backoff_db=reference.backoff_db,
         sensors=count_sensors(scenario, array),
         built_in=feedback.built_in,
         snr_db=feedback.snr_db if assumed.snr_db is None else assumed.snr_db,
@@ -87,5 +110,17 @@ def build_design(scenario: Scenario, array: Array) -> Design:
         purpose=build_purpose(scenario, array, nominal, carrier),
         optimised=scenario.beam.optimise,
         nulls=len(scenario.beam.nulls),
-        frequency_hz=scenario.frequency_hz,
+        frequency_hz=reference.frequency_hz,
+        envelope=envelope,
+        start=scenario.condition,
     )
+
+
+def _require_states_over(scenario: Scenario, band_hz: tuple[float, float]) -> None:
+    if (spec := scenario.beamformer.weights) and spec.states_file and (band := spec.hardware().band):
+        low, high = band[0][0], band[-1][0]
+        if band_hz[0] < low * (1 - 1e-6) or band_hz[1] > high * (1 + 1e-6):
+            raise InputError(
+                f"{spec.states_file}: does not cover {band_hz[0 if band_hz[0] < low else 1] / 1e9:g} GHz: "
+                f"it runs from {low / 1e9:g} to {high / 1e9:g} GHz"
+            )

@@ -2,16 +2,22 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edgebf.antenna.lattice import Integers
+from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
-from edgebf.base.tables import Column, Table
+from edgebf.base.tables import HERTZ, Column, Table
 
-HERTZ = {"Hz": 1.0, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9}
 _NEAR = 0.01
+_WIDEST_GAP = 0.1  # between two frequencies of a file that are interpolated, against the carrier
+_interpolating = ContextVar("interpolating", default=False)
+T = TypeVar("T")
 
 FREQUENCY = Column(
     "frequency",
@@ -46,20 +52,51 @@ def rows_at_carrier(table: Table, frequency_hz: float) -> Integers:
     """All rows or, if the table has a frequency column, those at the frequency nearest the carrier."""
     if FREQUENCY.name not in table:
         return np.arange(len(table))
-    hertz = np.clip(table[FREQUENCY.name], -1e30, 1e30) * HERTZ[stated_unit(table, FREQUENCY)]
-    return at_carrier(table.source, hertz, frequency_hz)
+    return at_carrier(table.source, frequencies_hz(table), frequency_hz)
+
+
+def frequencies_hz(table: Table) -> Reals:
+    """Each row's, in a table that has the column."""
+    return np.asarray(np.clip(table[FREQUENCY.name], -1e30, 1e30) * HERTZ[stated_unit(table, FREQUENCY)])
 
 
 def at_carrier(source: str, hertz: ArrayLike, frequency_hz: float) -> Integers:
     """The places of the frequency nearest the carrier, which must be within 1% of it."""
     hertz = np.asarray(hertz, float)
     nearest = hertz[np.abs(hertz - frequency_hz).argmin()]
+    if _interpolating.get() and abs(nearest - frequency_hz) > 1e-6 * frequency_hz:
+        below, above = (
+            hertz[hertz < frequency_hz].max(initial=0),
+            hertz[hertz > frequency_hz].min(initial=np.inf),
+        )
+        if above - below <= _WIDEST_GAP * frequency_hz:
+            raise _Between(below, above)
     if not abs(nearest - frequency_hz) <= _NEAR * frequency_hz:
         raise InputError(
             f"{source}: does not cover frequency_hz, {frequency_hz / 1e9:g} GHz: its nearest "
             f"frequency, {nearest / 1e9:g} GHz, is more than {_NEAR:.0%} away"
         )
     return np.flatnonzero(hertz == nearest)
+
+
+class _Between(Exception):
+    """The carrier lies between these two of a file's frequencies."""
+
+
+def either_side(read: Callable[[float], T], frequency_hz: float) -> list[tuple[float, T]]:
+    """What a reader gives at a file's frequencies on either side of the carrier, each with its weight.
+
+    There is only one if the file has the carrier itself, or has nothing close on both sides.
+    """
+    token = _interpolating.set(True)
+    try:
+        return [(1.0, read(frequency_hz))]
+    except _Between as between:
+        below, above = map(float, between.args)
+    finally:
+        _interpolating.reset(token)
+    share = (frequency_hz - below) / (above - below)
+    return [(1 - share, read(below)), (share, read(above))]
 
 
 def element_number(cell: str) -> int:

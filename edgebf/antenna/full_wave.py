@@ -33,7 +33,7 @@ def solve(spec: ArraySpec, reference_hz: float, frequency_hz: float, source: str
         raise InputError(f"{source}: array.full_wave: {error}") from None
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=8)
 def sample_patterns(solved: CoupledArray) -> SampledElement:
     """The solver's patterns as a table with a peak of 1, which is far quicker to read than to compute."""
     last_theta = 90 if solved.solution.array.reflector_mm is None else 180

@@ -34,13 +34,14 @@ def build_purpose(scenario: Scenario, array: Array, taper: Phasors, carrier: Car
     return Purpose(
         form_of(scenario.beamformer.algorithm),
         array.positions_wavelengths,
-        scenario.frequency_hz,
+        scenario.reference.frequency_hz,
         taper,
-        scenario.amplifier.backoff_db,
+        scenario.reference.backoff_db,
         settings={key: text for key, (_, text) in described.items() if text},
         optimised=scenario.beam.optimise,
         feedback=feedback.kind if feedback.kind in ("probes", "line") and feedback.built_in else None,
         conditions={key: tuple(np.ravel(numbers).tolist()) for key, (numbers, _) in described.items()},
+        envelope=scenario.ranges,
     )
 
 

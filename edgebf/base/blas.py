@@ -1,8 +1,13 @@
-"""How many cores there are, and keeping matrix products on the calling thread."""
+"""Sharing work among the cores, and keeping matrix products on the calling thread."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -17,3 +22,15 @@ def one_blas_thread() -> Iterator[None]:
 def usable_cores() -> int:
     """How many cores this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
+    """`map` on a thread for each core, for work that is mostly in NumPy and Numba. One item needs none."""
+    if len(arguments[0]) == 1:
+        return list(map(function, *arguments))
+    return list(_threads(os.getpid()).map(function, *arguments))
+
+
+@cache
+def _threads(_process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(usable_cores())

@@ -40,7 +40,7 @@ class CoupledArray:
         return np.asarray(fields * np.exp(-2j * np.pi * directions @ self.positions_wavelengths.T))
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=8)
 def coupled_array(array: DipoleGrid, swap_axes: bool = False) -> CoupledArray:
     """Solve an array for a tracking scenario. Its `source_ohm` is the amplifiers' output impedance.
 

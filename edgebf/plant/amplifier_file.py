@@ -1,18 +1,22 @@
 """An amplifier from its measurements: the fitted curve, its figures, and whether it covers the drive."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from edgebf.antenna.columns import either_side
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.notes import gathering_notes, note
+from edgebf.kernels.tracking.envelope import ROOM_TEMPERATURE_C
 from edgebf.plant.amplifier_fit import Curve, fit_curve
 from edgebf.plant.amplifier_memory import Memory, measure_memory
-from edgebf.plant.amplifier_readings import Readings, read_captures, read_readings
+from edgebf.plant.amplifier_readings import Readings, read_captures, read_readings, sweep_temperatures
 from edgebf.plant.amplifiers import Amplifier
 from edgebf.scenario.amplifier import AmplifierSpec
 
@@ -76,26 +80,79 @@ def measure_amplifier(
     return MeasuredAmplifier(source, readings, curve, misfit_db, memory)
 
 
-@lru_cache(maxsize=1)  # a study builds many plants from one file
+@lru_cache(maxsize=8)  # a study builds many plants from one file
 def _fit(inputs: bytes, outputs: bytes) -> Curve:
     return fit_curve(np.frombuffer(inputs), np.frombuffer(outputs, complex))
 
 
-def file_amplifier(spec: AmplifierSpec, frequency_hz: float, inputs_db: tuple[float, float]) -> Amplifier:
+def file_amplifier(
+    spec: AmplifierSpec,
+    frequency_hz: float,
+    inputs_db: tuple[float, float],
+    temperature_c: float | None = None,
+) -> Amplifier:
     """The curve of `spec.file`, scaled to a small-signal gain of 1 and a full input of 1.
 
     Full input is the highest output over the small-signal gain. `inputs_db` are the nominal drive and the
-    highest drive relative to it, which the readings must cover.
+    highest drive relative to it, which the readings must cover. Sweeps on either side of the frequency are
+    interpolated, and so are those on either side of a temperature, with the scale of room temperature's.
     """
-    assert spec.file is not None
+    file, select = spec.file, dict(spec.select or {})
+    assert file is not None
+    heading, degrees = (
+        ("", []) if temperature_c is None or spec.output_file else sweep_temperatures(file, select)
+    )
+
+    def measured(at_hz: float, at_c: float | None = None) -> MeasuredAmplifier:
+        return measure_amplifier(
+            file, at_hz, spec.output_file, select if at_c is None else select | {heading: at_c}
+        )
+
+    def at_frequency(at_hz: float) -> Amplifier:
+        if temperature_c is None or not degrees:
+            note(str(only := measured(at_hz)))
+            return _scaled(only, spec, inputs_db)
+        if not degrees[0] <= temperature_c <= degrees[-1]:
+            raise InputError(
+                f"{file}: does not cover {temperature_c:g} C: it runs from {degrees[0]:g} to {degrees[-1]:g}"
+            )
+        note(str(usual := measured(at_hz, min(degrees, key=lambda each: abs(each - ROOM_TEMPERATURE_C)))))
+        low, high = next(pair for pair in pairwise(degrees) if temperature_c <= pair[1])
+        cold, hot = (measured(at_hz, each) for each in (low, high))
+        share, rise_db = (
+            (temperature_c - low) / (high - low),
+            hot.curve.small_signal_db - cold.curve.small_signal_db,
+        )
+        both = [
+            (weight, _scaled(usual, spec, inputs_db, each.curve))
+            for weight, each in ((1 - share, cold), (share, hot))
+        ]
+        return replace(_between(both), db_per_c=rise_db / (high - low))
+
     with gathering_notes() as notes:
-        measured = measure_amplifier(spec.file, frequency_hz, spec.output_file, spec.select)
-        amplifier = _scaled(measured, spec, inputs_db)
-        note(str(measured))
+        amplifier = _between(either_side(at_frequency, frequency_hz))
     return replace(amplifier, notes=tuple(notes))
 
 
-def _scaled(measured: MeasuredAmplifier, spec: AmplifierSpec, inputs_db: tuple[float, float]) -> Amplifier:
+def _between(weighted: Sequence[tuple[float, Amplifier]]) -> Amplifier:
+    if len(weighted) == 1:
+        return weighted[0][1]
+
+    def mean(name: str) -> Any:
+        values = [(weight, getattr(each, name)) for weight, each in weighted]
+        return None if values[0][1] is None else sum(weight * value for weight, value in values)
+
+    return replace(
+        weighted[0][1],
+        gain=lambda amplitude: np.prod([each.gain(amplitude) ** weight for weight, each in weighted], axis=0),
+        **{name: mean(name) for name in ("saturation", "saturation_dbm", "db_per_c")},
+    )
+
+
+def _scaled(
+    measured: MeasuredAmplifier, spec: AmplifierSpec, inputs_db: tuple[float, float], own: Curve | None = None
+) -> Amplifier:
+    """On the measured curve's scale: that curve, or another of the same amplifier."""
     curve, source = measured.curve, measured.source
     if spec.psat_dbm is not None and measured.readings.output_in_dbm:
         raise InputError(f"{source}: gives the output's power itself; remove amplifier.psat_dbm")
@@ -113,15 +170,17 @@ def _scaled(measured: MeasuredAmplifier, spec: AmplifierSpec, inputs_db: tuple[f
     else:
         raise InputError(f"{source}: amplifier.saturation_input_dbm needs the input in dBm, dBW, W or mW")
     _check_coverage(source, curve, full_db, inputs_db)
-    small_signal = curve.gain(curve.input_db[:1])[0]
+    own = own or curve
+    small_signal = own.gain(own.input_db[:1])[0] * 10 ** ((curve.small_signal_db - own.small_signal_db) / 20)
+    stated_dbm = None if spec.psat_dbm is None else spec.psat_dbm + own.saturation_db - curve.saturation_db
 
     def gain(amplitude: Reals) -> Phasors:
-        return np.asarray(curve.gain(full_db + 20 * np.log10(np.maximum(amplitude, 1e-300))) / small_signal)
+        return np.asarray(own.gain(full_db + 20 * np.log10(np.maximum(amplitude, 1e-300))) / small_signal)
 
     return Amplifier(
         gain,
-        saturation=10 ** ((curve.saturation_db - curve.small_signal_db - full_db) / 20),
-        saturation_dbm=curve.saturation_db if measured.readings.output_in_dbm else spec.psat_dbm,
+        saturation=10 ** ((own.saturation_db - curve.small_signal_db - full_db) / 20),
+        saturation_dbm=own.saturation_db if measured.readings.output_in_dbm else stated_dbm,
         memory=measured.memory,
     )
 

@@ -124,6 +124,25 @@ def read_readings(path: Path, frequency_hz: float, select: Mapping[str, float | 
     return _sweep(table, rows)
 
 
+def sweep_temperatures(path: Path, select: Mapping[str, float | str]) -> tuple[str, list[float]]:
+    """The heading of a column of temperatures that nothing selects by, and its values; or none."""
+    with naming_format(path):
+        text = read_text(path, LIMIT_MIB)
+        if not has_header(text, _SWEEP):
+            return "", []
+        others = unused_cells(text, parse_table(text, str(path), _SWEEP), _SWEEP)
+    for heading, cells in others.items():
+        values = {_value(cell) for cell in cells}
+        selected = any(plain(heading).startswith(plain(name)) for name in select)
+        if plain(heading).startswith("temp") and not selected and 1 < len(values) <= _MOST_SWEEPS:
+            degrees = sorted(value for value in values if isinstance(value, float))
+            if len(degrees) == len(values):
+                if plain(heading).endswith(("k", "f", "kelvin", "fahrenheit")):
+                    raise InputError(f"{path}: {heading!r} must be in degrees Celsius")
+                return heading, degrees
+    return "", []
+
+
 def read_captures(input_path: Path, output_path: Path) -> Readings:
     """Two recordings, taken sample for sample at the amplifier's input and output."""
     into, out = open_recording(input_path), open_recording(output_path)

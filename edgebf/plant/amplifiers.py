@@ -29,6 +29,7 @@ class Amplifier:
     saturation_dbm: float | None = None  # the same in absolute terms, where they are known
     memory: Memory = field(default_factory=Memory)  # what its captures show beyond this curve
     notes: tuple[str, ...] = ()  # how its file was read
+    db_per_c: float | None = None  # if its file has several temperatures, which `gain` then follows
 
 
 def model_amplifier(spec: AmplifierSpec) -> Amplifier:

@@ -16,6 +16,7 @@ class Stream(IntEnum):
     OUTLIERS = 5
     LINE = 6
     BASELINE = 7
+    BAND = 8
     CHIP_STATES = 20
 
 

@@ -1,19 +1,20 @@
 """One built copy of a scenario's hardware."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from edgebf.antenna import Array
-from edgebf.antenna.build import build_carrier, build_design
+from edgebf.antenna.build import array_at, build_carrier, build_design, steering_phases
 from edgebf.antenna.embedded import Embedding
 from edgebf.antenna.sampled import SampledElement, sample_element
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.carrier import Carrier
 from edgebf.firmware_model.condition import Condition
-from edgebf.firmware_model.design import drive_limit
+from edgebf.firmware_model.design import full_scale
+from edgebf.kernels.tracking.envelope import ROOM_TEMPERATURE_C
 from edgebf.plant import steps
 from edgebf.plant.amplifiers import Amplifier, model_amplifier
 from edgebf.plant.chip_errors import draw_state_errors
@@ -29,6 +30,7 @@ from edgebf.scenario.amplifier import AmplifierSpec
 from edgebf.scenario.feedback import SLOT_READING
 from edgebf.scenario.values import ElementName, Moment
 
+_POINTS_KEPT = 32  # operating points whose plants are remembered
 _GAIN_STEPS = 1 << 14  # interpolation is then within 1e-7 of Saleh's curve
 _CARRIER_GAIN_STEPS = 1 << 9  # each is a mean over the carrier's amplitudes, so the curve is smoother
 
@@ -55,11 +57,14 @@ class Plant:
         self.impairments = scenario.impairments
         self.design, self.settings = build_design(scenario, array), scenario.beamformer.settings()
         """What the controller is told, of which the plant needs the taper and the chip."""
-        self.full_scale = drive_limit(self.design, self.settings)
+        self.chip = self.settings.weights and self.settings.weights.at(self.condition.frequency_hz)
+        self.full_scale = full_scale(self.design, self.settings)
         self.seed = scenario.seed if seed is None else seed
         self._culmination_s = culmination_s
         carrier = build_carrier(scenario)
-        self.amplifier = _build_amplifier(scenario.amplifier, self.condition, carrier, self.full_scale)
+        self.amplifier = _build_amplifier(
+            scenario.amplifier, self.condition, carrier, self.full_scale, bool(self.impairments.temperature)
+        )
         self.drive: float = self.amplifier.full_input * 10 ** (-self.condition.backoff_db / 20)
         """The amplifier's input for a commanded current of 1."""
         self.saturation = self.amplifier.saturation
@@ -75,7 +80,30 @@ class Plant:
         self._co_polar = array.element.share if isinstance(array.element, SampledElement) else 1.0
         self.coupling = self._build_coupling()
         self._chamber = self.receiver(Stage.CHAMBER)
-        self._applied = np.zeros((1, array.elements), complex)
+        self._applied = self, np.zeros((1, array.elements), complex)
+        self._built = lru_cache(_POINTS_KEPT)(self._build_at)
+
+    def at(self, condition: Condition) -> "Plant":
+        """The same unit at another operating point of its envelope, or from another temperature."""
+        return self if condition == self.condition else self._built(condition)
+
+    def _build_at(self, condition: Condition) -> "Plant":
+        array = array_at(self._scenario, self.array, condition)
+        return Plant(self._scenario.at(condition), array, self.seed, self._culmination_s)
+
+    @property
+    def reference(self) -> "Plant":
+        """The same unit at the point where it is calibrated."""
+        return self.at(self._scenario.reference)
+
+    def steer(self, boresights: Reals) -> Phasors:
+        """The unit currents (K, P) with which a board steers it."""
+        return steering_phases(self._scenario, self.array, boresights)
+
+    def temperature_c(self, seconds: Reals) -> Reals:
+        """What the panel's thermometer reads."""
+        warmth = -np.expm1(-np.maximum(seconds, 0) / self.transmitter.time_constant_s)
+        return np.asarray(self.condition.temperature_c + self._scenario.rise_c * warmth)
 
     @cached_property
     def sensors(self) -> steps.Sensors:
@@ -123,19 +151,20 @@ class Plant:
         return (fields + self._chamber.noise(*fields.shape)).reshape(*np.shape(radiated)[:-1], sensors)
 
     def apply(self, weights: Phasors, codes: NDArray[np.uint16] | None, condition: Condition) -> None:
-        """Send these weights (P,), cold. Its operating point is its scenario's."""
-        self._applied = self._rows(weights)
+        """Send these weights (P,), at an operating point, before any warming."""
+        self._applied = self.at(condition), self._rows(weights)
 
     def read(self, directions: Reals | None) -> Phasors:
         """`measure` of what was applied; with no directions, what the built-in probes read of it."""
+        plant, weights = self._applied
         if directions is not None:
-            return self.measure(self.radiate(self._applied[0]), directions)
-        fields = self.probes.paths @ self.through(self.probes.coupling, self._applied)[0]
+            return plant.measure(plant.radiate(weights[0]), directions)
+        fields = plant.probes.paths @ plant.through(plant.probes.coupling, weights)[0]
         return np.asarray(fields + SLOT_READING * self._chamber.noise(1, len(fields))[0])
 
     @cached_property
     def probes(self) -> Probes:
-        """The built-in probes, each amplified to the same mean level in a test slot at the usual current."""
+        """The built-in probes, amplified to the same mean level in a test slot where it is calibrated."""
         return build_probes(self)
 
     def receiver(self, stage: Stage) -> Receiver:
@@ -190,9 +219,18 @@ class Plant:
         levels = 10 ** (self._scenario.amplifier.spread_db * self._normal(Stream.SATURATION) / 20)
         thermal, time_constant_s = np.zeros(0, complex), 1.0
         if (heat := faults.temperature) is not None:
-            gains, phases = heat.rise_c * (1 + heat.spread * self._normal(Stream.THERMAL, 2))
-            thermal = _logarithms(heat.gain_db_per_c * gains, heat.phase_deg_per_c * phases)
-            time_constant_s = heat.time_constant_s
+            gains, phases = 1 + heat.spread * self._normal(Stream.THERMAL, 2)
+            per_c = _logarithms(heat.gain_db_per_c * gains, heat.phase_deg_per_c * phases)
+            common = np.zeros((), complex)
+            if (measured := self.amplifier.db_per_c) is not None:  # its curve has the start's common gain
+                common, stated = (
+                    _logarithms(np.array(x), np.zeros(())) for x in (measured, heat.gain_db_per_c)
+                )
+                per_c = per_c - stated + common
+            errors = errors + (per_c - common) * (heat.start_c - ROOM_TEMPERATURE_C)
+            thermal, time_constant_s = per_c * self._scenario.rise_c, heat.time_constant_s
+        if faults.delay_ps or faults.ripple_db:
+            errors = errors + self._over_band()
         polynomial, fails_at_s = self.amplifier.polynomial, self._failure_times()
         return steps.Transmitter(
             self.drive / levels,
@@ -202,8 +240,21 @@ class Plant:
             thermal,
             time_constant_s,
             fails_at_s,
-            draw_state_errors(faults, self.settings.weights, self.full_scale, self.seed),
+            draw_state_errors(faults, self.chip, self.full_scale, self.seed),
         )
+
+    def _over_band(self) -> Phasors:
+        """The logarithm of each channel's delay and mismatch ripple, at this frequency."""
+        faults, envelope, random = self.impairments, self.design.envelope, generator(self.seed, Stream.BAND)
+        assert envelope
+        offset_hz, count = self.condition.frequency_hz - self.design.frequency_hz, self.array.elements
+        delays_s, bands, turns = (
+            1e-12 * faults.delay_ps * random.standard_normal(count),
+            random.uniform(1, 4, count),
+            random.random(count),
+        )
+        reflection = np.exp(2j * np.pi * (turns - offset_hz / (2 * envelope.half_band_hz * bands)))
+        return np.asarray(faults.ripple_db * np.log(10) / 20 * reflection - 2j * np.pi * offset_hz * delays_s)
 
     def _build_ports(self) -> Ports | None:
         faults, elements = self.impairments, self.array.elements
@@ -273,7 +324,7 @@ class Plant:
 
 
 def _build_amplifier(
-    spec: AmplifierSpec, at: Condition, carrier: Carrier | None, full_scale: float
+    spec: AmplifierSpec, at: Condition, carrier: Carrier | None, full_scale: float, heated: bool
 ) -> Amplifier:
     if spec.file is None:
         return model_amplifier(spec)
@@ -281,7 +332,12 @@ def _build_amplifier(
 
     # Past the table the output is held, which would clip a carrier's peaks.
     headroom_db = max(20 * np.log10(full_scale), carrier.peak_to_mean_db if carrier else 0.0)
-    return file_amplifier(spec, at.frequency_hz, (-at.backoff_db, headroom_db - at.backoff_db))
+    return file_amplifier(
+        spec,
+        at.frequency_hz,
+        (-at.backoff_db, headroom_db - at.backoff_db),
+        at.temperature_c if heated else None,
+    )
 
 
 def _logarithms(gain_db: Reals, phase_deg: Reals) -> Phasors:

@@ -37,20 +37,22 @@ def build_probes(plant: "Plant") -> Probes:
     """`Plant.probes`."""
     if not plant.feedback.built_in:
         return Probes()
+    own, usual = _unamplified(plant), _unamplified(plant.reference)
+    cycle = _cycle(plant.reference, usual, SLOT_CURRENT)
+    power = np.mean(np.concatenate([np.abs(heard) ** 2 for _, heard in cycle]), axis=0)
+    if not power.all():
+        raise InputError(f"{plant.source}: feedback: probe {int(np.argmin(power))} hears no element")
+    return own._replace(paths=own.paths * (SLOT_READING / np.sqrt(power))[:, None])
+
+
+def _unamplified(plant: "Plant") -> Probes:
     if plant.feedback.kind == "line":
         random, count = generator(plant.seed, Stream.LINE), plant.array.elements
         taps = 10 ** (random.normal(0, _LINE_GAIN_DB, count) / 20) * np.exp(2j * np.pi * random.random(count))
-        probes = Probes(taps[None])
-    elif plant.feedback.positions_wavelengths:
-        probes = Probes(_near_field_paths(plant), plant.coupling)
-    else:
-        probes = Probes(_port_paths(plant))
-    power = np.mean(
-        np.concatenate([np.abs(heard) ** 2 for _, heard in _cycle(plant, probes, SLOT_CURRENT)]), axis=0
-    )
-    if not power.all():
-        raise InputError(f"{plant.source}: feedback: probe {int(np.argmin(power))} hears no element")
-    return probes._replace(paths=probes.paths * (SLOT_READING / np.sqrt(power))[:, None])
+        return Probes(taps[None])
+    if plant.feedback.positions_wavelengths:
+        return Probes(_near_field_paths(plant), plant.coupling)
+    return Probes(_port_paths(plant))
 
 
 def record_baseline(plant: "Plant", slot_current: float = SLOT_CURRENT) -> Baseline:
@@ -75,12 +77,12 @@ def record_baseline(plant: "Plant", slot_current: float = SLOT_CURRENT) -> Basel
 
 def _cycle(plant: "Plant", probes: Probes, current: float) -> Iterator[tuple[Phasors, Phasors]]:
     """One cycle of test currents (K, P) with their noiseless readings (K, R), some rows at a time."""
-    elements, settings = plant.array.elements, plant.settings
+    elements = plant.array.elements
     rows, at_once = 1 << cycle_bits(elements), max(_CURRENTS_AT_ONCE // elements, 1)
     for first in range(0, rows, at_once):
         currents = slot_excitations(elements, current, range(first, min(first + at_once, rows)))
-        if settings.weights:
-            currents = nearest_currents(settings.weights, currents, plant.full_scale)[0]
+        if plant.chip:
+            currents = nearest_currents(plant.chip, currents, plant.full_scale)[0]
         yield currents, plant.through(probes.coupling, currents, _COLD_S) @ probes.paths.T
 
 
@@ -88,7 +90,10 @@ def _near_field_paths(plant: "Plant") -> Phasors:
     """A spherical wave from each element to each probe, through the element's pattern."""
     paths, array = [], plant.array
     for index, position in enumerate(plant.feedback.positions_wavelengths or ()):
-        offsets = np.array(position) - array.positions_wavelengths
+        offsets = (
+            np.array(position) * (plant.condition.frequency_hz / plant.design.frequency_hz)
+            - array.positions_wavelengths
+        )
         distances = np.linalg.norm(offsets, axis=1)
         if distances.min() < NEAREST_WAVELENGTHS:
             raise InputError(

@@ -24,6 +24,7 @@ class ArraySpec(Section):
         le=SPACINGS_WAVELENGTHS[1],
         description="Distance between neighbours.",
     )
+    spacing_mm: float | None = Field(None, gt=0, le=1e6, description="In place of spacing_wavelengths.")
     positions_file: FilePath | None = Field(
         None, description="A table of x, y and z, or HFSS's element list, in place of a layout."
     )
@@ -48,7 +49,7 @@ class ArraySpec(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.positions_file is not None:
-            geometry = ("layout", "rows", "columns", "elements", "spacing_wavelengths")
+            geometry = ("layout", "rows", "columns", "elements", "spacing_wavelengths", "spacing_mm")
             refuse_unused(self, geometry, "cannot be given with positions_file")
         elif self.layout in ("line", "circle"):
             refuse_unused(self, ("rows", "columns"), f"does not apply to a {self.layout}; give elements")
@@ -60,6 +61,8 @@ class ArraySpec(Section):
             )
             if self.rows * self.columns > MAX_ELEMENTS:
                 raise ValueError(f"{self.rows} x {self.columns} is past the limit of {MAX_ELEMENTS} elements")
+        if self.spacing_mm is not None:
+            refuse_unused(self, ("spacing_wavelengths",), "cannot be given with spacing_mm")
         if self.positions_file is None:
             refuse_unused(self, ("positions_unit",), "needs positions_file")
         if self.element_file is None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
-from edgebf.base.tables import ANGLE_UNITS, Column, Table, read_table
+from edgebf.base.tables import ANGLE_UNITS, HERTZ, Column, Table, read_table
 from edgebf.kernels.tracking.chip import CHANNELS, WeightHardware
 from edgebf.scenario.values import MAX_ELEMENTS
 
@@ -29,6 +29,8 @@ _ATTENUATOR_CODE = Column(
 _GAIN = Column("gain", ("magnitude", "amplitude", "s21", "s21 magnitude"), {"dB": "dB"})
 _PHASE = Column("phase", ("angle", "s21 phase", "phase shift"), ANGLE_UNITS)
 _REGISTER = Column("register", ("gain register", "register value", "code", "gain code"), text=True)
+_FREQUENCY = Column("frequency", ("freq",), {unit: unit for unit in HERTZ}, required=False)
+_MOST_FREQUENCIES = 401
 _MOST_DB = 200.0
 _WIDEST_GAP_STEPS, _WIDEST_GAP_DEG = 3, 45.0  # a phase shifter may leave either, whichever is wider
 
@@ -58,12 +60,24 @@ def _gains(table: Table) -> Phasors:
     return np.asarray(10 ** (table["gain"] / 20) * np.exp(1j * radians))
 
 
-def read_states(path: Path, chip: WeightHardware) -> Phasors:
-    """The gain of each state, (attenuator codes, phase codes).
+def read_states(path: Path, chip: WeightHardware) -> dict[float | None, Phasors]:
+    """The gain of each state, (attenuator codes, phase codes), by rising frequency if the file has a column.
 
-    The file has every pair of codes, or two sweeps that cross: each code alone, with the other held.
+    At each it has every pair of codes, or two sweeps that cross: each code alone, with the other held.
     """
-    table = read_table(path, [_PHASE_CODE, _ATTENUATOR_CODE, _GAIN, _PHASE])
+    table = read_table(path, [_PHASE_CODE, _ATTENUATOR_CODE, _GAIN, _PHASE, _FREQUENCY])
+    if _FREQUENCY.name not in table:
+        return {None: _states(table, chip)}
+    if (unit := table.units[_FREQUENCY.name]) is None:
+        raise InputError(f"{path}: {table.headings[_FREQUENCY.name]!r} has no unit; write frequency_hz")
+    hertz = table[_FREQUENCY.name].clip(0, 1e30) * HERTZ[unit]
+    if len(distinct := np.unique(hertz)) > _MOST_FREQUENCIES:
+        raise InputError(f"{path}: has {len(distinct)} frequencies, past the limit of {_MOST_FREQUENCIES}")
+    return {float(each): _states(table.rows(np.flatnonzero(hertz == each)), chip) for each in distinct}
+
+
+def _states(table: Table, chip: WeightHardware) -> Phasors:
+    path = table.source
     attenuations = _integers(table, _ATTENUATOR_CODE.name, 0, chip.attenuations - 1)
     phases = _integers(table, _PHASE_CODE.name, 0, chip.phases - 1)
     _refuse_repeats(table, attenuations * chip.phases + phases, "codes")

@@ -1,5 +1,6 @@
 """The scenario: everything that one run depends on."""
 
+import math
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -13,16 +14,18 @@ from edgebf.base.strict_json import parse_json
 from edgebf.base.times import parse_time
 from edgebf.examples import example_text
 from edgebf.firmware_model.condition import Condition
+from edgebf.kernels.tracking.envelope import ROOM_TEMPERATURE_C, Envelope
 from edgebf.scenario.amplifier import AmplifierSpec
 from edgebf.scenario.array import ArraySpec
 from edgebf.scenario.base import FilePath, Section
 from edgebf.scenario.beam import BeamSpec, Taper
 from edgebf.scenario.beamformer import BeamformerSpec
 from edgebf.scenario.carrier import CarrierSpec
+from edgebf.scenario.envelope import EnvelopeSpec
 from edgebf.scenario.feedback import FeedbackSpec
 from edgebf.scenario.geometry import HandoverSpec, MountSpec, OrbitSpec, StationSpec, check_handover
 from edgebf.scenario.goals import FLUX, KEPT_MASK, PER_HZ, LinkSpec, Requirement
-from edgebf.scenario.impairments import ImpairmentsSpec
+from edgebf.scenario.impairments import STEADY_PANEL, ImpairmentsSpec, TemperatureSpec
 from edgebf.scenario.messages import explain
 
 LIMIT_MIB = 1
@@ -52,6 +55,7 @@ class Scenario(Section):
     )
     min_elevation_deg: float = Field(10.0, ge=0, lt=90, description="A pass is the time above this.")
     frequency_hz: float = Field(2.4e9, ge=1e6, le=1e12, description="The carrier.")
+    envelope: EnvelopeSpec | None = None
     update_hz: float = Field(10.0, ge=0.001, le=1e5, description="How often the beam is steered and learns.")
     metrics_hz: float | None = Field(
         None, ge=0.001, description="How often a step is scored. Default: the lesser of update_hz and 10."
@@ -134,6 +138,51 @@ class Scenario(Section):
             raise ValueError(f"{key}: needs carrier.symbol_rate_hz")
         return self
 
+    @model_validator(mode="after")
+    def _lies_in_its_envelope(self) -> Self:
+        envelope, faults = self.ranges, self.impairments
+        if (faults.delay_ps or faults.ripple_db) and not (envelope and envelope.half_band_hz):
+            raise ValueError(
+                "impairments: delay_ps and ripple_db act over a band; give envelope.frequency_hz"
+            )
+        if envelope is None:
+            return self
+        sky = self.feedback.kind == "sky" and self.feedback.sensors > 1
+        if (sky or self.beamformer.fixed_steps) and self.beamformer.algorithm != "open-loop":
+            raise ValueError(
+                "envelope: sky feedback and the paper's rule learn one operating point; "
+                "use cmm-rbf or nlms, with feedback.kind probes, line or none"
+            )
+        at, (hertz, decibels, degrees) = self.condition, envelope.ranges.values()
+        end_c = at.temperature_c + self.rise_c * bool(envelope.heat_scale_c)  # else it has no thermometer
+        for key, value, (low, high) in (
+            ("frequency_hz:", at.frequency_hz, hertz),
+            ("amplifier.backoff_db:", at.backoff_db, decibels),
+            ("impairments.temperature.start_c:", at.temperature_c, degrees),
+            ("impairments.temperature.rise_c: its end at", end_c, degrees),
+        ):
+            if not low - 1e-9 <= value <= high + 1e-9:
+                raise ValueError(f"{key} {value:g} is outside the envelope's {low:g} to {high:g}")
+        return self
+
+    @property
+    def ranges(self) -> Envelope | None:
+        """`envelope`, with the flight's own value on each axis that it leaves out."""
+        if self.envelope is None:
+            return None
+        return Envelope(
+            **{name: ends or (getattr(self.condition, name),) * 2 for name, ends in self.envelope}
+        )
+
+    @property
+    def rise_c(self) -> float:
+        """How far the panel warms. By default it stops at the top of the envelope."""
+        if (heat := self.impairments.temperature) is None:
+            return 0.0
+        if self.envelope and self.envelope.temperature_c and "rise_c" not in heat.model_fields_set:
+            return min(heat.rise_c, self.envelope.temperature_c[1] - heat.start_c)
+        return heat.rise_c
+
     @property
     def needs_symbol_rate(self) -> str | None:
         """The first key that cannot do without the width of a modulated carrier in hertz, if there is one."""
@@ -180,7 +229,40 @@ class Scenario(Section):
     @property
     def condition(self) -> Condition:
         """The operating point at which the flight starts."""
-        return Condition(self.frequency_hz, self.amplifier.backoff_db, polarisation=self.array.polarisation)
+        heat = self.impairments.temperature
+        start_c = heat.start_c if heat else ROOM_TEMPERATURE_C
+        return Condition(self.frequency_hz, self.amplifier.backoff_db, start_c, self.array.polarisation)
+
+    @property
+    def reference(self) -> Condition:
+        """The operating point at which it is calibrated, and at which lengths in wavelengths count."""
+        point = (
+            self.ranges.reference
+            if self.ranges
+            else (self.frequency_hz, self.amplifier.backoff_db, ROOM_TEMPERATURE_C)
+        )
+        return Condition(*point, self.array.polarisation)
+
+    def at(self, condition: Condition) -> Self:
+        """The same scenario, starting at another operating point. It warms no further than its envelope."""
+        if condition == self.condition:
+            return self
+        changes: dict[str, object] = {
+            "frequency_hz": condition.frequency_hz,
+            "amplifier.backoff_db": condition.backoff_db,
+        }
+        if condition.temperature_c != self.condition.temperature_c:
+            # With no section on temperature, the hardware does not drift.
+            heat = self.impairments.temperature or TemperatureSpec.model_validate(STEADY_PANEL)
+            ends = (self.envelope and self.envelope.temperature_c) or (-math.inf, math.inf)
+            rise_c = min(
+                max(heat.rise_c, ends[0] - condition.temperature_c), ends[1] - condition.temperature_c
+            )
+            changes["impairments.temperature"] = heat.model_dump() | {
+                "start_c": condition.temperature_c,
+                "rise_c": rise_c,
+            }
+        return self.replace(changes)
 
     @property
     def scoring_hz(self) -> float:
@@ -212,6 +294,8 @@ class Scenario(Section):
         """Every key with its default filled in, as JSON values that load to the same run."""
         keys = self.model_dump(mode="json", exclude_none=True)
         keys["beam"]["taper"] = self.taper
+        if self.impairments.temperature:
+            keys["impairments"]["temperature"]["rise_c"] = self.rise_c
         return {**keys, "metrics_hz": self.scoring_hz}
 
     def replace(self, changes: Mapping[str, object]) -> Self:

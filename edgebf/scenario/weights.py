@@ -63,5 +63,9 @@ class WeightsSpec(Section):
             wiring = Wiring(*(tuple(numbers.tolist()) for numbers in (registers, *channels)))
             states = np.outer(gains, np.exp(2j * np.pi * np.arange(chip.phases) / chip.phases))
         if self.states_file:  # measured through the gain registers, so it includes their gains
-            states = read_states(self.states_file, chip)
+            measured = read_states(self.states_file, chip)
+            if len(measured) > 1:
+                band = tuple((hertz or 0.0, tuple(map(tuple, x.tolist()))) for hertz, x in measured.items())
+                return replace(chip, band=band, wiring=wiring)
+            (states,) = measured.values()
         return replace(chip, states=tuple(map(tuple, states)), wiring=wiring)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgebf.antenna.columns import either_side
 from edgebf.antenna.pattern_file.far_field import MOST_SAMPLES, FarField
 from edgebf.antenna.pattern_file.grid import Grid, on_grid
 from edgebf.antenna.pattern_file.phase_centre import about_own_positions, about_phase_centre
@@ -42,7 +43,30 @@ def read_patterns(
 
     `phase_origin` is "element" if each one's phases refer to its own position, or "array" if to (0, 0, 0).
     `polarisation` is that of `array.polarisation`; by default it is the strongest at the zenith.
+    Between two of the file's frequencies the patterns are interpolated.
     """
+    (share, first), *others = either_side(
+        lambda at_hz: _read(
+            path, positions_wavelengths * at_hz / frequency_hz, at_hz, phase_origin, polarisation
+        ),
+        frequency_hz,
+    )
+    for rest, second in others:
+        if first.field.shape != second.field.shape:
+            raise InputError(f"{path}: its frequencies on either side of the carrier have other directions")
+        turned = second.field * np.exp(-1j * np.angle(np.vdot(first.field, second.field)))  # a feed's delay
+        field, gains = share * first.field + rest * turned, (first.peak_gain_dbi, second.peak_gain_dbi)
+        gain_dbi = None if gains[0] is None or gains[1] is None else share * gains[0] + rest * gains[1]
+        co_polar_share = share * first.share + rest * second.share
+        first = first._replace(
+            field=field / np.abs(field).max(), peak_gain_dbi=gain_dbi, share=co_polar_share
+        )
+    return first
+
+
+def _read(
+    path: Path, positions_wavelengths: Reals, frequency_hz: float, phase_origin: str, polarisation: str | None
+) -> SampledElement:
     with naming_format(path, _NOT_READ, _ADVICE):
         text = read_text(path, LIMIT_MIB)
         listed = parse_element_list(text, str(path), frequency_hz)

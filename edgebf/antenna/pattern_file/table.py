@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgebf.antenna.columns import ELEMENT, FREQUENCY, HERTZ, at_carrier, element_indices, rows_at_carrier
+from edgebf.antenna.columns import ELEMENT, FREQUENCY, at_carrier, element_indices, rows_at_carrier
 from edgebf.antenna.pattern_file.far_field import FarField, bounded, from_decibels
 from edgebf.antenna.pattern_file.headings import Meaning, meaning_of
 from edgebf.antenna.pattern_file.parts import Series, with_parts
 from edgebf.base.errors import InputError
-from edgebf.base.tables import ANGLE_UNITS, Column, Table, headings_of, parse_table, quoted, words
+from edgebf.base.tables import ANGLE_UNITS, HERTZ, Column, Table, headings_of, parse_table, quoted, words
 
 _THETA = Column("theta", ("theta angle", "polar angle", "zenith angle"), ANGLE_UNITS)
 _PHI = Column("phi", ("phi angle",), ANGLE_UNITS, required=False, resembles=r"^az")

@@ -13,6 +13,7 @@ from edgebf.base.errors import InputError
 TITLE_LINES = 100  # how far down the header may be
 HEADER_WITHIN = 400_000  # characters, with the titles above
 SEPARATORS = (",", ";", "\t", "|", " ")
+HERTZ = {"Hz": 1.0, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9}
 ANGLE_UNITS = {
     "deg": "deg",
     "degree": "deg",

@@ -1,7 +1,7 @@
 """A table that has been read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,12 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def rows(self, chosen: NDArray[np.intp]) -> "Table":
+        """Some rows of a table of numbers."""
+        return replace(
+            self, numbers={name: x[chosen] for name, x in self.numbers.items()}, lines=self.lines[chosen]
+        )
 
     def degrees(self, name: str) -> Reals:
         """A column with `ANGLE_UNITS`, which is in degrees unless its heading says radians."""
