@@ -11,10 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.stored_file import StoredFile
-from edgebf.firmware_model.design import WITHOUT_NEURONS, Baseline, Network, Origin
+from edgebf.firmware_model.design import WITHOUT_NEURONS, Baseline, ChannelTable, Network, Origin
 from edgebf.firmware_model.paper_rule import unpaired
 from edgebf.firmware_model.purpose import DEPENDENCIES, BuiltIn, Form, Setting
 from edgebf.firmware_model.purpose import Purpose as Purpose
+from edgebf.kernels.tracking.envelope import Envelope
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def save_network(path: str | Path, network: Network, purpose: "Scenario | Purpos
         covariance=None if network.covariance is None else network.covariance.tolist(),
         baseline=network.baseline and _StoredBaseline.fields_of(network.baseline),
         fitted={name: _StoredArray.of(each) for name, each in (network.fitted or {}).items()},
+        channels=network.channels and _StoredChannels.of(network.channels),
     )
 
 
@@ -66,7 +68,8 @@ def load_network(path: str | Path, purpose: "Scenario | Purpose") -> Network:
     scenario = None if isinstance(purpose, Purpose) else purpose
     if scenario and stored.feedback in (None, wanted.feedback):  # first, as it can say which probe has moved
         require_baseline(network, scenario, str(path))
-    network = replace(network, purpose=wanted.served_by(stored, str(path)))
+    served = wanted.served_by(stored, str(path), lower_drive=network.fitted is not None)
+    network = replace(network, purpose=replace(served, backoff_db=stored.backoff_db))
     if scenario and scenario.beamformer.algorithm in WITHOUT_NEURONS and len(network.variances):
         raise InputError(
             f"{path}: this network was learnt for another algorithm: "
@@ -93,8 +96,8 @@ def other_probes(baseline: Baseline, feedback: "FeedbackSpec", probes: int) -> s
     """How a baseline shows that it was not recorded at a scenario's so many built-in probes, if it does."""
     had, has = baseline.positions_wavelengths, feedback.positions_wavelengths
     other = "the baseline is from other probes"
-    if len(baseline.responses) != probes:
-        return f"{other}: {len(baseline.responses)} of them, not {probes}"
+    if len(baseline.responses) != baseline.terms * probes:
+        return f"{other}: {len(baseline.responses) // baseline.terms} of them, not {probes}"
     if had is not None and has is None:
         return f"{other}: ones with positions, where the scenario has a line or ports"
     if had is not None and (moved := np.linalg.norm(had - np.array(has), axis=1)).max() > 1e-3:
@@ -106,6 +109,7 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
     """Read a network and what it was learnt for, without comparing that with anything."""
     stored = _StoredNetwork.read(path)
     elements, neurons = len(stored.bias), len(stored.variances)
+    channels = stored.channels.loaded() if stored.channels else None
     purpose = Purpose(
         stored.form,
         np.array(stored.positions_wavelengths),
@@ -116,6 +120,7 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
         stored.optimised,
         stored.feedback,
         {key: tuple(numbers) for key, numbers in stored.conditions.items()},
+        channels.envelope if channels else None,
     )
     centres, variances = _phasors(stored.centres, neurons, stored.inputs), _phasors(stored.variances, neurons)
     paired = variances.imag.any()  # versions 1 and 2 wrote the correction form's neurons as complex ones too
@@ -130,6 +135,7 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
         origin=stored.origin,
         purpose=purpose,
         fitted={name: each.loaded() for name, each in stored.fitted.items()} or None,
+        channels=channels,
     )
     return unpaired(network) if paired and stored.form == "correction" else network, purpose
 
@@ -148,6 +154,7 @@ class _StoredBaseline(BaseModel):
     positions_wavelengths: _Points | None
     responses: Annotated[list[_Pairs], Field(min_length=1, fail_fast=True)]
     slot_current: Annotated[float, Field(ge=LEAST_SLOT_CURRENT, le=1)] = 0.5  # the only one before version 3
+    terms: Annotated[int, Field(ge=1, le=64)] = 1
 
     @staticmethod
     def fields_of(baseline: Baseline) -> dict[str, object]:
@@ -156,12 +163,34 @@ class _StoredBaseline(BaseModel):
             "positions_wavelengths": None if positions is None else _points(positions),
             "responses": [_pairs(row) for row in baseline.responses],
             "slot_current": float(baseline.slot_current),
+            "terms": baseline.terms,
         }
 
     def loaded(self) -> Baseline:
         positions = self.positions_wavelengths
         responses = _phasors(self.responses, len(self.responses), -1)
-        return Baseline(None if positions is None else np.array(positions), responses, self.slot_current)
+        return Baseline(
+            None if positions is None else np.array(positions), responses, self.slot_current, self.terms
+        )
+
+
+class _StoredChannels(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, extra="forbid")
+
+    frequency_hz: tuple[float, float]
+    backoff_db: tuple[float, float]
+    temperature_c: tuple[float, float]
+    terms: Annotated[list[_Pairs], Field(min_length=1, fail_fast=True)]
+    compression: _Number
+
+    @classmethod
+    def of(cls, table: ChannelTable) -> Self:
+        terms = [_pairs(row) for row in table.terms]
+        return cls(**table.envelope.ranges, terms=terms, compression=table.compression)
+
+    def loaded(self) -> ChannelTable:
+        envelope = Envelope(self.frequency_hz, self.backoff_db, self.temperature_c)
+        return ChannelTable(envelope, _phasors(self.terms, len(self.terms), -1), self.compression)
 
 
 class _StoredArray(BaseModel):
@@ -183,7 +212,7 @@ class _StoredArray(BaseModel):
 
     @model_validator(mode="after")
     def _holds_numbers(self) -> Self:
-        if not (np.abs(self.loaded()) <= 1e9).all():
+        if not (np.abs(self.loaded()) <= 1e13).all():
             raise ValueError("holds a number that is too large or not finite")
         return self
 
@@ -218,6 +247,7 @@ class _StoredNetwork(StoredFile):
     # Since version 3.
     conditions: dict[str, _Row] = Field(default_factory=dict)
     fitted: dict[str, _StoredArray] = Field(default_factory=dict)
+    channels: _StoredChannels | None = None
 
     @property
     def inputs(self) -> int:
@@ -228,6 +258,11 @@ class _StoredNetwork(StoredFile):
         elements, neurons = len(self.positions_wavelengths), len(self.variances)
         responses = self.baseline.responses if self.baseline else []
         probes = self.baseline and self.baseline.positions_wavelengths
+        terms = self.baseline.terms if self.baseline else 1
+        if len(responses) % terms:
+            raise ValueError(
+                f"baseline.responses has {len(responses)} rows, which are not {terms} equal blocks"
+            )
         counts = {each.key: each.size for each in DEPENDENCIES}
         if unknown := self.conditions.keys() - counts.keys():
             raise ValueError(f"conditions: {min(unknown)[:40]!r} is not known to this edgebf")
@@ -245,7 +280,8 @@ class _StoredNetwork(StoredFile):
             ("a row of centres", self.centres, self.inputs),
             ("covariance", [] if self.covariance is None else [self.covariance], 1 + neurons),
             ("a row of covariance", self.covariance or [], 1 + neurons),
-            ("baseline.positions_wavelengths", [probes] if probes else [], len(responses)),
+            ("baseline.positions_wavelengths", [probes * terms] if probes else [], len(responses)),
+            ("a row of channels.terms", self.channels.terms if self.channels else [], elements),
             ("a row of baseline.responses", responses, elements),
         ):
             for row in rows:

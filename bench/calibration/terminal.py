@@ -1,4 +1,4 @@
-"""Fly optimised networks on the terminal scenario, and print the tables of docs/calibration-optimise.md."""
+"""Fly optimised networks on the terminal scenario, and print the tables of the manual."""
 
 import json
 from pathlib import Path

@@ -1,28 +1,33 @@
 """What a network is calibrated for: the array, its pass, and the weights that will fly at any boresight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgebf.antenna import Array, build_array
 from edgebf.antenna.array import NO_GAIN_DB
-from edgebf.antenna.build import build_design, build_shaper
+from edgebf.antenna.build import array_at, build_design, build_shaper, steering_phases
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.shaping import Dark, Shaper
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.calibration.measure.slot_level import slot_current
 from edgebf.firmware_model.baseline import slot_excitations
-from edgebf.firmware_model.design import drive_limit
+from edgebf.firmware_model.condition import Condition
+from edgebf.firmware_model.design import drive_limit, full_scale
 from edgebf.firmware_model.spiral import sunflower
 from edgebf.firmware_model.weight_chips import nearest_currents
+from edgebf.kernels.tracking.envelope import ROOM_TEMPERATURE_C
 from edgebf.kernels.tracking.settings import NEURONS
+from edgebf.metrics import Scorer
 from edgebf.metrics.pass_scorer import PassScorer, build_scorer
 from edgebf.orbit import Pass, find_pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.scenario.feedback import DropoutSpec, ReceiverFaultSpec
+from edgebf.scenario.impairments import STEADY_PANEL
 
 MOST_ELEMENTS, MOST_NEURONS = 1024, 64
 BEYOND_SCAN = 0.0005  # the weight in training of a boresight outside the scan range, against 1 inside it
@@ -54,14 +59,24 @@ class BeamSet:
 class Problem:
     """A scenario as calibration sees it. Boresights within `scan_deg` of the array's normal count most."""
 
-    def __init__(self, scenario: Scenario, scan_deg: float | None = None) -> None:
-        self._scenario, self.array, self.source = scenario, _array(scenario), scenario.source
+    def __init__(
+        self, scenario: Scenario, scan_deg: float | None = None, root: "Problem | None" = None
+    ) -> None:
+        self._scenario, self.source, self._root = scenario, scenario.source, root or self
+        self.array: Array = (
+            array_at(root._scenario, root.array, scenario.condition) if root else _array(scenario)
+        )
+        self._points: dict[Condition, Problem] = root._points if root else {scenario.condition: self}
+        self._scorers: dict[Array, Scorer] = root._scorers if root else {}
+        self.reference = scenario.reference
         self.condition, self.seed, self.update_hz = scenario.condition, scenario.seed, scenario.update_hz
         self.beam, self.requirements = scenario.beam, scenario.all_requirements
         self.feedback, self.impairments = scenario.feedback, scenario.impairments
         self.design = build_design(scenario, self.array)
         self.settings = scenario.beamformer.settings()
-        self.drive_limit = drive_limit(self.design, self.settings)
+        self.drive_limit, self.full_scale = (x(self.design, self.settings) for x in (drive_limit, full_scale))
+        self.chip = self.settings.weights and self.settings.weights.at(self.condition.frequency_hz)
+        self.thermometer = bool(self.design.envelope and self.design.envelope.heat_scale_c)
         self.built_in_probes = self.design.sensors if self.design.built_in else 0
         if scan_deg is None:
             reach_deg = 90 - scenario.min_elevation_deg + scenario.mount.tilt_deg
@@ -70,8 +85,21 @@ class Problem:
             raise InputError(f"scan_deg: {scan_deg:g} is not above 0 and at most 90")
         self.scan_deg = scan_deg
 
+    def at(self, condition: Condition) -> "Problem":
+        """The same at another operating point. They share the pass, the aperture and the test slots."""
+        if condition not in self._points:
+            self._points[condition] = Problem(self._root._scenario.at(condition), self.scan_deg, self._root)
+        return self._points[condition]
+
+    def point(self, frequency_hz: float | None = None, temperature_c: float | None = None) -> Condition:
+        """The reference, or that at another frequency or temperature."""
+        heat = self.reference.temperature_c if temperature_c is None else temperature_c
+        return replace(
+            self.reference, frequency_hz=frequency_hz or self.reference.frequency_hz, temperature_c=heat
+        )
+
     def neurons(self) -> int:
-        """How many the network has."""
+        """How many the network has, before those that an envelope gates."""
         algorithm, where = self.settings.algorithm, f"{self.source}: beamformer"
         neurons = self.settings.neurons or (MOST_NEURONS if self.beam.optimise else NEURONS)
         if algorithm == "nlms":
@@ -84,12 +112,14 @@ class Problem:
 
     def scorer(self, radiators: Array) -> PassScorer:
         """For what the array's elements radiate, or a model's radiators."""
-        return PassScorer(self._scenario, self.shaper, build_scorer(self._scenario, radiators))
+        if radiators not in self._scorers:
+            self._scorers[radiators] = build_scorer(self._scenario, radiators)
+        return PassScorer(self._scenario, self.shaper, self._scorers[radiators])
 
     @cached_property
     def flown(self) -> Pass:
         """The scenario's own pass."""
-        return find_pass(self._scenario)
+        return find_pass(self._scenario) if self._root is self else self._root.flown
 
     @cached_property
     def as_designed(self) -> Plant:
@@ -97,8 +127,12 @@ class Problem:
 
         Measurements of the beam give no absolute power and no distortion, so those are taken from this.
         """
-        known = {"coupling_file": self.impairments.coupling_file}
-        return Plant(self._scenario.replace({"impairments": known, "amplifier.spread_db": 0.0}), self.array)
+        return self._plant_with({"coupling_file": self.impairments.coupling_file})
+
+    def _plant_with(self, impairments: dict[str, object]) -> Plant:
+        steady = STEADY_PANEL | {"start_c": self.condition.temperature_c}
+        changes = {"impairments": impairments | {"temperature": steady}, "amplifier.spread_db": 0.0}
+        return Plant(self._scenario.replace(changes), self.array)
 
     @cached_property
     def shaper(self) -> Shaper:
@@ -107,29 +141,37 @@ class Problem:
     @cached_property
     def slot_current(self) -> float:
         """Of every element in a test slot."""
-        return slot_current(self)
+        return slot_current(self.at(self.reference)) if self._root is self else self._root.slot_current
+
+    def nearest_states(self, currents: Phasors) -> tuple[Phasors, NDArray[np.uint16] | None]:
+        """Currents (K, P) as the chip sends them, and their codes (K, 2, P)."""
+        return nearest_currents(self.chip, currents, self.full_scale) if self.chip else (currents, None)
 
     def slots(self, current: float, count: int | None = None) -> Phasors:
         """So many test excitations (K, P) as the chip sends them; by default one cycle."""
         cycle = slot_excitations(self.array.elements, current, range(count) if count else None)
-        chip = self.settings.weights
-        return nearest_currents(chip, cycle, self.drive_limit)[0] if chip else cycle
+        return self.nearest_states(cycle)[0]
 
     @cached_property
     def fails_at_s(self) -> Reals:
         """When each element (P,) fails in flight, as the scenario states; infinite if it does not."""
-        failures = {"failures": self.impairments.failures}
-        return Plant(self._scenario.replace({"impairments": failures}), self.array).transmitter.fails_at_s
+        return self._plant_with({"failures": self.impairments.failures}).transmitter.fails_at_s
 
-    def warmth(self, seconds: Reals) -> Reals:
-        """How far the panel has warmed at these times, from 0 to 1."""
-        heat = self.impairments.temperature
-        return -np.expm1(-seconds / heat.time_constant_s) if heat else np.zeros(len(seconds))
+    def heating_c(self, seconds: Reals) -> Reals:
+        """How far the panel is from where it was calibrated. A thermometer leaves none of that."""
+        if not (heat := self.impairments.temperature) or self.thermometer:
+            return np.zeros(len(seconds))
+        rise_c = heat.rise_c * -np.expm1(-seconds / heat.time_constant_s)
+        return np.asarray(heat.start_c - self.reference.temperature_c + rise_c)
 
     def common_gain(self, seconds: Reals) -> Reals:
-        """The change in power that warming brings to all channels, which no probe sees."""
-        heat = self.impairments.temperature
-        return 10 ** ((heat.rise_c * heat.gain_db_per_c if heat else 0.0) * self.warmth(seconds) / 10)
+        """The change in power that temperature brings to all channels, which no probe sees."""
+        heat, over_c = self.impairments.temperature, self.reference.temperature_c - ROOM_TEMPERATURE_C
+        if heat and (measured := (amplifier := self.as_designed.amplifier).db_per_c) is not None:
+            if self.thermometer:  # the design's curve has the start's gain, and so has the fitted drift
+                return np.full(len(seconds), abs(amplifier.gain(np.zeros(1))[0]) ** -2)
+            return 10 ** (measured * (self.heating_c(seconds) - self.heating_c(np.zeros(1))) / 10)
+        return 10 ** ((heat.gain_db_per_c if heat else 0.0) * (self.heating_c(seconds) + over_c) / 10)
 
     def last_heard_s(self, seconds: Reals) -> Reals:
         """At each time, when the feedback last worked. It takes a cycle of slots to catch up after a loss."""
@@ -145,7 +187,7 @@ class Problem:
     @cached_property
     def predicted_beams(self) -> BeamSet:
         """The updates at which the pass is predicted."""
-        return self.along_pass(PASS_STEPS * (3 if self.settings.weights else 1))
+        return self.along_pass(PASS_STEPS * (3 if self.chip and not self.design.envelope else 1))
 
     def along_pass(self, most: int) -> BeamSet:
         """The updates that are flown. If they are more than about `most`, they are thinned evenly.
@@ -170,12 +212,12 @@ class Problem:
         """About so many beams, spread evenly over the scan range and round its rim."""
         return self.beams(self._lit(self._scan_range(count)))
 
-    def for_training(self, count: int) -> tuple[BeamSet, Reals]:
-        """Beams over the scan range and a few beyond it, and their weights (B,), which sum to 1."""
+    def for_training(self, count: int, share: slice = slice(None)) -> tuple[BeamSet, Reals]:
+        """Beams over the scan range and a few beyond it, or a share of them, and their weights (B,)."""
         inside, everywhere = self._lit(self._scan_range(count)), self._lit(over_cap(count // 4, 90.0))
         beyond = everywhere[everywhere[:, 2] < inside[:, 2].min() - 0.05]
         emphasis = np.repeat([1.0, 4 * BEYOND_SCAN], [len(inside), len(beyond)])  # a quarter as dense
-        return self.beams(np.concatenate([inside, beyond])), emphasis / emphasis.sum()
+        return self.beams(np.concatenate([inside, beyond])[share]), emphasis[share] / emphasis[share].sum()
 
     def _scan_range(self, count: int) -> Reals:
         scan_deg, on_rim = max(self.scan_deg, NARROWEST_SCAN_DEG), round(3 * np.sqrt(count))
@@ -202,7 +244,7 @@ class Problem:
         dark = {"null_depth_db": shaper.nulls(seconds, boresights)} if beam.nulls else {}
         if beam.geo_keep_out:
             dark["geo_arc_db"] = shaper.sampled_keep_out(per_lobe=5)
-        steer = self.array.steer(boresights)
+        steer = steering_phases(self._scenario, self.array, boresights)
         nominal = np.broadcast_to(shaper.weights(seconds, boresights), steer.shape)
         protected = shaper.protected(seconds, boresights) if beam.nulls else np.empty((count, 0, 3))
         return BeamSet(seconds, boresights, nominal, steer, dark, protected)

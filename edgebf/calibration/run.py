@@ -1,19 +1,23 @@
 """Calibration from end to end: measure, fit the hardware, train the network, and predict its flight."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from edgebf.base.blas import one_blas_thread
+from edgebf.base.blas import in_parallel, one_blas_thread
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
-from edgebf.calibration.fit.fitted import FittedHardware, fit_hardware
+from edgebf.calibration.fit.fitted import fit_hardware
 from edgebf.calibration.fit.held_out import assess, hold_out
+from edgebf.calibration.fit.identify import Identified
+from edgebf.calibration.fit.unit import FittedUnit, fit_drift
 from edgebf.calibration.measure.baseline import measure_baseline
 from edgebf.calibration.measure.chamber import Chamber
 from edgebf.calibration.measure.measurements import Measurements
 from edgebf.calibration.measure.readings import take_readings
-from edgebf.calibration.predict.predictor import Predictor
+from edgebf.calibration.measure.sweeps import sort_readings
+from edgebf.calibration.predict.predictor import Predictions, along_pass
 from edgebf.calibration.problem import Problem
 from edgebf.calibration.result import Calibration, Spread
 from edgebf.calibration.train.selection import SCAN_BEAMS, Selection
@@ -48,7 +52,7 @@ def calibrate(
     With built-in feedback, recorded measurements need the probes' `baseline` from the same hardware.
     """
     problem, chamber, unseen = Problem(scenario, scan_deg), chamber or Chamber(), None
-    neurons = problem.neurons()
+    problem.neurons()  # refuses what cannot be calibrated, before anything is measured
     if isinstance(measurements, Network | Measurements):
         if hardware is not None:
             raise InputError("hardware: is for taking measurements, and these are already given")
@@ -57,23 +61,25 @@ def calibrate(
         hardware = Plant(scenario, problem.array) if hardware is None else hardware
         measurements = take_readings(problem, hardware, measurements, chamber, progress)
     if isinstance(measurements, Network):
-        fitted = _saved_model(problem, measurements)
+        unit = _saved_model(problem, measurements)
         baseline = _baseline(problem, baseline or measurements.baseline, None)
     else:
         if hardware is None and measurements.origin == "simulated" and problem.built_in_probes:
             hardware = Plant(scenario, problem.array)
         baseline = _baseline(problem, baseline, hardware)
-        measurements.check(problem.design.nominal)
-        kept, unseen = hold_out(measurements)
-        fitted, identified = fit_hardware(problem, kept, unseen, chamber, progress)
+        unit, identified, unseen = _fit_unit(problem, measurements, chamber, progress)
 
-    selection = Selection(nominal := Predictor.nominal(problem, fitted), neurons, progress)
+    selection, fitted = Selection(problem, unit, progress), unit.models[0]
     trained_on, network, predicted = selection.best()
-    predictor, open_loop = nominal.cautious(fitted), selection.open_loop
-    if predictor is not nominal:
-        predicted, open_loop = predictor.along_pass([network, None])
-    anywhere = predictor.anywhere(problem.over_scan_range(SCAN_BEAMS), network).columns
-    metres, geometry, budget = problem.condition.wavelength_m, fitted.geometry, predictor.budget
+    predictors = [each.cautious(unit.at(each.problem.condition)) for each in selection.predictors]
+    predictor, open_loop = predictors[0], selection.open_loop
+    if predictors != selection.predictors:
+        predicted, open_loop = along_pass(predictors, [network, None])
+    scans = {
+        x.problem.condition: x.anywhere(x.problem.over_scan_range(SCAN_BEAMS), network) for x in predictors
+    }
+    anywhere, middle = Predictions(scans).columns, problem.at(problem.point(unit.frequencies_hz[0]))
+    metres, geometry, budget = middle.condition.wavelength_m, fitted.geometry, predictor.budget
     return Calibration(
         network=replace(
             network,
@@ -81,12 +87,12 @@ def calibrate(
             baseline=baseline,
             origin=measurements.origin,
             purpose=problem.design.purpose,
-            fitted=fitted.arrays(),
+            fitted=unit.arrays(),
         ),
         trained_on=trained_on,
-        measurements=fitted.measurements,
+        measurements=sum(each.measurements for each in unit.models),
         scan_deg=problem.scan_deg,
-        held_out=assess(identified, network, unseen, problem) if unseen else None,
+        held_out=assess(identified, network, unseen, middle) if unseen else None,
         range_m=float(metres / geometry[3]) if geometry[3] else None,
         offset_mm=tuple((1000 * metres * geometry[:3]).tolist()),
         doubt_db=float(decibels(np.array(budget.model_error))),
@@ -99,21 +105,43 @@ def calibrate(
     )
 
 
-def _saved_model(problem: Problem, network: Network) -> FittedHardware:
+def _fit_unit(
+    problem: Problem, measurements: Measurements, chamber: Chamber, progress: Progress
+) -> tuple[FittedUnit, Identified, Measurements | None]:
+    """A model at each frequency, and the drift; with mid-band's fit, and the readings that it held out."""
+    by_frequency, by_temperature = sort_readings(measurements.parts, problem.design)
+    for readings in by_frequency.values():
+        readings.check(problem.design.nominal)
+    kept, unseen = zip(*map(hold_out, by_frequency.values()), strict=True)
+    problems = [problem.at(problem.point(frequency_hz)) for frequency_hz in by_frequency]
+    fit = partial(fit_hardware, chamber=chamber, progress=progress)
+    models, identified = zip(*in_parallel(fit, problems, kept, unseen), strict=True)
+    drift = fit_drift(identified[0], by_temperature, problem.design)
+    return (
+        FittedUnit(models, np.array([*by_frequency]), problem.design.backoff_db, drift),
+        identified[0],
+        unseen[0],
+    )
+
+
+def _saved_model(problem: Problem, network: Network) -> FittedUnit:
     """A network's model, if it is of this hardware. The taper, the beam and its limits may all differ."""
     had = network.purpose
     wanted = problem.design.purpose
     where = f"{problem.source}: the network to start from"
     if network.fitted is None or had is None or wanted is None:
         raise InputError(f"{where} holds no hardware model; calibrate from measurements")
-    replace(wanted, taper=None, optimised=had.optimised).within(Scope.HARDWARE).served_by(had, where)
-    fitted = FittedHardware.from_arrays(network.fitted, problem.array, where)
+    replace(wanted, taper=None, optimised=had.optimised).within(Scope.HARDWARE).served_by(
+        had, where, lower_drive=True
+    )
+    unit = FittedUnit.from_arrays(network.fitted, problem, where)
+    fitted = unit.at(problem.reference)
     if problem.drive_limit > 1.001 * fitted.model.full_scale:
         raise InputError(
             f"{where} was measured at a lower drive than this scenario's limit; "
             f"set beamformer.drive_limit_db to {20 * np.log10(fitted.model.full_scale):.2f} or less"
         )
-    return fitted
+    return unit
 
 
 def _baseline(problem: Problem, given: Baseline | None, hardware: Hardware | None) -> Baseline | None:
@@ -129,6 +157,10 @@ def _baseline(problem: Problem, given: Baseline | None, hardware: Hardware | Non
         )
     if fault := other_probes(given, problem.feedback, problem.built_in_probes):
         raise InputError(f"{problem.source}: feedback: {fault}")
+    if given.terms != problem.design.band_terms:
+        raise InputError(
+            f"{problem.source}: envelope.frequency_hz: the baseline was not recorded over this band"
+        )
     problem.slot_current = given.slot_current
     return given
 

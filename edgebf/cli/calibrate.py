@@ -87,7 +87,9 @@ def calibrate(
             probes, readings = edgebf.read_baseline(baseline, scenario) if baseline else None, None
             if recorded:
                 elements = edgebf.build_array(scenario).elements
-                readings = edgebf.read_measurements(recorded, elements, antenna_deg, scenario.frequency_hz)
+                readings = edgebf.read_measurements(
+                    recorded, elements, antenna_deg, None if scenario.envelope else scenario.frequency_hz
+                )
                 readings = replace(readings, power_only=readings.power_only or power_only)
             result = edgebf.calibrate(
                 scenario,
@@ -115,6 +117,7 @@ def calibrate(
         counts |= {"measurements": len(wanted), "beams": beams, "probes": directions}
         columns = "amplitude_db" if wanted.power_only else "amplitude_db and phase_deg"
         where = "at one antenna" if directions == 1 else f"at each of {directions} probe directions"
+        where += f", at {len(wanted.parts)} frequencies and temperatures" * bool(wanted.others)
         said.append(f"{plan}: {len(wanted)} measurements, {beams} beams {where}.")
         said.append(f"Fill in {columns}, then give the file to --recorded.")
         if scenario.carrier.file or scenario.carrier.modulation != "tone":

@@ -159,4 +159,4 @@ def test_of_a_recording_over_a_band_the_carriers_rows_are_taken(edgebf, data, de
     sent = gains * (taper + output(load_network(tmp_path / "n", scenario), np.array([[0.3, 0.2, 0.93]]))[0])
     assert 1 - abs(np.vdot(taper, sent)) ** 2 / (np.vdot(taper, taper) * np.vdot(sent, sent)).real < 1e-6
     with pytest.raises(InputError, match="several frequencies"):
-        read_measurements(folder / file, 16, (0, 0))
+        calibrate(scenario, read_measurements(folder / file, 16, (0, 0)))

@@ -52,6 +52,7 @@ class FittedHardware:
     unexplained: float  # what the model cannot describe, such as the errors of a chip's states
     echo: float  # the amplitude of a room's echo that the model may have taken for the array's error
     coverage_error: float = 0.0  # what noise and gaps in the readings leave together
+    common_gain: float = 1.0  # of power, that all channels have gained since they were measured
 
     @cached_property
     def resolved(self) -> tuple[HardwareModel, list[csr_array]]:
@@ -59,7 +60,7 @@ class FittedHardware:
         return resolve_coupling(self.model, self.steering, self.noise_error, self.stated_coupling)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """As `Network.fitted` holds it."""
+        """By name, to be saved."""
         model = self.model
         arrays = {name: np.asarray(getattr(model, name)) for name in _MODEL}
         arrays |= {name: np.asarray(getattr(self, name)) for name in _ACCURACY}

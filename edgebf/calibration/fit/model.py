@@ -1,7 +1,7 @@
 """The calibrator's picture of the hardware, which is fitted to measurements and to nothing else."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,17 @@ class HardwareModel:
     compression: Phasors  # (P,): how each amplifier departs from the common curve
     coupling: Phasors  # (V, P)
     radiators: Array  # V of them
+
+    def backed_off(self, by_db: float) -> "HardwareModel":
+        """The same hardware, with a current of 1 driving its amplifiers so much less."""
+        share = 10 ** (-by_db / 20)
+        return replace(
+            self,
+            full_scale=self.full_scale / share,
+            nominal_power=self.nominal_power / share**2,
+            harmonics=self.harmonics * [share, share**2],
+            compression=self.compression * share**2,
+        )
 
     def responses(self, directions: Reals) -> Phasors:
         """The field (K, P) that a unit output of each amplifier gives in each direction."""

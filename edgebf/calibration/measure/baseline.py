@@ -1,13 +1,17 @@
 """The built-in probes' baseline on real hardware: measured, or written as a plan and read back filled in."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
-from edgebf.antenna.columns import FREQUENCY
+from edgebf.antenna.columns import FREQUENCY, frequencies_hz
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
-from edgebf.base.tables import Column, read_table
+from edgebf.base.tables import Column, Table, read_table
 from edgebf.calibration.measure.readings import read_beams
 from edgebf.calibration.measure.recorded import (
     at_carrier,
@@ -19,9 +23,10 @@ from edgebf.calibration.measure.recorded import (
     weight_columns,
     weight_headings,
 )
+from edgebf.calibration.measure.sweeps import nearest_frequencies, planned_frequencies
 from edgebf.calibration.problem import Problem
 from edgebf.firmware_model.baseline import solve_baseline
-from edgebf.firmware_model.design import Baseline
+from edgebf.firmware_model.design import Baseline, Design
 from edgebf.hardware import Hardware
 from edgebf.network_file import other_probes
 from edgebf.plant import Plant
@@ -36,23 +41,24 @@ def write_baseline_plan(path: str | Path, scenario: Scenario) -> int:
     problem = _with_probes(scenario)
     currents, positions = problem.slots(problem.slot_current), scenario.feedback.positions_wavelengths
     axes = [f"{axis}_wavelengths" for axis in _AXES] if positions else []
+    band = (
+        [[f"{hertz:.0f}"] for hertz in planned_frequencies(problem.design)]
+        if problem.design.envelope
+        else [[]]
+    )
+    headings = ["probe", *axes, *["frequency_hz"] * len(band[0]), "amplitude_db", "phase_deg"]
     with (
         atomic_file(Path(path), kind="a baseline plan") as scratch,
         open(scratch, "w", encoding="utf-8") as file,
     ):
-        print(
-            "probe",
-            *axes,
-            "amplitude_db",
-            "phase_deg",
-            *weight_headings(currents.shape[1]),
-            sep=",",
-            file=file,
-        )
-        for weights in map(weight_cells, currents):
-            for probe in range(problem.built_in_probes):
-                print(probe, *(positions[probe] if positions else ()), "", "", weights, sep=",", file=file)
-    return len(currents) * problem.built_in_probes
+        print(*headings, *weight_headings(currents.shape[1]), sep=",", file=file)
+        for weights, probe, hertz in product(
+            map(weight_cells, currents), range(problem.built_in_probes), band
+        ):
+            print(
+                probe, *(positions[probe] if positions else ()), *hertz, "", "", weights, sep=",", file=file
+            )
+    return len(currents) * problem.built_in_probes * len(band)
 
 
 def read_baseline(path: str | Path, scenario: Scenario) -> Baseline:
@@ -67,7 +73,16 @@ def read_baseline(path: str | Path, scenario: Scenario) -> Baseline:
         *reading_columns(True),
         *weight_columns(elements),
     ]
-    table = at_carrier(read_table(Path(path), columns), scenario.frequency_hz)
+    table, design = read_table(Path(path), columns), problem.design
+    hertz = [design.frequency_hz]
+    if design.band_terms > 1:
+        read_hz = np.unique(frequencies_hz(table)) if FREQUENCY.name in table else np.array(hertz)
+        hertz = read_hz[nearest_frequencies(read_hz, design, str(path))].tolist()
+    return _over_band([_solve(at_carrier(table, each), problem) for each in hertz], hertz, design)
+
+
+def _solve(table: Table, problem: Problem) -> Baseline:
+    elements, probes, path = problem.array.elements, problem.built_in_probes, table.source
     probe = numbering(table, "probe", probes) if "probe" in table else np.zeros(len(table), np.intp)
     currents, readings, responses = commanded_weights(table, elements), polar(table), []
     for each in range(probes):
@@ -79,21 +94,41 @@ def read_baseline(path: str | Path, scenario: Scenario) -> Baseline:
             responses.append(solve_baseline(currents[own], readings[own, None])[0])
         except InputError as error:
             raise InputError(f"{path}: probe {each}: {error}") from None
-    stated, positions = scenario.feedback.positions_wavelengths, None
+    stated, positions = problem.feedback.positions_wavelengths, None
     if all(axis in table for axis in _AXES):
         positions = np.column_stack([table[axis] for axis in _AXES])[np.unique(probe, return_index=True)[1]]
     elif stated:
         positions = np.array(stated, float)
     baseline = Baseline(positions, np.array(responses), problem.slot_current)
-    if fault := other_probes(baseline, scenario.feedback, probes):
+    if fault := other_probes(baseline, problem.feedback, probes):
         raise InputError(f"{path}: {fault}")
     return baseline
 
 
 def measure_baseline(problem: Problem, hardware: Hardware) -> Baseline:
     """Send cycles of test slots, and solve for each channel's path to each built-in probe."""
+    hertz = planned_frequencies(problem.design)
+    each = [_measure_at(problem.at(problem.point(frequency_hz)), hardware) for frequency_hz in hertz]
+    return _over_band(each, hertz, problem.design)
+
+
+def _over_band(baselines: Sequence[Baseline], frequencies_hz: Sequence[float], design: Design) -> Baseline:
+    """The series through a baseline at each frequency. Each probe's own gain may differ between them."""
+    if not design.envelope or len(baselines) == 1:
+        return baselines[0]
+    order = np.argsort(frequencies_hz)
+    responses = np.array([baselines[k].responses for k in order])
+    responses /= np.linalg.norm(responses, axis=2, keepdims=True) + 1e-300
+    for before, own in pairwise(responses):
+        own *= np.exp(-1j * np.angle(np.vecdot(before, own)))[:, None]
+    places = design.envelope.band_place(np.array(frequencies_hz)[order])
+    series = chebyshev.chebfit(places, responses.reshape(len(order), -1), len(order) - 1)
+    return replace(baselines[0], responses=series.reshape(-1, responses.shape[2]), terms=len(order))
+
+
+def _measure_at(problem: Problem, hardware: Hardware) -> Baseline:
     if isinstance(hardware, Plant):
-        return record_baseline(hardware, problem.slot_current)
+        return record_baseline(hardware.at(problem.condition), problem.slot_current)
     currents, positions = problem.slots(problem.slot_current), problem.feedback.positions_wavelengths
     cycles = np.array([read_beams(problem, hardware, currents, None) for _ in range(BASELINE_CYCLES)])
     read = np.isfinite(cycles)

@@ -1,7 +1,7 @@
 """Measurements of an array: which weights were commanded, where the probe stood and what it read."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,23 +21,35 @@ class Plan:
     currents: Phasors  # (B, P): steering included, in units of the strongest nominal current
     probes: Reals  # (K, 3)
     power_only: bool = False
+    frequency_hz: float | None = None  # None is the scenario's own
+    temperature_c: float | None = None
+    others: tuple["Plan", ...] = ()  # at the other frequencies and temperatures of an envelope
 
     def __len__(self) -> int:
-        return len(self.boresights) * len(self.probes)
+        return sum(len(each.boresights) * len(each.probes) for each in (self, *self.others))
 
-    def measured(self, fields: ArrayLike) -> "Measurements":
+    @property
+    def parts(self) -> list["Plan"]:
+        """One for each operating point."""
+        return [replace(self, others=()), *self.others]
+
+    def measured(self, fields: ArrayLike, *others: ArrayLike) -> "Measurements":
         """The measurements, given each beam's field at each probe (B, K). Those not finite are left out.
 
-        If the plan is for power alone, only the fields' amplitudes count.
+        If the plan is for power alone, only the fields' amplitudes count. `others` are its other parts'.
         """
+        if len(others) != len(self.others):
+            raise InputError(f"the plan has {len(self.parts)} parts, and needs the fields of each")
         table, shape = np.asarray(fields, complex), (len(self.boresights), len(self.probes))
         if table.shape != shape:
             raise InputError(f"the plan needs fields of shape {shape}, not {table.shape}")
         beam, probe = np.nonzero(np.isfinite(table))
         readings = np.abs(table[beam, probe]) + 0j if self.power_only else table[beam, probe]
-        return Measurements(
+        own = Measurements(
             self.boresights, self.currents, self.probes, beam, probe, readings, power_only=self.power_only
         )
+        more = tuple(plan.measured(each) for plan, each in zip(self.others, others, strict=True))
+        return replace(own, frequency_hz=self.frequency_hz, temperature_c=self.temperature_c, others=more)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +65,15 @@ class Measurements:
     source: str = "measurements"  # begins messages
     power_only: bool = False  # the fields' phases are unknown
     origin: Origin = "measured"
+    frequency_hz: float | None = None  # None is the scenario's own
+    temperature_c: float | None = None
+    others: tuple["Measurements", ...] = ()  # at other frequencies and temperatures
+
+    @property
+    def parts(self) -> list["Measurements"]:
+        """One for each operating point. All are of this one's source and kind."""
+        shared: dict[str, Any] = {name: getattr(self, name) for name in ("source", "power_only", "origin")}
+        return [replace(each, others=(), **shared) for each in (self, *self.others)]
 
     def __len__(self) -> int:
         return len(self.fields)

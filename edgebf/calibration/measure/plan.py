@@ -1,5 +1,7 @@
 """Which beams to command and where to measure them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edgebf.antenna.elements import unit_vectors
@@ -7,8 +9,9 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.calibration.measure.chamber import Chamber
 from edgebf.calibration.measure.measurements import Plan, fewest_measurements
+from edgebf.calibration.measure.sweeps import planned_frequencies, planned_temperatures
 from edgebf.calibration.problem import Problem, limited, over_cap, over_disc
-from edgebf.firmware_model.weight_chips import chip_error_power, nearest_currents
+from edgebf.firmware_model.weight_chips import chip_error_power
 
 MOST_MEASUREMENTS = 2_000_000
 FEWEST_BEAMS = 20
@@ -16,6 +19,7 @@ FEWEST_PROBES = 96  # with a positioner, unless the measurements are too few
 DITHER = 0.15  # rms, as a share of each element's nominal weight
 OPTIMISED_DITHER = 1.5
 LEVELS = (0.6, 1.2)  # of a whole beam's drive
+DRIFT_BEAMS = 16  # for each element, at each end of a range of temperature
 LONE_SWEEPS = 4  # over the elements, at one fixed antenna
 
 
@@ -23,13 +27,15 @@ def usual_measurements(problem: Problem, chamber: Chamber) -> int:
     """How many to take when the user does not say."""
     elements = problem.array.elements
     if chamber.antenna_deg is None:  # an optimised beam has no slack for the model's error
-        return max(30_000 * elements // 64, 240_000 if problem.beam.optimise else 30_000)
+        shared = 240_000 // max(problem.design.band_terms - 1, 1)  # the network averages over frequency
+        return max(30_000 * elements // 64, 30_000, shared * problem.beam.optimise)
     return LONE_SWEEPS * elements if chamber.one_element else max(200, 12 * elements)
 
 
 def make_plan(problem: Problem, chamber: Chamber, measurements: int) -> Plan:
-    """A plan of at most `measurements`. With a chip, its weights are states that the chip has."""
-    elements, chip = problem.array.elements, problem.settings.weights
+    """A plan of at most `measurements` at each frequency. With a chip, its weights are the chip's states."""
+    problem = problem.at(problem.reference)
+    elements, chip = problem.array.elements, problem.chip
     fewest = fewest_measurements(elements, chamber.power_only) * (4 if chamber.antenna_deg is None else 1)
     if not fewest <= measurements <= MOST_MEASUREMENTS:
         raise InputError(
@@ -51,12 +57,30 @@ def make_plan(problem: Problem, chamber: Chamber, measurements: int) -> Plan:
     else:
         boresights = over_cap(count, 90.0)
         currents = _disturbed(problem, boresights, rng)
+    plan = Plan(boresights, _as_sent(problem, currents), probes, chamber.power_only)
+    if not problem.design.envelope:
+        return plan
+    plan, others = replace(plan, temperature_c=problem.reference.temperature_c), []
+    for frequency_hz in planned_frequencies(
+        problem.design
+    ):  # the same beams: an analyser sweeps each at once
+        sent = _as_sent(problem.at(problem.point(frequency_hz)), currents)
+        others.append(replace(plan, currents=sent, frequency_hz=frequency_hz))
+    for temperature_c in planned_temperatures(problem.design):  # one antenna is enough for a gain a channel
+        if chamber.power_only:
+            raise InputError(f"{problem.source}: envelope.temperature_c: drift needs readings with phases")
+        beams = DRIFT_BEAMS * elements
+        sent = _as_sent(problem, problem.drive_limit * _scrambled(beams, elements, rng))
+        strongest = probes[[np.abs(problem.array.element_field(probes)).mean(axis=1).argmax()]]
+        zenith = np.tile([0.0, 0.0, 1.0], (beams, 1))
+        others.append(Plan(zenith, sent, strongest, False, problem.reference.frequency_hz, temperature_c))
+    return replace(others[0], others=tuple(others[1:]))
+
+
+def _as_sent(problem: Problem, currents: Phasors) -> Phasors:
+    """An element that is off has its amplifier switched off, whatever the attenuator's range."""
     currents = limited(currents, problem.drive_limit)
-    if (
-        chip is not None
-    ):  # an element that is off has its amplifier switched off, whatever the attenuator's range
-        currents = np.where(currents == 0, 0, nearest_currents(chip, currents, problem.drive_limit)[0])
-    return Plan(boresights, currents, probes, chamber.power_only)
+    return np.where(currents == 0, 0, problem.nearest_states(currents)[0])
 
 
 def _disturbed(problem: Problem, boresights: Reals, rng: np.random.Generator) -> Phasors:
@@ -65,7 +89,7 @@ def _disturbed(problem: Problem, boresights: Reals, rng: np.random.Generator) ->
     if problem.beam.optimise:  # its weights are rougher than the taper's, and stronger at the rim
         nominal, spread = nominal ** (1 / 3), OPTIMISED_DITHER
     # A weight below an I/Q chip's smallest step would never be on.
-    step = 2.5 * np.sqrt(chip_error_power(problem.settings.weights, np.zeros(1), problem.drive_limit))
+    step = 2.5 * np.sqrt(chip_error_power(problem.chip, np.zeros(1), problem.full_scale))
     nominal = np.where(np.abs(nominal) < step, step, nominal)
     dither = rng.normal(scale=spread / np.sqrt(2), size=(len(boresights), len(nominal), 2)) @ [1, 1j]
     levels = rng.uniform(*LEVELS, (len(boresights), 1))

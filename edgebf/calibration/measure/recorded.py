@@ -1,17 +1,19 @@
 """The chamber's CSV file: written as a plan, and read back with the measurements filled in."""
 
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from edgebf.antenna.columns import FREQUENCY, rows_at_carrier
+from edgebf.antenna.columns import FREQUENCY, frequencies_hz, rows_at_carrier
 from edgebf.antenna.elements import unit_vectors
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.files import MIB, atomic_file
 from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, read_table
 from edgebf.calibration.measure.measurements import Indices, Measurements, Plan
+from edgebf.calibration.measure.sweeps import SAME_TEMPERATURE_C
 
 _ANGLES = ("boresight_theta", "boresight_phi", "probe_theta", "probe_phi")
 _LEVEL_UNITS = {
@@ -20,6 +22,8 @@ _LEVEL_UNITS = {
 }
 _POWER_UNITS = dict.fromkeys(("w", "mw", "uw"), "power")
 _LARGEST_DB = 300.0
+_TEMPERATURE = Column("temperature", ("temp",), {"C": "C", "degC": "C", "°C": "C"}, required=False)
+MOST_POINTS = 2048  # pairs of frequency and temperature in one file
 
 
 def most_rows(elements: int) -> int:
@@ -30,7 +34,8 @@ def most_rows(elements: int) -> int:
 def write_plan(path: str | Path, plan: Plan) -> None:
     """Write one row for each measurement to be made, with its amplitude and phase left empty.
 
-    The probe goes round ring by ring, and all beams are measured at one position before it moves.
+    The probe goes round ring by ring, and all beams are measured at one position before it moves. Each
+    beam is swept over the frequencies, and other temperatures come last.
     """
     elements = plan.currents.shape[1]
     if len(plan) > most_rows(elements):
@@ -39,19 +44,27 @@ def write_plan(path: str | Path, plan: Plan) -> None:
             f"{LIMIT_MIB} MiB for a table; plan at most {most_rows(elements)}"
         )
     readings = ["amplitude_db"] if plan.power_only else ["amplitude_db", "phase_deg"]
-    header, blanks = [f"{name}_deg" for name in _ANGLES] + readings, "," * len(readings)
-    header += weight_headings(elements)
-    beams = [
-        (f"{theta:.3f},{phi:.3f}", weight_cells(currents))
-        for (theta, phi), currents in zip(angles_deg(plan.boresights), plan.currents, strict=True)
-    ]
-    probes = angles_deg(plan.probes)
+    point = ["frequency_hz", "temperature_c"] if plan.frequency_hz else []
+    header = [*(f"{name}_deg" for name in _ANGLES), *point, *readings, *weight_headings(elements)]
     with atomic_file(Path(path), kind="a plan") as scratch, open(scratch, "w", encoding="utf-8") as file:
         print(*header, sep=",", file=file)
-        for theta, phi in probes[np.lexsort((probes[:, 1], probes[:, 0] // 10))]:
-            file.writelines(
-                f"{boresight},{theta:.3f},{phi:.3f},{blanks}{weights}\n" for boresight, weights in beams
-            )
+        for _, group in groupby(plan.parts, lambda part: part.temperature_c):
+            first, *_ = swept = sorted(group, key=lambda part: part.frequency_hz or 0)
+            beams = [
+                (
+                    f"{theta:.3f},{phi:.3f}",
+                    f"{x.frequency_hz:.0f},{x.temperature_c:g}," if point else "",
+                    weight_cells(x.currents[beam]),
+                )
+                for beam, (theta, phi) in enumerate(angles_deg(first.boresights))
+                for x in swept
+            ]
+            probes = angles_deg(first.probes)
+            for theta, phi in probes[np.lexsort((probes[:, 1], probes[:, 0] // 10))]:
+                file.writelines(
+                    f"{boresight},{theta:.3f},{phi:.3f},{at}{',' * len(readings)}{weights}\n"
+                    for boresight, at, weights in beams
+                )
 
 
 def read_measurements(
@@ -63,11 +76,47 @@ def read_measurements(
     """Read a table of probe directions, commanded weights and readings. Without phases, they are of power.
 
     `antenna_deg` is theta and phi of one fixed antenna, for a table that has no columns for the probe.
-    Of a table with several frequencies, the rows at `frequency_hz` are taken.
+    Of a table with several frequencies, the rows at `frequency_hz` are taken. Without that, each frequency
+    and temperature is a part of the result, for an envelope.
     """
     angles = [Column(name, units=ANGLE_UNITS, required=False) for name in _ANGLES]
-    columns = [*angles, FREQUENCY, *reading_columns(phase_required=False), *weight_columns(elements)]
-    table = at_carrier(read_table(Path(path), columns), frequency_hz)
+    columns = [
+        *angles,
+        FREQUENCY,
+        _TEMPERATURE,
+        *reading_columns(phase_required=False),
+        *weight_columns(elements),
+    ]
+    table = read_table(Path(path), columns)
+    if frequency_hz is not None:
+        return _measurements(at_carrier(table, frequency_hz), elements, antenna_deg)
+    hertz = frequencies_hz(table) if FREQUENCY.name in table else np.zeros(len(table))
+    heated = _TEMPERATURE.name in table
+    degrees = _set_points(_bounded(table, _TEMPERATURE.name, -200, 300)) if heated else 0 * hertz
+    firsts, point = _distinct(np.column_stack([hertz, degrees]))
+    if len(firsts) > MOST_POINTS:
+        raise InputError(
+            f"{path}: has {len(firsts)} frequencies and temperatures, past the limit of {MOST_POINTS}"
+        )
+    first, *others = (
+        replace(
+            _measurements(table.rows(np.flatnonzero(point == k)), elements, antenna_deg),
+            frequency_hz=float(hertz[row]) or None,
+            temperature_c=float(degrees[row]) if heated else None,
+        )
+        for k, row in enumerate(firsts)
+    )
+    return replace(first, others=tuple(others))
+
+
+def _set_points(degrees: Reals) -> Reals:
+    """Each logged temperature as the mean of those that wander about the same set point."""
+    levels, level = np.unique(degrees, return_inverse=True)
+    group = np.cumsum(np.diff(levels, prepend=levels[0]) > SAME_TEMPERATURE_C)[level]
+    return np.asarray(np.bincount(group, degrees) / np.bincount(group))[group].round(1)
+
+
+def _measurements(table: Table, elements: int, antenna_deg: tuple[float, float] | None) -> Measurements:
     weights = commanded_weights(table, elements)
     boresights, probes = _directions(table, "boresight", (0.0, 0.0)), _directions(table, "probe", antenna_deg)
     beams, beam = _distinct(np.column_stack([boresights, weights.view(float)]))
@@ -79,23 +128,14 @@ def read_measurements(
         beam,
         probe,
         polar(table),
-        str(path),
+        table.source,
         "phase" not in table,
     )
 
 
-def at_carrier(table: Table, frequency_hz: float | None) -> Table:
+def at_carrier(table: Table, frequency_hz: float) -> Table:
     """The rows of a table of numbers that were read at the carrier."""
-    if FREQUENCY.name not in table:
-        return table
-    if frequency_hz is None:
-        if np.ptp(table[FREQUENCY.name]):
-            raise InputError(f"{table.source}: has readings at several frequencies; say which to take")
-        return table
-    rows = rows_at_carrier(table, frequency_hz)
-    return replace(
-        table, numbers={name: x[rows] for name, x in table.numbers.items()}, lines=table.lines[rows]
-    )
+    return table.rows(rows_at_carrier(table, frequency_hz)) if FREQUENCY.name in table else table
 
 
 def reading_columns(phase_required: bool) -> list[Column]:

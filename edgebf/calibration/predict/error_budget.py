@@ -24,7 +24,7 @@ class ErrorBudget:
     model_error: float  # the model's own error, from noise and gaps in the measurements
     unexplained: float  # what the model cannot describe, such as the errors of a chip's states
     rounding: float  # to the chip's nearest states
-    drift: float  # of warming, in the end
+    drift: float  # with temperature, at its most
     left: float  # the most of that which built-in feedback leaves, while it works
     lag: float = 0.0  # what that feedback adds, until it has found the rate at which its probes wander
     echo: float = 0.0  # the amplitude of a room's echo that the network may have taken for the array's error
@@ -33,16 +33,17 @@ class ErrorBudget:
     def of(cls, problem: Problem, model_error: float, unexplained: float) -> "ErrorBudget":
         """Add what the scenario says of the chip and of warming to what the measurements show."""
         amplitudes = np.abs(problem.design.nominal)
-        rounding = chip_error_power(problem.settings.weights, amplitudes, problem.drive_limit)
+        rounding = chip_error_power(problem.chip, amplitudes, problem.full_scale)
         rounding /= float(np.sum(amplitudes**2))
         drift = 0.0
         if heat := problem.impairments.temperature:
             per_c = np.hypot(heat.gain_db_per_c * np.log(10) / 20, np.radians(heat.phase_deg_per_c))
-            drift = float((heat.rise_c * heat.spread * per_c) ** 2)
+            drift = float((_furthest_c(problem) * heat.spread * per_c) ** 2)
         if not problem.built_in_probes:
             return cls(model_error, unexplained, rounding, drift, drift)
         feedback, left = problem.feedback, drift
         noise = 10 ** (-feedback.snr_db / 10) + 2 * feedback.converter_step**2 / 3
+        noise *= 10 ** ((problem.condition.backoff_db - problem.reference.backoff_db) / 10)
         noise *= (SLOT_CURRENT / problem.slot_current) ** 2 / 10 ** (feedback.gain_db / 10)
         per_s = np.hypot(feedback.gain_drift_db_s * np.log(10) / 20, np.radians(feedback.phase_drift_deg_s))
         wander = float(per_s / problem.update_hz)
@@ -81,6 +82,14 @@ class ErrorBudget:
 
     def _drift_at(self, problem: Problem, seconds: Reals) -> Reals:
         """What feedback leaves, and all that has come since the feedback last worked."""
-        now = problem.warmth(seconds)
-        unseen = now - problem.warmth(problem.last_heard_s(seconds))
-        return np.minimum(self.drift * now**2, self.left + self.drift * unseen**2)
+        now, heard = (
+            problem.heating_c(at) / (_furthest_c(problem) or 1)
+            for at in (seconds, problem.last_heard_s(seconds))
+        )
+        if problem.heating_c(np.zeros(1)).any():  # a start at another temperature takes a while to learn
+            heard *= seconds * problem.update_hz + problem.feedback.warmup_epochs >= SETTLING_UPDATES
+        return np.minimum(self.drift * now**2, self.left + self.drift * (now - heard) ** 2)
+
+
+def _furthest_c(problem: Problem) -> float:
+    return float(np.abs(problem.heating_c(np.array([0, np.inf]))).max())

@@ -1,6 +1,6 @@
 """What `track` would score of a network, on the fitted hardware and with all that the fit leaves open."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,12 +8,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.blas import in_parallel
 from edgebf.calibration.fit.ambiguity import DRAWS
 from edgebf.calibration.fit.fitted import FittedHardware
 from edgebf.calibration.fit.model import HardwareModel
 from edgebf.calibration.predict.error_budget import ErrorBudget
 from edgebf.calibration.problem import BeamSet, Problem, limited
 from edgebf.calibration.train.carrier import DistortionTerms
+from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.network import output
@@ -59,6 +61,34 @@ class Prediction:
         return judge.verdict(beams, self.muted if unit is None else -(-self.muted // DRAWS))
 
 
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One network's `Prediction` at each corner of the envelope, or at the only operating point."""
+
+    by_point: Mapping[Condition, Prediction]
+
+    @property
+    def columns(self) -> Columns:
+        """Those of all the points, end to end."""
+        each = [part.columns for part in self.by_point.values()]
+        return {name: np.concatenate([columns[name] for columns in each]) for name in each[0]}
+
+    def worst(self, wanted: Requirement, among: Sequence[Requirement] = ()) -> tuple[Condition, Verdict]:
+        """The point that comes out worst, and its verdict."""
+        verdicts = {point: part.verdict(wanted, among) for point, part in self.by_point.items()}
+        return min(verdicts.items(), key=lambda each: _closeness(each[1]))
+
+    def verdict(self, wanted: Requirement, among: Sequence[Requirement] = ()) -> Verdict:
+        return self.worst(wanted, among)[1]
+
+
+def along_pass(predictors: Sequence["Predictor"], networks: Sequence[Network | None]) -> list[Predictions]:
+    """Each network at each predictor's operating point."""
+    parts = in_parallel(lambda each: each.along_pass(networks), predictors)
+    found = {each.problem.condition: own for each, own in zip(predictors, parts, strict=True)}
+    return [Predictions({point: parts[k] for point, parts in found.items()}) for k in range(len(networks))]
+
+
 def _closeness(verdict: Verdict) -> tuple[bool, float]:
     return verdict.met, (np.inf if verdict.met else -np.inf) if verdict.margin is None else verdict.margin
 
@@ -73,13 +103,21 @@ class Predictor:
     # If the readings leave the coupling open: the model as fitted, and how each unit mixes its outputs.
     others: tuple[HardwareModel, Sequence[csr_array]] | None = None
     failing: bool = False  # whether the scenario's elements fail in flight
+    common_gain: float = 1.0  # `FittedHardware`'s
 
     @classmethod
     def nominal(cls, problem: Problem, fitted: FittedHardware) -> "Predictor":
         """For training and choosing: with the errors that are known to be there."""
         budget = replace(ErrorBudget.of(problem, fitted.noise_error, fitted.unexplained), lag=0.0)
         likeliest, mixings = fitted.resolved
-        return cls(problem, likeliest, budget, (fitted.model, mixings) if mixings else None)
+        return cls(
+            problem,
+            likeliest,
+            budget,
+            (fitted.model, mixings) if mixings else None,
+            False,
+            fitted.common_gain,
+        )
 
     def cautious(self, fitted: FittedHardware) -> "Predictor":
         """For the report: also with gaps in the readings, the room's echo and failures in flight."""
@@ -158,7 +196,7 @@ class Predictor:
             return beams.ideal
         if (
             network
-            and settings.weights is None
+            and not (settings.weights or network.channels)
             and self.scorer.scorer.sky.alike
             and settings.format[:3] != "int"
         ):
@@ -186,6 +224,7 @@ class Predictor:
         outputs, distortion = model.amplify(currents)[0] * self.budget.draw(problem, beams) * working, None
         drives = np.abs(currents) ** 2
         power = designed.power * (drives * working @ gains) / (drives.sum(axis=1) * np.median(gains))
+        power *= self.common_gain
         terms = self.distortion.at(currents)[0] * outputs if self.distortion else outputs[None]
         for unit, mixing in enumerate(mixings):
             for term in terms:

@@ -8,7 +8,7 @@ import numpy as np
 from edgebf.base.arrays import Reals
 from edgebf.calibration.fit.ambiguity import DRAWS
 from edgebf.calibration.measure.recorded import angles_deg
-from edgebf.calibration.predict.predictor import Prediction
+from edgebf.calibration.predict.predictor import Predictions
 from edgebf.calibration.problem import BeamSet, Problem
 from edgebf.calibration.train.limits import Bound
 from edgebf.metrics import METRICS, Judge
@@ -83,7 +83,7 @@ class Goals:
     """
 
     def __init__(
-        self, problem: Problem, open_loop: Prediction, per_element: Prediction, perfect: Prediction
+        self, problem: Problem, open_loop: Predictions, per_element: Predictions, perfect: Predictions
     ) -> None:
         self._optimised, self._rivals = problem.beam.optimise, (per_element, open_loop)
         known = open_loop.columns
@@ -115,7 +115,7 @@ class Goals:
             found.append(Bound(wanted.metric, wanted.bound, deviations))
         return found + [Bound(wanted.metric, wanted.bound, 0.0, spare=True) for wanted in self.spare]
 
-    def revised(self, limits: Sequence[Bound], predicted: Prediction) -> tuple[list[Bound], float]:
+    def revised(self, limits: Sequence[Bound], predicted: Predictions) -> tuple[list[Bound], float]:
         """The levels to train for after a prediction, and how far it misses what a lower aim might meet.
 
         Each level moves a little further than it is missed, and one that is harmed joins them.
@@ -138,7 +138,7 @@ class Goals:
         typical = {metric: _sign(metric) * float(np.median(self.harmless[metric])) for metric in harms}
         return [Bound(metric, level, DEVIATIONS["median"]) for metric, level in typical.items()]
 
-    def harms_db(self, own: Prediction) -> dict[str, float]:
+    def harms_db(self, own: Predictions) -> dict[str, float]:
         """By how much each level that is harmed is: on the typical unit, or in the worst case of all."""
         found = {}
         for metric, harmless in self.harmless.items():
@@ -148,7 +148,7 @@ class Goals:
                 found[metric] = over
         return found
 
-    def shortfall(self, own: Prediction) -> tuple[int, int, float, float]:
+    def shortfall(self, own: Predictions) -> tuple[int, int, float, float]:
         """How many requirements and spare limits a prediction misses; its harm; and how it trails its rivals.
 
         An optimised beam spends any surplus on EIRP, so it trails only on a limit that it misses.
@@ -165,23 +165,22 @@ class Goals:
                 behind += max(wanted.sign * (verdict.value - best) / step - 1, 0)
         return required, spare, sum(self.harms_db(own).values()), behind
 
-    def may_harm(self, own: Prediction) -> bool:
+    def may_harm(self, own: Predictions) -> bool:
         """Whether a level would be worse than open loop's on too many of the units that could be true."""
         overs = [_worst_by_unit(own, metric) - harmless for metric, harmless in self.harmless.items()]
         return bool(np.mean(np.max(overs, axis=0) > UNLUCKY_DB) > UNLUCKY_SHARE)
 
-    def predicted_limits(self, beams: BeamSet, predicted: Prediction) -> list[PredictedLimit]:
+    def predicted_limits(self, beams: BeamSet, predicted: Predictions) -> list[PredictedLimit]:
         """The optimised beam's limits, and the requirements that a network can change."""
         found = []
         for wanted in (*self.aims, *self.required):
-            verdict = predicted.verdict(wanted, self._among(wanted))
+            point, verdict = predicted.worst(wanted, self._among(wanted))
+            note = ", ".join(filter(None, [verdict.cause, f"at {point}" * (len(predicted.by_point) > 1)]))
             theta, phi = None, None
             if verdict.worst_step is not None:
                 theta, phi = angles_deg(beams.boresights[[verdict.worst_step]])[0].tolist()
             figures = verdict.met, verdict.value, verdict.margin, theta, phi
-            found.append(
-                PredictedLimit(wanted.metric, wanted.statistic, wanted.bound, *figures, verdict.cause)
-            )
+            found.append(PredictedLimit(wanted.metric, wanted.statistic, wanted.bound, *figures, note))
         return found
 
     def _among(self, wanted: Requirement) -> Sequence[Requirement]:
@@ -210,7 +209,10 @@ def _is_trained(wanted: Requirement) -> bool:
     return wanted.metric in _TRAINED and wanted.sign == _sign(wanted.metric)
 
 
-def _worst_by_unit(prediction: Prediction, metric: str) -> Reals:
-    """Each unit's worst beam (DRAWS,), turned so that higher is worse. Every rival sends the same slots."""
-    levels = np.nan_to_num(_sign(metric) * prediction.instants[0][metric], nan=FAINTEST_DB).clip(FAINTEST_DB)
-    return np.array([levels[unit::DRAWS].max() for unit in range(DRAWS)])
+def _worst_by_unit(prediction: Predictions, metric: str) -> Reals:
+    """Each unit's worst beam at each point, turned so that higher is worse. Rivals send the same slots."""
+    worst = []
+    for part in prediction.by_point.values():
+        levels = np.nan_to_num(_sign(metric) * part.instants[0][metric], nan=FAINTEST_DB).clip(FAINTEST_DB)
+        worst += [levels[unit::DRAWS].max() for unit in range(DRAWS)]
+    return np.array(worst)

@@ -1,11 +1,12 @@
 """The two things that corrections are trained for: the ideal pattern, and a scenario's limits."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.blas import in_parallel
 from edgebf.base.progress import Progress
 from edgebf.calibration.predict.predictor import Predictor
 from edgebf.calibration.problem import BeamSet
@@ -20,7 +21,7 @@ from edgebf.calibration.train.objective import (
     UnderCeiling,
     most_eirp,
 )
-from edgebf.calibration.train.trainer import Trainer
+from edgebf.calibration.train.trainer import Trainer, by_chain
 from edgebf.metrics import METRICS
 
 BACKOFF_DB, ALLOWED_LOSS_DB = (4.0, 9.0), (1.5, 0.25)  # amplifiers near saturation can only be backed off
@@ -32,47 +33,42 @@ BACKING_OFF_DB = 20.0  # the loss that is allowed where a limit can be met only 
 OVERDRIVE = (0.1, 40.0)  # its price beside the pattern error, and beside EIRP
 MOST_CHARGE = 0.3  # so that a limit out of reach trades at most about 0.5 dB of EIRP for each dB
 CARRIER_PRICE = 20.0  # against that of one sample of the sky
+Stage = Callable[[float, float, Phasors], list[Term]]  # of a price, a steepness and the corrections so far
 
 
-class Learner:
-    """Trains corrections for some beams, each weighted by its emphasis, on a predictor's hardware."""
+class Lesson:
+    """Some beams at one operating point, each weighted by its emphasis, on a predictor's hardware."""
 
-    def __init__(self, predictor: Predictor, beams: BeamSet, emphasis: Reals, progress: Progress) -> None:
-        self._predictor, self._problem, self._progress = predictor, predictor.problem, progress
-        self._chain, self._emphasis = Chain(predictor.model, beams, self._problem.drive_limit), emphasis
+    def __init__(
+        self, predictor: Predictor, beams: BeamSet, emphasis: Reals, gains: Phasors | float = 1.0
+    ) -> None:
+        self._predictor, self._problem, self.emphasis = predictor, predictor.problem, emphasis
+        self.chain = Chain(predictor.model, beams, self._problem.drive_limit, gains)
 
-    def _faithful(self, loss_db: float | None = None) -> list[Term]:
+    @cached_property
+    def _pattern_error(self) -> PatternError:
+        return PatternError(self.chain)
+
+    def faithful(self, loss_db: float | None = None) -> list[Term]:
         """The ideal pattern, with about open loop's EIRP; all of it, if a requirement rests on that."""
         wanted = self._problem.requirements
         if loss_db is None:
-            loss_db = float(np.interp(self._problem.design.backoff_db, BACKOFF_DB, ALLOWED_LOSS_DB))
+            loss_db = float(np.interp(self._problem.condition.backoff_db, BACKOFF_DB, ALLOWED_LOSS_DB))
         if any(
             each.metric == "eirp_loss_db" or (METRICS[each.metric].delivered and each.at_least is not None)
             for each in wanted
         ):
             loss_db = -0.05
         return [
-            PatternError(self._chain),
+            self._pattern_error,
             Overdrive(self._problem.drive_limit, OVERDRIVE[0]),
-            KeptEirp(self._chain.open_loop * 10 ** (-loss_db / 20)),
+            KeptEirp(self.chain.open_loop * 10 ** (-loss_db / 20)),
         ]
 
-    def like_the_ideal(self, hidden: Reals) -> Phasors:
-        """Weights (H, P) for the layer `hidden` (B, H), with the least pattern error."""
-        trainer = Trainer(self._chain, hidden, self._emphasis)
-        constant = np.linalg.lstsq(hidden, np.ones(len(hidden)))[0]  # the weights that give 1 everywhere
-        start = np.outer(constant, self._chain.in_phase())
-        return trainer.fit(start, self._faithful(), 150, 3e-4, partial(self._progress, "Fitting the network"))
-
-    def within(
-        self, limits: Sequence[Bound], hidden: Reals, start: Phasors, optimise: bool, again: bool = False
-    ) -> Phasors:
-        """Weights that keep the limits: with the most EIRP, or else with the least pattern error.
-
-        With `again`, the start nearly keeps them, so only the last stage is run.
-        """
-        predictor, chain = self._predictor, self._chain
-        signals, reference_dbw = chain.signals(hidden @ start), None
+    def limited(self, limits: Sequence[Bound], start: Phasors, optimise: bool) -> Stage:
+        """What gives a stage's terms for the limits, which are set against the corrections `start` (B, P)."""
+        predictor, chain = self._predictor, self.chain
+        signals, reference_dbw = chain.signals(start), None
         if self._problem.as_designed.amplifier.saturation_dbm is not None:
             reference_dbw = predictor.eirp_dbw(chain.beams, signals.currents)
         built = CeilingBuilder(chain, predictor.scorer, signals, predictor.budget.total, reference_dbw)
@@ -81,26 +77,56 @@ class Learner:
         loss_db = ALLOWED_LOSS_DB[0] if on_carrier else None
         if any(ceiling.absolute for ceiling in ceilings) or not all(bound.spare for bound in on_carrier):
             loss_db = BACKING_OFF_DB
-        faithful = self._faithful(loss_db)
+        faithful = self.faithful(loss_db)
         # A pattern error that cannot be removed, as of a dead element, would outweigh the usual prices.
-        error = float(self._emphasis @ chain.cost(hidden @ start, faithful[:1])[0])
+        error = float(self.emphasis @ chain.cost(start, faithful[:1])[0])
         raised = 1.0 if optimise else max(error / USUAL_PATTERN_ERROR, 1.0)
-        trainer = Trainer(chain, hidden, self._emphasis, scale=30.0 if optimise else 1.0)
+
+        def stage(price: float, steepness: float, corrections: Phasors) -> list[Term]:
+            terms: list[Term] = [most_eirp, Overdrive(1.0, OVERDRIVE[1])] if optimise else faithful.copy()
+            signals, price = chain.signals(corrections), raised * price
+            terms += [
+                UnderCeiling(x, chain.aim, price, steepness).affordable(signals, MOST_CHARGE)
+                for x in ceilings
+            ]
+            if predictor.distortion and on_carrier:
+                terms.append(CleanCarrier(chain, predictor.distortion, on_carrier, CARRIER_PRICE * price))
+            return terms
+
+        return stage
+
+
+class Learner:
+    """Trains one set of weights on some lessons. A layer `hidden` (B, H) has the beams of each in turn."""
+
+    def __init__(self, lessons: Sequence[Lesson], progress: Progress) -> None:
+        self._lessons, self._chains, self._progress = lessons, [each.chain for each in lessons], progress
+        self._emphasis = np.concatenate([each.emphasis for each in lessons]) / len(lessons)
+
+    def like_the_ideal(self, hidden: Reals) -> Phasors:
+        """Weights (H, P) with the least pattern error."""
+        trainer, terms = Trainer(self._chains, hidden, self._emphasis), [x.faithful() for x in self._lessons]
+        constant = np.linalg.lstsq(hidden, np.ones(len(hidden)))[0]  # the weights that give 1 everywhere
+        start = np.outer(constant, self._chains[0].in_phase())
+        return trainer.fit(start, terms, 150, 3e-4, partial(self._progress, "Fitting the network"))
+
+    def within(
+        self, limits: Sequence[Bound], hidden: Reals, start: Phasors, optimise: bool, again: bool = False
+    ) -> Phasors:
+        """Weights that keep the limits: with the most EIRP, or else with the least pattern error.
+
+        With `again`, the start nearly keeps them, so only the last stage is run.
+        """
+        starts = by_chain(self._chains, hidden @ start)
+        limited = in_parallel(
+            lambda lesson, own: lesson.limited(limits, own, optimise), self._lessons, starts
+        )
+        trainer = Trainer(self._chains, hidden, self._emphasis, scale=30.0 if optimise else 1.0)
         stages = (OPTIMISING if optimise else MEETING)[-1 if again else 0 :]
         ends, weights = np.cumsum([steps for *_, steps in stages]), start
         for (price, steepness, steps), end in zip(stages, ends, strict=True):
-            terms: list[Term] = [most_eirp, Overdrive(1.0, OVERDRIVE[1])] if optimise else faithful.copy()
-            signals = chain.signals(hidden @ weights)
-            for ceiling in ceilings:
-                terms.append(
-                    UnderCeiling(ceiling, chain.aim, raised * price, steepness).affordable(
-                        signals, MOST_CHARGE
-                    )
-                )
-            if predictor.distortion and on_carrier:
-                terms.append(
-                    CleanCarrier(chain, predictor.distortion, on_carrier, CARRIER_PRICE * raised * price)
-                )
+            corrections = by_chain(self._chains, hidden @ weights)
+            terms = [stage(price, steepness, own) for stage, own in zip(limited, corrections, strict=True)]
             task = "Optimising the beams" if optimise else "Training on the requirements"
             report = partial(self._report, task, (end - steps) / ends[-1], steps / ends[-1])
             weights = trainer.fit(weights, terms, steps, 0.0, report)

@@ -37,10 +37,12 @@ class Term(Protocol):
 
 
 class Chain:
-    """Takes a correction for each of some beams through the modelled hardware."""
+    """Takes a correction for each of some beams through the board's `gains` and the modelled hardware."""
 
-    def __init__(self, model: HardwareModel, beams: BeamSet, drive_limit: float) -> None:
-        self.model, self.beams, self.drive_limit = model, beams, drive_limit
+    def __init__(
+        self, model: HardwareModel, beams: BeamSet, drive_limit: float, gains: Phasors | float = 1.0
+    ) -> None:
+        self.model, self.beams, self.drive_limit, self._steer = model, beams, drive_limit, beams.steer * gains
         steering = model.radiators.steering(beams.boresights)
         responses, ideal = steering @ model.coupling, model.on_radiators(beams.ideal)
         open_loop = model.amplify(beams.ideal)[0]
@@ -64,7 +66,7 @@ class Chain:
 
     def signals(self, correction: Phasors) -> Signals:
         """What a correction (B, P) gives at each stage."""
-        wanted = self.beams.steer * (self.beams.nominal + correction)
+        wanted = self._steer * (self.beams.nominal + correction)
         currents = limited(wanted, self.drive_limit)
         amplified, self._through_amplifiers = self.model.amplify(currents)
         return Signals(wanted, currents, amplified, np.vecdot(self.to_field, amplified))
@@ -78,7 +80,7 @@ class Chain:
         slope += slopes.currents
         cut = np.nonzero(signals.currents != signals.wanted)  # where only the phase still acts
         slope[cut] = 1j * signals.currents[cut] * (slope[cut] / signals.wanted[cut]).imag
-        return costs, (slope + slopes.wanted) * self.beams.steer.conj()
+        return costs, (slope + slopes.wanted) * self._steer.conj()
 
 
 class PatternError:

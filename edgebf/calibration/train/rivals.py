@@ -9,10 +9,9 @@ from edgebf.antenna.elements import unit_vectors
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.blas import one_blas_thread
 from edgebf.base.progress import Progress, silent
-from edgebf.calibration.fit.fitted import FittedHardware
-from edgebf.calibration.predict.predictor import Predictor
+from edgebf.calibration.fit.unit import FittedUnit
 from edgebf.calibration.problem import NARROWEST_SCAN_DEG, Problem
-from edgebf.calibration.train.learn import Learner
+from edgebf.calibration.train.learn import Learner, Lesson
 from edgebf.calibration.train.selection import Selection
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.spiral import sunflower
@@ -37,44 +36,49 @@ class BeamTable:
 
 @dataclass(frozen=True, eq=False)
 class Rivals:
-    """Four ways to fly one set of measurements. The networks hold the built-in feedback's baseline."""
+    """Ways to fly one set of measurements. The networks hold the built-in feedback's baseline."""
 
     network: Network
-    per_element: Network  # one constant correction for each element, with the least pattern error
-    table: BeamTable  # as many entries as the network has weights for each element
-    fitted_table: BeamTable  # the same entries, trained together through the interpolation as a network is
+    per_element: Network  # one correction for each element, or a table of them over an envelope
+    mid_band: Network | None  # trained at an envelope's reference alone
+    # As many entries as the network has weights for each element: trained one by one, or together through the
+    # interpolation as a network is. There are none over an envelope.
+    tables: dict[str, BeamTable]
 
 
 @one_blas_thread()
 def train_rivals(problem: Problem, network: Network, progress: Progress = silent) -> Rivals:
     """Build a calibrated network's rivals from its own hardware model."""
     assert network.fitted is not None
-    predictor = Predictor.nominal(
-        problem, FittedHardware.from_arrays(network.fitted, problem.array, "network")
-    )
-    selection, neurons = Selection(predictor, problem.neurons(), progress), problem.neurons()
-    boresights, reach = _entries(max(1 + neurons, FEWEST_ENTRIES), problem.scan_deg)
-    alone = np.eye(len(boresights))
-    shares = BeamTable(boresights, alone.astype(complex), reach)(selection.beams.boresights).real
-    tables = []
-    for learner, hidden in (
-        (Learner(predictor, problem.beams(boresights), alone.mean(axis=0), progress), alone),
-        (selection.learner, shares),
-    ):
-        corrections = learner.like_the_ideal(hidden)
-        if problem.beam.optimise:
-            corrections = learner.within(selection.goals.bounds(), hidden, corrections, optimise=True)
-        tables.append(BeamTable(boresights, corrections, reach))
+    selection = Selection(problem, FittedUnit.from_arrays(network.fitted, problem, "network"), progress)
+    predictor, neurons = selection.predictors[0], problem.neurons()
     constant = replace(
         network,
         bias=selection.per_element.bias,
         weights=network.weights[:, :0],
         centres=network.centres[:0],
         variances=network.variances[:0],
+        channels=selection.per_element.channels,
         uncertainty=selection.uncertainty(selection.per_element, predictor.budget),
         purpose=None,
     )
-    return Rivals(network, constant, *tables)
+    if problem.design.envelope:
+        return Rivals(network, constant, selection.at_reference_alone(network), {})
+    boresights, reach = _entries(max(1 + neurons, FEWEST_ENTRIES), problem.scan_deg)
+    alone = np.eye(len(boresights))
+    shares = BeamTable(boresights, alone.astype(complex), reach)(
+        selection.lessons[0].chain.beams.boresights
+    ).real
+    tables = []
+    for learner, hidden in (
+        (Learner([Lesson(predictor, problem.beams(boresights), alone.mean(axis=0))], progress), alone),
+        (selection.learner, shares),
+    ):
+        corrections = learner.like_the_ideal(hidden)
+        if problem.beam.optimise:
+            corrections = learner.within(selection.goals.bounds(), hidden, corrections, optimise=True)
+        tables.append(BeamTable(boresights, corrections, reach))
+    return Rivals(network, constant, None, dict(zip(("table", "fitted-table"), tables, strict=True)))
 
 
 def _entries(count: int, scan_deg: float) -> tuple[Reals, float]:

@@ -9,17 +9,22 @@ import numpy as np
 
 from edgebf.base.arrays import Phasors
 from edgebf.base.progress import Progress
+from edgebf.calibration.fit.unit import FittedUnit, band_gains
 from edgebf.calibration.predict.error_budget import ErrorBudget
-from edgebf.calibration.predict.predictor import Prediction, Predictor
+from edgebf.calibration.predict.predictor import Predictions, Predictor, along_pass
+from edgebf.calibration.problem import Problem
 from edgebf.calibration.train.goals import Goals
-from edgebf.calibration.train.learn import Learner
+from edgebf.calibration.train.learn import Learner, Lesson
 from edgebf.calibration.train.limits import Bound
 from edgebf.calibration.train.objective import Chain, PatternError
 from edgebf.calibration.train.trainer import blank_network, with_weights
+from edgebf.firmware_model.condition import Condition, corners
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.network import hidden_layer, output
 
-BORESIGHTS = 600  # to train on, and half as many again for an optimised beam
+BORESIGHTS = 600  # to train on; half as many again for an optimised beam; twice that over an envelope
+MIDDLE_DRIVE_DB = 3.0  # below the highest drive, where half the power is
+COMPRESSION_STEP_DB = 2.0
 SCAN_BEAMS = 250  # at which the scan range is predicted
 RETRIES = 2  # with a lower aim, for a limit that is narrowly missed
 
@@ -29,31 +34,61 @@ class Candidate(NamedTuple):
 
     trained_on: str
     network: Network
-    predicted: Prediction
+    predicted: Predictions
 
 
 class Selection:
     """Trains candidates in order of preference. Their rivals are open loop and per-element calibration."""
 
-    def __init__(self, predictor: Predictor, neurons: int, progress: Progress) -> None:
-        self._predictor, self._problem, self._progress = predictor, predictor.problem, progress
-        problem, optimised = self._problem, self._problem.design.optimised
-        self.beams, emphasis = problem.for_training(BORESIGHTS * 3 // 2 if optimised else BORESIGHTS)
-        self.learner = Learner(predictor, self.beams, emphasis, progress)
-        self._blank = blank_network(problem.array.elements, neurons, problem.scan_deg, optimised)
-        self._hidden = hidden_layer(self._blank, self.beams.boresights)
+    def __init__(self, problem: Problem, unit: FittedUnit, progress: Progress) -> None:
+        self._problem, self._progress, self._unit = problem, progress, unit
+        envelope, optimised = problem.design.envelope, problem.design.optimised
+        table = unit.channel_table(envelope) if envelope else None
+        self._blank = blank_network(
+            problem.array.elements, problem.neurons(), problem.scan_deg, optimised, table
+        )
+        trained, judged = _operating_points(problem, unit)
+        self.predictors = [self._predictor(point) for point in judged]
+        """At the middle of the envelope and then its corners, or at the only operating point."""
+        count = BORESIGHTS * (3 if optimised else 2) * (2 if len(trained) > 1 else 1) // 2
+        self.lessons, layers = [], []
+        for k, point in enumerate(trained):  # each point takes its share of one set of boresights
+            predictor = self._predictor(point) if envelope else self.predictors[0]
+            beams, emphasis = predictor.problem.for_training(count, slice(k, None, len(trained)))
+            self.lessons.append(Lesson(predictor, beams, emphasis, band_gains(table, point.frequency_hz)))
+            layers.append(hidden_layer(self._blank, beams.boresights, point))
+        self.learner, self._hidden = Learner(self.lessons, progress), np.concatenate(layers)
+
+    def _predictor(self, point: Condition) -> Predictor:
+        return Predictor.nominal(self._problem.at(point), self._unit.at(point, self._problem.design.envelope))
+
+    def _with_compression(self, network: Network) -> Network:
+        """The same, knowing how much more the drive must change than the level, to undo the coldest drift."""
+        if not ((table := network.channels) and table.envelope.heat_scale_c):
+            return network
+        top, beams = self._problem.reference, self.lessons[0].chain.beams
+        gains, levels_db = band_gains(table, top.frequency_hz), []
+        for lower_db in (0.0, COMPRESSION_STEP_DB):
+            point = replace(top, backoff_db=top.backoff_db + lower_db)
+            chain = Chain(self._unit.at(point).model, beams, self._problem.drive_limit, gains)
+            fields = chain.signals(output(network, beams.boresights, point)).field * chain.aim
+            levels_db.append(np.median(20 * np.log10(np.abs(fields))) - lower_db)
+        stretch = COMPRESSION_STEP_DB / max(levels_db[0] - levels_db[1], COMPRESSION_STEP_DB / 4)
+        return replace(network, channels=replace(table, compression=float(stretch - 1)))
 
     @cached_property
     def per_element(self) -> Network:
         """With the same neurons as the others, but no weight on any."""
-        return replace(self._blank, bias=self.learner.like_the_ideal(self._hidden[:, :1])[0])
+        return self._with_compression(
+            replace(self._blank, bias=self.learner.like_the_ideal(self._hidden[:, :1])[0])
+        )
 
     @cached_property
-    def _rivals(self) -> list[Prediction]:
-        return self._predictor.along_pass([None, self.per_element])
+    def _rivals(self) -> list[Predictions]:
+        return along_pass(self.predictors, [None, self.per_element])
 
     @property
-    def open_loop(self) -> Prediction:
+    def open_loop(self) -> Predictions:
         """Along the pass."""
         return self._rivals[0]
 
@@ -61,7 +96,8 @@ class Selection:
     def goals(self) -> Goals:
         """What the candidates are held to."""
         open_loop, per_element = self._rivals
-        return Goals(self._problem, open_loop, per_element, self._predictor.perfect())
+        perfect = Predictions({each.problem.condition: each.perfect() for each in self.predictors})
+        return Goals(self._problem, open_loop, per_element, perfect)
 
     def best(self) -> Candidate:
         """The first candidate that keeps every limit and trails no rival, or else the one that comes nearest.
@@ -70,13 +106,26 @@ class Selection:
         """
         tried = []
         for candidate in self._candidates():
-            risky = self._predictor.others and candidate.network is not self._blank
+            risky = self.predictors[0].others and candidate.network is not self._blank
             if risky and self.goals.may_harm(candidate.predicted):
                 continue
             tried.append((self.goals.shortfall(candidate.predicted), candidate))
             if not any(tried[-1][0]):
                 break
         return min(tried, key=lambda each: each[0])[1]
+
+    def at_reference_alone(self, network: Network) -> Network:
+        """What that network would be from mid-band, the highest drive and room temperature alone."""
+        assert network.channels
+        predictor, neurons = self._predictor(self._problem.reference), self._problem.neurons()
+        beams, emphasis = predictor.problem.for_training(BORESIGHTS * 3 // 2)
+        learner = Learner([Lesson(predictor, beams, emphasis)], self._progress)
+        weights = learner.like_the_ideal(hidden := hidden_layer(network, beams.boresights)[:, : 1 + neurons])
+        if self._problem.beam.optimise:
+            weights = learner.within(self.goals.bounds(), hidden, weights, optimise=True)
+        table = replace(network.channels, terms=0 * network.channels.terms)
+        ungated = np.pad(weights, ((0, len(network.variances) - neurons), (0, 0)))
+        return replace(with_weights(network, ungated), channels=table)
 
     def uncertainty(self, network: Network, budget: ErrorBudget) -> float:
         """The mean squared error that a network leaves in one current.
@@ -85,9 +134,12 @@ class Selection:
         """
         problem, error = self._problem, budget.model_error
         if not problem.beam.optimise:
-            beams = problem.over_scan_range(SCAN_BEAMS)
-            chain = Chain(self._predictor.model, beams, problem.drive_limit)
-            error += chain.cost(output(network, beams.boresights), [PatternError(chain)])[0].mean()
+            first = self.predictors[0]
+            beams, point = first.problem.over_scan_range(SCAN_BEAMS), first.problem.condition
+            chain = Chain(
+                first.model, beams, problem.drive_limit, band_gains(network.channels, point.frequency_hz)
+            )
+            error += chain.cost(output(network, beams.boresights, point), [PatternError(chain)])[0].mean()
         return float(np.mean(np.abs(problem.design.nominal) ** 2) * max(error, 0.0))
 
     def _candidates(self) -> Iterator[Candidate]:
@@ -114,4 +166,23 @@ class Selection:
 
     def _predicted(self, name: str, network: Network) -> Candidate:
         self._progress("Predicting", 0.0)
-        return Candidate(name, network, self._predictor.along_pass([network])[0])
+        network = network if network is self._blank else self._with_compression(network)
+        return Candidate(name, network, along_pass(self.predictors, [network])[0])
+
+
+def _operating_points(problem: Problem, unit: FittedUnit) -> tuple[list[Condition], list[Condition]]:
+    """Those to train at, from the reference on, and those to predict at. Each is at a fitted frequency."""
+    if not (envelope := problem.design.envelope):
+        return [problem.condition], [problem.condition]
+    (least, most), hertz = envelope.backoff_db, unit.frequencies_hz
+    drives = dict.fromkeys([least, min(least + MIDDLE_DRIVE_DB, most), most])
+    trained = [replace(problem.point(each), backoff_db=db) for db in drives for each in hertz.tolist()]
+    judged = [
+        replace(
+            x,
+            frequency_hz=float(hertz[np.abs(hertz - x.frequency_hz).argmin()]),
+            polarisation=problem.condition.polarisation,
+        )
+        for x in corners(envelope)
+    ]
+    return trained, judged

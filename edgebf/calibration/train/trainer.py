@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.blas import in_parallel
 from edgebf.calibration.descent import descend
 from edgebf.calibration.train.objective import Chain, Term
-from edgebf.firmware_model.design import Network
+from edgebf.firmware_model.design import ChannelTable, Network
 from edgebf.firmware_model.spiral import sunflower
+from edgebf.kernels.tracking.envelope import neuron_groups
 
 RIDGE = 5e-7  # raised tenfold until the weights are small enough
 LARGEST_WEIGHT = 2.1  # of either part; fixed point holds up to 4, and the tracker needs room to move
@@ -18,10 +20,15 @@ OPTIMISED_REACH = 1.35  # but optimised weights need detail inside it too
 WIDTH = 4.0  # a neuron's variance over its share of the squared radius
 
 
-def blank_network(elements: int, neurons: int, scan_deg: float, optimised: bool) -> Network:
-    """No correction yet."""
+def blank_network(
+    elements: int, neurons: int, scan_deg: float, optimised: bool, table: ChannelTable | None = None
+) -> Network:
+    """No correction yet. Each of an envelope's gates has a few more neurons, which are wider."""
     radius = (OPTIMISED_REACH if optimised else REACH) * max(np.sin(np.radians(scan_deg)), 0.7)
-    return Network.blank(elements, sunflower(neurons, radius), min(WIDTH * radius**2 / max(neurons, 1), 4.0))
+    groups = neuron_groups(neurons, table.envelope if table else None)
+    network = Network.blank(elements, np.concatenate([sunflower(count, radius) for count in groups]), 1.0)
+    variances = np.repeat([min(WIDTH * radius**2 / max(count, 1), 4.0) for count in groups], groups)
+    return replace(network, variances=variances, channels=table)
 
 
 def with_weights(network: Network, weights: Phasors) -> Network:
@@ -29,21 +36,27 @@ def with_weights(network: Network, weights: Phasors) -> Network:
     return replace(network, bias=weights[0], weights=weights[1:].T)
 
 
+def by_chain(chains: Sequence[Chain], rows: Phasors) -> list[Phasors]:
+    """Each chain's own rows, of those for all their beams."""
+    return np.split(rows, np.cumsum([len(chain.beams) for chain in chains[:-1]], dtype=int))
+
+
 class Trainer:
     """Fits weights (H, P) whose corrections are `hidden @ weights`, for a layer `hidden` (B, H).
 
+    The layer's rows are the beams of each chain in turn, and each chain has its own terms.
     `scale` is the terms' curvature against the pattern error's, which keeps the ridge in proportion.
     """
 
-    def __init__(self, chain: Chain, hidden: Reals, emphasis: Reals, scale: float = 1.0) -> None:
-        self._chain, self._hidden, self._emphasis, self._ridge = chain, hidden, emphasis, RIDGE
+    def __init__(self, chains: Sequence[Chain], hidden: Reals, emphasis: Reals, scale: float = 1.0) -> None:
+        self._chains, self._hidden, self._emphasis, self._ridge = chains, hidden, emphasis, RIDGE
         self._powers, self._axes = np.linalg.eigh(hidden.T @ (emphasis[:, None] * hidden))
-        self._price = scale / np.mean(np.sum(np.abs(chain.beams.nominal) ** 2, axis=1))
+        self._price = scale / np.mean(np.sum(np.abs(chains[0].beams.nominal) ** 2, axis=1))
 
     def fit(
         self,
         start: Phasors,
-        terms: Sequence[Term],
+        terms: Sequence[Sequence[Term]],
         steps: int,
         tolerance: float,
         report: Callable[[float], None],
@@ -64,7 +77,7 @@ class Trainer:
     def _descend(
         self,
         start: Phasors,
-        terms: Sequence[Term],
+        terms: Sequence[Sequence[Term]],
         steps: int,
         tolerance: float,
         report: Callable[[float], None],
@@ -74,7 +87,9 @@ class Trainer:
         white_adjoint, shrink = white.T * self._emphasis, (self._price * self._ridge / sizes**2)[:, None]
 
         def cost(unknowns: Phasors) -> tuple[float, Phasors]:
-            costs, slopes = self._chain.cost((white @ unknowns.view(float)).view(complex), terms)
+            corrections = by_chain(self._chains, (white @ unknowns.view(float)).view(complex))
+            each = in_parallel(Chain.cost, self._chains, corrections, terms)
+            costs, slopes = map(np.concatenate, zip(*each, strict=True))
             value = self._emphasis @ costs + np.sum(shrink * np.abs(unknowns) ** 2)
             slope = (white_adjoint @ slopes.view(float)).view(complex) + shrink * unknowns
             return 1e6 * float(value), 1e6 * slope  # so that the tolerance is relative
