@@ -27,6 +27,7 @@ from edgebf.firmware_model.pointing import board_time
 from edgebf.firmware_model.purpose import Scope
 from edgebf.firmware_model.startup import sizes_for, untrained_network
 from edgebf.kernels.pointing.follow import ATTITUDE
+from edgebf.kernels.tracking.envelope import neuron_groups
 from edgebf.kernels.tracking.settings import NEURONS
 from edgebf.kernels.tracking.sizes import DIRECTION
 from edgebf.network_file import load_network, purpose_of, require_baseline
@@ -35,6 +36,7 @@ from edgebf.orbit.table import flight_table
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.flight import Flight
+from edgebf.tracking.start import at_its_drive
 
 _UPDATES = 24  # of the self-test, besides the delay: enough for the feedback to be trusted and applied
 _FAULTS = {14: np.nan, 15: -2.5}  # by update: a lost measurement and an outlier, so that rejection is tested
@@ -44,11 +46,13 @@ def network_to_ship(scenario: Scenario, network: Network | None, simulated: bool
     """The network that is given, or else that of the scenario's `network_file`, if hardware may fly it."""
     name = "the network"
     if network is not None:
+        network = at_its_drive(network, scenario, name)
         network = replace(network, purpose=purpose_of(scenario).served_by(network.purpose))
         if network.baseline:
             require_baseline(network, scenario, "network")
     elif scenario.network_file is not None:
-        network, name = load_network(scenario.network_file, scenario), str(scenario.network_file)
+        name = str(scenario.network_file)
+        network = at_its_drive(load_network(scenario.network_file, scenario), scenario, name)
     if network is not None and network.origin == "simulated" and not simulated:
         raise InputError(
             f"{name}: was learnt on a simulated plant, whose random errors a real array does not share, so it"
@@ -63,7 +67,8 @@ def blank_network(design: Design, settings: Settings) -> Network:
     if not sizes.neurons and settings.algorithm == "cmm-rbf":  # it learns none of its own
         from edgebf.calibration.problem import MOST_NEURONS
 
-        sizes = replace(sizes, neurons=settings.neurons or (MOST_NEURONS if design.optimised else NEURONS))
+        neurons = settings.neurons or (MOST_NEURONS if design.optimised else NEURONS)
+        sizes = replace(sizes, neurons=sum(neuron_groups(neurons, design.envelope)))
     # A board learns under whatever nulls it is given, so what it learns depends on the hardware alone.
     purpose = purpose_in_flight(design, settings, None)
     return replace(untrained_network(design, sizes), purpose=purpose and purpose.within(Scope.HARDWARE))

@@ -38,7 +38,9 @@ def unpack_network(scenario: Scenario, given: bytes) -> Unpacked:
     """The network in packed bytes, or in a state that `edgebf_save` wrote in this release or in 0.1.0."""
     found = unpacked(given, build_design(scenario, build_array(scenario)), scenario.beamformer.settings())
     baseline, positions = found.network.baseline, scenario.feedback.positions_wavelengths
-    if baseline and positions and len(positions) == len(baseline.responses):  # the board never needs these
+    if (
+        baseline and positions and baseline.terms * len(positions) == len(baseline.responses)
+    ):  # the board never needs these
         baseline = replace(baseline, positions_wavelengths=np.array(positions, float))
     return found._replace(network=replace(found.network, baseline=baseline))
 

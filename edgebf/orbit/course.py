@@ -1,7 +1,7 @@
 """What the kinds of orbit have in common. Times are seconds since 1970 in UTC."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from edgebf.base.arrays import Reals
 from edgebf.base.times import iso_time
 from edgebf.orbit.earth import moment
 from edgebf.orbit.elements import ElementEntry
+
+if TYPE_CHECKING:
+    from edgebf.orbit.schedule import Schedule
 
 State = tuple[Reals, Reals]  # position in km and velocity in km/s, each (K, 3)
 Indices = NDArray[np.intp]
@@ -29,6 +32,7 @@ class Tracks(ABC):
     name: str
     epoch_s: float  # where the search starts by default
     knows_range = True
+    schedule: "Schedule | None" = None  # of channel and power
     earth_spin_rad_s = 0.0  # what to add back for the direction of flight
 
     @abstractmethod

@@ -96,7 +96,9 @@ def find_flights(scenario: Scenario, hours: float | None = None) -> tuple[list[P
 def _load(scenario: Scenario, site: Site) -> Course | Constellation:
     orbit = scenario.orbit
     if orbit.pointing_file is not None:
-        return PointingTable(orbit.pointing_file, scenario.station, scenario.start)
+        return PointingTable(
+            orbit.pointing_file, scenario.station, scenario.start, scenario.condition, scenario.ranges
+        )
     if orbit.altitude_km is not None and orbit.max_elevation_deg is not None:
         ground_km = float(np.linalg.norm(site.position_km)) - scenario.station.altitude_m / 1000
         elevations_deg = scenario.min_elevation_deg, orbit.max_elevation_deg

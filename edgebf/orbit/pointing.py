@@ -11,6 +11,9 @@ from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
 from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, naming_format, note_unused, parse_table
+from edgebf.firmware_model.condition import Condition
+from edgebf.kernels.tracking.envelope import Envelope
+from edgebf.orbit import schedule
 from edgebf.orbit.course import Course, Indices, State
 from edgebf.orbit.earth import Site, angle_deg, east_north_up
 from edgebf.orbit.elements import printable
@@ -22,6 +25,7 @@ from edgebf.scenario.geometry import StationSpec
 
 _COLUMNS = (
     *TIME_COLUMNS,
+    *schedule.COLUMNS,
     Column("azimuth", ("az", "azim"), ANGLE_UNITS),
     Column("elevation", ("el", "elev"), ANGLE_UNITS),
     Column("range", ("slant range", "distance", "dist", "rng"), {"km": "km", "m": "m"}, required=False),
@@ -53,7 +57,14 @@ class PointingTable(Course):
 
     ending = "the table ends there"
 
-    def __init__(self, path: Path, station: StationSpec, start: datetime | None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        station: StationSpec,
+        start: datetime | None,
+        point: Condition,
+        envelope: Envelope | None,
+    ) -> None:
         table, site = _read(path, station), Site.of(station)
         times_s, directions, names = row_times_s(table, start), _directions(table), _names(table)
         if len(table) < 2:
@@ -64,6 +75,7 @@ class PointingTable(Course):
         stalled = steps_s < np.where(handovers, 0, _SAME_TIME_S)
         refuse_rows(table, np.append(False, stalled), "the time does not rise from the row before")
         refuse_rows(table, np.full(1, handovers.all()), "each satellite needs two rows in succession")
+        self.schedule = schedule.Schedule.read(table, times_s, point, envelope)
         usual_s = float(np.quantile(steps_s[~handovers], 0.5, method="lower"))
         breaks = handovers | (steps_s > max(_BREAK_S, 10 * usual_s))
         self.has_handovers = bool(handovers.any())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from math import floor
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from edgebf.orbit.course import Span
 from edgebf.orbit.flight import Pass
 from edgebf.orbit.limits import Visibility
 from edgebf.orbit.passes import find_passes
+from edgebf.orbit.schedule import Schedule
 from edgebf.scenario import Scenario
 
 
@@ -75,10 +77,22 @@ def _intervals(flown: Pass, limits: Visibility | None, epoch_s: int, ahead_s: fl
             first_ms, last_ms = (round((time_s - epoch_s) * 1000) for time_s in part[1:])
             if first_ms > next_ms:
                 yield Interval(next_ms, first_ms - 1, Outcome.KEEP_OUT)
-            yield Interval(first_ms, last_ms, path)
+            yield from _retuned(Interval(first_ms, last_ms, path), flown.tracks.schedule, epoch_s)
             next_ms = last_ms + 1
         if next_ms < end_ms:
             yield Interval(next_ms, end_ms, Outcome.KEEP_OUT)
+
+
+def _retuned(whole: Interval, schedule: Schedule | None, epoch_s: int) -> Iterator[Interval]:
+    """An interval, cut where the channel or the power changes."""
+    if schedule is None:
+        yield whole
+        return
+    changes_ms = np.rint((schedule.times_s - epoch_s) * 1000).astype(int)
+    inside = changes_ms[(changes_ms > whole.first_ms) & (changes_ms < whole.last_ms)]
+    for first_ms, next_ms in pairwise([whole.first_ms, *inside.tolist(), whole.last_ms + 1]):
+        row = max(int(np.searchsorted(changes_ms, first_ms, side="right")) - 1, 0)
+        yield Interval(first_ms, next_ms - 1, whole.path, schedule.condition(row))
 
 
 def _direction(flown: Pass, track: int, epoch_s: float, times_ms: Reals) -> Reals:

@@ -56,6 +56,7 @@ def payload(result: TrackResult, moments: Moments) -> dict[str, Any]:
 def _patterns(result: TrackResult, steps: Steps) -> dict[str, Any]:
     beams, shaper = result.kept_beams(), build_shaper(result.scenario, result.array, result.flown)
     nulls = shaper.nulls(result.steps["seconds"][steps])
+    hertz = np.full(len(result.muted), result.scenario.frequency_hz)
     currents = [
         np.concatenate([beams.radiated[steps, None], beams.distortion[steps]], axis=1),
         np.concatenate([beams.open_loop[steps, None], beams.open_loop_distortion[steps]], axis=1),
@@ -64,6 +65,7 @@ def _patterns(result: TrackResult, steps: Steps) -> dict[str, Any]:
     return {
         "steps": steps.astype(np.int32),
         "targets": beams.boresight[steps].astype(np.float32),
+        "stretches": result.steps.get("frequency_hz", hertz)[steps] / hertz[0],
         "nulls": np.where(nulls.active[..., None], nulls.directions, np.nan).astype(np.float32),
         "beams": [_words(beam) for beam in currents],
     }

@@ -1,6 +1,6 @@
 """A controller flown on the plant, or on any other hardware."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.conversion import codings
 from edgebf.firmware_model.design import Design
@@ -76,6 +77,10 @@ class Flight:
             if isinstance(plant, Plant)
             else _HardwareLoop(controller, plant, mode)
         )
+
+    def operate(self, condition: Condition) -> None:
+        """Move the controller and the hardware within the envelope. A `Plant` has its own thermometer."""
+        self._loop.operate(condition)
 
     def warm_up(
         self,
@@ -160,9 +165,12 @@ class _HardwareLoop:
             raise InputError("controller: only a Controller can fly on hardware other than a Plant")
         self._controller, self._hardware, self._mode = controller, hardware, mode
 
+    def operate(self, condition: Condition) -> None:
+        self._controller.operate(condition.frequency_hz, condition.backoff_db, condition.temperature_c)
+
     def run(self, stage: Stage, orders: _Orders, kept: Flown) -> None:
         controller, hardware = self._controller, self._hardware
-        sensors, condition = controller.design.sensors, controller.design.condition
+        sensors, condition = controller.design.sensors, controller.condition
 
         def codes() -> NDArray[np.uint16] | None:
             return controller.codes() if controller.has_codes else None
@@ -203,13 +211,12 @@ class _PlantLoop:
                     f"{plant.source}: feedback.faults[{index}].probe: there is no probe "
                     f"{fault.probe}; they count from 0 to {sensors - 1}"
                 )
-        self._controller, self._plant, self._updates = controller, plant, 0
+        self._controller, self._unit, self._plant, self._updates = controller, plant, plant, 0
         self._receivers = {stage: plant.receiver(stage) for stage in (Stage.WARM_UP, Stage.PASS)}
         self._port = _port(controller, elements, sensors, mode)
-        self._probes = plant.probes if self._port.slot else Probes()
-        if self._port.slot and len(self._probes.paths) != sensors:
+        if self._port.slot and len(plant.probes.paths) != sensors:
             raise InputError(
-                f"the controller has {sensors} built-in probes and the plant {len(self._probes.paths)}"
+                f"the controller has {sensors} built-in probes and the plant {len(plant.probes.paths)}"
             )
         self._work = loop.Work(
             currents=np.empty((1, elements), complex),
@@ -221,9 +228,23 @@ class _PlantLoop:
             pipeline=np.full((plant.feedback.delay_updates + 1, sensors), complex(np.nan, np.nan)),
         )
 
+    def operate(self, condition: Condition) -> None:
+        if envelope := self._controller.design.envelope:
+            condition.require_within(envelope)
+        elif condition != self._unit.condition:
+            raise InputError("operate: this design has no envelope, so it has one operating point")
+        self._plant = self._unit.at(replace(condition, temperature_c=self._unit.condition.temperature_c))
+
+    def _conditions(self, seconds: Reals) -> NDArray[np.int32]:
+        """A row for each call of `operate`."""
+        if not (envelope := self._controller.design.envelope):
+            return np.empty((0, 3), np.int32)
+        return self._plant.condition.words(self._plant.temperature_c(seconds).clip(*envelope.temperature_c))
+
     def run(self, stage: Stage, orders: _Orders, kept: Flown) -> None:
-        plant, sensors = self._plant, self._controller.design.sensors
-        hardware, nulls = (plant.transmitter, plant.coupling, plant.sensors, self._probes), orders.nulls
+        plant, sensors, nulls = self._plant, self._controller.design.sensors, orders.nulls
+        probes = plant.probes if self._port.slot else Probes()
+        hardware = plant.transmitter, plant.coupling, plant.sensors, probes
         raw_nulls = _raw_nulls(self._controller, nulls if self._port.protect else nulls[:0])
         codes = np.empty((len(kept.modes), 0), np.uint16) if kept.codes is None else kept.codes
         arrays = kept.currents, kept.radiated, codes, kept.measurements, kept.slots, kept.modes
@@ -237,6 +258,7 @@ class _PlantLoop:
                 np.require(orders.nominal[part], complex, ["C", "W"]),
                 raw_nulls[part],
                 orders.places[part],
+                self._conditions(orders.seconds[part]),
             )
             disturbance = self._receivers[stage].disturbance(some[0], sensors)
             loop.run(self._port, hardware, disturbance, self._work, self._updates, some, arrays)
@@ -255,6 +277,7 @@ def _port(controller: Flyable, elements: int, sensors: int, mode: NDArray[np.int
     dtype, addresses = np.dtype(controller.dtype), controller.addresses
     direction, current, measurement = codings(controller.lsb, dtype, controller.largest)
     return loop.Port(
+        operate=addresses.get("operate", 0),
         point=addresses["point"],
         shape=addresses["shape"],
         protect=addresses.get("protect", 0),

@@ -1,7 +1,8 @@
 """A pass cut into legs of updates, with all that does not depend on the plant or the controller."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import floor
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array, require_gain
-from edgebf.antenna.build import build_shaper
+from edgebf.antenna.build import array_at, build_shaper
+from edgebf.antenna.shaping import Shaper
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.orbit import Pass
+from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.scenario.values import Moment
 
@@ -35,6 +38,12 @@ class Leg:
     scored: NDArray[np.bool_]  # all, if there is anything to judge
     written: NDArray[np.bool_]  # of the scored updates, those that are steps of the result
     rows: NDArray[np.intp]  # where those stand among the pass's steps
+    changes: dict[str, Any]  # of channel and power, by the field of `Condition`
+    shaper: Shaper  # at its frequency
+
+    def plant(self, unit: Plant) -> Plant:
+        """A unit at this leg's channel and power."""
+        return unit.at(replace(unit.condition, **self.changes))
 
     def at_scored(self, values: NDArray[Any]) -> NDArray[Any]:
         """The scored updates' rows of an array that has one for each update, or one for all."""
@@ -45,7 +54,7 @@ class Itinerary:
     """The updates of one pass. Update `i` comes `i / update_hz` seconds after the start.
 
     The result has a step at `metrics_hz`, and also where the beam is likely to be at its worst: first after
-    each handover, failure and loss of feedback. Every gap in coverage has a step too, however short it is.
+    each handover, retuning, failure and loss of feedback. Every gap in coverage has a step too.
     """
 
     def __init__(self, scenario: Scenario, array: Array, flown: Pass) -> None:
@@ -61,12 +70,15 @@ class Itinerary:
         outline = flown.sample(flown.outline_s)
         require_gain(array, outline.target[outline.served], scenario.source)
         self.shaper = build_shaper(scenario, array, flown)
+        self._shapers = {scenario.frequency_hz: self.shaper}
 
     def legs(self) -> Iterator[Leg]:
         """The whole pass but its gaps, a bounded piece at a time."""
         at_once = min(max(CURRENTS_PER_LEG // self.array.elements, 64), 8192)
-        for first in range(0, self.ticks, at_once):
-            end = min(first + at_once, self.ticks)
+        firsts = np.union1d(np.arange(0, self.ticks, at_once), self._updates_at(self._changes_s())).astype(
+            int
+        )
+        for first, end in pairwise([*firsts.tolist(), self.ticks]):
             seconds = np.arange(first, end) / self.scenario.update_hz
             look = self.flown.sample(seconds)
             seconds, boresight = seconds[look.served], look.boresight[look.served]
@@ -75,12 +87,45 @@ class Itinerary:
             rows = np.minimum(np.searchsorted(self.seconds, seconds), len(self.seconds) - 1)
             written = self.seconds[rows] == seconds
             scored = written | bool(self.scenario.all_requirements)
-            nominal = self.shaper.weights(seconds, boresight)
+            schedule, changes = self.flown.tracks.schedule, {}
+            if schedule:
+                row = schedule.rows(self.flown.times_s(seconds[0]))[0]
+                changes = {name: values[row].item() for name, values in schedule.columns.items()}
+            shaper = self._shaper_at(changes.get("frequency_hz", self.scenario.frequency_hz))
+            nominal = shaper.weights(seconds, boresight)
             share_done = first / self.ticks, end / self.ticks
             nulls = np.empty((len(seconds), 0, 3))
             if self.scenario.beam.nulls:
-                nulls = self.shaper.believed(seconds, boresight)
-            yield Leg(share_done, seconds, boresight, nominal, nulls, scored, written[scored], rows[written])
+                nulls = shaper.believed(seconds, boresight)
+            yield Leg(
+                share_done,
+                seconds,
+                boresight,
+                nominal,
+                nulls,
+                scored,
+                written[scored],
+                rows[written],
+                changes,
+                shaper,
+            )
+
+    def _shaper_at(self, frequency_hz: float) -> Shaper:
+        if frequency_hz not in self._shapers:
+            there = self.scenario.replace({"frequency_hz": frequency_hz})
+            array = array_at(self.scenario, self.array, there.condition)
+            self._shapers[frequency_hz] = build_shaper(there, array, self.flown)
+        return self._shapers[frequency_hz]
+
+    def _changes_s(self) -> Reals:
+        """When the channel or the power changes."""
+        schedule = self.flown.tracks.schedule
+        return schedule.times_s - self.flown.times_s(0.0) - _INTO_A_GAP_S / 2 if schedule else np.empty(0)
+
+    def _updates_at(self, seconds: Reals) -> Reals:
+        """The number of the first update from each time on, if the pass has one."""
+        updates = np.ceil(seconds * self.scenario.update_hz - _ROUNDING) + 0.0
+        return np.asarray(updates[(updates >= 0) & (updates < self.ticks)])
 
     def _scored_seconds(self) -> Reals:
         scenario, gaps_s = self.scenario, self.flown.gaps_s
@@ -94,7 +139,7 @@ class Itinerary:
             *(self._when(failure.at_s) for failure in scenario.impairments.failures),
             *(self._when(dropout.at_s) + dropout.duration_s for dropout in scenario.feedback.dropouts),
         ]
-        updates = np.union1d(regular, np.ceil(np.array(events_s) * scenario.update_hz - _ROUNDING)) + 0.0
+        updates = np.union1d(regular, self._updates_at(np.append(events_s, self._changes_s())))
         seconds = updates[updates < self.ticks] / scenario.update_hz
         first, last = (
             np.searchsorted(seconds, edge) for edge in (gaps_s + np.array([1, -1]) * _INTO_A_GAP_S).T

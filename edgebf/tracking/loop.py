@@ -26,6 +26,7 @@ from edgebf.scenario.feedback import FULL_SCALE
 class Port(NamedTuple):
     """A controller's C interface. Complex buffers are planar: all real parts, then all imaginary."""
 
+    operate: int
     point: int
     shape: int
     protect: int
@@ -94,20 +95,22 @@ def run(
     disturbance: Disturbance,
     work: Work,
     updates_before: int,
-    orders: tuple[Reals, Reals, Phasors, NDArray[Any], NDArray[np.int64]],
+    orders: tuple[Reals, Reals, Phasors, NDArray[Any], NDArray[np.int64], NDArray[np.int32]],
     kept: tuple[Phasors, Phasors, NDArray[np.uint16], Phasors, Phasors, NDArray[np.int32]],
 ) -> None:
-    """Fly one update for each row of the orders: time, boresight, weights, raw nulls and where to keep it.
+    """Fly one update for each row of the orders: time, boresight, weights, raw nulls, place and condition.
 
-    Rows of weights or nulls may run out early, and the last then stands. A negative place keeps nothing.
+    Rows of weights, nulls or conditions may run out, and the last stands. A negative place keeps nothing.
     """
     transmitter, coupling, sensors, built_in = plant
-    seconds, boresights, nominal, nulls, places = orders
+    seconds, boresights, nominal, nulls, places, conditions = orders
     kept_currents, kept_radiated, kept_codes, kept_measurements, kept_slots, kept_modes = kept
     state, inbox, outbox, probes = port.state, port.inbox, port.outbox, port.probes
     currents, radiated, directions, fields, for_radiate, for_probe, pipeline = work
     elements, count = currents.shape[1], fields.shape[1]
     for k in range(len(seconds)):
+        if k < len(conditions):
+            _call(port.operate, (state, conditions[k]))
         pack_direction(boresights[k], port.direction, inbox)
         _call(port.point, (state, inbox))
         if k < len(nominal):

@@ -33,10 +33,12 @@ class OpenLoop:
     def emit(self, leg: Leg) -> Emission:
         """What is radiated at a leg's scored updates."""
         seconds, boresight, nominal = map(leg.at_scored, (leg.seconds, leg.boresight, leg.nominal))
+        plant = leg.plant(self.plant)
         if self._through_chip is None:
-            return self.plant.emit(self.plant.array.steer(boresight) * nominal, seconds)
+            return plant.emit(plant.steer(boresight) * nominal, seconds)
+        self._through_chip.operate(plant.condition)
         flown = self._through_chip.fly(seconds, boresight, nominal, nulls=leg.nulls[leg.scored])
-        return self.plant.emit(flown.currents, seconds)
+        return plant.emit(flown.currents, seconds)
 
 
 class Run:
@@ -69,12 +71,14 @@ class Run:
 
     def warm_up(self, leg: Leg, epochs: int, keep: bool = False) -> Flown:
         """Learn at the direction in which the first leg starts. With `keep`, return every update."""
+        self._flight.operate(leg.plant(self.plant).condition)
         flown = self._flight.warm_up(leg.boresight[0], epochs, leg.nominal[:1], keep, leg.nulls[0])
         self._note_failures(np.zeros(epochs))
         return flown
 
     def fly(self, leg: Leg) -> Flown:
         """Run a leg's updates, and return its scored updates."""
+        self._flight.operate(leg.plant(self.plant).condition)
         flown = self._flight.fly(leg.seconds, leg.boresight, leg.nominal, leg.scored, leg.nulls)
         self._note_failures(leg.seconds)
         return flown

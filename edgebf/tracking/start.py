@@ -1,7 +1,7 @@
 """The network that a flight starts from, and where it came from."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +59,12 @@ def starting_network(
         if not isinstance(network, Network):
             raise InputError(f"network: a {type(network).__name__} is not a Network; see load_network")
         require_baseline(network, scenario, "network")
-        return Start(network)
+        return Start(at_its_drive(network, scenario, "network"))
     if (path := scenario.network_file) is not None:
         from edgebf.network_file import load_network
 
-        return Start(load_network(path, scenario), path, hashlib.sha256(path.read_bytes()).hexdigest())
+        network = at_its_drive(load_network(path, scenario), scenario, str(path))
+        return Start(network, path, hashlib.sha256(path.read_bytes()).hexdigest())
     if needs_calibration(scenario):
         from edgebf.calibration import calibrate
 
@@ -74,6 +75,19 @@ def starting_network(
         missed = tuple(limit.describe() for limit in factory.limits if not limit.met)
         return Start(factory.network, factory=True, missed_limits=missed)
     return Start()
+
+
+def at_its_drive(network: Network, scenario: Scenario, source: str) -> Network:
+    """The network for a scenario's back-off. One learnt at a higher drive is refused if it would do harm."""
+    if not (network.fitted and (learnt := network.purpose) and learnt.backoff_db is not None):
+        return network
+    if learnt.envelope or scenario.envelope or scenario.amplifier.backoff_db <= learnt.backoff_db + 0.001:
+        return network
+    from edgebf.calibration.predict.lower_drive import refuse_harm_at_lower_drive
+
+    network = replace(network, purpose=replace(learnt, backoff_db=scenario.amplifier.backoff_db))
+    refuse_harm_at_lower_drive(scenario, network, source)
+    return network
 
 
 def needs_calibration(scenario: Scenario) -> bool:

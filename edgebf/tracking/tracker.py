@@ -65,6 +65,7 @@ class Tracker:
         self.itinerary = Itinerary(scenario, self.array, self.flown)
         self.scorer = scorer or build_scorer(scenario, self.array)
         self._pass = PassScorer(scenario, self.itinerary.shaper, self.scorer)
+        self._passes = {self.itinerary.shaper: self._pass}
         self._requirements = scenario.all_requirements
         self._judges_holds = any(each.metric not in STEADY for each in self._requirements)
         self._judges_all = any(map(covers_all_emissions, self._requirements))
@@ -111,24 +112,35 @@ class Tracker:
             if not leg.scored.any():
                 continue
             seconds = leg.seconds[leg.scored]
-            instants = self._pass.instants(seconds, leg.at_scored(leg.nominal), self._judges_holds)
+            scorer = self._scorer(leg)
+            instants = scorer.instants(seconds, leg.at_scored(leg.nominal), self._judges_holds)
             emitted: dict[Source, Emission] = {loop: loop.emit(leg) for loop in loops}
-            emitted |= {run: run.plant.emit(flown[run].currents, seconds) for run in runs}
+            emitted |= {run: leg.plant(run.plant).emit(flown[run].currents, seconds) for run in runs}
             pairs = [
                 (emitted[each], emitted[each.open_loop if isinstance(each, Run) else each]) for each in scored
             ]
-            scores = self._pass.score(instants, pairs, advance)
+            scores = scorer.score(instants, pairs, advance)
             for source, columns in zip(scored, scores, strict=True):
                 logs[source].write(leg, columns[0])
                 for judge in judges[source]:
                     judge.hear([instant.seconds for instant in instants], columns)
                 if isinstance(source, Run):
-                    self._judge_slots(source, flown[source], seconds, instants[0], columns[0], judges[source])
+                    self._judge_slots(
+                        source, leg, flown[source], seconds, instants[0], columns[0], judges[source]
+                    )
                     modes[source][leg.rows] = _MODE_NAMES[flown[source].modes[leg.written]]
             for run, log in beams.items():
                 log.write(
                     leg,
-                    vars(leg_beams(run.plant, flown[run], instants[0], emitted[run], emitted[run.open_loop])),
+                    vars(
+                        leg_beams(
+                            leg.plant(run.plant),
+                            flown[run],
+                            instants[0],
+                            emitted[run],
+                            emitted[run.open_loop],
+                        )
+                    ),
                 )
         muted = ~itinerary.look.served
         gaps = max(itinerary.ticks - updates, int(muted.sum())), float(itinerary.seconds[muted.argmax()])
@@ -161,6 +173,13 @@ class Tracker:
             for run in runs
         ]
 
+    def _scorer(self, leg: Leg) -> PassScorer:
+        """For a leg's frequency."""
+        if (shaper := leg.shaper) not in self._passes:
+            there = self.itinerary.scenario.replace({"frequency_hz": leg.changes["frequency_hz"]})
+            self._passes[shaper] = PassScorer(there, shaper, build_scorer(there, shaper.array))
+        return self._passes[shaper]
+
     def _pointer(self, run: Run) -> Callable[[Leg], Leg]:
         if run.scenario.pointing != "board":
             return lambda leg: leg
@@ -175,15 +194,16 @@ class Tracker:
             progress("Warming up", done / epochs)
             flown = run.warm_up(leg, min(at_once, epochs - done), keep=self._judges_all)
             if count := len(flown.currents):
-                (instant,) = self._pass.instants(np.full(count, leg.seconds[0]), leg.nominal[:1])
-                beams = self._score(run, instant, flown.currents, BEFORE_THE_PASS_S)
+                (instant,) = self._scorer(leg).instants(np.full(count, leg.seconds[0]), leg.nominal[:1])
+                beams = self._score(run, leg, instant, flown.currents, BEFORE_THE_PASS_S)
                 for judge in judges:
                     judge.hear([instant.seconds], [beams], "warm-up")
-                self._judge_slots(run, flown, BEFORE_THE_PASS_S, instant, beams, judges)
+                self._judge_slots(run, leg, flown, BEFORE_THE_PASS_S, instant, beams, judges)
 
     def _judge_slots(
         self,
         run: Run,
+        leg: Leg,
         flown: Flown,
         seconds: ArrayLike,
         instant: Instant,
@@ -191,13 +211,13 @@ class Tracker:
         judges: Sequence[Judge],
     ) -> None:
         if self._judges_all and run.sends_slots:
-            slots = self._pass.against_beams(self._score(run, instant, flown.slots, seconds), beams)
+            slots = self._pass.against_beams(self._score(run, leg, instant, flown.slots, seconds), beams)
             for judge in judges:
                 judge.hear([instant.seconds], [slots], "test slot")
 
-    def _score(self, run: Run, instant: Instant, currents: Phasors, seconds: ArrayLike) -> Columns:
+    def _score(self, run: Run, leg: Leg, instant: Instant, currents: Phasors, seconds: ArrayLike) -> Columns:
         """`seconds` are the plant's own times, which in the warm-up lie before the instant's."""
-        return self._pass.score_one(instant, run.plant.emit(currents, seconds))
+        return self._scorer(leg).score_one(instant, leg.plant(run.plant).emit(currents, seconds))
 
     def _steps(self, scores: Columns) -> Columns:
         """A run's metrics with the geometry beside them, in the order of steps.csv."""
@@ -205,6 +225,9 @@ class Tracker:
         geometry = {name: getattr(look, name) for name in ("azimuth_deg", "elevation_deg", "range_km")}
         served = {name: np.where(look.served, column, np.nan) for name, column in geometry.items()}
         metrics = {name: column for name, column in scores.items() if name in METRICS}
+        if schedule := self.flown.tracks.schedule:
+            rows = schedule.rows(self.flown.times_s(self.itinerary.seconds))
+            metrics |= {name: values[rows] for name, values in schedule.columns.items()}
         return {"seconds": self.itinerary.seconds.copy(), **served, **metrics}
 
 

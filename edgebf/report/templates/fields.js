@@ -1,5 +1,6 @@
 // The power that currents radiate. A "row" is one excitation: real and imaginary parts, interleaved.
 // A "meter" is a function (x, y, z, out) that writes each of some rows' power towards a unit vector.
+// On another channel than the first, the positions in wavelengths are `stretch` times as large.
 const ELEMENTS = data.positions.shape[0];
 const [X, Y, Z] = [0, 1, 2].map((axis) => {
   const along = Float64Array.from({ length: ELEMENTS }, (_, p) => data.positions[3 * p + axis]);
@@ -41,10 +42,10 @@ const SINES = Float64Array.from({ length: TURN * 1.25 }, (_, i) => Math.sin((2 *
 const steering = new Float64Array(2 * ELEMENTS);
 
 /** A meter that sums over the elements. */
-const directMeter = (rows) => (x, y, z, out) => {
+const directMeter = (rows, stretch) => (x, y, z, out) => {
   lookUpElement(x, y, z);
   for (let p = 0; p < ELEMENTS; p++) {
-    const at = TURN * (x * X[p] + y * Y[p] + z * Z[p]), whole = Math.floor(at + 0.5);
+    const at = TURN * stretch * (x * X[p] + y * Y[p] + z * Z[p]), whole = Math.floor(at + 0.5);
     const rest = (at - whole) * ((2 * Math.PI) / TURN), i = whole & (TURN - 1);
     const cos = SINES[i + TURN / 4] - rest * SINES[i], sin = SINES[i] + rest * SINES[i + TURN / 4];
     const own = PATTERNS > 1 ? 2 * p : 0;
@@ -86,12 +87,12 @@ function addScaled(sums, start, real, imaginary, terms) {
   }
 }
 
-function arrayFactor(row) {
+function arrayFactor(row, stretch) {
   const grid = new Float32Array(2 * U.count * V.count), line = new Float32Array(2 * U.count);
   for (const [y, members] of V.groups) {
     line.fill(0);
-    for (const p of members) addScaled(line, 0, row[2 * p], row[2 * p + 1], U.phasors(X[p]));
-    const phasors = V.phasors(y);
+    for (const p of members) addScaled(line, 0, row[2 * p], row[2 * p + 1], U.phasors(X[p] * stretch));
+    const phasors = V.phasors(y * stretch);
     for (let v = 0; v < V.count; v++) addScaled(grid, v * line.length, phasors[2 * v], phasors[2 * v + 1], line);
   }
   return grid;
@@ -107,8 +108,8 @@ function cubic(axis, cosine, weights) {
   return first;
 }
 
-function gridMeter(rows) {
-  const grids = rows.map(arrayFactor), across = new Float64Array(4), up = new Float64Array(4);
+function gridMeter(rows, stretch) {
+  const grids = rows.map((row) => arrayFactor(row, stretch)), across = new Float64Array(4), up = new Float64Array(4);
   return (x, y, z, out) => {
     lookUpElement(x, y, z);
     const envelope = elementField[0] ** 2 + elementField[1] ** 2;

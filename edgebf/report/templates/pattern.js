@@ -27,6 +27,7 @@ class Pattern {
     this.index = index;
     this.moment = nearest(data.steps, steps[index]);
     this.muted = data.contacts[this.moment] < 0;
+    this.stretch = data.patterns.stretches[index];
     this.target = unit(targets.subarray(3 * index, 3 * index + 3));
     this.nulls = Array.from({ length: nulls.shape[1] }, (_, n) => {
       const start = 3 * (index * nulls.shape[1] + n);
@@ -39,7 +40,7 @@ class Pattern {
         return Float32Array.from(words.subarray(2 * ELEMENTS * at, 2 * ELEMENTS * (at + 1)), (word) => word * scales[at]);
       }),
     );
-    [this.exact, this.quick] = [directMeter, quickMeter].map((meter) => this.#byBeam(meter(this.beams.flat())));
+    [this.exact, this.quick] = [directMeter, quickMeter].map((meter) => this.#byBeam(meter(this.beams.flat(), this.stretch)));
     this.pictures = this.#pictures();
     this.peaks = this.beams.map((_, beam) => (this.muted ? NaN : this.#peak(beam)));
   }
@@ -84,7 +85,7 @@ class Pattern {
 
   #coherent(beam, direction) {
     const out = [0];
-    directMeter(this.beams[beam].slice(0, 1))(...direction, out);
+    directMeter(this.beams[beam].slice(0, 1), this.stretch)(...direction, out);
     return out[0];
   }
 
