@@ -33,6 +33,7 @@ from .firmware_model.pointing import Follower
 from .fullwave.solver import solve_array
 from .hardware import Hardware
 from .kernels.tracking.chip import WeightHardware
+from .kernels.tracking.envelope import Envelope
 from .network_file import load_network, read_network, save_network
 from .orbit import Contact, Pass, find_pass, find_passes, pass_table, write_pass_table
 from .outputs import write_study, write_track
@@ -44,6 +45,7 @@ from .scenario import Scenario, load_scenario, scenario_schema
 from .studies.backoff import sweep_backoff
 from .studies.bits import sweep_bits
 from .studies.compare import compare
+from .studies.envelope import sweep_envelope
 from .studies.montecarlo import monte_carlo
 from .surrogate.design import design_excitation
 from .surrogate.excite import solve_excitation
@@ -69,6 +71,7 @@ __all__ = [
     "Design",
     "Dipole",
     "DipoleArray",
+    "Envelope",
     "Equalizer",
     "Flight",
     "Follower",
@@ -121,6 +124,7 @@ __all__ = [
     "solve_excitation",
     "sweep_backoff",
     "sweep_bits",
+    "sweep_envelope",
     "taper",
     "track",
     "train_surrogate",

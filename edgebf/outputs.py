@@ -14,10 +14,11 @@ from edgebf.report import render_report
 from edgebf.studies.backoff import BackoffSweep
 from edgebf.studies.bits import BitsSweep
 from edgebf.studies.compare import Comparison
+from edgebf.studies.envelope import EnvelopeSweep
 from edgebf.studies.montecarlo import MonteCarlo
 from edgebf.tracking import TrackResult
 
-AnyStudy = BackoffSweep | BitsSweep | Comparison | MonteCarlo
+AnyStudy = BackoffSweep | BitsSweep | Comparison | EnvelopeSweep | MonteCarlo
 START_FILE = "start-network.json"
 ROWS_AT_ONCE = 4096
 CODE_NAMES = {"polar": ("phase", "attenuator"), "iq": ("i", "q"), "adar1000": ("phase", "attenuator")}

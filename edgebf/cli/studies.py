@@ -36,7 +36,9 @@ QUALITY = {
 }
 
 sweep = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-app.add_typer(sweep, name="sweep", help="Fly one pass at many back-offs or word lengths.")
+app.add_typer(
+    sweep, name="sweep", help="Fly one pass at many back-offs or word lengths, or over the envelope."
+)
 
 
 @app.command()
@@ -90,6 +92,27 @@ def montecarlo(
         print_table(["requirement", "yield", "least margin", "its seed", "its pass"], rows, " ")
         yields = summary["yield"], summary["plant_yield"]
         print("\nYield: {:.1%} of the runs; {:.1%} of the plants on every pass.".format(*yields))
+    raise typer.Exit(0 if study.passed else 1)
+
+
+@sweep.command()
+def envelope(
+    pass_file: PassFile,
+    network: NetworkFile = None,
+    number_format: Format = None,
+    out: OutFolder = None,
+    as_json: Json = False,
+) -> None:
+    """One network at the middle and at each corner of the envelope."""
+    scenario = load_pass(pass_file, number_format=number_format, network=network)
+    study = _run("envelope", scenario.files, out, as_json, partial(edgebf.sweep_envelope, scenario))
+    first = next(iter(study.results.values()))
+    _say_start(first.start, [first.flown.summary()])
+    rows = [row | {"point": str(point)} for point, row in zip(study.results, study.rows(), strict=True)]
+    headings = QUALITY | {"worst_grating_lobe_db": "worst\ngrating\nlobe dB"}
+    shown = "worst_sidelobe_db", "worst_grating_lobe_db", "median_eirp_loss_db"
+    verdicts = {"least_margin": "least\nmargin", "passed": "met"} if scenario.all_requirements else {}
+    _table(rows, {"point": "from", **{name: headings[name] for name in shown}, **verdicts})
     raise typer.Exit(0 if study.passed else 1)
 
 

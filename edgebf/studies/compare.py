@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 ALGORITHMS: tuple[str, ...] = get_args(Algorithm)
 _COLOURS = dict(
     zip(ALGORITHMS, (TRACKED, "#79b4f2", "#177245", "#7cc79c", "#8d6bb8", OPEN_LOOP), strict=True)
-) | {"per-element": "#7cc79c", "table": "#8d6bb8", "fitted-table": "#177245"}
+) | {"per-element": "#7cc79c", "mid-band": "#8d6bb8", "table": "#8d6bb8", "fitted-table": "#177245"}
 _COSTS = {
     "ns_per_update": "Time for one update (ns)",
     "ram_bytes": "Controller RAM (bytes)",
@@ -103,6 +103,7 @@ def compare(scenario: Scenario, progress: Progress = silent) -> Comparison:
 
     Where the flight rests on a calibration, the algorithms that learn the sky have nothing to learn from.
     The rivals are then what could be built from the same measurements: `per-element` and two tables.
+    Over an envelope they are a table for each element, and a network from `mid-band` alone.
     """
     progress("Finding the pass", 0.0)
     tracker = Tracker(scenario)
@@ -144,8 +145,15 @@ def _calibrated_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress
     runs = {
         "cmm-rbf": Run(scenario, open_loop, Start(rivals.network, factory=True)),
         "per-element": Run(tapered, open_loop, Start(rivals.per_element, factory=True)),
-        "table": _TableRun(constant, open_loop, Start(blank, factory=True), rivals.table),
-        "fitted-table": _TableRun(constant, open_loop, Start(blank, factory=True), rivals.fitted_table),
+        **(
+            {"mid-band": Run(scenario, open_loop, Start(rivals.mid_band, factory=True))}
+            if rivals.mid_band
+            else {}
+        ),
+        **{
+            name: _TableRun(constant, open_loop, Start(blank, factory=True), x)
+            for name, x in rivals.tables.items()
+        },
         "open-loop": Run(scenario.replace({"beamformer.algorithm": "open-loop"}), open_loop, Start()),
     }
     if own != "open-loop" and (scenario.network_file or (own == "nlms" and scenario.beam.optimise)):

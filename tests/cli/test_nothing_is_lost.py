@@ -22,6 +22,7 @@ INPUTS = {  # made on first use
     "model.json": f"{SURROGATE} --out model.json",
     "unit.json": "track --pass pass.json --save-network unit.json",
     "unit.bin": "pack --pass pass.json --network unit.json --simulated --out unit.bin",
+    "band.network": "calibrate --pass band.json --measurements 600 --out band.network",
     "timed/bench.json": f"{BENCH} --out timed",
 }
 COMMANDS = [
@@ -32,6 +33,7 @@ COMMANDS = [
     "montecarlo --pass pass.json --plants 2 --jobs 1 --out out",
     "sweep backoff --pass pass.json --db 10,20 --out out",
     "sweep bits --pass pass.json --bits 24 --out out",
+    "sweep envelope --pass band.json --network band.network --out out",
     f"{CALIBRATE} --out out/network.json",
     f"{CALIBRATE} --plan out/plan.csv",
     f"{PLANS} --baseline-plan out/probes.csv",
@@ -59,6 +61,8 @@ def desk(tmp_path_factory):
     small_file(folder, beamformer={"weights": {"kind": "polar"}}).rename(folder / "chip.json")
     probes = {"kind": "probes", "positions_wavelengths": [[2, 2, 1], [-2, -2, 1]]}
     small_file(folder, feedback=probes).rename(folder / "probes.json")
+    band = {"envelope": {"frequency_hz": [2.35e9, 2.45e9]}, "feedback": {"kind": "none"}}
+    small_file(folder, **band).rename(folder / "band.json")
     small_file(folder)
     random = np.random.default_rng(0)
     symbols = random.choice([-1, 1], 1000)
