@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from emulated import SEVEN, stack_bytes
 
+from edgebf import calibrate, load_scenario
 from edgebf.benchmark import counted
 from edgebf.benchmark.emulator import Emulator
 from edgebf.benchmark.problem import Size
@@ -64,6 +65,16 @@ def test_no_call_takes_more_stack_than_stated(exported, build_and_run, target):
 def test_other_designs_on_named_boards(scenario, build_and_run, tmp_path, target, changes):
     part = scenario_part(scenario.replace({"array.rows": 1, "array.columns": 7, **changes}))
     library = Library([part], find_target(target))
+    library.write(tmp_path)
+    for name in ("selftest", "example"):
+        status, printed = build_and_run(library.commands(name), tmp_path)
+        assert status == 0, printed
+
+
+@pytest.mark.parametrize(("target", "number_format"), [("cortex-m4f", "float32"), ("cortex-m0", "q15")])
+def test_an_envelope_on_a_board(data, build_and_run, tmp_path, target, number_format):
+    scenario = load_scenario(data / "envelope.json").replace({"beamformer.format": number_format})
+    library = Library([scenario_part(scenario, calibrate(scenario, 1000).network)], find_target(target))
     library.write(tmp_path)
     for name in ("selftest", "example"):
         status, printed = build_and_run(library.commands(name), tmp_path)
