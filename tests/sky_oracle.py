@@ -54,8 +54,7 @@ class Rule:
         self.v += added
         if self.size:
             size = min(self.useful, c.CREDITED_POWER * np.mean(abs(self.t) ** 2))
-            uncertainty = max(self.v, self.observed) + c.FAILURE_SMEAR * (self.size - self.useful)
-            ratio = size / (uncertainty * (c.ONSET + len(self.t) ** -0.5))
+            ratio = size / (max(self.v, self.observed) * (c.ONSET + len(self.t) ** -0.5))
             self.confidence = np.clip((ratio - 1) / c.ONSET_WIDTH, 0, 1)
         self.count += 1
         self.phi = np.append(np.exp(-(abs(complex(*boresight[:2]) - self.centres) ** 2) / self.width), [1, 1])

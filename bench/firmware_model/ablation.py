@@ -44,17 +44,6 @@ CASES: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
         {"CONVERTER_BIAS": 0.0},
         LINE | {"feedback.converter_bits": 4},
     ),
-    (
-        "A dead element's correction counts as uncertainty",
-        {"FAILURE_SMEAR": 0.0},
-        {
-            "array": {"layout": "line", "elements": 6},
-            "feedback.sensors": 2,
-            "impairments.failures": [{"element": 2}],
-            "metrics_hz": 10,
-            "seed": 2,
-        },
-    ),
     ("The outlier gate", {"GATE": 1e9}, {"feedback.outlier_fraction": 0.05}),
     ("Turning steps with the weights", {"WEAK_ELEMENT": 1e3}, {"impairments.phase_deg": 40}),
     (

@@ -57,8 +57,7 @@ static void predict(controller *restrict c, work *restrict w, const float *b) {
     loosen(c, LOCAL, added, MOST_VARIANCE);
     c->variance = fminf(c->variance + added, MOST_VARIANCE);
     if (c->correction_power > 0) {
-        const float uncertainty = fmaxf(c->measured_variance, c->variance) + c->converter_variance
-            + (c->correction_power - c->useful_power) * FAILURE_SMEAR;
+        const float uncertainty = fmaxf(c->measured_variance, c->variance) + c->converter_variance;
         const float onset = fmaxf(uncertainty * (ONSET + 1 / sqrtf(P)), LEAST_NOISE);
         c->confidence = clip((fminf(c->useful_power, c->credited_power) / onset - 1) / ONSET_WIDTH, 0, 1);
     }

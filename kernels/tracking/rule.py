@@ -270,9 +270,6 @@ def set_confidence(state: Record, sizes: Sizes, power: Real) -> None:
         left = (state.typical[SWEEP] - state.mean_noise[()] * settings.MOVE_NOISE).fit(POWER)
         row_power = state.mean_row_power[()].max(settings.LEAST_ROW_POWER)
         uncertainty = uncertainty.max(divide(left * settings.TYPICAL_LAG, row_power, POWER))
-    else:  # some of a dead element's error is put down to the others
-        failing = (state.correction_power[()] - state.useful_power[()]).fit(POWER)
-        uncertainty += failing * settings.FAILURE_SMEAR
     onset = (uncertainty.fit(POWER) * (settings.ONSET + sizes.elements**-0.5)).max(settings.LEAST_NOISE)
     ratio = divide(power.min(state.credited_power[()]), onset, STEP)
     state.confidence[()] = ((ratio - 1) * (1 / settings.ONSET_WIDTH)).clip(0.0, 1.0)

@@ -49,7 +49,6 @@ CHANGE_TO_BIAS, CHANGE_TO_LOCAL = 0.1, 2.0
 ONSET, ONSET_WIDTH = 1.0, 3.1  # and in full from 1 + WIDTH times that
 CREDITED_POWER = 0.05  # of the nominal weights' mean square: a larger correction gains no more confidence
 FAILING_RISE = 0.3  # of its nominal current: an element that asks for more may be dead, and does not count
-FAILURE_SMEAR = 0.025  # the share of the power of such elements' corrections that counts as uncertainty
 CONVERTER_BIAS = 0.5  # the share of a converter's quantisation noise that no averaging removes
 
 # Repeated measurements, which give the noise and show whether the feedback is credible.
