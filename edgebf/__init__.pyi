@@ -33,7 +33,7 @@ from .firmware_model.pointing import Follower
 from .fullwave.solver import solve_array
 from .hardware import Hardware
 from .kernels.tracking.chip import WeightHardware
-from .kernels.tracking.envelope import Envelope
+from .kernels.tracking.envelope.ranges import Envelope
 from .network_file import load_network, read_network, save_network
 from .orbit import Contact, Pass, find_pass, find_passes, pass_table, write_pass_table
 from .outputs import write_study, write_track

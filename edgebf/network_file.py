@@ -15,7 +15,7 @@ from edgebf.firmware_model.design import WITHOUT_NEURONS, Baseline, ChannelTable
 from edgebf.firmware_model.paper_rule import unpaired
 from edgebf.firmware_model.purpose import DEPENDENCIES, BuiltIn, Form, Setting
 from edgebf.firmware_model.purpose import Purpose as Purpose
-from edgebf.kernels.tracking.envelope import Envelope
+from edgebf.kernels.tracking.envelope.ranges import Envelope
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 
 if TYPE_CHECKING:

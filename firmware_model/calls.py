@@ -21,11 +21,12 @@ from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.neurons import amplify
 from edgebf.kernels.paper_tracking import rule as paper
 from edgebf.kernels.paper_tracking.sizes import PaperSizes
-from edgebf.kernels.tracking import built_in, rule, tuning
+from edgebf.kernels.tracking import built_in, rule
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES, write_frames
 from edgebf.kernels.tracking.codes import raise_to_reach
+from edgebf.kernels.tracking.envelope import tuning
+from edgebf.kernels.tracking.envelope.gates import contains
 from edgebf.kernels.tracking.excitation import excite
-from edgebf.kernels.tracking.gates import contains
 from edgebf.kernels.tracking.probes import probe_direction
 from edgebf.kernels.tracking.residual import field
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, SHARE, Sizes

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.constants import LIGHT_KM_S
 from edgebf.base.errors import InputError
-from edgebf.kernels.tracking.envelope import UNITS, Envelope
+from edgebf.kernels.tracking.envelope.ranges import UNITS, Envelope
 
 
 @dataclass(frozen=True)

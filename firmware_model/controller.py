@@ -19,7 +19,7 @@ from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
-from edgebf.kernels.tracking.envelope import UNITS
+from edgebf.kernels.tracking.envelope.ranges import UNITS
 from edgebf.kernels.tracking.settings import LEAST_NOISE, SILENT_CHANNEL
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT
 

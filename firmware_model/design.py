@@ -14,7 +14,7 @@ from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.purpose import Form, Purpose, Scope
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.tracking.chip import WeightHardware
-from edgebf.kernels.tracking.envelope import Envelope
+from edgebf.kernels.tracking.envelope.ranges import Envelope
 from edgebf.kernels.tracking.settings import (
     DRIVE_ROOM_DB,
     LEAST_SLOT_CURRENT,

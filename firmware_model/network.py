@@ -11,8 +11,8 @@ from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.memory import Pointer
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.neurons import ACTIVATION
-from edgebf.kernels.tracking.envelope import Envelope
-from edgebf.kernels.tracking.gates import place, write_gates
+from edgebf.kernels.tracking.envelope.gates import place, write_gates
+from edgebf.kernels.tracking.envelope.ranges import Envelope
 from edgebf.kernels.tracking.network import activate
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
-from edgebf.kernels.tracking.envelope import Envelope
+from edgebf.kernels.tracking.envelope.ranges import Envelope
 
 Form = Literal["correction", "direct", "paper"]
 BuiltIn = Literal["probes", "line"]

@@ -24,8 +24,8 @@ from edgebf.kernels.compiler.layout import Buffer, allocate
 from edgebf.kernels.compiler.numbers.formats import FORMATS, Format, Signal
 from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking import settings as tuning
+from edgebf.kernels.tracking.envelope.tuning import HEAT_TERMS, NEW_CHANNEL, STALE
 from edgebf.kernels.tracking.sizes import MEASUREMENT, PATTERN_NODES, PERIOD, Sizes
-from edgebf.kernels.tracking.tuning import HEAT_TERMS, NEW_CHANNEL, STALE
 
 
 def pattern_table(design: Design) -> Phasors | None:

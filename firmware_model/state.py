@@ -10,8 +10,8 @@ from edgebf.kernels.neurons import ACTIVATION
 from edgebf.kernels.paper_tracking.sizes import PaperSizes, add_paper_fields
 from edgebf.kernels.tracking import sizes as signals
 from edgebf.kernels.tracking.codes import add_chip_fields
+from edgebf.kernels.tracking.envelope.tuning import add_tuning_fields
 from edgebf.kernels.tracking.sizes import PATTERN_NODES, Sizes
-from edgebf.kernels.tracking.tuning import add_tuning_fields
 
 
 class Mode(IntEnum):

@@ -19,7 +19,7 @@ from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.design import drive_limit, full_scale
 from edgebf.firmware_model.spiral import sunflower
 from edgebf.firmware_model.weight_chips import nearest_currents
-from edgebf.kernels.tracking.envelope import ROOM_TEMPERATURE_C
+from edgebf.kernels.tracking.envelope.ranges import ROOM_TEMPERATURE_C
 from edgebf.kernels.tracking.settings import NEURONS
 from edgebf.metrics import Scorer
 from edgebf.metrics.pass_scorer import PassScorer, build_scorer

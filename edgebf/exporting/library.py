@@ -27,7 +27,7 @@ from edgebf.firmware_model.pointing import board_time
 from edgebf.firmware_model.purpose import Scope
 from edgebf.firmware_model.startup import sizes_for, untrained_network
 from edgebf.kernels.pointing.follow import ATTITUDE
-from edgebf.kernels.tracking.envelope import neuron_groups
+from edgebf.kernels.tracking.envelope.ranges import neuron_groups
 from edgebf.kernels.tracking.settings import NEURONS
 from edgebf.kernels.tracking.sizes import DIRECTION
 from edgebf.network_file import load_network, purpose_of, require_baseline

@@ -12,7 +12,7 @@ from edgebf.base.errors import InputError
 from edgebf.base.files import read_text
 from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, naming_format, note_unused, parse_table
 from edgebf.firmware_model.condition import Condition
-from edgebf.kernels.tracking.envelope import Envelope
+from edgebf.kernels.tracking.envelope.ranges import Envelope
 from edgebf.orbit import schedule
 from edgebf.orbit.course import Course, Indices, State
 from edgebf.orbit.earth import Site, angle_deg, east_north_up

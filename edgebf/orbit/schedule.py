@@ -10,7 +10,7 @@ from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.tables import HERTZ, Column, Table
 from edgebf.firmware_model.condition import Condition
-from edgebf.kernels.tracking.envelope import Envelope
+from edgebf.kernels.tracking.envelope.ranges import Envelope
 from edgebf.orbit.readers.pointing_times import refuse_rows
 
 COLUMNS = (

@@ -13,7 +13,7 @@ from edgebf.antenna.columns import either_side
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.notes import gathering_notes, note
-from edgebf.kernels.tracking.envelope import ROOM_TEMPERATURE_C
+from edgebf.kernels.tracking.envelope.ranges import ROOM_TEMPERATURE_C
 from edgebf.plant.amplifier_fit import Curve, fit_curve
 from edgebf.plant.amplifier_memory import Memory, measure_memory
 from edgebf.plant.amplifier_readings import Readings, read_captures, read_readings, sweep_temperatures

@@ -14,7 +14,7 @@ from edgebf.base.errors import InputError
 from edgebf.carrier import Carrier
 from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.design import full_scale
-from edgebf.kernels.tracking.envelope import ROOM_TEMPERATURE_C
+from edgebf.kernels.tracking.envelope.ranges import ROOM_TEMPERATURE_C
 from edgebf.plant import steps
 from edgebf.plant.amplifiers import Amplifier, model_amplifier
 from edgebf.plant.chip_errors import draw_state_errors

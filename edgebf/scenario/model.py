@@ -14,7 +14,7 @@ from edgebf.base.strict_json import parse_json
 from edgebf.base.times import parse_time
 from edgebf.examples import example_text
 from edgebf.firmware_model.condition import Condition
-from edgebf.kernels.tracking.envelope import ROOM_TEMPERATURE_C, Envelope
+from edgebf.kernels.tracking.envelope.ranges import ROOM_TEMPERATURE_C, Envelope
 from edgebf.scenario.amplifier import AmplifierSpec
 from edgebf.scenario.array import ArraySpec
 from edgebf.scenario.base import FilePath, Section

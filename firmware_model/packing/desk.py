@@ -49,9 +49,9 @@ from edgebf.firmware_model.purpose import (
 from edgebf.firmware_model.startup import initial_state, network_values, sizes_for
 from edgebf.kernels.compiler.numbers.formats import FORMATS, Format
 from edgebf.kernels.paper_tracking.sizes import PaperSizes
+from edgebf.kernels.tracking.envelope.tuning import HEAT_TERMS
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 from edgebf.kernels.tracking.sizes import Sizes
-from edgebf.kernels.tracking.tuning import HEAT_TERMS
 
 _ORIGINS: dict[Origin, Flags] = {"measured": Flags.MEASURED, "simulated": Flags.SIMULATED}
 _MOST_NEURONS = 512

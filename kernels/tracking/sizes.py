@@ -5,7 +5,7 @@ from typing import Literal
 
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.tracking.chip import WeightHardware
-from edgebf.kernels.tracking.envelope import Envelope
+from edgebf.kernels.tracking.envelope.ranges import Envelope
 from edgebf.kernels.tracking.settings import GROUP_SHARE, LARGEST_GROUP
 
 DIRECTION = Signal("direction", 1.0)

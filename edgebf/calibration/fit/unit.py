@@ -18,8 +18,8 @@ from edgebf.calibration.measure.measurements import Measurements
 from edgebf.calibration.problem import Problem
 from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.design import ChannelTable, Design
-from edgebf.kernels.tracking.envelope import Envelope
-from edgebf.kernels.tracking.tuning import HEAT_TERMS
+from edgebf.kernels.tracking.envelope.ranges import Envelope
+from edgebf.kernels.tracking.envelope.tuning import HEAT_TERMS
 
 MOST_DRIFT_MISFIT = 0.03  # of the readings' power, that a gain for each channel may leave unexplained
 

@@ -11,7 +11,7 @@ from edgebf.calibration.descent import descend
 from edgebf.calibration.train.objective import Chain, Term
 from edgebf.firmware_model.design import ChannelTable, Network
 from edgebf.firmware_model.spiral import sunflower
-from edgebf.kernels.tracking.envelope import neuron_groups
+from edgebf.kernels.tracking.envelope.ranges import neuron_groups
 
 RIDGE = 5e-7  # raised tenfold until the weights are small enough
 LARGEST_WEIGHT = 2.1  # of either part; fixed point holds up to 4, and the tracker needs room to move

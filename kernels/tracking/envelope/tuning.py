@@ -11,7 +11,7 @@ from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.neurons import ACTIVATION
 from edgebf.kernels.tracking import probe_receivers
 from edgebf.kernels.tracking.chip_states import tune_chip
-from edgebf.kernels.tracking.gates import PLACE, place, write_gates
+from edgebf.kernels.tracking.envelope.gates import PLACE, place, write_gates
 from edgebf.kernels.tracking.sizes import BASELINE, CURRENT, SHARE, STEERING, WEIGHT, Sizes
 
 HEAT_TERMS = 2  # t and t^2

@@ -12,13 +12,13 @@ from edgebf.kernels.compiler.memory import View
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import exp2_negative, from_int
 from edgebf.kernels.compiler.numbers.real import Real
-from edgebf.kernels.tracking.envelope import UNITS, Envelope
+from edgebf.kernels.tracking.envelope.ranges import UNITS, Envelope
 
 PLACE = Signal("place in the envelope", 8.0, long=True)
 OCTAVES_A_DB = math.log2(10) / 20  # of amplitude
 
 
-class Place(NamedTuple):
+class Inputs(NamedTuple):
     """An operating point, as the network's inputs."""
 
     band: Real  # f, from -1 to 1 across the band
@@ -40,7 +40,7 @@ def contains(envelope: Envelope, condition: View) -> Flag:
     return inside
 
 
-def place(envelope: Envelope, condition: View) -> Place:
+def place(envelope: Envelope, condition: View) -> Inputs:
     """From the board's three integers to the network's inputs. Training runs this same code."""
     scales = envelope.half_band_hz, 1 / OCTAVES_A_DB, envelope.heat_scale_c
     inputs = []
@@ -49,7 +49,7 @@ def place(envelope: Envelope, condition: View) -> Place:
         most = round((ends[1] - ends[0]) / unit) + 1
         steps = (condition[axis] - round(envelope.reference[axis] / unit)).max(-most).min(most)
         inputs.append((from_int(steps, most) * (unit / max(scales[axis], unit))).fit(PLACE))
-    return Place(*inputs)
+    return Inputs(*inputs)
 
 
 def write_gates(envelope: Envelope, band: Real, drive: Real, gates: View) -> None:

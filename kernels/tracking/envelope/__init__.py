@@ -1,0 +1,1 @@
+"""One network over a band, a range of drives and a range of temperatures."""
