@@ -27,19 +27,20 @@ def split_into_sheets(array: DipoleGrid, kinds: Reals, currents: Phasors) -> lis
 
 
 def radiate(array: DipoleGrid, sheets: list[Sheet], directions: Reals) -> Phasors:
-    """The field towards unit vectors (K, 3), along the dipoles' polarisation and across it: (K, 2, P)."""
+    """The field towards unit vectors (K, 3), along the y dipoles' polarisation and across it: (K, 2, P)."""
     u, v, w = directions.T
-    tilt = v if np.ptp(v) else v[:1]  # in a cut of constant v, one sum along y serves every direction
-    moment_x, moment_y = np.zeros((2, len(directions), array.elements), np.complex128)
+    # In a cut of constant v, one sum along y serves every direction, unless a dipole lies along x.
+    tilt = v if np.ptp(v) or "x" in array.heights_mm else v[:1]
+    moment_x, moment_y = np.zeros((2, len(directions), sheets[0].currents.shape[2]), np.complex128)
     k = 2 * np.pi / array.wavelength_mm
     along_x = np.exp(1j * k * np.outer(u, array.planes_mm))
     for kinds, planes, currents in sheets:
-        y, (z, *_), (way, *_), along_y, length, _ = kinds.T
+        y, (z, *_), (way, *_), along_y, length, _, x = kinds.T
         samples, along = sampled_arms(kinds)[..., 0], length[:, None] * FAR[:, 0]
         factor = np.exp(1j * z * w) if array.reflector_mm else 2j * np.sin(z * w) * (w >= 0)
         if way:
             factor *= np.exp(1j * way * np.outer(u, along[0])) @ samples[0]
-            moment, arms = moment_x, way * np.exp(1j * np.outer(tilt, y))
+            moment, arms = moment_x, way * np.exp(1j * (np.outer(tilt, y) + np.outer(u[: len(tilt)], x)))
         else:
             phases = tilt[:, None, None] * (y[:, None] + along_y[:, None] * along)
             moment, arms = moment_y, along_y * np.sum(np.exp(1j * phases) * samples, axis=-1)

@@ -30,7 +30,7 @@ def _ring_rule(points: int) -> Reals:
 
 
 FAR, NEAR, RING = gauss_rule(3), gauss_rule(10), _ring_rule(6)
-Arm = tuple[float, float, float, float, float, float]  # the fields of mesh.Kind
+Arm = tuple[float, float, float, float, float, float]  # the first fields of mesh.Kind
 
 
 @jit(fastmath=True, inline="always")
@@ -73,7 +73,7 @@ def _mutual(test: Arm, source: Arm, x: float, test_shape: Reals, source_shape: R
     between_x = x + (source_x_way * source_length - along_x * length) / 2
     between_y = source_y - y + (source_y_way * source_length - along_y * length) / 2
     between = math.sqrt(between_x**2 + between_y**2 + (source_z - z) ** 2)
-    if x == 0 and z == source_z and z > 0:
+    if (x == 0 if along_y else y == source_y) and z == source_z and z > 0:
         # Dipoles on one axis: current and field are both on the surface, so that finer segments converge.
         if between < 1.2 * (length + source_length) + 6 * radius:
             total = 0j
@@ -97,7 +97,7 @@ def _mutual(test: Arm, source: Arm, x: float, test_shape: Reals, source_shape: R
 class _IntegralCache(NamedTuple):
     """What a fill reads, and the integrals that it has found so far. A zero is one not yet found."""
 
-    sources: Reals  # (images, kinds, 6): each kind, then its images in y = 0 and in an infinite ground
+    sources: Reals  # (images, kinds, 7): each kind, then its images in y = 0 and in an infinite ground
     shapes: Reals
     pitch: float
     placing: NDArray[np.int64]  # (kinds, images, kinds): equal for pairs that differ by a shift along y
@@ -120,7 +120,8 @@ def _sum_images(tables: _IntegralCache, signs: Reals, a: int, b: int, apart: int
         pair = placing[a, image, b]
         if integrals[pair, apart] == 0:
             test, source = _arm(sources[0, a]), _arm(sources[image, b])
-            integrals[pair, apart] = _mutual(test, source, apart * pitch, shapes[a], shapes[b])
+            x = apart * pitch + sources[0, b, 6] - sources[0, a, 6]
+            integrals[pair, apart] = _mutual(test, source, x, shapes[a], shapes[b])
         total += signs[image] * integrals[pair, apart]
     return total
 
@@ -177,7 +178,7 @@ class MatrixFiller:
     def __init__(self, kinds: Reals, planes: int, pitch: float, ground: bool, one_parity: bool) -> None:
         sources = np.array([kinds, mirrored_in_y(kinds)])
         if ground:
-            sources = np.concatenate([sources, sources * [1, -1, 1, 1, 1, 1]])
+            sources = np.concatenate([sources, sources * [1, -1, 1, 1, 1, 1, 1]])
         placing = _placings(sources)
         integrals = np.zeros((placing.max() + 1, 2 * planes), np.complex128)
         self._tables = _IntegralCache(sources, sampled_arms(kinds), pitch, placing, integrals)

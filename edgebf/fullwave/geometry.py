@@ -70,7 +70,7 @@ class DipoleGrid:
             span = (self.rows - 1) * self.spacing_mm / self.wavelength_mm
             self._check_wavelengths("reflector_mm", span + 0.1, span + 10)
         # Symmetry leaves a quarter of the model in each block. A node of the reflector has three unknowns.
-        unknowns = (self.elements * self.segments + 3 * self.planes * len(self.wires_y_mm)) // 4
+        unknowns = (self.ports * self.segments + 3 * self.planes * len(self.wires_y_mm)) // 4
         if unknowns > MAX_UNKNOWNS:
             raise InputError(
                 f"elements: the model needs about {unknowns} unknowns, over the limit of {MAX_UNKNOWNS}; "
@@ -81,7 +81,7 @@ class DipoleGrid:
     def scaled(cls, frequency_ghz: float, **settings: Any) -> Self:
         """The default array, the same in wavelengths at another frequency. `settings` override it."""
         check_range("frequency_ghz", frequency_ghz, *FREQUENCIES_GHZ)
-        usual = asdict(cls())
+        usual = asdict(DipoleGrid())
         ratio = usual["frequency_ghz"] / frequency_ghz
         sizes = {name: size * ratio for name, size in usual.items() if name.endswith("_mm")}
         return cls(frequency_ghz=frequency_ghz, **(sizes | settings))
@@ -93,6 +93,16 @@ class DipoleGrid:
     @property
     def wavelength_mm(self) -> float:
         return LIGHT_MM_GHZ / self.frequency_ghz
+
+    @property
+    def heights_mm(self) -> dict[str, float]:
+        """Of an element's dipoles, by their axes, in the order of their ports."""
+        return {"y": self.height_mm}
+
+    @property
+    def ports(self) -> int:
+        """One for each dipole."""
+        return self.elements * len(self.heights_mm)
 
     @property
     def columns(self) -> int:
@@ -107,7 +117,7 @@ class DipoleGrid:
     @property
     def _cell_mm(self) -> float:
         """A mesh looks solid to a dipole only if its cells are no wider than the dipole is high."""
-        return min(self.wavelength_mm / self.cells_per_wavelength, self.height_mm)
+        return min(self.wavelength_mm / self.cells_per_wavelength, *self.heights_mm.values())
 
     @property
     def cells_per_spacing(self) -> int:
@@ -156,3 +166,22 @@ class DipoleGrid:
         """The dipoles' centres, (P, 3), with the origin at their middle."""
         x, y = np.meshgrid(self.planes_mm[self.dipole_planes], self.rows_mm)
         return np.column_stack([x.ravel(), y.ravel(), np.zeros(self.elements)]) / self.wavelength_mm
+
+
+@dataclass(frozen=True)
+class CrossedGrid(DipoleGrid):
+    """Each element has a dipole along x too, at `x_height_mm`. Its port comes before that along y."""
+
+    x_height_mm: float = 10.4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_wavelengths("x_height_mm", max(0.02, 3 * self.radius_mm / self.wavelength_mm), 2)
+        longest = self.spacing_mm - 3 * self.radius_mm
+        check_range("length_mm", self.length_mm, 0, longest, "dipoles in line need a gap of three radii")
+        if abs(self.x_height_mm - self.height_mm) < 3 * self.radius_mm:
+            raise InputError("height_mm: crossed dipoles must lie three radii or more apart in height")
+
+    @property
+    def heights_mm(self) -> dict[str, float]:
+        return {"x": self.x_height_mm, "y": self.height_mm}

@@ -22,7 +22,7 @@ GAP_RADII = 4.0  # the feed gap is as long as the equivalent strip is wide
 
 
 class Kind(NamedTuple):
-    """An arm whose node is at x = 0."""
+    """An arm of the plane x = 0."""
 
     y: float
     z: float
@@ -30,6 +30,7 @@ class Kind(NamedTuple):
     along_y: float
     length: float
     radius: float
+    x: float = 0.0  # of its node, which leaves the plane only on a dipole along x
 
 
 class BasisFunctions(NamedTuple):
@@ -44,32 +45,41 @@ class BasisFunctions(NamedTuple):
 class Mesh:
     """The kinds of arm, the unknowns, and where the ports are."""
 
-    kinds: Reals  # (kinds, 6): the fields of Kind
+    kinds: Reals  # (kinds, 7): the fields of Kind
     bases: list[BasisFunctions]
-    gaps: Reals  # (kinds, rows): the arm's mean current along y in the feed gap of each row
+    gaps: Reals  # (kinds, rows, axes): the arm's mean current in the feed gap of each row's dipoles
+    mirror: Reals  # (axes,): a mirror in y = 0 reverses a current along y, and keeps one along x
     dipoles: Reals  # (planes, columns): 1 where the plane holds that column's dipoles
 
     def feeds(self, basis: BasisFunctions) -> Reals:
         """Each unknown's mean current in each port's gap, its images included: (unknowns, ports)."""
         kind, plane = np.divmod(basis.arms, len(self.dipoles))
-        gaps = self.gaps - basis.y_parity * self.gaps[:, ::-1]  # a mirror reverses a current along y
-        feeds = (basis.weights[..., None] * gaps[kind]).transpose(0, 2, 1) @ self.dipoles[plane]
+        gaps = self.gaps + basis.y_parity * self.mirror * self.gaps[:, ::-1]
+        feeds = np.einsum(
+            "una,unc->uca",
+            basis.weights[..., None] * gaps[kind].reshape(*kind.shape, -1),
+            self.dipoles[plane],
+        )
+        feeds = feeds.reshape(len(kind), -1, *gaps.shape[1:]).swapaxes(1, 2)
         return np.asarray(feeds.reshape(len(kind), -1))
 
 
 def mirrored_in_y(kinds: Reals) -> Reals:
     """The kinds' images in y = 0."""
-    return np.asarray(kinds * [-1, 1, 1, -1, 1, 1])
+    return np.asarray(kinds * [-1, 1, 1, -1, 1, 1, 1])
 
 
-def _dipole_nodes(array: DipoleGrid, centre: float) -> list[list[Kind]]:
-    """The arms at those nodes of a dipole that lie at y > 0. No current flows at the tips."""
+def _dipole_nodes(array: DipoleGrid, centre: float, axis: str) -> list[list[Kind]]:
+    """The arms at those nodes of a dipole that lie at y >= 0. No current flows at the tips."""
     k = 2 * np.pi / array.wavelength_mm
     # A flat end cap holds the charge of half a radius more of wire.
     step = k * (array.length_mm + array.radius_mm) / array.segments
-    ys = centre + step * (np.arange(1, array.segments) - array.segments / 2)
-    z, radius = k * array.height_mm, k * array.radius_mm
-    return [[Kind(y, z, 0, way, step, radius) for way in (1, -1)] for y in ys[ys > 0].tolist()]
+    along = step * (np.arange(1, array.segments) - array.segments / 2)
+    z, radius = k * array.heights_mm[axis], k * array.radius_mm
+    if axis == "x":
+        xs = along.tolist() if centre >= 0 else []
+        return [[Kind(centre, z, way, 0, step, radius, x) for way in (1, -1)] for x in xs]
+    return [[Kind(y, z, 0, way, step, radius) for way in (1, -1)] for y in (centre + along).tolist() if y > 0]
 
 
 def _reflector_nodes(array: DipoleGrid) -> list[list[Kind]]:
@@ -92,10 +102,12 @@ def _basis(
 ) -> BasisFunctions:
     """Kirchhoff's law at each node. On a mirror whose parity is -1, an arm's own image feeds it."""
     last = planes - 1
-    mirror = {kind: number[kind._replace(along_x=-kind.along_x)] for kind in number}
+    mirror = {kind: number[kind._replace(along_x=-kind.along_x, x=-kind.x)] for kind in number}
     arms, weights = [], []
     for plane, kinds in nodes:
-        on_axis = 2 * plane == last
+        if 2 * plane == last and kinds[0].x < 0:  # the image of another node
+            continue
+        on_axis = 2 * plane == last and not kinds[0].x
         if on_axis or plane == last:
             kinds = [kind for kind in kinds if kind.along_x != (-1 if on_axis else 1)]
         odd_x, odd_y = on_axis and x_parity == -1, kinds[0].y == 0 and y_parity == -1
@@ -111,18 +123,21 @@ def _basis(
     )
 
 
-def _gap_current(kind: Kind, centre: float) -> float:
-    """The mean of a dipole arm's current along y, over the feed gap at y = centre."""
+def _gap_current(kind: Kind, centre: float, axis: str) -> float:
+    """An arm's mean current in the feed gap of the dipole along an axis, in the row at y = centre."""
+    way, ahead = (
+        (kind.along_y, centre - kind.y) if axis == "y" else (kind.along_x * (kind.y == centre), -kind.x)
+    )
     gap = GAP_RADII * kind.radius
-    near, far = sorted((centre + edge - kind.y) * kind.along_y for edge in (-gap / 2, gap / 2))
+    near, far = sorted((ahead + edge) * way for edge in (-gap / 2, gap / 2))
     left_near, left_far = (kind.length - min(max(edge, 0), kind.length) for edge in (near, far))
-    return kind.along_y * (math.cos(left_far) - math.cos(left_near)) / math.sin(kind.length) / gap
+    return way * (math.cos(left_far) - math.cos(left_near)) / math.sin(kind.length) / gap
 
 
 def build_mesh(array: DipoleGrid) -> Mesh:
     """Divide the dipoles and the reflector into arms."""
-    centres = (2 * np.pi * array.rows_mm / array.wavelength_mm).tolist()
-    dipoles = [node for centre in centres for node in _dipole_nodes(array, centre)]
+    centres, axes = (2 * np.pi * array.rows_mm / array.wavelength_mm).tolist(), list(array.heights_mm)
+    dipoles = [node for centre in centres for axis in axes for node in _dipole_nodes(array, centre, axis)]
     reflector = _reflector_nodes(array)
     kinds = [kind for node in dipoles + reflector for kind in node]
     number = {kind: index for index, kind in enumerate(kinds)}
@@ -131,8 +146,11 @@ def build_mesh(array: DipoleGrid) -> Mesh:
         for plane in range(array.planes // 2, array.planes)
         for node in (dipoles + reflector if plane in array.dipole_planes else reflector)
     ]
-    gaps = [[_gap_current(kind, centre) if kind.z else 0.0 for centre in centres] for kind in kinds]
-    y_parities = (-1, 1) if array.rows > 1 else (-1,)  # the feeds of a single row excite only one
+    gaps = [
+        [[_gap_current(kind, y, axis) if kind.z else 0.0 for axis in axes] for y in centres] for kind in kinds
+    ]
+    y_parities = (-1, 1) if array.ports > array.columns else (-1,)  # one row of dipoles excites only one
     bases = [_basis(nodes, number, array.planes, x, y) for y in y_parities for x in (1, -1)]
     bases = [basis for basis in bases if len(basis.arms)]
-    return Mesh(np.array(kinds), bases, np.array(gaps), np.eye(array.planes)[:, array.dipole_planes])
+    mirror = np.array([1.0 if axis == "x" else -1.0 for axis in axes])
+    return Mesh(np.array(kinds), bases, np.array(gaps), mirror, np.eye(array.planes)[:, array.dipole_planes])

@@ -38,13 +38,13 @@ class Solution:
     @cached_property
     def transfer(self) -> Phasors:
         """Port voltages are `transfer @ excitation`."""
-        loaded = np.eye(self.array.elements) + self.array.source_ohm * self.admittance
+        loaded = np.eye(self.array.ports) + self.array.source_ohm * self.admittance
         return np.asarray(np.linalg.inv(loaded), np.complex128)
 
     def _ports(self, excitation: ArrayLike) -> tuple[Phasors, Phasors]:
         volts = np.asarray(excitation, np.complex128)
-        if volts.shape[-1:] != (self.array.elements,) or not np.isfinite(volts).all():
-            raise InputError(f"excitation: needs a finite voltage for each of {self.array.elements} ports")
+        if volts.shape[-1:] != (self.array.ports,) or not np.isfinite(volts).all():
+            raise InputError(f"excitation: needs a finite voltage for each of {self.array.ports} ports")
         if not volts.any(axis=-1).all():
             raise InputError("excitation: drives no port")
         voltages = volts @ self.transfer.T
@@ -69,15 +69,21 @@ class Solution:
         directions = np.atleast_2d(np.asarray(directions, float))
         if directions.shape[1:] != (3,) or not np.allclose(np.linalg.norm(directions, axis=1), 1, atol=1e-4):
             raise InputError("directions: each must be a unit vector (x, y, z)")
-        fields = np.empty((len(directions), 2, self.array.elements), np.complex128)
-        count = max(64, TERMS_AT_ONCE // (self.array.planes * self.array.elements))
+        fields = np.empty((len(directions), 2, self.array.ports), np.complex128)
+        count = max(64, TERMS_AT_ONCE // (self.array.planes * self.array.ports))
         for start in range(0, len(directions), count):
             progress("Computing patterns", start / len(directions))
             chunk = slice(start, start + count)
             fields[chunk] = radiate(self.array, self._sheets, directions[chunk])
         if not self.array.source_ohm:
             return fields
-        return np.asarray((fields.reshape(-1, self.array.elements) @ self.transfer).reshape(fields.shape))
+        return np.asarray((fields.reshape(-1, self.array.ports) @ self.transfer).reshape(fields.shape))
+
+    def far_fields(self, excitations: Phasors, directions: Reals) -> Phasors:
+        """`embedded_patterns` times a few excitations (P, M), which takes far less work: (K, 2, M)."""
+        volts = self.transfer @ excitations
+        sheets = [sheet._replace(currents=sheet.currents @ volts) for sheet in self._sheets]
+        return radiate(self.array, sheets, directions)
 
     def gain(self, excitation: ArrayLike, directions: ArrayLike) -> Reals:
         """One excitation's gain, as a ratio, towards unit vectors (K, 3). Mismatch is not counted."""
@@ -90,7 +96,7 @@ class Solution:
     def scattering(self, reference_ohm: float = 50.0) -> Phasors:
         """The ports' S-parameters, (P, P)."""
         check_range("reference_ohm", reference_ohm, 1e-6, 1e6)
-        identity, scaled = np.eye(self.array.elements), reference_ohm * self.admittance
+        identity, scaled = np.eye(self.array.ports), reference_ohm * self.admittance
         return np.asarray(np.linalg.solve(identity + scaled, identity - scaled), np.complex128)
 
 
@@ -112,9 +118,11 @@ def solve_array(array: DipoleGrid, progress: Progress = silent) -> Solution:
     """
     mesh = build_mesh(array)
     pitch = 2 * np.pi * array.pitch_mm / array.wavelength_mm
-    filler = MatrixFiller(mesh.kinds, array.planes, pitch, array.reflector_mm is None, array.rows == 1)
-    admittance = np.zeros((array.elements,) * 2, np.complex128)
-    currents = np.zeros((2, len(mesh.kinds) * array.planes, array.elements), np.complex128)
+    filler = MatrixFiller(
+        mesh.kinds, array.planes, pitch, array.reflector_mm is None, array.ports == array.columns
+    )
+    admittance = np.zeros((array.ports,) * 2, np.complex128)
+    currents = np.zeros((2, len(mesh.kinds) * array.planes, array.ports), np.complex128)
     for block, basis in enumerate(mesh.bases):
         progress("Solving the array", block / len(mesh.bases))
         feeds = mesh.feeds(basis)
