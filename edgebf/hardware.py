@@ -32,7 +32,8 @@ class Hardware(Protocol):
     def read(self, directions: Reals | None) -> Phasors:
         """The field (K,) in each of these directions (K, 3); with None, at each built-in probe.
 
-        All readings may share an unknown gain. A reading that failed is NaN.
+        All readings may share an unknown gain. A reading that failed is NaN. If the array has both
+        polarisations, a direction is read in that of the condition which was applied.
         """
 
 

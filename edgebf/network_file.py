@@ -15,7 +15,7 @@ from edgebf.firmware_model.design import WITHOUT_NEURONS, Baseline, ChannelTable
 from edgebf.firmware_model.paper_rule import unpaired
 from edgebf.firmware_model.purpose import DEPENDENCIES, BuiltIn, Form, Setting
 from edgebf.firmware_model.purpose import Purpose as Purpose
-from edgebf.kernels.tracking.envelope.ranges import Envelope
+from edgebf.kernels.tracking.envelope.ranges import POLARISATIONS, Envelope
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def other_probes(baseline: Baseline, feedback: "FeedbackSpec", probes: int) -> s
 def read_network(path: str | Path) -> tuple[Network, Purpose]:
     """Read a network and what it was learnt for, without comparing that with anything."""
     stored = _StoredNetwork.read(path)
-    elements, neurons = len(stored.bias), len(stored.variances)
+    elements, neurons = len(stored.positions_wavelengths), len(stored.variances)
     channels = stored.channels.loaded() if stored.channels else None
     purpose = Purpose(
         stored.form,
@@ -125,8 +125,8 @@ def read_network(path: str | Path) -> tuple[Network, Purpose]:
     centres, variances = _phasors(stored.centres, neurons, stored.inputs), _phasors(stored.variances, neurons)
     paired = variances.imag.any()  # versions 1 and 2 wrote the correction form's neurons as complex ones too
     network = Network(
-        weights=_phasors(stored.weights, elements, neurons),
-        bias=_phasors(stored.bias, elements),
+        weights=_phasors(stored.weights, len(stored.bias), neurons),
+        bias=_phasors(stored.bias, -1),
         centres=centres if paired else centres.real,
         variances=variances if paired else variances.real,
         uncertainty=stored.uncertainty,
@@ -180,16 +180,19 @@ class _StoredChannels(BaseModel):
     frequency_hz: tuple[float, float]
     backoff_db: tuple[float, float]
     temperature_c: tuple[float, float]
+    polarisation: Annotated[
+        tuple[Annotated[str, Field(pattern=f"^({'|'.join(POLARISATIONS)})$")], ...], Field(max_length=6)
+    ] = ()
     terms: Annotated[list[_Pairs], Field(min_length=1, fail_fast=True)]
     compression: _Number
 
     @classmethod
     def of(cls, table: ChannelTable) -> Self:
         terms = [_pairs(row) for row in table.terms]
-        return cls(**table.envelope.ranges, terms=terms, compression=table.compression)
+        return cls(**vars(table.envelope), terms=terms, compression=table.compression)
 
     def loaded(self) -> ChannelTable:
-        envelope = Envelope(self.frequency_hz, self.backoff_db, self.temperature_c)
+        envelope = Envelope(self.frequency_hz, self.backoff_db, self.temperature_c, self.polarisation)
         return ChannelTable(envelope, _phasors(self.terms, len(self.terms), -1), self.compression)
 
 
@@ -256,6 +259,7 @@ class _StoredNetwork(StoredFile):
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
         elements, neurons = len(self.positions_wavelengths), len(self.variances)
+        hands = max(len(self.channels.polarisation), 1) if self.channels else 1
         responses = self.baseline.responses if self.baseline else []
         probes = self.baseline and self.baseline.positions_wavelengths
         terms = self.baseline.terms if self.baseline else 1
@@ -273,8 +277,8 @@ class _StoredNetwork(StoredFile):
                 )
         for name, rows, size in (
             ("taper", [] if self.taper is None else [self.taper], elements),
-            ("bias", [self.bias], elements),
-            ("weights", [self.weights], elements),
+            ("bias", [self.bias], hands * elements),
+            ("weights", [self.weights], hands * elements),
             ("a row of weights", self.weights, neurons),
             ("centres", [self.centres], neurons),
             ("a row of centres", self.centres, self.inputs),

@@ -54,7 +54,7 @@ def write_track(result: TrackResult, folder: str | Path, progress: Progress = si
             _write_codes(scratch / "codes.csv", result, CODE_NAMES[chip.kind], progress)
         progress("Writing the beams", 0.0)
         arrays = {name: values for name, values in vars(beams).items() if values.size}
-        positions = result.array.positions_wavelengths
+        positions = result.array.positions_wavelengths[:: result.array.ports]
         np.savez(
             scratch / "beams.npz", positions_wavelengths=positions, seconds=result.steps["seconds"], **arrays
         )

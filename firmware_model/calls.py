@@ -26,6 +26,7 @@ from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES, write_frame
 from edgebf.kernels.tracking.codes import raise_to_reach
 from edgebf.kernels.tracking.envelope import tuning
 from edgebf.kernels.tracking.envelope.gates import contains
+from edgebf.kernels.tracking.envelope.ranges import CONDITION_WORDS
 from edgebf.kernels.tracking.excitation import excite
 from edgebf.kernels.tracking.probes import probe_direction
 from edgebf.kernels.tracking.residual import field
@@ -100,7 +101,7 @@ def protect(sizes: Sizes, state: Pointer, directions: Pointer) -> Int:
 
 def operate(sizes: Sizes, state: Pointer, condition: Pointer) -> Int:
     """Set the operating point, which must lie within the envelope. Give it each thermometer's reading."""
-    return operate_at(_open(sizes, state), sizes, condition.array(None, 3))
+    return operate_at(_open(sizes, state), sizes, condition.array(None, CONDITION_WORDS))
 
 
 def operate_at(state: Record, sizes: Sizes, condition: View) -> Int:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.constants import LIGHT_KM_S
 from edgebf.base.errors import InputError
-from edgebf.kernels.tracking.envelope.ranges import UNITS, Envelope
+from edgebf.kernels.tracking.envelope.ranges import POLARISATIONS, UNITS, Envelope
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,33 @@ class Condition:
         for name, (low, high) in envelope.ranges.items():
             if not low <= (value := getattr(self, name)) <= high:
                 raise InputError(f"{where}{name}: {value:g} is outside the envelope's {low:g} to {high:g}")
+        if envelope.polarisation and self.polarisation not in (None, *envelope.polarisation):
+            known = ", ".join(envelope.polarisation)
+            raise InputError(f"{where}polarisation: {self.polarisation} is not among the envelope's {known}")
+
+    def hand(self, envelope: Envelope | None) -> int:
+        """Its polarisation's place among an envelope's."""
+        listed = envelope.polarisation if envelope else ()
+        return listed.index(self.polarisation) if self.polarisation in listed else 0
 
     def words(self, temperature_c: ArrayLike | None = None) -> NDArray[np.int32]:
-        """As `operate` takes it (3,), or (K, 3) at other temperatures (K,)."""
+        """As `operate` takes it (4,), or (K, 4) at other temperatures (K,)."""
         heat = self.temperature_c if temperature_c is None else temperature_c
-        values = np.stack(np.broadcast_arrays(self.frequency_hz, self.backoff_db, heat), axis=-1)
-        return np.asarray(np.rint(values / UNITS), np.int32)
+        code = 1 + POLARISATIONS.index(self.polarisation) if self.polarisation in POLARISATIONS else 0
+        values = np.stack(np.broadcast_arrays(self.frequency_hz, self.backoff_db, heat, code), axis=-1)
+        return np.asarray(np.rint(values / (*UNITS, 1)), np.int32)
 
     def __str__(self) -> str:
-        return f"{self.frequency_hz / 1e9:g} GHz, {self.backoff_db:g} dB and {self.temperature_c:g} C"
+        point = f"{self.frequency_hz / 1e9:g} GHz, {self.backoff_db:g} dB and {self.temperature_c:g} C"
+        return point + f", in {self.polarisation}" * bool(self.polarisation)
 
 
 def corners(envelope: Envelope) -> list[Condition]:
-    """The envelope's middle, and then each of its corners."""
+    """The envelope's middle, and then each of its corners; in one polarisation after another."""
     ranges = envelope.ranges.values()
     points = [tuple(sum(ends) / 2 for ends in ranges), *itertools.product(*ranges)]
-    return [Condition(frequency, backoff, heat) for frequency, backoff, heat in dict.fromkeys(points)]
+    return [
+        Condition(frequency, backoff, heat, hand)
+        for hand in envelope.polarisation or [None]
+        for frequency, backoff, heat in dict.fromkeys(points)
+    ]

@@ -109,12 +109,16 @@ class Controller:
         """The operating point that it is at."""
         if not self.sizes.envelope:
             return self.design.condition
+        listed = self.sizes.envelope.polarisation
         frequency_hz, backoff_db, temperature_c = (self._read("condition") * UNITS).round(3).tolist()
         return replace(
             self.design.condition,
             frequency_hz=frequency_hz,
             backoff_db=backoff_db,
             temperature_c=temperature_c,
+            polarisation=listed[self._read("hand")]
+            if len(listed) > 1
+            else self.design.condition.polarisation,
         )
 
     def operate(
@@ -122,11 +126,15 @@ class Controller:
         frequency_hz: float | None = None,
         backoff_db: float | None = None,
         temperature_c: float | None = None,
+        polarisation: str | None = None,
     ) -> None:
-        """Set the channel, the back-off or the thermometer's reading, within the design's envelope."""
+        """Set the channel, back-off, thermometer's reading or polarisation, within the envelope."""
         if not (envelope := self.design.envelope):
             raise InputError("operate: this design has no envelope, so it has one operating point")
-        given = zip(envelope.ranges, (frequency_hz, backoff_db, temperature_c), strict=True)
+        if polarisation and not envelope.polarisation and polarisation != self.design.condition.polarisation:
+            raise InputError("polarisation: this array has only its elements' own")
+        point = frequency_hz, backoff_db, temperature_c, polarisation
+        given = zip((*envelope.ranges, "polarisation"), point, strict=True)
         changes: dict[str, Any] = {name: value for name, value in given if value is not None}
         # What the board holds is rounded, and may lie just outside.
         replace(self.design.condition, **changes).require_within(envelope)

@@ -103,6 +103,8 @@ class Design:
     must have been learnt for the `purpose`, if one is given; an `optimised` one takes no extra drive.
 
     With an `envelope`, the frequency and the back-off are its `reference`, and `start` is the first point.
+    Where ports share an element, or are turned, `feeds` (H, P) multiply the nominal weights. They have a row
+    for each of the envelope's polarisations.
 
     The feedback has so many `sensors`: far-field ones, or `built_in` probes whose test slots send
     `slot_current` until a baseline gives its own. They are `delay_updates` late, through a converter whose
@@ -129,9 +131,10 @@ class Design:
     frequency_hz: float = 2.4e9
     envelope: Envelope | None = None
     start: Condition | None = None
+    feeds: Phasors | None = None
 
     def __post_init__(self) -> None:
-        _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db")
+        _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db", "feeds")
         _require_within(self, "converter_step", 0, 2)
         _require_within(self, "slot_current", LEAST_SLOT_CURRENT, 1)
         _require_within(self, "sensors", 0, 256, whole=True)
@@ -142,6 +145,12 @@ class Design:
             raise InputError(f"Design: {count} nominal weights need positions of shape ({count}, 3)")
         if not 0.5 <= np.abs(self.nominal).max(initial=0) <= 2:
             raise InputError("Design.nominal: must be scaled so that the strongest is about 1")
+        shape = None if self.feeds is None else self.feeds.shape
+        if (shape or self.hands > 1) and shape != (
+            self.hands,
+            len(self.nominal),
+        ):
+            raise InputError(f"Design.feeds: must have shape ({self.hands}, {len(self.nominal)})")
         if self.envelope:
             if (self.frequency_hz, self.backoff_db) != self.envelope.reference[:2]:
                 raise InputError("Design.envelope: frequency_hz must be its middle, and backoff_db its least")
@@ -152,6 +161,11 @@ class Design:
         """The operating point at which a controller starts."""
         reference = self.envelope.reference if self.envelope else (self.frequency_hz, self.backoff_db, 25.0)
         return self.start or Condition(*reference)
+
+    @property
+    def hands(self) -> int:
+        """How many polarisations `operate` chooses among."""
+        return self.envelope.hands if self.envelope else 1
 
     @property
     def band_terms(self) -> int:
@@ -202,6 +216,7 @@ class Network:
     simulated, and `purpose` what the network was learnt for.
 
     One for an envelope has a table of its `channels`, and its last neurons are gated by frequency and drive.
+    The rows of its weights and bias are then those of one polarisation after another.
 
     >>> Network.blank(16, centres=np.zeros((4, 2)), variance=0.5).weights.shape
     (16, 4)
@@ -226,6 +241,16 @@ class Network:
             raise InputError("Network.covariance: holds a negative variance")
         if np.any(np.array(self.variances).view(np.real(self.variances).dtype) <= 0):
             raise InputError("Network.variances: each must be above 0, in both parts if it is complex")
+
+    @property
+    def hands(self) -> int:
+        """How many polarisations it has weights for."""
+        return self.channels.envelope.hands if self.channels else 1
+
+    @property
+    def elements(self) -> int:
+        """How many channels it drives."""
+        return len(self.bias) // self.hands
 
     @classmethod
     def blank(cls, elements: int, centres: Reals | Phasors, variance: complex) -> Self:

@@ -47,6 +47,6 @@ def hidden_layer(network: Network, boresights: Reals, condition: Condition | Non
 
 def output(network: Network, boresights: Reals, condition: Condition | None = None) -> Phasors:
     """The correction (B, P) that is added to the nominal weights before steering."""
-    return np.asarray(
-        hidden_layer(network, boresights, condition) @ np.vstack([network.bias, network.weights.T])
-    )
+    hand = condition.hand(network.channels.envelope) if condition and network.channels else 0
+    weights = np.hsplit(np.vstack([network.bias, network.weights.T]), network.hands)[hand]
+    return np.asarray(hidden_layer(network, boresights, condition) @ weights)

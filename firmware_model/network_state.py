@@ -31,8 +31,8 @@ def scaled_baseline(baseline: Baseline) -> Phasors:
 def stored_values(network: Network, sizes: Sizes, number_format: Format) -> dict[str, Any]:
     """The fields that hold the neurons and their weights. What the format cannot hold is refused."""
     values = {
-        "bias": network.bias,
-        "weights": network.weights.T,
+        "bias": network.bias.reshape(*[sizes.hands] * (sizes.hands > 1), -1),
+        "weights": np.vstack(np.hsplit(network.weights.T, sizes.hands)),
         "centres": network.centres.T,
         "variances": network.variances,
     }
@@ -51,10 +51,10 @@ def stored_values(network: Network, sizes: Sizes, number_format: Format) -> dict
 
 def stored_network(read: Callable[[str], Any], neurons: int) -> Network:
     """The reverse of `stored_values`, from a state whose fields `read` gives by name."""
-    bias = read("bias")
+    hands, bias = len(np.atleast_2d(read("bias"))), read("bias").ravel()
     if not neurons:
         return replace(Network.blank(len(bias), np.zeros((0, 2)), 1.0), bias=bias)
-    return Network(read("weights").T, bias, read("centres").T, read("variances"))
+    return Network(np.hstack(np.vsplit(read("weights"), hands)).T, bias, read("centres").T, read("variances"))
 
 
 def built_in_prior(network: Network, sizes: Sizes) -> dict[str, Any]:

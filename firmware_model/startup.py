@@ -69,6 +69,7 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         nulls=design.nulls if chip.get("rounds_from_nulls") or (learns and not built_in) else 0,
         envelope=design.envelope,
         band_terms=design.band_terms,
+        fed=design.feeds is not None,
         **chip,
     )
     if design.envelope and (sizes.learns_sky or (settings.fixed_steps and settings.algorithm != "open-loop")):
@@ -76,6 +77,8 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
             "envelope: sky feedback and the paper's rule learn one operating point; "
             "use cmm-rbf or nlms, with feedback.kind probes, line or none"
         )
+    if sizes.fed and (sizes.learns_sky or (settings.fixed_steps and settings.algorithm != "open-loop")):
+        raise InputError("Design.feeds: sky feedback and the paper's rule learn one polarisation")
     if settings.algorithm in DIRECT or (learns and settings.fixed_steps):
         return paper_rule.sizes_for(sizes, settings, network)
     return sizes
@@ -96,7 +99,7 @@ def untrained_network(design: Design, sizes: Sizes) -> Network:
         return paper_rule.untrained_network(design, sizes)
     radius = tuning.CENTRE_RADIUS
     variance = min(tuning.NEURON_WIDTH * radius**2 / max(sizes.neurons, 1), tuning.WIDEST_NEURON)
-    return Network.blank(sizes.elements, sunflower(sizes.neurons, radius), variance)
+    return Network.blank(sizes.hands * sizes.elements, sunflower(sizes.neurons, radius), variance)
 
 
 def _lobe(design: Design) -> Reals:
@@ -128,7 +131,8 @@ def _check(design: Design, settings: Settings, sizes: Sizes, network: Network) -
     unwanted = neurons and (
         settings.algorithm in WITHOUT_NEURONS or np.iscomplexobj(network.variances) != direct
     )
-    if unwanted or shapes != ((sizes.elements, neurons), (sizes.elements,), (neurons, inputs)):
+    rows = sizes.hands * sizes.elements
+    if unwanted or shapes != ((rows, neurons), (rows,), (neurons, inputs)):
         raise InputError(f"the network was not made for {settings.algorithm} on {sizes.elements} elements")
 
 
@@ -194,7 +198,9 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         "drive_limit": limit,
         "lobe": _lobe(design),
         "weight_limit": drive_limit(design, settings),
-        "condition": design.condition.words(),
+        "condition": design.condition.words()[:3],
+        "hand": design.condition.hand(design.envelope),
+        "feeds": design.feeds,
         "pending_tuning": STALE | NEW_CHANNEL,
         "pattern": table,
         "boresight": [0.0, 0.0, 1.0],

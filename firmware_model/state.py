@@ -87,6 +87,8 @@ def _add_design(layout: Layout, sizes: Sizes) -> None:
     if sizes.periodic:
         shift = replace(sizes.position, limit=2 * sizes.position.limit)  # from one end to the other
         add("shifts", shift, 2 if sizes.flat else 3, elements // signals.PERIOD)
+    if sizes.fed:
+        add("feeds", signals.STEERING, sizes.hands, elements, complex=True)
     if sizes.pattern != "isotropic":
         patterns = elements if sizes.pattern == "individual" else 1
         add("pattern", signals.STEERING, PATTERN_NODES**2, patterns, complex=True)
@@ -96,9 +98,9 @@ def _add_design(layout: Layout, sizes: Sizes) -> None:
 
 def _add_network(layout: Layout, sizes: Sizes) -> None:
     """What comes from a `Network`, but for the neurons, which each rule has its own kind of."""
-    layout.add("bias", signals.WEIGHT, sizes.elements, complex=True)
+    layout.add("bias", signals.WEIGHT, *[sizes.hands] * (sizes.hands > 1), sizes.elements, complex=True)
     if sizes.neurons:
-        layout.add("weights", signals.WEIGHT, sizes.neurons, sizes.elements, complex=True)
+        layout.add("weights", signals.WEIGHT, sizes.hands * sizes.neurons, sizes.elements, complex=True)
     if sizes.built_in:
         layout.add("slot_current", signals.SHARE)
     if sizes.needs_network:

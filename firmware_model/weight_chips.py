@@ -97,8 +97,9 @@ def chip_sizes(design: Design, chip: WeightHardware | None, full_scale: float) -
     check_chip(chip)
     chip = chip.over(*(design.envelope.frequency_hz if design.envelope else [design.frequency_hz] * 2))
     share = _error_share(design, chip, full_scale)
+    # Ports of unlike polarisations cannot cancel each other's errors.
     sidelobes, nulls = (
-        chip.rounding == "together" and share <= 10 ** (most_db / 10)
+        chip.rounding == "together" and design.feeds is None and share <= 10 ** (most_db / 10)
         for most_db in (COARSEST_DB, COARSEST_FOR_NULLS_DB)
     )
     return {

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from edgebf.antenna.elements import Cosine, Dipole, Element, Isotropic
 from edgebf.antenna.lattice import Integers, Lattice, find_lattice, find_rows
+from edgebf.antenna.port_patterns import ORTHOGONAL, PortPatterns
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 
@@ -26,12 +27,19 @@ class Array:
     `positions_wavelengths` is (P, 3), `element` is "isotropic", "dipole", "cosine" or an `Element`, and
     `layout` names the lattice for tapers. Directions are unit vectors, (K, 3).
 
+    With `PortPatterns` as the element, the array has both polarisations. It then has a position for each
+    port, and its fields are those of one `polarisation`.
+
     >>> Array.line(2).steering([[1, 0, 0]]).imag
     array([[-1.,  1.]])
     """
 
     def __init__(
-        self, positions_wavelengths: ArrayLike, element: Element | str = "isotropic", layout: str = "custom"
+        self,
+        positions_wavelengths: ArrayLike,
+        element: Element | PortPatterns | str = "isotropic",
+        layout: str = "custom",
+        polarisation: str = "rhcp",
     ) -> None:
         try:
             positions = np.asarray(positions_wavelengths).astype(float, order="C", casting="same_kind")
@@ -42,7 +50,14 @@ class Array:
         if isinstance(element, str) and element not in _NAMED:
             raise InputError(f"unknown element {element!r}; choose from {', '.join(_NAMED)}")
         self.positions_wavelengths: Reals = positions
+        self.patterns: PortPatterns | None = None
+        self.polarisation: str | None = None
+        self.ports = 1  # of each element
+        if isinstance(element, PortPatterns):
+            self.patterns, self.polarisation, self.ports = element, polarisation, element.ports
+            element = element.part(polarisation)
         self.element = _NAMED[element] if isinstance(element, str) else element
+        self._polarised = {self.polarisation: self}
         self.layout = layout
         self.notes: tuple[str, ...] = ()  # how its files were read
         self.solved: CoupledArray | None = None  # the full-wave solution that its patterns come from
@@ -83,18 +98,70 @@ class Array:
 
     @property
     def elements(self) -> int:
-        """The number of elements, P."""
+        """The number of channels, P: the elements times their ports."""
         return len(self.positions_wavelengths)
+
+    @property
+    def in_words(self) -> str:
+        """Such as "64 elements of two ports, in rhcp"."""
+        ports, polarisation = (
+            " of two ports" * (self.ports > 1),
+            f", in {self.polarisation}" * bool(self.patterns),
+        )
+        return f"{self.elements // self.ports} elements{ports}{polarisation}"
+
+    def channel_name(self, channel: int) -> str:
+        """Its number, and which port of which element it is if they differ."""
+        element, port = divmod(channel, self.ports)
+        return f"{channel} (port {port} of element {element})" if self.ports > 1 else f"{channel}"
+
+    def polarised(self, polarisation: str | None) -> "Array":
+        """The same ports, with their fields in another polarisation, if the array has both."""
+        if not (self.patterns and polarisation):
+            return self
+        if polarisation not in self._polarised:
+            other = Array(self.positions_wavelengths, self.patterns, self.layout, polarisation)
+            other.notes, other.solved, other.aperture = self.notes, self.solved, self.aperture
+            other._polarised = self._polarised
+            self._polarised.setdefault(polarisation, other)
+        return self._polarised[polarisation]
+
+    @property
+    def hands(self) -> list["Array"]:
+        """Itself and then, if it has both polarisations, its cross-polar part."""
+        return [self, self.polarised(ORTHOGONAL[self.polarisation])] if self.polarisation else [self]
+
+    @cached_property
+    def heard_best(self) -> str | None:
+        """The polarisation, linear if one will do, in which the weakest port is strongest at the zenith."""
+        names = ["x", "y", "slant45", "slant135", "rhcp", "lhcp"] if self.patterns else []
+        weakest = {name: np.abs(self.polarised(name).element_field([0, 0, 1])).min() for name in names}
+        return next((name for name in names if weakest[name] >= 0.8 * max(weakest.values())), None)
+
+    @cached_property
+    def feed(self) -> Phasors:
+        """The port currents (P,) that give the polarisation at the zenith, as a designer would round them.
+
+        Crossed dipoles are fed in quadrature, though their patterns differ by a few degrees.
+        """
+        if not self.patterns:
+            return np.ones(self.elements, complex)
+        matched = self.element_field([0, 0, 1]).conj().reshape(-1, self.ports)
+        sizes = np.abs(matched) / np.maximum(np.abs(matched).max(axis=1, keepdims=True), 1e-12)
+        sizes = np.select([sizes > 0.7, sizes < 0.2], [1, 0], sizes)
+        quarters = np.angle(matched * matched[0, sizes[0].argmax()].conj()) / (np.pi / 2)
+        quarters = np.where(np.abs(quarters - quarters.round()) < 1 / 6, quarters.round(), quarters)
+        return np.asarray((sizes * 1j**quarters).round(12).ravel())
 
     @cached_property
     def lattice(self) -> Lattice | None:
-        """The rectangular lattice that holds the elements, if any."""
-        return find_lattice(self.positions_wavelengths)
+        """The rectangular lattice that holds the elements, if any, with one port at each site."""
+        return find_lattice(self.positions_wavelengths) if self.ports == 1 else None
 
     @cached_property
     def cells(self) -> Integers | None:
         """The index of the element at each (row, column), or None if the elements are not in rows."""
-        return None if self.layout == "circle" else find_rows(self.positions_wavelengths)
+        return None if self.layout == "circle" else find_rows(self.positions_wavelengths[:: self.ports])
 
     @cached_property
     def axis(self) -> Reals | None:
@@ -107,16 +174,20 @@ class Array:
 
     def element_field(self, directions: ArrayLike) -> Phasors:
         """The element pattern, peak 1: (K, 1) if it is common to all elements, else (K, P)."""
-        return self.element(_as_rows(directions))
+        field = self.element(_as_rows(directions))
+        return field[:, self.patterns.kinds] if self.patterns else field
 
     def steering(self, directions: ArrayLike) -> Phasors:
         """The field (K, P) that a unit current in each element gives in each direction."""
         return self._path_phases(directions) * self.element_field(directions)
 
-    def steer(self, directions: ArrayLike) -> Phasors:
-        """The unit currents (K, P) that add in phase in each direction."""
+    def steer(self, directions: ArrayLike, fed: bool = True) -> Phasors:
+        """The currents (K, P) that add in phase in each direction. They include the `feed`, if `fed`."""
         rows = unit_rows(directions)
-        phases, field = self._path_phases(rows), self.element_field(rows)
+        phases = self._path_phases(rows)
+        if self.patterns:
+            return phases.conj() * self.feed if fed else phases.conj()
+        field = self.element_field(rows)
         return np.conj(phases * np.exp(1j * np.angle(field)) if field.shape[1] > 1 else phases)
 
     def pattern(self, currents: ArrayLike, directions: ArrayLike) -> Phasors:

@@ -33,17 +33,18 @@ def build_array(scenario: Scenario) -> Array:
 def array_at(scenario: Scenario, array: Array, condition: Condition) -> Array:
     """A scenario's `array` at another operating point. What its aperture has solved or read is used again."""
     if condition.frequency_hz == scenario.frequency_hz:
-        return array
+        return array.polarised(condition.polarisation)
     return (array.aperture or build_aperture(scenario)).at(condition)
 
 
-def steering_phases(scenario: Scenario, array: Array, boresights: Reals) -> Phasors:
-    """`array.steer` as the board has it: the paths follow the frequency, and the patterns are mid-band's."""
-    reference = array_at(scenario, array, scenario.reference)
-    if reference is array:
-        return array.steer(boresights)
-    longer = boresights @ (array.positions_wavelengths - reference.positions_wavelengths).T
-    return np.asarray(reference.steer(boresights) * np.exp(-2j * np.pi * longer))
+def steering_phases(scenario: Scenario, array: Array, boresights: Reals) -> tuple[Phasors, Phasors]:
+    """`array.steer` as the board has it, with the feed (P,) apart. Only the paths follow the frequency."""
+    reference = array_at(scenario, array, scenario.reference).polarised(array.polarisation)
+    phases = reference.steer(boresights, fed=False)
+    if reference is not array:
+        longer = boresights @ (array.positions_wavelengths - reference.positions_wavelengths).T
+        phases = phases * np.exp(-2j * np.pi * longer)
+    return phases, reference.feed
 
 
 def scenario_taper(scenario: Scenario, array: Array) -> Reals:
@@ -84,7 +85,7 @@ def count_sensors(scenario: Scenario, array: Array) -> int:
     if not 0 < probes <= MAX_SENSORS:
         raise InputError(
             f"{scenario.source}: feedback: probes need positions_wavelengths, or an impairments.coupling_file"
-            f" with 1 to {MAX_SENSORS} more ports than the {array.elements} elements"
+            f" with 1 to {MAX_SENSORS} more ports than the array's {array.elements}"
         )
     return probes
 
@@ -96,10 +97,11 @@ def build_design(scenario: Scenario, array: Array) -> Design:
     reference, envelope = scenario.reference, scenario.ranges
     _require_states_over(scenario, envelope.frequency_hz if envelope else (scenario.frequency_hz,) * 2)
     array = array_at(scenario, array, reference)
+    hands = envelope.polarisation if envelope else [array.polarisation]
     return Design(
         positions_wavelengths=array.positions_wavelengths,
         nominal=nominal,
-        element_field=None if isinstance(array.element, Isotropic) else array.element_field,
+        element_field=None if isinstance(array.element, Isotropic) or array.patterns else array.element_field,
         backoff_db=reference.backoff_db,
         sensors=count_sensors(scenario, array),
         built_in=feedback.built_in,
@@ -113,6 +115,7 @@ def build_design(scenario: Scenario, array: Array) -> Design:
         frequency_hz=reference.frequency_hz,
         envelope=envelope,
         start=scenario.condition,
+        feeds=np.array([array.polarised(each).feed for each in hands]) if array.patterns else None,
     )
 
 

@@ -34,6 +34,7 @@ ELEMENT = Column(
     required=False,
     text=True,
 )
+PORT = Column("port", tuple(f"port {number}" for number in _NUMBERS), required=False, text=True)
 
 
 def stated_unit(table: Table, column: Column) -> str:
@@ -126,16 +127,26 @@ def out_of_order(names: list[str]) -> int | None:
     return min(misplaced, default=None)
 
 
-def element_indices(table: Table) -> Integers:
+def element_indices(table: Table, name: str = ELEMENT.name) -> Integers:
     """Each row's element, from 0. The file may count from 0 or 1, with a prefix as in 'port 3'."""
-    cells = table.texts[ELEMENT.name]
+    cells = table.texts[name]
     number_of = {cell: element_number(cell) for cell in set(cells)}
     numbers = np.fromiter(map(number_of.__getitem__, cells), np.int64)
     if numbers.min() < 0:
         row = int(numbers.argmin())
-        raise table.error(row, f"{cells[row][:40]!r} is not an element's number")
+        raise table.error(
+            row, f"{cells[row][:40]!r} is not {'an' if name == ELEMENT.name else 'a'} {name}'s number"
+        )
     present = np.unique(list(number_of.values()))
     expected = min(present[0], 1) + np.arange(len(present))
     if (present != expected).any():
-        raise InputError(f"{table.source}: has no row for element {expected[present != expected][0]}")
+        raise InputError(f"{table.source}: has no row for {name} {expected[present != expected][0]}")
     return np.asarray(numbers - present[0])
+
+
+def port_indices(table: Table) -> Integers:
+    """Each row's port, counted element by element, from a column of elements, of ports, or both."""
+    first, *others = (element_indices(table, each.name) for each in (ELEMENT, PORT) if each.name in table)
+    for ports in others:
+        first = np.unique(first * (ports.max() + 1) + ports, return_inverse=True)[1]
+    return first

@@ -1,7 +1,7 @@
 """Radiated power and directivity, integrated over the whole sphere."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,7 @@ from edgebf.base.arrays import Phasors, Reals
 _BLOCK = 1 << 20  # complex numbers held at once
 _SMALL = 128  # elements, up to which a matrix product is quicker than a padded FFT
 _KNOTS_PER_WAVELENGTH = 400  # a straight line between them is within 2e-5
+_POWER_FORMS: WeakKeyDictionary[object, Callable[[Phasors], Reals]] = WeakKeyDictionary()
 
 
 def directivity_dbi(array: Array, currents: ArrayLike, directions: ArrayLike) -> Reals:
@@ -25,9 +26,10 @@ def directivity_dbi(array: Array, currents: ArrayLike, directions: ArrayLike) ->
 
 
 def radiated_power(array: Array, currents: ArrayLike) -> Reals:
-    """The mean of |field|^2 over the sphere, (K,), for each row of currents (K, P)."""
+    """The mean of |field|^2 over the sphere and in both polarisations, (K,), for each row of currents."""
     rows = np.atleast_2d(np.asarray(currents, complex))
-    power = _power_form(array)
+    first = array.polarised("x")  # so that all its polarisations share one
+    power = _POWER_FORMS.get(first) or _POWER_FORMS.setdefault(first, _power_form(first))
     return np.concatenate([power(rows[k]) for k in _blocks(len(rows), 4 * array.elements)])
 
 
@@ -42,14 +44,17 @@ def gram_matrix(array: Array) -> Phasors:
 def _by_distance(array: Array) -> bool:
     """Whether the overlap of two elements depends on their distance alone."""
     flat = not np.ptp(array.positions_wavelengths[:, 2])
-    return isinstance(array.element, Isotropic) or (array.element.symmetric and flat)
+    return isinstance(array.element, Isotropic) or (array.element.symmetric and flat and not array.patterns)
 
 
-@lru_cache(maxsize=1)
 def _power_form(array: Array) -> Callable[[Phasors], Reals]:
     """Power is a quadratic form in the currents. Build the cheapest that the array allows."""
     lattice, by_distance = array.lattice, _by_distance(array)
-    if lattice is not None and (by_distance or array.element_field([0, 0, 1]).size == 1):
+    if (
+        lattice is not None
+        and not array.patterns
+        and (by_distance or array.element_field([0, 0, 1]).size == 1)
+    ):
         slots, (places, offsets) = lattice.slots, lattice.offsets()
         kernel = np.zeros(lattice.length, complex)
         kernel[places] = (
@@ -88,11 +93,12 @@ def _upper_overlaps(array: Array) -> NDArray[np.complex64]:
     """Every pair's overlap for any patterns and positions: the upper triangle, with half of the diagonal."""
     from scipy.linalg.blas import cherk
 
-    directions, weights = _sphere(array)
     upper = np.zeros((array.elements, array.elements), np.complex64, order="F")
-    for k in _blocks(len(directions), array.elements):
-        steering = array.steering(directions[k]) * np.sqrt(weights[k, None])
-        upper = cherk(1, steering.T.astype(np.complex64), 1, upper, overwrite_c=True)
+    for hand in array.hands:
+        directions, weights = _sphere(hand)
+        for k in _blocks(len(directions), array.elements):
+            steering = hand.steering(directions[k]) * np.sqrt(weights[k, None])
+            upper = cherk(1, steering.T.astype(np.complex64), 1, upper, overwrite_c=True)
     np.fill_diagonal(upper, upper.diagonal() / 2)
     return upper
 

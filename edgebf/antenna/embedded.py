@@ -20,9 +20,11 @@ class Embedding:
     def __init__(self, array: Array, taper: Reals) -> None:
         self._array, element = array, array.element
         self.peak_gain = np.inf  # an isotropic element has no pattern to follow, and reflects nothing
-        if not isinstance(element, Isotropic):
+        if not (
+            isinstance(element, Isotropic) or (array.patterns and len(array.patterns.samples.theta_rad) == 1)
+        ):
             matched = array.steer(_strongest_direction(array)) * taper
-            self.peak_gain = float(np.sum(np.abs(taper) ** 2) / radiated_power(array, matched)[0])
+            self.peak_gain = float(np.sum(np.abs(matched) ** 2) / radiated_power(array, matched)[0])
         if isinstance(element, SampledElement) and element.peak_gain_dbi is not None:
             self.peak_gain = min(self.peak_gain, 10 ** (element.peak_gain_dbi / 10) / element.share)
 

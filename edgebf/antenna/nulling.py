@@ -22,6 +22,8 @@ class Nuller:
     """Shapes one array's taper. `band` holds fixed directions (M, 3) to press down to `band_level_db`."""
 
     def __init__(self, array: Array, taper: Reals, band: Reals, band_level_db: float) -> None:
+        if array.patterns:  # an element's ports take one weight, which darkens both polarisations
+            array = Array(array.positions_wavelengths)
         self._array, self._taper = array, taper
         share = np.abs(taper) / np.abs(taper).sum()
         centred = array.positions_wavelengths - share @ array.positions_wavelengths

@@ -67,14 +67,14 @@ class ElementList(NamedTuple):
     files: list[str]
 
 
-def read_positions(path: Path, frequency_hz: float, unit: str | None = None) -> Reals:
+def read_positions(path: Path, frequency_hz: float, unit: str | None = None, ports: int = 1) -> Reals:
     """Positions (P, 3) in wavelengths, in the order of the rows or of their element numbers.
 
-    `unit` serves for columns whose header states none.
+    `unit` serves for columns whose header states none. Unnumbered rows may be in pairs, for two `ports`.
     """
     with naming_format(path):
         text, source = read_text(path, LIMIT_MIB), str(path)
-        if listed := parse_element_list(text, source, frequency_hz, unit):
+        if listed := parse_element_list(text, source, frequency_hz, unit, ports):
             return listed.positions_wavelengths
         table = None if has_header(text, _COLUMNS) else _without_header(text, source)
         table = table or parse_table(text, source, _COLUMNS)
@@ -87,11 +87,11 @@ def read_positions(path: Path, frequency_hz: float, unit: str | None = None) -> 
                     -1, f"{label!r} seems to be a spreadsheet's summary, not an element; remove it"
                 )
     note_unused(source, table.unused)
-    return _positions(table, frequency_hz, unit)
+    return _positions(table, frequency_hz, unit, ports)
 
 
 def parse_element_list(
-    text: str, source: str, frequency_hz: float, unit: str | None = None
+    text: str, source: str, frequency_hz: float, unit: str | None = None, ports: int = 1
 ) -> ElementList | None:
     """None if the text is no such list. Each row is a source, its file, and x, y and z in metres."""
     if not (header := _ELEMENT_LIST.search(text[:10_000].replace("\r", "\n"))):
@@ -103,7 +103,9 @@ def parse_element_list(
     if len(files) != len(table):
         raise InputError(f"{source}: every row needs a source's name, a file's name, and X, Y and Z")
     _refuse_text_order(source, [row[0] for row in rows if row])
-    return ElementList(_positions(replace(table, units=dict.fromkeys("xyz", "m")), frequency_hz, unit), files)
+    return ElementList(
+        _positions(replace(table, units=dict.fromkeys("xyz", "m")), frequency_hz, unit, ports), files
+    )
 
 
 def _refuse_another_order(source: str, others: dict[str, list[str]]) -> None:
@@ -161,7 +163,10 @@ def _row_of_numbers(line: str) -> tuple[str, int] | None:
     return None
 
 
-def _positions(table: Table, frequency_hz: float, unit: str | None) -> Reals:
+def _positions(table: Table, frequency_hz: float, unit: str | None, ports: int) -> Reals:
+    places = np.column_stack([table[axis] for axis in "xyz" if axis in table])
+    if ports == 2 and ELEMENT.name not in table and np.array_equal(places[::2], places[1::2]):
+        table = table.rows(np.arange(0, len(table), 2))
     if len(table) > MAX_ELEMENTS:
         raise InputError(f"{table.source}: {len(table)} elements are past the limit of {MAX_ELEMENTS}")
     positions = np.zeros((len(table), 3))

@@ -70,7 +70,10 @@ def _element_patterns(scenario: Scenario, array: Array) -> Described:
     projections = np.sum(by_direction * (products @ by_element), axis=0) / (np.linalg.norm(products) or 1)
     spec = scenario.array
     named = f"cosine to the power {spec.cosine_exponent:g}" if spec.element == "cosine" else spec.element
-    text = spec.element_file.name if spec.element_file else "full_wave" if spec.full_wave else named
+    text = " and ".join(each.name for each in spec.element_files) or (
+        "full_wave" if spec.full_wave else named
+    )
+    text += f" in {array.polarisation}" * bool(array.patterns)
     return {"element_patterns": (projections.view(float), text)}
 
 

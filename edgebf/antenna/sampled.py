@@ -55,7 +55,7 @@ def _bracket(samples: Reals, value: float) -> tuple[int, int, float]:
 
 @jit(_nrt=False, no_cfunc_wrapper=True)
 def interpolate(element: SampledElement, directions: Reals, out: Phasors) -> None:
-    """Write the field towards each of the directions (K, 3) to out (K, 1 or P)."""
+    """Write the field towards each of the directions (K, 3) to the first columns of out."""
     thetas, phis, field = element.theta_rad, element.phi_rad, element.field
     for k in range(len(directions)):
         x, y, z = directions[k, 0], directions[k, 1], directions[k, 2]
@@ -66,7 +66,7 @@ def interpolate(element: SampledElement, directions: Reals, out: Phasors) -> Non
         if len(phis) > 1:
             phi = math.atan2(y, x) - phis[0]
             p0, p1, p = _bracket(phis, phis[0] + phi - 2 * math.pi * np.floor(phi / (2 * math.pi)))
-        for n in range(out.shape[1]):
+        for n in range(field.shape[2]):
             near = field[t0, p0, n] + p * (field[t0, p1, n] - field[t0, p0, n])
             far = field[t1, p0, n] + p * (field[t1, p1, n] - field[t1, p0, n])
             out[k, n] = lit * (near + t * (far - near))

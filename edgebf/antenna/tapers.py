@@ -10,24 +10,24 @@ from edgebf.base.errors import InputError
 def taper(
     array: Array, kind: str | None = None, sidelobe_db: float = -30.0, sigma: float | None = None
 ) -> Reals:
-    """Element amplitudes (P,) with a peak of 1: one window along x times one along y.
+    """Each port's amplitude (P,), with a peak of 1: one window along x times one along y.
 
     `kind` is "uniform", "chebyshev", "taylor" or "gaussian". None is Chebyshev for a grid, triangular lattice
     or line, and uniform otherwise. `sigma` is the Gaussian's width in elements, by default a quarter of a
     side. Elements that are not in rows take the windows' values at their place in the aperture.
     """
     kind = kind or ("chebyshev" if array.layout in ("grid", "triangular", "line") else "uniform")
-    amplitudes = np.ones(array.elements)
+    positions = array.positions_wavelengths[:: array.ports]
+    amplitudes = np.ones(len(positions))
     if array.cells is not None:
         amplitudes[array.cells] = np.outer(*(window(n, kind, sidelobe_db, sigma) for n in array.cells.shape))
     elif kind != "uniform":
-        positions = array.positions_wavelengths
         spacing = np.median(nearest_neighbours(positions)[1])
         for along in positions.T[:2] if array.axis is None else [positions @ array.axis]:
-            points = min(round(np.ptp(along) / max(spacing, 1e-3)) + 1, array.elements)
+            points = min(round(np.ptp(along) / max(spacing, 1e-3)) + 1, len(positions))
             places = np.linspace(along.min(), along.max(), points)
             amplitudes *= np.interp(along, places, window(points, kind, sidelobe_db, sigma))
-    return amplitudes / float(np.abs(amplitudes).max())
+    return np.repeat(amplitudes / float(np.abs(amplitudes).max()), array.ports)
 
 
 def window(points: int, kind: str, sidelobe_db: float = -30.0, sigma: float | None = None) -> Reals:

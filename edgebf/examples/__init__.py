@@ -5,6 +5,7 @@ from importlib.resources import files
 from edgebf.base.errors import InputError
 
 EXAMPLES = {
+    "ku": "A dual-fed Ku-band terminal: one network for both hands, the band, the power and the temperature",
     "leo": "An 8x8 S-band panel follows the ISS over Toronto",
     "ku-terminal": "A 16x16 Ku-band user terminal with a geostationary keep-out, a mask and a link",
     "service": "An hour in service under a Walker shell, with a handover every 15 s and no warm-up",

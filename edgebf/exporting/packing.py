@@ -79,7 +79,7 @@ def _described(scenario: Scenario, given: bytes, found: Unpacked) -> dict[str, A
         "bytes": len(given),
         "format": scenario.beamformer.format,
         "serial": found.serial,
-        "elements": len(network.bias),
+        "elements": network.elements,
         "neurons": len(network.variances),
         "probes": len(network.baseline.responses) if network.baseline else 0,
         "origin": network.origin,

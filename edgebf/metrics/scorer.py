@@ -52,15 +52,18 @@ def _leading(terms: Phasors) -> Phasors:
 
 
 class Scorer:
-    """Computes the pattern metrics for one array. One scorer may serve many threads."""
+    """Computes the pattern metrics for one array. One scorer may serve many threads.
+
+    Lobes, nulls and masks are those of the stronger polarisation. The rest is of the wanted one.
+    """
 
     def __init__(self, array: Array, mask_limit_db: Limit | None = None) -> None:
-        self.array, self.sky = array, Sky(array)
-        chart = self.sky.chart
+        self.array, self.skies = array, [Sky(hand) for hand in array.hands]
+        self.sky, chart = self.skies[0], self.skies[0].chart
         self._lobes = Lobes(chart)
-        self._mask = Mask(self.sky, mask_limit_db) if mask_limit_db else None
-        disc = np.pad(chart.disc_weights(), (0, chart.rim_samples)) * self.sky.envelope
-        self._maps = np.stack([self.sky.envelope, np.hypot(*chart.points.T), disc]).astype(np.float32)
+        self._masks = [Mask(sky, mask_limit_db) for sky in self.skies] if mask_limit_db else []
+        radius, disc = np.hypot(*chart.points.T), np.pad(chart.disc_weights(), (0, chart.rim_samples))
+        self._maps = [np.array([x.envelope, radius, disc * x.envelope], np.float32) for x in self.skies]
         # Each batch makes one pass over the steering table, which is large unless the array is separable.
         enough = max(CACHED_SAMPLES // chart.cells, 24 if self.sky.separable else 192)
         self._patterns_at_once = min(enough, HELD_SAMPLES // chart.cells)
@@ -86,24 +89,30 @@ class Scorer:
         steps = len(first.target)
         stacks = [beam.reshape(-1, *beam.shape[-2:]) for beam in beams]
         surveyed = [_leading(terms[1:]) for terms in stacks]
-        surveys = np.empty((len(beams), steps, survey.COLUMNS))
-        closest = np.zeros((len(beams), len(aims), steps), np.int64)
+        surveys = np.empty((len(beams), len(self.skies), steps, survey.COLUMNS))
+        closest = np.zeros((len(beams), len(aims), len(self.skies), steps), np.int64)
         tops = self._lobes.tops(first.target)
         scratch = np.empty(len(self.sky.directions), np.float32), np.empty((3, 3))
         batch = max(self._patterns_at_once // (1 + len(beams)), 1)
         for start in range(0, steps, batch):
             some = slice(start, start + batch)
-            ideal, *radiated = self.sky.factors(
-                np.stack([first.ideal[some], *(terms[0, some] for terms in stacks)])
-            )
+            currents = np.stack([first.ideal[some], *(terms[0, some] for terms in stacks)])
+            ideal, *wanted = self.sky.factors(currents)
             labels = self._lobes.label(ideal, tops[some])
-            for index, factors in enumerate(radiated):
-                layout = self._maps, chart.shape[1], chart.cells
-                distortion = self.sky.factor_power(surveyed[index][:, some])
-                survey.survey(factors, distortion, ideal, labels, *layout, *scratch, surveys[index, some])
-                if self._mask:
-                    for aim, samples in zip(aims, closest[index], strict=True):
-                        samples[some] = self._mask.closest_samples(factors, distortion, aim.target[some])
+            for hand, sky in enumerate(self.skies):
+                for index, factors in enumerate(sky.factors(currents[1:]) if hand else wanted):
+                    layout, found = (
+                        (self._maps[hand], chart.shape[1], chart.cells),
+                        surveys[index, hand, some],
+                    )
+                    distortion = sky.factor_power(surveyed[index][:, some])
+                    survey.survey(factors, distortion, ideal, labels, *layout, *scratch, found)
+                    for aim, samples in (
+                        zip(aims, closest[index, :, hand], strict=True) if self._masks else ()
+                    ):
+                        samples[some] = self._masks[hand].closest_samples(
+                            factors, distortion, aim.target[some]
+                        )
             advance(min(some.stop / steps, 1.0))
 
         ideal_dbi = [self.directivity_dbi(aim.ideal, aim.target) for aim in aims]
@@ -118,9 +127,14 @@ class Scorer:
         return ratio_db(self.towards(currents, directions), radiated_power(self.array, currents))
 
     def _columns(
-        self, aims: Sequence[Aim], ideal_dbi: Sequence[Reals], terms: Phasors, found: Reals, closest: Indices
+        self,
+        aims: Sequence[Aim],
+        ideal_dbi: Sequence[Reals],
+        terms: Phasors,
+        surveys: Reals,
+        closest: Indices,
     ) -> list[Columns]:
-        chart, beam = self.sky.chart, terms[0]
+        chart, beam, found, lobes = self.sky.chart, terms[0], surveys[0], surveys.max(axis=0)
         mean_power = radiated_power(self.array, beam)
         inner = chart.point(found[:, [survey.PEAK_ROW, survey.PEAK_COLUMN]])
         peak, peak_power = find_peak(self.sky, beam, inner, chart.rim_point(found[:, survey.RIM_PEAK]))
@@ -128,33 +142,47 @@ class Scorer:
         def below_peak(level: Reals) -> Reals:
             return np.where(level < 0, np.nan, ratio_db(level, peak_power))
 
-        grating_db = below_peak(found[:, GRATING])
+        grating_db = below_peak(lobes[:, GRATING])
         columns = {
             "held_pointing_error_deg": self._off_peak_deg(peak, aims[0].next_target),
-            "sidelobe_db": np.minimum(below_peak(found[:, SIDE]), 0),
+            "sidelobe_db": np.minimum(below_peak(lobes[:, SIDE]), 0),
             "pattern_error_db": decibels(found[:, survey.MISMATCH]),
             "grating_lobe_db": np.where(grating_db > FAINTEST_GRATING_DB, grating_db, np.nan),
             "peak_dbi": ratio_db(peak_power, mean_power),
         }
         instants = []
         for aim, perfect_dbi, samples in zip(aims, ideal_dbi, closest, strict=True):
-            own_dbi = ratio_db(self.towards(beam, aim.target), mean_power)
+            own = self.towards(beam, aim.target)
+            own_dbi = ratio_db(own, mean_power)
             columns = columns | {
                 "pointing_error_deg": self._off_peak_deg(peak, aim.target),
                 "directivity_dbi": own_dbi,
                 "gain_loss_db": perfect_dbi - own_dbi,
             }
+            for cross in self.skies[1:]:
+                columns |= self._purity(ratio_db(own, cross.power(beam, aim.target[:, None])[:, 0]))
             for name, dark in aim.dark.items():
-                levels = np.where(dark.active, self.sky.power(terms, dark.directions), -1.0)
-                columns[name] = below_peak(levels.max(axis=1, initial=-1.0))
-                if dark.ranges_km is not None:
-                    spread = levels * (NEAREST_ARC_KM / dark.ranges_km) ** 2
+                levels = np.where(
+                    dark.active, [sky.power(terms, dark.directions) for sky in self.skies], -1.0
+                )
+                columns[name] = below_peak(levels.max(axis=(0, 2), initial=-1.0))
+                if dark.ranges_km is not None:  # a flux density holds all the power
+                    spread = levels.sum(axis=0) * (NEAREST_ARC_KM / dark.ranges_km) ** 2
                     columns["arc_flux_db"] = below_peak(spread.max(axis=1, initial=-1.0))
-            if self._mask:
-                excess = self._mask.excess(terms, aim.target, samples)
+            if self._masks:
+                each = zip(self._masks, samples, strict=True)
+                excess = np.max([mask.excess(terms, aim.target, own) for mask, own in each], axis=0)
                 columns["mask_margin_db"] = np.where(excess > 0, ratio_db(peak_power, excess), np.nan)
             instants.append(columns)
         return instants
+
+    def _purity(self, xpd_db: Reals) -> Columns:
+        """The discrimination, and what follows from it."""
+        columns = {"xpd_db": xpd_db, "polarisation_loss_db": decibels(1 + 10 ** (-xpd_db / 10))}
+        if self.array.polarisation in ("rhcp", "lhcp"):
+            share = 10 ** (-xpd_db / 20)
+            columns["axial_ratio_db"] = ratio_db((1 + share) ** 2, (1 - share) ** 2)
+        return columns
 
     def _off_peak_deg(self, peak: Reals, target: Reals) -> Reals:
         if self.array.elements == 1:  # nothing steers it, and an isotropic one has no peak at all

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array
+from edgebf.antenna.lattice import Integers
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.kernels.compiler.jit import jit
 from edgebf.metrics.chart import Chart
 
 Singles = NDArray[np.float32]
@@ -34,6 +36,7 @@ class Sky:
 
     The envelope is the elements' mean power pattern and the factor is the rest: the array factor, when the
     elements are alike. Lobes are lobes of the factor. Factors on the chart are planar, (K, 2, samples).
+    Ports of several kinds have the envelope that they give together, as they are fed.
     """
 
     def __init__(self, array: Array) -> None:
@@ -43,7 +46,8 @@ class Sky:
         self.positions = positions - (positions.min(axis=0) + positions.max(axis=0)) / 2
         self.alike = array.element_field(np.array([[0.6, 0.0, 0.8]])).shape[1] == 1
         self.chart = Chart.fitted(positions, AFFORDABLE_CELLS)
-        self.separable = self.alike and self.chart.flat
+        kinds = array.patterns.kinds if array.patterns else np.arange(len(positions)) * (not self.alike)
+        self.separable = self.chart.flat and (array.patterns.few if array.patterns else self.alike)
         if not self.separable:
             self.chart = Chart.fitted(positions, AFFORDABLE_ENTRIES / len(positions))
         self.directions = self.chart.direction(self.chart.points)
@@ -58,23 +62,40 @@ class Sky:
             cells = self.chart.points[: self.chart.cells].reshape(*self.chart.shape, 2)
             self.rows = _axis_modes(along[:, 0], cells[:, 0, 0])
             self.columns = _axis_modes(along[:, 1], cells[0, :, 1])
+            self.kinds = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
+            """The ports of each kind."""
+        self.relative: Singles | None = None
+        """On a separable chart, each kind's field against the envelope, if that is not 1: (N, 2, cells)."""
+        if self.separable and not self.alike:
+            firsts = [ports[0] for ports in self.kinds]
+            parts = (self._elements(self.directions[tile])[1] for tile in self._tiles(0))
+            relative = np.concatenate([x[:, firsts] for x in parts if x is not None])[: self.chart.cells].T
+            self.relative = np.stack([relative.real, relative.imag], axis=1).astype(np.float32, order="C")
 
     def factors(self, currents: Phasors) -> Singles:
         """The factor on every sample of the chart, (..., 2, samples), for currents (..., P)."""
         single = currents.reshape(-1, currents.shape[-1]).astype(np.complex64)
         factors = np.empty((len(single), 2, len(self.directions)), np.float32)
         planes = factors.reshape(2 * len(single), -1)
-        if self.separable:
-            (row_basis, row_mix), (column_basis, column_mix) = self.rows, self.columns
-            modes = (single[:, None, :] * row_mix).reshape(-1, single.shape[1]) @ column_mix.T
-            modes = modes.reshape(len(single), len(row_mix), -1)
-            rows = row_basis @ np.stack([modes.real, modes.imag], axis=1)
-            cells = factors[:, :, : self.chart.cells].reshape(len(single), 2, *self.chart.shape)
-            np.matmul(rows, np.ascontiguousarray(column_basis.T), out=cells)
+        if self.relative is not None:
+            by_kind = np.empty((len(self.kinds), len(single), 2, self.chart.cells), np.float32)
+            for ports, cells in zip(self.kinds, by_kind, strict=True):
+                self._array_factor(single, ports, cells)
+            _combine(by_kind, self.relative, factors)
+        elif self.separable:
+            self._array_factor(single, slice(None), factors[:, :, : self.chart.cells])
         mixer = np.concatenate([single.real, -single.imag, single.imag, single.real], axis=1)
         for tile in self._tiles(self._first_tabled):
             np.matmul(mixer.reshape(len(planes), -1), self._table(tile).T, out=planes[:, tile])
         return factors.reshape(*currents.shape[:-1], 2, -1)
+
+    def _array_factor(self, currents: NDArray[np.complex64], ports: Integers | slice, out: Singles) -> None:
+        """Write that of some ports on the chart's cells, (K, 2, cells)."""
+        (row_basis, row_mix), (column_basis, column_mix) = self.rows, self.columns
+        by_row = currents[:, None, ports] * row_mix[:, ports]
+        modes = (by_row.reshape(-1, by_row.shape[2]) @ column_mix[:, ports].T).reshape(*by_row.shape[:2], -1)
+        rows = row_basis @ np.stack([modes.real, modes.imag], axis=1)
+        np.matmul(rows, np.ascontiguousarray(column_basis.T), out=out.reshape(len(out), 2, *self.chart.shape))
 
     def factor_power(self, terms: Phasors) -> Singles:
         """The summed squares (K, samples) of the factors of terms (M, K, P); (K, 0) if there are none."""
@@ -111,7 +132,10 @@ class Sky:
         envelope = np.mean(field.real**2 + field.imag**2, axis=1)
         if self.alike:
             return envelope, None
-        common = np.sqrt(envelope) * np.exp(1j * np.angle(field.sum(axis=1)))
+        fed = field @ self.array.feed
+        if self.array.patterns:  # some is left where the ports cancel, since other currents would not
+            envelope = np.abs(fed / np.abs(self.array.feed).sum().clip(1)) ** 2 + 0.01 * envelope
+        common = np.sqrt(envelope) * np.exp(1j * np.angle(fed))
         return envelope, np.divide(
             field, common[:, None], out=np.ones(field.shape, complex), where=envelope[:, None] > 0
         )
@@ -139,6 +163,19 @@ class Sky:
         if self._keeps_tables:
             self._tables[tile.start] = table
         return table
+
+
+@jit(fastmath=True)
+def _combine(by_kind: Singles, relative: Singles, factors: Singles) -> None:
+    """Write the sum over the kinds of their array factors (N, K, 2, cells) times their fields."""
+    for step in range(len(factors)):
+        real, imag = factors[step, 0], factors[step, 1]
+        real[:], imag[:] = 0, 0
+        for kind in range(len(relative)):
+            a, b, c, d = by_kind[kind, step, 0], by_kind[kind, step, 1], relative[kind, 0], relative[kind, 1]
+            for cell in range(len(a)):
+                real[cell] += a[cell] * c[cell] - b[cell] * d[cell]
+                imag[cell] += a[cell] * d[cell] + b[cell] * c[cell]
 
 
 def _axis_modes(positions: Reals, cosines: Reals) -> AxisModes:

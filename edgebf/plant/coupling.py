@@ -23,13 +23,17 @@ class Coupling(NamedTuple):
 
 
 def coupling_by_distance(array: Array, coupling_db: float) -> Coupling:
-    """Coupling of `coupling_db` at half a wavelength, which falls with the square of the distance."""
+    """Coupling of `coupling_db` at half a wavelength, which falls with the square of the distance.
+
+    Of two ports, each couples to its like alone.
+    """
     lattice, positions = array.lattice, array.positions_wavelengths
     if lattice is not None and 2 * lattice.length * lattice.length.bit_length() < array.elements**2:
         return _convolution(lattice, coupling_db)
-    matrix = np.empty((array.elements, array.elements), np.complex64)
-    for row, position in zip(matrix, positions, strict=True):
-        row[:] = _law(positions - position, coupling_db)
+    matrix = np.zeros((array.elements, array.elements), np.complex64)
+    for port, position in enumerate(positions):
+        like = slice(port % array.ports, None, array.ports)
+        matrix[port, like] = _law(positions[like] - position, coupling_db)
     return Coupling(matrix)
 
 

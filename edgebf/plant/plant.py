@@ -1,5 +1,6 @@
 """One built copy of a scenario's hardware."""
 
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -80,7 +81,7 @@ class Plant:
         self._co_polar = array.element.share if isinstance(array.element, SampledElement) else 1.0
         self.coupling = self._build_coupling()
         self._chamber = self.receiver(Stage.CHAMBER)
-        self._applied = self, np.zeros((1, array.elements), complex)
+        self._applied = self, np.zeros((1, array.elements), complex), array.polarisation
         self._built = lru_cache(_POINTS_KEPT)(self._build_at)
 
     def at(self, condition: Condition) -> "Plant":
@@ -97,8 +98,8 @@ class Plant:
         return self.at(self._scenario.reference)
 
     def steer(self, boresights: Reals) -> Phasors:
-        """The unit currents (K, P) with which a board steers it."""
-        return steering_phases(self._scenario, self.array, boresights)
+        """The currents (K, P) with which a board steers it."""
+        return np.asarray(np.multiply(*steering_phases(self._scenario, self.array, boresights)))
 
     def temperature_c(self, seconds: Reals) -> Reals:
         """What the panel's thermometer reads."""
@@ -110,7 +111,8 @@ class Plant:
         """What the compiled loop needs to turn radiated currents into measurements."""
         peak = self.drive * np.abs(self.design.nominal).sum()
         positions = self.array.positions_wavelengths.T.copy()
-        return steps.Sensors(positions, sample_element(self.array.element), float(1 / peak))
+        kinds = self.array.patterns.kinds if self.array.patterns else np.arange(self.array.elements)
+        return steps.Sensors(positions, sample_element(self.array.element), kinds, float(1 / peak))
 
     def radiate(self, currents: ArrayLike, seconds: ArrayLike = 0.0) -> Phasors:
         """What is radiated for commanded currents (K, P) or (P,): `drive * currents` on perfect hardware.
@@ -138,27 +140,35 @@ class Plant:
         )
         return Emission(radiated[0], power[0], self.amplifier.saturation_dbm, distortion)
 
-    def measure(self, radiated: ArrayLike, directions: ArrayLike) -> Phasors:
+    def measure(self, radiated: ArrayLike, directions: ArrayLike, polarisation: str | None = None) -> Phasors:
         """Measurements (K, Q) of radiated (K, P) in directions (Q, 3) or (K, Q, 3), as in a chamber.
 
         They are about 1 at the beam's peak, and carry the receiver's noise but none of its faults in flight.
+        They are of the plant's own `polarisation`, or of another if the array has both.
         """
         rows = self._rows(radiated)
         sensors = np.atleast_2d(directions).shape[-2]
         towards = np.array(np.broadcast_to(directions, (len(rows), sensors, 3)), float, order="C")
         fields = np.empty((len(rows), sensors), complex)
-        steps.probe(self.sensors, rows, towards, fields, self.probe_work(sensors))
+        heard = self.array.polarised(polarisation)
+        own = (
+            self.sensors
+            if heard is self.array
+            else self.sensors._replace(element=sample_element(heard.element))
+        )
+        steps.probe(own, rows, towards, fields, self.probe_work(sensors))
         return (fields + self._chamber.noise(*fields.shape)).reshape(*np.shape(radiated)[:-1], sensors)
 
     def apply(self, weights: Phasors, codes: NDArray[np.uint16] | None, condition: Condition) -> None:
         """Send these weights (P,), at an operating point, before any warming."""
-        self._applied = self.at(condition), self._rows(weights)
+        plant = self.at(replace(condition, polarisation=self.condition.polarisation))
+        self._applied = plant, self._rows(weights), condition.polarisation
 
     def read(self, directions: Reals | None) -> Phasors:
         """`measure` of what was applied; with no directions, what the built-in probes read of it."""
-        plant, weights = self._applied
+        plant, weights, polarisation = self._applied
         if directions is not None:
-            return plant.measure(plant.radiate(weights[0]), directions)
+            return plant.measure(plant.radiate(weights[0]), directions, polarisation)
         fields = plant.probes.paths @ plant.through(plant.probes.coupling, weights)[0]
         return np.asarray(fields + SLOT_READING * self._chamber.noise(1, len(fields))[0])
 
@@ -177,7 +187,7 @@ class Plant:
 
     def probe_work(self, sensors: int) -> Phasors:
         """Scratch memory for `steps.probe`."""
-        return np.empty((sensors, self.sensors.element.field.shape[2]), complex)
+        return np.empty((sensors, self.array.element_field([0, 0, 1]).size), complex)
 
     def through(
         self,
@@ -272,12 +282,10 @@ class Plant:
             return None
         from edgebf.plant.touchstone import read_scattering
 
-        scattering = read_scattering(faults.coupling_file, elements, self.condition.frequency_hz)
-        feedback = self.feedback
-        if len(scattering) != elements and (feedback.kind != "probes" or feedback.positions_wavelengths):
-            raise InputError(
-                f"{faults.coupling_file}: has {len(scattering)} ports, but the array has {elements} elements"
-            )
+        probes = self.feedback.kind == "probes" and not self.feedback.positions_wavelengths
+        scattering = read_scattering(
+            faults.coupling_file, elements, self.condition.frequency_hz, self.array.ports, probes
+        )
         return balance_ports(self.array, scattering[:elements, :elements])
 
     def _build_coupling(self) -> Coupling:
@@ -293,25 +301,27 @@ class Plant:
             times[self._index(name, "dead_elements")] = -np.inf
         for failure in faults.failures:
             index = self._index(failure.element, "failures")
-            times[index] = min(times[index], self._when(failure.at_s))
+            times[index] = np.minimum(times[index], self._when(failure.at_s))
         if (times < np.inf).all():
             raise InputError(f"{self.source}: impairments: every element is dead or fails")
         return times
 
-    def _index(self, name: ElementName, key: str) -> int:
+    def _index(self, name: ElementName, key: str) -> slice:
+        """The port that a number names, or all those of the element at a row and column."""
         where, cells = f"{self.source}: impairments.{key}", self.array.cells
         if isinstance(name, int):
             if name >= self.array.elements:
                 raise InputError(
-                    f"{where}: no element {name}; they count from 0 to {self.array.elements - 1}"
+                    f"{where}: no {'port' if self.array.ports > 1 else 'element'} {name}; "
+                    f"they count from 0 to {self.array.elements - 1}"
                 )
-            return name
+            return slice(name, name + 1)
         if cells is None:
             raise InputError(f"{where}: this array has no rows and columns; name {list(name)} by its index")
         if name[0] >= cells.shape[0] or name[1] >= cells.shape[1]:
             last = [size - 1 for size in cells.shape]
             raise InputError(f"{where}: no element {list(name)}; they count from [0, 0] to {last}")
-        return int(cells[name])
+        return slice(cells[name] * self.array.ports, (cells[name] + 1) * self.array.ports)
 
     def _when(self, moment: Moment) -> float:
         if moment != "culmination":

@@ -88,7 +88,7 @@ def _cycle(plant: "Plant", probes: Probes, current: float) -> Iterator[tuple[Pha
 
 def _near_field_paths(plant: "Plant") -> Phasors:
     """A spherical wave from each element to each probe, through the element's pattern."""
-    paths, array = [], plant.array
+    paths, array = [], plant.array.polarised(plant.reference.array.heard_best)
     for index, position in enumerate(plant.feedback.positions_wavelengths or ()):
         offsets = (
             np.array(position) * (plant.condition.frequency_hz / plant.design.frequency_hz)
@@ -112,7 +112,9 @@ def _port_paths(plant: "Plant") -> Phasors:
 
     elements, probes, file = plant.array.elements, plant.design.sensors, plant.impairments.coupling_file
     assert file is not None
-    paths = read_scattering(file, elements, plant.condition.frequency_hz)[elements:, :elements]
+    paths = read_scattering(file, elements, plant.condition.frequency_hz, plant.array.ports)[
+        elements:, :elements
+    ]
     if len(paths) != probes:
         raise InputError(
             f"{file}: has {len(paths)} ports after the elements'; set feedback.sensors to that, not {probes}"

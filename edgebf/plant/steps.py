@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgebf.antenna.lattice import Integers
 from edgebf.antenna.sampled import SampledElement, interpolate
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.kernels.compiler.jit import jit
@@ -42,6 +43,7 @@ class Sensors(NamedTuple):
 
     positions: Reals  # (3, P), in wavelengths
     element: SampledElement
+    kinds: Integers  # (P,): which of the element's patterns each port has, if there are several
     scale: float  # 1 over the ideal beam's peak
 
 
@@ -140,9 +142,9 @@ def radiate(
 def probe(sensors: Sensors, radiated: Phasors, directions: Reals, out: Phasors, work: Phasors) -> None:
     """Write the field of each row of radiated (K, P) in its directions (K, Q, 3) to out (K, Q).
 
-    `work` has a row for each direction and a column for each of the element's patterns.
+    `work` has a row for each direction, and a column for each of the element's patterns, or for each port.
     """
-    positions, element, scale = sensors
+    positions, element, kinds, scale = sensors
     for k in range(len(radiated)):
         interpolate(element, directions[k], work)
         for q in range(directions.shape[1]):
@@ -150,8 +152,8 @@ def probe(sensors: Sensors, radiated: Phasors, directions: Reals, out: Phasors, 
             field, currents = work[q, 0] * scale, radiated[k]
             if work.shape[1] > 1:
                 field, currents = complex(scale), work[q]
-                for p in range(len(currents)):
-                    currents[p] *= radiated[k, p]
+                for p in range(len(currents) - 1, -1, -1):  # no port's kind has a higher number than it
+                    currents[p] = currents[kinds[p]] * radiated[k, p]
             total = 0j
             for p in range(len(currents)):
                 total += currents[p] * _phasor(

@@ -35,12 +35,14 @@ _ONE_WAY = 0.03  # a transmission this far below its reverse was not measured,
 _FAINT = 0.003  # unless both are as weak as an analyser's noise
 
 
-def read_scattering(path: Path, elements: int, frequency_hz: float) -> Phasors:
+def read_scattering(
+    path: Path, elements: int, frequency_hz: float, each: int = 1, more: bool = True
+) -> Phasors:
     """The S matrix of all the file's ports at a frequency, referred to 50 ohm.
 
-    The first ports are the elements'; there may be more. Raises `InputError` if there are fewer.
+    The first so many ports are the `elements`', of which `each` has one or two. There may be `more`.
     """
-    network = _parse(path, read_text(path, LIMIT_MIB), elements)
+    network = _parse(path, read_text(path, LIMIT_MIB), elements, each, more)
     hertz = network.f
     if not (np.isfinite(hertz).all() and (np.diff(hertz) > 0).all()):
         raise InputError(f"{path}: the frequencies do not rise, or some have too few or too many numbers")
@@ -102,15 +104,22 @@ def _at_50_ohm(path: Path, network: Touchstone, rows: list[int]) -> Phasors:
 
 
 @lru_cache(maxsize=1)  # a study builds many plants from one file, which can take seconds to parse
-def _parse(path: Path, content: str, elements: int) -> Touchstone:
+def _parse(path: Path, content: str, elements: int, each: int, more: bool) -> Touchstone:
     text, references = _plain(path, content)
     counts = re.findall(r"^\[number of ports\]\s*(\d{1,18})", text, re.MULTILINE)
     counts = counts or re.findall(r"\.[szy](\d{1,18})p$", path.name.lower())
     if len(set(counts)) != 1:
         raise InputError(f"{path}: the port count is unknown; name the file .s{elements}p")
     ports = int(counts[0])
-    if ports < elements:
-        raise InputError(f"{path}: has {ports} ports, but the array has {elements} elements")
+    if ports < elements or (ports > elements and not more):
+        wanted = f"{elements} elements" + "; if they have two ports, set array.ports to 2" * (
+            ports == 2 * elements
+        )
+        if each > 1:
+            wanted = (
+                f"{elements}; number them element by element, so that ports 1 and 2 are the first element's"
+            )
+        raise InputError(f"{path}: has {ports} ports, but the array has {wanted}")
     _refuse_another_order(path, content, elements)
     too_few = f"each frequency needs {ports} x {ports} pairs of numbers"
     if ports**2 > len(text):

@@ -1,12 +1,14 @@
 """The scenario's section on the array: where its elements are and how each radiates."""
 
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from edgebf.kernels.tracking.envelope.ranges import POLARISATIONS
 from edgebf.scenario.base import FilePath, Section, refuse_unused
 from edgebf.scenario.full_wave import FullWaveSpec
-from edgebf.scenario.values import MAX_ELEMENTS, SPACINGS_WAVELENGTHS, Count
+from edgebf.scenario.values import MAX_ELEMENTS, SPACINGS_WAVELENGTHS, Count, Files, Rotations
 
 Polarisation = Literal["rhcp", "lhcp", "x", "y", "slant45", "slant135", "theta", "phi", "total"]
 
@@ -33,11 +35,18 @@ class ArraySpec(Section):
     )
     element: Literal["isotropic", "dipole", "cosine"] = "isotropic"
     cosine_exponent: float = Field(1.0, ge=0, le=20, description="The field is cos(theta) to this power.")
-    element_file: FilePath | None = Field(
-        None, description="A far field as CSV, or from CST, HFSS, FEKO, GRASP or NEC, in place of element."
+    element_file: Files | None = Field(
+        None,
+        description="A far field as CSV, or from CST, HFSS, FEKO, GRASP or NEC; or one for each port.",
+    )
+    ports: Literal[1, 2] = Field(1, description="Of each element. They are numbered element by element.")
+    rotation_deg: Rotations | None = Field(
+        None, description='How far each element is turned from x towards y, or "sequential".'
     )
     polarisation: Polarisation | None = Field(
-        None, description="The part of element_file to take. Default: the strongest at the zenith."
+        None,
+        description="The one that is wanted. Default: element_file's strongest at the zenith; or, with "
+        "two ports or turned elements, the envelope's first or rhcp.",
     )
     element_phase_origin: Literal["element", "array"] = Field(
         "element", description="The point to which the phases of per-element patterns refer."
@@ -45,6 +54,36 @@ class ArraySpec(Section):
     full_wave: FullWaveSpec | None = Field(
         None, description="Solve a line or grid of dipoles for its element patterns and coupling."
     )
+
+    @property
+    def polarised(self) -> bool:
+        """Whether both parts of the field are kept."""
+        return self.ports > 1 or self.rotation_deg is not None
+
+    @property
+    def element_files(self) -> tuple[Path, ...]:
+        """`element_file`, in any of its forms."""
+        return (self.element_file,) if isinstance(self.element_file, Path) else self.element_file or ()
+
+    @model_validator(mode="after")
+    def _ports_agree(self) -> Self:
+        if self.polarised and self.polarisation not in (None, *POLARISATIONS):
+            raise ValueError(f"polarisation: the board can be asked only for {', '.join(POLARISATIONS)}")
+        if self.polarised and self.element == "dipole":
+            raise ValueError("element: a dipole along z has one port, and turning it changes nothing")
+        if not (self.polarised or self.element_file):
+            refuse_unused(self, ("polarisation",), "needs element_file, or ports 2")
+        if len(self.element_files) > self.ports:
+            raise ValueError("element_file: two files are for two ports; set ports to 2")
+        if (self.elements or self.rows * self.columns) * self.ports > MAX_ELEMENTS and self.ports > 1:
+            raise ValueError(f"ports: the array is past the limit of {MAX_ELEMENTS} ports")
+        if solved := self.full_wave:
+            refuse_unused(self, ("rotation_deg",), "cannot be given with full_wave")
+            if self.ports == 2:
+                refuse_unused(solved, ("dipole_axis",), "does not apply to crossed dipoles")
+            elif isinstance(solved.height_mm, tuple):
+                raise ValueError("full_wave.height_mm: two heights are for crossed dipoles; set ports to 2")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -66,7 +105,7 @@ class ArraySpec(Section):
         if self.positions_file is None:
             refuse_unused(self, ("positions_unit",), "needs positions_file")
         if self.element_file is None:
-            refuse_unused(self, ("element_phase_origin", "polarisation"), "needs element_file")
+            refuse_unused(self, ("element_phase_origin",), "needs element_file")
         else:
             refuse_unused(self, ("element",), "cannot be given with element_file")
         if self.full_wave is not None:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from edgebf.scenario.base import Section
-from edgebf.scenario.values import Width
+from edgebf.scenario.values import Heights, Width
 
 
 class FullWaveSpec(Section):
@@ -13,7 +13,9 @@ class FullWaveSpec(Section):
 
     reflector_mm: Width | None = Field(None, description="The reflector's width along the dipoles.")
     length_mm: float | None = None
-    height_mm: float | None = None
+    height_mm: Heights | None = Field(
+        None, description="With two ports: of the dipoles along x, and along y."
+    )
     radius_mm: float | None = None
     source_ohm: float = Field(50.0, description="The amplifiers' output impedance.")
     dipole_axis: Literal["x", "y"] = Field("y", description="The axis along which the dipoles lie.")

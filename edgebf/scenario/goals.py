@@ -15,6 +15,9 @@ Metric = Literal[
     "grating_lobe_db",
     "pattern_error_db",
     "directivity_dbi",
+    "xpd_db",
+    "axial_ratio_db",
+    "polarisation_loss_db",
     "null_depth_db",
     "geo_arc_db",
     "geo_pfd_dbw_m2_40khz",
@@ -34,6 +37,8 @@ Metric = Literal[
 ]
 DENSITIES = {"eirp_density_dbw_4khz": 4e3, "eirp_density_dbw_40khz": 40e3}
 """The metrics of EIRP in a reference bandwidth, and that bandwidth in hertz."""
+POLARISED = ("xpd_db", "axial_ratio_db", "polarisation_loss_db")
+"""The metrics that need both parts of the field."""
 FLUX = "geo_pfd_dbw_m2_40khz"
 PER_HZ = (*DENSITIES, FLUX)
 """The metrics that need the carrier's width."""
@@ -43,7 +48,9 @@ class LinkSpec(Section):
     """The radio link from the array to the far receiver. Its power comes from the amplifier section."""
 
     transmit_loss_db: float = Field(0.0, ge=0, le=100, description="Feed, ohmic and radome losses.")
-    other_losses_db: float = Field(0.0, ge=0, le=100, description="Rain, polarisation, far-end pointing.")
+    other_losses_db: float = Field(
+        0.0, ge=0, le=100, description="Rain, and the far end's pointing and polarisation."
+    )
     zenith_attenuation_db: float = Field(
         0.0, ge=0, le=100, description="The atmosphere straight up; it grows with the slant path."
     )

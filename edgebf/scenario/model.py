@@ -24,7 +24,7 @@ from edgebf.scenario.carrier import CarrierSpec
 from edgebf.scenario.envelope import EnvelopeSpec
 from edgebf.scenario.feedback import FeedbackSpec
 from edgebf.scenario.geometry import HandoverSpec, MountSpec, OrbitSpec, StationSpec, check_handover
-from edgebf.scenario.goals import FLUX, KEPT_MASK, PER_HZ, LinkSpec, Requirement
+from edgebf.scenario.goals import FLUX, KEPT_MASK, PER_HZ, POLARISED, LinkSpec, Requirement
 from edgebf.scenario.impairments import STEADY_PANEL, ImpairmentsSpec, TemperatureSpec
 from edgebf.scenario.messages import explain
 
@@ -145,13 +145,23 @@ class Scenario(Section):
             raise ValueError(
                 "impairments: delay_ps and ripple_db act over a band; give envelope.frequency_hz"
             )
-        if envelope is None:
-            return self
         sky = self.feedback.kind == "sky" and self.feedback.sensors > 1
         if (sky or self.beamformer.fixed_steps) and self.beamformer.algorithm != "open-loop":
+            advice = "use cmm-rbf or nlms, with feedback.kind probes, line or none"
+            if envelope:
+                raise ValueError(
+                    f"envelope: sky feedback and the paper's rule learn one operating point; {advice}"
+                )
+            if self.array.polarised:
+                raise ValueError(f"array: sky feedback and the paper's rule learn one polarisation; {advice}")
+        if envelope is None:
+            return self
+        if self.envelope and self.envelope.polarisation and not self.array.polarised:
+            raise ValueError("envelope.polarisation: needs array.ports 2, or array.rotation_deg")
+        if envelope.polarisation and self.polarisation not in envelope.polarisation:
             raise ValueError(
-                "envelope: sky feedback and the paper's rule learn one operating point; "
-                "use cmm-rbf or nlms, with feedback.kind probes, line or none"
+                f"array.polarisation: {self.polarisation} is not among the envelope's "
+                f"{', '.join(envelope.polarisation)}"
             )
         at, (hertz, decibels, degrees) = self.condition, envelope.ranges.values()
         end_c = at.temperature_c + self.rise_c * bool(envelope.heat_scale_c)  # else it has no thermometer
@@ -170,9 +180,19 @@ class Scenario(Section):
         """`envelope`, with the flight's own value on each axis that it leaves out."""
         if self.envelope is None:
             return None
+        own = self.condition
         return Envelope(
-            **{name: ends or (getattr(self.condition, name),) * 2 for name, ends in self.envelope}
+            self.envelope.frequency_hz or (own.frequency_hz, own.frequency_hz),
+            self.envelope.backoff_db or (own.backoff_db, own.backoff_db),
+            self.envelope.temperature_c or (own.temperature_c, own.temperature_c),
+            (self.envelope.polarisation or (str(own.polarisation),)) if self.array.polarised else (),
         )
+
+    @property
+    def polarisation(self) -> str | None:
+        """`array.polarisation`, or its default if the array has both."""
+        usual = ((self.envelope and self.envelope.polarisation) or ("rhcp",))[0]
+        return self.array.polarisation or (usual if self.array.polarised else None)
 
     @property
     def rise_c(self) -> float:
@@ -195,6 +215,10 @@ class Scenario(Section):
 
     def _lacks(self, metric: str) -> str | None:
         """The key without which this metric is not computed, if it is absent."""
+        if metric in POLARISED and not self.array.polarised:
+            return "array.ports 2, or array.rotation_deg"
+        if metric == "axial_ratio_db" and self.polarisation not in ("rhcp", "lhcp"):
+            return "a circular array.polarisation"
         if metric == FLUX and not self.beam.geo_keep_out:
             return "beam.geo_keep_out"
         if metric in (*PER_HZ, "evm_db", "aclr_db", "output_backoff_db") and not self.carrier.modulated:
@@ -231,7 +255,7 @@ class Scenario(Section):
         """The operating point at which the flight starts."""
         heat = self.impairments.temperature
         start_c = heat.start_c if heat else ROOM_TEMPERATURE_C
-        return Condition(self.frequency_hz, self.amplifier.backoff_db, start_c, self.array.polarisation)
+        return Condition(self.frequency_hz, self.amplifier.backoff_db, start_c, self.polarisation)
 
     @property
     def reference(self) -> Condition:
@@ -241,7 +265,8 @@ class Scenario(Section):
             if self.ranges
             else (self.frequency_hz, self.amplifier.backoff_db, ROOM_TEMPERATURE_C)
         )
-        return Condition(*point, self.array.polarisation)
+        hands = self.ranges.polarisation if self.ranges else ()
+        return Condition(*point, hands[0] if hands else self.polarisation)
 
     def at(self, condition: Condition) -> Self:
         """The same scenario, starting at another operating point. It warms no further than its envelope."""
@@ -250,6 +275,7 @@ class Scenario(Section):
         changes: dict[str, object] = {
             "frequency_hz": condition.frequency_hz,
             "amplifier.backoff_db": condition.backoff_db,
+            "array.polarisation": condition.polarisation,
         }
         if condition.temperature_c != self.condition.temperature_c:
             # With no section on temperature, the hardware does not drift.

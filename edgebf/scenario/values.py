@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
+from edgebf.scenario.base import FilePath
+
 MAX_ELEMENTS = 4096
 MAX_SENSORS = 256
 SPACINGS_WAVELENGTHS = (0.05, 20.0)
@@ -30,3 +32,9 @@ Moment = Annotated[
 ]
 Width = Annotated[float | Literal["infinite"], _should_be('millimetres, or "infinite"')]
 Dbm = Annotated[float, Field(ge=-100, le=100)]
+Heights = Annotated[float | tuple[float, float], _should_be("millimetres, or a pair of them")]
+Files = Annotated[FilePath | tuple[FilePath, FilePath], _should_be("a file's name, or a pair of them")]
+_Angles = Annotated[
+    tuple[Annotated[float, Field(ge=-720, le=720)], ...], Field(min_length=1, max_length=MAX_ELEMENTS)
+]
+Rotations = Annotated[_Angles | Literal["sequential"], _should_be('a list of degrees, or "sequential"')]

@@ -13,6 +13,7 @@ from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.conversion import codings
 from edgebf.firmware_model.design import Design
 from edgebf.hardware import Hardware, read_fields
+from edgebf.kernels.tracking.envelope.ranges import CONDITION_WORDS
 from edgebf.plant import Plant
 from edgebf.plant.draws import Stage
 from edgebf.plant.probes import Probes
@@ -166,7 +167,7 @@ class _HardwareLoop:
         self._controller, self._hardware, self._mode = controller, hardware, mode
 
     def operate(self, condition: Condition) -> None:
-        self._controller.operate(condition.frequency_hz, condition.backoff_db, condition.temperature_c)
+        self._controller.operate(**vars(condition))
 
     def run(self, stage: Stage, orders: _Orders, kept: Flown) -> None:
         controller, hardware = self._controller, self._hardware
@@ -238,7 +239,7 @@ class _PlantLoop:
     def _conditions(self, seconds: Reals) -> NDArray[np.int32]:
         """A row for each call of `operate`."""
         if not (envelope := self._controller.design.envelope):
-            return np.empty((0, 3), np.int32)
+            return np.empty((0, CONDITION_WORDS), np.int32)
         return self._plant.condition.words(self._plant.temperature_c(seconds).clip(*envelope.temperature_c))
 
     def run(self, stage: Stage, orders: _Orders, kept: Flown) -> None:

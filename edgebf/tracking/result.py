@@ -130,7 +130,7 @@ class TrackResult:
         lines = [
             f"{flown.name}: starts {iso_time(flown.aos)}, {flown.duration_s:.0f} s, "
             f"up to {flown.max_elevation_deg:.1f} deg",
-            f"{self.array.elements} elements, {beamformer.algorithm} in {beamformer.format}, "
+            f"{self.array.in_words}, {beamformer.algorithm} in {beamformer.format}, "
             f"{self.updates:,} updates at {self.scenario.update_hz:g} Hz",
             *self.notes(),
         ]
@@ -163,7 +163,8 @@ class TrackResult:
             notes.append(f"The controller was not always tracking: {spent} of the steps; last {flying[-1]}")
         if self.test_slots:
             notes.append(self.test_slots.describe())
-        for parts, failed in (("Channels", self.named_failures), ("Probes", self.named_probes)):
+        channels = {self.array.channel_name(channel): at_s for channel, at_s in self.named_failures.items()}
+        for parts, failed in (("Channels", channels), ("Probes", self.named_probes)):
             if named := [f"{part} at {seconds:.1f} s" for part, seconds in failed.items()]:
                 more = f", and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
                 notes.append(f"{parts} found to have failed: {', '.join(named[:MOST_NAMED])}{more}")
@@ -193,7 +194,8 @@ class TrackResult:
             "modes": self.mode_shares(),
             "estimate": self.controller.estimate(),
             "failed_channels": [
-                {"element": channel, "named_at_s": seconds, "named_at": self.utc(seconds)}
+                dict(zip(("element", "port"), divmod(channel, self.array.ports), strict=True))
+                | {"channel": channel, "named_at_s": seconds, "named_at": self.utc(seconds)}
                 for channel, seconds in self.named_failures.items()
             ],
             "failed_probes": [

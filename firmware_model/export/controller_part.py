@@ -13,6 +13,7 @@ from edgebf.firmware_model.state import COUNTERS, Mode, Status, state_layout
 from edgebf.kernels.compiler.memory import Pointer, Record
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.tracking.chip_frames import WRITE_BYTES, WRITES
+from edgebf.kernels.tracking.envelope.ranges import POLARISATIONS
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, MEASUREMENT, Sizes
 
 REPORT = {"mode": "one of the MODE_ values", **COUNTERS}
@@ -20,6 +21,7 @@ _CONDITION = (
     ("frequency_khz", "of the carrier"),
     ("backoff_mdb", "of the strongest nominal current, in thousandths of a dB"),
     ("temperature_mc", "the thermometer's reading, in thousandths of a degree Celsius"),
+    ("polarisation", "one of the POLARISATION_ values; 0 keeps the present one"),
 )
 _PLANAR = "every real part, then every imaginary part"
 
@@ -83,7 +85,7 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
         ],
         "failed_probes": [ArrayArg("since", "one a probe", None, sensors, True)],
         "epoch": [],
-        "operate": [ArrayArg("condition", "the operating point", None, 3, members=_CONDITION)],
+        "operate": [ArrayArg("condition", "the operating point", None, len(_CONDITION), members=_CONDITION)],
     }
     report = ArrayArg("report", "mode and counters", None, len(REPORT), True, members=tuple(REPORT.items()))
     return (
@@ -122,7 +124,7 @@ def controller_part(controller: Controller) -> LibraryPart:
     """A controller as it stands, with all that it has learnt, for the C library."""
     sizes = controller.sizes
     constants: dict[str, tuple[int | float, str]] = {
-        "ELEMENTS": (sizes.elements, "in the order of the array's positions"),
+        "ELEMENTS": (sizes.elements, "channels: in the order of the array's positions, port by port"),
         "NEURONS": (sizes.neurons, "besides the constant one"),
         "SENSORS": (sizes.sensors, "measurements an update"),
         "DELAY": (sizes.delay, "calls of currents between an excitation and its measurements"),
@@ -131,6 +133,8 @@ def controller_part(controller: Controller) -> LibraryPart:
         "FIXED_POINT": (int(controller.format.fixed), "whether the numbers are integers"),
         **{f"{name}_LSB": (lsb, "value = raw * this") for name, lsb in controller.lsb.items()},
     }
+    for name in sizes.envelope.polarisation if sizes.envelope else ():
+        constants[f"POLARISATION_{name.upper()}"] = 1 + POLARISATIONS.index(name), "for operate"
     if sizes.chip or sizes.nulls:
         constants["NULLS"] = controller.design.nulls, "that protect takes"
     if sizes.chips_wired:

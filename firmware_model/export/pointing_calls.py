@@ -20,6 +20,7 @@ from edgebf.kernels.pointing.null_rule import MOST_NULLS
 from edgebf.kernels.pointing.nulls import NullSizes, place_nulls
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table_format import ARC_WORDS, OPERATING_VERSION, PageHead, Setting
+from edgebf.kernels.tracking.envelope.ranges import CONDITION_WORDS
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION, Sizes
 
 _REASONS = {
@@ -47,10 +48,10 @@ def follow(
         with when(outcome.equals(Outcome.OK)), when(words[PageHead.VERSION].equals(OPERATING_VERSION)):
             setting = (arc - ARC_WORDS).max(0)
             record, layout = Record(state_layout(sizes, current().format), state), Layout(current().format)
-            layout.add("condition", None, 3)
+            layout.add("condition", None, CONDITION_WORDS)
             given = scratch(layout).condition
             given[0], given[1] = words[setting + Setting.FREQUENCY_KHZ], words[setting + Setting.BACKOFF_MDB]
-            given[2] = record.condition[2]
+            given[2], given[3] = record.condition[2], 0
             status.set(calls.operate_at(record, sizes, given))
     with when(status.get().equals(Outcome.OK)):
         status.set(calls.point(sizes, state, direction))

@@ -76,6 +76,7 @@ def contents_for(sizes: Sizes, number_format: Format) -> Contents:
         form,
         sizes.band_terms * sizes.sensors * sizes.built_in,
         channel_terms=(sizes.band_terms - 1 + HEAT_TERMS) * bool(sizes.envelope),
+        hands=sizes.hands,
     )
 
 
@@ -220,7 +221,7 @@ def _with_purpose(network: Network, numbers: Numbers, design: Design) -> Network
 def _network(words: NDArray[Any], design: Design, settings: Settings) -> tuple[Network, int]:
     contents, flags = _contents(words, settings, len(design.nominal)), int(words[Head.FLAGS])
     if design.envelope:
-        contents = replace(contents, channel_terms=design.band_terms - 1 + HEAT_TERMS)
+        contents = replace(contents, channel_terms=design.band_terms - 1 + HEAT_TERMS, hands=design.hands)
     if words[Head.DESIGN] != design_tag(design) and (design.envelope or words[Head.LENGTH] > contents.length):
         raise InputError("is for another envelope, other element positions or another taper")
     slot_current, numbers = _tail(words, contents)

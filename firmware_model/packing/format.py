@@ -83,7 +83,7 @@ def can_pack(form: Format) -> bool:
 
 
 def design_tag(design: Design) -> int:
-    """A number for what a network depends on: positions, taper, back-off, `optimised` and envelope."""
+    """A number for what a network depends on: positions, taper, back-off, `optimised`, envelope, feeds."""
     values = (
         *design.positions_wavelengths.ravel(),
         *design.nominal.real,
@@ -92,6 +92,8 @@ def design_tag(design: Design) -> int:
     )
     if envelope := design.envelope:
         values += (*np.divide(envelope.frequency_hz, 1e6), *envelope.backoff_db, *envelope.temperature_c)
+    if design.feeds is not None:
+        values += (*design.feeds.real.ravel(), *design.feeds.imag.ravel())
     # Steps of a thousandth, whose edges no round number lies on, so that every computer gives the same.
     steps = np.floor(np.array([*values, design.optimised]) * 1000 + 0.382)
     return zlib.crc32(steps.astype("<i8").tobytes())
@@ -108,6 +110,7 @@ class Contents:
     probes: int = 0
     whole_covariance: bool = False
     channel_terms: int = 0  # rows of the table of channels, which follow from the design's envelope
+    hands: int = 1  # polarisations, which follow from it too
 
     @cached_property
     def sections(self) -> dict[str, Field]:
@@ -115,8 +118,8 @@ class Contents:
         elements, neurons, states = self.elements, self.neurons, self.neurons + 2
         real, direct = self.form is Form.REAL, self.form is Form.DIRECT
         described = [
-            ("bias", 4.0, (elements,), True),
-            ("weights", 4.0, (neurons, elements), True),
+            ("bias", 4.0, (self.hands, elements)[self.hands == 1 :], True),
+            ("weights", 4.0, (self.hands * neurons, elements), True),
             ("centres", 2.0, (neurons, elements) if direct else (2, neurons), not real),
             ("variances", 2.0 ** math.frexp(max(4 * elements * direct, 8))[1], (neurons,), not real),
         ]

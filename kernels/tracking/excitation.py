@@ -70,7 +70,12 @@ def _wanted(state: Record, sizes: Sizes, block: Block) -> Complex:
     if sizes.learns_sky:
         state.correction[block], confidence = correction, state.confidence[()].fit(CURRENT)
         correction = correction.each(partial(long32.product, factor=confidence)).fit(CURRENT)
-    wanted: Complex = (state.nominal[block] + correction).fit(CURRENT)
+    nominal = state.nominal[block]
+    if sizes.fed:
+        nominal = long32.complex_product(nominal, state.feeds[network.present_hand(state, sizes), block]).fit(
+            CURRENT
+        )
+    wanted: Complex = (nominal + correction).fit(CURRENT)
     return (wanted * state.compensation[block]).fit(CURRENT) if sizes.built_in and sizes.learns else wanted
 
 

@@ -55,6 +55,12 @@ class Sizes:
     chips_wired: int = 0  # that get register frames
     envelope: Envelope | None = None
     band_terms: int = 1  # of each Chebyshev series across the band
+    fed: bool = False  # each port has a feed, which sets the polarisation
+
+    @property
+    def hands(self) -> int:
+        """How many polarisations there are, each with its own feeds and weights."""
+        return self.envelope.hands if self.envelope else 1
 
     @property
     def states(self) -> int:

@@ -4,6 +4,6 @@ A format's reader gives a `FarField`: rows of directions and the parts of the fi
 co-polar part, `grid` lays it out over theta and phi, and `phase_centre` refers its phase to the element.
 """
 
-from edgebf.antenna.pattern_file.read import read_patterns
+from edgebf.antenna.pattern_file.read import read_patterns, read_port_patterns
 
-__all__ = ["read_patterns"]
+__all__ = ["read_patterns", "read_port_patterns"]

@@ -22,7 +22,8 @@ def about_own_positions(source: str, grid: Grid, positions_wavelengths: Reals, o
     `origin` is "element" if the phases do not hold that path, "array" if they do, or None to find out.
     """
     paths = np.exp(2j * np.pi * _directions(grid) @ positions_wavelengths.T)
-    readings = {"element": grid.field, "array": grid.field * paths.conj()}
+    field = grid.field.reshape(*paths.shape, -1)  # an element may have several ports and parts
+    readings = {"element": field, "array": field * paths.conj()[..., None]}
     # About their own positions the elements' patterns are much alike; about any other point they are not.
     spread = {name: np.var(reading, axis=2).mean() for name, reading in readings.items()}
     likelier = min(spread, key=spread.__getitem__)
@@ -31,7 +32,7 @@ def about_own_positions(source: str, grid: Grid, positions_wavelengths: Reals, o
             f"{source}: the phases refer to the {likelier}'s origin, not the {origin}'s; "
             f'set array.element_phase_origin to "{likelier}"'
         )
-    return grid._replace(field=readings[origin or likelier])
+    return grid._replace(field=readings[origin or likelier].reshape(grid.field.shape))
 
 
 def about_phase_centre(source: str, grid: Grid) -> Grid:

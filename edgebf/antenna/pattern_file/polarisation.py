@@ -6,19 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna.pattern_file.far_field import ORTHOGONAL_PARTS, FarField
+from edgebf.antenna.port_patterns import JONES
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
 
 _HALF = np.sqrt(0.5)
-# Each polarisation's part, as weights of Ludwig 3's x and y.
-_OF_X_AND_Y = {
-    "x": (1, 0),
-    "y": (0, 1),
-    "rhcp": (_HALF, 1j * _HALF),
-    "lhcp": (_HALF, -1j * _HALF),
-    "slant45": (_HALF, _HALF),
-    "slant135": (-_HALF, _HALF),
-}
 _SPHERICAL = ("theta", "phi")
 _NULL = 0.01  # of the peak's power: a weaker zenith says nothing of the polarisation
 _CROSS_POLAR = 0.2  # a stated part with a smaller share of the power is not what the antenna radiates
@@ -35,9 +27,7 @@ class CoPolar(NamedTuple):
 
 def co_polar(far: FarField, polarisation: str | None) -> CoPolar:
     """The stated part or, by default, the strongest at the zenith."""
-    pair = next(
-        (p for p in ORTHOGONAL_PARTS if all(np.iscomplexobj(far.parts.get(name, 0)) for name in p)), None
-    )
+    pair = _phased_pair(far)
     part = None if pair and (polarisation or "co" not in far.parts) else _of_scalars(far, polarisation)
     if part is None or (pair and part.name != "co"):
         assert pair is not None
@@ -47,6 +37,21 @@ def co_polar(far: FarField, polarisation: str | None) -> CoPolar:
     if np.iscomplexobj(part.field) and not part.spherical:
         return part._replace(field=_single_valued(far, part.field))
     return part
+
+
+def both_parts(far: FarField) -> list[CoPolar]:
+    """Ludwig 3's x and y."""
+    if (pair := _phased_pair(far)) is None:
+        raise InputError(
+            f"{far.source}: two ports or turned elements need two orthogonal parts of the field with their "
+            f"phases, such as theta and phi; it has {', '.join(far.parts)}"
+        )
+    return [_of_vector(far, pair, name) for name in "xy"]
+
+
+def _phased_pair(far: FarField) -> tuple[str, str] | None:
+    phased = (pair for pair in ORTHOGONAL_PARTS if all(np.iscomplexobj(far.parts.get(x, 0)) for x in pair))
+    return next(phased, None)
 
 
 def power_share(far: FarField, part: CoPolar) -> float:
@@ -102,12 +107,12 @@ def _of_vector(far: FarField, pair: tuple[str, str], polarisation: str | None) -
 
     def part(name: str, rows: Any = slice(None)) -> Phasors:
         spherical = {"theta": (cosine[rows], sine[rows]), "phi": (-sine[rows], cosine[rows])}
-        of_x, of_y = (_OF_X_AND_Y | spherical)[name]
+        of_x, of_y = (JONES | spherical)[name]
         return np.asarray(of_x * x[rows] + of_y * y[rows])
 
     power = np.abs(x) ** 2 + np.abs(y) ** 2
     rows, null = _where_to_judge(far, power)
-    choices = [*_OF_X_AND_Y, *(_SPHERICAL if null else ())]
+    choices = [*JONES, *(_SPHERICAL if null else ())]
     strongest = max(choices, key=lambda name: np.linalg.norm(part(name, rows)))
     name = strongest if polarisation in (None, "total") else str(polarisation)
     field = np.sqrt(power) * np.exp(1j * np.angle(part(name))) if polarisation == "total" else part(name)

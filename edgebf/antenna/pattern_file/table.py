@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgebf.antenna.columns import ELEMENT, FREQUENCY, at_carrier, element_indices, rows_at_carrier
+from edgebf.antenna.columns import ELEMENT, FREQUENCY, PORT, at_carrier, port_indices, rows_at_carrier
 from edgebf.antenna.pattern_file.far_field import FarField, bounded, from_decibels
 from edgebf.antenna.pattern_file.headings import Meaning, meaning_of
 from edgebf.antenna.pattern_file.parts import Series, with_parts
@@ -15,7 +15,8 @@ from edgebf.base.tables import ANGLE_UNITS, HERTZ, Column, Table, headings_of, p
 
 _THETA = Column("theta", ("theta angle", "polar angle", "zenith angle"), ANGLE_UNITS)
 _PHI = Column("phi", ("phi angle",), ANGLE_UNITS, required=False, resembles=r"^az")
-_KEYS = [_THETA, _PHI, ELEMENT, FREQUENCY]
+_ELEMENT = replace(ELEMENT, aliases=tuple(name for name in ELEMENT.aliases if not name.startswith(PORT.name)))
+_KEYS = [_THETA, _PHI, _ELEMENT, PORT, FREQUENCY]
 # HFSS can give a column to each cut: "dB(GainTotal) [] - Freq='2.4GHz' Phi='90deg'".
 _SETTING = re.compile(r"(\w{1,40})='([^']{0,40})'")
 _VALUE = re.compile(r"([-+]?\d{1,12}(?:\.\d*)?)\s*([a-z]*)")
@@ -60,7 +61,7 @@ def parse_pattern_table(
         table.degrees(_THETA.name)[rows],
         phi_deg,
         {},
-        element_indices(table)[rows] if ELEMENT.name in table else None,
+        port_indices(table)[rows] if ELEMENT.name in table or PORT.name in table else None,
         unused=list(table.unused),
     )
     return with_parts(far, [_resolved(far, table, one, series) for one in series])

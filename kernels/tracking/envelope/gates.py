@@ -7,12 +7,12 @@ import math
 from typing import NamedTuple
 
 from edgebf.kernels.compiler.flow import loop
-from edgebf.kernels.compiler.lanes import Flag
+from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.memory import View
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import exp2_negative, from_int
 from edgebf.kernels.compiler.numbers.real import Real
-from edgebf.kernels.tracking.envelope.ranges import UNITS, Envelope
+from edgebf.kernels.tracking.envelope.ranges import POLARISATIONS, UNITS, Envelope
 
 PLACE = Signal("place in the envelope", 8.0, long=True)
 OCTAVES_A_DB = math.log2(10) / 20  # of amplitude
@@ -31,17 +31,25 @@ class Inputs(NamedTuple):
 
 
 def contains(envelope: Envelope, condition: View) -> Flag:
-    """Whether the board's three integers lie within the envelope."""
+    """Whether the board's integers lie within the envelope."""
     low, high, cold = (
         (condition[axis] >= round(ends[0] / unit)) & (condition[axis] <= round(ends[1] / unit))
         for axis, (ends, unit) in enumerate(zip(envelope.ranges.values(), UNITS, strict=True))
     )
     inside: Flag = low & high & cold
-    return inside
+    return inside & (hand_of(envelope, condition[3], 0) >= 0) if envelope.polarisation else inside
+
+
+def hand_of(envelope: Envelope, code: Int, present: Int | int) -> Int:
+    """A polarisation's place among the envelope's, or -1. A code of 0 is the present one."""
+    hand = Int.of(present).where(code.equals(0), -1)
+    for index, name in enumerate(envelope.polarisation):
+        hand = hand.where(~code.equals(1 + POLARISATIONS.index(name)), index)
+    return hand
 
 
 def place(envelope: Envelope, condition: View) -> Inputs:
-    """From the board's three integers to the network's inputs. Training runs this same code."""
+    """From the board's integers to the network's inputs. Training runs this same code."""
     scales = envelope.half_band_hz, 1 / OCTAVES_A_DB, envelope.heat_scale_c
     inputs = []
     for axis, ends in enumerate(envelope.ranges.values()):

@@ -5,6 +5,8 @@ from typing import Any
 
 ROOM_TEMPERATURE_C = 25.0
 UNITS = 1e3, 1e-3, 1e-3  # of the board's integers: kilohertz, and thousandths of a dB and of a degree
+POLARISATIONS = "rhcp", "lhcp", "x", "y", "slant45", "slant135"  # the board counts them from 1
+CONDITION_WORDS = 4  # those three integers, and the polarisation
 BASE_NEURONS_A_GATED = 4  # each gate has a quarter as many neurons as have none
 Range = tuple[float, float]
 
@@ -13,6 +15,8 @@ Range = tuple[float, float]
 class Envelope:
     """The lowest and highest `frequency_hz`, `backoff_db` and `temperature_c` that one network must serve.
 
+    An array that has both parts of the field also lists each `polarisation`, which has weights of its own.
+
     >>> Envelope((2.35e9, 2.45e9), (4, 15), (-40, 70)).reference
     (2400000000.0, 4, 25.0)
     """
@@ -20,6 +24,7 @@ class Envelope:
     frequency_hz: Range
     backoff_db: Range
     temperature_c: Range
+    polarisation: tuple[str, ...] = ()
 
     @property
     def ranges(self) -> dict[str, Range]:
@@ -31,6 +36,10 @@ class Envelope:
         """Where it is calibrated: at mid-band, the highest drive, and as near room temperature as it goes."""
         coldest, hottest = self.temperature_c
         return sum(self.frequency_hz) / 2, self.backoff_db[0], min(max(ROOM_TEMPERATURE_C, coldest), hottest)
+
+    @property
+    def hands(self) -> int:
+        return max(len(self.polarisation), 1)
 
     @property
     def half_band_hz(self) -> float:
@@ -58,7 +67,7 @@ class Envelope:
         (low, high), backoff, heat = self.ranges.values()
         return "{:g} to {:g} GHz, {:g} to {:g} dB and {:g} to {:g} C".format(
             low / 1e9, high / 1e9, *backoff, *heat
-        )
+        ) + f", in {' and '.join(self.polarisation)}" * bool(self.polarisation)
 
 
 def neuron_groups(ungated: int, envelope: Envelope | None) -> list[int]:

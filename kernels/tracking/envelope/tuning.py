@@ -11,7 +11,7 @@ from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.neurons import ACTIVATION
 from edgebf.kernels.tracking import probe_receivers
 from edgebf.kernels.tracking.chip_states import tune_chip
-from edgebf.kernels.tracking.envelope.gates import PLACE, place, write_gates
+from edgebf.kernels.tracking.envelope.gates import PLACE, hand_of, place, write_gates
 from edgebf.kernels.tracking.sizes import BASELINE, CURRENT, SHARE, STEERING, WEIGHT, Sizes
 
 HEAT_TERMS = 2  # t and t^2
@@ -27,6 +27,8 @@ def add_tuning_fields(layout: Layout, sizes: Sizes) -> None:
     add, elements = layout.add, sizes.elements
     add("condition", None, 3)
     add("pending_tuning", None)
+    if sizes.hands > 1:
+        add("hand", None)
     add("weight_limit", SHARE)  # the drive limit before temperature; `drive_limit` is then the full scale
     for name in ("positions", "shifts")[: 1 + sizes.periodic]:
         add(f"mid_band_{name}", layout[name].signal, *layout[name].shape)
@@ -51,6 +53,8 @@ def move_to(state: Record, sizes: Sizes, condition: View) -> None:
         pending |= Int.of(0).where(step.max(-step) <= jump, NEW_PROBE_GAINS)
         state.condition[axis] = condition[axis]
     state.pending_tuning[()] = pending
+    if sizes.hands > 1:
+        state.hand[()] = hand_of(sizes.envelope, condition[3], state.hand[()])
     with when((pending & NEW_CHANNEL) > 0):
         share = sizes.envelope.half_band_hz / sizes.envelope.reference[0]
         stretch = (place(sizes.envelope, state.condition).band * share).fit(PLACE)
