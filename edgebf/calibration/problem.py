@@ -42,9 +42,12 @@ class BeamSet:
 
     seconds: Reals  # (B,): into the pass, which places the nulls that move
     boresights: Reals  # (B, 3)
-    nominal: Phasors  # (B, P): the taper, shaped for nulls and the keep-out, before steering
+    nominal: (
+        Phasors  # (B, P): the taper, shaped for nulls and the keep-out, and times the feed; before steering
+    )
     steer: Phasors  # (B, P)
     dark: dict[str, Dark]  # by the name of the metric that judges it
+    shaped: Phasors  # (B, P): `nominal` without the feed, as the board is given it
     protected: Reals  # (B, nulls, 3): where each null is held; a zero vector while it is not
 
     def __len__(self) -> int:
@@ -244,10 +247,10 @@ class Problem:
         dark = {"null_depth_db": shaper.nulls(seconds, boresights)} if beam.nulls else {}
         if beam.geo_keep_out:
             dark["geo_arc_db"] = shaper.sampled_keep_out(per_lobe=5)
-        steer = steering_phases(self._scenario, self.array, boresights)
-        nominal = np.broadcast_to(shaper.weights(seconds, boresights), steer.shape)
+        steer, feed = steering_phases(self._scenario, self.array, boresights)
+        shaped = np.broadcast_to(shaper.weights(seconds, boresights), steer.shape)
         protected = shaper.protected(seconds, boresights) if beam.nulls else np.empty((count, 0, 3))
-        return BeamSet(seconds, boresights, nominal, steer, dark, protected)
+        return BeamSet(seconds, boresights, shaped * feed, steer, dark, shaped, protected)
 
 
 def over_disc(count: int) -> Reals:
@@ -272,6 +275,7 @@ def _array(scenario: Scenario) -> Array:
     array = build_array(scenario)
     if not 2 <= array.elements <= MOST_ELEMENTS:
         raise InputError(
-            f"{scenario.source}: array: calibration takes 2 to {MOST_ELEMENTS} elements, not {array.elements}"
+            f"{scenario.source}: array: calibration takes 2 to {MOST_ELEMENTS} "
+            f"{'ports' if array.ports > 1 else 'elements'}, not {array.elements}"
         )
     return array

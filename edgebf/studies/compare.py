@@ -7,7 +7,7 @@ import numpy as np
 
 from edgebf.antenna.build import build_design
 from edgebf.base.progress import Progress, silent
-from edgebf.firmware_model.design import Algorithm, drive_limit
+from edgebf.firmware_model.design import Algorithm, Network, drive_limit
 from edgebf.kernels.tracking.sizes import WEIGHT
 from edgebf.plant import Plant
 from edgebf.report.graphs import thinned
@@ -30,6 +30,7 @@ ALGORITHMS: tuple[str, ...] = get_args(Algorithm)
 _COLOURS = dict(
     zip(ALGORITHMS, (TRACKED, "#79b4f2", "#177245", "#7cc79c", "#8d6bb8", OPEN_LOOP), strict=True)
 ) | {"per-element": "#7cc79c", "mid-band": "#8d6bb8", "table": "#8d6bb8", "fitted-table": "#177245"}
+_COLOURS["inverted-pattern"] = "#c99700"
 _COSTS = {
     "ns_per_update": "Time for one update (ns)",
     "ram_bytes": "Controller RAM (bytes)",
@@ -71,6 +72,8 @@ class Comparison:
         shown = [metric for metric, _ in HEADLINE]
         if self.scenario.beam.optimise:  # such a beam is meant to differ from the ideal pattern
             shown[1] = "eirp_loss_db"
+        if self.scenario.array.polarised:
+            shown[2] = "xpd_db"
         for panel, metric in zip(axes, shown, strict=False):
             for name, result in self.results.items():
                 points = thinned(result.steps["seconds"], result.steps[metric], 1000)
@@ -82,7 +85,8 @@ class Comparison:
                     zorder=9 - list(self.results).index(name),
                 )
             panel.set(title=title(metric), xlabel="seconds after the rise")
-        axes[2].set_yscale("symlog", linthresh=0.01)
+        if shown[2] != "xpd_db":
+            axes[2].set_yscale("symlog", linthresh=0.01)
         for panel, (cost, label) in zip(axes[3:], _COSTS.items(), strict=True):
             values = [self.costs[name][cost] for name in self.results]
             bars = panel.barh(list(self.results), values, color=[_COLOURS[name] for name in self.results])
@@ -103,7 +107,8 @@ def compare(scenario: Scenario, progress: Progress = silent) -> Comparison:
 
     Where the flight rests on a calibration, the algorithms that learn the sky have nothing to learn from.
     The rivals are then what could be built from the same measurements: `per-element` and two tables.
-    Over an envelope they are a table for each element, and a network from `mid-band` alone.
+    Over an envelope they are a table for each element, and a network from `mid-band` alone. With two
+    ports, `inverted-pattern` adds the inverse of the lone element's pattern to per-element calibration.
     """
     progress("Finding the pass", 0.0)
     tracker = Tracker(scenario)
@@ -154,8 +159,11 @@ def _calibrated_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress
             name: _TableRun(constant, open_loop, Start(blank, factory=True), x)
             for name, x in rivals.tables.items()
         },
-        "open-loop": Run(scenario.replace({"beamformer.algorithm": "open-loop"}), open_loop, Start()),
     }
+    array = open_loop.plant.array
+    if array.ports == 2 and np.abs(array.feed).min() > 0.5:
+        runs["inverted-pattern"] = _InvertedPatternRun(tapered, open_loop, rivals.per_element)
+    runs["open-loop"] = Run(scenario.replace({"beamformer.algorithm": "open-loop"}), open_loop, Start())
     if own != "open-loop" and (scenario.network_file or (own == "nlms" and scenario.beam.optimise)):
         return runs | {own: Run(as_given, open_loop, progress=progress)}
     return {"nlms" if own == "nlms" and name == "per-element" else name: run for name, run in runs.items()}
@@ -171,6 +179,27 @@ class _TableRun(Run):
 
     def fly(self, leg: Leg) -> Flown:
         return super().fly(replace(leg, nominal=leg.nominal + self._table(leg.boresight)))
+
+
+class _InvertedPatternRun(Run):
+    """Feeds each element so that, if it stood alone, it would send no cross-polar field to the satellite."""
+
+    def __init__(self, scenario: Scenario, open_loop: OpenLoop, per_element: Network) -> None:
+        super().__init__(
+            scenario, open_loop, Start(replace(per_element, bias=0 * per_element.bias), factory=True)
+        )
+        design = self.controller.design
+        assert design.feeds is not None
+        hand = design.condition.hand(design.envelope)
+        self._feed = design.feeds[hand]
+        self._gains = 1 + np.split(per_element.bias, design.hands)[hand] / (design.nominal * self._feed)
+
+    def fly(self, leg: Leg) -> Flown:
+        cross = leg.shaper.array.hands[1].element_field(leg.boresight).reshape(len(leg.boresight), -1, 2)
+        feeds = cross[..., ::-1] * [1, -1] / np.abs(cross).max(axis=2, keepdims=True)
+        change = feeds / self._feed.reshape(-1, 2)
+        change *= np.exp(-1j * np.angle(change.sum(axis=2, keepdims=True)))
+        return super().fly(replace(leg, nominal=leg.nominal * self._gains * change.reshape(len(change), -1)))
 
 
 def _cost(result: TrackResult, plant: Plant) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """One network at the middle and at every corner of its envelope."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -8,13 +9,14 @@ from edgebf.antenna.build import array_at, build_array
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.condition import Condition, corners
+from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Network
 from edgebf.metrics.pass_scorer import build_scorer
 from edgebf.orbit import find_pass
 from edgebf.scenario import Scenario
 from edgebf.studies.figures import LIMIT, OPEN_LOOP, TRACKED, Row, flattened, panels, title
 from edgebf.tracking import TrackResult
-from edgebf.tracking.run import Run
+from edgebf.tracking.run import ControllerFactory, Run
 from edgebf.tracking.start import starting_network
 from edgebf.tracking.tracker import Tracker
 
@@ -40,13 +42,13 @@ class EnvelopeSweep:
         points = []
         for point, result in self.results.items():
             margins = [verdict.margin for verdict in result.verdicts if verdict.margin is not None]
-            where = {name: getattr(point, name) for name in ("frequency_hz", "backoff_db", "temperature_c")}
-            points.append({**where, **result.summary(), "least_margin": min(margins, default=None)})
+            points.append({**vars(point), **result.summary(), "least_margin": min(margins, default=None)})
         return {"points": points, "passed": self.passed}
 
     def rows(self) -> list[Row]:
         """A row for each point."""
-        own = "frequency_hz", "backoff_db", "temperature_c", "least_margin", "passed"
+        hand = ["polarisation"] * self.scenario.array.polarised
+        own = "frequency_hz", "backoff_db", "temperature_c", *hand, "least_margin", "passed"
         return [
             {name: point[name] for name in own}
             | flattened(point)
@@ -86,7 +88,7 @@ class EnvelopeSweep:
                 box = {"boxstyle": "round", "facecolor": colour, "linewidth": 0}
                 panel.plot(*place)
                 panel.annotate(
-                    f"{value:+.2f}\nat {at.backoff_db:g} dB",
+                    f"{value:+.2f}\nat {at.backoff_db:g} dB" + f", {at.polarisation}" * bool(at.polarisation),
                     place,
                     ha="center",
                     va="center",
@@ -100,25 +102,27 @@ class EnvelopeSweep:
 
 
 def sweep_envelope(
-    scenario: Scenario, network: Network | None = None, progress: Progress = silent
+    scenario: Scenario,
+    network: Network | None = None,
+    progress: Progress = silent,
+    *,
+    points: Sequence[Condition] | None = None,
+    controller: ControllerFactory = Controller,
 ) -> EnvelopeSweep:
-    """Fly a scenario's pass from the middle and from each corner of its envelope, on one network.
+    """Fly a scenario's pass from some `points`, by default its envelope's middle and corners, on one network.
 
     That is `network`, or else the scenario's `network_file`, or else a simulated factory calibration.
     """
     if not (envelope := scenario.ranges):
         raise InputError(f"{scenario.source}: envelope: this sweep needs one")
-    flown, array, start = (
-        find_pass(scenario),
-        build_array(scenario),
-        starting_network(scenario, network, progress),
-    )
+    flown, array = find_pass(scenario), build_array(scenario)
+    start = starting_network(scenario, network, progress)
     flown = replace(flown, tracks=copy(flown.tracks))
     flown.tracks.schedule = None  # each flight stays at its point
-    points, results = corners(envelope), {}
+    points, results = points or corners(envelope), {}
     for done, point in enumerate(points):
         progress(f"Flying at {point}", done / len(points))
         there = scenario.at(point)
         tracker = Tracker(there, flown, build_scorer(there, array_at(scenario, array, point)))
-        results[point] = tracker.fly([Run(there, tracker.open_loop(there), start)])[0]
+        results[point] = tracker.fly([Run(there, tracker.open_loop(there), start, controller)])[0]
     return EnvelopeSweep(scenario, results)

@@ -33,9 +33,10 @@ def stated_coupling(problem: Problem) -> float:
         return float(10 ** (coupling_db / 20))
     if (ports := problem.as_designed.ports) is None:
         return 0.0
-    positions = problem.array.positions_wavelengths
+    like = slice(None, None, problem.array.ports)
+    positions, coupling = problem.array.positions_wavelengths[like], ports.coupling[like, like]
     distances, nearest = KDTree(positions).query(positions, [2, 3][: len(positions) - 1])
-    leaks = np.take_along_axis(ports.coupling, nearest, axis=1) / np.diag(ports.coupling)[:, None]
+    leaks = np.take_along_axis(coupling, nearest, axis=1) / np.diag(coupling)[:, None]
     return float(np.sqrt(np.mean(np.abs(leaks / coupling_wave(distances)) ** 2)))
 
 

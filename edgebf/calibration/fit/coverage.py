@@ -42,9 +42,7 @@ def coverage_error(
         radiators=array,
     )
     noise = rng.normal(scale=np.sqrt(noise_power / 2), size=(len(measurements), 2)) @ [1, 1j]
-    probing = Probing(
-        measurements, probe_steering(array, measurements.probes, geometry) / np.abs(nominal).sum()
-    )
+    probing = Probing(measurements, probe_steering(array, measurements, geometry) / np.abs(nominal).sum())
     learnt = identify(
         replace(measurements, fields=probing.fields(typical.radiate(measurements.currents)) + noise),
         array,

@@ -32,18 +32,25 @@ class Effect:
         self.values: Phasors = np.zeros(self.shapes.shape[1], complex)
 
 
-def coupling_effects(positions: Reals) -> list[Effect]:
-    """Coupling that is shared by pairs at one distance, by pairs at one offset, and by none."""
-    count = len(positions)
+def coupling_effects(array: Array) -> list[Effect]:
+    """Coupling that is shared by pairs at one distance, by pairs at one offset, and by none.
+
+    Only pairs of the same two kinds of port share any.
+    """
+    positions, count = array.positions_wavelengths, array.elements
     target, source = np.nonzero(~np.eye(count, dtype=bool))
     offsets = np.round(positions[target] - positions[source], 6)
     distances = np.linalg.norm(offsets, axis=1)
     # The odd sizes of the classes keep a lattice's round offsets off their edges.
     cells = np.round(offsets / 0.0701).astype(np.int64)
     rank = np.argsort(np.argsort(distances.reshape(count, count - 1), axis=1, kind="stable"), axis=1).ravel()
+    kinds = array.patterns.kinds if array.patterns and array.patterns.few else np.arange(count) % array.ports
 
     def shared_by(keys: Indices, pairs: Any = slice(None)) -> Effect:
         classes, member = np.unique(keys[pairs], return_inverse=True)
+        if array.patterns:
+            both = (kinds[target] * count + kinds[source])[pairs]
+            classes, member = np.unique(both * len(classes) + member, return_inverse=True)
         places = (target * count + source)[pairs], member
         return Effect(
             "coupling", csr_array((coupling_wave(distances[pairs]), places), (count**2, len(classes)))
@@ -52,7 +59,7 @@ def coupling_effects(positions: Reals) -> list[Effect]:
     return [
         shared_by(np.round(distances / 0.0301).astype(np.intp)),
         shared_by(np.asarray(cells @ [1 << 40, 1 << 20, 1], np.intp)),
-        replace(shared_by(np.arange(len(distances)), rank < NEIGHBOURS), particular=True),
+        replace(shared_by(np.arange(len(distances)), rank < NEIGHBOURS * array.ports), particular=True),
     ]
 
 
@@ -68,7 +75,7 @@ def with_virtual_radiators(array: Array) -> tuple[Array, Effect]:
     points = positions[0, :2] + VIRTUAL_PITCH * np.unique((cells[:, None] + steps).reshape(-1, 2), axis=0)
     apart, nearest = tree.query(points)
     kept = (apart > 0.3 * VIRTUAL_PITCH) & (apart < VIRTUAL_BORDER)
-    virtual = np.column_stack([points[kept], positions[nearest[kept], 2]])
+    virtual = np.column_stack([points[kept], positions[nearest[kept], 2]]).repeat(array.ports, axis=0)
     pairs = KDTree(virtual).sparse_distance_matrix(KDTree(positions), VIRTUAL_REACH, output_type="ndarray")
     places = pairs["i"] * len(positions) + pairs["j"], np.arange(len(pairs))
     shapes = csr_array((coupling_wave(pairs["v"]), places), (len(virtual) * len(positions), len(pairs)))
@@ -76,7 +83,11 @@ def with_virtual_radiators(array: Array) -> tuple[Array, Effect]:
 
 
 def with_more_radiators(array: Array, positions: Reals) -> Array:
-    """The elements, then radiators at these places (W, 3) with the elements' mean pattern."""
+    """The elements, then radiators at these places (W, 3) with their mean pattern, or the first's ports'."""
+    if patterns := array.patterns:
+        kinds = np.append(patterns.kinds, np.arange(len(positions)) % array.ports)
+        whole = np.concatenate([array.positions_wavelengths, positions])
+        return Array(whole, replace(patterns, kinds=kinds)).polarised(array.polarisation)
     alike = array.element_field([0.0, 0.0, 1.0]).size == 1
     element = array.element if alike else _WithMeans(array.element, len(positions))
     return Array(np.concatenate([array.positions_wavelengths, positions]), element)

@@ -23,7 +23,7 @@ from edgebf.calibration.fit.held_out import SLACK, refuse_misread, unexplained_e
 from edgebf.calibration.fit.identify import Identified, identify
 from edgebf.calibration.fit.model import KNOTS, HardwareModel
 from edgebf.calibration.fit.probing import Probing
-from edgebf.calibration.measure.chamber import Chamber, probe_steering
+from edgebf.calibration.measure.chamber import Chamber, probe_fields, probe_steering
 from edgebf.calibration.measure.measurements import Measurements
 from edgebf.calibration.measure.plan import FEWEST_PROBES
 from edgebf.calibration.problem import Problem
@@ -89,10 +89,10 @@ def fit_hardware(
     """Fit some measurements, refuse those that cannot be right, and size the errors on the `unseen` ones."""
     array, nominal, recorded = problem.array, problem.design.nominal, fitted.origin == "measured"
     snr_db, geometry = chamber.snr_db_for(problem.feedback), chamber.geometry(array, problem.condition)
-    if (np.abs(array.element_field(fitted.probes)) < 10 ** (NO_GAIN_DB / 20)).all():
+    if (np.abs(probe_fields(array, fitted)) < 10 ** (NO_GAIN_DB / 20)).all():
         raise InputError(f"{fitted.source}: the elements have no gain towards the antenna; move it")
     if recorded:
-        steering = probe_steering(array, fitted.probes, np.nan_to_num(geometry))
+        steering = probe_steering(array, fitted, np.nan_to_num(geometry))
         Channels(fitted, steering / np.abs(nominal).sum()).refuse_swapped()
     else:
         geometry = np.nan_to_num(geometry)
@@ -109,7 +109,9 @@ def fit_hardware(
             model, echo = at_fixed_antennas(model)
         else:
             echo = on_a_positioner(identified, unexplained, 10 ** (-snr_db / 10), fitted.source)
-    some = np.linspace(0, len(fitted.probes) - 1, min(len(fitted.probes), MOST_PROBES)).astype(int)
+    some = np.linspace(
+        0, len(fitted.probes) - 1, min(len(fitted.probes), MOST_PROBES * len(array.hands))
+    ).astype(int)
     found = FittedHardware(
         model,
         identified.geometry,

@@ -25,13 +25,11 @@ class Range:
         self, measurements: Measurements, radiators: Array, peak: float, geometry: Reals, free: Reals
     ) -> None:
         self.geometry, self._free = geometry, free
-        self.steering = probe_steering(radiators, measurements.probes, geometry) / peak
+        self.steering = probe_steering(radiators, measurements, geometry) / peak
         self.probing = Probing(measurements, self.steering)
         self._turns = 2 * np.pi * measurements.probes[measurements.probe]
         if free.any():
-            nearer = (
-                probe_steering(radiators, measurements.probes, geometry + np.array([0, 0, 0, _NUDGE])) / peak
-            )
+            nearer = probe_steering(radiators, measurements, geometry + np.array([0, 0, 0, _NUDGE])) / peak
             self._by_nearness = Probing(measurements, (nearer - self.steering) / _NUDGE)
 
     def read(

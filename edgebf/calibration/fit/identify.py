@@ -65,7 +65,7 @@ def identify(
     if free.any():
         start = stated.copy()
         if free[0]:
-            steering = probe_steering(array, measurements.probes, stated)
+            steering = probe_steering(array, measurements, stated)
             start[:3] = search_offset(
                 measurements, Probing(measurements, steering).fields(measurements.currents)
             )
@@ -89,7 +89,7 @@ def _admit_effects(fit: Posterior, array: Array, report: Callable[[float], None]
 
     A regular array thus costs few unknowns, and an irregular one is still described pair by pair.
     """
-    by_distance, by_offset, by_pair = coupling_effects(array.positions_wavelengths)
+    by_distance, by_offset, by_pair = coupling_effects(array)
     radiators, virtual = with_virtual_radiators(array)
     amplifiers = [Effect("harmonics", np.eye(2))]
     if fit.drives_vary:  # else a curve would only pass for the channels' gains, and mislead at other drives

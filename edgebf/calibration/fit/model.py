@@ -2,21 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.measure.measurements import Indices
+from edgebf.kernels.compiler.jit import jit
 
 KNOTS = 257  # of the gain curve, from no drive to the model's full scale
 
 
-def on_knots(amplitudes: Reals, full_scale: float) -> tuple[Indices, Reals]:
-    """The knot below each amplitude, and the share of the way from it to the next."""
-    place = amplitudes * ((KNOTS - 1) / full_scale)
-    below = np.minimum(place.astype(np.intp), KNOTS - 2)
-    return below, place - below
+@jit(fastmath=True, inline="always")
+def between_knots(current: complex, full_scale: float) -> tuple[float, int, float]:
+    """A current's amplitude, the knot below that, and the share of the way from it to the next."""
+    amplitude = np.sqrt(current.real * current.real + current.imag * current.imag)
+    place = amplitude * ((KNOTS - 1) / full_scale)
+    below = max(min(int(place), KNOTS - 2), 0)
+    return amplitude, below, place - below
+
+
+@jit
+def on_knots(currents: Phasors, full_scale: float) -> tuple[Indices, Reals]:
+    """The knot and the share of each of some currents (K,)."""
+    below, shares = np.empty(len(currents), np.intp), np.empty(len(currents))
+    for k, current in enumerate(currents):
+        _, below[k], shares[k] = between_knots(current, full_scale)
+    return below, shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,18 +75,50 @@ class HardwareModel:
 
     def amplify(self, currents: Phasors) -> tuple[Phasors, Callable[[Phasors], Phasors]]:
         """The amplifiers' outputs, and the map of a cost's slope at the outputs to that at the inputs."""
-        amplitudes = np.abs(currents)
-        below, share = on_knots(amplitudes, self.full_scale)
-        rise = np.diff(self.curve)[below]
-        gain = self.gains * (self.curve[below] + share * rise)
-        gain += self.compression * (amplitudes**2 - self.nominal_power)
-        square, cube = np.outer(self.harmonics, self.gains)
+        currents = np.ascontiguousarray(currents, complex)
+        outputs, direct, radial = np.empty((3, *currents.shape), complex)
+        terms = self.curve, self.harmonics, self.gains, self.compression
+        complex_terms = (np.ascontiguousarray(each, complex) for each in terms)
+        _amplify(
+            currents, float(self.full_scale), self.nominal_power, *complex_terms, outputs, direct, radial
+        )
+        return outputs, partial(_pull_back, currents, direct, radial)
 
-        def pull_back(slope: Phasors) -> Phasors:
-            gain_slope = (
-                rise * (self.gains * (KNOTS - 1) / self.full_scale) + 2 * self.compression * amplitudes
+
+@jit(fastmath=True)
+def _amplify(
+    currents: Phasors,
+    full_scale: float,
+    nominal_power: Reals,
+    curve: Phasors,
+    harmonics: Phasors,
+    gains: Phasors,
+    compression: Phasors,
+    outputs: Phasors,
+    direct: Phasors,
+    radial: Phasors,
+) -> None:
+    """Write the outputs, and their derivatives by the current and, over it, by its amplitude."""
+    square, cube = harmonics[0], harmonics[1]
+    for b in range(len(currents)):
+        for p in range(len(gains)):
+            i = currents[b, p]
+            amplitude, below, share = between_knots(i, full_scale)
+            rise = curve[below + 1] - curve[below]
+            gain = gains[p] * (curve[below] + share * rise) + compression[p] * (
+                amplitude**2 - nominal_power[p]
             )
-            along = (slope.conj() * currents * gain_slope).real / np.maximum(amplitudes, 1e-12)
-            return slope * (gain + currents * (2 * square + 3 * cube * currents)).conj() + along * currents
+            outputs[b, p] = i * (gain + gains[p] * i * (square + cube * i))
+            direct[b, p] = gain + gains[p] * i * (2 * square + 3 * cube * i)
+            by_knots = (KNOTS - 1) / (full_scale * max(amplitude, 1e-12))
+            radial[b, p] = i * (rise * gains[p] * by_knots + 2 * compression[p])
 
-        return currents * (gain + currents * (square + cube * currents)), pull_back
+
+@jit(fastmath=True)
+def _pull_back(currents: Phasors, direct: Phasors, radial: Phasors, slopes: Phasors) -> Phasors:
+    found = np.empty_like(currents)
+    for b in range(len(currents)):
+        for p in range(currents.shape[1]):
+            along = slopes[b, p].real * radial[b, p].real + slopes[b, p].imag * radial[b, p].imag
+            found[b, p] = slopes[b, p] * direct[b, p].conjugate() + along * currents[b, p]
+    return found

@@ -59,7 +59,7 @@ class Posterior:
         self._nominal_power = np.abs(nominal) ** 2
         self._compressing = currents * (amplitudes**2 - self._nominal_power)
         self._powers = np.stack([currents**2, currents**3], axis=-1).reshape(-1, 2)
-        below, share = on_knots(amplitudes.ravel(), self._full_scale)
+        below, share = on_knots(currents.astype(complex).ravel(), self._full_scale)
         between = currents.reshape(-1, 1) * np.column_stack([1 - share, share])
         layout = np.column_stack([below, below + 1]).ravel(), np.arange(0, between.size + 1, 2)
         self._through_knots = csr_array((between.ravel(), *layout), (currents.size, KNOTS))

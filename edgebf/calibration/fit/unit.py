@@ -34,16 +34,23 @@ class FittedUnit:
     drift: Phasors  # (2, P): the natural logarithm of each channel's gain, in terms of t and t^2
 
     def at(self, condition: Condition, envelope: Envelope | None = None) -> FittedHardware:
-        """The model of the nearest frequency, at this drive; and given the envelope, at this temperature."""
+        """The nearest frequency's model at this drive and polarisation; with an envelope, at its heat too."""
         fitted = self.models[int(np.abs(self.frequencies_hz - condition.frequency_hz).argmin())]
         drift = np.ones(1, complex)
         if envelope and envelope.heat_scale_c:
             drift = np.exp(_heat_terms(envelope, [condition.temperature_c])[0] @ self.drift)
-        if condition.backoff_db == self.backoff_db and (drift == 1).all():
+        radiators = fitted.model.radiators.polarised(condition.polarisation)
+        if (
+            condition.backoff_db == self.backoff_db
+            and (drift == 1).all()
+            and radiators is fitted.model.radiators
+        ):
             return fitted
         model = fitted.model.backed_off(condition.backoff_db - self.backoff_db)
         common = float(np.median(np.abs(model.gains * drift)) / np.median(np.abs(model.gains)))
-        model = replace(model, gains=model.gains * drift, compression=model.compression * drift)
+        model = replace(
+            model, gains=model.gains * drift, compression=model.compression * drift, radiators=radiators
+        )
         return replace(fitted, model=model, common_gain=common**2)
 
     def channel_table(self, envelope: Envelope) -> ChannelTable:
@@ -120,7 +127,7 @@ def fit_drift(identified: Identified, readings: Mapping[float, Measurements], de
             raise InputError(
                 f"{where}: drift needs {2 * len(model.gains)} readings or more, with their phases"
             )
-        responses = probe_steering(model.radiators, each.probes, identified.geometry) @ model.coupling
+        responses = probe_steering(model.radiators, each, identified.geometry) @ model.coupling
         responses /= peak
         rows = responses[each.probe] * model.amplify(each.currents)[0][each.beam]
         fields, gram = each.fields / identified.gain, rows.conj().T @ rows

@@ -7,6 +7,7 @@ import numpy as np
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
+from edgebf.calibration.measure.measurements import Measurements, Plan
 from edgebf.firmware_model.condition import Condition
 from edgebf.scenario.feedback import FeedbackSpec
 
@@ -72,18 +73,31 @@ class Chamber:
         return np.append(offset, metres / (self.range_m or np.nan))
 
 
-def probe_steering(array: Array, probes: Reals, geometry: Reals) -> Phasors:
-    """What probes in directions (K, 3) read of a unit current in each element, (K, P).
+def probe_fields(array: Array, measured: Plan | Measurements) -> Phasors:
+    """The elements' pattern (K, 1 or P) towards each probe, in that probe's polarisation."""
+    if not array.patterns:
+        return array.element_field(measured.probes)
+    if measured.polarisations_deg is None:
+        raise InputError(
+            f"{getattr(measured, 'source', 'plan')}: this array has both polarisations, so each reading "
+            "needs a probe_polarisation_deg: 0 along x, and 90 along y"
+        )
+    return array.patterns.linear_part(measured.probes, measured.polarisations_deg)
+
+
+def probe_steering(array: Array, measured: Plan | Measurements, geometry: Reals) -> Phasors:
+    """What the probes read of a unit current in each element, (K, P).
 
     `geometry` is as `Chamber.geometry` gives it. Readings are scaled to the far field's.
     """
+    probes = measured.probes
     positions, nearness = array.positions_wavelengths + geometry[:3], geometry[3]
     along, squares = probes @ positions.T, np.sum(positions**2, axis=1)
     distances = np.sqrt(1 - 2 * nearness * along + nearness**2 * squares)  # over the range
     shortening = (2 * along - nearness * squares) / (
         1 + distances
     )  # range less distance, also as range -> inf
-    fields = array.element_field(probes)
+    fields = probe_fields(array, measured)
     if nearness and fields.shape[1] == 1:  # each element sees the probe at its own angle
         towards = (probes[:, None] - nearness * positions) / distances[..., None]
         towards[..., 2] = np.where(probes[:, 2:] >= 0, np.maximum(towards[..., 2], 0), towards[..., 2])

@@ -24,6 +24,8 @@ class Plan:
     frequency_hz: float | None = None  # None is the scenario's own
     temperature_c: float | None = None
     others: tuple["Plan", ...] = ()  # at the other frequencies and temperatures of an envelope
+    # (K,): each probe's linear polarisation, from Ludwig 3's x towards y. None is the array's only one.
+    polarisations_deg: Reals | None = None
 
     def __len__(self) -> int:
         return sum(len(each.boresights) * len(each.probes) for each in (self, *self.others))
@@ -46,7 +48,14 @@ class Plan:
         beam, probe = np.nonzero(np.isfinite(table))
         readings = np.abs(table[beam, probe]) + 0j if self.power_only else table[beam, probe]
         own = Measurements(
-            self.boresights, self.currents, self.probes, beam, probe, readings, power_only=self.power_only
+            self.boresights,
+            self.currents,
+            self.probes,
+            beam,
+            probe,
+            readings,
+            power_only=self.power_only,
+            polarisations_deg=self.polarisations_deg,
         )
         more = tuple(plan.measured(each) for plan, each in zip(self.others, others, strict=True))
         return replace(own, frequency_hz=self.frequency_hz, temperature_c=self.temperature_c, others=more)
@@ -68,6 +77,7 @@ class Measurements:
     frequency_hz: float | None = None  # None is the scenario's own
     temperature_c: float | None = None
     others: tuple["Measurements", ...] = ()  # at other frequencies and temperatures
+    polarisations_deg: Reals | None = None  # (K,): as a `Plan`'s
 
     @property
     def parts(self) -> list["Measurements"]:

@@ -25,18 +25,18 @@ LONE_SWEEPS = 4  # over the elements, at one fixed antenna
 
 def usual_measurements(problem: Problem, chamber: Chamber) -> int:
     """How many to take when the user does not say."""
-    elements = problem.array.elements
+    elements, hands = problem.array.elements, len(problem.array.hands)
     if chamber.antenna_deg is None:  # an optimised beam has no slack for the model's error
         shared = 240_000 // max(problem.design.band_terms - 1, 1)  # the network averages over frequency
-        return max(30_000 * elements // 64, 30_000, shared * problem.beam.optimise)
-    return LONE_SWEEPS * elements if chamber.one_element else max(200, 12 * elements)
+        return max(30_000 * elements // 64, 30_000, shared * problem.beam.optimise * hands)
+    return hands * (LONE_SWEEPS * elements if chamber.one_element else max(200, 12 * elements))
 
 
 def make_plan(problem: Problem, chamber: Chamber, measurements: int) -> Plan:
     """A plan of at most `measurements` at each frequency. With a chip, its weights are the chip's states."""
     problem = problem.at(problem.reference)
-    elements, chip = problem.array.elements, problem.chip
-    fewest = fewest_measurements(elements, chamber.power_only) * (4 if chamber.antenna_deg is None else 1)
+    elements, chip, hands = problem.array.elements, problem.chip, len(problem.array.hands)
+    fewest = fewest_measurements(elements, chamber.power_only) * (4 if chamber.antenna_deg is None else hands)
     if not fewest <= measurements <= MOST_MEASUREMENTS:
         raise InputError(
             f"measurements: {elements} elements take from {fewest} to {MOST_MEASUREMENTS}, not {measurements}"
@@ -45,10 +45,10 @@ def make_plan(problem: Problem, chamber: Chamber, measurements: int) -> Plan:
         probes = unit_vectors(*np.radians(chamber.antenna_deg)[:, None])
     else:
         # A chip's state errors are the same at every probe, so only more beams average them out.
-        wanted = max((3 if chip is None else 2) * elements, FEWEST_PROBES)
+        wanted = max((3 if chip is None else 2) * elements // problem.array.ports, FEWEST_PROBES)
         beams = 2 * elements if chamber.one_element else 5 * elements if chamber.power_only else 0
-        probes = over_disc(max(min(wanted, measurements // max(beams, FEWEST_BEAMS)), 1))
-    count, rng = measurements // len(probes), np.random.default_rng([problem.seed, 1])
+        probes = over_disc(max(min(wanted, measurements // hands // max(beams, FEWEST_BEAMS)), 1))
+    count, rng = measurements // hands // len(probes), np.random.default_rng([problem.seed, 1])
     boresights = np.tile([0.0, 0.0, 1.0], (count, 1))
     if chamber.one_element:
         currents = problem.drive_limit * _lone_elements(count, elements, rng)
@@ -57,27 +57,36 @@ def make_plan(problem: Problem, chamber: Chamber, measurements: int) -> Plan:
     else:
         boresights = over_cap(count, 90.0)
         currents = _disturbed(problem, boresights, rng)
-    plan = Plan(boresights, _as_sent(problem, currents), probes, chamber.power_only)
+    plan = in_both_parts(problem, Plan(boresights, as_sent(problem, currents), probes, chamber.power_only))
     if not problem.design.envelope:
         return plan
     plan, others = replace(plan, temperature_c=problem.reference.temperature_c), []
     for frequency_hz in planned_frequencies(
         problem.design
     ):  # the same beams: an analyser sweeps each at once
-        sent = _as_sent(problem.at(problem.point(frequency_hz)), currents)
+        sent = as_sent(problem.at(problem.point(frequency_hz)), currents)
         others.append(replace(plan, currents=sent, frequency_hz=frequency_hz))
     for temperature_c in planned_temperatures(problem.design):  # one antenna is enough for a gain a channel
         if chamber.power_only:
             raise InputError(f"{problem.source}: envelope.temperature_c: drift needs readings with phases")
-        beams = DRIFT_BEAMS * elements
-        sent = _as_sent(problem, problem.drive_limit * _scrambled(beams, elements, rng))
+        beams = DRIFT_BEAMS * elements // problem.array.ports
+        sent = as_sent(problem, problem.drive_limit * _scrambled(beams, elements, rng))
         strongest = probes[[np.abs(problem.array.element_field(probes)).mean(axis=1).argmax()]]
         zenith = np.tile([0.0, 0.0, 1.0], (beams, 1))
-        others.append(Plan(zenith, sent, strongest, False, problem.reference.frequency_hz, temperature_c))
+        heated = Plan(zenith, sent, strongest, False, problem.reference.frequency_hz, temperature_c)
+        others.append(in_both_parts(problem, heated))
     return replace(others[0], others=tuple(others[1:]))
 
 
-def _as_sent(problem: Problem, currents: Phasors) -> Phasors:
+def in_both_parts(problem: Problem, plan: Plan) -> Plan:
+    """With each probe along x and then along y, if the array has both polarisations."""
+    if not problem.array.patterns:
+        return plan
+    angles_deg = np.repeat([0.0, 90.0], len(plan.probes))
+    return replace(plan, probes=np.tile(plan.probes, (2, 1)), polarisations_deg=angles_deg)
+
+
+def as_sent(problem: Problem, currents: Phasors) -> Phasors:
     """An element that is off has its amplifier switched off, whatever the attenuator's range."""
     currents = limited(currents, problem.drive_limit)
     return np.where(currents == 0, 0, problem.nearest_states(currents)[0])
@@ -93,7 +102,11 @@ def _disturbed(problem: Problem, boresights: Reals, rng: np.random.Generator) ->
     nominal = np.where(np.abs(nominal) < step, step, nominal)
     dither = rng.normal(scale=spread / np.sqrt(2), size=(len(boresights), len(nominal), 2)) @ [1, 1j]
     levels = rng.uniform(*LEVELS, (len(boresights), 1))
-    return np.asarray(problem.array.steer(boresights) * nominal * (1 + dither) * levels)
+    steer = problem.array.steer(boresights, fed=False)
+    if problem.array.patterns:  # every polarisation, so that each port is told from the other
+        ports = problem.array.ports
+        steer *= np.tile(np.exp(2j * np.pi * rng.random((len(steer), ports))), len(nominal) // ports)
+    return np.asarray(steer * nominal * (1 + dither) * levels)
 
 
 def _scrambled(count: int, elements: int, rng: np.random.Generator, weakest: float = 0.1) -> Phasors:

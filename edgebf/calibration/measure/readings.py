@@ -56,17 +56,25 @@ def take_readings(
         fields.append(np.empty((len(part.currents), len(part.probes)), complex))
         for index, direction in enumerate(part.probes):  # a positioner is slow, and weights switch at once
             progress("Measuring", (done + index / len(part.probes)) / len(plan.parts))
-            fields[-1][:, index] = read_beams(here, hardware, part.currents, direction)[:, 0]
+            heard = None if part.polarisations_deg is None else "xy"[int(part.polarisations_deg[index] > 45)]
+            fields[-1][:, index] = read_beams(here, hardware, part.currents, direction, heard)[:, 0]
     readings = plan.measured(*fields)
     return replace(readings, origin="simulated") if simulated else replace(readings, source="hardware")
 
 
-def read_beams(problem: Problem, hardware: Hardware, currents: Phasors, direction: Reals | None) -> Phasors:
+def read_beams(
+    problem: Problem,
+    hardware: Hardware,
+    currents: Phasors,
+    direction: Reals | None,
+    polarisation: str | None = None,
+) -> Phasors:
     """Each of some beams (B, P) in one direction, (B, 1); or, with None, at the built-in probes, (B, R)."""
     towards, codes = None if direction is None else direction[None], problem.nearest_states(currents)[1]
     fields = np.empty((len(currents), problem.built_in_probes if direction is None else 1), complex)
+    condition = replace(problem.condition, polarisation=polarisation or problem.condition.polarisation)
     for beam, weights in enumerate(currents):
-        hardware.apply(weights.copy(), None if codes is None else codes[beam], problem.condition)
+        hardware.apply(weights.copy(), None if codes is None else codes[beam], condition)
         fields[beam] = read_fields(hardware, towards, fields.shape[1])
     return fields
 
@@ -75,7 +83,7 @@ def _in_chamber(
     problem: Problem, plant: Plant, plan: Plan, chamber: Chamber, random: np.random.Generator
 ) -> Phasors:
     geometry = np.nan_to_num(chamber.geometry(problem.array, problem.condition))
-    fields = plant.radiate(plan.currents) @ probe_steering(problem.array, plan.probes, geometry).T
+    fields = plant.radiate(plan.currents) @ probe_steering(problem.array, plan, geometry).T
     deviation = 10 ** (-chamber.snr_db_for(problem.feedback) / 20) / np.sqrt(2)
     return np.asarray(
         fields * plant.sensors.scale + random.normal(0, deviation, (*fields.shape, 2)) @ [1, 1j]

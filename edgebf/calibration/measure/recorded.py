@@ -23,6 +23,12 @@ _LEVEL_UNITS = {
 _POWER_UNITS = dict.fromkeys(("w", "mw", "uw"), "power")
 _LARGEST_DB = 300.0
 _TEMPERATURE = Column("temperature", ("temp",), {"C": "C", "degC": "C", "°C": "C"}, required=False)
+_POLARISATION = Column(
+    "probe_polarisation",
+    tuple(f"{whose}{name}" for whose in ("probe_", "") for name in ("polarisation", "polarization", "pol")),
+    ANGLE_UNITS,
+    required=False,
+)
 MOST_POINTS = 2048  # pairs of frequency and temperature in one file
 
 
@@ -45,7 +51,8 @@ def write_plan(path: str | Path, plan: Plan) -> None:
         )
     readings = ["amplitude_db"] if plan.power_only else ["amplitude_db", "phase_deg"]
     point = ["frequency_hz", "temperature_c"] if plan.frequency_hz else []
-    header = [*(f"{name}_deg" for name in _ANGLES), *point, *readings, *weight_headings(elements)]
+    angles = (*_ANGLES, _POLARISATION.name) if plan.polarisations_deg is not None else _ANGLES
+    header = [*(f"{name}_deg" for name in angles), *point, *readings, *weight_headings(elements)]
     with atomic_file(Path(path), kind="a plan") as scratch, open(scratch, "w", encoding="utf-8") as file:
         print(*header, sep=",", file=file)
         for _, group in groupby(plan.parts, lambda part: part.temperature_c):
@@ -60,9 +67,12 @@ def write_plan(path: str | Path, plan: Plan) -> None:
                 for x in swept
             ]
             probes = angles_deg(first.probes)
-            for theta, phi in probes[np.lexsort((probes[:, 1], probes[:, 0] // 10))]:
+            if first.polarisations_deg is not None:
+                probes = np.column_stack([probes, first.polarisations_deg])
+            for probe in probes[np.lexsort((probes[:, 1], probes[:, 0] // 10, *probes.T[2:]))]:
+                place = ",".join(f"{angle:.3f}" for angle in probe)
                 file.writelines(
-                    f"{boresight},{theta:.3f},{phi:.3f},{at}{',' * len(readings)}{weights}\n"
+                    f"{boresight},{place},{at}{',' * len(readings)}{weights}\n"
                     for boresight, at, weights in beams
                 )
 
@@ -82,6 +92,7 @@ def read_measurements(
     angles = [Column(name, units=ANGLE_UNITS, required=False) for name in _ANGLES]
     columns = [
         *angles,
+        _POLARISATION,
         FREQUENCY,
         _TEMPERATURE,
         *reading_columns(phase_required=False),
@@ -120,7 +131,8 @@ def _measurements(table: Table, elements: int, antenna_deg: tuple[float, float] 
     weights = commanded_weights(table, elements)
     boresights, probes = _directions(table, "boresight", (0.0, 0.0)), _directions(table, "probe", antenna_deg)
     beams, beam = _distinct(np.column_stack([boresights, weights.view(float)]))
-    places, probe = _distinct(probes)
+    turns_deg = np.degrees(_radians(table, _POLARISATION.name)) if _POLARISATION.name in table else None
+    places, probe = _distinct(probes if turns_deg is None else np.column_stack([turns_deg, probes]))
     return Measurements(
         boresights[beams],
         weights[beams],
@@ -130,6 +142,7 @@ def _measurements(table: Table, elements: int, antenna_deg: tuple[float, float] 
         polar(table),
         table.source,
         "phase" not in table,
+        polarisations_deg=None if turns_deg is None else turns_deg[places],
     )
 
 

@@ -26,7 +26,7 @@ def slot_current(problem: "Problem") -> float:
         return SLOT_CURRENT
     plant, beams = problem.as_designed, problem.along_pass(BEAMS)
     scorer = problem.scorer(problem.array)
-    (instant,) = scorer.instants(beams.seconds, beams.nominal)
+    (instant,) = scorer.instants(beams.seconds, beams.shaped)
     scrambled = SLOT_CURRENT * np.exp(2j * np.pi * np.random.default_rng(0).random(beams.steer.shape))
     slots, sent = (scorer.score_one(instant, plant.emit(each)) for each in (scrambled, beams.ideal))
     found = scorer.against_beams(slots, sent)

@@ -139,7 +139,7 @@ class Predictor:
     @cached_property
     def _instants(self) -> list[Instant]:
         beams, wanted = self.problem.predicted_beams, self.problem.requirements
-        return self.scorer.instants(beams.seconds, beams.nominal, any(x.metric not in STEADY for x in wanted))
+        return self.scorer.instants(beams.seconds, beams.shaped, any(x.metric not in STEADY for x in wanted))
 
     @cached_property
     def _slots(self) -> Columns | None:
@@ -197,7 +197,7 @@ class Predictor:
         if (
             network
             and not (settings.weights or network.channels)
-            and self.scorer.scorer.sky.alike
+            and (self.scorer.scorer.sky.alike or problem.array.patterns)
             and settings.format[:3] != "int"
         ):
             wanted = beams.steer * (beams.nominal + output(network, beams.boresights))
@@ -209,7 +209,7 @@ class Predictor:
         currents, nulls = np.empty_like(beams.steer), problem.shaper.believed(beams.seconds, beams.boresights)
         for row, boresight in enumerate(beams.boresights):
             controller.point(boresight)
-            controller.shape(beams.nominal[row])
+            controller.shape(beams.shaped[row])
             if controller.sizes.nulls:
                 controller.protect(nulls[row])
             currents[row] = controller.currents()[0]
@@ -225,7 +225,7 @@ class Predictor:
         drives = np.abs(currents) ** 2
         power = designed.power * (drives * working @ gains) / (drives.sum(axis=1) * np.median(gains))
         power *= self.common_gain
-        terms = self.distortion.at(currents)[0] * outputs if self.distortion else outputs[None]
+        terms = self.distortion.at(currents) * outputs if self.distortion else outputs[None]
         for unit, mixing in enumerate(mixings):
             for term in terms:
                 term[unit::DRAWS] = (mixing @ term[unit::DRAWS].T).T

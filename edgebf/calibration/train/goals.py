@@ -10,12 +10,13 @@ from edgebf.calibration.fit.ambiguity import DRAWS
 from edgebf.calibration.measure.recorded import angles_deg
 from edgebf.calibration.predict.predictor import Predictions
 from edgebf.calibration.problem import BeamSet, Problem
-from edgebf.calibration.train.limits import Bound
+from edgebf.calibration.train.limits import PURITY, Bound
 from edgebf.metrics import METRICS, Judge
 from edgebf.scenario.beam import BeamSpec
 from edgebf.scenario.goals import FLUX, Requirement
 
 NULL_DB = -50.0  # what an optimised beam holds in a null, unless a requirement says
+XPD_DB = 30.0  # what a beam with both polarisations aims at, unless a requirement says
 SPARE = {"evm_db": -30.0, "aclr_db": 40.0}  # how far learning may take these, unless a requirement says
 SPARE_LOSS_DB = 1.0  # and how much, where open loop is already past that
 # Room for scatter, in its standard deviations. A pass's worst lobe meets about 3, and a typical step's 2.
@@ -29,8 +30,8 @@ NARROW_DB = 0.7  # and for the other levels, which rest on a few directions and 
 UNLUCKY_SHARE, UNLUCKY_DB = 0.1, 0.5  # of the units that could be true, so few may be so much worse off
 FAINTEST_DB = -80.0  # nothing radiates or measures a level below this
 LOBES = ("sidelobe_db", "grating_lobe_db")
-LEVELS = (*LOBES, "null_depth_db", "geo_arc_db", "mask_margin_db")
-_TRAINED = (*LEVELS, FLUX, *SPARE)
+LEVELS = (*LOBES, "null_depth_db", "geo_arc_db", "mask_margin_db", "xpd_db")
+_TRAINED = (*LEVELS, FLUX, *PURITY, *SPARE)
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Goals:
 
     1. `required`: the requirements and the mask.
     2. `spare`: how far EVM and ACLR may fall.
-    3. `aims`: what `beam.optimise` must keep.
+    3. `aims`: what `beam.optimise` must keep, and the discrimination.
     4. `harmless`: no level may be worse than both open loop's and a perfect array's.
     """
 
@@ -95,6 +96,8 @@ class Goals:
             level = plain + SPARE_LOSS_DB if plain > sign * SPARE[metric] else sign * SPARE[metric]
             self.spare.append(_limit(metric, float(sign * level)))
         self.aims = [each for each in _aims(problem.beam, asked) if each not in self.required]
+        if "xpd_db" in known and not asked & set(PURITY):
+            self.aims.append(_limit("xpd_db", XPD_DB))
         self.harmless = {
             metric: np.maximum(_worst_by_unit(open_loop, metric), _worst_by_unit(perfect, metric))
             for metric in LEVELS
@@ -155,7 +158,7 @@ class Goals:
         """
         required, spare = (
             sum(not own.verdict(wanted, self.required).met for wanted in each)
-            for each in (self.required, self.spare)
+            for each in (self.required, [*self.spare, *(x for x in self.aims if not self._optimised)])
         )
         behind = 0.0
         for wanted in (*self.required, *self.aims):

@@ -100,12 +100,12 @@ class Learner:
     """Trains one set of weights on some lessons. A layer `hidden` (B, H) has the beams of each in turn."""
 
     def __init__(self, lessons: Sequence[Lesson], progress: Progress) -> None:
-        self._lessons, self._chains, self._progress = lessons, [each.chain for each in lessons], progress
+        self.lessons, self._chains, self._progress = lessons, [each.chain for each in lessons], progress
         self._emphasis = np.concatenate([each.emphasis for each in lessons]) / len(lessons)
 
     def like_the_ideal(self, hidden: Reals) -> Phasors:
         """Weights (H, P) with the least pattern error."""
-        trainer, terms = Trainer(self._chains, hidden, self._emphasis), [x.faithful() for x in self._lessons]
+        trainer, terms = Trainer(self._chains, hidden, self._emphasis), [x.faithful() for x in self.lessons]
         constant = np.linalg.lstsq(hidden, np.ones(len(hidden)))[0]  # the weights that give 1 everywhere
         start = np.outer(constant, self._chains[0].in_phase())
         return trainer.fit(start, terms, 150, 3e-4, partial(self._progress, "Fitting the network"))
@@ -118,9 +118,7 @@ class Learner:
         With `again`, the start nearly keeps them, so only the last stage is run.
         """
         starts = by_chain(self._chains, hidden @ start)
-        limited = in_parallel(
-            lambda lesson, own: lesson.limited(limits, own, optimise), self._lessons, starts
-        )
+        limited = in_parallel(lambda lesson, own: lesson.limited(limits, own, optimise), self.lessons, starts)
         trainer = Trainer(self._chains, hidden, self._emphasis, scale=30.0 if optimise else 1.0)
         stages = (OPTIMISING if optimise else MEETING)[-1 if again else 0 :]
         ends, weights = np.cumsum([steps for *_, steps in stages]), start

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgebf.antenna.shaping import mask_limit_db
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.calibration.fit.model import HardwareModel
 from edgebf.calibration.train.ceilings import NO_LIMIT, Ceiling, Edges, Levels
 from edgebf.calibration.train.objective import Chain, Signals
 from edgebf.calibration.train.sampling import OwnDirections, Sampler, SharedDirections
@@ -17,9 +18,12 @@ from edgebf.scenario.beam import BeamSpec
 from edgebf.scenario.goals import FLUX
 
 _PATTERN_METRICS = ("sidelobe_db", "grating_lobe_db", "mask_margin_db", "geo_arc_db", FLUX, "null_depth_db")
+PURITY = ("xpd_db", "axial_ratio_db")
 BETWEEN_SAMPLES_DB = 0.3  # what a lobe gains between samples of the sky, and between trained boresights
 WORST_DEVIATIONS = 3.0  # of scatter, that the worst lobe of a pass meets
 MOST_MARGIN = 0.25  # the share of a level that scatter may take; past it, lower lobes gain little
+MOST_CROSS_MARGIN = 0.5  # the same towards the boresight, where a low cross-polar level costs little
+CROSS_WEIGHT = 2.0  # of that one direction, which stands beside a lobe's many samples
 USUAL_LEVEL = 10 ** (-30 / 20)
 LOWEST_COSINE = 0.33  # of the zenith angle, past which a sample weighs no more
 IN_A_LOBE = 0.25  # of the peak: a part of the arc that the ideal beam lights so is not trained on
@@ -47,7 +51,7 @@ class CeilingBuilder:
         self, chain: Chain, scorer: PassScorer, start: Signals, scatter: float, reference_dbw: Reals | None
     ) -> None:
         self._model, self._beams, self._reference_dbw = chain.model, chain.beams, reference_dbw
-        self._sky, self._link = scorer.scorer.sky, scorer.link
+        self._skies, self._link = scorer.scorer.skies, scorer.link
         self._peaks = np.abs(start.field) * chain.aim
         self._deviation = np.sqrt(scatter) * np.linalg.norm(start.amplified, axis=1) / self._peaks
         self._usual = float(np.median(self._deviation * self._element_gains(self._beams.boresights)))
@@ -57,19 +61,31 @@ class CeilingBuilder:
         on = {name: [bound for bound in bounds if bound.metric == name] for name in _PATTERN_METRICS}
         found = []
         if on["sidelobe_db"] or on["grating_lobe_db"] or on["mask_margin_db"]:
-            sky = sample_sky(self._sky, self._model, self._beams)
-            reachable = self._lowest_grating_lobes(sky)
+            sky = sample_sky(self._skies, self._model, self._beams)
+            reachable = self._lowest_grating_lobes(sky[:2])
             for samples in sky:
                 # A cell near the horizon holds more sky. A grating lobe's skirt has only a few such cells.
                 solid = np.maximum(samples.directions[:, 2], LOWEST_COSINE) ** -0.45
                 found += [each.weighted(solid) for each in self._on_sky(samples, on, reachable)]
+        for hand in self._model.radiators.hands:
+            found += self._in_the_dark(beam, on, replace(self._model, radiators=hand))
+        if purity := [bound for bound in bounds if bound.metric in PURITY]:
+            found.append(self._cross_polar(purity))
+        return found
+
+    def _in_the_dark(
+        self, beam: BeamSpec, on: Mapping[str, Sequence[Bound]], model: HardwareModel
+    ) -> list[Ceiling]:
+        """On the arc and in the nulls, in the polarisation of a model's radiators."""
+        found = []
         if (arc := self._beams.dark.get("geo_arc_db")) and (band := arc.directions[0]).size:
-            sampler = SharedDirections(self._model.responses(band))
+            sampler = SharedDirections(model.responses(band))
             ideal = np.abs(self._beams.ideal @ self._ideal_steering(band).T).T
             if on["geo_arc_db"]:
                 found.append(self._dark(sampler, on["geo_arc_db"], band[:, None], ideal))
             if on[FLUX] and self._reference_dbw is not None and arc.ranges_km is not None:
                 axis_db = self._reference_dbw + self._link.flux_share_db(arc.ranges_km)[:, None]
+                axis_db += 10 * np.log10(len(self._skies))  # the polarisations share the limit
                 levels = self._lowered(
                     [10 ** ((x.level_db - axis_db) / 20) for x in on[FLUX]],
                     on[FLUX],
@@ -83,11 +99,25 @@ class CeilingBuilder:
             fixed = [null.orbit is None for null in beam.nulls]
             directions = self._beams.dark["null_depth_db"].directions[:, fixed]
             if directions.size:
-                responses = self._model.responses(directions.reshape(-1, 3))
+                responses = model.responses(directions.reshape(-1, 3))
                 sampler_own = OwnDirections(responses.reshape(*directions.shape[:2], -1))
                 lit = np.where(self._beams.protected[:, fixed].any(axis=2).T, 0.0, NO_LIMIT)
                 found.append(self._dark(sampler_own, on["null_depth_db"], directions.swapaxes(0, 1), lit))
         return found
+
+    def _cross_polar(self, bounds: Sequence[Bound]) -> Ceiling:
+        """Towards the boresight. An axial ratio r is a cross-polar level of (r - 1) / (r + 1)."""
+        boresights = self._beams.boresights
+        levels = [
+            10 ** (-x.level_db / 20)
+            if x.metric == "xpd_db"
+            else np.tanh(max(x.level_db, 0.02) * np.log(10) / 40)
+            for x in bounds
+        ]
+        lowered = self._lowered(levels, bounds, self._element_gains(boresights[None]), MOST_CROSS_MARGIN)
+        responses = self._skies[1].array.steering(boresights) @ self._model.coupling
+        unit = (min(levels) * USUAL_LEVEL) ** 0.5 / CROSS_WEIGHT
+        return Ceiling(OwnDirections(responses[:, None]), np.ones(1, np.float32), lowered, unit)
 
     def _ideal_steering(self, directions: Reals) -> Phasors:
         return self._model.radiators.steering(directions)[:, : self._beams.steer.shape[1]]
@@ -96,14 +126,20 @@ class CeilingBuilder:
         fields = self._model.radiators.element_field(directions)
         return np.asarray(np.sqrt(np.mean(np.abs(fields) ** 2, axis=1)).reshape(directions.shape[:-1]))
 
-    def _lowered(self, levels: Sequence[Reals | float], bounds: Sequence[Bound], gains: Reals) -> Levels:
+    def _lowered(
+        self,
+        levels: Sequence[Reals | float],
+        bounds: Sequence[Bound],
+        gains: Reals,
+        most: float = MOST_MARGIN,
+    ) -> Levels:
         """The lowest of the bounds' levels (K or 1, B or 1), each less its margin, as (K, B)."""
         deviation = (gains * self._deviation).astype(np.float32)
         lowest = np.full(deviation.shape, NO_LIMIT, np.float32)
         for level, bound in zip(levels, bounds, strict=True):
             # Room for scatter is cut by the same amount for all, so that the worst lobe is alike everywhere.
             margin = WORST_DEVIATIONS * deviation - (WORST_DEVIATIONS - bound.deviations) * self._usual
-            kept = level - np.clip(margin, 0, MOST_MARGIN * np.asarray(level))
+            kept = level - np.clip(margin, 0, most * np.asarray(level))
             np.minimum(lowest, kept * 10 ** (-BETWEEN_SAMPLES_DB / 20), out=lowest)
         return lowest
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
 
+from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.fit.model import HardwareModel
 from edgebf.calibration.problem import BeamSet, limited, over_disc
@@ -36,6 +38,12 @@ class Term(Protocol):
         """Each beam's cost (B,). Its derivatives are added to `slopes`."""
 
 
+@lru_cache(maxsize=4)
+def _overlap(radiators: Array, directions: int) -> Phasors:
+    sky = radiators.steering(over_disc(directions))
+    return np.asarray(sky.conj().T @ sky)
+
+
 class Chain:
     """Takes a correction for each of some beams through the board's `gains` and the modelled hardware."""
 
@@ -48,8 +56,12 @@ class Chain:
         open_loop = model.amplify(beams.ideal)[0]
         field = np.sum(responses * open_loop, axis=1)
         # Open loop's field is no measure of the power at hand if its phases are far from coherent.
-        sky = model.radiators.steering(over_disc(max(4 * len(model.gains), 2000)))
-        self.overlap = sky.conj().T @ sky  # <F, F> over the u-v disc is radiated^H overlap radiated
+        self.overlap, *others = (
+            _overlap(hand, max(4 * len(model.gains), 2000)) for hand in model.radiators.hands
+        )
+        """<F, F> over the u-v disc is radiated^H overlap radiated."""
+        self.overlap_of_all = self.overlap + sum(others)
+        """The same with any cross-polar field."""
         real, perfect = (np.vecdot(x, x @ self.overlap.T).real for x in (open_loop @ model.coupling.T, ideal))
         focused = np.sqrt(real / perfect) * np.abs(np.sum(steering * ideal, axis=1))
         self.aim: Reals = np.maximum(np.abs(field), focused)
@@ -84,13 +96,16 @@ class Chain:
 
 
 class PatternError:
-    """How unlike the ideal pattern each beam is, as `track` scores it, but not in dB."""
+    """How unlike the ideal pattern each beam is, as `track` scores it, but not in dB.
+
+    All of a cross-polar field counts as error here.
+    """
 
     def __init__(self, chain: Chain) -> None:
         coupling, ideal = chain.model.coupling, chain.model.on_radiators(chain.beams.ideal)
         seen = ideal @ chain.overlap.T
         # With the coupling folded in, each evaluation needs one matrix product.
-        self._overlap = (coupling.conj().T @ chain.overlap @ coupling).T
+        self._overlap = (coupling.conj().T @ chain.overlap_of_all @ coupling).T
         self._to_ideal = seen @ coupling.conj() / np.sqrt(np.vecdot(ideal, seen).real)[:, None]
 
     def __call__(self, signals: Signals, slopes: Signals) -> Reals:

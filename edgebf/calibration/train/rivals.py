@@ -66,13 +66,11 @@ def train_rivals(problem: Problem, network: Network, progress: Progress = silent
         return Rivals(network, constant, selection.at_reference_alone(network), {})
     boresights, reach = _entries(max(1 + neurons, FEWEST_ENTRIES), problem.scan_deg)
     alone = np.eye(len(boresights))
-    shares = BeamTable(boresights, alone.astype(complex), reach)(
-        selection.lessons[0].chain.beams.boresights
-    ).real
+    shares = BeamTable(boresights, alone.astype(complex), reach)(selection.first_beams.boresights).real
     tables = []
     for learner, hidden in (
         (Learner([Lesson(predictor, problem.beams(boresights), alone.mean(axis=0))], progress), alone),
-        (selection.learner, shares),
+        (selection.hands[0].learner, shares),
     ):
         corrections = learner.like_the_ideal(hidden)
         if problem.beam.optimise:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgebf.base.arrays import Phasors
+from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.blas import in_parallel
 from edgebf.base.progress import Progress
 from edgebf.calibration.fit.unit import FittedUnit, band_gains
 from edgebf.calibration.predict.error_budget import ErrorBudget
 from edgebf.calibration.predict.predictor import Predictions, Predictor, along_pass
-from edgebf.calibration.problem import Problem
+from edgebf.calibration.problem import BeamSet, Problem
 from edgebf.calibration.train.goals import Goals
 from edgebf.calibration.train.learn import Learner, Lesson
 from edgebf.calibration.train.limits import Bound
@@ -37,6 +38,13 @@ class Candidate(NamedTuple):
     predicted: Predictions
 
 
+class Hand(NamedTuple):
+    """One polarisation's learner, and the hidden layer at its beams."""
+
+    learner: Learner
+    hidden: Reals
+
+
 class Selection:
     """Trains candidates in order of preference. Their rivals are open loop and per-element calibration."""
 
@@ -45,19 +53,48 @@ class Selection:
         envelope, optimised = problem.design.envelope, problem.design.optimised
         table = unit.channel_table(envelope) if envelope else None
         self._blank = blank_network(
-            problem.array.elements, problem.neurons(), problem.scan_deg, optimised, table
+            problem.design.hands * problem.array.elements,
+            problem.neurons(),
+            problem.scan_deg,
+            optimised,
+            table,
         )
         trained, judged = _operating_points(problem, unit)
         self.predictors = [self._predictor(point) for point in judged]
         """At the middle of the envelope and then its corners, or at the only operating point."""
         count = BORESIGHTS * (3 if optimised else 2) * (2 if len(trained) > 1 else 1) // 2
-        self.lessons, layers = [], []
-        for k, point in enumerate(trained):  # each point takes its share of one set of boresights
-            predictor = self._predictor(point) if envelope else self.predictors[0]
-            beams, emphasis = predictor.problem.for_training(count, slice(k, None, len(trained)))
-            self.lessons.append(Lesson(predictor, beams, emphasis, band_gains(table, point.frequency_hz)))
-            layers.append(hidden_layer(self._blank, beams.boresights, point))
-        self.learner, self._hidden = Learner(self.lessons, progress), np.concatenate(layers)
+        self._count, self._trained = count, trained
+        self._table = table
+
+    @cached_property
+    def hands(self) -> list[Hand]:
+        """What each polarisation's weights are trained on. Each point takes its share of the boresights."""
+
+        def lesson(k: int, point: Condition) -> Lesson:
+            predictor = self._predictor(point) if self._table else self.predictors[0]
+            beams, emphasis = predictor.problem.for_training(self._count, slice(k, None, len(self._trained)))
+            return Lesson(predictor, beams, emphasis, band_gains(self._table, point.frequency_hz))
+
+        found = []
+        for polarisation in dict.fromkeys(each.problem.condition.polarisation for each in self.predictors):
+            points = [replace(point, polarisation=polarisation) for point in self._trained]
+            lessons = in_parallel(lesson, range(len(points)), points)
+            layers = [
+                hidden_layer(self._blank, x.chain.beams.boresights, at)
+                for x, at in zip(lessons, points, strict=True)
+            ]
+            found.append(Hand(Learner(lessons, self._progress), np.concatenate(layers)))
+        return found
+
+    @property
+    def first_beams(self) -> BeamSet:
+        """Those that are trained on at the reference."""
+        return self.hands[0].learner.lessons[0].chain.beams
+
+    def _like_the_ideal(self, neurons: int | None = None) -> Phasors:
+        """Weights (1 + N, H P), on all the neurons or on so many."""
+        some = slice(None if neurons is None else 1 + neurons)
+        return np.hstack([learner.like_the_ideal(hidden[:, some]) for learner, hidden in self.hands])
 
     def _predictor(self, point: Condition) -> Predictor:
         return Predictor.nominal(self._problem.at(point), self._unit.at(point, self._problem.design.envelope))
@@ -66,7 +103,7 @@ class Selection:
         """The same, knowing how much more the drive must change than the level, to undo the coldest drift."""
         if not ((table := network.channels) and table.envelope.heat_scale_c):
             return network
-        top, beams = self._problem.reference, self.lessons[0].chain.beams
+        top, beams = self._problem.reference, self.first_beams
         gains, levels_db = band_gains(table, top.frequency_hz), []
         for lower_db in (0.0, COMPRESSION_STEP_DB):
             point = replace(top, backoff_db=top.backoff_db + lower_db)
@@ -79,9 +116,7 @@ class Selection:
     @cached_property
     def per_element(self) -> Network:
         """With the same neurons as the others, but no weight on any."""
-        return self._with_compression(
-            replace(self._blank, bias=self.learner.like_the_ideal(self._hidden[:, :1])[0])
-        )
+        return self._with_compression(replace(self._blank, bias=self._like_the_ideal(0)[0]))
 
     @cached_property
     def _rivals(self) -> list[Predictions]:
@@ -117,14 +152,18 @@ class Selection:
     def at_reference_alone(self, network: Network) -> Network:
         """What that network would be from mid-band, the highest drive and room temperature alone."""
         assert network.channels
-        predictor, neurons = self._predictor(self._problem.reference), self._problem.neurons()
-        beams, emphasis = predictor.problem.for_training(BORESIGHTS * 3 // 2)
-        learner = Learner([Lesson(predictor, beams, emphasis)], self._progress)
-        weights = learner.like_the_ideal(hidden := hidden_layer(network, beams.boresights)[:, : 1 + neurons])
-        if self._problem.beam.optimise:
-            weights = learner.within(self.goals.bounds(), hidden, weights, optimise=True)
+        neurons, found = self._problem.neurons(), []
+        for polarisation in network.channels.envelope.polarisation or [self._problem.reference.polarisation]:
+            predictor = self._predictor(replace(self._problem.reference, polarisation=polarisation))
+            beams, emphasis = predictor.problem.for_training(BORESIGHTS * 3 // 2)
+            learner = Learner([Lesson(predictor, beams, emphasis)], self._progress)
+            found.append(
+                learner.like_the_ideal(hidden := hidden_layer(network, beams.boresights)[:, : 1 + neurons])
+            )
+            if self._problem.beam.optimise:
+                found[-1] = learner.within(self.goals.bounds(), hidden, found[-1], optimise=True)
         table = replace(network.channels, terms=0 * network.channels.terms)
-        ungated = np.pad(weights, ((0, len(network.variances) - neurons), (0, 0)))
+        ungated = np.pad(np.hstack(found), ((0, len(network.variances) - neurons), (0, 0)))
         return replace(with_weights(network, ungated), channels=table)
 
     def uncertainty(self, network: Network, budget: ErrorBudget) -> float:
@@ -143,7 +182,7 @@ class Selection:
         return float(np.mean(np.abs(problem.design.nominal) ** 2) * max(error, 0.0))
 
     def _candidates(self) -> Iterator[Candidate]:
-        faithful, limits = self.learner.like_the_ideal(self._hidden), self.goals.bounds()
+        faithful, limits = self._like_the_ideal(), self.goals.bounds()
         if self._problem.beam.optimise:
             yield self._within("most EIRP", limits, faithful, optimise=True)
         yield (plain := self._predicted("pattern error", with_weights(self._blank, faithful)))
@@ -156,7 +195,10 @@ class Selection:
         """Train on the limits, and again on tighter ones for as long as that shrinks what is missed."""
         tried = []
         for attempt in range(1 + RETRIES):
-            weights = self.learner.within(limits, self._hidden, weights, optimise, again=attempt > 0)
+            each = zip(self.hands, np.hsplit(weights, len(self.hands)), strict=True)
+            weights = np.hstack(
+                [x.learner.within(limits, x.hidden, own, optimise, attempt > 0) for x, own in each]
+            )
             candidate = self._predicted(name, with_weights(self._blank, weights))
             limits, missed_db = self.goals.revised(limits, candidate.predicted)
             tried.append((self.goals.shortfall(candidate.predicted)[:3], missed_db, candidate))
@@ -181,7 +223,7 @@ def _operating_points(problem: Problem, unit: FittedUnit) -> tuple[list[Conditio
         replace(
             x,
             frequency_hz=float(hertz[np.abs(hertz - x.frequency_hz).argmin()]),
-            polarisation=problem.condition.polarisation,
+            polarisation=x.polarisation or problem.condition.polarisation,
         )
         for x in corners(envelope)
     ]

@@ -1,5 +1,6 @@
 """The samples of the sky on which sidelobes and masks are trained: a thinned copy of the scorer's own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,8 +34,9 @@ class SkySamples:
     edges: Edges = field(default_factory=Edges)
 
 
-def sample_sky(sky: Sky, model: HardwareModel, beams: BeamSet) -> list[SkySamples]:
-    """A grid over the sky, and the horizon, where lobes are often cut off."""
+def sample_sky(skies: Sequence[Sky], model: HardwareModel, beams: BeamSet) -> list[SkySamples]:
+    """A grid over the sky, and the horizon, where lobes are often cut off; in each polarisation."""
+    sky = skies[0]
     chart, along = sky.chart, sky.positions[:, :2] @ sky.chart.axes.T
     per_lobe = 1 / (chart.step * (np.ptp(along, axis=0) + 0.5))
     strides = np.clip(per_lobe // SAMPLES_PER_LOBE, 1, 2 if chart.flat else 1).astype(int)
@@ -44,40 +46,49 @@ def sample_sky(sky: Sky, model: HardwareModel, beams: BeamSet) -> list[SkySample
     visible = np.linalg.norm(chart.points[cells], axis=2) <= 1
     kept = visible | sky.separable  # a separable grid must stay a whole rectangle
     grid, rim = cells[kept], np.arange(chart.cells, len(chart.points), strides[0])
-    on_grid, on_rim = (np.sqrt(sky.envelope[samples], dtype=float) for samples in (grid, rim))
-    sampler: Sampler
-    if sky.separable:
-        rows = sky.rows._replace(basis=sky.rows.basis[cells[:, 0] // chart.shape[1]])
-        columns = sky.columns._replace(basis=sky.columns.basis[cells[0] % chart.shape[1]])
-        sampler = SeparableGrid(rows, columns, model.coupling)
-    else:
-        sampler = SharedDirections(_factors(sky, model.coupling.T, grid)[0])
     ideal, lobes = _factors(sky, model.on_radiators(beams.ideal), np.append(grid, rim), beams.boresights)
     edges = _edges(np.where(visible, kept.cumsum().reshape(kept.shape) - 1, -1), lobes == SIDE, ideal)
-    sizes = np.abs(ideal)
-    horizon = SharedDirections(model.responses(sky.directions[rim]))
-    step = float((strides * chart.step).min())
-    return [
-        SkySamples(
-            sampler,
-            on_grid * visible[kept],
-            sky.directions[grid],
-            on_grid,
-            lobes[: len(grid)],
-            sizes[: len(grid)],
-            step,
-            edges,
-        ),
-        SkySamples(
-            horizon,
-            np.ones(len(rim)),
-            sky.directions[rim],
-            on_rim,
-            lobes[len(grid) :],
-            sizes[len(grid) :],
-            step,
-        ),
-    ]
+    step, found = float((strides * chart.step).min()), []
+    grid_lobes, rim_lobes = np.split(lobes, [len(grid)])
+    grid_sizes, rim_sizes = np.split(np.abs(ideal), [len(grid)])
+    for hand in skies:
+        on_grid, on_rim = (np.sqrt(hand.envelope[samples], dtype=float) for samples in (grid, rim))
+        sampler, horizon = (
+            _on_grid(hand, model, cells, grid),
+            hand.array.steering(sky.directions[rim]) @ model.coupling,
+        )
+        found += [
+            SkySamples(
+                sampler,
+                on_grid * visible[kept],
+                sky.directions[grid],
+                on_grid,
+                grid_lobes,
+                grid_sizes,
+                step,
+                edges,
+            ),
+            SkySamples(
+                SharedDirections(horizon),
+                np.ones(len(rim)),
+                sky.directions[rim],
+                on_rim,
+                rim_lobes,
+                rim_sizes,
+                step,
+            ),
+        ]
+    return found
+
+
+def _on_grid(sky: Sky, model: HardwareModel, cells: Indices, kept: Indices) -> Sampler:
+    """For a rectangle of the chart's cells, or for those of them that are kept."""
+    if not sky.separable:
+        return SharedDirections(_factors(sky, model.coupling.T, kept)[0])
+    rows = sky.rows._replace(basis=sky.rows.basis[cells[:, 0] // sky.chart.shape[1]])
+    columns = sky.columns._replace(basis=sky.columns.basis[cells[0] % sky.chart.shape[1]])
+    relative = None if sky.relative is None else sky.relative[:, 0, kept] + 1j * sky.relative[:, 1, kept]
+    return SeparableGrid(rows, columns, model.coupling, sky.kinds, relative)
 
 
 def _factors(
