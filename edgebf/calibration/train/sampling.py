@@ -3,18 +3,16 @@
 Beams are columns here: outputs are (P, B) and fields (K, B).
 """
 
-from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors
-from edgebf.calibration.measure.measurements import Indices
 from edgebf.kernels.compiler.jit import jit
-from edgebf.metrics.sky import AxisModes
 
 Singles = NDArray[np.complex64]
+Parts = NDArray[np.float32]
 
 
 class Sampler(Protocol):
@@ -30,30 +28,25 @@ class SharedDirections:
 
     def __init__(self, responses: Phasors) -> None:
         self._responses = np.ascontiguousarray(responses, np.complex64)
-        self._planes = np.hstack([self._responses.real, self._responses.imag])
+        self._by_real, self._by_imag = ((x * self._responses.conj()).view(np.float32) for x in (1, 1j))
 
     def fields(self, amplified: Singles, beams: slice) -> Singles:
         return self._responses @ amplified
 
     def adjoint(self, slopes: Singles, beams: slice) -> Singles:
-        real, imag = np.hsplit(_sparse_adjoint(self._planes, slopes), 2)
-        return np.asarray((real + 1j * imag).T)
+        return np.asarray(_sparse_adjoint(self._by_real, self._by_imag, slopes).view(np.complex64).T)
 
 
 @jit(fastmath=True)
-def _sparse_adjoint(planes: NDArray[np.float32], slopes: Singles) -> NDArray[np.float32]:
-    """Only the few samples above their ceiling have a slope. Rows are real parts, then imaginary."""
-    count, total = planes.shape[1] // 2, np.zeros((slopes.shape[1], planes.shape[1]), np.float32)
+def _sparse_adjoint(by_real: Parts, by_imag: Parts, slopes: Singles) -> Parts:
+    """Only the few samples above their ceiling have a slope."""
+    total = np.zeros((slopes.shape[1], by_real.shape[1]), np.float32)
     for k in range(len(slopes)):
-        real, imag = planes[k, :count], planes[k, count:]
         for b in range(slopes.shape[1]):
             x, y = slopes[k, b].real, slopes[k, b].imag
             if x != 0:
-                total_real, total_imag = total[b, :count], total[b, count:]
-                for p in range(count):
-                    total_real[p] += real[p] * x + imag[p] * y
-                for p in range(count):
-                    total_imag[p] += real[p] * y - imag[p] * x
+                for p in range(by_real.shape[1]):
+                    total[b, p] += x * by_real[k, p] + y * by_imag[k, p]
     return total
 
 
@@ -71,23 +64,17 @@ class OwnDirections:
 
 
 class SeparableGrid:
-    """The factor of a flat array on some rows and columns of the scorer's chart.
+    """The factor of a flat array on a rectangle of samples, as modes along its `rows` and `columns`.
 
-    Each of N kinds of port has its own array factor. With several, `relative` (N, K) weights them.
+    `to_modes` (N, modes, P) gives those of each of N kinds of port. `relative` (N, K) weights several kinds.
     """
 
     def __init__(
-        self,
-        rows: AxisModes,
-        columns: AxisModes,
-        coupling: Phasors,
-        kinds: Sequence[Indices],
-        relative: Singles | None,
+        self, rows: Parts, columns: Parts, to_modes: Phasors, relative: Singles | None = None
     ) -> None:
-        self._rows, self._columns, self._relative = rows.basis, columns.basis, relative
-        mix = (rows.mix[:, None] * columns.mix).reshape(-1, len(coupling))
-        self._to_modes = np.vstack([mix[:, ports] @ coupling[ports] for ports in kinds]).astype(np.complex64)
-        self._from_modes, self._kinds = self._to_modes.conj().T, len(kinds)
+        self._rows, self._columns, self._relative = rows, columns, relative
+        self._to_modes = np.concatenate(to_modes).astype(np.complex64)
+        self._from_modes, self._kinds = self._to_modes.conj().T, len(to_modes)
 
     def fields(self, amplified: Singles, beams: slice) -> Singles:
         modes = (self._to_modes @ amplified).reshape(self._kinds, -1, amplified.shape[1])
@@ -100,7 +87,7 @@ class SeparableGrid:
         return np.asarray(self._from_modes @ modes.reshape(-1, slopes.shape[1]))
 
 
-def _on_both_axes(rows: NDArray[np.float32], columns: NDArray[np.float32], values: Singles) -> Singles:
+def _on_both_axes(rows: Parts, columns: Parts, values: Singles) -> Singles:
     """The Kronecker product of two real matrices, times values (N, rows x columns, B)."""
     parts = values.view(np.float32).reshape(len(values), rows.shape[1], columns.shape[1], -1)
     if len(rows) > rows.shape[1]:  # the short products go where there are fewer of them

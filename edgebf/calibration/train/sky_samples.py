@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +13,13 @@ from edgebf.calibration.fit.model import HardwareModel
 from edgebf.calibration.measure.measurements import Indices
 from edgebf.calibration.problem import BeamSet
 from edgebf.calibration.train.ceilings import Edges, Levels
-from edgebf.calibration.train.sampling import Sampler, SeparableGrid, SharedDirections
+from edgebf.calibration.train.sampling import Parts, Sampler, SeparableGrid, SharedDirections, Singles
 from edgebf.metrics.lobes import SIDE, Labels, Lobes
 from edgebf.metrics.sky import Sky
 
 SAMPLES_PER_LOBE = 4.5  # at least, where the scorer's chart has more
+BORDER = 0.25  # wavelengths round the elements, within which their patterns are taken to arise
+MOST_MISFIT = 0.005  # of those patterns; it moves a -30 dB lobe by about 0.2 dB on 64 elements
 _AT_ONCE = 32  # patterns on the whole chart
 Flags = NDArray[np.bool_]
 
@@ -44,19 +48,22 @@ def sample_sky(skies: Sequence[Sky], model: HardwareModel, beams: BeamSet) -> li
     near = np.abs(chart.points[cells]) <= 1
     cells = cells[near[:, 0, 0]][:, near[0, :, 1]]
     visible = np.linalg.norm(chart.points[cells], axis=2) <= 1
-    kept = visible | sky.separable  # a separable grid must stay a whole rectangle
+    modes = [_modes(hand, *cells.shape, cells.tobytes()) for hand in skies]
+    kept = visible | all(modes)  # a separable grid must stay a whole rectangle
     grid, rim = cells[kept], np.arange(chart.cells, len(chart.points), strides[0])
     ideal, lobes = _factors(sky, model.on_radiators(beams.ideal), np.append(grid, rim), beams.boresights)
     edges = _edges(np.where(visible, kept.cumsum().reshape(kept.shape) - 1, -1), lobes == SIDE, ideal)
     step, found = float((strides * chart.step).min()), []
     grid_lobes, rim_lobes = np.split(lobes, [len(grid)])
     grid_sizes, rim_sizes = np.split(np.abs(ideal), [len(grid)])
-    for hand in skies:
+    for hand, own in zip(skies, modes, strict=True):
         on_grid, on_rim = (np.sqrt(hand.envelope[samples], dtype=float) for samples in (grid, rim))
-        sampler, horizon = (
-            _on_grid(hand, model, cells, grid),
-            hand.array.steering(sky.directions[rim]) @ model.coupling,
-        )
+        sampler: Sampler
+        if own and all(modes):
+            sampler = SeparableGrid(own.rows, own.columns, own.mix @ model.coupling, own.relative)
+        else:
+            sampler = SharedDirections(_factors(hand, model.coupling.T, grid)[0])
+        horizon = hand.array.steering(sky.directions[rim]) @ model.coupling
         found += [
             SkySamples(
                 sampler,
@@ -81,14 +88,53 @@ def sample_sky(skies: Sequence[Sky], model: HardwareModel, beams: BeamSet) -> li
     return found
 
 
-def _on_grid(sky: Sky, model: HardwareModel, cells: Indices, kept: Indices) -> Sampler:
-    """For a rectangle of the chart's cells, or for those of them that are kept."""
-    if not sky.separable:
-        return SharedDirections(_factors(sky, model.coupling.T, kept)[0])
-    rows = sky.rows._replace(basis=sky.rows.basis[cells[:, 0] // sky.chart.shape[1]])
-    columns = sky.columns._replace(basis=sky.columns.basis[cells[0] % sky.chart.shape[1]])
-    relative = None if sky.relative is None else sky.relative[:, 0, kept] + 1j * sky.relative[:, 1, kept]
-    return SeparableGrid(rows, columns, model.coupling, sky.kinds, relative)
+class _Modes(NamedTuple):
+    rows: Parts
+    columns: Parts
+    mix: Phasors  # (kinds, modes, V): from the radiators' currents
+    relative: Singles | None
+
+
+@lru_cache(maxsize=16)  # the drives and the retries at one frequency share them
+def _modes(sky: Sky, height: int, width: int, cell_bytes: bytes) -> _Modes | None:
+    """The factor on a rectangle of the chart's cells as a separable sum, which is far quicker, if it is one.
+
+    Elements differ by what the array scatters, so their patterns are those of a slightly larger aperture.
+    """
+    cells, chart = np.frombuffer(cell_bytes, np.intp).reshape(height, width), sky.chart
+    if sky.separable:
+        mix = (sky.rows.mix[:, None] * sky.columns.mix).reshape(-1, sky.array.elements)
+        own = np.array([np.isin(np.arange(mix.shape[1]), ports) for ports in sky.kinds])
+        rows, columns = (
+            sky.rows.basis[cells[:, 0] // chart.shape[1]],
+            sky.columns.basis[cells[0] % chart.shape[1]],
+        )
+        relative = None if sky.relative is None else sky.relative[:, :, cells.ravel()]
+        return _Modes(
+            rows,
+            columns,
+            mix * own[:, None],
+            None if relative is None else relative[:, 0] + 1j * relative[:, 1],
+        )
+    if not chart.flat:
+        return None
+    points, reaches = chart.points[cells], np.abs(sky.positions[:, :2] @ chart.axes.T).max(axis=0) + BORDER
+    rows, columns = map(_band_limited, (points[:, 0, 0], points[0, :, 1]), reaches)
+    visible = np.linalg.norm(points, axis=2).ravel() <= 1
+    gains = np.sqrt(sky.envelope[cells.ravel()[visible], None], dtype=float)
+    exact = gains * _factors(sky, np.eye(sky.array.elements, dtype=complex), cells.ravel()[visible])[0]
+    basis, exact = gains * np.kron(rows, columns)[visible], np.ascontiguousarray(exact).view(float)
+    gram = basis.T @ basis
+    mix = np.linalg.solve(gram + 1e-7 * gram.max() * np.eye(len(gram)), basis.T @ exact)
+    if np.linalg.norm(basis @ mix - exact) > MOST_MISFIT * np.linalg.norm(exact):
+        return None
+    return _Modes(rows, columns, np.ascontiguousarray(mix).view(complex)[None], None)
+
+
+def _band_limited(cosines: Reals, reach_wavelengths: float) -> Parts:
+    """Orthonormal columns that span the patterns of radiators within this reach of the centre."""
+    powers, shapes = np.linalg.eigh(np.sinc(2 * reach_wavelengths * (cosines[:, None] - cosines)))
+    return np.ascontiguousarray(shapes[:, powers > 1e-4 * powers[-1]], np.float32)
 
 
 def _factors(
