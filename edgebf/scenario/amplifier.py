@@ -14,10 +14,25 @@ class AmplifierSpec(Section):
     model: Literal["linear", "polynomial", "rapp", "saleh"] | None = Field(
         None, description="Default: rapp if p1db_dbm or smoothness is given, else saleh."
     )
-    backoff_db: float = Field(10.0, ge=0, le=60, description="The strongest nominal input below saturation.")
-    smoothness: float | None = Field(None, ge=0.3, le=50, description="Rapp's p. Default: 2.")
-    p1db_dbm: Dbm | None = Field(None, description="Output power at 1 dB of compression; sets smoothness.")
-    psat_dbm: Dbm | None = Field(None, description="Saturated output power of one amplifier.")
+    backoff_db: float = Field(
+        10.0,
+        ge=0,
+        le=60,
+        description="How far the strongest element's nominal input is below full input. With a carrier, its "
+        "mean power counts.",
+    )
+    smoothness: float | None = Field(
+        None, ge=0.3, le=50, description="Rapp's p, which selects rapp. Default: 2."
+    )
+    p1db_dbm: Dbm | None = Field(
+        None,
+        description="Output power at 1 dB of compression. With psat_dbm, it selects rapp and sets "
+        "smoothness.",
+    )
+    psat_dbm: Dbm | None = Field(
+        None,
+        description="Saturated output power of one amplifier. EIRP and the link budget need it, or a file.",
+    )
     file: FilePath | None = Field(
         None, description="A measured sweep, or an I/Q capture of the input, in place of model."
     )
@@ -30,7 +45,9 @@ class AmplifierSpec(Section):
     saturation_input_dbm: Dbm | None = Field(
         None, description="The input from which back-off counts in file. Default: found from the curve."
     )
-    spread_db: float = Field(0.0, ge=0, le=6, description="Standard deviation of the saturation level.")
+    spread_db: float = Field(
+        0.0, ge=0, le=6, description="Standard deviation of the saturation level between amplifiers."
+    )
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())  # `select` is a dict, which has no hash

@@ -16,7 +16,11 @@ Polarisation = Literal["rhcp", "lhcp", "x", "y", "slant45", "slant135", "theta",
 class ArraySpec(Section):
     """Where the elements are and how each radiates."""
 
-    layout: Literal["grid", "triangular", "line", "circle"] = "grid"
+    layout: Literal["grid", "triangular", "line", "circle"] = Field(
+        "grid",
+        description="A grid or triangular array takes rows and columns. A line, which lies along x, or a "
+        "circle takes elements.",
+    )
     rows: Count = Field(8, description="Rows of a grid or triangular array, along y.")
     columns: Count = Field(8, description="Columns of a grid or triangular array, along x.")
     elements: Count | None = Field(None, description="Elements of a line or circle.")
@@ -24,7 +28,7 @@ class ArraySpec(Section):
         0.5,
         ge=SPACINGS_WAVELENGTHS[0],
         le=SPACINGS_WAVELENGTHS[1],
-        description="Distance between neighbours.",
+        description="Distance between neighbours, at the middle of any band.",
     )
     spacing_mm: float | None = Field(None, gt=0, le=1e6, description="In place of spacing_wavelengths.")
     positions_file: FilePath | None = Field(
@@ -33,13 +37,19 @@ class ArraySpec(Section):
     positions_unit: Literal["mm", "cm", "m", "in", "mil", "wavelengths"] | None = Field(
         None, description="The unit of positions_file, if its header gives none."
     )
-    element: Literal["isotropic", "dipole", "cosine"] = "isotropic"
+    element: Literal["isotropic", "dipole", "cosine"] = Field(
+        "isotropic",
+        description="The built-in pattern. A dipole is half-wave and along z, and cosine radiates nothing "
+        "behind the array.",
+    )
     cosine_exponent: float = Field(1.0, ge=0, le=20, description="The field is cos(theta) to this power.")
     element_file: Files | None = Field(
         None,
         description="A far field as CSV, or from CST, HFSS, FEKO, GRASP or NEC; or one for each port.",
     )
-    ports: Literal[1, 2] = Field(1, description="Of each element. They are numbered element by element.")
+    ports: Literal[1, 2] = Field(
+        1, description="Ports of each element. They are numbered element by element."
+    )
     rotation_deg: Rotations | None = Field(
         None, description='How far each element is turned from x towards y, or "sequential".'
     )

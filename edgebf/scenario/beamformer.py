@@ -25,21 +25,35 @@ class BeamformerSpec(Section):
     """The controller's choices. What is left out is picked to suit the algorithm and the array."""
 
     algorithm: Algorithm = Field(Settings.algorithm, description="What learns the hardware's error.")
-    rule: Rule = Field(Settings.rule, description="The Kalman rule, or the paper's fixed steps.")
+    rule: Rule = Field(
+        Settings.rule, description="The Kalman rule (adaptive), or the paper's fixed gradient steps."
+    )
     format: str = Field(
         Settings.format,
         description="The number format; int8 to int32 emulate a word length.",
         json_schema_extra={"enum": [*FORMATS, *WORD_LENGTHS]},
     )
     neurons: int | None = Field(None, ge=1, le=256, description="Hidden neurons.")
-    eta_w: float | None = Field(None, ge=0, le=2, description="The paper's step for the weights.")
+    eta_w: float | None = Field(
+        None,
+        ge=0,
+        le=2,
+        description="The paper's step for the weights. Giving any of the three steps selects the paper's "
+        "rule.",
+    )
     eta_gamma: float | None = Field(None, ge=0, le=2, description="The paper's step for the centres.")
     eta_sigma: float | None = Field(None, ge=0, le=2, description="The paper's step for the variances.")
     drive_limit_db: float | None = Field(
         None, ge=0, le=10, description="The most drive, above the strongest nominal current."
     )
-    weights: WeightsSpec | None = None
-    assumed: AssumedSpec = Field({}, validate_default=True)
+    weights: WeightsSpec | None = Field(
+        None, description="The chip that applies the weights. Default: exact weights."
+    )
+    assumed: AssumedSpec = Field(
+        {},
+        validate_default=True,
+        description="Wrong values to try the controller on. Default: it is told those of feedback.",
+    )
 
     @field_validator("format")
     @classmethod

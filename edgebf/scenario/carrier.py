@@ -13,15 +13,33 @@ WIDEST_SPACING = 4.0  # in symbol rates
 class CarrierSpec(Section):
     """A modulation or a recording. Back-off counts from its mean power."""
 
-    modulation: Modulation = Field("tone", description="A tone is unmodulated.")
-    file: FilePath | None = Field(None, description="Complex baseband, as SigMF, .npy or I and Q columns.")
+    modulation: Modulation = Field(
+        "tone",
+        description="A tone is unmodulated. The APSK rings are DVB-S2's at rate 3/4. OFDM is Gaussian "
+        "symbols, as many subcarriers give.",
+    )
+    file: FilePath | None = Field(
+        None,
+        description="A recording in place of modulation: complex baseband as SigMF, .npy, raw complex "
+        "float32, or a table with columns I and Q.",
+    )
     sample_rate_hz: float | None = Field(None, ge=1, le=1e12, description="Of a file that does not state it.")
     symbol_rate_hz: float | None = Field(
-        None, ge=1, le=1e11, description="For OFDM, the occupied width. Default for a file: measured."
+        None,
+        ge=1,
+        le=1e11,
+        description="For OFDM, the width of all subcarriers. Densities and a link margin need it. Default "
+        "for a file: the rate at which a signal with this roll_off would occupy the same band, by 99% of the "
+        "power.",
     )
-    roll_off: float = Field(0.2, ge=0, le=1, description="Of the root-raised-cosine channel filter.")
+    roll_off: float = Field(
+        0.2, ge=0, le=1, description="Of the root-raised-cosine filter at each end of the link."
+    )
     channel_spacing_hz: float | None = Field(
-        None, ge=1, le=1e12, description="To the adjacent channels. Default: 1 + roll_off symbol rates."
+        None,
+        ge=1,
+        le=1e12,
+        description="To each adjacent channel: 1 to 4 symbol rates. Default: 1 + roll_off symbol rates.",
     )
 
     @property

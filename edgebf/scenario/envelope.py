@@ -15,11 +15,17 @@ WIDEST_BAND = 0.4  # against its middle
 class EnvelopeSpec(Section):
     """Each range as [low, high]. One that is left out holds only the flight's own value."""
 
-    frequency_hz: tuple[_Hertz, _Hertz] | None = Field(None, description="Wavelengths count at its middle.")
-    backoff_db: tuple[_Decibels, _Decibels] | None = None
-    temperature_c: tuple[Celsius, Celsius] | None = None
+    frequency_hz: tuple[_Hertz, _Hertz] | None = Field(
+        None, description="The band, at most 40% of its middle. Wavelengths count at the middle."
+    )
+    backoff_db: tuple[_Decibels, _Decibels] | None = Field(
+        None, description="The range of amplifier.backoff_db."
+    )
+    temperature_c: tuple[Celsius, Celsius] | None = Field(
+        None, description="The range of the panel's temperature."
+    )
     polarisation: tuple[Literal["rhcp", "lhcp", "x", "y", "slant45", "slant135"], ...] | None = Field(
-        None, min_length=1, description="A list of those that the board can switch between."
+        None, min_length=1, description="A list of the polarisations that the board can switch between."
     )
 
     @field_validator("polarisation", mode="before")

@@ -67,7 +67,7 @@ class OrbitSpec(SatelliteSpec):
     pointing_file: FilePath | None = Field(
         None, description="A table of time, azimuth and elevation, and optionally range and satellite."
     )
-    walker: WalkerSpec | None = None
+    walker: WalkerSpec | None = Field(None, description="Design study: a whole constellation.")
 
     def _sources(self) -> dict[str, object]:
         own = {"altitude_km": self.altitude_km, "pointing_file": self.pointing_file, "walker": self.walker}
@@ -106,20 +106,38 @@ class MountSpec(Section):
     on: Literal["station", "satellite"] = Field(
         "station", description="On the station looking up, or on the satellite looking down."
     )
-    tilt_deg: float = Field(0.0, ge=0, le=90, description="The array's normal, from the zenith or nadir.")
+    tilt_deg: float = Field(
+        0.0, ge=0, le=90, description="How far the array's normal leans from the zenith or nadir."
+    )
     heading_deg: float = Field(
         0.0,
         ge=-360,
         le=360,
         description="Where the normal leans to: clockwise from north, or from the flight direction.",
     )
-    rotation_deg: float = Field(0.0, ge=-360, le=360, description="A turn about the normal, from x to y.")
-    max_scan_deg: float | None = Field(
-        None, gt=0, le=90, description="Fly only where the beam is this close to the normal."
+    rotation_deg: float = Field(
+        0.0,
+        ge=-360,
+        le=360,
+        description="A turn about the normal, from x to y. On a station, minus the heading keeps the rows "
+        "level.",
     )
-    roll_error_deg: float = Field(0.0, ge=-45, le=45, description="Unknown turn about the array's x axis.")
-    pitch_error_deg: float = Field(0.0, ge=-45, le=45, description="Unknown turn about its y axis.")
-    yaw_error_deg: float = Field(0.0, ge=-180, le=180, description="Unknown turn about its z axis.")
+    max_scan_deg: float | None = Field(
+        None,
+        gt=0,
+        le=90,
+        description="Fly only where the beam is this close to the normal. Without it, a pass that goes "
+        "behind the array is refused.",
+    )
+    roll_error_deg: float = Field(
+        0.0,
+        ge=-45,
+        le=45,
+        description="A turn about the array's x axis that the controller is not told of. The three are "
+        "applied from yaw to roll.",
+    )
+    pitch_error_deg: float = Field(0.0, ge=-45, le=45, description="The same about its y axis.")
+    yaw_error_deg: float = Field(0.0, ge=-180, le=180, description="The same about its z axis.")
     timing_error_s: float = Field(0.0, ge=-60, le=60, description="How far the controller's clock is ahead.")
 
 

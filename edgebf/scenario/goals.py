@@ -47,15 +47,27 @@ PER_HZ = (*DENSITIES, FLUX)
 class LinkSpec(Section):
     """The radio link from the array to the far receiver. Its power comes from the amplifier section."""
 
-    transmit_loss_db: float = Field(0.0, ge=0, le=100, description="Feed, ohmic and radome losses.")
+    transmit_loss_db: float = Field(
+        0.0, ge=0, le=100, description="Feed, ohmic and radome losses, taken from the EIRP."
+    )
     other_losses_db: float = Field(
         0.0, ge=0, le=100, description="Rain, and the far end's pointing and polarisation."
     )
     zenith_attenuation_db: float = Field(
-        0.0, ge=0, le=100, description="The atmosphere straight up; it grows with the slant path."
+        0.0,
+        ge=0,
+        le=100,
+        description="The atmosphere straight up. It grows with the slant path through an 8 km shell.",
     )
-    g_over_t_db_k: float | None = Field(None, ge=-80, le=80, description="The receiver's figure of merit.")
-    data_rate_bps: float | None = Field(None, ge=1e-3, le=1e13, description="Information bits a second.")
+    g_over_t_db_k: float | None = Field(
+        None, ge=-80, le=80, description="The receiver's figure of merit. Adds cn0_dbhz."
+    )
+    data_rate_bps: float | None = Field(
+        None,
+        ge=1e-3,
+        le=1e13,
+        description="Information bits a second. With required_ebn0_db, adds link_margin_db.",
+    )
     required_ebn0_db: float | None = Field(
         None, ge=-10, le=60, description="What the modem needs, with its implementation loss."
     )

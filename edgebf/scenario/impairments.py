@@ -14,13 +14,26 @@ STEADY_PANEL = {"rise_c": 0.0, "gain_db_per_c": 0.0, "phase_deg_per_c": 0.0}  # 
 class TemperatureSpec(Section):
     """The panel warms from the start of the pass, and each element's gain and phase follow."""
 
-    start_c: Celsius = Field(25.0, description="The panel's temperature as the pass starts.")
-    rise_c: float = Field(20.0, ge=-200, le=200, description="The final change in temperature.")
-    time_constant_s: float = Field(120.0, ge=1e-3)
-    gain_db_per_c: float = Field(-0.02, ge=-0.2, le=0.2)
-    phase_deg_per_c: float = Field(-0.5, ge=-10, le=10)
+    start_c: Celsius = Field(
+        25.0, description="The panel's temperature as the pass starts. It has its drawn gains at 25 C."
+    )
+    rise_c: float = Field(
+        20.0, ge=-200, le=200, description="It warms by rise_c times 1 - exp(-t / time_constant_s)."
+    )
+    time_constant_s: float = Field(120.0, ge=1e-3, description="Of that warming.")
+    gain_db_per_c: float = Field(
+        -0.02,
+        ge=-0.2,
+        le=0.2,
+        description="The mean change of an element's gain. The defaults are illustrative, not those of a "
+        "measured part.",
+    )
+    phase_deg_per_c: float = Field(-0.5, ge=-10, le=10, description="The mean change of its phase.")
     spread: float = Field(
-        0.3, ge=0, le=2, description="Standard deviation of both coefficients, relative to their means."
+        0.3,
+        ge=0,
+        le=2,
+        description="Standard deviation of both coefficients between elements, relative to their means.",
     )
 
 
@@ -34,21 +47,44 @@ class FailureSpec(Section):
 class ImpairmentsSpec(Section):
     """What is wrong with the hardware. The beamformer is never told."""
 
-    gain_db: float = Field(0.0, ge=0, le=10, description="Standard deviation of each element's gain.")
-    phase_deg: float = Field(0.0, ge=0, le=360, description="Standard deviation of each element's phase.")
+    gain_db: float = Field(
+        0.0, ge=0, le=10, description="Standard deviation of each element's fixed gain error."
+    )
+    phase_deg: float = Field(
+        0.0, ge=0, le=360, description="Standard deviation of each element's fixed phase error."
+    )
     delay_ps: float = Field(0.0, ge=0, le=1e5, description="Standard deviation of each channel's delay.")
-    ripple_db: float = Field(0.0, ge=0, le=3, description="The peak of each channel's ripple over the band.")
+    ripple_db: float = Field(
+        0.0,
+        ge=0,
+        le=3,
+        description="The peak of each channel's mismatch ripple, whose period is one to four bands.",
+    )
     state_gain_db: float = Field(
         0.0, ge=0, le=3, description="Standard deviation of a gain error for each element and chip state."
     )
     state_phase_deg: float = Field(
         0.0, ge=0, le=30, description="Standard deviation of a phase error for each element and chip state."
     )
-    coupling_db: float | None = Field(None, ge=-300, lt=0, description="Coupling at half a wavelength.")
-    coupling_file: FilePath | None = Field(None, description="Touchstone file with one port an element.")
-    dead_elements: tuple[ElementName, ...] = Field((), description="Each an index or [row, column], from 0.")
-    failures: tuple[FailureSpec, ...] = ()
-    temperature: TemperatureSpec | None = None
+    coupling_db: float | None = Field(
+        None,
+        ge=-300,
+        lt=0,
+        description="The coupling c at half a wavelength. At r wavelengths it is c (0.5/r)^2 exp(-j 2 pi r). "
+        "Default: none.",
+    )
+    coupling_file: FilePath | None = Field(
+        None, description="A Touchstone file of the array's ports, in place of coupling_db."
+    )
+    dead_elements: tuple[ElementName, ...] = Field(
+        (),
+        description="Each an index or [row, column], from 0. Its amplifier gives nothing, but its neighbours "
+        "still couple into it.",
+    )
+    failures: tuple[FailureSpec, ...] = Field((), description="Elements that fail during the pass.")
+    temperature: TemperatureSpec | None = Field(
+        None, description="Drift with temperature; {} takes its defaults. Default: none."
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -43,31 +43,53 @@ class Scenario(Section):
 
     schema_file: str | None = Field(None, alias="$schema", exclude=True, description="For editors only.")
     version: Literal[1] = Field(1, description="The version of this file format.")
-    orbit: OrbitSpec
-    station: StationSpec
-    mount: MountSpec = Field({}, validate_default=True)
-    handover: HandoverSpec | None = None
+    orbit: OrbitSpec = Field(description="The satellite, the constellation or the pointing table.")
+    station: StationSpec = Field(description="Where the ground station is.")
+    mount: MountSpec = Field(
+        {}, validate_default=True, description="Where the array sits, and how it is turned."
+    )
+    handover: HandoverSpec | None = Field(None, description="How the station chooses among many satellites.")
     start: datetime | None = Field(
-        None, description="The first pass that ends after this is flown. Default: the orbit's epoch."
+        None,
+        description="The first pass that ends after this time is flown, from its rise. Default: the orbit's "
+        "epoch.",
     )
     duration_s: float | None = Field(
-        None, ge=0.001, le=LONGEST_PASS_S, description="Fly at most this long, from the rise or from start."
+        None,
+        ge=0.001,
+        le=LONGEST_PASS_S,
+        description="Fly at most this long, from the rise or from start if that is later. A constellation, "
+        "or a satellite that never sets, needs it. Default: the whole pass.",
     )
-    min_elevation_deg: float = Field(10.0, ge=0, lt=90, description="A pass is the time above this.")
-    frequency_hz: float = Field(2.4e9, ge=1e6, le=1e12, description="The carrier.")
-    envelope: EnvelopeSpec | None = None
+    min_elevation_deg: float = Field(
+        10.0, ge=0, lt=90, description="A pass is the time above this elevation."
+    )
+    frequency_hz: float = Field(2.4e9, ge=1e6, le=1e12, description="The carrier's frequency.")
+    envelope: EnvelopeSpec | None = Field(
+        None,
+        description="The band, power, temperature and polarisations that one network must serve. Default: "
+        "one point.",
+    )
     update_hz: float = Field(10.0, ge=0.001, le=1e5, description="How often the beam is steered and learns.")
     metrics_hz: float | None = Field(
-        None, ge=0.001, description="How often a step is scored. Default: the lesser of update_hz and 10."
+        None,
+        ge=0.001,
+        description="How often a step is written. Requirements are judged at every update. Default: the "
+        "lesser of update_hz and 10.",
     )
-    array: ArraySpec = Field({}, validate_default=True)
-    beam: BeamSpec = Field({}, validate_default=True)
-    carrier: CarrierSpec = Field({}, validate_default=True)
-    amplifier: AmplifierSpec = Field({}, validate_default=True)
-    impairments: ImpairmentsSpec = Field({}, validate_default=True)
-    beamformer: BeamformerSpec = Field({}, validate_default=True)
+    array: ArraySpec = Field({}, validate_default=True, description="The elements.")
+    beam: BeamSpec = Field({}, validate_default=True, description="The wanted pattern and its limits.")
+    carrier: CarrierSpec = Field({}, validate_default=True, description="The modulation. Default: a tone.")
+    amplifier: AmplifierSpec = Field({}, validate_default=True, description="The power amplifiers.")
+    impairments: ImpairmentsSpec = Field({}, validate_default=True, description="The hardware's errors.")
+    beamformer: BeamformerSpec = Field(
+        {}, validate_default=True, description="The controller and its weight chip."
+    )
     feedback: FeedbackSpec = Field(
-        None, validate_default=True, description="Default: none, or sky for the paper's forms."
+        None,
+        validate_default=True,
+        description="What measures in flight. Default: none, and the factory's calibration is flown; sky for "
+        "the paper's forms.",
     )
     network_file: FilePath | None = Field(
         None, description="A saved network to start from, as --network gives."
@@ -76,8 +98,10 @@ class Scenario(Section):
         None,
         description="Whose code points the beam and places nulls. Default: desk; with --backend c, board.",
     )
-    link: LinkSpec | None = None
-    requirements: tuple[Requirement, ...] = Field((), max_length=100, description="A miss exits with 1.")
+    link: LinkSpec | None = Field(None, description="The link budget.")
+    requirements: tuple[Requirement, ...] = Field(
+        (), max_length=100, description="Bounds on the metrics. A miss exits with 1."
+    )
     seed: int = Field(1, ge=0, lt=2**63, description="Fixes the plant's errors and the noise.")
 
     _source: str = PrivateAttr("scenario")
