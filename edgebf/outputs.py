@@ -34,6 +34,20 @@ def write_track(result: TrackResult, folder: str | Path, progress: Progress = si
 
     The files appear together or not at all. The pass must have been flown with `keep_beams=True`.
     A network that was given in Python is saved too, so that the saved scenario flies the same pass.
+
+    That file is start-network.json. For K scored steps and P ports, beams.npz holds:
+
+    - `seconds` (K,), and `positions_wavelengths`, with a row for each element.
+    - `boresight` and `commanded_boresight` (K, 3): the satellite, and where the controller believes it is.
+    - `commanded`, `radiated`, `ideal` and `open_loop` (K, P), in the amplifier's units. The field towards
+      unit vector k is `sum(radiated * exp(2j * pi * positions @ k))` times the element pattern. With
+      `coupling_db`, the currents are scaled to the level that the radiated power gives them.
+    - `power` and `open_loop_power` (K,), in saturated amplifiers.
+    - With a carrier, `radiated` is the part that is coherent with it. `distortion` and `open_loop_distortion`
+      (K, M, P) hold up to two more sets of currents, whose fields add to it in power.
+    - With a weight chip, `codes`, as in codes.csv.
+
+    A muted step has zeros there, and empty cells in steps.csv.
     """
     beams, chip = result.kept_beams(), result.scenario.beamformer.weights
     scenario, start = result.scenario, result.start

@@ -229,7 +229,18 @@ class Controller:
         return self.layout["mode"].raw(self.state).ravel()
 
     def status(self) -> dict[str, str | int]:
-        """The mode and the counters, which wrap at 2**32."""
+        """The mode and the counters, which wrap at 2**32.
+
+        Each measurement is counted as one of these:
+
+        - `missing`: absent, not finite or at full scale. It is skipped.
+        - `wild`: off by more than about 0.4 of the peak, or more on a very small array. It is skipped. One
+          along the boresight that is 3 dB from its usual size is skipped with the rest of that update.
+        - `used`: any other, unless its sensor is set aside. One over four times the typical error gets less
+          weight; if that lasts, the typical error grows.
+
+        The other counters are `excitations`, `updates` that changed the estimate, and `limited` excitations.
+        """
         counters = {name: int(self._read(name)) % 2**32 for name in COUNTERS}
         return {"mode": Mode(int(self._read("mode"))).name.lower(), **counters}
 

@@ -73,7 +73,15 @@ def iq_columns(*words: str, required: bool = True) -> list[Column]:
 
 
 def open_recording(path: str | Path, progress: Progress = silent) -> Recording:
-    """Open a recording by its suffix, and refuse it if it is not whole."""
+    """Open a recording by its suffix, and refuse it if it is not whole.
+
+    It may be SigMF with one channel, as a pair or an uncompressed archive; .npy; a table of `I` and `Q`
+    (.csv, .tsv, .txt); or raw little-endian complex float32 (.cf32, .fc32, .cfile, .c64, .iq, .raw, .bin,
+    .dat).
+
+    Truncation is seen from a broken last sample, the .npy header, or SigMF's hash, captures and annotations.
+    A raw file that is cut between two samples looks whole.
+    """
     path = Path(path)
     suffix = path.suffix.lower()
     if not path.is_file():

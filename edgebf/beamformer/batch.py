@@ -35,6 +35,12 @@ class Batch:
     `centres`: (N, P) or (B, N, P), where the neurons start; by default a tenth of the first steering vectors.
     `threads`: the most to use, by default one a core.
 
+    With up to 256 weights a beam, each vector lane holds a beam; with more, the lanes go across the elements.
+    The results do not depend on the number of threads.
+
+    If a beam diverges, the others go on. `diverged` says which are lost, and `currents` refuses unless it is
+    given `allow_diverged=True`.
+
     >>> from edgebf import Batch
     >>> steering = np.exp(2j * np.pi * np.random.default_rng(0).random((19, 10, 16)))
     >>> errors = Batch(steering, desired=[1, 0, 0, 0, 0, 0, 0, 0, 0, 0]).train(20)

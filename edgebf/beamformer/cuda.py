@@ -69,6 +69,10 @@ def _grid(threads: int) -> tuple[int, int]:
 class CudaBatch(Batch):
     """A `Batch`, with the same parameters, that trains on an NVIDIA GPU. Its data stay there between calls.
 
+    `currents` and `network` copy the state back. Up to 16 threads share a beam and keep its network in their
+    registers. That holds up to 1,024 weights and 16 neurons a beam; a larger beam has one thread and stays in
+    memory, which is several times slower. Each size compiles for 2 to 15 s in each process.
+
     >>> errors = CudaBatch([[1, 1j]], desired=[0.5], beams=1000).train(3)  # doctest: +SKIP
     """
 

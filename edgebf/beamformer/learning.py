@@ -32,6 +32,12 @@ class Learning:
     `variance_floor`: the least that a variance falls to.
     `amplifier`: the coefficients of i, i^2 and i^3 in each amplifier's output, or None for linear ones.
 
+    "cmm-rbf" divides `eta_gamma` and `eta_sigma` by the square of the strongest desired field, where that is
+    over 1. Weights start at zero, and variances at 5, or at 5 P / 16 on an array of P > 16 elements.
+
+    The limits are 16,384 elements, 256 neurons, 4,096 sensors and 16 GiB a batch. Each new size, format or
+    amplifier compiles once, in a second or two, and is cached. Step sizes are not compiled in.
+
     >>> Learning("nlms", format="q15").eta_w
     0.8
     """

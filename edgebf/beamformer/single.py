@@ -32,6 +32,12 @@ class Beamformer:
     `desired`: (Q,), the field wanted towards each. The strongest is the boresight.
     `learning`: `Learning`'s fields, as keywords.
 
+    Steps that are too large, or fields that drive the amplifier far past its linear range, blow the currents
+    up or throw the centres so far that the beam radiates nothing. `train` and `currents` then raise
+    `InputError`. With the paper's amplifier, 16 elements reach a field of 8.
+
+    `copy.deepcopy` and `pickle` give a beamformer that goes on independently.
+
     >>> from edgebf import Array, Beamformer
     >>> directions = [[1, 0, 0], [0, 1, 0], [-1, 0, 0]]
     >>> beam = Beamformer(Array.grid(4, 4, 0.25), directions, desired=[1, 0, 0], neurons=4)

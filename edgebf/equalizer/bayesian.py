@@ -43,6 +43,9 @@ class Structure:
     `feedback`: whether it takes its earlier decisions as true, which leaves fewer states.
     `tracking`: the step with which it follows a drifting channel; 0 is off.
 
+    With an alphabet of A symbols there are A^(order + taps - 1) states, times the co-channel's, and at most
+    65,536. Feedback leaves A^(delay + 1). Tracking lags by about 1 / `tracking` symbols.
+
     >>> from edgebf import Channel
     >>> Structure(order=4, delay=2).sizes(Channel([0.35, 0.87, 0.35]).states(snr_db=12)).states
     64
@@ -89,7 +92,11 @@ def choose_structure(
     feedback: bool | None = None,
     tracking: float = 0.0,
 ) -> Structure:
-    """Fill in what is not given: an input that covers the channel, with feedback if it is a long one."""
+    """Fill in what is not given: an input that covers the channel, with feedback if it is a long one.
+
+    The order is taps + 1, and the delay the one that the input shows best. Unless an order is given, feedback
+    is on past 6 taps, or 3 with QPSK.
+    """
     if feedback is None:
         feedback = order is None and len(states.levels) ** 2 > _MOST_PLAIN_STATES
     if order is None and feedback:
@@ -145,6 +152,14 @@ class Equalizer:
     `format`: "float64", "float32", "q31" or "q15".
     `soft`: the second output: "llr" for ln P(0) - ln P(1), "plain" for the network's output with weights of
     +-1, or "normalised" for that over the sum of its activations.
+
+    Bit 0 is sent as +1, and QPSK has two columns, I then Q. Each sum is taken relative to its nearest centre,
+    so decisions and LLRs hold where every exponential would underflow. "normalised" is tanh(LLR / 2). Far
+    from every centre, "plain" keeps its sign and stays near 1e-12; in q15 it falls to 0, and the bits stay
+    right. In q15, LLRs lie within +-128, in steps of 1/256.
+
+    Fixed point clips samples at `full_scale`, at least twice the largest state, and float32 at 1,024 times
+    that.
 
     >>> from edgebf import Channel
     >>> channel = Channel([0.35, 0.87, 0.35])

@@ -101,6 +101,11 @@ def error_rates(
 
     Each of the `routes` adds an equalizer that learns its states from `training` symbols of another stream
     (by default 50 a state). The blind route is told only the first 16 of them.
+
+    "bayesian" and "mmse" know the channel. "mmse_with_bias" joins them if the samples have a mean, and
+    "cochannel_as_noise" if there is an interferer. Intervals are Clopper-Pearson's at 95%, widened by the
+    measured scatter between batches of 256 symbols, since errors come in bursts. In the summary, `ber`,
+    `interval` and `errors` hold one value an equalizer, or a list in a sweep.
     """
     check_count("snr: the number of values", len(snr_db), 1, MOST_POINTS)
     check_range("symbols", symbols, 1, MOST_SYMBOLS)

@@ -34,6 +34,10 @@ def learn_states(
 
     With `cochannel_taps`, a linear interferer's states are learnt too, by blind clustering of what the wanted
     channel leaves unexplained. The noise variance is estimated unless it is given.
+
+    "auto", "lms" and "rls" need 5 * taps + 3 symbols. "clustering" needs every run of symbols, and twice as
+    many symbols as runs. "blind" is expectation-maximisation on the channel's trellis, for at most 8 taps, or
+    4 with QPSK. It needs 8 known symbols to fix the rotation and the delay.
     """
     method = check_choice("method", method, METHODS)
     modulation = check_choice("modulation", modulation, ALPHABETS)

@@ -103,6 +103,9 @@ def equalize_recording(
     """Write bits.npy and llr.npy, with one row for each sample from `start` on, and equalizer.json.
 
     Row k is the symbol that first shows in sample `start + k`: the delay is taken out.
+
+    The last symbols are decided too, and memory is constant. The result's `worst_snr_db` is the decisions'
+    fit over the worst 256 symbols; `equalizer run` warns if it falls far.
     """
     initial, sizes = equalizer.states, equalizer.sizes
     count = recording.count - _checked_start(recording, start)

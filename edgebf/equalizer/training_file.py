@@ -34,6 +34,9 @@ def read_training(path: str | Path, modulation: str | None = None) -> tuple[Samp
 
     Values are bits (0 is sent as plus) or symbols. For QPSK, real values pair up as I then Q.
     Two columns headed I and Q are one complex symbol a row.
+
+    The file is .npy or text, with up to 2**22 values in reading order, or a table with a `symbol` column. Two
+    columns with no header need `modulation`. An empty cell, or an empty line within one column, is refused.
     """
     path = Path(path)
     if path.suffix.lower() == ".npy":

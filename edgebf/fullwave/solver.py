@@ -115,6 +115,15 @@ def solve_array(array: DipoleGrid, progress: Progress = silent) -> Solution:
     """Solve all ports by the thin-wire method of moments.
 
     Symmetry splits the moment matrix into blocks of a quarter of the unknowns, each factorised once.
+
+    It is Galerkin's method with piecewise-sinusoidal currents, the exact kernel on each dipole and a feed gap
+    four radii long. All conductors are perfect, and a finite reflector is a grid of wires. The limits are 576
+    elements and 5,000 unknowns in one block, which is about 16x16 over a finite reflector. Time grows as the
+    cube of the unknowns, and memory as the square.
+
+    The solution gives `scattering`, `active_impedance`, `gain` and, in both polarisations,
+    `embedded_patterns`. `edgebf.fullwave.interchange` writes the model as a NEC-2 deck and its ports as a
+    Touchstone file.
     """
     mesh = build_mesh(array)
     pitch = 2 * np.pi * array.pitch_mm / array.wavelength_mm

@@ -117,6 +117,20 @@ def reproduce(
     """Run the paper's two problems: 36 boresights, each `runs` times with the sensors in shuffled order.
 
     LMS and CMM-RBF run on the beamformer's kernels in `number_format`; the block learner runs in float64.
+
+    The paper leaves two choices open. The sensors are shuffled every epoch, and each run starts its four
+    centres at a tenth of four steering vectors drawn without replacement.
+
+    The weights' step is 0.055 on the circle and 0.175 on the grid for "cmm-rbf". "cmm-rbf-normalised" divides
+    it by |psi|^2 |phi|^2 and takes 0.9 on both. LMS takes the paper's own steps, and "nlms" a normalised 0.8.
+
+    "block" takes the same 30 measurements, but measures one excitation at all ten sensors and then takes one
+    damped least-squares step. It knows the geometry and not the amplifier. The mean power beyond the first
+    null constraints counts as an eleventh constraint, since the grid has elements to spare and would
+    otherwise radiate freely between the sensors.
+
+    The circle's bound on the radiated error comes from Levenberg-Marquardt through the amplifier. The grid
+    has none: 16 elements can meet 10 constraints exactly, with large currents.
     """
     check_count("runs", runs, 1, MOST_RUNS)
     check_range("seed", seed, 0, np.inf)

@@ -48,10 +48,15 @@ class ArraySpec(Section):
         description="A far field as CSV, or from CST, HFSS, FEKO, GRASP or NEC; or one for each port.",
     )
     ports: Literal[1, 2] = Field(
-        1, description="Ports of each element. They are numbered element by element."
+        1,
+        description="Ports of each element. They are numbered element by element, in Touchstone files, "
+        "currents and codes. On a built-in element the first radiates x and the second y; full_wave solves "
+        "crossed dipoles.",
     )
     rotation_deg: Rotations | None = Field(
-        None, description='How far each element is turned from x towards y, or "sequential".'
+        None,
+        description="How far each element is turned from x towards y: a list of one angle, or of one for "
+        'each element. "sequential" goes round each 2x2 block, or along a line, in steps of 90.',
     )
     polarisation: Polarisation | None = Field(
         None,

@@ -51,7 +51,11 @@ class LinkSpec(Section):
         0.0, ge=0, le=100, description="Feed, ohmic and radome losses, taken from the EIRP."
     )
     other_losses_db: float = Field(
-        0.0, ge=0, le=100, description="Rain, and the far end's pointing and polarisation."
+        0.0,
+        ge=0,
+        le=100,
+        description="Rain, and the far end's pointing and polarisation. "
+        "The array's own polarisation loss is already out of eirp_dbw.",
     )
     zenith_attenuation_db: float = Field(
         0.0,

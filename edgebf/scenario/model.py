@@ -366,7 +366,14 @@ class Scenario(Section):
 
 
 def load_scenario(path: str | Path) -> Scenario:
-    """Read and check a scenario file. Raises InputError naming the file, the key and the cause."""
+    """Read and check a scenario file. Raises InputError naming the file, the key and the cause.
+
+    A scenario holds at most 1 MiB, and an orbit file or a table 128 MiB, with its header in the first 100
+    lines. JSON and XML nest at most 32 levels. A pass, with all its handovers, lasts at most a day.
+
+    Times are UTC unless they carry an offset. `2020-12-15T19:08:00Z`, `2020-350T19:08`, `15 Dec 2020 19:08`
+    and `15.12.2020 19:08` are the same time. `01/02/2021` could be two, and is refused.
+    """
     path = Path(path)
     return Scenario.from_dict(parse_json(read_json_text(path, LIMIT_MIB), str(path)), path.parent, str(path))
 

@@ -122,6 +122,9 @@ def sweep_backoff(
 
     By default eight are flown, and the one with the most power that meets the requirements is then found to
     0.25 dB by bisection.
+
+    The eight lie from 2 to 20 dB. In the summary, `most_power` is the most EIRP that meets the requirements,
+    and `least_backoff_db` the least back-off that does.
     """
     if scenario.network_file:
         raise InputError(

@@ -112,6 +112,9 @@ def sweep_bits(
     """Fly a scenario's pass at some word lengths from 8 to 32 bits.
 
     Each width is compiled once. By default a few are flown, and the narrowest is then found by bisection.
+
+    A width will do if it is within `max_loss_db` of float32 in worst sidelobe, median pattern error and
+    median EIRP. Each signal's range, headroom and saturations are given too.
     """
     if widths is not None and not (widths and all(8 <= bits <= 32 for bits in widths)):
         raise InputError(f"bits: each width must be from 8 to 32; found {', '.join(map(str, widths[:30]))}")

@@ -138,6 +138,8 @@ def monte_carlo(
 
     Each run starts afresh, so it is the one that `track` gives for that seed and start. A Walker shell is
     the exception: it is placed at the scenario's start, so only its first flight can be repeated alone.
+
+    The limits are 100,000 runs and 1,000 passes.
     """
     check_count("passes", passes, 1, MOST_PASSES)
     check_count("plants", plants, 1, MOST_RUNS)

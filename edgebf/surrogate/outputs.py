@@ -14,7 +14,15 @@ from edgebf.surrogate.training import Training
 
 
 def write_solution(answer: FullWave, folder: Path) -> None:
-    """Write the NEC deck, Touchstone, the ports' table, the embedded patterns and a plot."""
+    """Write the NEC deck, Touchstone, the ports' table, the embedded patterns and a plot.
+
+    - array.nec: a NEC-2 deck of the same model and excitation.
+    - array.sNp: S-parameters, referred to 50 ohms.
+    - ports.csv: each port's drive and active impedance.
+    - patterns.npz: `angles_deg`, `gain` (a ratio), `embedded` (each port's field per volt in the cut) and
+      `impedance_ohm`.
+    - pattern.png: the cut and the active impedances.
+    """
     cut, active = answer.cut, answer.active_impedance
     (folder / "array.nec").write_text(nec_deck(cut.array, answer.excitation), encoding="ascii")
     write_touchstone(cut.solution, folder)

@@ -128,6 +128,21 @@ def train_surrogate(
     """Train the forward and inverse networks of an array, and test them between the data's points.
 
     `network` names one of `PRESETS`, which also gives the defaults of `extra_points` and `epochs`.
+
+    The data are the paper's 3,410 excitations (every degree from -170 to 170, and ten sigmas from 0.5 to
+    `max_sigma`) and `extra_points` between them. The array is its own mirror image, so only positive phase
+    steps are learnt. One whose beam is not at broadside with no phase step is refused.
+
+    Levenberg-Marquardt trains each network on 85% of the data, and keeps the epoch that does best on the
+    rest. Its cost is pseudo-Huber, because the surfaces have jumps. The networks are:
+
+    - `beam`, `sidelobe` and `presence`: the beam's angle, the sidelobe's level and whether there is one, from
+      the phase step and sigma.
+    - `taper`: the sigma with most gain, from the beam's angle and the sidelobe's level.
+    - `phase`: the phase step, from the beam's angle and sigma.
+
+    "compact" has three layers of 12 tanh-like neurons: 361 weights. "paper" has the paper's (80, 40, 20) ReLU
+    layers, with 4,321 weights, and its damping schedule and data alone.
     """
     recipe, usual_points = PRESETS[check_choice("network", network, PRESETS)]
     recipe = recipe if epochs is None else replace(recipe, epochs=epochs)

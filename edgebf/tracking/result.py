@@ -174,7 +174,31 @@ class TrackResult:
         return notes
 
     def summary(self) -> dict[str, Any]:
-        """The pass as JSON values: each metric's median and worst, open loop's, and the verdicts."""
+        """The pass as JSON values: each metric's median and worst, open loop's, and the verdicts.
+
+        - `network`: what the controller started from, or null: its `source` (file, python or factory),
+          `file`, `sha256`, `origin` (measured or simulated), `neurons`, and any `missed_limits` of its
+          prediction.
+        - `rests_on`: what the figures depend on that the library alone does not give a terminal: sky
+          feedback, or weights shaped on the desk.
+        - `backend`: which code flew, numba or c.
+        - `elements`: the orbital elements that were flown. Saved as JSON, the list is an orbit file.
+        - `ports`: the reference plane that was found for a Touchstone file, and how well it fits.
+        - `carrier`: a modulated carrier's symbol rate and peaks.
+        - `gaps`: the times with no satellite within the limits.
+        - `controller`, `estimate`: the controller's last `status()` and `estimate()`.
+        - `modes`: the share of the steps in each mode.
+        - `failed_channels`, `failed_probes`: each `element` and `port`, or `probe`, that built-in feedback
+          holds to have failed, and when it was named.
+        - `test_slots`: their `share_of_time`, their `current`, and their EIRP in the strongest direction
+          against the beam's median: `peak_db` in the worst slot (also `peak_eirp_dbw`) and `averaged_db` over
+          all time.
+        - `requirements`: each one's `value` and `margin`; when the worst case was (`worst_at`), in what
+          (`worst_in`) and by which metric (`worst_metric`); and the counts of updates that were muted
+          (`muted_steps`) or had no value (`steps_without_value`). If a muted step decides the verdict,
+          `value` and `margin` are null.
+        - `file_notes`: how each file was read, such as columns that were not used.
+        """
         return {
             "pass": self.flown.summary(),
             "algorithm": self.scenario.beamformer.algorithm,

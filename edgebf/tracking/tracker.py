@@ -47,6 +47,13 @@ def track(
     `network` is what the controller starts from, in place of the scenario's `network_file`. A scenario that
     needs one and has neither is first calibrated in simulation. `controller` replaces `Controller`.
     `keep_beams` keeps every scored step's currents, which `write_track` needs.
+
+    A pass may have 100,000,000 updates. With requirements all are scored, and each median takes 8 bytes of
+    each. There may be 1,000,000 scored steps and, with `keep_beams`, 33,554,432 steps times elements. A flat
+    square may be about 500 wavelengths across, and an array in 3-D 300.
+
+    Scoring is fastest on flat arrays of like elements. With a 3-D layout or a pattern for each element, it
+    takes a sum over every element for every sample of the sky.
     """
     progress("Finding the pass", 0.0)
     tracker = Tracker(scenario)
