@@ -45,14 +45,19 @@ def check_chip(chip: WeightHardware) -> None:
     check_range("weights.attenuator_step_db", chip.attenuator_step_db, 0.01, 6)
     if measured:
         states, shape = np.array(chip.states), (chip.attenuations, chip.phases)
-        if chip.kind == "iq" or states.shape != shape or not (np.isfinite(states).all() and states.all()):
+        fits = states.size > 0 and (np.array(states.shape) <= shape).all()
+        if chip.kind == "iq" or not (fits and np.isfinite(states).all() and states.all()):
             raise InputError(
-                f"weights.states: needs a polar chip and {shape[0]} x {shape[1]} gains, finite and not zero"
+                f"weights.states: needs a polar chip and at most {shape[0]} x {shape[1]} gains, "
+                "finite and not zero"
             )
 
 
 def _state_tables(chip: WeightHardware, full_scale: float) -> dict[str, object]:
-    """What `chip_states.add_state_tables` lays out. The strongest state is the full scale."""
+    """What `chip_states.add_state_tables` lays out. The strongest state is the full scale.
+
+    Where there are fewer states than codes, the look-up tables lead only to the states that there are.
+    """
     if chip.states is None:
         return {}
     if chip.band:
@@ -60,23 +65,26 @@ def _state_tables(chip: WeightHardware, full_scale: float) -> dict[str, object]:
         return {name: np.array([row[name] for row in rows]) for name in rows[0]}
     states = np.array(chip.states)
     states /= np.abs(states).max()
+    spare = [
+        (0, codes - used) for codes, used in zip((chip.attenuations, chip.phases), states.shape, strict=True)
+    ]
     # The attenuator times the phase shifter that fits the states best. Codes are looked up in that.
     shifter = np.linalg.svd(states, full_matrices=False)[2][0]
-    shifter *= np.exp(1j * np.angle(states[0] @ shifter.conj())) * math.sqrt(chip.phases)
-    attenuator = states @ shifter.conj() / chip.phases
+    shifter *= np.exp(1j * np.angle(states[0] @ shifter.conj())) * math.sqrt(len(shifter))
+    attenuator = states @ shifter.conj() / len(shifter)
     attenuator_db, shifter_db = (-20 * np.log10(np.abs(part)) for part in (attenuator, shifter))
-    losses, angles = (np.arange(codes << CELL_BITS) for codes in states.shape)
+    losses, angles = (np.arange(codes << CELL_BITS) for codes in (chip.attenuations, chip.phases))
     cell_db = max(attenuator_db.max(), _LEAST_RANGE_DB) / losses[-1]
     turns = np.exp(2j * np.pi * angles / len(angles))
     return {
         "cells_an_octave": DB_AN_OCTAVE / cell_db,
         "attenuator_for_loss": np.abs(losses[:, None] * cell_db - attenuator_db).argmin(axis=1),
         "phase_for_angle": np.abs(np.angle(turns[:, None] * shifter.conj())).argmin(axis=1),
-        "attenuator_turn": np.rint(np.angle(attenuator) / (2 * np.pi) * len(angles)),
-        "shifter_loss": np.rint(shifter_db / cell_db),
-        "state_gains": full_scale * states.ravel(),
-        "attenuator_gains": full_scale * attenuator,
-        "shifter_gains": shifter,
+        "attenuator_turn": np.pad(np.rint(np.angle(attenuator) / (2 * np.pi) * len(angles)), spare[0]),
+        "shifter_loss": np.pad(np.rint(shifter_db / cell_db), spare[1]),
+        "state_gains": np.pad(full_scale * states, spare).ravel(),
+        "attenuator_gains": np.pad(full_scale * attenuator, spare[0]),
+        "shifter_gains": np.pad(shifter, spare[1]),
     }
 
 
@@ -86,7 +94,7 @@ def _quietest_codes(chip: WeightHardware) -> list[list[int]]:
         return [[1 << chip.iq_bits - 1]] * 2
     if chip.states is None:
         return [[0], [chip.attenuations - 1]]
-    attenuation, phase = divmod(int(np.abs(chip.states).round(12).argmin()), chip.phases)
+    attenuation, phase = divmod(int(np.abs(chip.states).round(12).argmin()), len(chip.states[0]))
     return [[phase], [attenuation]]
 
 
@@ -183,6 +191,9 @@ def chip_error_power(chip: WeightHardware | None, amplitudes: Reals, full_scale:
     if chip.kind == "iq":
         return len(amplitudes) * (full_scale / ((1 << chip.iq_bits - 1) - 1)) ** 2 / 6
     radians, nepers = 2 * math.pi / chip.phases, chip.attenuator_step_db * math.log(10) / 20
+    if chip.states is not None:  # the even step that errs as much as its uneven ones
+        angles = np.sort(np.angle(chip.states[0]))
+        radians = math.sqrt(np.sum(np.diff(angles, append=angles[0] + 2 * math.pi) ** 3) / (2 * math.pi))
     too_strong = np.maximum(full_scale * _weakest(chip) - amplitudes, 0)
     return float(np.sum(amplitudes**2 * (radians**2 + nepers**2) / 12 + too_strong**2))
 

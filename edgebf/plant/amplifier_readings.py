@@ -29,6 +29,7 @@ from edgebf.base.tables import (
     quoted,
     unused_cells,
 )
+from edgebf.base.touchstone import is_touchstone, read_power_sweep
 from edgebf.plant.amplifier_meter import refuse_clipping, valid_rows
 
 MOST_SAMPLES = 1 << 22
@@ -93,8 +94,13 @@ class Readings:
 
 
 def read_readings(path: Path, frequency_hz: float, select: Mapping[str, float | str]) -> Readings:
-    """One sweep of a table, or the captures that it holds side by side."""
+    """One sweep of a table or of a network analyser, or the captures that a table holds side by side."""
     source = str(path)
+    if is_touchstone(path):
+        for name in select:
+            _selected(source, name, [])
+        table = read_power_sweep(path)
+        return _sweep(table, np.arange(len(table)))
     with naming_format(path):
         text = read_text(path, LIMIT_MIB)
         if has_header(text, _CAPTURES) and not select:
@@ -126,6 +132,8 @@ def read_readings(path: Path, frequency_hz: float, select: Mapping[str, float | 
 
 def sweep_temperatures(path: Path, select: Mapping[str, float | str]) -> tuple[str, list[float]]:
     """The heading of a column of temperatures that nothing selects by, and its values; or none."""
+    if is_touchstone(path):
+        return "", []
     with naming_format(path):
         text = read_text(path, LIMIT_MIB)
         if not has_header(text, _SWEEP):

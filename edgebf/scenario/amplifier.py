@@ -34,7 +34,7 @@ class AmplifierSpec(Section):
         description="Saturated output power of one amplifier. EIRP and the link budget need it, or a file.",
     )
     file: FilePath | None = Field(
-        None, description="A measured sweep, or an I/Q capture of the input, in place of model."
+        None, description="A power sweep as CSV or .s2p, or an I/Q capture of the input, in place of model."
     )
     output_file: FilePath | None = Field(
         None, description="The I/Q capture of the output, aligned with file."

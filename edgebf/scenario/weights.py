@@ -25,7 +25,9 @@ class WeightsSpec(Section):
     rounding: Literal["together", "nearest"] = Field(
         WeightHardware.rounding, description="Keep rounding off sidelobes and nulls, or round each alone."
     )
-    states_file: FilePath | None = Field(None, description="CSV of each state's measured gain and phase.")
+    states_file: FilePath | None = Field(
+        None, description="Each state's measured gain and phase: a CSV file, or a folder of .s2p files."
+    )
     gain_file: FilePath | None = Field(
         None, description="For adar1000 register frames: CSV of the gain at each register value."
     )
@@ -63,9 +65,5 @@ class WeightsSpec(Section):
             wiring = Wiring(*(tuple(numbers.tolist()) for numbers in (registers, *channels)))
             states = np.outer(gains, np.exp(2j * np.pi * np.arange(chip.phases) / chip.phases))
         if self.states_file:  # measured through the gain registers, so it includes their gains
-            measured = read_states(self.states_file, chip)
-            if len(measured) > 1:
-                band = tuple((hertz or 0.0, tuple(map(tuple, x.tolist()))) for hertz, x in measured.items())
-                return replace(chip, band=band, wiring=wiring)
-            (states,) = measured.values()
+            return replace(read_states(self.states_file, chip), wiring=wiring)
         return replace(chip, states=tuple(map(tuple, states)), wiring=wiring)

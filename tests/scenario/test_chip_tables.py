@@ -49,7 +49,7 @@ def test_a_pass_through_an_uneven_chip_radiates_the_tables_states_and_keeps_its_
     ("lines", "words"),
     [
         ([HEADER, *rows(UNEVEN, EVERY[:70] + EVERY[71:])], "no row for phase code 6 with attenuator code 1;"),
-        ([HEADER, *rows(UNEVEN, SWEEPS[:-2])], "phase code 9 with attenuator code 62, nor for 1 more"),
+        ([HEADER, *rows(UNEVEN, SWEEPS[:-3] + SWEEPS[-1:])], "attenuator code 61, nor for 1 more"),
         ([HEADER, *rows(UNEVEN, [*SWEEPS, (5, 3)])], "line 129: repeats the codes of line 7"),
         (
             [HEADER, *rows(UNEVEN, SWEEPS), "64,3,0,0"],
@@ -60,7 +60,7 @@ def test_a_pass_through_an_uneven_chip_radiates_the_tables_states_and_keeps_its_
         ([HEADER, "0,0,1e9,0"], "line 2: the gain is outside"),
         ([HEADER], "no rows"),
         ([HEADER.replace(" (dB)", ""), *rows(UNEVEN, SWEEPS)], "needs its unit"),
-        ([HEADER, *rows(np.abs(UNEVEN) * np.exp(0.02j), SWEEPS)], "gap of 360 deg"),
+        ([HEADER, *rows(np.abs(UNEVEN) * np.exp(0.02j), SWEEPS)], "span only 0 deg"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, lines, words):

@@ -26,6 +26,15 @@ class Table:
     separator: str
     unused: Sequence[str] = ()  # the headings of the other columns
 
+    @classmethod
+    def of(
+        cls, source: str, columns: dict[str, tuple[Reals, str | None]], lines: NDArray[np.int64]
+    ) -> "Table":
+        """Columns of numbers, each with its unit, from a file that is not a table."""
+        numbers = {name: values for name, (values, _) in columns.items()}
+        units = {name: unit for name, (_, unit) in columns.items()}
+        return cls(source, numbers, {}, units, {name: name for name in columns}, lines, " ")
+
     def __contains__(self, name: str) -> bool:
         return name in self.units
 

@@ -12,6 +12,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.files import MIB, atomic_file
 from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, read_table
+from edgebf.calibration.measure.channel_files import read_channel_files
 from edgebf.calibration.measure.measurements import Indices, Measurements, Plan
 from edgebf.calibration.measure.sweeps import SAME_TEMPERATURE_C
 
@@ -85,6 +86,7 @@ def read_measurements(
 ) -> Measurements:
     """Read a table of probe directions, commanded weights and readings. Without phases, they are of power.
 
+    `path` may be a folder with one .s2p file for each channel, in the order of the numbers in their names.
     `antenna_deg` is theta and phi of one fixed antenna, for a table that has no columns for the probe.
     Of a table with several frequencies, the rows at `frequency_hz` are taken. Without that, each frequency
     and temperature is a part of the result, for an envelope.
@@ -98,7 +100,7 @@ def read_measurements(
         *reading_columns(phase_required=False),
         *weight_columns(elements),
     ]
-    table = read_table(Path(path), columns)
+    table = read_channel_files(path, elements) if (path := Path(path)).is_dir() else read_table(path, columns)
     if frequency_hz is not None:
         return _measurements(at_carrier(table, frequency_hz), elements, antenna_deg)
     hertz = frequencies_hz(table) if FREQUENCY.name in table else np.zeros(len(table))
