@@ -1,6 +1,8 @@
 """The board's pointing kernels from Python: following a pass table, and the null kernel's constants."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +14,7 @@ from edgebf.firmware_model.controller import Controller
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.pointing.follow import ATTITUDE, follow
+from edgebf.kernels.pointing.handover import next_handover
 from edgebf.kernels.pointing.nulls import NullSizes
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
@@ -54,12 +57,23 @@ class Follower:
         direction = np.zeros(3, self.format.dtype(DIRECTION))
         if quaternion.shape != (4,):
             raise InputError(_FAULTS[Outcome.BAD_VALUE])
-        outcome = Outcome(
-            self._follow(self._table, len(self._table), board_time(time_s), quaternion, direction)
-        )
+        outcome = self._run(self._follow, time_s, quaternion, direction)
+        return outcome, None if outcome else self.format.decode(DIRECTION, direction)
+
+    def next_handover(self, time_s: float) -> float | None:
+        """The Unix time after this one at which `follow` next jumps, or None if it never does.
+
+        A jump is to another satellite, channel or power, or into or out of a gap.
+        """
+        due = np.zeros(2, np.uint32)
+        ended = self._run(Kernel(next_handover, None, self.format).function(), time_s, due)
+        return None if ended else int(due[0]) + int(due[1]) / 1000
+
+    def _run(self, kernel: Callable[..., int], time_s: float, *others: NDArray[Any]) -> Outcome:
+        outcome = Outcome(kernel(self._table, len(self._table), board_time(time_s), *others))
         if outcome in _FAULTS:
             raise InputError(_FAULTS[outcome])
-        return outcome, None if outcome else self.format.decode(DIRECTION, direction)
+        return outcome
 
 
 def board_time(time_s: float) -> NDArray[np.int32]:

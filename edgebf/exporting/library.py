@@ -104,9 +104,13 @@ def _pointing(flown: Pass, part: LibraryPart) -> list[Step]:
     table = np.frombuffer(flight_table(replace(flown, contacts=flown.contacts[:1])), np.uint8)
     attitude = part.format.encode(ATTITUDE, [0.9997, 0.01, -0.01, 0.02])
     middle_s = float(flown.times_s([(contact.start_s + contact.end_s) / 2])[0])
-    inputs: dict[str, Any] = {"table": table, "table_bytes": len(table), "attitude": attitude}
+    inputs: list[dict[str, Any]] = [
+        {"table": table, "table_bytes": len(table), "time": board_time(time_s).view(np.uint32)}
+        for time_s in (middle_s, 0.0)
+    ]
     return [
-        *(Step("follow", inputs | {"time": board_time(t).view(np.uint32)}) for t in (middle_s, 0.0)),
+        *(Step("follow", each | {"attitude": attitude}) for each in inputs),
+        Step("next_handover", inputs[0]),
         Step("null", {"nulls": part.format.encode(DIRECTION, [0.48, -0.64, 0.6]), "count": 1}),
     ]
 

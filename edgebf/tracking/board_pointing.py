@@ -26,7 +26,7 @@ class BoardPointing:
         nulling = bool(shaper.beam.nulls)
         self._shaper = shaper if nulling else None
         calls = pointing_calls(board_nuller(array, controller))
-        self._calls = spare_calls(controller, calls if nulling else calls[:1])
+        self._calls = spare_calls(controller, calls[: 1 + nulling])
 
     def __call__(self, leg: Leg) -> Leg:
         form, table, follow = self._format, self._table, self._calls["follow"]

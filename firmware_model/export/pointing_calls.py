@@ -16,6 +16,7 @@ from edgebf.kernels.compiler.layout import Layout
 from edgebf.kernels.compiler.memory import Pointer, Record, scratch
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing import follow as following
+from edgebf.kernels.pointing.handover import find_handover
 from edgebf.kernels.pointing.null_rule import MOST_NULLS
 from edgebf.kernels.pointing.nulls import NullSizes, place_nulls
 from edgebf.kernels.pointing.outcome import Outcome
@@ -58,6 +59,16 @@ def follow(
     return status.get()
 
 
+def next_handover(
+    sizes: Sizes, state: Pointer, table: Pointer, count: Int, time: Pointer, due: Pointer
+) -> Int:
+    """Say when follow will next jump: to another satellite, channel or power, or into or out of a gap.
+
+    TABLE_ENDED if it never will. To have that beam ready, make an update's calls on a copy of the state.
+    """
+    return find_handover(table, count, time, due, bool(sizes.envelope))
+
+
 def null(sizes: NullSizes, state: Pointer, nulls: Pointer, count: Int, nominal: Pointer) -> Int:
     """Shape the taper to hold nulls, for the present boresight. Call it after each point or follow."""
     form, elements = current().format, sizes.controller.elements
@@ -76,18 +87,22 @@ def null(sizes: NullSizes, state: Pointer, nulls: Pointer, count: Int, nominal: 
     return status.get()
 
 
-def pointing_calls(nuller: pointing.BoardNuller) -> tuple[Call, Call]:
-    """`follow` and `null`, for the nuller's controller."""
+def pointing_calls(nuller: pointing.BoardNuller) -> tuple[Call, Call, Call]:
+    """`follow`, `null` and `next_handover`, for the nuller's controller."""
     where = "what `edgebf passes --table` wrote, at any alignment"
     turn = "the quaternion w, x, y, z that turns the platform's axes into the table's"
-    following_call = Call.of(
-        follow,
+    table_and_time = (
         ArrayArg("table", where, None, 1, per="table_bytes", integer="uint8"),
         CountArg("table_bytes", "how many bytes `table` has", most=(1 << 31) - 1),
         ArrayArg("time", "Unix seconds, then milliseconds from 0 to 999", None, 2, integer="uint32"),
+    )
+    following_call = Call.of(
+        follow,
+        *table_and_time,
         ArrayArg("attitude", turn, following.ATTITUDE, 4),
         ArrayArg("direction", "the new boresight, if the result is OK", DIRECTION, 3, output=True),
     )
+    due = ArrayArg("due", "the first millisecond after the jump, as `time`", None, 2, True, integer="uint32")
     each, numbers = "x, y and z of each in the array's frame, or zeros for none", 2 * len(nuller.sizes.taper)
     nulling_call = Call.of(
         null,
@@ -95,7 +110,11 @@ def pointing_calls(nuller: pointing.BoardNuller) -> tuple[Call, Call]:
         CountArg("count", "how many nulls", most=MOST_NULLS),
         ArrayArg("nominal", "the weights that were set, as shape takes them", CURRENT, numbers, output=True),
     )
-    return replace(following_call, small=True), replace(nulling_call, small=True, sizes=nuller.sizes)
+    return (
+        replace(following_call, small=True),
+        replace(nulling_call, small=True, sizes=nuller.sizes),
+        replace(Call.of(next_handover, *table_and_time, due, const=True), small=True),
+    )
 
 
 def with_pointing(part: LibraryPart, nuller: pointing.BoardNuller) -> LibraryPart:

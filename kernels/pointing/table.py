@@ -2,7 +2,7 @@
 
 from edgebf.kernels.compiler.byte_words import Words
 from edgebf.kernels.compiler.flow import Variable, loop, when
-from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table_format import (
     ARC_WORDS,
@@ -30,6 +30,18 @@ def _checksum(words: Words, page: Int, count: Int) -> Int:
     return total.get()
 
 
+def is_intact(words: Words, page: Int, length: Int) -> Flag:
+    """Whether a page of so many words matches its checksum, and belongs with the first."""
+    valid = words[page + PageHead.CHECKSUM].equals(_checksum(words, page, length))
+    valid &= words[page + PageHead.EPOCH_S].equals(words[PageHead.EPOCH_S])
+    return valid & words[page + PageHead.TABLE_BYTES].equals(words[PageHead.TABLE_BYTES])
+
+
+def table_words(words: Words) -> Int:
+    """Where the last whole arc ends."""
+    return words[PageHead.TABLE_BYTES].min(MOST_BYTES) >> 2 & -ARC_WORDS
+
+
 def _last_begun(words: Words, first: Int, end: Int, stride: int, time_ms: Int) -> Int:
     """Of the arcs at `range(first, end, stride)`, the last that has begun, or else the first."""
     found = Variable(first)
@@ -53,14 +65,12 @@ def find_arc(
         outcome.set(Int.of(Outcome.SIZE).where(known, Outcome.VERSION))
         with when(known & (table_bytes <= count) & (table_bytes >= 4 * (HEAD_WORDS + ARC_WORDS))):
             time_ms = (seconds - epoch_s).max(-1).min(LONGEST_S) * 1000 + milliseconds
-            end = table_bytes.min(MOST_BYTES) >> 2 & -ARC_WORDS
+            end = table_words(words)
             page = _last_begun(words, Int.of(HEAD_WORDS), end, PAGE_WORDS, time_ms) - HEAD_WORDS
             length = (end - page).min(PAGE_WORDS)
             arc = _last_begun(words, page + HEAD_WORDS, page + length, ARC_WORDS, time_ms)
             # The search read words of other pages, so this page must confirm them.
-            valid = words[page + PageHead.CHECKSUM].equals(_checksum(words, page, length))
-            valid &= words[page + PageHead.EPOCH_S].equals(epoch_s) & (words[arc] <= time_ms)
-            valid &= words[page + PageHead.TABLE_BYTES].equals(table_bytes)
+            valid = is_intact(words, page, length) & (words[arc] <= time_ms)
             valid &= time_ms < words[page + PageHead.UNTIL_MS]
             rate = words[arc + Arc.RATE]
             valid &= (rate > 0) | ((rate <= -Outcome.NO_PASS) & (rate >= -Outcome.TABLE_ENDED))

@@ -1,5 +1,6 @@
 """One Cortex-M4F image in QEMU, with each unit's network and the pass table as data in its flash."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from edgebf.antenna import build_array
 from edgebf.antenna.build import build_design
+from edgebf.benchmark.emulator import Emulator
 from edgebf.exporting import pack_network
 from edgebf.exporting.library import design_part
 from edgebf.firmware_model.controller import Controller
@@ -156,6 +158,56 @@ def test_a_damaged_network_or_table_is_refused_and_moves_nothing(image):
     assert cut.codes[0] == 0
     assert set(cut.codes[1:]) == {Error.SIZE, Error.VERSION, Error.CORRUPT}
     assert (cut.currents == blank.currents[0]).all()
+
+
+# A task prepares each handover on a copy of the state. `interrupt` is all that is left to do on time.
+HANDOVERS = """
+#include "edgebf.h"
+static const uint8_t table[] = {%s}, network[] ALIGNED = {%s};
+static const int32_t attitude[4] = {1 << 30};
+static edgebf_state state, spare;
+typedef struct { int32_t code; uint16_t codes[2 * EDGEBF_ELEMENTS]; } beam;
+static beam ready, late;
+static volatile uint16_t chips[2 * EDGEBF_ELEMENTS], muted;
+
+static void work_out(edgebf_state *on, const uint32_t time[2], beam *out) {
+    int16_t direction[3], currents[2 * EDGEBF_ELEMENTS];
+    out->code = edgebf_follow(on, table, sizeof table, time, attitude, direction);
+    if (!out->code) out->code = edgebf_currents(on, currents, 0) | edgebf_codes(on, out->codes);
+}
+
+__attribute__((noipa)) static void interrupt(void) {
+    muted = ready.code != EDGEBF_STATUS_OK;
+    for (int k = 0; k < 2 * EDGEBF_ELEMENTS; k++) chips[k] = ready.codes[k];
+}
+"""
+EACH_HANDOVER = """
+    uint32_t now[2] = {%d, 0}, due[2];
+    if (edgebf_init(&state, sizeof state) || edgebf_load(&state, network, sizeof network)) return 1;
+    for (int turn = 0; turn < 6; turn++) {
+        if (edgebf_next_handover(&state, table, sizeof table, now, due)) return 2;
+        spare = state;
+        work_out(&spare, due, &ready);
+        mark(), interrupt(), mark();
+        work_out(&state, due, &late);
+        for (int k = 0; k < 2 * EDGEBF_ELEMENTS; k++) if (!muted && chips[k] != late.codes[k]) return 3;
+        show(ready.code), show(late.code), show(chips[1]);
+        now[0] = due[0], now[1] = due[1];
+    }
+"""
+
+
+def test_a_prepared_handover_is_the_same_beam_in_under_1000_instructions(image, tools, tmp_path):
+    chip = image.scenario.replace({"beamformer.weights": {"kind": "polar", "phase_bits": 6}})
+    part, target = design_part(chip, build_array(chip), None)[0], tools(find_target("cortex-m4f"))
+    calls = [call for call in part.calls if call.name in ("follow", "next_handover", "currents", "codes")]
+    Library([replace(part, calls=calls)], target).write_binaries(tmp_path)
+    arrays = tuple(",".join(map(str, x)) for x in (image.table, pack_network(chip, unit_network(64, 46, 1))))
+    start = EACH_HANDOVER % image.flown.aos.timestamp()
+    counts, shown = Emulator(tmp_path, target).run(HANDOVERS % arrays, start, ["libedgebf.a"])
+    assert len(counts) == 6 and 128 < max(counts) < 1000
+    assert shown[0::3] == shown[1::3] and set(shown[0::3]) == {Outcome.OK, Outcome.NO_PASS}
+    assert len(set(shown[2::3])) > 1
 
 
 def test_ram_and_flash(image):

@@ -15,6 +15,7 @@ from edgebf.firmware_model.pointing_table import checksum
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.pointing.follow import ATTITUDE, follow
+from edgebf.kernels.pointing.handover import next_handover
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.tracking.sizes import DIRECTION
 from edgebf.orbit import find_pass, find_passes, pass_table
@@ -140,6 +141,32 @@ def test_an_attitude_that_is_no_rotation_is_refused(service, number_format, atti
         Follower(table, number_format).follow(flown.culmination.timestamp(), attitude)
 
 
+def test_every_handover_and_edge_of_a_gap_is_announced_and_nothing_else(service, reference):
+    flown, table = service
+    follower, announced = Follower(table), [flown.aos.timestamp() - 5000]
+    while (due_s := follower.next_handover(announced[-1])) is not None:
+        assert follower.next_handover(due_s - 0.001) == due_s
+        announced.append(due_s)
+    starts_s, ends_s = ([getattr(x, edge) for x in flown.contacts] for edge in ("start_s", "end_s"))
+    mutes_s = np.setdiff1d(ends_s, starts_s) + 0.001  # a contact's last millisecond is served
+    assert announced[1:] == pytest.approx(flown.times_s(np.union1d(starts_s, mutes_s)), abs=2e-4, rel=0)
+    one = find_pass(reference)  # of many arcs, whose joins are no handovers
+    due_s = Follower(pass_table(reference, 1), "q15").next_handover(one.culmination.timestamp() - 60)
+    assert due_s == pytest.approx(one.los.timestamp() + 0.001, abs=2e-4, rel=0)
+
+
+def test_damage_never_announces_a_wrong_handover(service):
+    (flown, table), run, rng = service, Guarded("q15"), np.random.default_rng(3)
+    turn_s = flown.aos.timestamp() + struct.unpack_from("<i", table, 16)[0] / 1000  # of the first page
+    outcomes = set()
+    for _ in range(2000):
+        broken, time_s = bytearray(table), turn_s + rng.uniform(-3, 3)
+        broken[rng.integers(3900, 4300)] ^= rng.integers(1, 256)
+        outcomes.add((result := run.next_handover(broken, time_s))[0])
+        assert result[0] < 0 or result == run.next_handover(table, time_s)
+    assert outcomes == {Outcome.OK, Outcome.CORRUPT}
+
+
 class Guarded:
     """Runs the kernel on bytes that end at an unreadable page, so that reading past them stops the tests."""
 
@@ -150,9 +177,18 @@ class Guarded:
         assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, 0) == 0
         self._follow = Kernel(follow, None, self.format).function()
 
-    def __call__(self, table, time_s):
+    def _held(self, table):
         held = self._memory[self._room - len(table) : self._room]
         held[:] = np.frombuffer(table, np.uint8)
+        return held
+
+    def next_handover(self, table, time_s):
+        held, due = self._held(table), np.zeros(2, np.uint32)
+        kernel = Kernel(next_handover, None, self.format).function()
+        return kernel(held, len(held), board_time(time_s), due), due.tolist()
+
+    def __call__(self, table, time_s):
+        held = self._held(table)
         direction, level = np.zeros(3, self.format.dtype(DIRECTION)), self.format.encode(ATTITUDE, LEVEL)
         outcome = Outcome(self._follow(held, len(held), board_time(time_s), level, direction))
         assert outcome is Outcome.OK or not direction.any()
@@ -194,6 +230,7 @@ def test_nonsense_under_a_right_checksum_gives_a_unit_vector_or_mutes(reference,
         words[15] = checksum(words.tolist())
         outcome, direction = run(words.tobytes(), flown.aos.timestamp() + rng.uniform(0, flown.duration_s))
         outcomes.add(outcome)
+        Outcome(run.next_handover(words.tobytes(), flown.aos.timestamp())[0])
         assert outcome or (np.linalg.norm(direction) == pytest.approx(1, abs=1e-3) and direction[2] > -0.002)
     assert outcomes >= {Outcome.OK, Outcome.CORRUPT, Outcome.SIZE, Outcome.SCAN_LIMIT}
 
