@@ -1,4 +1,4 @@
-"""Columns that the tables of a user's hardware share: frequency and element number."""
+"""Columns that the tables of a user's hardware share: frequency, temperature and element number."""
 
 import re
 from collections import defaultdict
@@ -98,6 +98,13 @@ def either_side(read: Callable[[float], T], frequency_hz: float) -> list[tuple[f
         _interpolating.reset(token)
     share = (frequency_hz - below) / (above - below)
     return [(1 - share, read(below)), (share, read(above))]
+
+
+def set_points(degrees: Reals, wander: float) -> Reals:
+    """Each logged temperature as the mean of those that wander about the same set point."""
+    levels, level = np.unique(degrees, return_inverse=True)
+    group = np.cumsum(np.diff(levels, prepend=levels[0]) > wander)[level]
+    return np.asarray(np.bincount(group, degrees) / np.bincount(group))[group].round(1)
 
 
 def element_number(cell: str) -> int:

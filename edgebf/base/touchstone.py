@@ -31,7 +31,7 @@ _REAL = r"\d+\.?\d*(?:e[-+]?\d+)?"
 _IMPEDANCE = re.compile(rf"\(?[-+]?{_REAL}(?:[-+]{_REAL}j)?\)?")
 # Comments that hold data: HFSS's port impedances and propagation constants, and the lines they wrap onto.
 _DATA_COMMENT = re.compile(r"!\s*+(?:port impedance|gamma)?[-+.,e\d\s!]*$")
-_POWER_SWEEP = re.compile(r"^[ \t]*#[^!\n]*\bdbm\b", re.MULTILINE | re.IGNORECASE)
+_POWER_SWEEP = re.compile(r"(?:^|\r)[ \t]*#[^!\r\n]*\bdbm\b", re.MULTILINE | re.IGNORECASE)
 _NOISE_COLUMNS = 5
 _NUMBER_IN_NAME = re.compile(r"([a-z]*)[ _=]?(-?)(\d+(?:[.,]\d+)?)")
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from edgebf.antenna.columns import FREQUENCY, rows_at_carrier, stated_unit
+from edgebf.antenna.columns import FREQUENCY, rows_at_carrier, set_points, stated_unit
 from edgebf.antenna.lattice import Integers
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
@@ -28,6 +29,7 @@ from edgebf.base.tables import (
     plain,
     quoted,
     unused_cells,
+    words,
 )
 from edgebf.base.touchstone import is_touchstone, read_power_sweep
 from edgebf.plant.amplifier_meter import refuse_clipping, valid_rows
@@ -47,6 +49,9 @@ _ABSOLUTE = ("dBm", "dBW", "mW", "W")
 _SPELLINGS = {unit: unit for unit in _UNITS} | {"watts": "W", "volts": "V"}
 _WIDEST_DB = 300.0
 _MOST_SWEEPS = 64
+_TEMPERATURE = re.compile(r"\btemp|^t ?(?:a|amb|ambient|case|base|j|junction)? (?:deg ?)?[cfk]$")
+_CELSIUS = re.compile(r"\s*(?:°|deg)?\s?C\s*$")
+_WANDER_C = 3.0
 _EDGE = 32  # samples at each end, which a delay by transform spoils
 _REPEAT_DB = 0.5  # sweeps that differ by more are not repeats of one measurement
 
@@ -115,10 +120,7 @@ def read_readings(path: Path, frequency_hz: float, select: Mapping[str, float | 
         table = parse_table(text, source, _SWEEP)
     rows = rows_at_carrier(table, frequency_hz)
     unused = list(table.unused)
-    others = {
-        heading: np.array([_value(cell) for cell in cells], object)
-        for heading, cells in unused_cells(text, table, _SWEEP).items()
-    }
+    others = _other_columns(text, table)
     for name, value in select.items():
         heading = _selected(source, name, list(others))
         unused = [other for other in unused if other != heading]
@@ -138,17 +140,33 @@ def sweep_temperatures(path: Path, select: Mapping[str, float | str]) -> tuple[s
         text = read_text(path, LIMIT_MIB)
         if not has_header(text, _SWEEP):
             return "", []
-        others = unused_cells(text, parse_table(text, str(path), _SWEEP), _SWEEP)
-    for heading, cells in others.items():
-        values = {_value(cell) for cell in cells}
+        others = _other_columns(text, parse_table(text, str(path), _SWEEP))
+    for heading, values in others.items():
         selected = any(plain(heading).startswith(plain(name)) for name in select)
-        if plain(heading).startswith("temp") and not selected and 1 < len(values) <= _MOST_SWEEPS:
-            degrees = sorted(value for value in values if isinstance(value, float))
-            if len(degrees) == len(values):
-                if plain(heading).endswith(("k", "f", "kelvin", "fahrenheit")):
-                    raise InputError(f"{path}: {heading!r} must be in degrees Celsius")
-                return heading, degrees
+        if values.dtype == float and not selected and _are_sweeps(values):
+            if words(heading)[-1].endswith(("k", "f", "kelvin", "fahrenheit")):
+                raise InputError(f"{path}: {heading!r} must be in degrees Celsius")
+            return heading, np.unique(values).tolist()
     return "", []
+
+
+def _other_columns(text: str, table: Table) -> dict[str, Any]:
+    """The columns that may tell sweeps apart. Temperatures are floats, and all others objects."""
+    others = {}
+    for heading, cells in unused_cells(text, table, _SWEEP).items():
+        heated = _TEMPERATURE.search(" ".join(words(heading)))
+        values = np.array([_value(_CELSIUS.sub("", cell) if heated else cell) for cell in cells], object)
+        if heated and all(isinstance(value, float) and abs(value) < 1e4 for value in values):
+            values = values.astype(float)
+            if np.count_nonzero(np.diff(np.unique(values)) < 1):  # it was logged, not set
+                values = set_points(values, _WANDER_C).round()
+        others[heading] = values
+    return others
+
+
+def _are_sweeps(temperatures: Reals) -> bool:
+    counts = np.unique(temperatures, return_counts=True)[1]
+    return 1 < len(counts) <= _MOST_SWEEPS and counts.min() >= 3
 
 
 def read_captures(input_path: Path, output_path: Path) -> Readings:
@@ -198,7 +216,7 @@ def _without_delay(into: Phasors, out: Phasors, cross_spectrum: Phasors) -> tupl
 def _value(cell: str) -> float | str:
     """A cell of a column that tells sweeps apart, so that 12, 12.0 and 12,0 are one value."""
     try:
-        number = float(cell.replace(",", "."))
+        number = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         number = math.nan
     return cell.strip().lower() if math.isnan(number) else number

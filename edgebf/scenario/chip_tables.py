@@ -33,7 +33,13 @@ _ATTENUATOR_CODE = Column(
 _GAIN = Column("gain", ("magnitude", "amplitude", "s21", "s21 magnitude"), {"dB": "dB"})
 _PHASE = Column("phase", ("angle", "s21 phase", "phase shift"), ANGLE_UNITS)
 _REGISTER = Column("register", ("gain register", "register value", "code", "gain code"), text=True)
-_FREQUENCY = Column("frequency", ("freq",), {unit: unit for unit in HERTZ}, required=False)
+_FREQUENCY = Column(
+    "frequency",
+    ("freq", "f", "rf frequency"),
+    {unit: unit for unit in HERTZ},
+    required=False,
+    resembles="freq",
+)
 _MOST_FREQUENCIES = 401
 _MOST_DB = 200.0
 _ATTENUATOR_IN_NAME = re.compile("a|att.*|g|gain|dsa|vga")

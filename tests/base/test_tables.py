@@ -143,3 +143,8 @@ def test_damaged_tables_give_finite_numbers_or_one_message(text):
             assert str(error).startswith("t.csv: ") and len(str(error).splitlines()) == 1
         else:
             assert np.isfinite([table["x"], table["theta"]]).all() and len(table) == len(table["x"]) > 0
+
+
+@pytest.mark.parametrize("cell", ["2,350,000,000", "2.350.000.000"])
+def test_a_mark_that_stands_twice_parts_thousands(cell):
+    assert parse_table(f"a\tb\n1\t{cell}\n", "t.csv", [Column("a"), Column("b")])["b"] == [2.35e9]

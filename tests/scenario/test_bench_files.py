@@ -7,7 +7,7 @@ from small_pass import small
 from edgebf import read_measurements
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.weight_chips import nearest_currents
-from edgebf.plant.amplifier_readings import read_readings
+from edgebf.plant.amplifier_readings import read_readings, sweep_temperatures
 
 GHZ = np.array([2.3, 2.4, 2.5])
 
@@ -116,7 +116,7 @@ def test_an_analysers_power_sweep_reads_as_the_same_table_does(tmp_path):
     gain, phase = 20 - 5 * np.log10(1 + 10 ** ((drive - 4) / 5)), 178 + 2 ** (drive / 2)
     sweep = list(zip(drive, gain, (phase + 180) % 360 - 180, strict=True))
     (analyser := tmp_path / "sweep.s2p").write_text(
-        "# dBm S dB R 50\n" + "".join(f"{x} -14 30 {g} {p} -35 10 -12 -60\n" for x, g, p in sweep)
+        "! PNA\r# dBm S dB R 50\r" + "".join(f"{x} -14 30 {g} {p} -35 10 -12 -60\n" for x, g, p in sweep)
     )
     (table := tmp_path / "sweep.csv").write_text(
         "input (dBm),output (dBm),phase (deg)\n" + "".join(f"{x},{x + g},{p}\n" for x, g, p in sweep)
@@ -131,3 +131,25 @@ def test_an_analysers_power_sweep_reads_as_the_same_table_does(tmp_path):
 def test_a_real_power_sweep_expands_by_about_30_db(real_samples):
     read = read_readings(real_samples / "pna-power-sweep.s2p", 2.4e9, {})
     assert np.ptp(20 * np.log10(np.abs(read.outputs / read.inputs))) == pytest.approx(30, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("Tcase (°C)", lambda degrees, _: f"{degrees}".replace("-", "\N{MINUS SIGN}")),
+        ("Ambient temperature", lambda degrees, _: f"{degrees} °C"),
+        ("T (C)", lambda degrees, row: degrees + np.sin(row).round(3)),
+    ],
+)
+def test_temperatures_are_found_as_a_bench_logs_them(tmp_path, heading, cell):
+    rows = [f"{cell(t, x)},{x},{x + 20 - t / 50}" for t in (-40, 25, 70) for x in range(-30, 0)]
+    (path := tmp_path / "pa.csv").write_text("\n".join([f"{heading},Pin (dBm),Pout (dBm)", *rows]), "utf-8")
+    assert sweep_temperatures(path, {}) == (heading, [-40, 25, 70])
+    cold = read_readings(path, 2.4e9, {heading: -40})
+    assert 20 * np.log10(np.abs(cold.outputs / cold.inputs)) == pytest.approx([20.8] * 30)
+
+
+def test_one_sweep_that_warms_as_it_goes_is_one_sweep(tmp_path):
+    rows = [f"{60 + 4 * x},{x},{x + 20}" for x in range(-9, 0)]
+    (path := tmp_path / "pa.csv").write_text("\n".join(["temperature,Pin (dBm),Pout (dBm)", *rows]))
+    assert sweep_temperatures(path, {}) == ("", [])

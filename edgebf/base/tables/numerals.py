@@ -47,6 +47,8 @@ class Numerals:
     def _read_one(self, cell: str, line: int, heading: str) -> float:
         text = cell.translate(_TYPOGRAPHY).strip()
         mark = "," if text.rfind(",") > text.rfind(".") else "."
+        if text.count(mark) > 1:  # a mark that stands twice can only part thousands
+            mark = "." if mark == "," else ","
         if _GROUPED[mark].fullmatch(text):
             text = re.sub(rf"[^\d{mark}+-]", "", text)
         try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgebf.antenna.columns import FREQUENCY, frequencies_hz, rows_at_carrier
+from edgebf.antenna.columns import FREQUENCY, frequencies_hz, rows_at_carrier, set_points
 from edgebf.antenna.elements import unit_vectors
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
@@ -105,7 +105,9 @@ def read_measurements(
         return _measurements(at_carrier(table, frequency_hz), elements, antenna_deg)
     hertz = frequencies_hz(table) if FREQUENCY.name in table else np.zeros(len(table))
     heated = _TEMPERATURE.name in table
-    degrees = _set_points(_bounded(table, _TEMPERATURE.name, -200, 300)) if heated else 0 * hertz
+    degrees = (
+        set_points(_bounded(table, _TEMPERATURE.name, -200, 300), SAME_TEMPERATURE_C) if heated else 0 * hertz
+    )
     firsts, point = _distinct(np.column_stack([hertz, degrees]))
     if len(firsts) > MOST_POINTS:
         raise InputError(
@@ -120,13 +122,6 @@ def read_measurements(
         for k, row in enumerate(firsts)
     )
     return replace(first, others=tuple(others))
-
-
-def _set_points(degrees: Reals) -> Reals:
-    """Each logged temperature as the mean of those that wander about the same set point."""
-    levels, level = np.unique(degrees, return_inverse=True)
-    group = np.cumsum(np.diff(levels, prepend=levels[0]) > SAME_TEMPERATURE_C)[level]
-    return np.asarray(np.bincount(group, degrees) / np.bincount(group))[group].round(1)
 
 
 def _measurements(table: Table, elements: int, antenna_deg: tuple[float, float] | None) -> Measurements:
