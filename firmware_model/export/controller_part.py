@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from edgebf.firmware_model.calls import calls_for
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.export.network_loader import NetworkLoader
 from edgebf.firmware_model.export.part import ArrayArg, Call, LibraryPart
+from edgebf.firmware_model.export.storage.network_loader import NetworkLoader
 from edgebf.firmware_model.export.usage import Usage, usage
 from edgebf.firmware_model.packing.desk import contents_for, unit_words
 from edgebf.firmware_model.packing.format import RULE_SECTIONS, can_pack, design_tag

@@ -10,7 +10,7 @@ from typing import Any
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.memory_map import SEAL, MemoryMap
 from edgebf.firmware_model.export.part import Call, CountArg
-from edgebf.firmware_model.export.storage import storage_calls
+from edgebf.firmware_model.export.storage.calls import storage_calls
 from edgebf.firmware_model.purpose import purpose_words
 from edgebf.kernels.compiler.flow import when
 from edgebf.kernels.compiler.kernel import Kernel

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.firmware_model.export.checks import Checks, Error
-from edgebf.firmware_model.export.held_purpose import HELD_WORDS, held_words
-from edgebf.firmware_model.export.in_place import LinkWord, WeightsLink
-from edgebf.firmware_model.export.network_loader import CALIBRATION_SUM, HEADER_FIELDS, PURPOSE
 from edgebf.firmware_model.export.part import LibraryPart
+from edgebf.firmware_model.export.storage.held_purpose import HELD_WORDS, held_words
+from edgebf.firmware_model.export.storage.in_place import LinkWord, WeightsLink
+from edgebf.firmware_model.export.storage.network_loader import CALIBRATION_SUM, HEADER_FIELDS, PURPOSE
 from edgebf.firmware_model.packing.words import in_flash, signed
 from edgebf.firmware_model.transfer import advanced
 from edgebf.kernels.compiler.byte_words import Words

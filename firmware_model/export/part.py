@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.export.held_purpose import compared_words
-from edgebf.firmware_model.export.network_loader import NetworkLoader
+from edgebf.firmware_model.export.storage.held_purpose import compared_words
+from edgebf.firmware_model.export.storage.network_loader import NetworkLoader
 from edgebf.kernels.compiler.jit import source_hash
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.layout import Buffer, Layout

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from edgebf.firmware_model.export import held_purpose
 from edgebf.firmware_model.export.checks import Checks, Error
+from edgebf.firmware_model.export.storage import held_purpose
 from edgebf.firmware_model.packing.checksum import mixed_sum, mixed_sum_of
 from edgebf.firmware_model.packing.format import (
     MOST_PROBES,

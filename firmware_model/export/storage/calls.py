@@ -8,8 +8,13 @@ from numpy.typing import NDArray
 
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.memory_map import BUILD, SEAL, Group, MemoryMap
-from edgebf.firmware_model.export.network_loader import CALIBRATION_SUM, UNRECORDED, UNTRAINED, is_packed
 from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg
+from edgebf.firmware_model.export.storage.network_loader import (
+    CALIBRATION_SUM,
+    UNRECORDED,
+    UNTRAINED,
+    is_packed,
+)
 from edgebf.firmware_model.packing.checksum import crc32, mixed_sum
 from edgebf.firmware_model.packing.format import (
     FIRST_SAVED_HEAD,

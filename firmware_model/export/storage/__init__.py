@@ -1,0 +1,1 @@
+"""Keeping a state: starting, checking and saving it, and loading its network."""
