@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
@@ -13,7 +14,7 @@ from edgebf.firmware_model.network import hidden_layer
 from edgebf.firmware_model.spiral import sunflower
 from edgebf.kernels.compiler.numbers.formats import Format
 from edgebf.kernels.tracking import settings
-from edgebf.kernels.tracking.sizes import CENTRE, WEIGHT, Sizes
+from edgebf.kernels.tracking.sizes import CENTRE, NARROW_POINT, WEIGHT, Sizes, narrow_shape
 
 _USUAL_SKY = sunflower(64, 0.75)  # the directions, in u-v, over which an uncertainty is stated
 
@@ -26,6 +27,29 @@ def scaled_baseline(baseline: Baseline) -> Phasors:
     if not strongest.all():
         raise InputError(f"the network's baseline has no signal at probe {int(np.argmin(strongest))}")
     return np.asarray(responses / strongest)
+
+
+def can_narrow(number_format: Format) -> bool:
+    """Whether weights that do not learn are held in 16 bits. Formats chosen for precision keep their own."""
+    return number_format.name == "float32" or 8 < number_format.bits <= 16
+
+
+def fits_narrow(network: Network) -> bool:
+    """Whether 16 bits hold every weight. In floating point one may lie past their range."""
+    return bool(np.abs([network.weights.real, network.weights.imag]).max(initial=0) < WEIGHT.limit - 1e-3)
+
+
+def _narrowed(weights: Phasors) -> NDArray[np.int32]:
+    shape = narrow_shape(*weights.shape)
+    halves = np.zeros((len(weights), 2, 2 * shape[1]), "<i2")
+    parts = np.stack([weights.real, weights.imag], axis=1)
+    halves[..., : weights.shape[1]] = np.floor(parts * 2**NARROW_POINT + 0.5)
+    return halves.view("<i4").reshape(shape)
+
+
+def _widened(words: NDArray[np.int32], neurons: int) -> Phasors:
+    parts = np.ascontiguousarray(words, "<i4").view("<i2")[:, :neurons] / 2**NARROW_POINT
+    return np.asarray(parts[::2] + 1j * parts[1::2])
 
 
 def stored_values(network: Network, sizes: Sizes, number_format: Format) -> dict[str, Any]:
@@ -46,7 +70,7 @@ def stored_values(network: Network, sizes: Sizes, number_format: Format) -> dict
                 f"the network has a {signal.name} of {largest:.3g}, "
                 f"but {number_format.name} holds only +-{signal.limit:g}"
             )
-    return values
+    return values | {"weights": _narrowed(network.weights)} if sizes.narrow else values
 
 
 def stored_network(read: Callable[[str], Any], neurons: int) -> Network:
@@ -54,7 +78,9 @@ def stored_network(read: Callable[[str], Any], neurons: int) -> Network:
     hands, bias = len(np.atleast_2d(read("bias"))), read("bias").ravel()
     if not neurons:
         return replace(Network.blank(len(bias), np.zeros((0, 2)), 1.0), bias=bias)
-    return Network(np.hstack(np.vsplit(read("weights"), hands)).T, bias, read("centres").T, read("variances"))
+    held = read("weights")
+    weights = _widened(held, neurons) if held.dtype.kind == "i" else np.hstack(np.vsplit(held, hands)).T
+    return Network(weights, bias, read("centres").T, read("variances"))
 
 
 def built_in_prior(network: Network, sizes: Sizes) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """From a design and settings to the controller's sizes and its starting state."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,9 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         raise InputError("Design.feeds: sky feedback and the paper's rule learn one polarisation")
     if settings.algorithm in DIRECT or (learns and settings.fixed_steps):
         return paper_rule.sizes_for(sizes, settings, network)
-    return sizes
+    fits = network is None or network_state.fits_narrow(network)
+    narrow = neurons > 0 and not sizes.learns_sky and network_state.can_narrow(FORMATS[settings.format])
+    return replace(sizes, narrow=narrow and fits)
 
 
 def _shifts(design: Design) -> Reals | None:

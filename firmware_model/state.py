@@ -99,7 +99,9 @@ def _add_design(layout: Layout, sizes: Sizes) -> None:
 def _add_network(layout: Layout, sizes: Sizes) -> None:
     """What comes from a `Network`, but for the neurons, which each rule has its own kind of."""
     layout.add("bias", signals.WEIGHT, *[sizes.hands] * (sizes.hands > 1), sizes.elements, complex=True)
-    if sizes.neurons:
+    if sizes.narrow:
+        layout.add("weights", None, *signals.narrow_shape(sizes.hands * sizes.elements, sizes.neurons))
+    elif sizes.neurons:
         layout.add("weights", signals.WEIGHT, sizes.hands * sizes.neurons, sizes.elements, complex=True)
     if sizes.built_in:
         layout.add("slot_current", signals.SHARE)

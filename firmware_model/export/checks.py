@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Callable
 from contextlib import ExitStack
 from enum import IntEnum
 
@@ -21,6 +22,7 @@ class Error(IntEnum):
     VERSION = -5  # the bytes are not of a kind and version that this library reads
     CORRUPT = -6  # the bytes, or the state, do not match their checksum
     DESIGN = -8  # the network is for another design or purpose, or the saved state for another calibration
+    BUSY = -9  # the call overlaps another on the same state, as when an interrupt makes it
 
 
 def meanings(enum: type[IntEnum]) -> dict[IntEnum, str]:
@@ -38,6 +40,10 @@ class Checks:
     def require(self, flag: Flag, error: Error) -> None:
         self.result.set(Int.of(int(error)))
         self._branches.enter_context(when(flag))
+
+    def finally_(self, action: Callable[[], None]) -> None:
+        """Run an action after all that follows, whether or not a later `require` fails."""
+        self._branches.push(lambda raised, *_: None if raised else action())
 
     def pointer(self, pointer: Pointer, alignment: int) -> None:
         emit = builder()

@@ -1,6 +1,7 @@
 """The flight controller as a part of the C library."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from edgebf.firmware_model.calls import calls_for
 from edgebf.firmware_model.controller import Controller
@@ -36,7 +37,7 @@ def status(sizes: Sizes, state: Pointer, report: Pointer) -> None:
 def _calls(controller: Controller) -> tuple[Call, ...]:
     elements, sensors = controller.sizes.elements, controller.sizes.sensors
     nulls, chips = controller.design.nulls, controller.sizes.chips_wired
-    stepped = controller.has_codes
+    stepped = controller.has_codes or controller.sizes.narrow
     missing = f"INT{8 * controller.dtype.itemsize}_MIN" if controller.format.fixed else "NaN"
     arguments = {
         "point": [ArrayArg("direction", "x, y and z", DIRECTION, 3)],
@@ -100,7 +101,7 @@ def _calls(controller: Controller) -> tuple[Call, ...]:
 def _loader(controller: Controller, used: Mapping[str, Usage], written: set[str]) -> NetworkLoader | None:
     if controller.settings.algorithm == "open-loop" or not can_pack(controller.format):
         return None
-    contents = contents_for(controller.sizes, controller.format)
+    contents = replace(contents_for(controller.sizes, controller.format), narrow=False)
     fields = contents.sections.keys() & controller.layout.fields.keys()
     if controller.sizes.built_in:  # its Kalman rule follows the drift, and starts alike for every network
         fields = fields - set(RULE_SECTIONS) | {"slot_current"}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.errors import InputError
-from edgebf.firmware_model.export.memory_map import MemoryMap
+from edgebf.firmware_model.export.memory_map import HEAD, MemoryMap
 from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg, LibraryPart
 from edgebf.kernels.compiler.numbers.formats import Format, Signal
 
@@ -189,8 +189,9 @@ def manual(part: LibraryPart, call: Call) -> str:
 
 
 def state_members(memory: MemoryMap) -> Iterator[str]:
-    """The declarations that follow the seal in the state's structure, padding included."""
-    end = 8
+    """The declarations in the state's structure, padding included."""
+    yield from (f"{'u' * (name != 'build')}int32_t {name}; /* {meaning} */" for name, meaning in HEAD.items())
+    end = 4 * len(HEAD)
     for name, field in memory.layout.fields.items():
         if not field.nbytes:
             continue

@@ -11,6 +11,7 @@ from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.memory_map import SEAL, MemoryMap
 from edgebf.firmware_model.export.part import Call, CountArg
 from edgebf.firmware_model.export.storage.calls import storage_calls
+from edgebf.firmware_model.export.storage.guard import hold
 from edgebf.firmware_model.purpose import purpose_words
 from edgebf.kernels.compiler.flow import when
 from edgebf.kernels.compiler.kernel import Kernel
@@ -43,6 +44,8 @@ def _entry(memory: MemoryMap, call: Call, action: Callable[..., Any]) -> tuple[C
                     checks.require((value >= 0) & (value <= argument.most), Error.SIZE)
                 elif argument.length:
                     checks.pointer(value, argument.dtype(part.format).itemsize)
+            if not part.read_only and call.name != "init":
+                hold(memory, checks, values[0])
             outcome = action(memory, checks, *values)
             checks.result.set(Int.of(0 if outcome is None else outcome))
         return checks.result.get()

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.firmware_model.export.checks import Checks, Error
+from edgebf.firmware_model.export.checks import Checks
 from edgebf.firmware_model.export.part import LibraryPart
 from edgebf.firmware_model.export.storage.held_purpose import HELD_WORDS, held_words
-from edgebf.firmware_model.export.storage.in_place import LinkWord, WeightsLink
+from edgebf.firmware_model.export.storage.in_place import LINK_WORDS, WeightsLink
 from edgebf.firmware_model.export.storage.network_loader import CALIBRATION_SUM, HEADER_FIELDS, PURPOSE
 from edgebf.firmware_model.packing.words import in_flash, signed
 from edgebf.firmware_model.transfer import advanced
@@ -20,7 +20,14 @@ from edgebf.kernels.compiler.byte_words import Words
 from edgebf.kernels.compiler.layout import CACHE_LINE, Buffer, Field, Layout
 from edgebf.kernels.compiler.memory import Pointer, View
 
-BUILD, SEAL = range(2)  # a state's first words: its build's hash, and a checksum of the rest (0: unknown)
+HEAD = {  # a state's first words
+    "build": "the hash of the build that made it",
+    "guard": "not 0 while a call runs",
+    "seal": "a checksum of what the calls change, or 0 until check has noted it",
+    "slice": "which slice of the weights check compares next, in both halves",
+    "network_seal": "a checksum of the rest",
+}
+BUILD, GUARD, SEAL, SLICE, NETWORK_SEAL = range(len(HEAD))
 
 
 class Group(IntEnum):
@@ -38,7 +45,7 @@ def _bytes(field: Field, buffer: Buffer) -> Buffer:
 
 @dataclass(frozen=True)
 class MemoryMap:
-    """A part's C structure: two header words, then, aligned to a register, the fields that calls write."""
+    """A part's C structure: the `HEAD`, then, aligned to a register, the fields that calls write."""
 
     part: LibraryPart
     vector_bytes: int
@@ -53,7 +60,7 @@ class MemoryMap:
         if loader and loader.learns:
             groups[Group.NETWORK][PURPOSE] = Field(part.format, None, (HELD_WORDS,), packed=True)
         if loader and loader.in_place:
-            groups[Group.LINK]["weights_link"] = Field(part.format, None, (len(LinkWord),), packed=True)
+            groups[Group.LINK]["weights_link"] = Field(part.format, None, (LINK_WORDS,), packed=True)
         for name, field in part.layout.fields.items():
             if loader and name in loader.fields:
                 groups[Group.NETWORK] |= {} if name == "weights" and loader.in_place else {name: field}
@@ -101,7 +108,7 @@ class MemoryMap:
 
     @property
     def head_bytes(self) -> int:
-        return self.alignment
+        return -(-4 * len(HEAD) // self.alignment) * self.alignment
 
     @property
     def state_bytes(self) -> int:
@@ -130,15 +137,12 @@ class MemoryMap:
 
     def link(self, state: Pointer) -> WeightsLink | None:
         """The link to the weights, if they are used in place."""
-        in_place = self.part.loader and self.part.loader.in_place
-        return WeightsLink(self.body(state), self.part.layout["weights"]) if in_place else None
-
-    def require_build(self, checks: Checks, state: Pointer) -> None:
-        checks.require(self.head(state)[BUILD].equals(self.part.build), Error.BUILD)
+        if not ((loader := self.part.loader) and loader.in_place):
+            return None
+        return WeightsLink(self.body(state), loader.contents.sections["weights"], loader.narrow)
 
     def kernel_state(self, checks: Checks, state: Pointer, call: str) -> Pointer:
-        """Check the state's build, and give a pointer by which a kernel finds its fields in RAM or flash."""
-        self.require_build(checks, state)
+        """A pointer by which a call's kernel finds its fields in RAM or flash."""
         part, start, link = self.part, self.body(state).pointer, self.link(state)
         views = {name: View(start, field) for name, field in self.layout.fields.items()}
         for name in sorted(part.constant):
@@ -146,7 +150,7 @@ class MemoryMap:
             table = in_flash(f"{part.name}.{name}", _bytes(field, part.image), self.alignment)
             views[name] = _ReadOnly(table, replace(field, offset=0))
         if link and part.loader and call in part.loader.readers:
-            link.require_unchanged(checks)
+            link.require_pages(checks)
             views["weights"] = link.view()
         start.views = views
         return start

@@ -1,18 +1,21 @@
-"""The two checksums: a CRC for bytes that travel, and a quicker sum for a board's own state."""
+"""The checksums: a CRC for bytes that travel, a sum for saved states, and a quick one for memory."""
 
 import zlib
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.firmware_model.packing.words import in_flash, registers, signed, words_a_turn
+from edgebf.firmware_model.transfer import advanced
 from edgebf.kernels.compiler.byte_words import Words
 from edgebf.kernels.compiler.flow import Variable, loop
 from edgebf.kernels.compiler.kernel import Kernel
-from edgebf.kernels.compiler.lanes import Int
+from edgebf.kernels.compiler.lanes import Int, opaque
 from edgebf.kernels.compiler.memory import Pointer
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.compiler.procedure import procedure
+from edgebf.kernels.compiler.trace import current
 
 # What a CRC's lowest four bits add to it as they are shifted out.
 _NIBBLES = np.array([zlib.crc32(bytes([k << 4]), 0xFFFFFFFF) ^ 0xFFFFFFFF for k in range(16)], np.uint32)
@@ -53,6 +56,33 @@ def _mixed_sum(pointer: Pointer, count: Int | int, start: Int | int) -> Int:
                 word = (word ^ _shifted(word, bits)) * signed(factor)
             totals[lanes].set(totals[lanes].get() + (word ^ _shifted(word, 16)))
     return sum((total.get().lane(k) for lanes, total in totals.items() for k in range(lanes)), Int.of(0))
+
+
+def quick_sum(start: Pointer, count: Int | int) -> Int:
+    """A checksum of aligned words that costs a load and a multiply-add each. It depends on the target.
+
+    It is a polynomial in an odd number, so any damage within one word changes it.
+    """
+    return _quick_sum(start, count)
+
+
+@procedure
+def _quick_sum(start: Pointer, count: Int | int) -> Int:
+    lanes, factor = max(current().vector_bytes // 4, 1), opaque(Int.of(signed(0x9E3779B1)).value)
+    a_turn = 16 if lanes == 1 else 8 * lanes
+    chains = [Variable(Int.of(1).broadcast(lanes)) for _ in range(1 if current().short_offsets else 4)]
+    whole = count & -a_turn
+    for first in loop(whole, step=a_turn):
+        run = Words(advanced(start, first * 4), 4)
+        for k in range(a_turn // lanes):
+            chain = chains[k % len(chains)]
+            chain.set(chain.get() * Int(factor) + run.load(k * lanes, lanes))
+    total = Variable(Int.of(0))
+    for chain, lane in product(chains, range(lanes)):
+        total.set(total.get() * Int(factor) + chain.get().lane(lane))
+    for k in loop(count, whole):
+        total.set(total.get() * Int(factor) + Words(start, 4)[k])
+    return total.get()
 
 
 def _sum_kernel(_: None, start: Pointer, count: Int) -> Int:

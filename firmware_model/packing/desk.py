@@ -77,6 +77,7 @@ def contents_for(sizes: Sizes, number_format: Format) -> Contents:
         sizes.band_terms * sizes.sensors * sizes.built_in,
         channel_terms=(sizes.band_terms - 1 + HEAT_TERMS) * bool(sizes.envelope),
         hands=sizes.hands,
+        narrow=sizes.narrow,
     )
 
 
@@ -118,7 +119,7 @@ def packed(network: Network, design: Design, settings: Settings, serial: int = 0
     head = contents.identity(design_tag(design)) | unit_words(network, serial)
     head |= {Head.MAGIC: PACKED_MAGIC, Head.VERSION: PACKED_VERSION, Head.LENGTH: contents.length}
     head[Head.PROBES] = contents.probes
-    head[Head.FLAGS] |= Flags.COVARIANCE * contents.whole_covariance
+    head[Head.FLAGS] |= Flags.COVARIANCE * contents.whole_covariance | Flags.NARROW * contents.narrow
     buffer = np.zeros(contents.length, np.uint8)
     buffer[: 4 * len(Head)].view("<u4")[:] = [head[word] for word in Head]
     for name in contents.sections.keys() & values.keys():
@@ -189,6 +190,7 @@ def _contents(words: NDArray[Any], settings: Settings, elements: int) -> Content
         number_format,
         *(elements, head[Head.NEURONS], Form(head[Head.FORM]), head[Head.PROBES]),
         whole_covariance=bool(head[Head.FLAGS] & Flags.COVARIANCE),
+        narrow=bool(head[Head.FLAGS] & Flags.NARROW) and head[Head.FORM] == Form.REAL,
     )
 
 

@@ -18,6 +18,7 @@ from edgebf.firmware_model.design import Design
 from edgebf.firmware_model.purpose import PURPOSE_WORDS
 from edgebf.kernels.compiler.layout import Field
 from edgebf.kernels.compiler.numbers.formats import Format, Signal
+from edgebf.kernels.tracking.sizes import narrow_shape
 
 PACKED_MAGIC, PACKED_VERSION = int.from_bytes(b"EBFN", "little"), 2
 SAVED_MAGIC, SAVED_VERSION = int.from_bytes(b"EBFS", "little"), 2
@@ -63,6 +64,7 @@ class Flags(IntFlag):
     UNCERTAINTY = auto()  # that word is known
     COVARIANCE = auto()  # it is whole, not just its diagonal
     FLOWN = auto()  # the Kalman rule has changed it, so the local correction and the confidence count
+    NARROW = auto()  # the weights have 16 bits
 
 
 class Form(IntEnum):
@@ -111,6 +113,7 @@ class Contents:
     whole_covariance: bool = False
     channel_terms: int = 0  # rows of the table of channels, which follow from the design's envelope
     hands: int = 1  # polarisations, which follow from it too
+    narrow: bool = False
 
     @cached_property
     def sections(self) -> dict[str, Field]:
@@ -141,6 +144,9 @@ class Contents:
             sections[name] = Field(
                 self.format, Signal(name, limit, long=True), shape, complex_, offset, packed=True
             )
+            if name == "weights" and self.narrow:
+                shape = narrow_shape(self.hands * elements, neurons)
+                sections[name] = Field(self.format, None, shape, offset=offset, packed=True)
             offset += sections[name].nbytes
         return sections
 

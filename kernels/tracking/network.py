@@ -2,16 +2,31 @@
 
 from collections.abc import Sequence
 from functools import partial
+from math import gcd
 
-from edgebf.kernels.compiler.flow import blocks, loop
-from edgebf.kernels.compiler.integer import long32
-from edgebf.kernels.compiler.lanes import Int
-from edgebf.kernels.compiler.memory import Record, View
+from llvmlite import ir
+
+from edgebf.kernels.compiler.flow import Block, Variable, blocks, loop, when
+from edgebf.kernels.compiler.integer import halves, long32, native
+from edgebf.kernels.compiler.lanes import I32, Flag, Int, llvm_call, resized, type_suffix, vector_of
+from edgebf.kernels.compiler.layout import Field, Layout
+from edgebf.kernels.compiler.memory import Record, View, stack_buffer
+from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.fixed import Fixed
+from edgebf.kernels.compiler.numbers.functions import from_int
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.numbers.sums import ComplexSum
 from edgebf.kernels.compiler.tiles import block_tiles, blocks_a_tile
+from edgebf.kernels.compiler.trace import builder, current
 from edgebf.kernels.neurons import gaussian
-from edgebf.kernels.tracking.sizes import CURRENT, Sizes
+from edgebf.kernels.tracking.sizes import CURRENT, NARROW_POINT, NARROW_RUN, Sizes, narrow_shape
+
+
+class EitherWidth(View):
+    """Weights whose width is known only at run time: a board uses them as they were packed."""
+
+    def __init__(self, narrow: View, wide: View, is_narrow: Flag) -> None:
+        self.narrow, self.wide, self.is_narrow = narrow, wide, is_narrow
 
 
 def activate(inputs: Sequence[Real], centres: View, variances: View, layer: View) -> None:
@@ -45,11 +60,84 @@ def output(
             local = state.local[block].fit(CURRENT)
             value += local if local_share is None else local * local_share.fit(CURRENT)
         result[block] = value
-    for tile in block_tiles(sizes.elements, blocks_a_tile()) if sizes.neurons else ():
+    if not sizes.neurons:
+        return
+    if isinstance(weights := state.weights, EitherWidth):
+        with when(weights.is_narrow):
+            _add_narrow(weights.narrow, sizes, hand, state.activation, result)
+        with when(~weights.is_narrow):
+            _add_wide(weights.wide, sizes, hand, state.activation, result)
+    else:
+        (_add_narrow if sizes.narrow else _add_wide)(weights, sizes, hand, state.activation, result)
+
+
+def _add_wide(weights: View, sizes: Sizes, hand: Int | int, layer: View, result: View) -> None:
+    """Add W phi, for weights in the format's own numbers, with a row for each neuron."""
+    for tile in block_tiles(sizes.elements, blocks_a_tile()):
         totals = [ComplexSum(sizes.neurons) for _ in tile]
         for neuron in loop(sizes.neurons):
-            row, activation = state.weights.row(neuron + hand * sizes.neurons), state.activation[neuron]
+            row, activation = weights.row(neuron + hand * sizes.neurons), layer[neuron]
             for block, total in zip(tile, totals, strict=True):
                 total.add(row[block].each(partial(long32.product, factor=activation, terms=sizes.neurons)))
         for block, total in zip(tile, totals, strict=True):
             result[block] += total.partial()
+
+
+def _narrow_layer(layer: View, words: int) -> tuple[View, int]:
+    """The activations as pairs of 16-bit integers, like a row of narrow weights, and their binary point."""
+    form = current().format
+    layout, point = Layout(form), 14 if form.fixed else 15
+    layout.add("pairs", None, words + NARROW_RUN)  # the last register of the layer may reach past the pairs
+    start = stack_buffer(layout)
+    pairs, singles = (
+        View(start, layout["pairs"]),
+        View(start, Field(form, None, (2 * words,), integer="int16")),
+    )
+    for k in range(words - NARROW_RUN // 2, words):
+        pairs[k] = 0
+    for block in blocks(layer.field.shape[-1]):
+        phi = layer[block]
+        if isinstance(phi, Fixed):
+            singles[block] = Int(resized(phi.at(point).value, 32))
+        else:
+            singles[block] = (phi * 2.0**point).split()[0].min(32767).max(-32767)
+    return pairs, point
+
+
+def _plus_products(total: Int, left: Int, right: Int) -> Int:
+    """A total plus the products of both halves of each word: SMLAD, VMLADAV, PMADDWD."""
+    if current().isa == "dsp":
+        return Int(halves.add_products(total.value, left.value, right.value))
+    if left.lanes == 1:
+        return total + (left << 16 >> 16) * (right << 16 >> 16) + (left >> 16) * (right >> 16)
+    kind = vector_of(ir.IntType(16), 2 * left.lanes)
+    products = native.multiply_across(*(builder().bitcast(each.value, kind) for each in (left, right)))
+    return sum(map(Int, products), total)
+
+
+def _add_narrow(weights: View, sizes: Sizes, hand: Int | int, layer: View, result: View) -> None:
+    """Add W phi, for 16-bit weights, by an integer dot product along the neurons in every format.
+
+    A sum may wrap on its way. Its end is exact while the correction is within +-8, twice a current's range.
+    """
+    words = narrow_shape(sizes.hands * sizes.elements, sizes.neurons)[1]
+    (pairs, point), trace = _narrow_layer(layer, words), current()
+    lanes = gcd(max(trace.vector_bytes // 4, 1), words)
+    a_turn = max(lanes, NARROW_RUN // 2)
+
+    def total_of(sums: Int) -> Real:
+        if sums.lanes > 1:
+            sums = Int(llvm_call(f"llvm.vector.reduce.add.{type_suffix(sums.value.type)}", I32, sums.value))
+        if trace.format.fixed:
+            return Fixed(sums.value, point + NARROW_POINT, (1 << 31) - 1, 32).fit(CURRENT)
+        return from_int(sums, 1 << 31) * 2.0 ** -(point + NARROW_POINT)
+
+    for element in loop(sizes.elements):
+        rows = [weights.row((element + hand * sizes.elements) * 2 + part) for part in range(2)]
+        totals = [Variable(Int.of(0).broadcast(1 if trace.isa == "helium" else lanes)) for _ in rows]
+        for start in loop(words, step=a_turn):
+            for block in (Block(start + k, lanes, words) for k in range(0, a_turn, lanes)):
+                phi = pairs[block]
+                for row, total in zip(rows, totals, strict=True):
+                    total.set(_plus_products(total.get(), row[block], phi))
+        result[element] += Complex(*(total_of(total.get()) for total in totals))

@@ -31,6 +31,13 @@ COUNT = Signal("count", 2048.0, long=True)
 PERIOD = 16  # elements in a run whose steering is worked out once: whole registers on every processor
 PATTERN_NODES = 33  # along each side of the element pattern's table
 NEAR, RIM, SWEEP, NULL = range(4)  # the groups of probes
+NARROW_POINT = 13  # fraction bits of a 16-bit weight, which so has the range of WEIGHT
+NARROW_RUN = 8  # neurons: each row of 16-bit weights is filled up with zeros to a multiple of this
+
+
+def narrow_shape(rows: int, neurons: int) -> tuple[int, int]:
+    """Of 16-bit weights as 32-bit words: two neurons a word, and a real and an imaginary row for each."""
+    return 2 * rows, -(-neurons // NARROW_RUN) * NARROW_RUN // 2
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,7 @@ class Sizes:
     envelope: Envelope | None = None
     band_terms: int = 1  # of each Chebyshev series across the band
     fed: bool = False  # each port has a feed, which sets the polarisation
+    narrow: bool = False  # the weights have 16 bits, which is enough if nothing adds small steps to them
 
     @property
     def hands(self) -> int:

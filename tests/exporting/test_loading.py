@@ -5,6 +5,7 @@ import mmap
 import zlib
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -91,7 +92,66 @@ def test_the_build_and_the_bytes_do_not_depend_on_the_unit_or_the_settings():
     scenario, networks = scenario_of("kalman"), [None, *(unit(seed) for seed in (1, 2))]
     assert len({design_part(scenario, build_array(scenario), network)[0].build for network in networks}) == 1
     other = scenario_of("fixed", seed=9, update_hz=3).replace({"beamformer.weights": {"kind": "polar"}})
-    assert pack_network(scenario, networks[1]) == pack_network(other, networks[1])
+    assert pack_network(scenario_of("fixed"), networks[1]) == pack_network(other, networks[1])
+
+
+def test_weights_that_do_not_learn_take_16_bits_and_either_image_takes_either_width(board):
+    network, scenarios = unit(1), [scenario_of(kind) for kind in ("fixed", "kalman")]
+    narrow, wide = (aligned(pack_network(scenario, network)) for scenario in scenarios)
+    rounded = unpack_network(scenarios[0], narrow.tobytes()).network.weights
+    assert 1e-5 < np.abs(rounded - network.weights).max() <= 2**-13.5
+    many = unit(1, 64)
+    assert len(pack_network(scenarios[1], many)) - len(pack_network(scenarios[0], many)) == 21 * 64 * 4
+    boresight, sums = np.array([0.6, 0, 0.8]), set()
+    array, nominal = build_array(scenarios[0]), controller_of(scenarios[0]).design.nominal
+    exact = array.steer(boresight)[0] * (nominal + output(network, boresight[None])[0])
+    for kind, given in product(("fixed", "kalman"), (narrow, wide)):
+        image = board(kind)
+        assert image.load(given) == image.call("point", image.part.format.encode(DIRECTION, boresight)) == 0
+        np.testing.assert_allclose(image.currents(), exact, atol=1e-3)
+        sums.add(image.state.network_sum)
+    assert len(sums) == 1
+
+
+def test_a_weight_past_the_range_of_16_bits_keeps_its_width():
+    scenario, network = scenario_of("fixed", **{"beamformer.format": "float32"}), unit(1)
+    network.weights[3, 2] = 4.5
+    back = unpack_network(scenario, pack_network(scenario, network)).network
+    np.testing.assert_allclose(back.weights, network.weights, atol=1e-7)
+    assert not controller_of(scenario, network).sizes.narrow
+
+
+@pytest.mark.parametrize("packed_for", ["fixed", "kalman"])
+def test_any_flipped_bit_is_found_in_ten_checks_and_an_erased_page_at_once(board, packed_for):
+    image, given = board("fixed"), aligned(pack_network(scenario_of(packed_for), unit(1)))
+    loader = image.part.loader
+    section = loader.narrow if packed_for == "fixed" else loader.contents.sections["weights"]
+    weights = given[section.offset : section.offset + section.nbytes]
+    assert image.load(given) == image.call("point", np.int16([0, 0, 32767])) == 0
+    for memory in (weights, image.buffer[4:]):
+        for byte in range(len(memory)):
+            assert image.call("check") == 0
+            sound = image.buffer.copy()
+            memory[byte] ^= 1 << byte % 8
+            assert [image.call("check") for _ in range(10)][-1] == Error.CORRUPT, byte
+            memory[byte] ^= 1 << byte % 8
+            image.buffer[:] = sound
+    image.state.bias[0][3] ^= 1  # during an update, and with only one check in each
+    assert Error.CORRUPT in [(image.currents(), image.call("check"))[1] for _ in range(10)]
+    for start in range(section.offset - 124, section.offset + section.nbytes, 4):
+        page = given[max(start, 0) : start + 128]
+        kept, page[:] = page.copy(), 0xFF
+        assert image.currents() == Error.CORRUPT
+        page[:] = kept
+
+
+def test_a_call_that_overlaps_another_is_refused_and_changes_nothing(board):
+    image = board("kalman")
+    saved, image.state.guard = image.saved(), 0x55555555  # as while a call runs
+    before, room = image.buffer.copy(), bytearray(len(saved))
+    calls = [("epoch",), ("check",), ("save", room, len(room)), ("restore", saved, len(saved))]
+    assert {image.currents(), image.load(saved), *(image.call(*each) for each in calls)} == {Error.BUSY}
+    assert np.array_equal(image.buffer, before)
 
 
 @pytest.mark.parametrize("kind", ["kalman", "paper"])
@@ -126,13 +186,11 @@ def test_weights_in_place_are_watched_and_tie_a_saved_state_to_them(board):
     with pytest.raises(InputError, match="holds no network"):
         unpack_network(scenario, saved)
 
-    first[400] ^= 1
-    assert image.call("check") == Error.CORRUPT
     first[:] = second  # as when a buffer is used again
     assert image.currents() == Error.CORRUPT
     assert image.load(second) == 0
     assert image.call("restore", saved, len(saved)) == Error.DESIGN
-    for word in range(5):
+    for word in range(6):
         image.state.weights_link[word] ^= 1 << 28
         assert image.currents() == Error.CORRUPT
         image.state.weights_link[word] ^= 1 << 28
@@ -208,10 +266,11 @@ def test_bad_bytes_change_nothing_and_no_read_passes_their_end(board, kind):
             assert refusal(resealed(good, word, value)) < 0
             with pytest.raises(InputError):
                 unpack_network(scenario, resealed(good, word, value))
-    variance = image.part.loader.contents.sections["variances"].offset // 4 + (kind == "paper")
+    contents = replace(image.part.loader.contents, narrow=kind in IN_PLACE)
+    variance = contents.sections["variances"].offset // 4 + (kind == "paper")
     assert refusal(resealed(good, variance, 0)) == Error.CORRUPT
     assert refusal(resealed(good, len(Head) + 1, 0x7FF80000 if kind == "paper" else 2**31)) == Error.CORRUPT
-    tail = image.part.loader.contents.tail // 4 + 21 * 4 * (1 + (kind == "paper")) * (kind != "probes")
+    tail = contents.tail // 4 + 21 * 4 * (1 + (kind == "paper")) * (kind != "probes")
     for count in (0, PURPOSE_WORDS + 1, 2**30 + PURPOSE_WORDS, 2**32 - 1):
         assert refusal(resealed(good, tail, count)) == Error.SIZE
     for current in (0, 0x7F000000):

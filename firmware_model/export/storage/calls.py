@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.firmware_model.export.checks import Checks, Error
-from edgebf.firmware_model.export.memory_map import BUILD, SEAL, Group, MemoryMap
+from edgebf.firmware_model.export.memory_map import BUILD, Group, MemoryMap
 from edgebf.firmware_model.export.part import ArrayArg, Call, CountArg
+from edgebf.firmware_model.export.storage.guard import fence
+from edgebf.firmware_model.export.storage.integrity import check, seal
 from edgebf.firmware_model.export.storage.network_loader import (
     CALIBRATION_SUM,
     UNRECORDED,
@@ -75,35 +77,21 @@ def _fill(memory: MemoryMap, state: Pointer, *groups: Group) -> None:
                 memory.body(state, first)[k] = Words(source, 4)[k]
 
 
-def _checksum(memory: MemoryMap, state: Pointer) -> Int:
-    total = mixed_sum(memory.head(state), memory.state_bytes // 4, SEAL + 1)
-    return Int.of(1).where(total.equals(0), total)
-
-
 def init(memory: MemoryMap, checks: Checks, state: Pointer, state_bytes: Int) -> None:
     """Make a state as it was at export. Call it before any other."""
     checks.require(state_bytes >= memory.state_bytes, Error.SIZE)
     head, part = memory.head(state), memory.part
+    head[BUILD] = 0  # so that an interrupt's call is refused until the state is whole
+    fence(state)
     _clear(head, range(memory.state_bytes // 4))
     _fill(memory, state, *Group)
     if link := memory.link(state):
         weights = part.layout["weights"].raw(part.image)
-        weights = weights if weights.any() else weights[:1]
-        link.attach(in_flash("weights", weights, memory.alignment), link.row_bytes * (len(weights) > 1))
-    head[BUILD], head[SEAL] = part.build, _checksum(memory, state)
-
-
-def check(memory: MemoryMap, checks: Checks, state: Pointer) -> None:
-    """Find a corrupted state: give ERROR_CORRUPT if any bit has changed since the last check, init, load or
-    restore, with no other call in between. After any other call it only notes the new checksum. So call it
-    at the end of each update, and again before the next.
-    """
-    memory.require_build(checks, state)
-    head, seal = memory.head(state), _checksum(memory, state)
-    checks.require(head[SEAL].equals(0) | head[SEAL].equals(seal), Error.CORRUPT)
-    if link := memory.link(state):
-        link.require_unchanged(checks, thoroughly=True)
-    head[SEAL] = seal
+        narrow, blank = Int.of(int(part.layout["weights"].signal is None)) > 0, not weights.any()
+        link.attach(in_flash("weights", weights[:1] if blank else weights, memory.alignment), narrow, blank)
+    seal(memory, state)
+    fence(state)
+    head[BUILD] = part.build
 
 
 def _compatibility_word(memory: MemoryMap, state: Pointer) -> Int | int:
@@ -131,7 +119,6 @@ def _same_calibration(memory: MemoryMap, state: Pointer, tie: Int) -> tuple[Flag
 
 def save(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
     """Copy the state to bytes with a version and a checksum. They are the same on every target."""
-    memory.require_build(checks, state)
     checks.require(count >= saved_bytes(memory), Error.SIZE)
     saved, last, (network_bytes, others) = Words(pointer), saved_bytes(memory) // 4 - 1, _saved_parts(memory)
     head = SAVED_MAGIC, SAVED_VERSION, memory.part.build, saved_bytes(memory), network_bytes
@@ -148,7 +135,6 @@ def save(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, co
 
 def restore(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, count: Int) -> None:
     """Replace an initialised state with a saved one. After a failure the state is as it was."""
-    memory.require_build(checks, state)
     saved, last, (network_bytes, others) = Words(pointer), saved_bytes(memory) // 4 - 1, _saved_parts(memory)
     checks.require(count >= _SAVED_HEAD_BYTES, Error.SIZE)
     checks.require(saved[0].equals(SAVED_MAGIC) & saved[1].equals(SAVED_VERSION), Error.VERSION)
@@ -169,7 +155,7 @@ def restore(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer,
             _calibration_sum(memory, state)[0] = source
     rest = Words(advanced(pointer, _SAVED_HEAD_BYTES + network_bytes))
     copy_words(memory.body(state, others.start), rest, len(others))
-    memory.head(state)[SEAL] = _checksum(memory, state)
+    seal(memory, state)
 
 
 def _require_sum(checks: Checks, pointer: Pointer, length: Int, by_crc: Flag) -> None:
@@ -186,7 +172,6 @@ def _restore_stable(memory: MemoryMap, checks: Checks, state: Pointer, pointer: 
     """Releases up to 0.2.1 wrote no sizes, so their states are known by their length and their settings."""
     part, saved, words = memory.part, Words(pointer), len(_saved_parts(memory)[1])
     assert part.stable and not (part.loader or part.constant)
-    memory.require_build(checks, state)
     checks.require(count >= _SAVED_HEAD_BYTES, Error.SIZE)
     first = saved[SavedHead.VERSION].equals(1)
     known = first | saved[SavedHead.VERSION].equals(SAVED_VERSION)
@@ -211,7 +196,7 @@ def _restore_stable(memory: MemoryMap, checks: Checks, state: Pointer, pointer: 
     if part.stable.resume:
         with when(~saved[SavedHead.BUILD].equals(part.build)):
             part.stable.resume(part.sizes, memory.body(state).pointer)
-    memory.head(state)[SEAL] = _checksum(memory, state)
+    seal(memory, state)
 
 
 def _network_in(checks: Checks, pointer: Pointer, count: Int) -> tuple[Pointer, Int]:
@@ -232,7 +217,6 @@ def load(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, co
     """Start afresh from one unit's network, keeping the boresight and the nominal weights."""
     loader, link = memory.part.loader, memory.link(state)
     assert loader
-    memory.require_build(checks, state)
     network, room = _network_in(checks, pointer, count)
     loader.require_valid(checks, network, room)
     saved = Words(pointer)[0].equals(SAVED_MAGIC)
@@ -241,12 +225,12 @@ def load(memory: MemoryMap, checks: Checks, state: Pointer, pointer: Pointer, co
     if link:
         weights = loader.contents.sections["weights"]
         checks.pointer(pointer, weights.dtype.itemsize)
-        link.attach(advanced(network, weights.offset), link.row_bytes)
+        link.attach(advanced(network, weights.offset), loader.is_narrow(Words(network)))
     _clear(memory.body(state), memory.span(Group.WORK, Group.NETWORK))
     _fill(memory, state, Group.WORK)
     loader.load(memory.layout, memory.body(state).pointer, network)
     _calibration_sum(memory, state)[0] = source.where(saved, loader.calibration_sum(network))
-    memory.head(state)[SEAL] = _checksum(memory, state)
+    seal(memory, state)
 
 
 def storage_calls(memory: MemoryMap) -> list[Call]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.storage import held_purpose
+from edgebf.firmware_model.network_state import can_narrow
 from edgebf.firmware_model.packing.checksum import mixed_sum, mixed_sum_of
 from edgebf.firmware_model.packing.format import (
     MOST_PROBES,
@@ -29,7 +30,9 @@ from edgebf.kernels.compiler.flow import Variable, loop, when
 from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.layout import Buffer, Field, Layout
 from edgebf.kernels.compiler.memory import Pointer, View
+from edgebf.kernels.compiler.numbers.functions import from_int
 from edgebf.kernels.tracking.settings import LEAST_SLOT_CURRENT
+from edgebf.kernels.tracking.sizes import NARROW_POINT
 
 HEADER_FIELDS = {Head.SERIAL: "serial", Head.FLAGS: "network_flags", Head.UNCERTAINTY: "network_uncertainty"}
 """The state's fields that keep these words of a packed network's header."""
@@ -45,7 +48,7 @@ _MOST_PURPOSE_WORDS = 1 << 24  # so that their bytes fit an int32
 class NetworkLoader:
     """Which fields of a state hold its network, and the code that checks, loads and stores them."""
 
-    contents: Contents  # the sections of a packed network for this controller
+    contents: Contents  # the sections of a packed network for this controller, with wide weights
     tag: int  # the hash of the design, which a packed network must match
     header: Mapping[Head, int]  # the serial number, flags and uncertainty of the network that is built in
     purpose: Purpose | None  # what that network was learnt for
@@ -64,20 +67,35 @@ class NetworkLoader:
         """The sections of the network in a saved state, which keeps the whole covariance."""
         return replace(self.contents, whole_covariance=self.contents.form is Form.REAL)
 
+    @cached_property
+    def narrow(self) -> Field | None:
+        """The section of 16-bit weights, if a packed network for this controller may have one."""
+        contents = self.contents
+        possible = contents.form is Form.REAL and contents.neurons and can_narrow(contents.format)
+        return replace(contents, narrow=True).sections["weights"] if possible else None
+
+    def is_narrow(self, words: Words) -> Flag:
+        return ~(words[Head.FLAGS] & Flags.NARROW.value * bool(self.narrow)).equals(0)
+
     @property
     def _summed(self) -> list[str]:
-        return [name for name in ("bias", "weights", "baseline") if name in self.fields]
+        return [name for name in ("bias", "baseline") if name in self.fields]
 
     def calibration_sum(self, network: Pointer) -> Int:
-        """A checksum of a packed network's calibration. Packing it again, in any release, gives the same."""
-        sections = (self.contents.sections[name] for name in self._summed)
-        sums = (mixed_sum(Words(advanced(network, each.offset)), each.nbytes // 4) for each in sections)
-        return sum(sums, Int.of(0)) | 2
+        """A checksum of a packed network's bias and baseline, which every calibration changes.
+
+        It leaves out the weights, so packing a network again gives the same sum in either width.
+        """
+        total = Int.of(0)
+        for name in self._summed:
+            section = Words(advanced(network, self._start(Words(network), name)))
+            total += mixed_sum(section, self.contents.sections[name].nbytes // 4)
+        return total | 2
 
     def built_in_sum(self, layout: Layout, image: Buffer) -> int:
         """The same for the network in a state's image."""
         stored = [np.frombuffer(layout[name].raw(image).tobytes(), np.uint32) for name in self._summed]
-        trained = any(layout[name].raw(image).any() for name in self._summed)
+        trained = any(layout[name].raw(image).any() for name in {*self._summed, "weights"} & self.fields)
         return signed(sum(map(mixed_sum_of, stored)) | 2) if trained else UNTRAINED
 
     def require_valid(self, checks: Checks, network: Pointer, room: Int) -> None:
@@ -93,6 +111,8 @@ class NetworkLoader:
         )
         if contents.form is Form.REAL and "local" not in self.fields:
             suits = suits & ~flown  # only a Kalman rule applies the local correction and the confidence
+        if not self.narrow:
+            suits = suits & (words[Head.FLAGS] & Flags.NARROW.value).equals(0)
         checks.require(suits & _all_equal(words, contents.identity(self.tag)), Error.DESIGN)
         start, length = self._tail_start(words), words[Head.LENGTH]
         checks.require((start + contents.purpose_offset * _has_tail(words).to_int() <= length), Error.SIZE)
@@ -108,11 +128,21 @@ class NetworkLoader:
         checks.require(valid.get().equals(1), Error.CORRUPT)
         checks.require(held_purpose.suits(self.wanted, *self._purpose(network, start)), Error.DESIGN)
 
+    def _start(self, words: Words, name: str) -> Int:
+        """The byte at which a network's section starts. Narrow weights, or an unused baseline, move it."""
+        sections = self.contents.sections
+        start = Int.of(sections[name].offset)
+        if self.narrow and sections[name].offset > self.narrow.offset:
+            start += Int.of(self.narrow.nbytes - sections["weights"].nbytes).where(self.is_narrow(words), 0)
+        if name in RULE_SECTIONS:
+            start += self._unused_baseline(words)
+        return start
+
     def _tail_start(self, words: Words) -> Int:
         """The byte at which a network's sections end."""
-        return Int.of(self.saved.tail).where(
-            _has_full_covariance(words), self.contents.tail
-        ) + self._extra_bytes(words)
+        start = self._start(words, "baseline") + self._unused_baseline(words)
+        ends = Int.of(self.saved.tail).where(_has_full_covariance(words), self.contents.tail)
+        return start + ends - self.contents.sections["baseline"].offset
 
     def _purpose(self, network: Pointer, tail_start: Int) -> tuple[Words, Int]:
         """The words of a network's purpose, and their count, which is negative in version 1."""
@@ -123,8 +153,8 @@ class NetworkLoader:
         """A test slot's current, as the tail and the state hold it."""
         return list(self.contents.slot_current.encode(np.array([current])).ravel().view("<i4").tolist())
 
-    def _extra_bytes(self, words: Words) -> Int:
-        """The bytes of any baseline that this controller does not use, by which later sections move."""
+    def _unused_baseline(self, words: Words) -> Int:
+        """The bytes of any baseline that this controller does not use."""
         row_bytes = replace(self.contents, probes=1).sections["baseline"].nbytes
         return (words[Head.PROBES] - self.contents.probes) * row_bytes
 
@@ -138,22 +168,25 @@ class NetworkLoader:
             if form.fixed
             else np.array([LARGEST_FLOAT], form.name).view("<i4")[-1]
         )
-        first, end = variances.offset // 4, (variances.offset + variances.nbytes) // 4
+        first, any_bits = self._start(words, "variances") >> 2, self.is_narrow(words)
+        end, weights_end = first + variances.nbytes // 4, self._start(words, "centres") >> 2
         for k in loop(length >> 2, len(Head) + size - 1, size):
             word = words[k] if form.fixed else words[k] & 0x7FFFFFFF
             positive = (words[k] > 0) | (k < first) | (k >= end)
-            valid.set(valid.get().where(positive & (word <= int(largest)) & (word >= -int(largest)), 0))
+            pair = any_bits & (k >= self.contents.sections["weights"].offset // 4) & (k < weights_end)
+            valid.set(
+                valid.get().where(pair | positive & (word <= int(largest)) & (word >= -int(largest)), 0)
+            )
         return valid.get().equals(1)
 
     def _rows(
-        self, layout: Layout, state: Pointer, network: Pointer, name: str, extra: Int | int = 0
+        self, layout: Layout, state: Pointer, network: Pointer, name: str, start: Int | int
     ) -> Iterator[tuple[Words, Words, int]]:
         """Each row of a field in the state, the same row in the network's bytes, and its length in words."""
         field, section = layout[name], self.saved.sections[name]
         assert _form_of(field) == _form_of(section), (
             f"{name} must now be converted to and from the packed format"
         )
-        start = section.offset + (extra if name in RULE_SECTIONS else 0)
         pitch, used = (each.stored_shape[-1] * each.dtype.itemsize for each in (field, section))
         for row in loop(section.nbytes // used):
             held = Words(advanced(state, row * pitch + field.offset), 4)
@@ -162,15 +195,20 @@ class NetworkLoader:
     def load(self, layout: Layout, state: Pointer, network: Pointer, saved: bool = False) -> None:
         """Fill the state's cleared fields from a valid network, or from one that this build `saved`."""
         words, held = Words(network), Words(state, 4)
-        extra, whole = (
-            (0, Int.of(1) > 0) if saved else (self._extra_bytes(words), _has_full_covariance(words))
-        )
+        whole = Int.of(1) > 0 if saved else _has_full_covariance(words)
         for word, name in HEADER_FIELDS.items():
-            held[layout[name].offset // 4] = words[word]
+            held[layout[name].offset // 4] = words[word] & (~Flags.NARROW.value if word is Head.FLAGS else -1)
+        as_they_are = {"covariance": whole} | ({} if saved else {"weights": ~self.is_narrow(words)})
         for name in self._copied(layout):
-            with when(whole) if name == "covariance" else nullcontext():
-                for row, given, count in self._rows(layout, state, network, name, extra):
+            start = self.saved.sections[name].offset if saved else self._start(words, name)
+            with when(as_they_are[name]) if name in as_they_are else nullcontext():
+                for row, given, count in self._rows(layout, state, network, name, start):
                     copy_words(row, given, count)
+        if self.narrow and "weights" in layout.fields and not saved:
+            with when(self.is_narrow(words)):
+                _widen(
+                    Words(advanced(network, self.narrow.offset)), self.narrow, View(state, layout["weights"])
+                )
         self._load_tail(layout, state, network, Int.of(self.saved.tail) if saved else self._tail_start(words))
         if "has_network" in self.fields:
             View(state, layout["has_network"])[()] = 1.0
@@ -179,9 +217,8 @@ class NetworkLoader:
             size = field.dtype.itemsize
             for k in loop(Int.of(0).where(whole, section.shape[0])):
                 diagonal = advanced(state, k * (size * (field.stored_shape[-1] + 1)) + field.offset)
-                copy_words(
-                    Words(diagonal, 4), Words(advanced(network, k * size + extra + section.offset)), size // 4
-                )
+                given = Words(advanced(network, k * size + self._start(words, "covariance")))
+                copy_words(Words(diagonal, 4), given, size // 4)
 
     def _load_tail(self, layout: Layout, state: Pointer, network: Pointer, start: Int) -> None:
         if "slot_current" in self.fields:
@@ -207,7 +244,9 @@ class NetworkLoader:
         flown = Int.of(0).where(held[layout["updates"].offset // 4].equals(0), Flags.FLOWN.value)
         words[Head.FLAGS] = words[Head.FLAGS] | flown | Flags.COVARIANCE.value * self.saved.whole_covariance
         for name in self._copied(layout):
-            for row, given, count in self._rows(layout, state, network, name):
+            for row, given, count in self._rows(
+                layout, state, network, name, self.saved.sections[name].offset
+            ):
                 copy_words(given, row, count)
         tail = Words(advanced(network, self.saved.tail))
         for place, value in enumerate((PURPOSE_WORDS, *self._slot_words(OLD_SLOT_CURRENT))):
@@ -217,6 +256,15 @@ class NetworkLoader:
 
     def _copied(self, layout: Layout) -> list[str]:
         return [name for name in self.contents.sections if name in self.fields and name in layout.fields]
+
+
+def _widen(given: Words, section: Field, weights: View) -> None:
+    """Copy 16-bit weights into a state that learns."""
+    neurons, elements = weights.field.shape
+    for row in loop(2 * elements):
+        for neuron in loop(neurons):
+            half = given.half(row * (2 * section.shape[1]) + neuron)
+            weights.part(row & 1)[neuron, row >> 1] = from_int(half, 1 << 15) * 2.0**-NARROW_POINT
 
 
 def _form_of(field: Field) -> tuple[object, ...]:
