@@ -1,4 +1,4 @@
-"""Print the beam-quality figures of docs/method.md and docs/feedback.md. None depends on the machine.
+"""Print the beam-quality figures of docs/results/tracking.md. None depends on the machine.
 
 Usage: python bench/firmware_model/quality.py [service] [first_pass] [faults] [handovers] [built_in]
 """

@@ -1,4 +1,4 @@
-"""Fly nulls on the reference scenario, and print the figures of docs/scenario.md."""
+"""Fly nulls on the reference scenario, and print the figures of docs/results/tracking.md."""
 
 from pathlib import Path
 

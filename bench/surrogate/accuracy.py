@@ -1,4 +1,4 @@
-"""Print the accuracy tables of docs/companions/surrogate.md. Its seven surrogates take a few minutes."""
+"""Print the accuracy tables of docs/results/companions.md. Its seven surrogates take a few minutes."""
 
 import time
 
