@@ -1,11 +1,11 @@
 site_name: edgebf
 site_description: Neural transmit beamforming for phased arrays on LEO links
 site_dir: build/site
-use_directory_urls: false # so that the site also opens from a folder
+use_directory_urls: false # so that its pages also open from a folder; search needs a server
 theme:
   name: readthedocs
   highlightjs: false # it would load from another host
-  navigation_depth: 2
+  navigation_depth: 3
 extra_css: [site.css]
 hooks: [manual/changelog.py]
 validation:
@@ -14,7 +14,7 @@ validation:
   anchors: warn
 nav:
   - Start:
-      - The signal chain: index.md
+      - Overview: index.md
       - install.md
       - tutorial.md
       - glossary.md
@@ -48,11 +48,11 @@ nav:
       - results/paper.md
       - results/companions.md
   - Reference:
-      - reference/scenario.md
+      - Scenario keys: reference/scenario.md
       - reference/metrics.md
       - reference/commands.md
       - reference/python.md
-      - files.md
+      - Files and exit statuses: files.md
       - architecture.md
       - CHANGELOG.md
 markdown_extensions:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from edgebf import scenario_schema
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
@@ -42,3 +44,12 @@ def test_blocks_run(page, tmp_path, program):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text()))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_scenario_key_is_described():
+    schema = scenario_schema()
+    sections = {"Scenario": schema, **schema["$defs"]}
+    keys = {
+        f"{name}.{key}": told for name, part in sections.items() for key, told in part["properties"].items()
+    }
+    assert [key for key, told in keys.items() if not told.get("description")] == []
