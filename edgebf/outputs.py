@@ -17,9 +17,9 @@ from edgebf.studies.compare import Comparison
 from edgebf.studies.envelope import EnvelopeSweep
 from edgebf.studies.montecarlo import MonteCarlo
 from edgebf.tracking import TrackResult
+from edgebf.tracking.start import START_FILE
 
 AnyStudy = BackoffSweep | BitsSweep | Comparison | EnvelopeSweep | MonteCarlo
-START_FILE = "start-network.json"
 ROWS_AT_ONCE = 4096
 CODE_NAMES = {"polar": ("phase", "attenuator"), "iq": ("i", "q"), "adar1000": ("phase", "attenuator")}
 
@@ -58,11 +58,9 @@ def write_track(result: TrackResult, folder: str | Path, progress: Progress = si
         leftovers=["codes.csv", START_FILE],
         spares=scenario.files,
     ) as scratch:
-        keys = {}
-        if start.network is not None and not (start.file or start.factory):
+        if start.network and start.keys:
             save_network(scratch / START_FILE, start.network, scenario)
-            keys = {"network_file": START_FILE}
-        _write_summary(scratch / "summary.json", result.summary(), scenario.resolved() | keys)
+        _write_summary(scratch / "summary.json", result.summary(), scenario.resolved() | start.keys)
         _write_steps(scratch / "steps.csv", result, progress)
         if chip:
             _write_codes(scratch / "codes.csv", result, CODE_NAMES[chip.kind], progress)

@@ -79,30 +79,29 @@ def track(
 
 def _show(result: "edgebf.TrackResult") -> None:
     from edgebf.metrics import GEOMETRIC, METRICS
+    from edgebf.report.words import controller_rows
+    from edgebf.tracking.outcome import TERMS, requirement_in_words
 
     summary = result.summary()
+    print(f"{result.outcome.describe()}\n{TERMS}\n")
     rows = [
         [
-            name,
+            f"{metric.label}, {metric.unit}",
+            metric.better,
             *summary[name].values(),
             *([""] * 2 if name in GEOMETRIC else summary["open_loop"][name].values()),
         ]
-        for name in METRICS
+        for name, metric in METRICS.items()
         if name in summary and (summary[name]["worst"] is not None or name == "sidelobe_db")
     ]
-    header = ["", "median", "worst", "open loop\nmedian", "open loop\nworst"]
+    header = ["", "better\nif", "tracked\nmedian", "tracked\nworst", "open loop\nmedian", "open loop\nworst"]
     print_table(header, rows, title=result.describe())
-    print("\nController: " + ", ".join(f"{name} {value}" for name, value in summary["controller"].items()))
-    if (estimate := summary["estimate"])["snr_db"] is not None:
-        print(
-            "It measures {snr_db:.1f} dB of SNR and applies {confidence:.0%} of its correction.".format(
-                **estimate
-            )
-        )
+    counts = (f"{label[0].lower()}{label[1:]} {value}" for label, value in controller_rows(summary))
+    print(f"\nController: {'; '.join(counts)}")
     if result.verdicts:
         rows = [
             [
-                str(verdict.requirement),
+                requirement_in_words(verdict.requirement),
                 told["value"],
                 told["margin"],
                 told["worst_at"],
@@ -114,4 +113,4 @@ def _show(result: "edgebf.TrackResult") -> None:
         print_table(["requirement", "value", "margin", "worst at", ""], rows)
         for verdict in result.verdicts:
             if verdict.note:
-                print(f"{verdict.requirement}: {verdict.note}.")
+                print(f"{requirement_in_words(verdict.requirement)}: {verdict.note}.")

@@ -19,6 +19,16 @@ class Metric:
     delivered: bool = False  # it grows with the power sent, so a muted beam misses any lower bound on it
     definition: str = field(kw_only=True)  # for the manual's reference
 
+    @property
+    def better(self) -> str:
+        """Which way is good."""
+        return {"higher": "lower", "lower": "higher", "larger": "nearer 0"}[self.worse]
+
+    @property
+    def difference_unit(self) -> str:
+        """That of a margin, or of a change."""
+        return "dB" if self.unit.startswith("dB") else self.unit
+
     def badness(self, values: Reals) -> Reals:
         """The values, turned so that the highest is the worst."""
         return {"higher": values, "lower": -values, "larger": np.abs(values)}[self.worse]

@@ -1,14 +1,25 @@
 """Figures, verdicts and inputs as the page spells them."""
 
 import json
+import re
 from math import inf, isnan, log10
 from typing import Any
 
 from edgebf.metrics import METRICS, Verdict
 from edgebf.scenario.amplifier import AmplifierSpec
 from edgebf.scenario.goals import LinkSpec
+from edgebf.tracking.outcome import requirement_in_words
 
 _MOST_DECIMALS = 12
+_CONTROLLER = {
+    "mode": "Last mode",
+    "excitations": "Beams sent",
+    "limited": "Beams cut to the drive limit",
+    "updates": "Updates that learnt",
+    "used": "Readings used",
+    "missing": "Readings missing",
+    "wild": "Readings rejected",
+}
 
 
 def figure(value: float | None, decimals: int = 2) -> str:
@@ -17,6 +28,30 @@ def figure(value: float | None, decimals: int = 2) -> str:
         return "\N{EN DASH}"
     decimals = 0 if abs(value) >= 1000 and decimals == 2 else decimals
     return f"{round(value, decimals) + 0.0:,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def typeset(sentence: str) -> str:
+    """With true minus signs, and no line break between a number and its unit."""
+    return re.sub(
+        r"(?<=\d) (?=dB|deg|Hz)",
+        "\N{NO-BREAK SPACE}",
+        re.sub(r"(?<=[ (])-(?=\d)", "\N{MINUS SIGN}", sentence),
+    )
+
+
+def controller_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """The controller's last status and estimate, with names in words."""
+    status, estimate = summary["controller"], summary["estimate"]
+    rows = [
+        (_CONTROLLER.get(key, key), value if isinstance(value, str) else f"{value:,}")
+        for key, value in status.items()
+    ]
+    if estimate["snr_db"] is not None:
+        rows += [
+            ("Measured SNR", f"{estimate['snr_db']:.1f} dB"),
+            ("Share of its correction applied", f"{estimate['confidence']:.0%}"),
+        ]
+    return rows
 
 
 def verdict_rows(verdicts: list[Verdict]) -> list[dict[str, Any]]:
@@ -32,13 +67,12 @@ def verdict_rows(verdicts: list[Verdict]) -> list[dict[str, Any]]:
         decimals += (
             margin is not None and abs(margin) < 1 and abs(verdict.value or 0) >= 1000 and decimals == 2
         )
-        bound = wanted.bound_in_words.replace(" -", " \N{MINUS SIGN}")
         rows.append(
             {
                 "verdict": verdict,
-                "words": f"{metric.label}, {wanted.statistic}: {bound} {metric.unit}",
+                "words": typeset(requirement_in_words(wanted)),
                 "value": _with_unit(verdict.value, decimals, metric.unit),
-                "margin": _with_unit(margin, decimals, "dB" if metric.unit.startswith("dB") else metric.unit),
+                "margin": _with_unit(margin, decimals, metric.difference_unit),
                 "tightest": verdict is tightest and _margin_db(verdict) < inf,
             }
         )

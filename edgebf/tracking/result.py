@@ -14,13 +14,15 @@ from edgebf.antenna import Array
 from edgebf.base.errors import InputError
 from edgebf.base.times import iso_time
 from edgebf.firmware_model.controller import Controller
-from edgebf.metrics import METRICS, Columns, Verdict
+from edgebf.metrics import METRICS, Columns, Judge, Verdict
+from edgebf.metrics.aims import calibration_aims
 from edgebf.metrics.link import Link
 from edgebf.metrics.sky import Sky
 from edgebf.orbit import Pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.beams import Beams
+from edgebf.tracking.outcome import Outcome, verdict_summary
 from edgebf.tracking.slots import SlotCost, slot_cost
 from edgebf.tracking.start import Start
 
@@ -71,6 +73,22 @@ class TrackResult:
     def passed(self) -> bool:
         """Whether every requirement is met."""
         return all(verdict.met for verdict in self.verdicts)
+
+    @cached_property
+    def aims(self) -> list[Verdict]:
+        """Calibration's aims, judged on the steps. They do not count towards `passed`."""
+        scenario, seconds = self.scenario, self.steps["seconds"]
+        wanted = calibration_aims(scenario.beam, scenario.all_requirements, "xpd_db" in self.steps)
+        among = [*wanted, *scenario.all_requirements]
+        judges = [Judge(each, among) for each in wanted] if self.start.network else []
+        for judge in judges:
+            judge.hear([seconds[~self.muted]], [{x: self.steps[x][~self.muted] for x in judge.metrics}])
+        return [judge.verdict(seconds) for judge in judges]
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """What is better than open loop, what is worse and what was missed. `describe()` gives the text."""
+        return Outcome.of(self.scenario, self.steps, self.open_loop, self.verdicts, self.aims)
 
     @property
     def failures(self) -> list[tuple[int, float]]:
@@ -124,6 +142,10 @@ class TrackResult:
         """The time so many seconds after the start."""
         return iso_time(self.flown.aos + timedelta(seconds=float(seconds)))
 
+    def clock(self, seconds: float) -> str:
+        """The same as a time of day, to a tenth of a second."""
+        return self.utc(seconds + 0.049)[11:21]
+
     def describe(self) -> str:
         """A few lines that say what was flown."""
         flown, beamformer = self.flown, self.scenario.beamformer
@@ -156,7 +178,7 @@ class TrackResult:
             measured = ", judged by its width" if rate and not spec.symbol_rate_hz else ""
             notes.append(f"Carrier: {spec.file.name if spec.file else spec.modulation}{rate}{measured}")
         if self.start.network is not None:
-            notes.append(self.start.describe())
+            notes.append(self.start.describe(with_prediction=False))
         shares, flying = self.mode_shares(), self.modes[~self.muted]
         if self.controller.sizes.learns and (flying[-1] != "track" or np.mean(flying != "track") > RARELY):
             spent = ", ".join(f"{mode} {share:.0%}" for mode, share in shares.items())
@@ -165,7 +187,7 @@ class TrackResult:
             notes.append(self.test_slots.describe())
         channels = {self.array.channel_name(channel): at_s for channel, at_s in self.named_failures.items()}
         for parts, failed in (("Channels", channels), ("Probes", self.named_probes)):
-            if named := [f"{part} at {seconds:.1f} s" for part, seconds in failed.items()]:
+            if named := [f"{part} at {self.clock(seconds)}" for part, seconds in failed.items()]:
                 more = f", and {len(named) - MOST_NAMED} more" if len(named) > MOST_NAMED else ""
                 notes.append(f"{parts} found to have failed: {', '.join(named[:MOST_NAMED])}{more}")
         if self.rests_on:
@@ -176,6 +198,8 @@ class TrackResult:
     def summary(self) -> dict[str, Any]:
         """The pass as JSON values: each metric's median and worst, open loop's, and the verdicts.
 
+        - `outcome`: what is `better` and `worse` than open loop, and what was `missed`. Each entry has its
+          `metric`, a sentence (`words`), and `by` how much, in the `worst` case or the `median`.
         - `network`: what the controller started from, or null: its `source` (file, python or factory),
           `file`, `sha256`, `origin` (measured or simulated), `neurons`, and any `missed_limits` of its
           prediction.
@@ -197,9 +221,15 @@ class TrackResult:
           (`worst_in`) and by which metric (`worst_metric`); and the counts of updates that were muted
           (`muted_steps`) or had no value (`steps_without_value`). If a muted step decides the verdict,
           `value` and `margin` are null.
+        - `aims`: the same for what calibration aims at unasked, such as an optimised beam's `sidelobe_db`.
         - `file_notes`: how each file was read, such as columns that were not used.
         """
+
+        def judged(verdicts: list[Verdict]) -> list[dict[str, Any]]:
+            return [verdict_summary(x, None if x.worst_s is None else self.utc(x.worst_s)) for x in verdicts]
+
         return {
+            "outcome": asdict(self.outcome),
             "pass": self.flown.summary(),
             "algorithm": self.scenario.beamformer.algorithm,
             "format": self.scenario.beamformer.format,
@@ -227,20 +257,8 @@ class TrackResult:
                 for probe, seconds in self.named_probes.items()
             ],
             "test_slots": self.test_slots and asdict(self.test_slots),
-            "requirements": [
-                {
-                    **verdict.requirement.model_dump(exclude_none=True),
-                    "value": verdict.value,
-                    "margin": verdict.margin,
-                    "met": verdict.met,
-                    "muted_steps": verdict.muted_steps,
-                    "steps_without_value": verdict.steps_without_value,
-                    "worst_at": None if verdict.worst_s is None else self.utc(verdict.worst_s),
-                    "worst_in": verdict.worst_in,
-                    "worst_metric": verdict.worst_metric,
-                }
-                for verdict in self.verdicts
-            ],
+            "requirements": judged(self.verdicts),
+            "aims": judged(self.aims),
             "passed": self.passed,
             "rests_on": self.rests_on,
             "file_notes": [*self.array.notes, *self.plant.amplifier.notes],

@@ -10,6 +10,8 @@ from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.design import Network
 from edgebf.scenario import Scenario
 
+START_FILE = "start-network.json"
+
 
 @dataclass(frozen=True, eq=False)
 class Start:
@@ -20,6 +22,11 @@ class Start:
     sha256: str | None = None  # of the file, as it was read
     factory: bool = False  # whether it comes from a calibration that was simulated for this flight
     missed_limits: tuple[str, ...] = ()  # what that calibration predicts it cannot meet, in sentences
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """What a scenario must add to start so again: a network that was given in Python needs a file."""
+        return {"network_file": START_FILE} if self.network and not (self.file or self.factory) else {}
 
     def summary(self) -> dict[str, Any] | None:
         """As JSON values; None without a network."""
@@ -34,13 +41,13 @@ class Start:
             "neurons": len(self.network.variances),
         }
 
-    def describe(self) -> str:
+    def describe(self, with_prediction: bool = True) -> str:
         """In words, with no full stop at the end."""
         if self.network is None:
             return "Starts untrained"
         if self.factory:
             said = "Starts from a simulated factory calibration, since no network was given"
-            if self.missed_limits:
+            if self.missed_limits and with_prediction:
                 said += ". Its prediction misses some limits. " + " ".join(self.missed_limits)
             return said.removesuffix(".")
         origin = self.network.origin or "of unknown origin"

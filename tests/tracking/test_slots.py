@@ -61,7 +61,7 @@ def test_the_slots_share_of_time_and_their_radiation(result):
 def test_a_failed_channel_is_named_with_its_time_in_legs_of_any_length(result, monkeypatch):
     network = result.start.network
     (named,) = (each for each in result.summary()["failed_channels"] if each["element"] == 5)
-    assert 7 <= named["named_at_s"] < 17 and f"5 at {named['named_at_s']:.1f} s" in result.describe()
+    assert 7 <= named["named_at_s"] < 17 and f"5 at {named['named_at'][11:21]}" in result.describe()
     monkeypatch.setattr(itinerary, "CURRENTS_PER_LEG", 1)
     assert track(result.scenario, network=network).named_failures == result.named_failures
     for duration_s, known in ((named["named_at_s"], True), (named["named_at_s"] - 0.1, False)):

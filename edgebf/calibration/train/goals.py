@@ -12,11 +12,9 @@ from edgebf.calibration.predict.predictor import Predictions
 from edgebf.calibration.problem import BeamSet, Problem
 from edgebf.calibration.train.limits import PURITY, Bound
 from edgebf.metrics import METRICS, Judge
-from edgebf.scenario.beam import BeamSpec
+from edgebf.metrics.aims import calibration_aims
 from edgebf.scenario.goals import FLUX, Requirement
 
-NULL_DB = -50.0  # what an optimised beam holds in a null, unless a requirement says
-XPD_DB = 30.0  # what a beam with both polarisations aims at, unless a requirement says
 SPARE = {"evm_db": -30.0, "aclr_db": 40.0}  # how far learning may take these, unless a requirement says
 SPARE_LOSS_DB = 1.0  # and how much, where open loop is already past that
 # Room for scatter, in its standard deviations. A pass's worst lobe meets about 3, and a typical step's 2.
@@ -95,9 +93,7 @@ class Goals:
             sign, plain = _sign(metric), _worst_by_unit(open_loop, metric).max()
             level = plain + SPARE_LOSS_DB if plain > sign * SPARE[metric] else sign * SPARE[metric]
             self.spare.append(_limit(metric, float(sign * level)))
-        self.aims = [each for each in _aims(problem.beam, asked) if each not in self.required]
-        if "xpd_db" in known and not asked & set(PURITY):
-            self.aims.append(_limit("xpd_db", XPD_DB))
+        self.aims = calibration_aims(problem.beam, self.required, "xpd_db" in known)
         self.harmless = {
             metric: np.maximum(_worst_by_unit(open_loop, metric), _worst_by_unit(perfect, metric))
             for metric in LEVELS
@@ -193,19 +189,6 @@ class Goals:
     def _best_rival(self, wanted: Requirement) -> float | None:
         values = [rival.verdict(wanted, self._among(wanted)).value for rival in self._rivals]
         return min((x for x in values if x is not None), key=lambda x: wanted.sign * x, default=None)
-
-
-def _aims(beam: BeamSpec, asked: set[str]) -> list[Requirement]:
-    if not beam.optimise:
-        return []
-    levels = {"sidelobe_db": beam.sidelobe_db}
-    if "grating_lobe_db" not in asked:
-        levels["grating_lobe_db"] = beam.sidelobe_db
-    if beam.geo_keep_out:
-        levels["geo_arc_db"] = beam.geo_keep_out.level_db
-    if beam.nulls and "null_depth_db" not in asked:
-        levels["null_depth_db"] = NULL_DB
-    return [_limit(metric, level) for metric, level in levels.items()]
 
 
 def _is_trained(wanted: Requirement) -> bool:
