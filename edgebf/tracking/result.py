@@ -144,7 +144,7 @@ class TrackResult:
 
     def clock(self, seconds: float) -> str:
         """The same as a time of day, to a tenth of a second."""
-        return self.utc(seconds + 0.049)[11:21]
+        return self.utc(seconds)[11:21]
 
     def describe(self) -> str:
         """A few lines that say what was flown."""
