@@ -6,14 +6,17 @@ from .beamformer import Batch, Beamformer, Learning
 from .calibration import (
     Calibration,
     Chamber,
+    Trim,
     calibrate,
     plan_measurements,
+    plan_trim,
     read_baseline,
     read_measurements,
     simulate_measurements,
     write_baseline_plan,
     write_plan,
 )
+from .calibration.trim.run import trim
 from .equalizer import (
     Channel,
     Equalizer,
@@ -87,6 +90,7 @@ __all__ = [
     "Structure",
     "Surrogate",
     "TrackResult",
+    "Trim",
     "WeightHardware",
     "build_aperture",
     "build_array",
@@ -110,6 +114,7 @@ __all__ = [
     "monte_carlo",
     "pass_table",
     "plan_measurements",
+    "plan_trim",
     "plot_pass",
     "read_baseline",
     "read_measurements",
@@ -128,6 +133,7 @@ __all__ = [
     "taper",
     "track",
     "train_surrogate",
+    "trim",
     "write_baseline_plan",
     "write_pass_table",
     "write_plan",

@@ -7,14 +7,18 @@ from edgebf.calibration.measure.readings import plan_measurements, simulate_meas
 from edgebf.calibration.measure.recorded import read_measurements, write_plan
 from edgebf.calibration.result import Calibration
 from edgebf.calibration.run import calibrate
+from edgebf.calibration.trim.horn import plan_trim
+from edgebf.calibration.trim.result import Trim
 
 __all__ = [
     "Calibration",
     "Chamber",
     "Measurements",
     "Plan",
+    "Trim",
     "calibrate",
     "plan_measurements",
+    "plan_trim",
     "read_baseline",
     "read_measurements",
     "simulate_measurements",

@@ -87,6 +87,7 @@ class Problem:
         if not 0 < scan_deg <= 90:
             raise InputError(f"scan_deg: {scan_deg:g} is not above 0 and at most 90")
         self.scan_deg = scan_deg
+        self.predicted_steps = PASS_STEPS * (3 if self.chip and not self.design.envelope else 1)
 
     def at(self, condition: Condition) -> "Problem":
         """The same at another operating point. They share the pass, the aperture and the test slots."""
@@ -190,7 +191,7 @@ class Problem:
     @cached_property
     def predicted_beams(self) -> BeamSet:
         """The updates at which the pass is predicted."""
-        return self.along_pass(PASS_STEPS * (3 if self.chip and not self.design.envelope else 1))
+        return self.along_pass(self._root.predicted_steps)
 
     def along_pass(self, most: int) -> BeamSet:
         """The updates that are flown. If they are more than about `most`, they are thinned evenly.

@@ -21,7 +21,7 @@ from edgebf.calibration.predict.predictor import Predictions, along_pass
 from edgebf.calibration.problem import Problem
 from edgebf.calibration.result import Calibration, Spread
 from edgebf.calibration.train.selection import SCAN_BEAMS, Selection
-from edgebf.firmware_model.design import Baseline, Network
+from edgebf.firmware_model.design import Baseline, Network, Origin
 from edgebf.firmware_model.purpose import Scope
 from edgebf.hardware import Hardware
 from edgebf.metrics import METRICS, Columns, decibels
@@ -61,17 +61,30 @@ def calibrate(
         hardware = Plant(scenario, problem.array) if hardware is None else hardware
         measurements = take_readings(problem, hardware, measurements, chamber, progress)
     if isinstance(measurements, Network):
-        unit = _saved_model(problem, measurements)
-        baseline = _baseline(problem, baseline or measurements.baseline, None)
+        unit = saved_model(problem, measurements)
+        baseline = checked_baseline(problem, baseline or measurements.baseline, None)
     else:
         if hardware is None and measurements.origin == "simulated" and problem.built_in_probes:
             hardware = Plant(scenario, problem.array)
-        baseline = _baseline(problem, baseline, hardware)
+        baseline = checked_baseline(problem, baseline, hardware)
         unit, identified, unseen = _fit_unit(problem, measurements, chamber, progress)
+        if measurements.origin == "simulated":
+            unit = replace(unit, seed=hardware.seed if isinstance(hardware, Plant) else scenario.seed)
+    result = train_and_predict(Selection(problem, unit, progress), baseline, measurements.origin)
+    if not unseen:
+        return result
+    middle = problem.at(problem.point(unit.frequencies_hz[0]))
+    return replace(result, held_out=assess(identified, result.network, unseen, middle))
 
-    selection, fitted = Selection(problem, unit, progress), unit.models[0]
+
+def train_and_predict(selection: Selection, baseline: Baseline | None, origin: Origin | None) -> Calibration:
+    """The best network for a fitted unit, and how it will fly."""
+    problem, unit, fitted = selection.problem, selection.unit, selection.unit.models[0]
     trained_on, network, predicted = selection.best()
-    predictors = [each.cautious(unit.at(each.problem.condition)) for each in selection.predictors]
+    predictors = [
+        each.cautious(unit.at(each.problem.condition, problem.design.envelope))
+        for each in selection.predictors
+    ]
     predictor, open_loop = predictors[0], selection.open_loop
     if predictors != selection.predictors:
         predicted, open_loop = along_pass(predictors, [network, None])
@@ -85,14 +98,14 @@ def calibrate(
             network,
             uncertainty=selection.uncertainty(network, budget),
             baseline=baseline,
-            origin=measurements.origin,
+            origin=origin,
             purpose=problem.design.purpose,
             fitted=unit.arrays(),
         ),
         trained_on=trained_on,
         measurements=sum(each.measurements for each in unit.models),
         scan_deg=problem.scan_deg,
-        held_out=assess(identified, network, unseen, middle) if unseen else None,
+        held_out=None,
         range_m=float(metres / geometry[3]) if geometry[3] else None,
         offset_mm=tuple((1000 * metres * geometry[:3]).tolist()),
         doubt_db=float(decibels(np.array(budget.model_error))),
@@ -124,7 +137,7 @@ def _fit_unit(
     )
 
 
-def _saved_model(problem: Problem, network: Network) -> FittedUnit:
+def saved_model(problem: Problem, network: Network) -> FittedUnit:
     """A network's model, if it is of this hardware. The taper, the beam and its limits may all differ."""
     had = network.purpose
     wanted = problem.design.purpose
@@ -144,7 +157,7 @@ def _saved_model(problem: Problem, network: Network) -> FittedUnit:
     return unit
 
 
-def _baseline(problem: Problem, given: Baseline | None, hardware: Hardware | None) -> Baseline | None:
+def checked_baseline(problem: Problem, given: Baseline | None, hardware: Hardware | None) -> Baseline | None:
     """The baseline that is given, or else the hardware's. Predictions then use its test slots."""
     if not problem.built_in_probes:
         return None

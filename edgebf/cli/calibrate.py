@@ -9,19 +9,9 @@ import edgebf
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
 from edgebf.cli.app import Json, PassFile, app, flag, load_pass, option
-from edgebf.cli.show import print_json, print_table, progress_bar
+from edgebf.cli.show import print_json, print_predictions, progress_bar
 
 _FILL_IN = "to fill in and give to --baseline"
-_SHOWN = (
-    "sidelobe_db",
-    "pattern_error_db",
-    "eirp_loss_db",
-    "null_depth_db",
-    "geo_arc_db",
-    "mask_margin_db",
-    "evm_db",
-    "aclr_db",
-)
 
 
 @app.command()
@@ -128,18 +118,8 @@ def calibrate(
 
 
 def _show(result: "edgebf.Calibration", out: Path) -> None:
-    from edgebf.metrics import METRICS
-
-    sources = result.open_loop, result.predicted, result.over_scan_range
-    rows = [
-        [f"{METRICS[name].label}, {statistic}", *(source[name][statistic] for source in sources)]
-        for name in _SHOWN
-        if name in result.predicted
-        for statistic in ("median", "worst")
-    ]
-    print_table(
-        ["predicted, in dB", "open loop", "calibrated", "over the scan range"],
-        rows,
+    print_predictions(
+        result,
         f"{out}: {len(result.network.variances)} neurons from {result.measurements} {result.network.origin} "
         f"readings, for scans to {result.scan_deg:g} deg",
     )

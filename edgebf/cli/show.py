@@ -7,8 +7,19 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import edgebf
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress
+
+_PREDICTED: tuple[str, ...] = (
+    "sidelobe_db",
+    "xpd_db",
+    "pattern_error_db",
+    "eirp_loss_db",
+    "null_depth_db",
+    "geo_arc_db",
+)
+_PREDICTED += ("mask_margin_db", "evm_db", "aclr_db")
 
 
 def print_json(result: Mapping[str, object]) -> None:
@@ -31,6 +42,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
         print(title)
     width = None if sys.stdout.isatty() else 200
     Console(markup=False, highlight=False, emoji=False, width=width).print(table)
+
+
+def print_predictions(result: "edgebf.Calibration", title: str) -> None:
+    """Print what is predicted of a network, beside open loop."""
+    from edgebf.metrics import METRICS
+
+    sources = result.open_loop, result.predicted, result.over_scan_range
+    rows = [
+        [f"{METRICS[name].label}, {statistic}", *(source[name][statistic] for source in sources)]
+        for name in _PREDICTED
+        if name in result.predicted
+        for statistic in ("median", "worst")
+    ]
+    print_table(["predicted, in dB", "open loop", "calibrated", "over the scan range"], rows, title)
 
 
 @contextmanager

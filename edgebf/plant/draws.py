@@ -27,6 +27,7 @@ class Stage(IntEnum):
     CHAMBER = 1
     WARM_UP = 2
     PASS = 3
+    HORN = 4
 
 
 def generator(seed: int, stream: Stream, stage: Stage = Stage.BUILD) -> np.random.Generator:

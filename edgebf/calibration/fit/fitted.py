@@ -53,6 +53,7 @@ class FittedHardware:
     echo: float  # the amplitude of a room's echo that the model may have taken for the array's error
     coverage_error: float = 0.0  # what noise and gaps in the readings leave together
     common_gain: float = 1.0  # of power, that all channels have gained since they were measured
+    drift_error: float = 0.0  # each channel's own drift since then, where only the design's mean is known
 
     @cached_property
     def resolved(self) -> tuple[HardwareModel, list[csr_array]]:

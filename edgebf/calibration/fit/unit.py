@@ -1,7 +1,7 @@
 """One unit over its envelope: a hardware model at each frequency, and each channel's thermal drift."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,15 @@ from edgebf.kernels.tracking.envelope.ranges import Envelope
 from edgebf.kernels.tracking.envelope.tuning import HEAT_TERMS
 
 MOST_DRIFT_MISFIT = 0.03  # of the readings' power, that a gain for each channel may leave unexplained
+# What is saved beside the models, for F frequencies, H terms in temperature and P channels.
+_SHAPES = {
+    "frequencies_hz": "F",
+    "backoff_db": "",
+    "drift": "HP",
+    "drift_spread": "HP",
+    "level": "",
+    "seed": "2",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +41,23 @@ class FittedUnit:
     frequencies_hz: Reals
     backoff_db: float  # at which they were measured
     drift: Phasors  # (2, P): the natural logarithm of each channel's gain, in terms of t and t^2
+    # The same for how far a typical channel drifts from that, in a unit that was measured at one temperature.
+    drift_spread: Phasors = field(default_factory=lambda: np.zeros((HEAT_TERMS, 1), complex))
+    level: float = 1.0  # its channels' typical gain against the golden unit's, in amplitude
+    seed: int | None = None  # of the plant, if it was simulated
 
     def at(self, condition: Condition, envelope: Envelope | None = None) -> FittedHardware:
         """The nearest frequency's model at this drive and polarisation; with an envelope, at its heat too."""
         fitted = self.models[int(np.abs(self.frequencies_hz - condition.frequency_hz).argmin())]
-        drift = np.ones(1, complex)
+        drift, spread = np.ones(1, complex), 0.0
         if envelope and envelope.heat_scale_c:
-            drift = np.exp(_heat_terms(envelope, [condition.temperature_c])[0] @ self.drift)
+            heat = _heat_terms(envelope, [condition.temperature_c])
+            drift, spread = np.exp(heat[0] @ self.drift), np.mean(np.abs(heat[0] @ self.drift_spread) ** 2)
         radiators = fitted.model.radiators.polarised(condition.polarisation)
         if (
             condition.backoff_db == self.backoff_db
             and (drift == 1).all()
+            and self.level == 1
             and radiators is fitted.model.radiators
         ):
             return fitted
@@ -51,7 +66,46 @@ class FittedUnit:
         model = replace(
             model, gains=model.gains * drift, compression=model.compression * drift, radiators=radiators
         )
-        return replace(fitted, model=model, common_gain=common**2)
+        return replace(fitted, model=model, common_gain=(common * self.level) ** 2, drift_error=float(spread))
+
+    @property
+    def failed(self) -> list[int]:
+        """The channels that are known to send nothing."""
+        return list(np.flatnonzero(self.models[0].model.gains == 0).tolist())
+
+    def sibling(self, ratios: Phasors, errors: Reals, level: float) -> "FittedUnit":
+        """Another unit of this design, whose channels have `ratios` (F, P) of this one's gains.
+
+        Each ratio has a variance in `errors` (F,). How an amplifier compresses and how a channel drifts are
+        each unit's own, so the other has this one's mean, and this one's scatter as its doubt.
+        """
+        models = []
+        for fitted, ratio, error in zip(self.models, ratios, errors, strict=True):
+            model = fitted.model
+            relative = model.compression / model.gains
+            gains, scatter = model.gains * ratio, np.var(relative) * np.var(model.nominal_power)
+            models.append(
+                replace(
+                    fitted,
+                    model=replace(model, gains=gains, compression=relative.mean() * gains),
+                    noise_error=float(fitted.noise_error + error + scatter),
+                    coverage_error=float(fitted.coverage_error + error + scatter),
+                )
+            )
+        mean = np.broadcast_to(self.drift.mean(axis=1, keepdims=True), self.drift.shape)
+        return FittedUnit(models, self.frequencies_hz, self.backoff_db, mean, self.drift - mean, level)
+
+    def without(self, channels: Sequence[int]) -> "FittedUnit":
+        """The same unit, once these channels have failed."""
+        alive = ~np.isin(np.arange(self.drift.shape[1]), channels)
+        models = [
+            replace(
+                x,
+                model=replace(x.model, gains=x.model.gains * alive, compression=x.model.compression * alive),
+            )
+            for x in self.models
+        ]
+        return replace(self, models=models, seed=None)
 
     def channel_table(self, envelope: Envelope) -> ChannelTable:
         """What undoes each channel's own change with frequency, and its drift."""
@@ -72,7 +126,9 @@ class FittedUnit:
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """As `Network.fitted` holds it."""
-        own = {name: np.asarray(getattr(self, name)) for name in ("frequencies_hz", "backoff_db", "drift")}
+        own = {name: np.asarray(getattr(self, name)) for name in _SHAPES if name != "seed"}
+        own["drift_spread"] = np.broadcast_to(self.drift_spread, self.drift.shape)
+        own["seed"] = np.array((-1, -1) if self.seed is None else divmod(self.seed, 1 << 32), float)
         return own | {
             f"{k}.{name}": x for k, each in enumerate(self.models) for name, x in each.arrays().items()
         }
@@ -80,12 +136,10 @@ class FittedUnit:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], problem: Problem, source: str) -> Self:
         """The reverse of `arrays`, for the design that was fitted."""
-        count, elements = problem.design.band_terms, problem.array.elements
-        for name, shape in {
-            "frequencies_hz": (count,),
-            "backoff_db": (),
-            "drift": (HEAT_TERMS, elements),
-        }.items():
+        count = problem.design.band_terms
+        sizes = {"F": count, "H": HEAT_TERMS, "P": problem.array.elements, "2": 2}
+        for name, axes in _SHAPES.items():
+            shape = tuple(sizes[axis] for axis in axes)
             if name not in arrays or arrays[name].shape != shape:
                 raise InputError(f"{source}: fitted.{name}: is missing or not of shape {shape}")
         frequencies_hz, models = arrays["frequencies_hz"].real, []
@@ -99,7 +153,19 @@ class FittedUnit:
                 else problem.array
             )
             models.append(FittedHardware.from_arrays(own, array, source))
-        return cls(models, frequencies_hz, float(arrays["backoff_db"].real), arrays["drift"].astype(complex))
+        (high, low), drifts = (
+            arrays["seed"].real,
+            (arrays[x].astype(complex) for x in ("drift", "drift_spread")),
+        )
+        return cls(
+            models,
+            frequencies_hz,
+            float(arrays["backoff_db"].real),
+            next(drifts),
+            next(drifts),
+            float(arrays["level"].real),
+            (int(high) << 32) + int(low) if min(high, low) >= 0 else None,
+        )
 
 
 def band_gains(table: ChannelTable | None, frequency_hz: float) -> Phasors:

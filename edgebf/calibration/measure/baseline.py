@@ -78,7 +78,7 @@ def read_baseline(path: str | Path, scenario: Scenario) -> Baseline:
     if design.band_terms > 1:
         read_hz = np.unique(frequencies_hz(table)) if FREQUENCY.name in table else np.array(hertz)
         hertz = read_hz[nearest_frequencies(read_hz, design, str(path))].tolist()
-    return _over_band([_solve(at_carrier(table, each), problem) for each in hertz], hertz, design)
+    return over_band([_solve(at_carrier(table, each), problem) for each in hertz], hertz, design)
 
 
 def _solve(table: Table, problem: Problem) -> Baseline:
@@ -109,10 +109,10 @@ def measure_baseline(problem: Problem, hardware: Hardware) -> Baseline:
     """Send cycles of test slots, and solve for each channel's path to each built-in probe."""
     hertz = planned_frequencies(problem.design)
     each = [_measure_at(problem.at(problem.point(frequency_hz)), hardware) for frequency_hz in hertz]
-    return _over_band(each, hertz, problem.design)
+    return over_band(each, hertz, problem.design)
 
 
-def _over_band(baselines: Sequence[Baseline], frequencies_hz: Sequence[float], design: Design) -> Baseline:
+def over_band(baselines: Sequence[Baseline], frequencies_hz: Sequence[float], design: Design) -> Baseline:
     """The series through a baseline at each frequency. Each probe's own gain may differ between them."""
     if not design.envelope or len(baselines) == 1:
         return baselines[0]

@@ -49,7 +49,7 @@ def nearest_frequencies(read_hz: Reals, design: Design, source: str) -> list[int
 
 
 def sort_readings(
-    parts: Sequence[Measurements], design: Design
+    parts: Sequence[Measurements], design: Design, drift: bool = True
 ) -> tuple[dict[float, Measurements], dict[float, Measurements]]:
     """Those to fit, by frequency with mid-band first; and those of the drift, by temperature."""
     if not (envelope := design.envelope):
@@ -83,7 +83,7 @@ def sort_readings(
     usual = around(usual_c)
     chosen = [usual[k] for k in nearest_frequencies(hertz[usual], design, source)]
     by_temperature = {}
-    for end_c in planned_temperatures(design):
+    for end_c in planned_temperatures(design) if drift else []:
         if not (same := [k for k in around(end_c) if hertz[k] == hertz[chosen[0]]]):
             raise InputError(
                 f"{source}: has no readings at {end_c:g} C and mid-band, {hertz[chosen[0]] / 1e9:g} GHz"

@@ -15,6 +15,7 @@ from edgebf.kernels.tracking.settings import SLOT_CURRENT
 MOST_NOISE, MOST_WANDER = 10 ** (-22 / 10), 0.02
 # While a probe's gain is followed late, the channels take the blame for so many updates of its change.
 LAG_UPDATES, SETTLING_UPDATES, MOST_LAG = 4.0, 150, 0.05
+UNLEARNT_SHARE = 0.01  # of the power of a drift that was there from the start, which feedback leaves
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,13 @@ class ErrorBudget:
     echo: float = 0.0  # the amplitude of a room's echo that the network may have taken for the array's error
 
     @classmethod
-    def of(cls, problem: Problem, model_error: float, unexplained: float) -> "ErrorBudget":
-        """Add what the scenario says of the chip and of warming to what the measurements show."""
+    def of(
+        cls, problem: Problem, model_error: float, unexplained: float, unlearnt: float = 0.0
+    ) -> "ErrorBudget":
+        """Add what the scenario says of the chip and of warming to what the measurements show.
+
+        `unlearnt` is drift that is there from the start, and that only built-in feedback can find.
+        """
         amplitudes = np.abs(problem.design.nominal)
         rounding = chip_error_power(problem.chip, amplitudes, problem.full_scale)
         rounding /= float(np.sum(amplitudes**2))
@@ -40,21 +46,24 @@ class ErrorBudget:
             per_c = np.hypot(heat.gain_db_per_c * np.log(10) / 20, np.radians(heat.phase_deg_per_c))
             drift = float((_furthest_c(problem) * heat.spread * per_c) ** 2)
         if not problem.built_in_probes:
-            return cls(model_error, unexplained, rounding, drift, drift)
+            return cls(model_error + unlearnt, unexplained, rounding, drift, drift)
         feedback, left = problem.feedback, drift
         noise = 10 ** (-feedback.snr_db / 10) + 2 * feedback.converter_step**2 / 3
         noise *= 10 ** ((problem.condition.backoff_db - problem.reference.backoff_db) / 10)
         noise *= (SLOT_CURRENT / problem.slot_current) ** 2 / 10 ** (feedback.gain_db / 10)
         per_s = np.hypot(feedback.gain_drift_db_s * np.log(10) / 20, np.radians(feedback.phase_drift_deg_s))
         wander = float(per_s / problem.update_hz)
+        lag = min((LAG_UPDATES * wander) ** 2, MOST_LAG)
         if heat and noise < MOST_NOISE and wander < MOST_WANDER and not feedback.outlier_fraction:
             # Averaging n readings of variance r, against a ramp of slope s, leaves r / n + (s n)^2.
             reading = len(amplitudes) * noise / problem.built_in_probes
             slope_squared = drift / (heat.time_constant_s * problem.update_hz) ** 2
             left = min(drift, 2 * (reading**2 * slope_squared) ** (1 / 3))
-        return cls(
-            model_error, unexplained, rounding, drift, left, lag=min((LAG_UPDATES * wander) ** 2, MOST_LAG)
-        )
+            if not (feedback.dropouts or feedback.faults):
+                cycle = 2 * len(amplitudes) / problem.built_in_probes
+                lag += unlearnt * (feedback.warmup_epochs < max(SETTLING_UPDATES, cycle))
+                unlearnt = min(unlearnt, reading / SETTLING_UPDATES + UNLEARNT_SHARE * unlearnt)
+        return cls(model_error + unlearnt, unexplained, rounding, drift, left, lag)
 
     @property
     def total(self) -> float:

@@ -123,7 +123,9 @@ class Predictor:
         """For the report: also with gaps in the readings, the room's echo and failures in flight."""
         error = max(fitted.noise_error, fitted.coverage_error)
         failing = bool(self.problem.impairments.failures)
-        wider = replace(ErrorBudget.of(self.problem, error, fitted.unexplained), echo=fitted.echo)
+        wider = replace(
+            ErrorBudget.of(self.problem, error, fitted.unexplained, fitted.drift_error), echo=fitted.echo
+        )
         return self if wider == self.budget and not failing else replace(self, budget=wider, failing=failing)
 
     @cached_property

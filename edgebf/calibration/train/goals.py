@@ -45,6 +45,7 @@ class PredictedLimit:
     theta_deg: float | None  # of the boresight at which it is worst
     phi_deg: float | None
     note: str = ""  # what sets it, if not a beam as it is sent
+    required: bool = True  # or else it is only an aim
 
     def describe(self) -> str:
         """Which limit, where and by how much, in a sentence."""
@@ -85,7 +86,8 @@ class Goals:
         self, problem: Problem, open_loop: Predictions, per_element: Predictions, perfect: Predictions
     ) -> None:
         self._optimised, self._rivals = problem.beam.optimise, (per_element, open_loop)
-        known = open_loop.columns
+        known, lobes = open_loop.columns, perfect.columns["sidelobe_db"]
+        self._taper_db = float(np.median(np.nan_to_num(lobes, nan=0.0)))
         self.required = [each for each in problem.requirements if each.metric in known]
         asked: set[str] = {each.metric for each in self.required if each.sign == _sign(each.metric)}
         self.spare = []
@@ -100,9 +102,12 @@ class Goals:
             if metric in known
         }
 
-    def bounds(self) -> list[Bound]:
-        """The levels to train for. Unless the beam is optimised, each lies a little past the best rival's."""
-        found, unasked = [], [] if self._optimised else [_limit("sidelobe_db", 0.0)]
+    def bounds(self, taper: bool = False) -> list[Bound]:
+        """The levels to train for. Unless the beam is optimised, each lies a little past the best rival's.
+
+        With `taper`, the sidelobes' is also no higher than a perfect array's.
+        """
+        found, unasked = [], [] if self._optimised else [_limit("sidelobe_db", self._taper_db * taper)]
         for wanted in filter(_is_trained, (*self.required, *unasked)):
             for metric in Judge(wanted, self._among(wanted)).metrics:
                 level, best = wanted.bound, self._best_rival(wanted.model_copy(update={"metric": metric}))
@@ -179,7 +184,11 @@ class Goals:
             if verdict.worst_step is not None:
                 theta, phi = angles_deg(beams.boresights[[verdict.worst_step]])[0].tolist()
             figures = verdict.met, verdict.value, verdict.margin, theta, phi
-            found.append(PredictedLimit(wanted.metric, wanted.statistic, wanted.bound, *figures, note))
+            found.append(
+                PredictedLimit(
+                    wanted.metric, wanted.statistic, wanted.bound, *figures, note, wanted in self.required
+                )
+            )
         return found
 
     def _among(self, wanted: Requirement) -> Sequence[Requirement]:

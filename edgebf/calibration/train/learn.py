@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from edgebf.calibration.problem import BeamSet
 from edgebf.calibration.train.carrier import CleanCarrier
 from edgebf.calibration.train.limits import Bound, CeilingBuilder
 from edgebf.calibration.train.objective import (
+    EIRP_WALL,
     Chain,
     KeptEirp,
     Overdrive,
@@ -25,14 +27,29 @@ from edgebf.calibration.train.trainer import Trainer, by_chain
 from edgebf.metrics import METRICS
 
 BACKOFF_DB, ALLOWED_LOSS_DB = (4.0, 9.0), (1.5, 0.25)  # amplifiers near saturation can only be backed off
-# The stages of descent, as price, steepness and steps. A low price first finds the way quickly.
-OPTIMISING = ((0.05, 0.0, 150), (0.3, 0.0, 150), (0.7, 100.0, 300))
-MEETING = ((1e-3, 0.0, 80), (1e-2, 0.0, 150))  # beside the pattern error, which is far smaller
 USUAL_PATTERN_ERROR = 3e-3
 BACKING_OFF_DB = 20.0  # the loss that is allowed where a limit can be met only with less power
 OVERDRIVE = (0.1, 40.0)  # its price beside the pattern error, and beside EIRP
 MOST_CHARGE = 0.3  # so that a limit out of reach trades at most about 0.5 dB of EIRP for each dB
 CARRIER_PRICE = 20.0  # against that of one sample of the sky
+FLOOR_WALL = 300.0  # the price of a field below its floor, beside EIRP
+
+
+class Pace(NamedTuple):
+    """The stages of descent, each as price, steepness and steps; and how many modes of the layer change."""
+
+    stages: tuple[tuple[float, float, int], ...]
+    optimise: bool  # for the most EIRP, or else for the least pattern error
+    rank: int | None = None
+
+    @property
+    def last(self) -> "Pace":
+        """For a start that nearly keeps the limits."""
+        return self._replace(stages=self.stages[-1:])
+
+
+OPTIMISING = Pace(((0.05, 0.0, 150), (0.3, 0.0, 150), (0.7, 100.0, 300)), True)  # a low price finds the way
+MEETING = Pace(((1e-3, 0.0, 80), (1e-2, 0.0, 150)), False)  # beside the pattern error, which is far smaller
 Stage = Callable[[float, float, Phasors], list[Term]]  # of a price, a steepness and the corrections so far
 
 
@@ -44,6 +61,8 @@ class Lesson:
     ) -> None:
         self._predictor, self._problem, self.emphasis = predictor, predictor.problem, emphasis
         self.chain = Chain(predictor.model, beams, self._problem.drive_limit, gains)
+        self.floor: Reals | None = None
+        """The least field (B,) towards each boresight that keeping the limits may leave."""
 
     @cached_property
     def _pattern_error(self) -> PatternError:
@@ -78,6 +97,11 @@ class Lesson:
         if any(ceiling.absolute for ceiling in ceilings) or not all(bound.spare for bound in on_carrier):
             loss_db = BACKING_OFF_DB
         faithful = self.faithful(loss_db)
+        floors = (
+            []
+            if self.floor is None
+            else [KeptEirp(self.floor / chain.aim, 0.0, FLOOR_WALL if optimise else EIRP_WALL)]
+        )
         # A pattern error that cannot be removed, as of a dead element, would outweigh the usual prices.
         error = float(self.emphasis @ chain.cost(start, faithful[:1])[0])
         raised = 1.0 if optimise else max(error / USUAL_PATTERN_ERROR, 1.0)
@@ -91,7 +115,7 @@ class Lesson:
             ]
             if predictor.distortion and on_carrier:
                 terms.append(CleanCarrier(chain, predictor.distortion, on_carrier, CARRIER_PRICE * price))
-            return terms
+            return terms + floors
 
         return stage
 
@@ -110,17 +134,12 @@ class Learner:
         start = np.outer(constant, self._chains[0].in_phase())
         return trainer.fit(start, terms, 150, 3e-4, partial(self._progress, "Fitting the network"))
 
-    def within(
-        self, limits: Sequence[Bound], hidden: Reals, start: Phasors, optimise: bool, again: bool = False
-    ) -> Phasors:
-        """Weights that keep the limits: with the most EIRP, or else with the least pattern error.
-
-        With `again`, the start nearly keeps them, so only the last stage is run.
-        """
+    def within(self, limits: Sequence[Bound], hidden: Reals, start: Phasors, pace: Pace) -> Phasors:
+        """Weights that keep the limits."""
+        stages, optimise, rank = pace
         starts = by_chain(self._chains, hidden @ start)
         limited = in_parallel(lambda lesson, own: lesson.limited(limits, own, optimise), self.lessons, starts)
-        trainer = Trainer(self._chains, hidden, self._emphasis, scale=30.0 if optimise else 1.0)
-        stages = (OPTIMISING if optimise else MEETING)[-1 if again else 0 :]
+        trainer = Trainer(self._chains, hidden, self._emphasis, 30.0 if optimise else 1.0, rank)
         ends, weights = np.cumsum([steps for *_, steps in stages]), start
         for (price, steepness, steps), end in zip(stages, ends, strict=True):
             corrections = by_chain(self._chains, hidden @ weights)

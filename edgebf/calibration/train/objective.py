@@ -118,15 +118,17 @@ class PatternError:
 
 @dataclass(frozen=True, eq=False)
 class KeptEirp:
-    """Holds the field towards the boresight near its aim, and above a floor."""
+    """Holds the field towards the boresight above a floor, and pulls it towards its aim."""
 
     floor: float | Reals
+    pull: float = EIRP_PULL
+    wall: float = EIRP_WALL
 
     def __call__(self, signals: Signals, slopes: Signals) -> Reals:
         field, size = signals.field, np.maximum(np.abs(signals.field), 1e-9)
         short = np.maximum(self.floor - size, 0)
-        slopes.field += EIRP_PULL * (field - 1) - EIRP_WALL * short * field / size
-        return np.asarray(EIRP_PULL * np.abs(field - 1) ** 2 + EIRP_WALL * short**2)
+        slopes.field += self.pull * (field - 1) - self.wall * short * field / size
+        return np.asarray(self.pull * np.abs(field - 1) ** 2 + self.wall * short**2)
 
 
 def most_eirp(signals: Signals, slopes: Signals) -> Reals:

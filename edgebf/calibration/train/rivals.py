@@ -11,7 +11,7 @@ from edgebf.base.blas import one_blas_thread
 from edgebf.base.progress import Progress, silent
 from edgebf.calibration.fit.unit import FittedUnit
 from edgebf.calibration.problem import NARROWEST_SCAN_DEG, Problem
-from edgebf.calibration.train.learn import Learner, Lesson
+from edgebf.calibration.train.learn import OPTIMISING, Learner, Lesson
 from edgebf.calibration.train.selection import Selection
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.spiral import sunflower
@@ -74,7 +74,7 @@ def train_rivals(problem: Problem, network: Network, progress: Progress = silent
     ):
         corrections = learner.like_the_ideal(hidden)
         if problem.beam.optimise:
-            corrections = learner.within(selection.goals.bounds(), hidden, corrections, optimise=True)
+            corrections = learner.within(selection.goals.bounds(), hidden, corrections, OPTIMISING)
         tables.append(BeamTable(boresights, corrections, reach))
     return Rivals(network, constant, None, dict(zip(("table", "fitted-table"), tables, strict=True)))
 

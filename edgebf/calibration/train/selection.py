@@ -15,7 +15,7 @@ from edgebf.calibration.predict.error_budget import ErrorBudget
 from edgebf.calibration.predict.predictor import Predictions, Predictor, along_pass
 from edgebf.calibration.problem import BeamSet, Problem
 from edgebf.calibration.train.goals import Goals
-from edgebf.calibration.train.learn import Learner, Lesson
+from edgebf.calibration.train.learn import MEETING, OPTIMISING, Learner, Lesson, Pace
 from edgebf.calibration.train.limits import Bound
 from edgebf.calibration.train.objective import Chain, PatternError
 from edgebf.calibration.train.trainer import blank_network, with_weights
@@ -49,42 +49,40 @@ class Selection:
     """Trains candidates in order of preference. Their rivals are open loop and per-element calibration."""
 
     def __init__(self, problem: Problem, unit: FittedUnit, progress: Progress) -> None:
-        self._problem, self._progress, self._unit = problem, progress, unit
+        self.problem, self._progress, self.unit = problem, progress, unit
         envelope, optimised = problem.design.envelope, problem.design.optimised
         table = unit.channel_table(envelope) if envelope else None
-        self._blank = blank_network(
-            problem.design.hands * problem.array.elements,
-            problem.neurons(),
-            problem.scan_deg,
-            optimised,
-            table,
-        )
+        self._table = table
+        self._blank = self._blank_network()
         trained, judged = _operating_points(problem, unit)
         self.predictors = [self._predictor(point) for point in judged]
         """At the middle of the envelope and then its corners, or at the only operating point."""
         count = BORESIGHTS * (3 if optimised else 2) * (2 if len(trained) > 1 else 1) // 2
         self._count, self._trained = count, trained
-        self._table = table
+
+    def _blank_network(self) -> Network:
+        problem, design = self.problem, self.problem.design
+        outputs = design.hands * problem.array.elements
+        return blank_network(outputs, problem.neurons(), problem.scan_deg, design.optimised, self._table)
 
     @cached_property
     def hands(self) -> list[Hand]:
         """What each polarisation's weights are trained on. Each point takes its share of the boresights."""
-
-        def lesson(k: int, point: Condition) -> Lesson:
-            predictor = self._predictor(point) if self._table else self.predictors[0]
-            beams, emphasis = predictor.problem.for_training(self._count, slice(k, None, len(self._trained)))
-            return Lesson(predictor, beams, emphasis, band_gains(self._table, point.frequency_hz))
-
         found = []
         for polarisation in dict.fromkeys(each.problem.condition.polarisation for each in self.predictors):
             points = [replace(point, polarisation=polarisation) for point in self._trained]
-            lessons = in_parallel(lesson, range(len(points)), points)
+            lessons = in_parallel(self._lesson, range(len(points)), points)
             layers = [
                 hidden_layer(self._blank, x.chain.beams.boresights, at)
                 for x, at in zip(lessons, points, strict=True)
             ]
             found.append(Hand(Learner(lessons, self._progress), np.concatenate(layers)))
         return found
+
+    def _lesson(self, k: int, point: Condition) -> Lesson:
+        predictor = self._predictor(point) if self._table else self.predictors[0]
+        beams, emphasis = predictor.problem.for_training(self._count, slice(k, None, len(self._trained)))
+        return Lesson(predictor, beams, emphasis, band_gains(self._table, point.frequency_hz))
 
     @property
     def first_beams(self) -> BeamSet:
@@ -97,17 +95,17 @@ class Selection:
         return np.hstack([learner.like_the_ideal(hidden[:, some]) for learner, hidden in self.hands])
 
     def _predictor(self, point: Condition) -> Predictor:
-        return Predictor.nominal(self._problem.at(point), self._unit.at(point, self._problem.design.envelope))
+        return Predictor.nominal(self.problem.at(point), self.unit.at(point, self.problem.design.envelope))
 
     def _with_compression(self, network: Network) -> Network:
         """The same, knowing how much more the drive must change than the level, to undo the coldest drift."""
         if not ((table := network.channels) and table.envelope.heat_scale_c):
             return network
-        top, beams = self._problem.reference, self.first_beams
+        top, beams = self.problem.reference, self.first_beams
         gains, levels_db = band_gains(table, top.frequency_hz), []
         for lower_db in (0.0, COMPRESSION_STEP_DB):
             point = replace(top, backoff_db=top.backoff_db + lower_db)
-            chain = Chain(self._unit.at(point).model, beams, self._problem.drive_limit, gains)
+            chain = Chain(self.unit.at(point).model, beams, self.problem.drive_limit, gains)
             fields = chain.signals(output(network, beams.boresights, point)).field * chain.aim
             levels_db.append(np.median(20 * np.log10(np.abs(fields))) - lower_db)
         stretch = COMPRESSION_STEP_DB / max(levels_db[0] - levels_db[1], COMPRESSION_STEP_DB / 4)
@@ -132,7 +130,7 @@ class Selection:
         """What the candidates are held to."""
         open_loop, per_element = self._rivals
         perfect = Predictions({each.problem.condition: each.perfect() for each in self.predictors})
-        return Goals(self._problem, open_loop, per_element, perfect)
+        return Goals(self.problem, open_loop, per_element, perfect)
 
     def best(self) -> Candidate:
         """The first candidate that keeps every limit and trails no rival, or else the one that comes nearest.
@@ -152,16 +150,16 @@ class Selection:
     def at_reference_alone(self, network: Network) -> Network:
         """What that network would be from mid-band, the highest drive and room temperature alone."""
         assert network.channels
-        neurons, found = self._problem.neurons(), []
-        for polarisation in network.channels.envelope.polarisation or [self._problem.reference.polarisation]:
-            predictor = self._predictor(replace(self._problem.reference, polarisation=polarisation))
+        neurons, found = self.problem.neurons(), []
+        for polarisation in network.channels.envelope.polarisation or [self.problem.reference.polarisation]:
+            predictor = self._predictor(replace(self.problem.reference, polarisation=polarisation))
             beams, emphasis = predictor.problem.for_training(BORESIGHTS * 3 // 2)
             learner = Learner([Lesson(predictor, beams, emphasis)], self._progress)
             found.append(
                 learner.like_the_ideal(hidden := hidden_layer(network, beams.boresights)[:, : 1 + neurons])
             )
-            if self._problem.beam.optimise:
-                found[-1] = learner.within(self.goals.bounds(), hidden, found[-1], optimise=True)
+            if self.problem.beam.optimise:
+                found[-1] = learner.within(self.goals.bounds(), hidden, found[-1], OPTIMISING)
         table = replace(network.channels, terms=0 * network.channels.terms)
         ungated = np.pad(np.hstack(found), ((0, len(network.variances) - neurons), (0, 0)))
         return replace(with_weights(network, ungated), channels=table)
@@ -171,7 +169,7 @@ class Selection:
 
         An optimised beam is meant to differ from the ideal one, so there only the model's error counts.
         """
-        problem, error = self._problem, budget.model_error
+        problem, error = self.problem, budget.model_error
         if not problem.beam.optimise:
             first = self.predictors[0]
             beams, point = first.problem.over_scan_range(SCAN_BEAMS), first.problem.condition
@@ -183,21 +181,23 @@ class Selection:
 
     def _candidates(self) -> Iterator[Candidate]:
         faithful, limits = self._like_the_ideal(), self.goals.bounds()
-        if self._problem.beam.optimise:
-            yield self._within("most EIRP", limits, faithful, optimise=True)
+        if self.problem.beam.optimise:
+            yield self._within("most EIRP", limits, faithful, OPTIMISING)
         yield (plain := self._predicted("pattern error", with_weights(self._blank, faithful)))
         limits += self.goals.against(self.goals.harms_db(plain.predicted))
-        yield self._within("requirements", limits, faithful, optimise=False)
+        yield self._within("requirements", limits, faithful, MEETING)
         yield Candidate("per element", self.per_element, self._rivals[1])
         yield self._predicted("nothing", self._blank)
 
-    def _within(self, name: str, limits: list[Bound], weights: Phasors, optimise: bool) -> Candidate:
+    def _within(
+        self, name: str, limits: list[Bound], weights: Phasors, pace: Pace, retries: int = RETRIES
+    ) -> Candidate:
         """Train on the limits, and again on tighter ones for as long as that shrinks what is missed."""
         tried = []
-        for attempt in range(1 + RETRIES):
+        for attempt in range(1 + retries):
             each = zip(self.hands, np.hsplit(weights, len(self.hands)), strict=True)
             weights = np.hstack(
-                [x.learner.within(limits, x.hidden, own, optimise, attempt > 0) for x, own in each]
+                [x.learner.within(limits, x.hidden, own, pace.last if attempt else pace) for x, own in each]
             )
             candidate = self._predicted(name, with_weights(self._blank, weights))
             limits, missed_db = self.goals.revised(limits, candidate.predicted)

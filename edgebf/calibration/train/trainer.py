@@ -46,11 +46,20 @@ class Trainer:
 
     The layer's rows are the beams of each chain in turn, and each chain has its own terms.
     `scale` is the terms' curvature against the pattern error's, which keeps the ridge in proportion.
+    With a `rank`, only so many of the layer's strongest modes change, so that few beams are not overfitted.
     """
 
-    def __init__(self, chains: Sequence[Chain], hidden: Reals, emphasis: Reals, scale: float = 1.0) -> None:
+    def __init__(
+        self,
+        chains: Sequence[Chain],
+        hidden: Reals,
+        emphasis: Reals,
+        scale: float = 1.0,
+        rank: int | None = None,
+    ) -> None:
         self._chains, self._hidden, self._emphasis, self._ridge = chains, hidden, emphasis, RIDGE
         self._powers, self._axes = np.linalg.eigh(hidden.T @ (emphasis[:, None] * hidden))
+        self._free = slice(-rank if rank else 0, None)
         self._price = scale / np.mean(np.sum(np.abs(chains[0].beams.nominal) ** 2, axis=1))
 
     def fit(
@@ -82,17 +91,19 @@ class Trainer:
         tolerance: float,
         report: Callable[[float], None],
     ) -> Phasors:
-        sizes = np.sqrt(np.abs(self._powers) + self._ridge)
-        white = self._hidden @ (self._axes / sizes)  # whitened activations make the cost nearly round
+        axes, sizes = self._axes[:, self._free], np.sqrt(np.abs(self._powers[self._free]) + self._ridge)
+        white = self._hidden @ (axes / sizes)  # whitened activations make the cost nearly round
         white_adjoint, shrink = white.T * self._emphasis, (self._price * self._ridge / sizes**2)[:, None]
+        held = start - axes @ (axes.T @ start)
+        fixed = self._hidden @ held
 
         def cost(unknowns: Phasors) -> tuple[float, Phasors]:
-            corrections = by_chain(self._chains, (white @ unknowns.view(float)).view(complex))
+            corrections = by_chain(self._chains, fixed + (white @ unknowns.view(float)).view(complex))
             each = in_parallel(Chain.cost, self._chains, corrections, terms)
             costs, slopes = map(np.concatenate, zip(*each, strict=True))
             value = self._emphasis @ costs + np.sum(shrink * np.abs(unknowns) ** 2)
             slope = (white_adjoint @ slopes.view(float)).view(complex) + shrink * unknowns
             return 1e6 * float(value), 1e6 * slope  # so that the tolerance is relative
 
-        found = descend(cost, sizes[:, None] * (self._axes.T @ start), steps, tolerance, report)
-        return np.asarray(self._axes / sizes @ found)
+        found = descend(cost, sizes[:, None] * (axes.T @ start), steps, tolerance, report)
+        return np.asarray(held + axes / sizes @ found)
