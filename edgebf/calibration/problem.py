@@ -87,7 +87,9 @@ class Problem:
         if not 0 < scan_deg <= 90:
             raise InputError(f"scan_deg: {scan_deg:g} is not above 0 and at most 90")
         self.scan_deg = scan_deg
-        self.predicted_steps = PASS_STEPS * (3 if self.chip and not self.design.envelope else 1)
+        self.predicted_steps = PASS_STEPS * (3 if self.chip else 1)
+        if self.design.envelope:  # each corner adds to the count
+            self.predicted_steps = PASS_STEPS // self.design.hands
 
     def at(self, condition: Condition) -> "Problem":
         """The same at another operating point. They share the pass, the aperture and the test slots."""

@@ -100,7 +100,7 @@ class Scorer:
             ideal, *wanted = self.sky.factors(currents)
             labels = self._lobes.label(ideal, tops[some])
             for hand, sky in enumerate(self.skies):
-                for index, factors in enumerate(sky.factors(currents[1:]) if hand else wanted):
+                for index, factors in enumerate(sky.factors(currents[1:], rough=True) if hand else wanted):
                     layout, found = (
                         (self._maps[hand], chart.shape[1], chart.cells),
                         surveys[index, hand, some],

@@ -1,6 +1,7 @@
 """An array's field on every sample of its chart, as matrix products in single precision."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ KEPT_ENTRIES = 1 << 26  # a larger steering table is made again for each batch
 # Larger arrays are sampled more coarsely, which moves a sidelobe by up to about 0.1 dB.
 AFFORDABLE_ENTRIES = 1 << 23
 AFFORDABLE_CELLS = 1 << 18
+BORDER = 0.25  # wavelengths round the elements, within which their patterns are taken to arise
+MOST_MISFIT = 0.005  # of those patterns; it moves a -30 dB lobe by about 0.2 dB on 64 elements
 
 
 class AxisModes(NamedTuple):
@@ -29,6 +32,14 @@ class AxisModes(NamedTuple):
 
     basis: Singles  # (M, R)
     mix: NDArray[np.complex64]  # (R, P)
+
+
+class FittedModes(NamedTuple):
+    """The factor of unlike elements on the visible cells, as `kron(rows, columns) @ mix`."""
+
+    rows: Singles  # (M, R)
+    columns: Singles  # (N, S)
+    mix: NDArray[np.complex64]  # (R S, P)
 
 
 class Sky:
@@ -72,12 +83,46 @@ class Sky:
             relative = np.concatenate([x[:, firsts] for x in parts if x is not None])[: self.chart.cells].T
             self.relative = np.stack([relative.real, relative.imag], axis=1).astype(np.float32, order="C")
 
-    def factors(self, currents: Phasors) -> Singles:
-        """The factor on every sample of the chart, (..., 2, samples), for currents (..., P)."""
+    @cached_property
+    def modes(self) -> FittedModes | None:
+        """For a flat array that is not separable, a separable sum that is far quicker, if one fits.
+
+        Elements differ by what the array scatters, so their patterns are those of a slightly larger aperture.
+        """
+        if self.separable or not (chart := self.chart).flat:
+            return None
+        points = chart.points[: chart.cells].reshape(*chart.shape, 2)
+        reaches = np.abs(self.positions[:, :2] @ chart.axes.T).max(axis=0) + BORDER
+        rows, columns = map(_band_limited, (points[:, 0, 0], points[0, :, 1]), reaches, chart.step)
+        visible = np.linalg.norm(points, axis=2) <= 1
+        row, column = np.nonzero(visible & (np.indices(chart.shape).sum(axis=0) % 2 == 0))
+        if 4 * rows.shape[1] * columns.shape[1] > len(row):
+            return None
+        cells = row * chart.shape[1] + column
+        gains, directions = np.sqrt(self.envelope[cells, None], dtype=float), self.directions[cells]
+        relative = None if self.alike else self._elements(directions)[1]
+        exact = gains * self._steering(directions, relative).view(np.float32)
+        basis = gains * (rows[row, :, None] * columns[column, None]).reshape(len(row), -1)
+        gram = basis.T @ basis
+        mix = np.linalg.solve(gram + 1e-7 * gram.max() * np.eye(len(gram)), basis.T @ exact)
+        if np.linalg.norm(basis @ mix - exact) > MOST_MISFIT * np.linalg.norm(exact):
+            return None
+        return FittedModes(rows, columns, np.ascontiguousarray(mix, np.float32).view(np.complex64))
+
+    def factors(self, currents: Phasors, rough: bool = False) -> Singles:
+        """The factor on every sample of the chart, (..., 2, samples), for currents (..., P).
+
+        A `rough` one may be off by `MOST_MISFIT`, and mean nothing beyond the horizon.
+        """
         single = currents.reshape(-1, currents.shape[-1]).astype(np.complex64)
         factors = np.empty((len(single), 2, len(self.directions)), np.float32)
         planes = factors.reshape(2 * len(single), -1)
-        if self.relative is not None:
+        first_tabled = self._first_tabled
+        if rough and (fitted := self.modes):
+            first_tabled, modes = self.chart.cells, single @ fitted.mix.T
+            modes = modes.reshape(len(single), fitted.rows.shape[1], -1)
+            self._on_cells(fitted.rows, fitted.columns, modes, factors[:, :, :first_tabled])
+        elif self.relative is not None:
             by_kind = np.empty((len(self.kinds), len(single), 2, self.chart.cells), np.float32)
             for ports, cells in zip(self.kinds, by_kind, strict=True):
                 self._array_factor(single, ports, cells)
@@ -85,7 +130,7 @@ class Sky:
         elif self.separable:
             self._array_factor(single, slice(None), factors[:, :, : self.chart.cells])
         mixer = np.concatenate([single.real, -single.imag, single.imag, single.real], axis=1)
-        for tile in self._tiles(self._first_tabled):
+        for tile in self._tiles(first_tabled):
             np.matmul(mixer.reshape(len(planes), -1), self._table(tile).T, out=planes[:, tile])
         return factors.reshape(*currents.shape[:-1], 2, -1)
 
@@ -94,14 +139,17 @@ class Sky:
         (row_basis, row_mix), (column_basis, column_mix) = self.rows, self.columns
         by_row = currents[:, None, ports] * row_mix[:, ports]
         modes = (by_row.reshape(-1, by_row.shape[2]) @ column_mix[:, ports].T).reshape(*by_row.shape[:2], -1)
-        rows = row_basis @ np.stack([modes.real, modes.imag], axis=1)
-        np.matmul(rows, np.ascontiguousarray(column_basis.T), out=out.reshape(len(out), 2, *self.chart.shape))
+        self._on_cells(row_basis, column_basis, modes, out)
+
+    def _on_cells(self, rows: Singles, columns: Singles, modes: NDArray[np.complex64], out: Singles) -> None:
+        by_row = rows @ np.stack([modes.real, modes.imag], axis=1)
+        np.matmul(by_row, np.ascontiguousarray(columns.T), out=out.reshape(len(out), 2, *self.chart.shape))
 
     def factor_power(self, terms: Phasors) -> Singles:
         """The summed squares (K, samples) of the factors of terms (M, K, P); (K, 0) if there are none."""
         if not len(terms):
             return np.empty((terms.shape[1], 0), np.float32)
-        factors = self.factors(terms)
+        factors = self.factors(terms, rough=True)
         return np.asarray(np.einsum("mkps,mkps->ks", factors, factors))
 
     def power(self, currents: Phasors, directions: Reals) -> Reals:
@@ -176,6 +224,15 @@ def _combine(by_kind: Singles, relative: Singles, factors: Singles) -> None:
             for cell in range(len(a)):
                 real[cell] += a[cell] * c[cell] - b[cell] * d[cell]
                 imag[cell] += a[cell] * d[cell] + b[cell] * c[cell]
+
+
+def _band_limited(cosines: Reals, reach_wavelengths: float, step: float) -> Singles:
+    """Orthonormal columns that span the patterns of radiators so far from the centre, out to the horizon."""
+    near = np.abs(cosines) <= 1 + 1.5 * step
+    powers, shapes = np.linalg.eigh(np.sinc(2 * reach_wavelengths * (cosines[near, None] - cosines[near])))
+    basis = np.zeros((len(cosines), np.count_nonzero(kept := powers > 1e-4 * powers[-1])), np.float32)
+    basis[near] = shapes[:, kept]
+    return basis
 
 
 def _axis_modes(positions: Reals, cosines: Reals) -> AxisModes:

@@ -62,7 +62,7 @@ class CeilingBuilder:
         found = []
         if on["sidelobe_db"] or on["grating_lobe_db"] or on["mask_margin_db"]:
             sky = sample_sky(self._skies, self._model, self._beams)
-            reachable = self._lowest_grating_lobes(sky[:2])
+            reachable = self._lowest_grating_lobes(sky)
             for samples in sky:
                 # A cell near the horizon holds more sky. A grating lobe's skirt has only a few such cells.
                 solid = np.maximum(samples.directions[:, 2], LOWEST_COSINE) ** -0.45

@@ -66,7 +66,8 @@ class OwnDirections:
 class SeparableGrid:
     """The factor of a flat array on a rectangle of samples, as modes along its `rows` and `columns`.
 
-    `to_modes` (N, modes, P) gives those of each of N kinds of port. `relative` (N, K) weights several kinds.
+    `to_modes` (N, modes, P) gives those of N factors. The samples are those of each in turn; or, if they are
+    of N kinds of port, those of each of the H polarisations that `relative` (H, N, K) makes of them.
     """
 
     def __init__(
@@ -79,10 +80,13 @@ class SeparableGrid:
     def fields(self, amplified: Singles, beams: slice) -> Singles:
         modes = (self._to_modes @ amplified).reshape(self._kinds, -1, amplified.shape[1])
         by_kind = _on_both_axes(self._rows, self._columns, modes)
-        return np.asarray(by_kind[0] if self._relative is None else _weighted_sum(by_kind, self._relative))
+        fields = by_kind if self._relative is None else _mixed(by_kind, self._relative)
+        return np.asarray(fields.reshape(-1, amplified.shape[1]))
 
     def adjoint(self, slopes: Singles, beams: slice) -> Singles:
-        by_kind = slopes[None] if self._relative is None else self._relative.conj()[..., None] * slopes
+        by_kind = slopes.reshape(-1, len(self._rows) * len(self._columns), slopes.shape[1])
+        if self._relative is not None:
+            by_kind = _mixed(by_kind, self._relative.conj().swapaxes(0, 1).copy())
         modes = _on_both_axes(self._rows.T, self._columns.T, by_kind)
         return np.asarray(self._from_modes @ modes.reshape(-1, slopes.shape[1]))
 
@@ -100,15 +104,16 @@ def _on_both_axes(rows: Parts, columns: Parts, values: Singles) -> Singles:
 
 
 @jit(fastmath=True)
-def _weighted_sum(by_kind: Singles, relative: Singles) -> Singles:
-    """It takes the first kind's place."""
-    total = by_kind[0]
-    for k in range(len(total)):
-        row = total[k]
-        for b in range(len(row)):
-            row[b] *= relative[0, k]
-        for kind in range(1, len(by_kind)):
-            other, weight = by_kind[kind, k], relative[kind, k]
+def _mixed(fields: Singles, weights: Singles) -> Singles:
+    """Fields (N, K, B) through a matrix (H, N, K) at each sample."""
+    total = np.empty((len(weights), fields.shape[1], fields.shape[2]), np.complex64)
+    for k in range(fields.shape[1]):
+        for h in range(len(weights)):
+            row, first, weight = total[h, k], fields[0, k], weights[h, 0, k]
             for b in range(len(row)):
-                row[b] += weight * other[b]
-    return np.asarray(total)
+                row[b] = weight * first[b]
+            for n in range(1, len(fields)):
+                other, weight = fields[n, k], weights[h, n, k]
+                for b in range(len(row)):
+                    row[b] += weight * other[b]
+    return total

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +11,12 @@ from edgebf.calibration.fit.model import HardwareModel
 from edgebf.calibration.measure.measurements import Indices
 from edgebf.calibration.problem import BeamSet
 from edgebf.calibration.train.ceilings import Edges, Levels
-from edgebf.calibration.train.sampling import Parts, Sampler, SeparableGrid, SharedDirections, Singles
+from edgebf.calibration.train.sampling import Sampler, SeparableGrid, SharedDirections
 from edgebf.metrics.lobes import SIDE, Labels, Lobes
-from edgebf.metrics.sky import Sky
+from edgebf.metrics.sky import AxisModes, Sky
 
 SAMPLES_PER_LOBE = 4.5  # at least, where the scorer's chart has more
-BORDER = 0.25  # wavelengths round the elements, within which their patterns are taken to arise
-MOST_MISFIT = 0.005  # of those patterns; it moves a -30 dB lobe by about 0.2 dB on 64 elements
+WEAKEST_MODE = 0.02
 _AT_ONCE = 32  # patterns on the whole chart
 Flags = NDArray[np.bool_]
 
@@ -39,102 +36,65 @@ class SkySamples:
 
 
 def sample_sky(skies: Sequence[Sky], model: HardwareModel, beams: BeamSet) -> list[SkySamples]:
-    """A grid over the sky, and the horizon, where lobes are often cut off; in each polarisation."""
+    """A grid over the sky, and the horizon, where lobes are often cut off: in each polarisation in turn."""
     sky = skies[0]
-    chart, along = sky.chart, sky.positions[:, :2] @ sky.chart.axes.T
+    chart, along = sky.chart, sky.positions[: len(model.gains), :2] @ sky.chart.axes.T
     per_lobe = 1 / (chart.step * (np.ptp(along, axis=0) + 0.5))
-    strides = np.clip(per_lobe // SAMPLES_PER_LOBE, 1, 2 if chart.flat else 1).astype(int)
+    strides = np.clip(per_lobe // SAMPLES_PER_LOBE, 1, 3 if chart.flat else 1).astype(int)
     cells = np.arange(chart.cells).reshape(chart.shape)[:: strides[0], :: strides[1]]
     near = np.abs(chart.points[cells]) <= 1
     cells = cells[near[:, 0, 0]][:, near[0, :, 1]]
     visible = np.linalg.norm(chart.points[cells], axis=2) <= 1
-    modes = [_modes(hand, *cells.shape, cells.tobytes()) for hand in skies]
-    kept = visible | all(modes)  # a separable grid must stay a whole rectangle
+    sampler: Sampler | None = _separable(skies, cells, model.coupling)
+    kept = visible | bool(sampler)  # a separable grid must stay a whole rectangle
     grid, rim = cells[kept], np.arange(chart.cells, len(chart.points), strides[0])
     ideal, lobes = _factors(sky, model.on_radiators(beams.ideal), np.append(grid, rim), beams.boresights)
     edges = _edges(np.where(visible, kept.cumsum().reshape(kept.shape) - 1, -1), lobes == SIDE, ideal)
-    step, found = float((strides * chart.step).min()), []
-    grid_lobes, rim_lobes = np.split(lobes, [len(grid)])
-    grid_sizes, rim_sizes = np.split(np.abs(ideal), [len(grid)])
-    for hand, own in zip(skies, modes, strict=True):
-        on_grid, on_rim = (np.sqrt(hand.envelope[samples], dtype=float) for samples in (grid, rim))
-        sampler: Sampler
-        if own and all(modes):
-            sampler = SeparableGrid(own.rows, own.columns, own.mix @ model.coupling, own.relative)
-        else:
-            sampler = SharedDirections(_factors(hand, model.coupling.T, grid)[0])
-        horizon = hand.array.steering(sky.directions[rim]) @ model.coupling
-        found += [
-            SkySamples(
-                sampler,
-                on_grid * visible[kept],
-                sky.directions[grid],
-                on_grid,
-                grid_lobes,
-                grid_sizes,
-                step,
-                edges,
-            ),
-            SkySamples(
-                SharedDirections(horizon),
-                np.ones(len(rim)),
-                sky.directions[rim],
-                on_rim,
-                rim_lobes,
-                rim_sizes,
-                step,
-            ),
-        ]
-    return found
+    step, hands = float((strides * chart.step).min()), np.arange(len(skies))
+    grid_lobes, rim_lobes = (np.tile(x, (len(skies), 1)) for x in np.split(lobes, [len(grid)]))
+    grid_sizes, rim_sizes = (np.tile(x, (len(skies), 1)) for x in np.split(np.abs(ideal), [len(grid)]))
+    on_grid, on_rim = (
+        np.sqrt(np.hstack([x.envelope[some] for x in skies]), dtype=float) for some in (grid, rim)
+    )
+    edges = Edges(
+        (edges.samples[:, None] + len(grid) * hands[:, None]).reshape(-1, 2).astype(np.int32),
+        *(np.repeat(x, len(skies)) for x in (edges.shares, edges.beams)),
+    )
+    sampler = sampler or SharedDirections(np.vstack([_factors(x, model.coupling.T, grid)[0] for x in skies]))
+    horizon = SharedDirections(
+        np.vstack([x.array.steering(sky.directions[rim]) for x in skies]) @ model.coupling
+    )
+    gains = on_grid * np.tile(visible[kept], len(skies))
+    grid, rim = (np.tile(some, len(skies)) for some in (grid, rim))
+    return [
+        SkySamples(sampler, gains, sky.directions[grid], on_grid, grid_lobes, grid_sizes, step, edges),
+        SkySamples(horizon, np.ones(len(rim)), sky.directions[rim], on_rim, rim_lobes, rim_sizes, step),
+    ]
 
 
-class _Modes(NamedTuple):
-    rows: Parts
-    columns: Parts
-    mix: Phasors  # (kinds, modes, V): from the radiators' currents
-    relative: Singles | None
+def _separable(skies: Sequence[Sky], cells: Indices, coupling: Phasors) -> SeparableGrid | None:
+    """The factors on a rectangle of the chart's cells as separable sums, if they are. Those are quicker."""
+    sky, width = skies[0], skies[0].chart.shape[1]
+    down, across = cells[:, 0] // width, cells[0] % width
+    if not sky.separable:
+        if len(fitted := [x.modes for x in skies if x.modes]) < len(skies):
+            return None
+        mixes = np.array([x.mix @ coupling for x in fitted])
+        return SeparableGrid(fitted[0].rows[down], fitted[0].columns[across], mixes)
+    (rows, row_mix), (columns, column_mix) = _fewer(sky.rows, down), _fewer(sky.columns, across)
+    mix = (row_mix[:, None] * column_mix).reshape(-1, sky.array.elements)
+    to_modes = np.array([mix[:, ports] @ coupling[ports] for ports in sky.kinds])
+    if sky.relative is None:
+        return SeparableGrid(rows, columns, to_modes)
+    relative = np.array([x.relative[:, :, cells.ravel()] for x in skies if x.relative is not None])
+    return SeparableGrid(rows, columns, to_modes, relative[:, :, 0] + 1j * relative[:, :, 1])
 
 
-@lru_cache(maxsize=16)  # the drives and the retries at one frequency share them
-def _modes(sky: Sky, height: int, width: int, cell_bytes: bytes) -> _Modes | None:
-    """The factor on a rectangle of the chart's cells as a separable sum, which is far quicker, if it is one.
-
-    Elements differ by what the array scatters, so their patterns are those of a slightly larger aperture.
-    """
-    cells, chart = np.frombuffer(cell_bytes, np.intp).reshape(height, width), sky.chart
-    if sky.separable:
-        mix = (sky.rows.mix[:, None] * sky.columns.mix).reshape(-1, sky.array.elements)
-        own = np.array([np.isin(np.arange(mix.shape[1]), ports) for ports in sky.kinds])
-        rows, columns = (
-            sky.rows.basis[cells[:, 0] // chart.shape[1]],
-            sky.columns.basis[cells[0] % chart.shape[1]],
-        )
-        relative = None if sky.relative is None else sky.relative[:, :, cells.ravel()]
-        return _Modes(
-            rows,
-            columns,
-            mix * own[:, None],
-            None if relative is None else relative[:, 0] + 1j * relative[:, 1],
-        )
-    if not chart.flat:
-        return None
-    points, reaches = chart.points[cells], np.abs(sky.positions[:, :2] @ chart.axes.T).max(axis=0) + BORDER
-    rows, columns = map(_band_limited, (points[:, 0, 0], points[0, :, 1]), reaches)
-    visible = np.linalg.norm(points, axis=2).ravel() <= 1
-    gains = np.sqrt(sky.envelope[cells.ravel()[visible], None], dtype=float)
-    exact = gains * _factors(sky, np.eye(sky.array.elements, dtype=complex), cells.ravel()[visible])[0]
-    basis, exact = gains * np.kron(rows, columns)[visible], np.ascontiguousarray(exact).view(float)
-    gram = basis.T @ basis
-    mix = np.linalg.solve(gram + 1e-7 * gram.max() * np.eye(len(gram)), basis.T @ exact)
-    if np.linalg.norm(basis @ mix - exact) > MOST_MISFIT * np.linalg.norm(exact):
-        return None
-    return _Modes(rows, columns, np.ascontiguousarray(mix).view(complex)[None], None)
-
-
-def _band_limited(cosines: Reals, reach_wavelengths: float) -> Parts:
-    """Orthonormal columns that span the patterns of radiators within this reach of the centre."""
-    powers, shapes = np.linalg.eigh(np.sinc(2 * reach_wavelengths * (cosines[:, None] - cosines)))
-    return np.ascontiguousarray(shapes[:, powers > 1e-4 * powers[-1]], np.float32)
+def _fewer(modes: AxisModes, samples: Indices) -> AxisModes:
+    """Those that matter on these samples. Radiators between the elements add few."""
+    left, strength, right = np.linalg.svd(modes.basis[samples], full_matrices=False)
+    kept = strength > WEAKEST_MODE * strength[0]
+    return AxisModes(np.ascontiguousarray(left[:, kept] * strength[kept]), right[kept] @ modes.mix)
 
 
 def _factors(
