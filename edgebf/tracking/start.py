@@ -73,14 +73,10 @@ def starting_network(
         network = at_its_drive(load_network(path, scenario), scenario, str(path))
         return Start(network, path, hashlib.sha256(path.read_bytes()).hexdigest())
     if needs_calibration(scenario):
-        from edgebf.calibration import calibrate
+        from edgebf.tracking.factory import factory_calibration
 
-        def calibrating(task: str, share: float) -> None:
-            progress(f"Simulating the factory calibration: {task.lower()}", share)
-
-        factory = calibrate(scenario, progress=calibrating)
-        missed = tuple(limit.describe() for limit in factory.limits if not limit.met)
-        return Start(factory.network, factory=True, missed_limits=missed)
+        network, missed = factory_calibration(scenario, progress)
+        return Start(network, factory=True, missed_limits=missed)
     return Start()
 
 
