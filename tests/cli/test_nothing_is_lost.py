@@ -37,6 +37,8 @@ COMMANDS = [
     f"{CALIBRATE} --out out/network.json",
     f"{CALIBRATE} --plan out/plan.csv",
     f"{PLANS} --baseline-plan out/probes.csv",
+    "trim --pass band.json --plan out/plan.csv",
+    "trim --pass band.json --design band.network --out out/unit.network --record out/record.json",
     "export --surrogate model.json --target cortex-m4f --out out",
     "export --epoch 16,4,10 --target cortex-m0 --format q15 --out out",
     "pack --pass pass.json --network unit.json --simulated --out out/unit.bin",
