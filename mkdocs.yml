@@ -33,6 +33,7 @@ nav:
       - calibration.md
       - calibration/calibration-optimise.md
       - calibration/envelope.md
+      - calibration/factory.md
   - Ship it:
       - firmware.md
       - c.md

@@ -89,7 +89,7 @@ def test_the_sampled_sky_is_the_sum_over_radiators_whether_separable_or_not(cham
     chain.model.radiators.positions_wavelengths[::3, 2] = height
     sky, outputs = Sky(chain.model.radiators), chamber.gaussian(12, 5).astype(np.complex64)
     assert sky.separable == (height == 0)
-    for samples in sample_sky(sky, chain.model, chain.beams):
+    for samples in sample_sky([sky], chain.model, chain.beams):
         lit = samples.gains > 0
         found = np.abs(samples.sampler.fields(outputs, slice(None))) * samples.gains[:, None]
         expected = np.abs(chain.model.responses(samples.directions[lit]) @ outputs)

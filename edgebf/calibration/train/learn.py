@@ -146,7 +146,7 @@ class Learner:
             terms = [stage(price, steepness, own) for stage, own in zip(limited, corrections, strict=True)]
             task = "Optimising the beams" if optimise else "Training on the requirements"
             report = partial(self._report, task, (end - steps) / ends[-1], steps / ends[-1])
-            weights = trainer.fit(weights, terms, steps, 0.0, report)
+            weights = trainer.fit(weights, terms, steps, 0.0, report, last=end == ends[-1])
         return weights
 
     def _report(self, task: str, done: float, span: float, share: float) -> None:

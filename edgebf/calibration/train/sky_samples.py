@@ -58,7 +58,8 @@ def sample_sky(skies: Sequence[Sky], model: HardwareModel, beams: BeamSet) -> li
     )
     edges = Edges(
         (edges.samples[:, None] + len(grid) * hands[:, None]).reshape(-1, 2).astype(np.int32),
-        *(np.repeat(x, len(skies)) for x in (edges.shares, edges.beams)),
+        edges.shares.repeat(len(skies)),
+        edges.beams.repeat(len(skies)),
     )
     sampler = sampler or SharedDirections(np.vstack([_factors(x, model.coupling.T, grid)[0] for x in skies]))
     horizon = SharedDirections(

@@ -69,11 +69,17 @@ class Trainer:
         steps: int,
         tolerance: float,
         report: Callable[[float], None],
+        last: bool = True,
     ) -> Phasors:
-        """The weights that minimise the terms' mean over the beams, within the range of fixed point."""
+        """The weights that minimise the terms' mean over the beams, within the range of fixed point.
+
+        Unless it is the `last` fit, weights that are too large are left for the next to shrink.
+        """
         weights = self._descend(start, terms, steps, tolerance, report)
         while self._largest(weights) > LARGEST_WEIGHT and self._ridge < 10:
             self._ridge *= 10
+            if not last:
+                break
             weights = self._descend(weights, terms, steps // 2, tolerance, lambda _: report(1.0))
         return weights
 
