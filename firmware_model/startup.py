@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,19 @@ from edgebf.kernels.compiler.numbers.formats import FORMATS, Format, Signal
 from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking import settings as tuning
 from edgebf.kernels.tracking.envelope.tuning import HEAT_TERMS, NEW_CHANNEL, STALE
-from edgebf.kernels.tracking.sizes import MEASUREMENT, PATTERN_NODES, PERIOD, Sizes
+from edgebf.kernels.tracking.sizes import MEASUREMENT, PATTERN_NODES, PATTERN_TURNS, PERIOD, Sizes
+from edgebf.kernels.tracking.steering import phase_terms
+
+_FIT_SINE = 0.87  # the series is fitted out to 60 degrees from the normal
+MOST_MISFIT_DEG = 1.0  # rms between the elements. A 6-bit chip's rounding is 1.6
+
+
+def _fields(design: Design, directions: Reals) -> Phasors:
+    assert design.element_field
+    fields = np.asarray(design.element_field(directions), complex)
+    if not np.isfinite(fields).all():
+        raise InputError("Design.element_field: gives a number that is not finite")
+    return fields
 
 
 def pattern_table(design: Design) -> Phasors | None:
@@ -37,10 +50,49 @@ def pattern_table(design: Design) -> Phasors | None:
     plane = np.stack(np.meshgrid(side, side, indexing="ij"), axis=-1).reshape(-1, 2)
     plane /= np.maximum(np.linalg.norm(plane, axis=1, keepdims=True) * (1 + 1e-9), 1)
     squared = np.sum(plane**2, axis=1, keepdims=True)
-    table = np.asarray(design.element_field(np.hstack([2 * plane, 1 - squared]) / (1 + squared)), complex)
-    if not np.isfinite(table).all():
-        raise InputError("Design.element_field: gives a number that is not finite")
-    return table
+    return _fields(design, np.hstack([2 * plane, 1 - squared]) / (1 + squared))
+
+
+def _terms(directions: Reals) -> Reals:
+    u, v, w = np.reshape(directions, (-1, 3)).T
+    return np.column_stack([np.ones(len(u)), *phase_terms(u, v, w)])
+
+
+def steering_misfit(design: Design, settings: Settings, boresights: Reals) -> Phasors | float:
+    """What the controller's steering is, as a multiple (B, P) of the exact one. Calibration allows for it."""
+    if (series := phase_series(design, settings)) is None:
+        return 1.0
+    radians = np.angle(_fields(design, boresights)) - 2 * np.pi * _terms(boresights) @ series
+    return np.asarray(np.exp(1j * radians))
+
+
+def phase_series(design: Design, settings: Settings) -> Reals | None:
+    """Each element's phase in turns, (terms, P), if this controller holds that in place of the table.
+
+    Sky feedback and nulls need the field in any direction. To fly a calibrated network takes only its phase.
+    """
+    by_sky = design.sensors > 1 and not design.built_in
+    if (
+        by_sky
+        or design.nulls
+        or design.element_field is None
+        or settings.algorithm not in ("cmm-rbf", "nlms")
+    ):
+        return None
+    return _fitted_series(design)
+
+
+@lru_cache(maxsize=4)
+def _fitted_series(design: Design) -> Reals | None:
+    uv = np.vstack([[0, 0], sunflower(400, _FIT_SINE)])
+    directions = np.column_stack([uv, np.sqrt(1 - np.sum(uv**2, axis=1))])
+    fields = _fields(design, directions)
+    if fields.shape[1] == 1:
+        return None
+    turns = (np.angle(fields * fields[0].conj()) + np.angle(fields[0])) / (2 * np.pi)
+    series: Reals = np.linalg.lstsq(_terms(directions), turns)[0]
+    misfit_deg = 360 * np.sqrt(np.var(turns - _terms(directions) @ series, axis=1).mean())
+    return series if misfit_deg <= MOST_MISFIT_DEG and np.abs(series).max() < PATTERN_TURNS.limit else None
 
 
 def sizes_for(design: Design, settings: Settings, network: Network | None, watch: bool = False) -> Sizes:
@@ -54,6 +106,7 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
     elif learns and not built_in and settings.algorithm == "cmm-rbf":
         neurons = settings.neurons or tuning.NEURONS
     patterns = design.element_field(np.array([[0.0, 0.0, 1.0]])).shape[1] if design.element_field else 0
+    patterns = min(patterns, 2) if phase_series(design, settings) is None else 3
     chip = chip_sizes(design, settings.weights, full_scale(design, settings))
     sizes = Sizes(
         elements=len(design.nominal),
@@ -61,7 +114,7 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         sensors=design.sensors,
         learns=learns,
         flat=not design.positions_wavelengths[:, 2].any(),
-        pattern=("isotropic", "common", "individual")[min(patterns, 2)],
+        pattern=("isotropic", "common", "individual", "smooth")[patterns],
         position=Signal.covering("position", max(np.abs(design.positions_wavelengths).max(), 15), long=True),
         delay=design.delay_updates,
         watch=watch,
@@ -191,7 +244,7 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
     if network is None or settings.algorithm == "open-loop":
         network = untrained_network(design, sizes)
     _check(design, settings, sizes, network)
-    table, limit = pattern_table(design), full_scale(design, settings)
+    table, limit = None if sizes.pattern == "smooth" else pattern_table(design), full_scale(design, settings)
     layout = state_layout(sizes, FORMATS[settings.format])
     unchanging = Mode.OPEN_LOOP if settings.algorithm == "open-loop" else Mode.HOLD
     values = {
@@ -205,7 +258,7 @@ def initial_state(design: Design, settings: Settings, sizes: Sizes, network: Net
         "hand": design.condition.hand(design.envelope),
         "feeds": design.feeds,
         "pending_tuning": STALE | NEW_CHANNEL,
-        "pattern": table,
+        "pattern": phase_series(design, settings) if table is None else table,
         "boresight": [0.0, 0.0, 1.0],
         "nominal": design.nominal,
         "slot_current": design.slot_current,

@@ -89,7 +89,9 @@ def _add_design(layout: Layout, sizes: Sizes) -> None:
         add("shifts", shift, 2 if sizes.flat else 3, elements // signals.PERIOD)
     if sizes.fed:
         add("feeds", signals.STEERING, sizes.hands, elements, complex=True)
-    if sizes.pattern != "isotropic":
+    if sizes.pattern == "smooth":
+        add("pattern", signals.PATTERN_TURNS, signals.PHASE_TERMS, elements)
+    elif sizes.pattern != "isotropic":
         patterns = elements if sizes.pattern == "individual" else 1
         add("pattern", signals.STEERING, PATTERN_NODES**2, patterns, complex=True)
     if sizes.sensors and not sizes.built_in:

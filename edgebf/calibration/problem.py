@@ -18,6 +18,7 @@ from edgebf.firmware_model.baseline import slot_excitations
 from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.design import drive_limit, full_scale
 from edgebf.firmware_model.spiral import sunflower
+from edgebf.firmware_model.startup import steering_misfit
 from edgebf.firmware_model.weight_chips import nearest_currents
 from edgebf.kernels.tracking.envelope.ranges import ROOM_TEMPERATURE_C
 from edgebf.kernels.tracking.settings import NEURONS
@@ -45,18 +46,14 @@ class BeamSet:
     nominal: (
         Phasors  # (B, P): the taper, shaped for nulls and the keep-out, and times the feed; before steering
     )
-    steer: Phasors  # (B, P)
+    steer: Phasors  # (B, P): as the controller works it out
     dark: dict[str, Dark]  # by the name of the metric that judges it
     shaped: Phasors  # (B, P): `nominal` without the feed, as the board is given it
     protected: Reals  # (B, nulls, 3): where each null is held; a zero vector while it is not
+    ideal: Phasors  # (B, P): the currents that open loop commands, and a perfect array radiates
 
     def __len__(self) -> int:
         return len(self.boresights)
-
-    @property
-    def ideal(self) -> Phasors:
-        """The currents that open loop commands, and a perfect array radiates."""
-        return self.steer * self.nominal
 
 
 class Problem:
@@ -253,7 +250,8 @@ class Problem:
         steer, feed = steering_phases(self._scenario, self.array, boresights)
         shaped = np.broadcast_to(shaper.weights(seconds, boresights), steer.shape)
         protected = shaper.protected(seconds, boresights) if beam.nulls else np.empty((count, 0, 3))
-        return BeamSet(seconds, boresights, shaped * feed, steer, dark, shaped, protected)
+        nominal, flown = shaped * feed, steer * steering_misfit(self.design, self.settings, boresights)
+        return BeamSet(seconds, boresights, nominal, flown, dark, shaped, protected, steer * nominal)
 
 
 def over_disc(count: int) -> Reals:

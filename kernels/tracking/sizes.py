@@ -30,6 +30,8 @@ COUNT = Signal("count", 2048.0, long=True)
 
 PERIOD = 16  # elements in a run whose steering is worked out once: whole registers on every processor
 PATTERN_NODES = 33  # along each side of the element pattern's table
+PHASE_TERMS = 7  # of the series for an element's phase: see `steering.phase_terms`
+PATTERN_TURNS = Signal("pattern phase", 4.0, long=True)  # their coefficients
 NEAR, RIM, SWEEP, NULL = range(4)  # the groups of probes
 NARROW_POINT = 13  # fraction bits of a 16-bit weight, which so has the range of WEIGHT
 NARROW_RUN = 8  # neurons: each row of 16-bit weights is filled up with zeros to a multiple of this
@@ -49,7 +51,7 @@ class Sizes:
     sensors: int
     learns: bool
     flat: bool  # every element lies at z = 0
-    pattern: Literal["isotropic", "common", "individual"]
+    pattern: Literal["isotropic", "common", "individual", "smooth"]  # smooth: a series of phases, no table
     position: Signal
     delay: int
     watch: bool  # count saturations and peaks

@@ -1,8 +1,11 @@
-"""Steering vectors from a direction, with the element pattern read from a table."""
+"""Steering vectors from a direction, with the element pattern read from a table or a series."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
 
 from edgebf.kernels.compiler.flow import Block, blocks, loop
 from edgebf.kernels.compiler.integer import long32
@@ -13,9 +16,19 @@ from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.functions import constant, divide, phasor, sqrt
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.trace import current
-from edgebf.kernels.tracking.sizes import DIRECTION, PATTERN_NODES, PERIOD, SHARE, STEERING, Sizes
+from edgebf.kernels.tracking.sizes import (
+    DIRECTION,
+    PATTERN_NODES,
+    PATTERN_TURNS,
+    PERIOD,
+    PHASE_TERMS,
+    SHARE,
+    STEERING,
+    Sizes,
+)
 
 Direction = Sequence[Real]
+Number = TypeVar("Number", Real, NDArray[Any])
 _PHASOR = replace(STEERING, peak=1.002)
 
 
@@ -101,8 +114,26 @@ def unit(value: Complex) -> Complex:
     return scaled.where(magnitude > 1e-3, 1.0).fit(STEERING)
 
 
+def phase_terms(u: Number, v: Number, w: Number) -> list[Number]:
+    """The terms, after the constant, of the series for an element's phase towards a unit vector."""
+    return [u, v, w, u * u, u * v, v * v]
+
+
+def _steer_smoothly(state: Record, sizes: Sizes, boresight: Direction) -> None:
+    """`steer`, where each element's own phase is a series, which adds to that of its path."""
+    terms, axes = [term.fit(STEERING) for term in phase_terms(*boresight)], range(2 if sizes.flat else 3)
+    for block in blocks(sizes.elements):
+        own = [long32.product(state.pattern[1 + k, block], term, PHASE_TERMS) for k, term in enumerate(terms)]
+        path = [long32.product(state.positions[axis, block], boresight[axis], len(axes)) for axis in axes]
+        turns = sum(own, state.pattern[0, block]).fit(PATTERN_TURNS)
+        state.steer[block] = block.trim(phasor(sum(path, turns), STEERING).conj())
+
+
 def steer(state: Record, sizes: Sizes, boresight: Direction) -> None:
     """Store b, the phases that bring every element into step towards the boresight."""
+    if sizes.pattern == "smooth":
+        _steer_smoothly(state, sizes, boresight)
+        return
     field = element_field(state, sizes, boresight) if sizes.pattern == "individual" else None
     towards = phasors(state, sizes, boresight)
     for block in steering_blocks(sizes):
@@ -115,7 +146,7 @@ def relative_steering(
 ) -> Callable[[Block], Complex]:
     """psi * b: how each element's weight, before steering, reaches the probe."""
     offset = [there - here for there, here in zip(probe, boresight, strict=True)]
-    field = element_field(state, sizes, probe) if sizes.pattern != "isotropic" else None
+    field = element_field(state, sizes, probe) if sizes.pattern in ("common", "individual") else None
     own = element_field(state, sizes, boresight) if sizes.pattern == "individual" else None
 
     towards = None if probe is boresight else phasors(state, sizes, offset)

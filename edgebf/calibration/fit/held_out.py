@@ -89,7 +89,7 @@ def assess(identified: Identified, network: Network, unseen: Measurements, probl
         radiated -= ideal * (np.vecdot(ideal, radiated) / np.vecdot(ideal, ideal))[:, None]
         return _power_db((identified.fields(unseen, radiated) + residuals)[in_range])
 
-    corrected = beams.ideal + beams.steer * output(network, beams.boresights)
+    corrected = beams.steer * (beams.nominal + output(network, beams.boresights))
     return HeldOut(
         measurements=len(unseen),
         outliers=int(np.sum(~inliers)),
