@@ -3,13 +3,41 @@
 from dataclasses import replace
 
 import numpy as np
+from networks import unit_network
+from small_pass import small
 
 from edgebf.antenna import build_array
+from edgebf.antenna.build import build_design
 from edgebf.exporting.library import design_part
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.design import Baseline
 from edgebf.firmware_model.export.binding import load_parts
 from edgebf.firmware_model.export.memory_map import MemoryMap
 from edgebf.kernels.compiler.kernel import host_vector_bytes
 from edgebf.kernels.tracking.sizes import CURRENT
+
+NEURONS = 5
+ARRAY = {"layout": "grid", "rows": 3, "columns": 7}  # rows that do not fill their registers
+PROBES = [[2.5, 2.5, 1], [-2.5, 2.5, 1]]
+KINDS = {
+    "fixed": {"beamformer.format": "q15", "feedback.sensors": 0},
+    "kalman": {"beamformer.format": "q15"},
+    "probes": {"beamformer.format": "q15", "feedback": {"kind": "probes", "positions_wavelengths": PROBES}},
+    "paper": {"beamformer.format": "float64", "beamformer.rule": "paper"},
+}
+
+
+def unit(seed, neurons=NEURONS, probes=PROBES):
+    responses = np.random.default_rng(seed).normal(size=(len(probes), 21, 2)) @ [1, 1j]
+    return replace(unit_network(21, neurons, seed), baseline=Baseline(np.array(probes), responses, 0.11))
+
+
+def scenario_of(kind, **changes):
+    return small(array=ARRAY).replace({"beamformer.neurons": NEURONS, **KINDS[kind], **changes})
+
+
+def controller_of(scenario, network=None):
+    return Controller(build_design(scenario, build_array(scenario)), scenario.beamformer.settings(), network)
 
 
 class Board:

@@ -29,7 +29,7 @@ from edgebf.firmware_model.export.entries import entries
 from edgebf.firmware_model.export.library import write_licence, write_template
 from edgebf.firmware_model.export.memory_map import MemoryMap
 from edgebf.firmware_model.export.part import LibraryPart
-from edgebf.firmware_model.export.storage.calls import saved_bytes
+from edgebf.firmware_model.export.storage.saving import saved_bytes
 from edgebf.firmware_model.export.targets import find_target
 from edgebf.kernels.compiler.kernel import host_vector_bytes
 from edgebf.kernels.tracking.sizes import CURRENT

@@ -2,8 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from enum import IntEnum
 
 from edgebf.kernels.compiler.flow import Variable, when
@@ -40,6 +40,15 @@ class Checks:
     def require(self, flag: Flag, error: Error) -> None:
         self.result.set(Int.of(int(error)))
         self._branches.enter_context(when(flag))
+
+    @contextmanager
+    def branch(self, flag: Flag) -> Iterator[None]:
+        """Run a block only if the flag is true. `result` is then 0, or the error of a `require` within it."""
+        outer = self._branches
+        with when(flag), ExitStack() as self._branches:
+            yield
+            self.result.set(Int.of(0))
+        self._branches = outer
 
     def finally_(self, action: Callable[[], None]) -> None:
         """Run an action after all that follows, whether or not a later `require` fails."""

@@ -108,6 +108,9 @@ def _loader(controller: Controller, used: Mapping[str, Usage], written: set[str]
     fields |= controller.layout.fields.keys() & {"has_network"}
     orders = used.keys() & {"point", "shape", "protect", "operate"}
     readers = [name for name, each in used.items() if "weights" in each.read and "weights" not in written]
+    drift: set[str] = set()
+    if controller.sizes.built_in and controller.sizes.learns:  # all that test slots change, and beams do not
+        drift = (used["slot"].written | used["update"].written) - used["currents"].written - {"pending"}
     return NetworkLoader(
         contents,
         design_tag(controller.design),
@@ -118,6 +121,7 @@ def _loader(controller: Controller, used: Mapping[str, Usage], written: set[str]
         kept=frozenset().union(*(used[name].written for name in orders)) - {*REPORT, "pending_tuning"},
         learns=bool(written & {"bias", "weights"}),
         readers=frozenset(readers),
+        drift=frozenset(drift),
     )
 
 

@@ -11,7 +11,7 @@ from edgebf.firmware_model.export.checks import Checks, Error
 from edgebf.firmware_model.export.memory_map import SEAL, MemoryMap
 from edgebf.firmware_model.export.part import Call, CountArg
 from edgebf.firmware_model.export.storage.calls import storage_calls
-from edgebf.firmware_model.export.storage.guard import hold
+from edgebf.firmware_model.export.storage.guard import hold, note_turn, require_own_turn
 from edgebf.firmware_model.purpose import purpose_words
 from edgebf.kernels.compiler.flow import when
 from edgebf.kernels.compiler.kernel import Kernel
@@ -23,11 +23,13 @@ def _run(call: Call, memory: MemoryMap, checks: Checks, *arguments: Any) -> Any:
     if memory.part.read_only:
         return call.body(memory.part.sizes, memory.whole_in_flash(), *arguments)
     state, *others = arguments
+    require_own_turn(memory, checks, state, call.name)
     fields = memory.kernel_state(checks, state, call.name)
     outcome = call.body(call.sizes or memory.part.sizes, fields, *others)
     if not call.const:
         with when(Int.of(0 if outcome is None else outcome) >= 0):  # an error changes no byte
             memory.head(state)[SEAL] = 0
+            note_turn(memory, state, call.name)
     return outcome
 
 

@@ -25,7 +25,7 @@ from edgebf.firmware_model.export.entries import entries
 from edgebf.firmware_model.export.memory_map import MemoryMap
 from edgebf.firmware_model.export.part import CountArg, LibraryPart
 from edgebf.firmware_model.export.replay import record
-from edgebf.firmware_model.export.storage.calls import saved_bytes
+from edgebf.firmware_model.export.storage.saving import saved_bytes
 from edgebf.firmware_model.export.targets import Target
 from edgebf.firmware_model.export.timed import EPOCHS, Peer, calls_in_c, cases
 

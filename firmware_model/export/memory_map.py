@@ -26,8 +26,10 @@ HEAD = {  # a state's first words
     "seal": "a checksum of what the calls change, or 0 until check has noted it",
     "slice": "which slice of the weights check compares next, in both halves",
     "network_seal": "a checksum of the rest",
+    "pointed_by": "on a Cortex-M, the interrupt or task that set the boresight",
+    "excited_by": "the same for the last currents",
 }
-BUILD, GUARD, SEAL, SLICE, NETWORK_SEAL = range(len(HEAD))
+BUILD, GUARD, SEAL, SLICE, NETWORK_SEAL, POINTED_BY, EXCITED_BY = range(len(HEAD))
 
 
 class Group(IntEnum):

@@ -37,21 +37,23 @@ def crc32(start: Pointer, count: Int | int) -> Int:
     return crc.get() ^ -1
 
 
-def mixed_sum(words: Words, count: Int | int, start: int = 0) -> Int:
+def mixed_sum(words: Words, count: Int | int, first: Int | int = 0) -> Int:
     """The sum of each word's hash, which is MurmurHash3's finaliser of the word plus 0x9E3779B9 k.
+
+    k counts from `first`, so the sums of the pieces of some bytes add up to that of the whole.
 
     A CRC's steps wait on each other, so over a whole state it costs many updates; this is vectorised.
     The hash is one to one, so any damage within one word changes the sum.
     """
-    return _mixed_sum(words.pointer, count, start)
+    return _mixed_sum(words.pointer, count, first)
 
 
 @procedure
-def _mixed_sum(pointer: Pointer, count: Int | int, start: Int | int) -> Int:
+def _mixed_sum(pointer: Pointer, count: Int | int, first: Int | int) -> Int:
     totals = {lanes: Variable(Int.of(0).broadcast(lanes)) for lanes in (words_a_turn(), 1)}
     for placed in Words(pointer).by_alignment():
-        for k, lanes in registers(count, start):
-            word = placed.load(k, lanes) + (Int.sequence(range(lanes)) + k) * signed(0x9E3779B9)
+        for k, lanes in registers(count):
+            word = placed.load(k, lanes) + (Int.sequence(range(lanes)) + (k + first)) * signed(0x9E3779B9)
             for bits, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
                 word = (word ^ _shifted(word, bits)) * signed(factor)
             totals[lanes].set(totals[lanes].get() + (word ^ _shifted(word, 16)))

@@ -22,6 +22,7 @@ from edgebf.kernels.tracking.sizes import narrow_shape
 
 PACKED_MAGIC, PACKED_VERSION = int.from_bytes(b"EBFN", "little"), 2
 SAVED_MAGIC, SAVED_VERSION = int.from_bytes(b"EBFS", "little"), 2
+DRIFT_MAGIC = int.from_bytes(b"EBFD", "little")  # ends a saved state's directory of fields
 FIRST_SAVED_HEAD = 3  # words in version 1: the magic, the version and the build. It ends with a CRC-32
 MOST_PROBES = 256
 OLD_SLOT_CURRENT = 0.5  # of version 1

@@ -5,6 +5,7 @@ from functools import cache
 from types import SimpleNamespace
 
 import pytest
+from boards import Board, scenario_of
 
 from edgebf.equalizer.bayesian import Equalizer, Structure
 from edgebf.equalizer.channel import Channel
@@ -52,6 +53,15 @@ def exported(scenario, surrogate_file, tmp_path_factory):
         return SimpleNamespace(folder=folder, library=library, manifest=library.write(folder))
 
     return export
+
+
+@pytest.fixture(scope="session")
+def board(program):
+    """One of the `KINDS` of image on this machine, just switched on."""
+    program("cc")
+    calls = "point", "currents", "epoch"
+    made = cache(lambda kind: Board(scenario_of(kind), (*calls, *("slot", "update") * (kind == "probes"))))
+    return lambda kind: made(kind).started()
 
 
 @pytest.fixture(scope="session")

@@ -4,60 +4,23 @@ import ctypes
 import mmap
 import zlib
 from dataclasses import replace
-from functools import cache
 from itertools import product
 
 import numpy as np
 import pytest
-from boards import Board, aligned
-from networks import unit_network
-from small_pass import small
+from boards import KINDS, NEURONS, PROBES, Board, aligned, controller_of, scenario_of, unit
 
 from edgebf.antenna import build_array
-from edgebf.antenna.build import build_design
 from edgebf.base.errors import InputError
 from edgebf.exporting import pack_network, unpack_network
 from edgebf.exporting.library import design_part
-from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.design import Baseline
 from edgebf.firmware_model.export.checks import Error
 from edgebf.firmware_model.network import output
 from edgebf.firmware_model.packing.format import Head
 from edgebf.firmware_model.purpose import PURPOSE_WORDS
 from edgebf.kernels.tracking.sizes import DIRECTION
 
-NEURONS = 5
-ARRAY = {"layout": "grid", "rows": 3, "columns": 7}  # rows that do not fill their registers
-PROBES = [[2.5, 2.5, 1], [-2.5, 2.5, 1]]
-KINDS = {
-    "fixed": {"beamformer.format": "q15", "feedback.sensors": 0},
-    "kalman": {"beamformer.format": "q15"},
-    "probes": {"beamformer.format": "q15", "feedback": {"kind": "probes", "positions_wavelengths": PROBES}},
-    "paper": {"beamformer.format": "float64", "beamformer.rule": "paper"},
-}
-
-
 IN_PLACE = "fixed", "probes"
-
-
-def unit(seed, neurons=NEURONS, probes=PROBES):
-    responses = np.random.default_rng(seed).normal(size=(len(probes), 21, 2)) @ [1, 1j]
-    return replace(unit_network(21, neurons, seed), baseline=Baseline(np.array(probes), responses, 0.11))
-
-
-def scenario_of(kind, **changes):
-    return small(array=ARRAY).replace({"beamformer.neurons": NEURONS, **KINDS[kind], **changes})
-
-
-def controller_of(scenario, network=None):
-    return Controller(build_design(scenario, build_array(scenario)), scenario.beamformer.settings(), network)
-
-
-@pytest.fixture(scope="module")
-def board(program):
-    program("cc")
-    made = cache(lambda kind: Board(scenario_of(kind)))
-    return lambda kind: made(kind).started()
 
 
 def fly(board, controller, boresights=((0.6, 0, 0.8), (0.28, -0.96, 0), (0, 0, 1))):

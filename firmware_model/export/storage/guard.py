@@ -5,15 +5,22 @@ from typing import Any
 from llvmlite import ir
 
 from edgebf.firmware_model.export.checks import Checks, Error
-from edgebf.firmware_model.export.memory_map import BUILD, GUARD, MemoryMap
+from edgebf.firmware_model.export.memory_map import BUILD, EXCITED_BY, GUARD, POINTED_BY, MemoryMap
 from edgebf.firmware_model.transfer import advanced
 from edgebf.kernels.compiler.flow import when
 from edgebf.kernels.compiler.lanes import I32, Int
 from edgebf.kernels.compiler.memory import BYTES, Pointer
 from edgebf.kernels.compiler.trace import builder
+from edgebf.kernels.tracking.sizes import Sizes
 
 _HELD = 0x55555555  # no few flipped bits make it of 0
 _WITHOUT_ATOMICS = "thumbv6m", "riscv32"  # a Cortex-M0 has none, and RV32IMC need not
+# Which of the controller's calls set the boresight or the excitation, and which use what was set.
+_SETS = dict.fromkeys(("point", "follow"), POINTED_BY) | dict.fromkeys(
+    ("currents", "slot", "epoch"), EXCITED_BY
+)
+_USES = {"currents": POINTED_BY, "codes": EXCITED_BY, "frames": EXCITED_BY}
+_SHARED = 1 << 16  # more than one context has set it
 
 
 def fence(state: Pointer) -> None:
@@ -62,3 +69,29 @@ def hold(memory: MemoryMap, checks: Checks, state: Pointer) -> None:
             head[GUARD] = 0
 
     checks.finally_(release)
+
+
+def _context(memory: MemoryMap) -> Int | None:
+    """For a controller on a Cortex-M: 1 in a task, or 1 plus the number of the interrupt that is running."""
+    if not (isinstance(memory.part.sizes, Sizes) and builder().module.triple.startswith("thumb")):
+        return None
+    return Int(builder().asm(ir.FunctionType(I32, []), "mrs $0, ipsr", "=r", [], False)) + 1
+
+
+def require_own_turn(memory: MemoryMap, checks: Checks, state: Pointer, call: str) -> None:
+    """Refuse a call that would go on with the boresight or the currents of an interrupt that came between.
+
+    While only one context sets them, any may use them. Once two have, each uses only its own.
+    """
+    by_sky = isinstance(sizes := memory.part.sizes, Sizes) and sizes.learns_sky
+    word = EXCITED_BY if call == "update" and by_sky else _USES.get(call)
+    if word is not None and (context := _context(memory)) is not None:
+        last = memory.head(state)[word]
+        checks.require((last < _SHARED) | last.equals(context + _SHARED), Error.BUSY)
+
+
+def note_turn(memory: MemoryMap, state: Pointer, call: str) -> None:
+    """Keep which context has set the boresight or the currents."""
+    if call in _SETS and (context := _context(memory)) is not None:
+        head, last = memory.head(state), memory.head(state)[_SETS[call]]
+        head[_SETS[call]] = context.where(last.equals(0) | last.equals(context), context + _SHARED)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from edgebf.firmware_model.packing.words import in_flash
+from edgebf.firmware_model.packing.words import Window, in_flash
 from edgebf.firmware_model.purpose import (
     DEPENDENCIES,
     PURPOSE_WORDS,
@@ -77,7 +77,7 @@ def hold(held: Words, given: Words, count: Int) -> None:
             held[k + (1 - _SITE.start)] = word
 
 
-def write_held(wanted: Purpose | None, held: Words, packed: Words) -> None:
+def write_held(wanted: Purpose | None, held: Words, packed: Window) -> None:
     """Write the purpose that a state keeps as packed words: the reverse of `hold`."""
     table = _table("wanted", compared_words(wanted))
     for k in loop(PURPOSE_WORDS):

@@ -1,7 +1,7 @@
 """Finding damage to a state, or to its weights in flash."""
 
 from edgebf.firmware_model.export.checks import Checks, Error
-from edgebf.firmware_model.export.memory_map import HEAD, NETWORK_SEAL, SEAL, SLICE, Group, MemoryMap
+from edgebf.firmware_model.export.memory_map import NETWORK_SEAL, POINTED_BY, SEAL, SLICE, Group, MemoryMap
 from edgebf.firmware_model.export.storage.in_place import SLICES
 from edgebf.firmware_model.packing.checksum import quick_sum
 from edgebf.firmware_model.transfer import advanced
@@ -22,7 +22,7 @@ def _steady_words(memory: MemoryMap) -> range:
 
 def working_sum(memory: MemoryMap, state: Pointer) -> Int:
     """A checksum, never 0, of all that an update may change."""
-    total = quick_sum(advanced(state, 4 * len(HEAD)), _steady_words(memory).start - len(HEAD))
+    total = quick_sum(advanced(state, 4 * POINTED_BY), _steady_words(memory).start - POINTED_BY)
     return Int.of(1).where(total.equals(0), total)
 
 

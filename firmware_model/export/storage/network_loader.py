@@ -22,7 +22,7 @@ from edgebf.firmware_model.packing.format import (
     Form,
     Head,
 )
-from edgebf.firmware_model.packing.words import copy_words, signed
+from edgebf.firmware_model.packing.words import Window, copy_words, signed
 from edgebf.firmware_model.purpose import PURPOSE_WORDS, Purpose
 from edgebf.firmware_model.transfer import LARGEST_FLOAT, advanced
 from edgebf.kernels.compiler.byte_words import Words
@@ -57,6 +57,7 @@ class NetworkLoader:
     kept: frozenset[str]  # those that `load` leaves alone: the boresight, nominal weights and nulls
     learns: bool  # the calls change the network, so a saved state carries it
     readers: frozenset[str]  # the calls that read the weights in place; with none, they are copied
+    drift: frozenset[str]  # the fields that built-in feedback learns, which outlast a build
 
     @property
     def in_place(self) -> bool:
@@ -179,18 +180,15 @@ class NetworkLoader:
             )
         return valid.get().equals(1)
 
-    def _rows(
-        self, layout: Layout, state: Pointer, network: Pointer, name: str, start: Int | int
-    ) -> Iterator[tuple[Words, Words, int]]:
-        """Each row of a field in the state, the same row in the network's bytes, and its length in words."""
+    def _rows(self, layout: Layout, state: Pointer, name: str) -> Iterator[tuple[Words, Int, int]]:
+        """Each row of a field in the state, its first word within its section, and its length in words."""
         field, section = layout[name], self.saved.sections[name]
         assert _form_of(field) == _form_of(section), (
             f"{name} must now be converted to and from the packed format"
         )
         pitch, used = (each.stored_shape[-1] * each.dtype.itemsize for each in (field, section))
         for row in loop(section.nbytes // used):
-            held = Words(advanced(state, row * pitch + field.offset), 4)
-            yield held, Words(advanced(network, row * used + start)), used // 4
+            yield Words(advanced(state, row * pitch + field.offset), 4), row * (used // 4), used // 4
 
     def load(self, layout: Layout, state: Pointer, network: Pointer, saved: bool = False) -> None:
         """Fill the state's cleared fields from a valid network, or from one that this build `saved`."""
@@ -202,8 +200,8 @@ class NetworkLoader:
         for name in self._copied(layout):
             start = self.saved.sections[name].offset if saved else self._start(words, name)
             with when(as_they_are[name]) if name in as_they_are else nullcontext():
-                for row, given, count in self._rows(layout, state, network, name, start):
-                    copy_words(row, given, count)
+                for row, first, count in self._rows(layout, state, name):
+                    copy_words(row, Words(advanced(network, 4 * first + start)), count)
         if self.narrow and "weights" in layout.fields and not saved:
             with when(self.is_narrow(words)):
                 _widen(
@@ -233,25 +231,23 @@ class NetworkLoader:
                 Words(advanced(state, layout[PURPOSE].offset), 4), *self._purpose(network, start)
             )
 
-    def store(self, layout: Layout, state: Pointer, network: Pointer) -> None:
+    def store(self, layout: Layout, state: Pointer, words: Window) -> None:
         """Write a state's network, without its CRC."""
-        words, held = Words(network), Words(state, 4)
+        held = Words(state, 4)
         fixed = {Head.MAGIC: PACKED_MAGIC, Head.VERSION: PACKED_VERSION, Head.LENGTH: self.saved.length}
         for word, value in (fixed | self.saved.identity(self.tag) | {Head.PROBES: self.saved.probes}).items():
             words[word] = signed(value)
-        for word, name in HEADER_FIELDS.items():
-            words[word] = held[layout[name].offset // 4]
         flown = Int.of(0).where(held[layout["updates"].offset // 4].equals(0), Flags.FLOWN.value)
-        words[Head.FLAGS] = words[Head.FLAGS] | flown | Flags.COVARIANCE.value * self.saved.whole_covariance
+        flags = flown | Flags.COVARIANCE.value * self.saved.whole_covariance
+        for word, name in HEADER_FIELDS.items():
+            words[word] = held[layout[name].offset // 4] | (flags if word is Head.FLAGS else 0)
         for name in self._copied(layout):
-            for row, given, count in self._rows(
-                layout, state, network, name, self.saved.sections[name].offset
-            ):
-                copy_words(given, row, count)
-        tail = Words(advanced(network, self.saved.tail))
+            for row, first, count in self._rows(layout, state, name):
+                words.copy(first + self.saved.sections[name].offset // 4, row, count)
+        tail = words.after(self.saved.tail // 4)
         for place, value in enumerate((PURPOSE_WORDS, *self._slot_words(OLD_SLOT_CURRENT))):
             tail[place] = value
-        purpose = Words(advanced(tail.pointer, self.saved.purpose_offset))
+        purpose = tail.after(self.saved.purpose_offset // 4)
         held_purpose.write_held(self.wanted, Words(advanced(state, layout[PURPOSE].offset), 4), purpose)
 
     def _copied(self, layout: Layout) -> list[str]:
