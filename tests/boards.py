@@ -43,8 +43,8 @@ def controller_of(scenario, network=None):
 class Board:
     """An image with no network built in, and one state."""
 
-    def __init__(self, scenario, calls=("point", "currents", "epoch")):
-        part = design_part(scenario, build_array(scenario), None)[0]
+    def __init__(self, scenario, calls=("point", "currents", "epoch"), part=None):
+        part = part or design_part(scenario, build_array(scenario), None)[0]
         self.part = replace(part, calls=[call for call in part.calls if call.name in calls])
         self.library, self.memory = load_parts([self.part]), MemoryMap(self.part, host_vector_bytes())
 

@@ -37,8 +37,8 @@ class Checks:
     def __init__(self, branches: ExitStack) -> None:
         self.result, self._branches = Variable(Int.of(0)), branches
 
-    def require(self, flag: Flag, error: Error) -> None:
-        self.result.set(Int.of(int(error)))
+    def require(self, flag: Flag, error: Error | Int) -> None:
+        self.result.set(error if isinstance(error, Int) else Int.of(int(error)))
         self._branches.enter_context(when(flag))
 
     @contextmanager

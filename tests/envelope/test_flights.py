@@ -108,9 +108,9 @@ def test_a_packed_network_gives_a_blank_image_the_same_beams(scenario, calibrati
     desk, unpacked = (
         controller_of(scenario, x) for x in (calibration.network, unpack_network(scenario, packed).network)
     )
-    point = np.array([2_333_000, 12_500, -31_000], np.int32)
+    point = np.array([2_333_000, 12_500, -31_000, 0], np.int32)
     assert board.call("operate", point) == 0  # which a load keeps
-    assert board.call("operate", point - np.array([0, 0, 10_000], np.int32)) == 2
+    assert board.call("operate", point - np.array([0, 0, 10_000, 0], np.int32)) == 2
     given = aligned(packed)
     assert board.load(given) == 0
     assert board.call("point", desk.format.encode(DIRECTION, [0.6, 0, 0.8])) == 0

@@ -9,15 +9,22 @@ from itertools import product
 import numpy as np
 import pytest
 from boards import KINDS, NEURONS, PROBES, Board, aligned, controller_of, scenario_of, unit
+from networks import unit_network
 
-from edgebf.antenna import build_array
+from edgebf.antenna import Array, build_array
 from edgebf.base.errors import InputError
 from edgebf.exporting import pack_network, unpack_network
 from edgebf.exporting.library import design_part
+from edgebf.firmware_model.condition import Condition
+from edgebf.firmware_model.controller import Controller
+from edgebf.firmware_model.design import ChannelTable, Design, Settings
 from edgebf.firmware_model.export.checks import Error
+from edgebf.firmware_model.export.controller_part import controller_part
 from edgebf.firmware_model.network import output
+from edgebf.firmware_model.packing.desk import packed
 from edgebf.firmware_model.packing.format import Head
 from edgebf.firmware_model.purpose import PURPOSE_WORDS
+from edgebf.kernels.tracking.envelope.ranges import Envelope
 from edgebf.kernels.tracking.sizes import DIRECTION
 
 IN_PLACE = "fixed", "probes"
@@ -74,6 +81,32 @@ def test_weights_that_do_not_learn_take_16_bits_and_either_image_takes_either_wi
         np.testing.assert_allclose(image.currents(), exact, atol=1e-3)
         sums.add(image.state.network_sum)
     assert len(sums) == 1
+
+
+@pytest.mark.parametrize("number_format", ["float32", "q15"])
+def test_two_ports_an_element_send_either_hand_from_one_packed_network(program, number_format):
+    program("cc")
+    envelope = Envelope((14e9, 14.5e9), (6, 6), (25, 25), ("rhcp", "lhcp"))
+    positions, feeds = (
+        np.repeat(Array.line(3).positions_wavelengths, 2, axis=0),
+        np.tile([[1, -1j], [1, 1j]], 3),
+    )
+    design = Design(
+        positions, np.ones(6, complex), None, 6, 0, frequency_hz=14.25e9, envelope=envelope, feeds=feeds
+    )
+    network = replace(unit_network(12, 9, 1), channels=ChannelTable(envelope, np.zeros((6, 6), complex)))
+    settings = Settings(format=number_format)
+    blank = Controller(design, settings, replace(network, weights=0 * network.weights, bias=0 * network.bias))
+    image = Board(None, ("point", "operate", "currents"), controller_part(blank)).started()
+    given, boresight = aligned(packed(network, design, settings)), np.array([[0.6, 0, 0.8]])
+    assert image.load(given) == image.call("point", blank.format.encode(DIRECTION, boresight)) == 0
+    for hand, name in ((1, "lhcp"), (0, "rhcp"), (1, "lhcp")):
+        condition = Condition(14.4e9, 6, 25, name)
+        assert condition.words()[3] == getattr(image.library.c, f"EDGEBF_POLARISATION_{name.upper()}")
+        assert image.call("operate", condition.words()) == 0
+        steer = np.exp(-2j * np.pi * 14.4 / 14.25 * boresight @ positions.T)
+        wanted = steer * (feeds[hand] + output(network, boresight, condition))
+        np.testing.assert_allclose(image.currents(), wanted[0], atol=2e-3)
 
 
 def test_a_weight_past_the_range_of_16_bits_keeps_its_width():

@@ -99,7 +99,8 @@ def test_the_default_controller_fits_a_small_cortex_m4f(exported):
     controller = exported("cortex-m4f", "float32").manifest["parts"]["controller"]
     assert [controller["constants"][name] for name in ("elements", "neurons", "sensors")] == [16, 4, 10]
     # Pointing has a budget of its own, and no product links the fused epoch, which copies two other calls.
-    unlinked = "follow", "null", "next_handover", "epoch"
+    # One that saves by pages links those two calls in place of save and restore.
+    unlinked = "follow", "null", "next_handover", "epoch", "save_page", "resume"
     apart = sum(controller["call_flash_bytes"][f"edgebf_{name}"] for name in unlinked)
     assert controller["flash_bytes"] - apart <= 16 * 1024
     assert controller["state_bytes"] + controller["stack_bytes"] <= 4 * 1024
