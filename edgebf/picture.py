@@ -22,7 +22,10 @@ DEEPEST_DB = -40.0  # higher than the report's, so that sidelobes a few dB apart
 
 
 def plot_pass(result: TrackResult, metrics: Sequence[str] = ("sidelobe_db", "pattern_error_db")) -> "Figure":
-    """The patterns a quarter of the way through a pass, with and without correction, and some metrics."""
+    """The patterns a quarter of the way through a pass, with and without correction, and some metrics.
+
+    An array with both polarisations gets a second row of patterns, for the cross-polar one.
+    """
     from matplotlib.colors import LinearSegmentedColormap
     from matplotlib.figure import Figure
     from matplotlib.patches import Circle
@@ -31,34 +34,45 @@ def plot_pass(result: TrackResult, metrics: Sequence[str] = ("sidelobe_db", "pat
         raise InputError(f"metrics: choose one or more of {', '.join(sorted(known))}")
     beams, seconds, served = result.kept_beams(), result.steps["seconds"], np.flatnonzero(~result.muted)
     step = served[len(served) // 4]
-    figure = Figure((11.5, 3.7), layout="constrained")
-    axes = figure.subplot_mosaic([["open", "tracked", name] for name in metrics], width_ratios=(1, 1, 1.3))
+    hands = result.array.hands
+    figure = Figure((11.5, 3.7 * len(hands)), layout="constrained")
+    mosaic = [
+        [f"open{row // len(metrics)}", f"tracked{row // len(metrics)}", metrics[row // len(hands)]]
+        for row in range(len(hands) * len(metrics))
+    ]
+    axes = figure.subplot_mosaic(mosaic, width_ratios=(1, 1, 1.3))
     shades = LinearSegmentedColormap.from_list("levels", COLOURS, N=20)
     contacts = result.flown.sample(seconds[served]).contact
     track = beams.boresight[served[contacts == contacts[len(served) // 4]], :2]
-    pictures = [
-        _picture_db(result.array, np.vstack([beam[step], distortion[step]]))
-        for beam, distortion in (
-            (beams.open_loop, beams.open_loop_distortion),
-            (beams.radiated, beams.distortion),
-        )
-    ]
-    labels = {"open": "Open loop", "tracked": f"With {result.scenario.beamformer.algorithm}"}
-    for (key, label), levels_db in zip(labels.items(), pictures, strict=True):
-        panel = axes[key]
-        image = panel.imshow(
-            levels_db, shades, vmin=DEEPEST_DB, vmax=0, extent=(-1, 1, -1, 1), origin="lower"
-        )
-        image.set_clip_path(Circle((0, 0), 0.99, transform=panel.transData))
-        image.set(interpolation="bilinear", interpolation_stage="data")
-        panel.plot(*track[:: max(len(track) // 400, 1)].T, color="white", linewidth=1, linestyle=":")
-        panel.plot(*beams.boresight[step, :2], "+", color=TRACKED)
-        panel.set_title(label, color=OPEN_LOOP if key == "open" else TRACKED, fontweight="bold")
-        panel.set_axis_off()
-        sidelobe_db = (result.open_loop if key == "open" else result.steps)["sidelobe_db"][step]
-        caption = f"Highest sidelobe here: {words.figure(sidelobe_db, 1)} dB"
-        panel.text(0.5, -0.04, caption, transform=panel.transAxes, ha="center", va="top")
-    figure.colorbar(image, ax=axes["tracked"], shrink=0.8, panchor=False, label="dB against the peak")
+    sides = {
+        "open": ("Open loop", OPEN_LOOP, result.open_loop, beams.open_loop, beams.open_loop_distortion),
+        "tracked": (
+            f"With {result.scenario.beamformer.algorithm}",
+            TRACKED,
+            result.steps,
+            beams.radiated,
+            beams.distortion,
+        ),
+    }
+    for key, (label, colour, columns, beam, distortion) in sides.items():
+        for hand, levels_db in enumerate(
+            _pictures_db(result.array, np.vstack([beam[step], distortion[step]]))
+        ):
+            panel = axes[f"{key}{hand}"]
+            image = panel.imshow(
+                levels_db, shades, vmin=DEEPEST_DB, vmax=0, extent=(-1, 1, -1, 1), origin="lower"
+            )
+            image.set_clip_path(Circle((0, 0), 0.99, transform=panel.transData))
+            image.set(interpolation="bilinear", interpolation_stage="data")
+            panel.plot(*track[:: max(len(track) // 400, 1)].T, color="white", linewidth=1, linestyle=":")
+            panel.plot(*beams.boresight[step, :2], "+", color=TRACKED)
+            panel.set_title(f"{label}{', cross-polar' * hand}", color=colour, fontweight="bold")
+            panel.set_axis_off()
+            what, name = ("Discrimination", "xpd_db") if hand else ("Highest sidelobe", "sidelobe_db")
+            caption = f"{what} here: {words.figure(columns[name][step], 1)} dB"
+            panel.text(0.5, -0.04, caption, transform=panel.transAxes, ha="center", va="top")
+    beside = [axes[f"tracked{hand}"] for hand in range(len(hands))]
+    figure.colorbar(image, ax=beside, shrink=0.8 / len(hands), panchor=False, label="dB against the peak")
     for name in metrics:
         panel = axes[name]
         for columns, colour in ((result.open_loop, OPEN_LOOP), (result.steps, TRACKED)):
@@ -71,11 +85,11 @@ def plot_pass(result: TrackResult, metrics: Sequence[str] = ("sidelobe_db", "pat
     return figure
 
 
-def _picture_db(array: Array, terms: Phasors) -> Reals:
-    """A beam and its distortion, by v and u, against its peak. Pixels off the disc repeat the horizon."""
+def _pictures_db(array: Array, terms: Phasors) -> Reals:
+    """A beam and its distortion by hand, v and u, against its peak. The horizon fills the corners."""
     middles = (np.arange(PIXELS) + 0.5) * 2 / PIXELS - 1
     uv = np.stack(np.meshgrid(middles, middles), axis=-1)
     radius = np.linalg.norm(uv, axis=-1, keepdims=True)
     directions = np.concatenate([uv / np.maximum(radius, 1), np.sqrt(np.maximum(1 - radius**2, 0))], axis=-1)
-    power = np.abs(array.pattern(terms, directions)) ** 2
-    return decibels(power.sum(axis=0) / max(power[0].max(), 1e-30)).reshape(PIXELS, PIXELS)
+    power = np.abs([hand.pattern(terms, directions) for hand in array.hands]) ** 2
+    return decibels(power.sum(axis=1) / max(power[0, 0].max(), 1e-30)).reshape(-1, PIXELS, PIXELS)

@@ -49,8 +49,12 @@ def curve(graph, style):
         """(all) => all.map((t) =>
             [t.getAttribute("text-anchor"), t.textContent, ...["x", "y"].map((at) => +t.getAttribute(at))])"""
     )
-    across = np.array(
-        [(x, *numbers(text)) for anchor, text, x, _ in labels if anchor == "middle" and numbers(text)]
+    across = np.array(  # a time of day counts in seconds
+        [
+            (x, np.polyval(numbers(text), 60))
+            for anchor, text, x, _ in labels
+            if anchor == "middle" and numbers(text)
+        ]
     )
     up = np.array([(y, *numbers(text)) for anchor, text, _, y in labels if anchor == "end"])
     pixels = points(graph.locator(f".line.{style}").first).T

@@ -36,6 +36,35 @@ class Moments:
         return np.where(self.result.muted[steps], steps, np.minimum(steps + 1, len(self.seconds) - 1))
 
     @cached_property
+    def firsts(self) -> Steps:
+        """The first step of each contact."""
+        return self.at([contact.start_s for contact in self.result.flown.contacts])
+
+    @cached_property
+    def worst_handovers(self) -> dict[str, int]:
+        """By each of two metrics, the contact after the first whose first step is worst."""
+        names = ["sidelobe_db", *["pattern_error_db"] * (not self.result.scenario.beam.optimise)]
+        ends_s = [contact.end_s for contact in self.result.flown.contacts]
+        own = self.seconds[self.firsts] <= ends_s  # a short contact may fall between two updates
+        levels = {name: np.where(own, self.result.steps[name][self.firsts], np.nan)[1:] for name in names}
+        return {name: 1 + int(np.nanargmax(x)) for name, x in levels.items() if not np.isnan(x).all()}
+
+    @cached_property
+    def outages(self) -> list[tuple[str, float, float]]:
+        """Each dropout of feedback and each fault of its receiver: what it is, its start and its end."""
+        feedback, flown = self.result.scenario.feedback, self.result.flown
+        named = [("No feedback", each.at_s, each.duration_s) for each in feedback.dropouts]
+        for fault in feedback.faults:
+            part = "The feedback receiver" if fault.probe is None else f"Probe {fault.probe}"
+            named.append((f"{part} is {fault.kind}", fault.at_s, fault.duration_s or np.inf))
+        starts_s = [flown.culmination_s if at == "culmination" else at for _, at, _ in named]
+        return [
+            (what, start_s, min(start_s + lasts_s, flown.duration_s))
+            for (what, _, lasts_s), start_s in zip(named, starts_s, strict=True)
+            if start_s <= flown.duration_s
+        ]
+
+    @cached_property
     def worst(self) -> dict[str, int]:
         """The worst step of each metric that has a value."""
         steps = self.result.steps
@@ -67,8 +96,12 @@ class Moments:
         if len(among) <= most:
             return among
         judged = (verdict.worst_step for verdict in self.result.verdicts if verdict.worst_step is not None)
-        chosen = np.unique([*self.worst.values(), *self.landmarks.values(), *judged, among[0], among[-1]])
+        handovers = self.firsts[[*self.worst_handovers.values()]]
+        chosen = np.unique(
+            [*self.worst.values(), *self.landmarks.values(), *judged, *handovers, *among[[0, -1]]]
+        )
         times_s = [*self.result.flown.handovers_s, *(at_s for _, at_s in self.result.failures)]
+        times_s += [start_s for _, start_s, _ in self.outages]
         events = np.union1d(self.at(times_s), self.gaps)
         for candidates, share in ((np.intersect1d(events, among), 0.5), (among, 1.0)):
             count = min(max(int(share * (most - len(chosen))), 0), len(candidates))

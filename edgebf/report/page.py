@@ -11,12 +11,24 @@ from edgebf.base.arrays import Reals
 from edgebf.base.progress import Progress, silent
 from edgebf.metrics import GEOMETRIC, METRICS
 from edgebf.report import words
-from edgebf.report.graphs import COLOURS, DEEPEST_DB, Axis, path, thinned
+from edgebf.report.events import coverage, event_list, event_marks
+from edgebf.report.graphs import (
+    BOTTOM_PX,
+    COLOURS,
+    DEEPEST_DB,
+    LEFT_PX,
+    RIGHT_PX,
+    TOP_PX,
+    Axis,
+    path,
+    thinned,
+)
 from edgebf.report.moments import Moments
 from edgebf.report.payload import MOST_ROWS, payload
 from edgebf.report.sky import arc_on_disc, sky_plot
 from edgebf.scenario.goals import DENSITIES
 from edgebf.tracking import TrackResult
+from edgebf.tracking.outcome import TERMS
 
 LINK = (
     *("link_margin_db", "cn0_dbhz", "eirp_dbw", *DENSITIES, "directivity_dbi"),
@@ -37,9 +49,9 @@ def render_report(result: TrackResult, progress: Progress = silent) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["figure"] = words.figure
+    pages.filters |= {"figure": words.figure, "typeset": words.typeset}
     moments, verdicts = Moments(result), words.verdict_rows(result.verdicts)
-    time = Axis(0.0, max(float(moments.seconds[-1]), 1e-3), 52, 392)
+    time = Axis(0.0, max(float(moments.seconds[-1]), 1e-3), LEFT_PX, RIGHT_PX)
     levels, summary = _level_graph(result), result.summary()
     data = payload(result, moments) | {
         "metrics": {
@@ -62,18 +74,21 @@ def render_report(result: TrackResult, progress: Progress = silent) -> str:
         sky=sky_plot(result, moments),
         arc=arc_on_disc(result),
         levels=levels,
-        events=_events(result, time),
-        coverage=_coverage(result, moments),
+        terms=TERMS,
+        clock_ticks=time.clock_ticks(result.flown.aos),
+        marks=event_marks(result, moments, time),
+        events=event_list(result, moments),
+        coverage=coverage(result, moments),
         most_rows=MOST_ROWS,
         most_elements=MOST_ELEMENT_SETS,
         beam_graphs=[_graph(result, moments, name, time) for name in moments.worst if name not in LINK],
         link_graphs=[_graph(result, moments, name, time) for name in LINK if name in moments.worst],
         link_hint=words.link_hint(result.scenario.link, result.scenario.amplifier),
-        controller=words.flattened(
-            summary["controller"] | {key: summary[key] for key in ("estimate", "test_slots")}, digits=4
+        controller=words.controller_rows(summary),
+        recipe=words.recipe(result.scenario.model_dump(mode="json", exclude_unset=True) | result.start.keys),
+        findings=words.flattened(
+            {key: summary[key] for key in ("network", "ports", "carrier", "test_slots")}
         ),
-        inputs=words.flattened(result.scenario.resolved()),
-        sources=words.flattened({key: summary[key] for key in ("network", "ports", "carrier")}, digits=6),
         version=version("edgebf"),
     )
 
@@ -83,7 +98,10 @@ def _opening(moments: Moments, verdicts: list[dict[str, Any]]) -> tuple[int, str
     for verdict in (row["verdict"] for row in verdicts if row["tightest"]):
         if verdict.worst_step is not None and verdict.requirement.metric in moments.worst:
             return verdict.worst_step, verdict.requirement.metric
-    name = next(name for name in ("mask_margin_db", "sidelobe_db", *moments.worst) if name in moments.worst)
+    missed = [verdict.requirement.metric for verdict in moments.result.aims if not verdict.met]
+    name = next(
+        name for name in (*missed, "mask_margin_db", "sidelobe_db", *moments.worst) if name in moments.worst
+    )
     return moments.worst[name], name
 
 
@@ -96,7 +114,7 @@ def _level_graph(result: TrackResult) -> dict[str, Any]:
         unit = f"dBW in {mask.bandwidth_hz / 1e3:g} kHz" if mask.bandwidth_hz else "dBW"
         top_db = float(np.nanmax([run["eirp_dbw"] for run in (result.steps, result.open_loop)])) + share_db
     widest_deg = 90 + float(np.degrees(np.arccos(result.kept_beams().boresight[~result.muted, 2].min())))
-    across = Axis(0.0, min(widest_deg, 180.0), 56, 692)
+    across = Axis(0.0, min(widest_deg, 180.0), 62, 680)
     angles_deg, limits_db = (mask.off_axis_deg, mask.limit_db) if mask else ((), ())
     up = Axis(min([top_db - 60, *np.subtract(limits_db, 5)]), max([top_db, *limits_db]) + 3, 232, 8)
     line = ""
@@ -119,11 +137,13 @@ def _graph(result: TrackResult, moments: Moments, name: str, time: Axis) -> dict
     series = {"tracked": result.steps[name]}
     if name not in GEOMETRIC:
         series = {"open": result.open_loop[name], **series}
-    wanted = [requirement for requirement in result.scenario.all_requirements if requirement.metric == name]
-    bounds = [bound for each in wanted for bound in (each.at_most, each.at_least) if bound is not None]
-    if METRICS[name].worse == "larger":  # a positive upper bound holds the magnitude
-        bounds += [-each.at_most for each in wanted if each.at_most and each.at_most > 0]
-    up, worst = Axis.around(np.concatenate([*series.values(), bounds]), 162, 8), moments.worst[name]
+    bounds: dict[str, list[float]] = {"limit": [], "aimed": []}
+    for levels, verdicts in zip(bounds.values(), (result.verdicts, result.aims), strict=True):
+        for wanted in (verdict.requirement for verdict in verdicts if verdict.requirement.metric == name):
+            by_magnitude = METRICS[name].worse == "larger" and wanted.sign > 0 and wanted.bound > 0
+            levels += [wanted.bound, *[-wanted.bound] * by_magnitude]
+    up = Axis.around(np.concatenate([*series.values(), *bounds.values()]), BOTTOM_PX, TOP_PX)
+    worst = moments.worst[name]
 
     def line(values: Reals) -> str:
         seconds, values = thinned(moments.seconds, values, 340)
@@ -135,34 +155,6 @@ def _graph(result: TrackResult, moments: Moments, name: str, time: Axis) -> dict
         "across": time,
         "up": up,
         "lines": {style: line(values) for style, values in series.items()},
-        "bounds": up.pixels(np.array(bounds)),
+        "bounds": [(style, up.pixels(level)) for style, levels in bounds.items() for level in levels],
         "worst": (time.pixels(moments.seconds[worst]), up.pixels(result.steps[name][worst])),
     }
-
-
-def _events(result: TrackResult, time: Axis) -> dict[str, str]:
-    """Handovers, gaps and failures as path data that suits every time graph."""
-    flown = result.flown
-    failures_s = np.array([at_s for _, at_s in result.failures if at_s > 0])
-    gaps = np.unique(time.pixels(flown.gaps_s), axis=0)
-    return {
-        "handover": "".join(f"M{x:g} 162v-6" for x in np.unique(time.pixels(flown.handovers_s))),
-        "gap": "".join(f"M{start:g} 8H{max(end, start + 0.5):g}V162H{start:g}z" for start, end in gaps),
-        "failure": "".join(f"M{x:g} 8V162" for x in np.unique(time.pixels(failures_s))),
-    }
-
-
-def _coverage(result: TrackResult, moments: Moments) -> list[dict[str, Any]]:
-    """Each satellite's turn and each gap, in order. Empty for a plain pass."""
-    flown, steps = result.flown, result.steps
-    firsts = moments.at([contact.start_s for contact in flown.contacts])
-    sidelobes_db = np.fmax.reduceat(steps["sidelobe_db"], firsts)
-    rows = [
-        asdict(contact) | {"step": step, "sidelobe_db": worst_db, "error_db": steps["pattern_error_db"][step]}
-        for contact, step, worst_db in zip(flown.contacts, firsts, sidelobes_db, strict=True)
-    ]
-    rows += [
-        {"satellite": None, "start_s": start_s, "end_s": end_s, "step": step}
-        for (start_s, end_s), step in zip(flown.gaps_s, moments.gaps, strict=True)
-    ]
-    return sorted(rows, key=lambda row: row["start_s"]) if len(rows) > 1 else []

@@ -1,17 +1,19 @@
 """The numbers that the page's script reads. It sums each pattern itself, from the radiated currents."""
 
 import base64
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.antenna import Array
-from edgebf.antenna.build import build_shaper
+from edgebf.antenna.build import array_at, build_shaper
 from edgebf.antenna.elements import unit_vectors
 from edgebf.antenna.sampled import SampledElement, sample_element
-from edgebf.base.arrays import Phasors
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.metrics import GEOMETRIC, decibels
+from edgebf.metrics.lobe_places import lobe_places
 from edgebf.report.graphs import DEEPEST_DB
 from edgebf.report.moments import Moments, Steps
 from edgebf.report.sky import array_to_station
@@ -20,7 +22,8 @@ from edgebf.tracking import TrackResult
 MOST_BYTES = 3_620_000  # base64 adds a third, and the page stays under 5 MB
 MOST_ROWS = 1000  # in the table of satellites and gaps
 MOST_MOMENTS = 6000
-MOST_ELEMENT_SAMPLES = 300_000
+MOST_ELEMENT_SAMPLES = 300_000  # of each polarisation
+_LOBE_BYTES, _LOBE_UNIT = 24, 10_000
 
 
 def payload(result: TrackResult, moments: Moments) -> dict[str, Any]:
@@ -36,15 +39,17 @@ def payload(result: TrackResult, moments: Moments) -> dict[str, Any]:
         "tracked": {name: result.steps[name][steps].astype(np.float32) for name in names},
         "open": {name: result.open_loop[name][steps].astype(np.float32) for name in compared},
         "positions": result.array.positions_wavelengths,
-        "element": _element(result.array, result.kept_beams().radiated[[*moments.landmarks.values()]]),
+        "handovers": moments.firsts[1:].astype(np.int32),
+        "element": _element(result, moments),
     }
     rows = min(len(flown.contacts) + len(flown.gaps_s), MOST_ROWS)
-    markup = 13_000 * len(moments.worst) + 90 * len(flown.contacts) + 140 * rows  # graphs, tracks and rows
+    markup = 13_000 * len(moments.worst) + 90 * len(flown.contacts) + 230 * rows  # graphs, tracks and rows
     room = MOST_BYTES - _size(numbers) - markup
-    drawn = moments.kept(room // _size(_patterns(result, steps[:1])), steps)
+    drawn = moments.kept(room // (_size(_patterns(result, steps[:1])) + _LOBE_BYTES), steps)
     to_station, axis = array_to_station(result), result.array.axis
     return {
-        **_encoded(numbers | {"patterns": _patterns(result, drawn)}),
+        **_encoded(numbers | {"patterns": _patterns(result, drawn) | {"lobes": _lobes(result, drawn)}}),
+        "hands": [hand.polarisation for hand in result.array.hands],
         "start_ms": flown.aos.timestamp() * 1000,
         "satellites": [contact.satellite for contact in flown.contacts],
         "to_station": None if to_station is None else to_station.tolist(),
@@ -56,45 +61,91 @@ def payload(result: TrackResult, moments: Moments) -> dict[str, Any]:
 def _patterns(result: TrackResult, steps: Steps) -> dict[str, Any]:
     beams, shaper = result.kept_beams(), build_shaper(result.scenario, result.array, result.flown)
     nulls = shaper.nulls(result.steps["seconds"][steps])
-    hertz = np.full(len(result.muted), result.scenario.frequency_hz)
-    currents = [
-        np.concatenate([beams.radiated[steps, None], beams.distortion[steps]], axis=1),
-        np.concatenate([beams.open_loop[steps, None], beams.open_loop_distortion[steps]], axis=1),
-        beams.ideal[steps, None],
-    ]
     return {
         "steps": steps.astype(np.int32),
         "targets": beams.boresight[steps].astype(np.float32),
-        "stretches": result.steps.get("frequency_hz", hertz)[steps] / hertz[0],
+        "stretches": _hertz(result)[steps] / result.scenario.frequency_hz,
         "nulls": np.where(nulls.active[..., None], nulls.directions, np.nan).astype(np.float32),
-        "beams": [_words(beam) for beam in currents],
+        "beams": [_words(beam) for beam in (*_terms(result, steps), beams.ideal[steps, None])],
     }
 
 
-def _element(array: Array, currents: Phasors) -> dict[str, Any]:
-    """The element pattern in front of the array, with samples dropped if there are too many.
+def _terms(result: TrackResult, steps: Steps) -> Phasors:
+    """The tracked and the open-loop beam, each with its distortion after it: (2, K, 1 + M, P)."""
+    beams = result.kept_beams()
+    pairs = (beams.radiated, beams.distortion), (beams.open_loop, beams.open_loop_distortion)
+    return np.array([np.concatenate([beam[steps, None], terms[steps]], axis=1) for beam, terms in pairs])
 
-    It is `coarse` if that moves the visible levels of the trial currents (M, P) by over 0.2 dB.
+
+def _hertz(result: TrackResult) -> Reals:
+    """Each step's frequency."""
+    hertz = result.steps.get("frequency_hz", np.full(len(result.muted), np.nan))
+    return np.where(np.isnan(hertz), result.scenario.frequency_hz, hertz)
+
+
+def _array_at(result: TrackResult, frequency_hz: float) -> Array:
+    return array_at(
+        result.scenario, result.array, replace(result.scenario.condition, frequency_hz=frequency_hz)
+    )
+
+
+def _lobes(result: TrackResult, steps: Steps) -> NDArray[np.int16]:
+    """`lobe_places` of both beams by step, (K, 2, 2, 3), with u and v in `_LOBE_UNIT`s and -1 for none."""
+    beams, hertz, places = result.kept_beams(), _hertz(result)[steps], np.full((len(steps), 2, 2, 3), np.nan)
+    for frequency_hz in np.unique(hertz).tolist():
+        there = (hertz == frequency_hz) & ~result.muted[steps]
+        aims = beams.ideal[steps[there]], beams.boresight[steps[there]]
+        found = lobe_places(_array_at(result, frequency_hz), *aims, _terms(result, steps[there]))
+        places[there] = found.swapaxes(0, 1)
+    return np.asarray(np.nan_to_num(places * [_LOBE_UNIT, _LOBE_UNIT, 1], nan=-1).round(), np.int16)
+
+
+def _element(result: TrackResult, moments: Moments) -> dict[str, Any]:
+    """The pattern of each kind of port in front of the array, one hand after the other.
+
+    Samples are dropped if there are too many, and one frequency's serve for all. It is `coarse` if that moves
+    the visible levels of some trial steps by over 0.2 dB.
     """
-    whole = sample_element(array.element)
-    rows = np.arange(min(int(np.searchsorted(whole.theta_rad, np.pi / 2)) + 1, len(whole.theta_rad)))
-    columns, coarse = np.arange(len(whole.phi_rad)), False
-    thinned = len(rows) * len(columns) * whole.field.shape[2] > MOST_ELEMENT_SAMPLES
-    while len(rows) * len(columns) * whole.field.shape[2] > MOST_ELEMENT_SAMPLES:
+    array = result.array
+    hands = [sample_element(hand.element) for hand in array.hands]
+    theta, phi, count = hands[0].theta_rad, hands[0].phi_rad, hands[0].field.shape[2]
+    rows = np.arange(min(int(np.searchsorted(theta, np.pi / 2)) + 1, len(theta)))
+    columns = np.arange(len(phi))
+    thinned = len(rows) * len(columns) * count > MOST_ELEMENT_SAMPLES
+    while len(rows) * len(columns) * count > MOST_ELEMENT_SAMPLES:
         if len(columns) > 2 * len(rows):
             columns = np.union1d(columns[::2], columns[-1:])
         else:
             rows = np.union1d(rows[::2], rows[-1:])
-    kept = SampledElement(whole.theta_rad[rows], whole.phi_rad[columns], whole.field[np.ix_(rows, columns)])
-    if thinned:
-        directions = unit_vectors(*np.random.default_rng(0).uniform(0, [np.pi / 2, 2 * np.pi], (2000, 2)).T)
-        exact, drawn = (
-            decibels(np.abs(each.pattern(currents, directions)) ** 2)
-            for each in (array, Array(array.positions_wavelengths, kept))
+    field = np.concatenate([hand.field[np.ix_(rows, columns)] for hand in hands], axis=2)
+    kept = SampledElement(theta[rows], phi[columns], field)
+    kinds = array.patterns.kinds if array.patterns else np.arange(array.elements) % count
+    hertz = np.where(result.muted, np.nan, _hertz(result))
+    trials = {*moments.landmarks.values(), np.nanargmin(hertz), np.nanargmax(hertz)}
+    exact = not thinned and (hertz[[*trials]] == result.scenario.frequency_hz).all()
+    error_db = 0.0 if exact else max(_error_db(result, step, kept, kinds) for step in trials)
+    return {
+        "theta": kept.theta_rad,
+        "phi": kept.phi_rad,
+        "kinds": kinds.astype(np.int32),
+        "coarse": error_db > 0.2,
+        **_words(field),
+    }
+
+
+def _error_db(result: TrackResult, step: int, kept: SampledElement, kinds: Steps) -> float:
+    """How far the page's visible levels are from the true ones, at one step."""
+    array, currents = _array_at(result, _hertz(result)[step]), result.kept_beams().radiated[step]
+    directions = unit_vectors(*np.random.default_rng(0).uniform(0, [np.pi / 2, 2 * np.pi], (2000, 2)).T)
+    fields = kept(directions).reshape(len(directions), len(array.hands), -1)[..., kinds].swapaxes(0, 1)
+    exact, drawn = (
+        decibels(np.abs(each) ** 2 / np.abs(each[0]).max(initial=1e-30) ** 2)
+        for each in (
+            np.array([hand.pattern(currents, directions) for hand in array.hands]),
+            (fields * Array(array.positions_wavelengths).steering(directions)) @ currents,
         )
-        visible = exact > exact.max(axis=1, keepdims=True) + DEEPEST_DB
-        coarse = bool(np.abs(drawn - exact)[visible].max() > 0.2)
-    return {"theta": kept.theta_rad, "phi": kept.phi_rad, "coarse": coarse, **_words(kept.field)}
+    )
+    return float(np.abs(drawn - exact)[exact > DEEPEST_DB].max(initial=0))
 
 
 def _words(values: Phasors) -> dict[str, NDArray[Any]]:

@@ -101,17 +101,21 @@ def link_hint(link: LinkSpec | None, amplifier: AmplifierSpec) -> dict[str, floa
     return keys if amplifier.file or amplifier.psat_dbm is not None else {"amplifier.psat_dbm": 30.0, **keys}
 
 
-def flattened(keys: dict[str, Any], prefix: str = "", digits: int | None = None) -> list[tuple[str, str]]:
-    """Nested keys as dotted names, and their values as text: exact, or to so many significant digits."""
+def recipe(keys: dict[str, Any]) -> str:
+    """A scenario as the text of its file, with a section on each line."""
+    lines = (f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items())
+    return "{\n" + ",\n".join(lines) + "\n}"
+
+
+def flattened(keys: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:
+    """Nested keys of summary.json as dotted names, and their values as text."""
     rows = []
     for key, value in keys.items():
         if isinstance(value, dict):
-            rows += flattened(value, f"{prefix}{key}.", digits)
-        elif key == "tle" and isinstance(value, list):
-            rows.append((prefix + key, "\n".join(value)))
-        elif digits and isinstance(value, float):
-            rows.append((prefix + key, f"{value:.{digits}g}"))
-        elif value not in ([], None):
+            rows += flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, float):
+            rows.append((prefix + key, figure(value) if abs(value) >= 1 else f"{value:.3g}"))
+        elif value not in ([], None) and key != "missed_limits":  # the flight's own misses are told
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             rows.append((prefix + key, text))
     return rows

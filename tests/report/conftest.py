@@ -1,6 +1,9 @@
-"""Reports, opened in Chromium."""
+"""Reports, opened in Chromium and in Firefox."""
+
+import socket
 
 import pytest
+from tabs import ChromiumTab, FirefoxTab
 
 from edgebf.report import render_report
 
@@ -14,6 +17,39 @@ def chromium(program, missing):
     path = program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def tab(request, program, missing, tmp_path_factory):
+    """A tab of each browser in turn. Neither can reach the network."""
+    if request.param == "chromium":
+        with request.getfixturevalue("chromium").new_context(offline=True, has_touch=True) as context:
+            yield ChromiumTab(context.new_page())
+        return
+    try:
+        from marionette_driver.marionette import Marionette
+    except ImportError:
+        missing("marionette-driver is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    folder = tmp_path_factory.mktemp("firefox")
+    driver = Marionette(
+        "127.0.0.1",
+        port,
+        bin=program("firefox-esr"),
+        app="fxdesktop",
+        headless=True,
+        workspace=str(folder),
+        gecko_log=str(folder / "log"),
+        app_args=["-remote-allow-system-access"],
+        prefs={"network.dns.disabled": True, "network.proxy.type": 0},
+    )
+    try:
+        driver.start_session()
+        driver.set_window_rect(width=1200, height=1000)
+        yield FirefoxTab(driver)
+    finally:
+        driver.cleanup()
 
 
 @pytest.fixture

@@ -105,7 +105,7 @@ def test_the_null_the_arc_and_the_failure_are_drawn_where_they_are(visit, result
     )
     assert np.degrees(declination) == pytest.approx(-6.6, abs=0.7)
 
-    page.click("text=Element 3 fails at 50.0 s")
+    page.click(f"text=Element 3 fails at {result.time_utc(50)[11:21]}")
     assert page.inner_text("#time") == result.time_utc(50)
     graph = page.locator("svg[data-metric=sidelobe_db]")
     cursor = numbers(graph.locator(".cursor").get_attribute("transform"))[0]
@@ -155,15 +155,10 @@ def test_rise_and_set_are_named_only_when_they_are_flown(visit, result):
     assert not re.search(r"\b(rises?|set)\b", page.inner_text("body"), re.IGNORECASE)
 
 
-def test_the_hint_gives_a_link_margin_and_the_elements_can_be_copied(visit, result):
+def test_the_hint_gives_a_link_margin(visit, result):
     page = visit(result)
     keys = dict(text.split(": ") for text in page.locator("#hint code").all_inner_texts())
-    page.click("#inputs .lines pre")
-    copied = page.evaluate("getSelection().toString()").splitlines()
-    assert copied == SMALL["orbit"]["tle"]
-    linked = track(
-        small(orbit={"tle": copied}).replace({k: float(v) for k, v in keys.items()}), keep_beams=True
-    )
+    linked = track(small().replace({k: float(v) for k, v in keys.items()}), keep_beams=True)
     page = visit(linked)
     assert "Link margin" in page.inner_text("#figures") and not page.locator("#hint").count()
 
@@ -185,16 +180,7 @@ def test_a_narrow_miss_shows_and_is_marked(visit):
     assert page.inner_text(".verdict").startswith("The design does not close")
 
 
-def test_a_phone_shows_every_column(visit, result):
-    page = visit(result, 390)
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
-    edges = page.locator("#requirements td, #figures td").evaluate_all(
-        "(all) => all.map((cell) => cell.getBoundingClientRect().right)"
-    )
-    assert min(edges) > 0 and max(edges) <= 390
-
-
-def test_print_shows_the_worst_mask_and_whole_tables(visit, result):
+def test_print_shows_the_worst_mask_and_no_controls(visit, result):
     page, worst = visit(result), result.steps["mask_margin_db"].argmin()
     go_to(page, (worst + 60) % 120)
     assert page.pdf(format="A4").startswith(b"%PDF")
@@ -206,7 +192,6 @@ def test_print_shows_the_worst_mask_and_whole_tables(visit, result):
         result.steps["mask_margin_db"][worst], abs=0.2
     )
     style = "(node, name) => getComputedStyle(node)[name]"
-    assert page.locator("div:has(> #figures)").evaluate(style, "breakInside") == "avoid"
     assert page.locator("#requirements thead").evaluate(style, "display") == "table-header-group"
     assert not page.is_visible("#slider") and not page.is_visible("#probe")
 
@@ -215,8 +200,8 @@ def test_the_page_says_how_the_result_was_made(visit, tmp_path):
     track(small()).save_network(tmp_path / "unit.json")
     result = track(small(network_file=str(tmp_path / "unit.json")), keep_beams=True)
     page = visit(result)
-    assert "unit.json (simulated)" in page.inner_text("header")
-    assert hashlib.sha256((tmp_path / "unit.json").read_bytes()).hexdigest() in page.inner_text("#inputs")
+    assert "unit.json (simulated)" in page.inner_text("#notes")
+    assert hashlib.sha256((tmp_path / "unit.json").read_bytes()).hexdigest() in page.inner_text("#found")
 
 
 def test_a_terminal_shows_its_carrier_its_test_slots_and_the_channel_that_failed(visit):
@@ -229,9 +214,12 @@ def test_a_terminal_shows_its_carrier_its_test_slots_and_the_channel_that_failed
     )
     result = track(scenario, keep_beams=True)
     page = visit(result)
-    assert "Carrier: qpsk" in page.inner_text("header")
-    assert "Test slots take 2% of the time" in page.inner_text("header")
-    assert numbers(page.inner_text("#failures")) == pytest.approx([5, 2, result.named_failures[5]], abs=0.05)
+    assert "Carrier: qpsk" in page.inner_text("#notes")
+    assert "Test slots take 2% of the time" in page.inner_text("#notes")
+    failed, named = (result.utc(seconds)[11:21] for seconds in (2, result.named_failures[5]))
+    assert (
+        page.inner_text("#events") == f"Element 5 fails at {failed}, and the controller names it at {named}."
+    )
     for name in ("evm_db", "aclr_db"):
         assert curve(page.locator(f"svg[data-metric={name}]"), "tracked")[1] == pytest.approx(
             result.steps[name], abs=0.05

@@ -38,10 +38,10 @@ def result(tmp_path_factory):
 
 def test_the_page_follows_each_satellite_and_mutes_in_a_gap(visit, result):
     page = visit(result)
-    assert "Handovers: 2" in page.inner_text("header") and "muted for 5.0 s" in page.inner_text("header")
+    assert "Handovers: 2" in page.inner_text("#notes") and "muted for 5.0 s" in page.inner_text("#notes")
     assert "muted steps counted as misses" in page.inner_text("#requirements")
     rows = page.locator("#coverage tbody tr").all()
-    assert [row.locator("td").first.inner_text() for row in rows] == ["A", "B", "Gap: muted", "A"]
+    assert [row.locator("td").first.inner_text() for row in rows] == ["A", "A → B", "Gap: muted", "B → A"]
     graph, cursors = page.locator("svg[data-metric=sidelobe_db]"), []
     for row, serving, lit in zip(
         rows, ["A, 50.0°", "B, 60.0°", "No satellite", "A, 75.0°"], [0, 1, None, 2], strict=True

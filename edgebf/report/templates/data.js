@@ -10,6 +10,7 @@ const data = JSON.parse(document.getElementById("data").textContent, (key, item)
   return Object.assign(new TYPES[item.dtype](bytes.buffer), { shape: item.shape });
 });
 
+const byId = (id) => document.getElementById(id);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];

@@ -8,10 +8,11 @@ const PALETTE = (() => {
   return new Uint32Array(pen.getImageData(0, 0, SHADES, 1).data.buffer);
 })();
 
-function drawDiscs(row, pattern) {
+/** One hand of a pattern, with its highest sidelobe or grating lobe marked. */
+function drawDiscs(row, pattern, hand, grating = false) {
   all(".disc", row).forEach((disc, beam) => {
     const canvas = disc.querySelector("canvas"), image = new ImageData(PICTURE_SIZE, PICTURE_SIZE);
-    const pixels = new Uint32Array(image.data.buffer), powers = pattern.pictures[beam], peak = pattern.peaks[beam];
+    const pixels = new Uint32Array(image.data.buffer), powers = pattern.pictures[3 * hand + beam], peak = pattern.peaks[beam];
     for (let i = 0; i < pixels.length; i++) {
       pixels[i] = PALETTE[(clamp(1 - decibels(powers[i] / peak) / data.deepest_db, 0, 1) * (SHADES - 1)) | 0];
     }
@@ -19,6 +20,9 @@ function drawDiscs(row, pattern) {
     canvas.getContext("2d").putImageData(image, 0, 0);
     const mark = (node, [u, v]) => place(node, pattern.muted ? NaN : 100 * u, -100 * v);
     mark(disc.querySelector(".aim"), pattern.target);
+    const lobe = pattern.lobe(beam, grating);
+    mark(disc.querySelector(".lobe"), lobe);
+    disc.querySelector(".lobe").classList.toggle("elsewhere", lobe[2] !== hand);
     all(".null", disc).forEach((node, n) => mark(node, pattern.nulls[n]));
   });
 }
@@ -38,7 +42,7 @@ function maskLimit(off) {
 function drawLevels(graph, pattern) {
   const { across, up } = data.levels, { angles, curves } = pattern.highestOffBeam();
   const point = (i, beam) => [toPixel(across, angles[i]), toPixel(up, curves[beam][i])];
-  BEAMS.forEach((name, beam) => {
+  [...BEAMS, "cross"].slice(0, curves.length).forEach((name, beam) => {
     const points = angles.map((_, i) => point(i, beam).map((pixel) => pixel.toFixed(2)).join(" "));
     graph.querySelector(`.line.${name}`).setAttribute("d", points.length ? `M${points.join("L")}` : "");
   });
@@ -47,6 +51,6 @@ function drawLevels(graph, pattern) {
   place(graph.querySelector(".worst"), ...point(closest, 0));
   const stated = data.tracked.mask_margin_db?.[pattern.moment];
   graph.querySelector(".least").textContent =
-    closest < 0 ? "" : `Least margin ${figure(stated)} dB, ${figure(angles[closest], 1)}° off the beam`;
+    closest < 0 ? "" : `Margin at this moment: ${figure(stated)} dB, ${figure(angles[closest], 1)}° off the beam`;
   return { angles, curves };
 }

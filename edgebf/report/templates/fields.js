@@ -1,5 +1,6 @@
 // The power that currents radiate. A "row" is one excitation: real and imaginary parts, interleaved.
-// A "meter" is a function (x, y, z, out) that writes each of some rows' power towards a unit vector.
+// A "meter" is a function (x, y, z, out) that writes each of some rows' power towards a unit vector,
+// for one hand of polarisation after the other. Ports of one kind have the same pattern.
 // On another channel than the first, the positions in wavelengths are `stretch` times as large.
 const ELEMENTS = data.positions.shape[0];
 const [X, Y, Z] = [0, 1, 2].map((axis) => {
@@ -9,7 +10,8 @@ const [X, Y, Z] = [0, 1, 2].map((axis) => {
   return Object.assign(along.map((at) => at - (low + high) / 2), { extent: high - low });
 });
 const APERTURE = Math.max(X.extent, Y.extent, Z.extent, 1); // in wavelengths; a lobe is 1 / APERTURE wide
-const PATTERNS = data.element.words.shape[2]; // 1 if the elements are alike
+const HANDS = data.hands.length, PATTERNS = data.element.words.shape[2];
+const KINDS = PATTERNS / HANDS, KIND = data.element.kinds;
 
 const elementField = new Float64Array(2 * PATTERNS);
 /** Fill `elementField`, by the same linear interpolation in theta and phi as the plant's. */
@@ -39,7 +41,7 @@ function lookUpElement(x, y, z) {
 
 const TURN = 4096; // a table and one step of Taylor's series are several times faster than Math.sin
 const SINES = Float64Array.from({ length: TURN * 1.25 }, (_, i) => Math.sin((2 * Math.PI * i) / TURN));
-const steering = new Float64Array(2 * ELEMENTS);
+const steering = new Float64Array(2 * ELEMENTS * HANDS);
 
 /** A meter that sums over the elements. */
 const directMeter = (rows, stretch) => (x, y, z, out) => {
@@ -48,22 +50,26 @@ const directMeter = (rows, stretch) => (x, y, z, out) => {
     const at = TURN * stretch * (x * X[p] + y * Y[p] + z * Z[p]), whole = Math.floor(at + 0.5);
     const rest = (at - whole) * ((2 * Math.PI) / TURN), i = whole & (TURN - 1);
     const cos = SINES[i + TURN / 4] - rest * SINES[i], sin = SINES[i] + rest * SINES[i + TURN / 4];
-    const own = PATTERNS > 1 ? 2 * p : 0;
-    steering[2 * p] = cos * elementField[own] - sin * elementField[own + 1];
-    steering[2 * p + 1] = sin * elementField[own] + cos * elementField[own + 1];
-  }
-  for (let r = 0; r < rows.length; r++) {
-    const row = rows[r];
-    let real = 0, imaginary = 0;
-    for (let i = 0; i < 2 * ELEMENTS; i += 2) {
-      real += row[i] * steering[i] - row[i + 1] * steering[i + 1];
-      imaginary += row[i] * steering[i + 1] + row[i + 1] * steering[i];
+    for (let hand = 0; hand < HANDS; hand++) {
+      const own = 2 * (hand * KINDS + KIND[p]), to = 2 * (hand * ELEMENTS + p);
+      steering[to] = cos * elementField[own] - sin * elementField[own + 1];
+      steering[to + 1] = sin * elementField[own] + cos * elementField[own + 1];
     }
-    out[r] = real * real + imaginary * imaginary;
+  }
+  for (let hand = 0; hand < HANDS; hand++) {
+    for (let r = 0; r < rows.length; r++) {
+      const row = rows[r];
+      let real = 0, imaginary = 0;
+      for (let i = 0, s = 2 * hand * ELEMENTS; i < 2 * ELEMENTS; i += 2, s += 2) {
+        real += row[i] * steering[s] - row[i + 1] * steering[s + 1];
+        imaginary += row[i] * steering[s + 1] + row[i + 1] * steering[s];
+      }
+      out[hand * rows.length + r] = real * real + imaginary * imaginary;
+    }
   }
 };
 
-// A flat array of like elements is summed once on a u-v grid, one axis at a time, and then interpolated.
+// In a flat array of few kinds, each kind is summed once on a u-v grid, one axis at a time, and then interpolated.
 const GRID_SAMPLES_A_LOBE = 6, MOST_GRID_CELLS = 1 << 20;
 const [U, V] = [X, Y].map((along) => {
   const half = along.extent ? Math.max(Math.ceil(GRID_SAMPLES_A_LOBE * along.extent), 96) : 1;
@@ -77,7 +83,7 @@ const [U, V] = [X, Y].map((along) => {
   };
   return { half, count, groups, phasors };
 });
-const GRIDDED = PATTERNS === 1 && Z.extent < 1e-6 && U.count * V.count <= MOST_GRID_CELLS;
+const GRIDDED = KINDS <= 8 && Z.extent < 1e-6 && KINDS * U.count * V.count <= MOST_GRID_CELLS;
 
 /** sums[start..] += (real + j imaginary) * terms */
 function addScaled(sums, start, real, imaginary, terms) {
@@ -87,11 +93,11 @@ function addScaled(sums, start, real, imaginary, terms) {
   }
 }
 
-function arrayFactor(row, stretch) {
+function arrayFactor(row, kind, stretch) {
   const grid = new Float32Array(2 * U.count * V.count), line = new Float32Array(2 * U.count);
   for (const [y, members] of V.groups) {
     line.fill(0);
-    for (const p of members) addScaled(line, 0, row[2 * p], row[2 * p + 1], U.phasors(X[p] * stretch));
+    for (const p of members) if (KIND[p] === kind) addScaled(line, 0, row[2 * p], row[2 * p + 1], U.phasors(X[p] * stretch));
     const phasors = V.phasors(y * stretch);
     for (let v = 0; v < V.count; v++) addScaled(grid, v * line.length, phasors[2 * v], phasors[2 * v + 1], line);
   }
@@ -109,23 +115,30 @@ function cubic(axis, cosine, weights) {
 }
 
 function gridMeter(rows, stretch) {
-  const grids = rows.map((row) => arrayFactor(row, stretch)), across = new Float64Array(4), up = new Float64Array(4);
+  const grids = rows.flatMap((row) => Array.from({ length: KINDS }, (_, kind) => arrayFactor(row, kind, stretch)));
+  const across = new Float64Array(4), up = new Float64Array(4), fields = new Float64Array(2 * HANDS);
   return (x, y, z, out) => {
     lookUpElement(x, y, z);
-    const envelope = elementField[0] ** 2 + elementField[1] ** 2;
     const first = 2 * (cubic(V, y, up) * U.count + cubic(U, x, across));
-    for (let r = 0; r < grids.length; r++) {
-      const g = grids[r];
-      let real = 0, imaginary = 0;
-      for (let j = 0, i = first; j < 4; j++, i += 2 * U.count) {
-        real += up[j] * (across[0] * g[i] + across[1] * g[i + 2] + across[2] * g[i + 4] + across[3] * g[i + 6]);
-        imaginary += up[j] * (across[0] * g[i + 1] + across[1] * g[i + 3] + across[2] * g[i + 5] + across[3] * g[i + 7]);
+    for (let r = 0; r < rows.length; r++) {
+      for (let i = 0; i < 2 * HANDS; i++) fields[i] = 0;
+      for (let kind = 0; kind < KINDS; kind++) {
+        const g = grids[r * KINDS + kind];
+        let real = 0, imaginary = 0;
+        for (let j = 0, i = first; j < 4; j++, i += 2 * U.count) {
+          real += up[j] * (across[0] * g[i] + across[1] * g[i + 2] + across[2] * g[i + 4] + across[3] * g[i + 6]);
+          imaginary += up[j] * (across[0] * g[i + 1] + across[1] * g[i + 3] + across[2] * g[i + 5] + across[3] * g[i + 7]);
+        }
+        for (let hand = 0, own = 2 * kind; hand < HANDS; hand++, own += 2 * KINDS) {
+          fields[2 * hand] += real * elementField[own] - imaginary * elementField[own + 1];
+          fields[2 * hand + 1] += real * elementField[own + 1] + imaginary * elementField[own];
+        }
       }
-      out[r] = envelope * (real * real + imaginary * imaginary);
+      for (let hand = 0; hand < HANDS; hand++) out[hand * rows.length + r] = fields[2 * hand] ** 2 + fields[2 * hand + 1] ** 2;
     }
   };
 }
 
 /** The meter for whole pictures, and how many directions it can serve in a few tenths of a second. */
 const quickMeter = GRIDDED ? gridMeter : directMeter;
-const AFFORDABLE_DIRECTIONS = GRIDDED ? 1.2e6 : Math.min(4e7 / ELEMENTS, 4e5);
+const AFFORDABLE_DIRECTIONS = GRIDDED ? 1.2e6 / Math.sqrt(KINDS) : Math.min(4e7 / (ELEMENTS * HANDS), 4e5);

@@ -1,4 +1,5 @@
 // The tracked, open-loop and ideal patterns of one step: their pictures, and their levels off the beam.
+// Powers come in threes, one for each beam: the co-polar ones, and then any cross-polar ones.
 const BEAMS = ["tracked", "open", "ideal"];
 const PICTURE_SIZE = Math.round(Math.min(clamp(12 * APERTURE, GRIDDED ? 300 : 200, 600), Math.sqrt(AFFORDABLE_DIRECTIONS / 2)));
 // Twelve samples a lobe miss its top by under 0.1 dB. Small arrays are sampled as if they were larger.
@@ -45,9 +46,17 @@ class Pattern {
     this.peaks = this.beams.map((_, beam) => (this.muted ? NaN : this.#peak(beam)));
   }
 
-  /** Each beam's level towards a direction, in dB against its peak. */
-  levels(direction) {
-    return Array.from(this.exact(...direction), (power, beam) => decibels(power / this.peaks[beam]));
+  /** Each beam's level in one hand towards a direction, in dB against its co-polar peak. */
+  levels(direction, hand) {
+    const powers = this.exact(...direction);
+    return this.peaks.map((peak, beam) => decibels(powers[3 * hand + beam] / peak));
+  }
+
+  /** The u, v and hand of the highest sidelobe or grating lobe, as the metrics found it. The ideal beam has none. */
+  lobe(beam, grating) {
+    const start = 3 * (4 * this.index + 2 * beam + grating), [u, v, hand] = data.patterns.lobes.subarray(start, start + 3);
+    const level = [data.tracked, data.open][beam]?.[grating ? "grating_lobe_db" : "sidelobe_db"]?.[this.moment];
+    return Number.isFinite(level) && hand >= 0 ? [u / 1e4, v / 1e4, hand] : [NaN, NaN, NaN];
   }
 
   /** How far a direction is from the beam. A line's beam is a cone about the line. */
@@ -56,20 +65,24 @@ class Pattern {
     return axis ? Math.abs(angle(direction, axis) - angle(this.target, axis)) : angle(direction, this.target);
   }
 
-  /** Angles off the beam in degrees, and each beam's highest level at each, in the level graph's unit. */
+  /** Angles off the beam in degrees, and each beam's highest level at each in its stronger hand, in the level graph's
+   *  unit. With two hands, a fourth curve is the tracked beam's cross-polar part. */
   highestOffBeam() {
     const { across, mask } = data.levels;
     const even = Array.from({ length: 1 + across.high / DEGREES / RING_STEP }, (_, i) => i * RING_STEP * DEGREES);
     const corners = mask.angles_deg.flatMap((at) => [at - 1e-6, at + 1e-6]).filter((at) => at > 0 && at < across.high);
     const axis = data.cone_axis ?? this.target, cone = angle(this.target, axis), offsets = this.#offsets();
-    const angles = [], curves = BEAMS.map(() => []);
+    const angles = [], curves = Array.from({ length: 2 + HANDS }, () => []);
     for (const off of [...even, ...corners].sort((a, b) => a - b)) {
-      const highest = [-1, -1, -1];
+      const highest = Array(3 * HANDS).fill(-1);
       this.#ring(axis, cone + off / DEGREES, highest);
       if (data.cone_axis) this.#ring(axis, cone - off / DEGREES, highest);
       if (highest[0] < 0 || this.muted) continue;
       angles.push(off);
-      highest.forEach((power, beam) => curves[beam].push(decibels(power / this.peaks[beam]) + offsets[beam]));
+      curves.forEach((curve, i) => {
+        const power = Math.max(highest[i], highest[i + 3] ?? 0);
+        curve.push(decibels(power / this.peaks[i % 3]) + offsets[i % 3]);
+      });
     }
     return { angles, curves };
   }
@@ -103,16 +116,16 @@ class Pattern {
         cos * axis[1] + a * first[1] + b * second[1],
         Math.max(cos * axis[2] + a * first[2], 0),
       );
-      for (let beam = 0; beam < 3; beam++) highest[beam] = Math.max(highest[beam], powers[beam]);
+      for (let n = 0; n < 3 * HANDS; n++) highest[n] = Math.max(highest[n], powers[n]);
     }
   }
 
   #byBeam(meter) {
-    const owners = this.beams.flatMap((rows, beam) => rows.map(() => beam));
-    const powers = new Float64Array(owners.length), sums = new Float64Array(3);
+    const owners = data.hands.flatMap((_, hand) => this.beams.flatMap((rows, beam) => rows.map(() => 3 * hand + beam)));
+    const powers = new Float64Array(owners.length), sums = new Float64Array(3 * HANDS);
     return (x, y, z) => {
       meter(x, y, z, powers);
-      sums[0] = sums[1] = sums[2] = 0;
+      for (let n = 0; n < 3 * HANDS; n++) sums[n] = 0;
       for (let r = 0; r < owners.length; r++) sums[owners[r]] += powers[r];
       return sums;
     };
@@ -120,12 +133,12 @@ class Pattern {
 
   /** Each beam's power on a square of pixels, with u to the right and v upwards. */
   #pictures() {
-    const size = PICTURE_SIZE, pictures = BEAMS.map(() => new Float32Array(size * size));
+    const size = PICTURE_SIZE, pictures = Array.from({ length: 3 * HANDS }, () => new Float32Array(size * size));
     for (let pixel = 0; pixel < size * size; pixel++) {
       const u = (2 * (pixel % size) + 1) / size - 1, v = 1 - (2 * Math.floor(pixel / size) + 1) / size;
       if (u * u + v * v > 1 + 8 / size) continue; // two pixels to spare, since the page trims the disc
       const [x, y, z] = fromDisc(u, v), powers = this.quick(x, y, z);
-      for (let beam = 0; beam < 3; beam++) pictures[beam][pixel] = powers[beam];
+      for (let n = 0; n < 3 * HANDS; n++) pictures[n][pixel] = powers[n];
     }
     return pictures;
   }
