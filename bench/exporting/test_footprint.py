@@ -1,89 +1,86 @@
-"""Prints the tables of flash, RAM and the cost of saving in docs/c.md, and self-tests every named target.
+"""Prints the sizes and the cost of upkeep in docs/c.md, and self-tests every named target.
 
-pytest bench/exporting/test_footprint.py -s -k "size or saving"
+pytest bench/exporting/test_footprint.py -s -k "size or upkeep"
 """
 
 import itertools
+import json
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from emulated import SEVEN
 from networks import unit_network
+from service import packed_array
 
 from edgebf.antenna import build_array
 from edgebf.benchmark.counted import write_library
 from edgebf.benchmark.emulator import Emulator
+from edgebf.examples import example_text
 from edgebf.exporting.library import design_part, scenario_part
+from edgebf.firmware_model.design import Baseline
 from edgebf.firmware_model.export.library import Library
-from edgebf.firmware_model.export.replay import record
+from edgebf.firmware_model.export.storage.saving import saved_bytes
 from edgebf.firmware_model.export.targets import BOARDS, PROCESSORS, find_target
-from edgebf.firmware_model.export.timed import calls_in_c, cases
-from edgebf.scenario import load_scenario
+from edgebf.firmware_model.packing.desk import contents_for
+from edgebf.scenario import Scenario, load_scenario
 
-CHIP = {"kind": "polar"}
-DESIGNS = {  # changes to the reference scenario, and the neurons of a calibration
-    "4x4, sky feedback": ({"array.rows": 4, "array.columns": 4}, 0),
-    "8x8, sky feedback": ({}, 0),
-    "8x8, calibrated, no feedback": ({"feedback.sensors": 0}, 46),
-    "The same, with a 6-bit chip": ({"feedback.sensors": 0, "beamformer.weights": CHIP}, 46),
+SMALL, LARGE = ({"array.rows": side, "array.columns": side} for side in (4, 16))
+Q15 = {"beamformer.format": "q15"}
+DESIGNS = {  # an example, and changes to it
+    "4x4, sky feedback": ("leo", SMALL),
+    "`leo`: 8x8, sky feedback": ("leo", {}),
+    "The same, calibrated, no feedback": ("leo", {"feedback.sensors": 0}),
+    "`terminal`": ("terminal", {}),
+    "`terminal` in q15": ("terminal", Q15),
+    "`terminal` as a full-wave 16x16": ("terminal", LARGE),
+    "`ku`": ("ku", {}),
 }
-LOOP = "point", "currents", "codes", "update"
 
 
-@pytest.fixture
-def designs(pytestconfig):
-    reference = load_scenario(pytestconfig.rootpath / "tests/data/reference.json")
-    return [
-        (
-            name,
-            form,
-            reference.replace(changes | {"beamformer.format": form}),
-            unit_network(64, n, 1) if n else None,
-        )
-        for (name, (changes, n)), form in itertools.product(DESIGNS.items(), ("float32", "q15"))
-    ]
+def example(name, changes):
+    return Scenario.from_dict(json.loads(example_text(name))).replace(changes)
 
 
-def test_size(designs):
-    print("\n| Design | Format | Flash, the loop | Flash, all | RAM |\n|---|---|--:|--:|--:|")
-    for name, form, scenario, network in designs:
-        part = design_part(scenario, build_array(scenario), network)[0]
-        loop = replace(part, calls=[call for call in part.calls if call.name in LOOP])
-        library = Library([part], find_target("cortex-m4f"))
-        code, least = library.objects[0], replace(library, parts=[loop]).objects[0]
-        storage = sum(least.call_bytes[f"edgebf_{call}"] for call in ("check", "save", "restore", "load"))
-        ram = library.maps[0].state_bytes + code.stack_bytes
-        print(
-            f"| {name} | {form} | {least.flash_bytes - storage:,} | {code.flash_bytes:,} | {ram:,} |",
-            flush=True,
-        )
+@pytest.mark.parametrize("name", DESIGNS)
+def test_size(name):
+    scenario = example(*DESIGNS[name])
+    part = design_part(scenario, build_array(scenario), None)[0]
+    library = Library([part], find_target("cortex-m4f"))
+    code, memory = library.objects[0], library.maps[0]
+    network = contents_for(part.sizes, part.format).length + 4
+    flash = code.flash_bytes, network, code.flash_bytes + network
+    figures = *flash, memory.state_bytes + code.stack_bytes, saved_bytes(memory)
+    print(f"\n| {name} | {' | '.join(f'{each / 1000:.1f}' for each in figures)} |", flush=True)
 
 
-def test_saving(designs, tmp_path):
-    targets = "cortex-m4f", "aarch64"
-    print(f"\n| Design | Format | Saved bytes | {' | '.join(targets)} |\n|---|---|--:|--:|--:|")
-    for name, form, scenario, network in designs:
-        part, ratios = scenario_part(scenario, network), []
-        for target in map(find_target, targets):
-            emulator, memory = Emulator(tmp_path, target), Library([part], target).maps[0]
-            write_library(emulator, part, LOOP)
-            (case,) = cases(part, record(memory))
-            declarations = '#include "edgebf.h"\nedgebf_state state; uint8_t saved[EDGEBF_SAVED_BYTES];'
-            arrays, calls = calls_in_c(part, "edgebf", "&state", [*case.before, *case.steps])
-            declarations += "".join(arrays)
-            before, timed = (
-                ";".join(some) + ";" for some in (calls[: len(case.before)], calls[len(case.before) :])
-            )
-            saving = "mark(); edgebf_save(&state, saved, sizeof saved); mark(); show(sizeof saved);"
-            statements = f"edgebf_init(&state, sizeof state); {before} mark(); {timed} mark(); {saving}"
-            (updates, save), (size,) = emulator.run(declarations, statements, ["libedgebf.a"])
-            ratios.append(f"{save / updates * case.epochs:.2f}")
-        print(f"| {name} | {form} | {size:,.0f} | {' | '.join(ratios)} |", flush=True)
+@pytest.mark.parametrize("target", ["cortex-m4f", "cortex-m55"])
+def test_upkeep(target, tmp_path):
+    scenario, emulator = example("terminal", {}), Emulator(tmp_path, find_target(target))
+    part = design_part(scenario, build_array(scenario), None)[0]
+    write_library(emulator, part, ["point"])
+    baseline = Baseline(np.array(scenario.feedback.positions_wavelengths), np.ones((4, 64), complex))
+    declarations = packed_array(scenario, replace(unit_network(64, 64, 1), baseline=baseline))
+    declarations += """#include "edgebf.h"
+        edgebf_state state; edgebf_saving saving; uint8_t store[0x8000], page[2048];
+        float up[] = {0, 0, 1};"""
+    statements = """
+        if (edgebf_init(&state, sizeof state) || edgebf_load(&state, network, sizeof network)) return 1;
+        for (int k = 0; k < 10; k++) {
+            edgebf_point(&state, up), mark();
+            if (edgebf_check(&state) || edgebf_check(&state)) return 2;
+            mark();
+        }
+        mark(), edgebf_save_page(&state, &saving, store, sizeof store, page, sizeof page), mark();"""
+    *checks, page = emulator.run(declarations, statements, ["libedgebf.a"]).counts
+    print(f"\n{target}: both checks {np.mean(checks):,.0f}, at most {max(checks):,}; a page of 2 kB {page:,}")
 
 
-def test_every_named_target_passes_its_self_test(designs, tmp_path_factory):
-    parts = [scenario_part(scenario) for _, _, scenario, _ in designs[:2]]
+def test_every_named_target_passes_its_self_test(pytestconfig, tmp_path_factory):
+    small = load_scenario(pytestconfig.rootpath / "tests/data/reference.json").replace(SMALL)
+    kinds = itertools.product(({}, Q15), ({}, {"feedback.sensors": 0}))
+    parts = [scenario_part(small.replace(a | b), unit_network(16, 9, 1) if b else None) for a, b in kinds]
     for name, part in itertools.product(sorted({*PROCESSORS, *BOARDS} - {*SEVEN}), parts):
         folder = tmp_path_factory.mktemp(name)
         for command in Library([part], find_target(name)).write(folder)["selftest"].values():
