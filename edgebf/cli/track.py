@@ -80,10 +80,10 @@ def track(
 def _show(result: "edgebf.TrackResult") -> None:
     from edgebf.metrics import GEOMETRIC, METRICS
     from edgebf.report.words import controller_rows
-    from edgebf.tracking.outcome import TERMS, requirement_in_words
+    from edgebf.tracking.outcome import requirement_in_words
 
     summary = result.summary()
-    print(f"{result.outcome.describe()}\n{TERMS}\n")
+    print(f"{result.outcome.describe()}\n")
     rows = [
         [
             f"{metric.label}, {metric.unit}",

@@ -47,7 +47,9 @@ class Axis:
         step = next(s for s in np.array([1, 2, 5, 10]) * 10.0 ** floor(log10(rough)) if s >= rough)
         values = np.arange(ceil(self.low / step), floor(self.high / step) + 1) * step
         scale, suffix = (1000, "k") if step >= 5000 else (1, "")
-        labels = [f"{value / scale:.6g}{suffix}".replace("-", "\N{MINUS SIGN}") for value in values]
+        labels = [
+            f"{value / scale:.6g}{suffix if value else ''}".replace("-", "\N{MINUS SIGN}") for value in values
+        ]
         return list(zip(self.pixels(values).tolist(), labels, strict=True))
 
     def clock_ticks(self, start: datetime) -> list[tuple[float, str]]:

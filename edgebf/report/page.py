@@ -28,7 +28,6 @@ from edgebf.report.payload import MOST_ROWS, payload
 from edgebf.report.sky import arc_on_disc, sky_plot
 from edgebf.scenario.goals import DENSITIES
 from edgebf.tracking import TrackResult
-from edgebf.tracking.outcome import TERMS
 
 LINK = (
     *("link_margin_db", "cn0_dbhz", "eirp_dbw", *DENSITIES, "directivity_dbi"),
@@ -74,7 +73,6 @@ def render_report(result: TrackResult, progress: Progress = silent) -> str:
         sky=sky_plot(result, moments),
         arc=arc_on_disc(result),
         levels=levels,
-        terms=TERMS,
         clock_ticks=time.clock_ticks(result.flown.aos),
         marks=event_marks(result, moments, time),
         events=event_list(result, moments),

@@ -11,7 +11,6 @@ from edgebf.metrics import GEOMETRIC, METRICS, Columns, Verdict
 from edgebf.scenario import Scenario
 from edgebf.scenario.goals import Requirement
 
-TERMS = "Tracked is the beam with edgebf's correction. Open loop is the same hardware, steered with none."
 ALIKE = {"dB": 0.2, "deg": 0.05}  # a smaller difference from open loop counts as none
 # The others follow from these, and are told only if they are required.
 _TOLD = (
@@ -28,6 +27,7 @@ class Finding:
     metric: str
     words: str
     by: dict[str, float | None]
+    bound: str | None = None  # what was missed: a requirement or an aim
 
 
 @dataclass(frozen=True)
@@ -68,12 +68,24 @@ class Outcome:
             "Missed": self.missed,
         }
 
+    @property
+    def terms(self) -> list[str]:
+        """What a newcomer needs to read the lists and the tables."""
+        said = [
+            "Tracked is the beam with edgebf's correction. Open loop is the same hardware, steered with none."
+        ]
+        if any(finding.bound == "aim" for finding in self.missed):
+            said.append(
+                "An aim is a level that calibration tries for. Only a requirement decides the verdict."
+            )
+        return said
+
     def describe(self) -> str:
-        """The three lists, a sentence a line."""
+        """The three lists, a sentence a line, and then the terms."""
         lines = []
         for heading, findings in self.headed.items():
             lines += [f"{heading}:{'' if findings else ' nothing'}", *(f"  {x.words}" for x in findings)]
-        return "\n".join(lines)
+        return "\n".join(lines + self.terms)
 
 
 def requirement_in_words(wanted: Requirement) -> str:
@@ -120,7 +132,7 @@ def _miss(verdict: Verdict, kind: str) -> Finding:
     bound = f"the {kind} of {wanted.bound_in_words} {metric.unit}"
     if value is None or verdict.margin is None or verdict.margin >= 0:
         return Finding(
-            wanted.metric, f"{metric.label} misses {bound}: {verdict.note}.", {wanted.statistic: None}
+            wanted.metric, f"{metric.label} misses {bound}: {verdict.note}.", {wanted.statistic: None}, kind
         )
     size, cause = -verdict.margin, f"; {verdict.cause}" * bool(verdict.cause)
     places = max(1, min(ceil(-log10(size)), 12))
@@ -128,4 +140,4 @@ def _miss(verdict: Verdict, kind: str) -> Finding:
         f"{metric.label} is {value:.{places}f} {metric.unit} {_WHEN[wanted.statistic]}, "
         f"which misses {bound} by {size:.{places}f} {metric.difference_unit}{cause}."
     )
-    return Finding(wanted.metric, words, {wanted.statistic: size})
+    return Finding(wanted.metric, words, {wanted.statistic: size}, kind)

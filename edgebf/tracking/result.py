@@ -199,7 +199,8 @@ class TrackResult:
         """The pass as JSON values: each metric's median and worst, open loop's, and the verdicts.
 
         - `outcome`: what is `better` and `worse` than open loop, and what was `missed`. Each entry has its
-          `metric`, a sentence (`words`), and `by` how much, in the `worst` case or the `median`.
+          `metric`, a sentence (`words`), and `by` how much, in the `worst` case or the `median`. A miss's
+          `bound` is a requirement or an aim.
         - `network`: what the controller started from, or null: its `source` (file, python or factory),
           `file`, `sha256`, `origin` (measured or simulated), `neurons`, and any `missed_limits` of its
           prediction.
