@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Reals
+from edgebf.firmware_model.conversion import to_16_bits
 from edgebf.firmware_model.design import Design
 from edgebf.firmware_model.sidelobes import find_sidelobes
 from edgebf.kernels.tracking.codes import Batches
@@ -96,4 +97,8 @@ def diffusion_values(design: Design, error_share: float) -> dict[str, object]:
     across = modes.transpose(0, 2, 1)
     remaining = np.cumsum((across @ modes)[::-1], axis=0)[::-1]
     gains = -np.linalg.solve(np.eye(len(weights)) + weights[:, None] * remaining, weights[:, None] * across)
-    return {"rounding_order": order, "sidelobe_modes": modes, "diffusion_gains": gains}
+    return {
+        "rounding_order": order,
+        "sidelobe_modes": to_16_bits(modes),
+        "diffusion_gains": to_16_bits(gains),
+    }

@@ -53,3 +53,13 @@ def unpack_directions(raw: NDArray[Any], code: Coding, directions: Reals) -> Non
     for n in range(len(directions)):
         for axis in range(3):
             directions[n, axis] = raw[axis * len(directions) + n] * code[0]
+
+
+def step_of_16_bits(table: Reals) -> float:
+    """The least power of two in whose steps 16 bits hold a table."""
+    return float(2.0 ** (np.frexp(np.abs(table).max(initial=0) * (1 + 2**-14))[1] - 15))
+
+
+def to_16_bits(table: Reals) -> Reals:
+    """A table rounded to those steps. A board holds a large one in half the flash, and gives the same."""
+    return np.asarray(np.round(table / (step := step_of_16_bits(table))) * step)

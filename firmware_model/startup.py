@@ -10,6 +10,7 @@ import numpy as np
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model import network_state, paper_rule
+from edgebf.firmware_model.conversion import to_16_bits
 from edgebf.firmware_model.design import (
     DIRECT,
     WITHOUT_NEURONS,
@@ -90,7 +91,7 @@ def _fitted_series(design: Design) -> Reals | None:
     if fields.shape[1] == 1:
         return None
     turns = (np.angle(fields * fields[0].conj()) + np.angle(fields[0])) / (2 * np.pi)
-    series: Reals = np.linalg.lstsq(_terms(directions), turns)[0]
+    series = to_16_bits(np.linalg.lstsq(_terms(directions), turns)[0])
     misfit_deg = 360 * np.sqrt(np.var(turns - _terms(directions) @ series, axis=1).mean())
     return series if misfit_deg <= MOST_MISFIT_DEG and np.abs(series).max() < PATTERN_TURNS.limit else None
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgebf.firmware_model.conversion import step_of_16_bits
 from edgebf.firmware_model.export.checks import Checks
 from edgebf.firmware_model.export.part import LibraryPart
 from edgebf.firmware_model.export.storage.held_purpose import HELD_WORDS, held_words
@@ -19,7 +20,9 @@ from edgebf.firmware_model.transfer import advanced
 from edgebf.kernels.compiler.byte_words import Words
 from edgebf.kernels.compiler.layout import CACHE_LINE, Buffer, Field, Layout
 from edgebf.kernels.compiler.memory import Pointer, View
+from edgebf.kernels.compiler.numbers.functions import from_int
 
+_WORTH_NARROWING = 6000  # bytes. A smaller table keeps its floats, which are quicker to read
 HEAD = {  # a state's first words
     "build": "the hash of the build that made it",
     "guard": "not 0 while a call runs",
@@ -148,14 +151,24 @@ class MemoryMap:
         part, start, link = self.part, self.body(state).pointer, self.link(state)
         views = {name: View(start, field) for name, field in self.layout.fields.items()}
         for name in sorted(part.constant):
-            field = part.layout[name]
-            table = in_flash(f"{part.name}.{name}", _bytes(field, part.image), self.alignment)
-            views[name] = _ReadOnly(table, replace(field, offset=0))
+            views[name] = self._table(name)
         if link and part.loader and call in part.loader.readers:
             link.require_pages(checks)
             views["weights"] = link.view()
         start.views = views
         return start
+
+    def _table(self, name: str) -> View:
+        """A field in flash. A large one of floats takes 16 bits a number, if that loses nothing."""
+        part, field = self.part, self.part.layout[name]
+        label, stored = f"{part.name}.{name}", _bytes(field, part.image)
+        if field.dtype.kind == "f" and not field.complex and field.nbytes > _WORTH_NARROWING:
+            step = step_of_16_bits(values := field.read(part.image))
+            if not (values % step).any():
+                narrow = replace(field, signal=None, integer="int16", offset=0)
+                narrow.write(stored := np.zeros(narrow.nbytes, np.uint8), values / step)
+                return _Scaled(in_flash(label, stored, self.alignment), narrow, step)
+        return _ReadOnly(in_flash(label, stored, self.alignment), replace(field, offset=0))
 
     def read(self, name: str, state: Buffer) -> NDArray[Any]:
         """A field's values, given the bytes of the C structure. Those outside it are as at export."""
@@ -171,3 +184,12 @@ class MemoryMap:
 class _ReadOnly(View):
     def __setitem__(self, index: object, value: object) -> None:
         raise TypeError(f"a kernel writes a field that is kept in flash: {self.field}")
+
+
+class _Scaled(_ReadOnly):
+    def __init__(self, pointer: Pointer, field: Field, step: float) -> None:
+        super().__init__(pointer, field)
+        self._step = step
+
+    def __getitem__(self, index: Any) -> Any:
+        return from_int(super().__getitem__(index), 1 << 15) * self._step

@@ -20,6 +20,8 @@ from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import ChannelTable, Design, Settings
 from edgebf.firmware_model.export.checks import Error
 from edgebf.firmware_model.export.controller_part import controller_part
+from edgebf.firmware_model.export.library import Library
+from edgebf.firmware_model.export.targets import find_target
 from edgebf.firmware_model.network import output
 from edgebf.firmware_model.packing.desk import packed
 from edgebf.firmware_model.packing.format import Head
@@ -107,6 +109,20 @@ def test_two_ports_an_element_send_either_hand_from_one_packed_network(program, 
         steer = np.exp(-2j * np.pi * 14.4 / 14.25 * boresight @ positions.T)
         wanted = steer * (feeds[hand] + output(network, boresight, condition))
         np.testing.assert_allclose(image.currents(), wanted[0], atol=2e-3)
+
+
+def test_large_tables_take_16_bits_in_flash_and_give_the_desks_codes(program):
+    program("cc")
+    changes = {"array.rows": 12, "array.columns": 12, "beamformer.format": "float32"}
+    desk = controller_of(scenario_of("fixed", **changes, **{"beamformer.weights": {"kind": "polar"}}))
+    part = replace(controller_part(desk), loader=None)
+    image, codes = Board(None, ("point", "currents", "codes"), part).started(), np.zeros((2, 144), np.uint16)
+    tables = sum(desk.layout[name].nbytes for name in ("sidelobe_modes", "diffusion_gains"))
+    assert Library([image.part], find_target("cortex-m4f")).objects[0].flash_bytes < tables
+    for boresight in ([0.6, 0, 0.8], [-0.48, 0.64, 0.6]):
+        desk.point(boresight), desk.currents()
+        image.call("point", np.float32(boresight)), image.currents(), image.call("codes", codes)
+        assert np.array_equal(codes, desk.codes())
 
 
 def test_a_weight_past_the_range_of_16_bits_keeps_its_width():
