@@ -9,6 +9,7 @@ import numpy as np
 
 from edgebf.base.files import atomic_folder, write_csv, write_json
 from edgebf.base.progress import Progress, silent
+from edgebf.firmware_model.weight_chips import CODE_NAMES
 from edgebf.network_file import save_network
 from edgebf.report import render_report
 from edgebf.studies.backoff import BackoffSweep
@@ -21,7 +22,6 @@ from edgebf.tracking.start import START_FILE
 
 AnyStudy = BackoffSweep | BitsSweep | Comparison | EnvelopeSweep | MonteCarlo
 ROWS_AT_ONCE = 4096
-CODE_NAMES = {"polar": ("phase", "attenuator"), "iq": ("i", "q"), "adar1000": ("phase", "attenuator")}
 
 
 def track_files(with_codes: bool) -> list[str]:

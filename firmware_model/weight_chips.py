@@ -28,6 +28,7 @@ from edgebf.kernels.tracking.sizes import CURRENT, SHARE, Sizes
 # Past these errors of nearest codes, the weak elements cannot cancel the strong ones' error in the sidelobes,
 # or in the nulls, and would only add to it.
 COARSEST_DB, COARSEST_FOR_NULLS_DB = -11.0, -16.0
+CODE_NAMES = {"polar": ("phase", "attenuator"), "iq": ("i", "q"), "adar1000": ("phase", "attenuator")}
 _SLIGHT = 1e-3  # a share of the beam's power, about that of a 6-bit chip's steps
 _LEAST_RANGE_DB = 3.0  # that the attenuator's look-up table spans
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import edgebf
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
-from edgebf.cli.app import Json, PassFile, app, flag, load_pass, option
+from edgebf.cli.app import Json, PassFile, app, flag, option
 from edgebf.cli.show import print_json, print_predictions, progress_bar
 
 _FILL_IN = "to fill in and give to --baseline"
@@ -35,6 +35,9 @@ def calibrate(
     ] = None,
     antenna_deg: Annotated[
         tuple[float, float] | None, option("THETA PHI", "One fixed antenna, in this direction.")
+    ] = None,
+    cut_deg: Annotated[
+        float | None, option("PHI", "A turntable with one axis, which scans this plane. 0 is along x.")
     ] = None,
     power_only: Annotated[bool, flag("--power-only", "The receiver reads no phase.")] = False,
     one_element: Annotated[bool, flag("--one-element", "One element is on at a time.")] = False,
@@ -69,8 +72,12 @@ def calibrate(
     if ((baseline and not network) or (tone and out)) and not recorded:
         raise InputError("--tone and --baseline go with recorded measurements, so they need --recorded")
 
-    scenario = load_pass(pass_file, algorithm).replace({"beamformer.neurons": neurons})
-    chamber = edgebf.Chamber(snr_db, range_m, offset_mm, antenna_deg, power_only, one_element, tone, anechoic)
+    scenario = edgebf.load_scenario(pass_file, on_bench=True).replace(
+        {"beamformer.algorithm": algorithm, "beamformer.neurons": neurons}
+    )
+    chamber = edgebf.Chamber(
+        snr_db, range_m, offset_mm, antenna_deg, power_only, one_element, tone, anechoic, cut_deg
+    )
     if out:
         with atomic_file(out, kind="a saved network") as scratch, progress_bar() as progress:
             progress("Reading", 0.0)
@@ -109,7 +116,7 @@ def calibrate(
         where = "at one antenna" if directions == 1 else f"at each of {directions} probe directions"
         where += f", at {len(wanted.parts)} frequencies and temperatures" * bool(wanted.others)
         said.append(f"{plan}: {len(wanted)} measurements, {beams} beams {where}.")
-        said.append(f"Fill in {columns}, then give the file to --recorded.")
+        said.append(f"Fill in {columns}, by hand or with `edgebf measure`, then give the file to --recorded.")
         if scenario.carrier.file or scenario.carrier.modulation != "tone":
             said.append("Measure with the scenario's carrier; or measure with a tone, and add --tone.")
         if scenario.feedback.built_in and not baseline_plan:

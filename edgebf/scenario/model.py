@@ -10,6 +10,7 @@ from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, field_
 
 from edgebf.base.errors import InputError
 from edgebf.base.files import read_json_text
+from edgebf.base.notes import note
 from edgebf.base.strict_json import parse_json
 from edgebf.base.times import parse_time
 from edgebf.examples import example_text
@@ -30,6 +31,10 @@ from edgebf.scenario.messages import explain
 
 LIMIT_MIB = 1
 LONGEST_PASS_S = 86_400
+_OVERHEAD = {
+    "orbit": {"altitude_km": 550, "max_elevation_deg": 90},
+    "station": {"latitude_deg": 0, "longitude_deg": 0},
+}
 
 
 class Scenario(Section):
@@ -365,7 +370,7 @@ class Scenario(Section):
         return self.from_dict(keys, source=self.source)
 
 
-def load_scenario(path: str | Path) -> Scenario:
+def load_scenario(path: str | Path, *, on_bench: bool = False) -> Scenario:
     """Read and check a scenario file. Raises InputError naming the file, the key and the cause.
 
     A scenario holds at most 1 MiB, and an orbit file or a table 128 MiB, with its header in the first 100
@@ -373,9 +378,19 @@ def load_scenario(path: str | Path) -> Scenario:
 
     Times are UTC unless they carry an offset. `2020-12-15T19:08:00Z`, `2020-350T19:08`, `15 Dec 2020 19:08`
     and `15.12.2020 19:08` are the same time. `01/02/2021` could be two, and is refused.
+
+    `on_bench` is for planning, measuring and calibrating. A file may then leave out both `orbit` and
+    `station`, and gets an overhead pass at 550 km. A keep-out or a null on the ground still needs them.
     """
     path = Path(path)
-    return Scenario.from_dict(parse_json(read_json_text(path, LIMIT_MIB), str(path)), path.parent, str(path))
+    keys = parse_json(read_json_text(path, LIMIT_MIB), str(path))
+    if not (on_bench and isinstance(keys, dict) and _OVERHEAD.keys().isdisjoint(keys)):
+        return Scenario.from_dict(keys, path.parent, str(path))
+    scenario = Scenario.from_dict(keys | _OVERHEAD, path.parent, str(path))
+    if scenario.beam.geo_keep_out or any(null.azimuth_deg is not None for null in scenario.beam.nulls):
+        raise InputError(f"{path}: orbit and station: are required with a keep-out, or a null at an azimuth")
+    note(f"{path}: has no orbit or station, so anything predicted is for an overhead pass at 550 km")
+    return scenario
 
 
 def scenario_schema() -> dict[str, Any]:

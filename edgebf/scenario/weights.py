@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from edgebf.kernels.tracking.chip import MOST_TABLE_BITS, WeightHardware, Wiring
 from edgebf.scenario.base import FilePath, Section, refuse_unused
 
-_FILES = ("states_file", "gain_file", "channels_file")
+_IN_THE_STATES = ("phase_sign", "states_file", "gain_file", "channels_file")
 
 
 class WeightsSpec(Section):
@@ -25,6 +25,11 @@ class WeightsSpec(Section):
     rounding: Literal["together", "nearest"] = Field(
         WeightHardware.rounding, description="Keep rounding off sidelobes and nulls, or round each alone."
     )
+    phase_sign: Literal["lead", "lag"] | None = Field(
+        None,
+        description="Whether a higher phase code advances or delays the wave; `measure` finds out. "
+        "Default: lead.",
+    )
     states_file: FilePath | None = Field(
         None, description="Each state's measured gain and phase: a CSV file, or a folder of .s2p files."
     )
@@ -39,31 +44,33 @@ class WeightsSpec(Section):
     def _consistent(self) -> Self:
         if self.kind == "iq":
             refuse_unused(self, ("states_file",), 'needs kind "polar" or "adar1000"')
+        if self.kind == "iq" or self.states_file:
+            refuse_unused(self, ("phase_sign",), "is for phase codes whose states are not in a states_file")
         if self.kind != "adar1000":
             refuse_unused(self, ("gain_file", "channels_file"), 'needs kind "adar1000"')
         if self.gain_file is None:
             refuse_unused(self, ("channels_file",), "needs gain_file")
-        if (
-            self.states_file
-            and self.kind == "polar"
-            and max(self.phase_bits, self.attenuator_bits) > MOST_TABLE_BITS
-        ):
-            raise ValueError(f"states_file is for codes of at most {MOST_TABLE_BITS} bits")
+        if self.kind == "polar" and max(self.phase_bits, self.attenuator_bits) > MOST_TABLE_BITS:
+            if self.states_file:
+                raise ValueError(f"states_file is for codes of at most {MOST_TABLE_BITS} bits")
+            if self.phase_sign == "lag":
+                raise ValueError(f"phase_sign: a lag is for codes of at most {MOST_TABLE_BITS} bits")
         return self
 
     def hardware(self) -> WeightHardware:
         """This chip as the controller takes it, with its files read."""
-        chip = WeightHardware(**{key: value for key, value in self if key not in _FILES})
-        if not (self.states_file or self.gain_file):
+        chip = WeightHardware(**{key: value for key, value in self if key not in _IN_THE_STATES})
+        if not (self.states_file or self.gain_file or self.phase_sign == "lag"):
             return chip
         from edgebf.scenario.chip_tables import read_channels, read_gain_registers, read_states
 
-        wiring = None
+        wiring, gains = None, 10 ** (-chip.attenuator_step_db * np.arange(chip.attenuations) / 20) + 0j
         if self.gain_file:
             registers, gains = read_gain_registers(self.gain_file, chip)
             channels = read_channels(self.channels_file) if self.channels_file else ()
             wiring = Wiring(*(tuple(numbers.tolist()) for numbers in (registers, *channels)))
-            states = np.outer(gains, np.exp(2j * np.pi * np.arange(chip.phases) / chip.phases))
         if self.states_file:  # measured through the gain registers, so it includes their gains
             return replace(read_states(self.states_file, chip), wiring=wiring)
+        turns = np.arange(chip.phases) / (-chip.phases if self.phase_sign == "lag" else chip.phases)
+        states = np.outer(gains, np.exp(2j * np.pi * turns))
         return replace(chip, states=tuple(map(tuple, states)), wiring=wiring)

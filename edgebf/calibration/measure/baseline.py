@@ -12,9 +12,12 @@ from edgebf.antenna.columns import FREQUENCY, frequencies_hz
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
 from edgebf.base.tables import Column, Table, read_table
+from edgebf.calibration.measure.plan import named_codes
 from edgebf.calibration.measure.readings import read_beams
 from edgebf.calibration.measure.recorded import (
     at_carrier,
+    code_cells,
+    code_headings,
     commanded_weights,
     numbering,
     polar,
@@ -34,6 +37,7 @@ from edgebf.plant.probes import BASELINE_CYCLES, record_baseline
 from edgebf.scenario import Scenario
 
 _AXES = ("probe_x", "probe_y", "probe_z")
+PLACES = [Column(axis, units={"wavelengths": "wavelengths"}, required=False) for axis in _AXES]
 
 
 def write_baseline_plan(path: str | Path, scenario: Scenario) -> int:
@@ -46,18 +50,25 @@ def write_baseline_plan(path: str | Path, scenario: Scenario) -> int:
         if problem.design.envelope
         else [[]]
     )
+    codes = [named_codes(problem.at(problem.point(float(x[0]) if x else None)), currents) for x in band]
     headings = ["probe", *axes, *["frequency_hz"] * len(band[0]), "amplitude_db", "phase_deg"]
     with (
         atomic_file(Path(path), kind="a baseline plan") as scratch,
         open(scratch, "w", encoding="utf-8") as file,
     ):
-        print(*headings, *weight_headings(currents.shape[1]), sep=",", file=file)
-        for weights, probe, hertz in product(
-            map(weight_cells, currents), range(problem.built_in_probes), band
+        elements = currents.shape[1]
+        print(
+            *headings,
+            *weight_headings(elements),
+            *code_headings(codes[0] or (), elements),
+            sep=",",
+            file=file,
+        )
+        for slot, probe, (hertz, own) in product(
+            range(len(currents)), range(problem.built_in_probes), zip(band, codes, strict=True)
         ):
-            print(
-                probe, *(positions[probe] if positions else ()), *hertz, "", "", weights, sep=",", file=file
-            )
+            place, weights = positions[probe] if positions else (), weight_cells(currents[slot])
+            print(probe, *place, *hertz, "", "", weights + code_cells(own, slot), sep=",", file=file)
     return len(currents) * problem.built_in_probes * len(band)
 
 
@@ -65,10 +76,9 @@ def read_baseline(path: str | Path, scenario: Scenario) -> Baseline:
     """Read what each built-in probe read of some test excitations, or of each element alone."""
     problem = _with_probes(scenario)
     elements, probes = problem.array.elements, problem.built_in_probes
-    places = [Column(axis, units={"wavelengths": "wavelengths"}, required=False) for axis in _AXES]
     columns = [
         Column("probe", required=probes > 1),
-        *places,
+        *PLACES,
         FREQUENCY,
         *reading_columns(True),
         *weight_columns(elements),

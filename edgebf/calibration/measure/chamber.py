@@ -22,7 +22,8 @@ class Chamber:
     the centre of rotation to the probe (inf is the far field), and `offset_mm` from that centre to the
     array's; None is fitted to a recording. `antenna_deg` is theta and phi of one fixed antenna; None scans
     the sky. With `power_only` no phase is read, with `one_element` one is on at a time, and with `tone` the
-    carrier is not used. Unless `anechoic`, a recording is taken to hold a room's echoes.
+    carrier is not used. Unless `anechoic`, a recording is taken to hold a room's echoes. For a turntable
+    with one axis, `cut_deg` is the phi of the plane that it scans: 0 is along x.
 
     >>> bench = Chamber(antenna_deg=(0, 0), range_m=2.5, power_only=True)
     """
@@ -35,6 +36,7 @@ class Chamber:
     one_element: bool = False
     tone: bool = False
     anechoic: bool = False
+    cut_deg: float | None = None
 
     def __post_init__(self) -> None:
         for name, count, low, high in (
@@ -42,6 +44,7 @@ class Chamber:
             ("range_m", None, 1e-3, np.inf),
             ("offset_mm", 3, -1e4, 1e4),
             ("antenna_deg", 2, -360, 360),
+            ("cut_deg", None, -360, 360),
         ):
             if (given := getattr(self, name)) is None:
                 continue
@@ -51,6 +54,8 @@ class Chamber:
                 raise InputError(f"{name}: {given} is not {wanted} from {low:g} to {high:g}")
         if self.antenna_deg is not None and abs(self.antenna_deg[0]) >= 90:
             raise InputError(f"antenna_deg: a theta of {self.antenna_deg[0]:g} is not in front of the array")
+        if self.antenna_deg is not None and self.cut_deg is not None:
+            raise InputError("one fixed antenna scans no cut; drop one of the two")
         if self.power_only and self.one_element:
             raise InputError("the power of one element at a time shows no phases; drop one of the two")
 

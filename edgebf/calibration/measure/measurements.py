@@ -26,6 +26,7 @@ class Plan:
     others: tuple["Plan", ...] = ()  # at the other frequencies and temperatures of an envelope
     # (K,): each probe's linear polarisation, from Ludwig 3's x towards y. None is the array's only one.
     polarisations_deg: Reals | None = None
+    codes: dict[str, NDArray[np.uint16]] | None = None  # a chip's two for each weight, by name: (B, P)
 
     def __len__(self) -> int:
         return sum(len(each.boresights) * len(each.probes) for each in (self, *self.others))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgebf.antenna.elements import unit_vectors
 from edgebf.base.arrays import Phasors, Reals
@@ -11,11 +12,12 @@ from edgebf.calibration.measure.chamber import Chamber
 from edgebf.calibration.measure.measurements import Plan, fewest_measurements
 from edgebf.calibration.measure.sweeps import planned_frequencies, planned_temperatures
 from edgebf.calibration.problem import Problem, limited, over_cap, over_disc
-from edgebf.firmware_model.weight_chips import chip_error_power
+from edgebf.firmware_model.weight_chips import CODE_NAMES, chip_error_power
 
 MOST_MEASUREMENTS = 2_000_000
 FEWEST_BEAMS = 20
 FEWEST_PROBES = 96  # with a positioner, unless the measurements are too few
+FEWEST_IN_A_CUT, WIDEST_CUT_DEG = 21, 75.0
 DITHER = 0.15  # rms, as a share of each element's nominal weight
 OPTIMISED_DITHER = 1.5
 LEVELS = (0.6, 1.2)  # of a whole beam's drive
@@ -26,6 +28,9 @@ LONE_SWEEPS = 4  # over the elements, at one fixed antenna
 def usual_measurements(problem: Problem, chamber: Chamber) -> int:
     """How many to take when the user does not say."""
     elements, hands = problem.array.elements, len(problem.array.hands)
+    if chamber.cut_deg is not None:  # each stop alone could give the channels
+        stops = len(_along_cut(problem, chamber.cut_deg, MOST_MEASUREMENTS))
+        return hands * stops * max(64, (5 if chamber.power_only else 4) * elements)
     if chamber.antenna_deg is None:  # an optimised beam has no slack for the model's error
         shared = 240_000 // max(problem.design.band_terms - 1, 1)  # the network averages over frequency
         return max(30_000 * elements // 64, 30_000, shared * problem.beam.optimise * hands)
@@ -47,12 +52,13 @@ def make_plan(problem: Problem, chamber: Chamber, measurements: int) -> Plan:
         # A chip's state errors are the same at every probe, so only more beams average them out.
         wanted = max((3 if chip is None else 2) * elements // problem.array.ports, FEWEST_PROBES)
         beams = 2 * elements if chamber.one_element else 5 * elements if chamber.power_only else 0
-        probes = over_disc(max(min(wanted, measurements // hands // max(beams, FEWEST_BEAMS)), 1))
+        most = max(min(wanted, measurements // hands // max(beams, FEWEST_BEAMS)), 1)
+        probes = over_disc(most) if chamber.cut_deg is None else _along_cut(problem, chamber.cut_deg, most)
     count, rng = measurements // hands // len(probes), np.random.default_rng([problem.seed, 1])
     boresights = np.tile([0.0, 0.0, 1.0], (count, 1))
     if chamber.one_element:
         currents = problem.drive_limit * _lone_elements(count, elements, rng)
-    elif chamber.power_only or chamber.antenna_deg is not None:
+    elif chamber.power_only or chamber.antenna_deg is not None or chamber.cut_deg is not None:
         currents = problem.drive_limit * _scrambled(count, elements, rng)
     else:
         boresights = over_cap(count, 90.0)
@@ -78,6 +84,22 @@ def make_plan(problem: Problem, chamber: Chamber, measurements: int) -> Plan:
     return replace(others[0], others=tuple(others[1:]))
 
 
+def with_codes(problem: Problem, plan: Plan) -> Plan:
+    """With the chip's codes for every part's weights, if there is a chip."""
+    first, *others = (
+        replace(part, codes=named_codes(problem.at(problem.point(part.frequency_hz)), part.currents))
+        for part in plan.parts
+    )
+    return replace(first, others=tuple(others))
+
+
+def named_codes(problem: Problem, currents: Phasors) -> dict[str, NDArray[np.uint16]] | None:
+    """Each of a chip's two codes (B, P) for some weights (B, P)."""
+    if not problem.chip or (codes := problem.nearest_states(currents)[1]) is None:
+        return None
+    return dict(zip(CODE_NAMES[problem.chip.kind], np.swapaxes(codes, 0, 1), strict=True))
+
+
 def in_both_parts(problem: Problem, plan: Plan) -> Plan:
     """With each probe along x and then along y, if the array has both polarisations."""
     if not problem.array.patterns:
@@ -90,6 +112,15 @@ def as_sent(problem: Problem, currents: Phasors) -> Phasors:
     """An element that is off has its amplifier switched off, whatever the attenuator's range."""
     currents = limited(currents, problem.drive_limit)
     return np.where(currents == 0, 0, problem.nearest_states(currents)[0])
+
+
+def _along_cut(problem: Problem, phi_deg: float, most: int) -> Reals:
+    """Directions in one plane through the normal, evenly in sine: about two to each lobe."""
+    along = np.array([np.cos(np.radians(phi_deg)), np.sin(np.radians(phi_deg)), 0])
+    width = np.ptp(problem.array.positions_wavelengths @ along)
+    half = (min(most, max(round(4 * width) + 1, FEWEST_IN_A_CUT)) - 1) // 2
+    sines = np.sin(np.radians(WIDEST_CUT_DEG)) * np.arange(-half, half + 1) / max(half, 1)
+    return np.asarray(np.outer(sines, along) + np.outer(np.sqrt(1 - sines**2), [0, 0, 1]))
 
 
 def _disturbed(problem: Problem, boresights: Reals, rng: np.random.Generator) -> Phasors:

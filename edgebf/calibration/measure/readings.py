@@ -8,7 +8,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.progress import Progress, silent
 from edgebf.calibration.measure.chamber import Chamber, probe_steering
 from edgebf.calibration.measure.measurements import Measurements, Plan
-from edgebf.calibration.measure.plan import make_plan, usual_measurements
+from edgebf.calibration.measure.plan import make_plan, usual_measurements, with_codes
 from edgebf.calibration.measure.recorded import most_rows
 from edgebf.calibration.measure.sweeps import planned_temperatures
 from edgebf.calibration.problem import Problem
@@ -30,7 +30,7 @@ def plan_measurements(
     if measurements is None:
         share = problem.design.band_terms + len(planned_temperatures(problem.design))
         measurements = min(usual_measurements(problem, chamber), most_rows(problem.array.elements) // share)
-    return make_plan(problem, chamber, measurements)
+    return with_codes(problem, make_plan(problem, chamber, measurements))
 
 
 def simulate_measurements(

@@ -1,20 +1,24 @@
 """The chamber's CSV file: written as a plan, and read back with the measurements filled in."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgebf.antenna.columns import FREQUENCY, frequencies_hz, rows_at_carrier, set_points
 from edgebf.antenna.elements import unit_vectors
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.base.files import MIB, atomic_file
+from edgebf.base.notes import note
 from edgebf.base.tables import ANGLE_UNITS, LIMIT_MIB, Column, Table, read_table
 from edgebf.calibration.measure.channel_files import read_channel_files
 from edgebf.calibration.measure.measurements import Indices, Measurements, Plan
 from edgebf.calibration.measure.sweeps import SAME_TEMPERATURE_C
+from edgebf.firmware_model.weight_chips import CODE_NAMES
 
 _ANGLES = ("boresight_theta", "boresight_phi", "probe_theta", "probe_phi")
 _LEVEL_UNITS = {
@@ -23,26 +27,28 @@ _LEVEL_UNITS = {
 }
 _POWER_UNITS = dict.fromkeys(("w", "mw", "uw"), "power")
 _LARGEST_DB = 300.0
-_TEMPERATURE = Column("temperature", ("temp",), {"C": "C", "degC": "C", "°C": "C"}, required=False)
-_POLARISATION = Column(
+TEMPERATURE = Column("temperature", ("temp",), {"C": "C", "degC": "C", "°C": "C"}, required=False)
+POLARISATION = Column(
     "probe_polarisation",
     tuple(f"{whose}{name}" for whose in ("probe_", "") for name in ("polarisation", "polarization", "pol")),
     ANGLE_UNITS,
     required=False,
 )
+SIMULATED = "simulated"  # a column of 1s, in readings that no instrument took
 MOST_POINTS = 2048  # pairs of frequency and temperature in one file
 
 
-def most_rows(elements: int) -> int:
+def most_rows(elements: int, with_codes: bool = False) -> int:
     """How many measurements of an array fit in a file that can be read back."""
-    return LIMIT_MIB * MIB // (16 * elements + 96)
+    return LIMIT_MIB * MIB // ((28 if with_codes else 16) * elements + 96)
 
 
 def write_plan(path: str | Path, plan: Plan) -> None:
     """Write one row for each measurement to be made, with its amplitude and phase left empty.
 
     The probe goes round ring by ring, and all beams are measured at one position before it moves. Each
-    beam is swept over the frequencies, and other temperatures come last.
+    beam is swept over the frequencies, and other temperatures come last. With a chip, each weight's codes
+    follow the weights, as `phase_0`, `attenuator_0` and so on. A weight of 0 is a channel switched off.
     """
     elements = plan.currents.shape[1]
     if len(plan) > most_rows(elements):
@@ -52,8 +58,13 @@ def write_plan(path: str | Path, plan: Plan) -> None:
         )
     readings = ["amplitude_db"] if plan.power_only else ["amplitude_db", "phase_deg"]
     point = ["frequency_hz", "temperature_c"] if plan.frequency_hz else []
-    angles = (*_ANGLES, _POLARISATION.name) if plan.polarisations_deg is not None else _ANGLES
+    angles = (*_ANGLES, POLARISATION.name) if plan.polarisations_deg is not None else _ANGLES
     header = [*(f"{name}_deg" for name in angles), *point, *readings, *weight_headings(elements)]
+    if plan.codes and len(plan) > most_rows(elements, with_codes=True):
+        note(f"the plan is too long to hold the chip's codes, which fit in {most_rows(elements, True)} rows")
+    elif plan.codes:
+        header += code_headings(plan.codes, elements)
+    coded = header[-1] != weight_headings(elements)[-1]
     with atomic_file(Path(path), kind="a plan") as scratch, open(scratch, "w", encoding="utf-8") as file:
         print(*header, sep=",", file=file)
         for _, group in groupby(plan.parts, lambda part: part.temperature_c):
@@ -62,7 +73,7 @@ def write_plan(path: str | Path, plan: Plan) -> None:
                 (
                     f"{theta:.3f},{phi:.3f}",
                     f"{x.frequency_hz:.0f},{x.temperature_c:g}," if point else "",
-                    weight_cells(x.currents[beam]),
+                    weight_cells(x.currents[beam]) + code_cells(x.codes if coded else None, beam),
                 )
                 for beam, (theta, phi) in enumerate(angles_deg(first.boresights))
                 for x in swept
@@ -70,12 +81,21 @@ def write_plan(path: str | Path, plan: Plan) -> None:
             probes = angles_deg(first.probes)
             if first.polarisations_deg is not None:
                 probes = np.column_stack([probes, first.polarisations_deg])
-            for probe in probes[np.lexsort((probes[:, 1], probes[:, 0] // 10, *probes.T[2:]))]:
+            for probe in probes[np.lexsort((*_path(first.probes), *probes.T[2:]))]:
                 place = ",".join(f"{angle:.3f}" for angle in probe)
                 file.writelines(
                     f"{boresight},{place},{at}{',' * len(readings)}{weights}\n"
                     for boresight, at, weights in beams
                 )
+
+
+def _path(directions: Reals) -> tuple[Reals, ...]:
+    """Keys that sort directions ring by ring; or from end to end, if they lie in one cut."""
+    _, sizes, axes = np.linalg.svd(directions[:, :2], full_matrices=False)
+    if sizes[-1] < 1e-6 * sizes[0]:
+        return (directions[:, :2] @ axes[0],)
+    theta, phi = angles_deg(directions).T
+    return phi, theta // 10
 
 
 def read_measurements(
@@ -91,24 +111,16 @@ def read_measurements(
     Of a table with several frequencies, the rows at `frequency_hz` are taken. Without that, each frequency
     and temperature is a part of the result, for an envelope.
     """
-    angles = [Column(name, units=ANGLE_UNITS, required=False) for name in _ANGLES]
-    columns = [
-        *angles,
-        _POLARISATION,
-        FREQUENCY,
-        _TEMPERATURE,
-        *reading_columns(phase_required=False),
-        *weight_columns(elements),
-    ]
+    columns = [*plan_columns(elements), *reading_columns(phase_required=False)]
     table = read_channel_files(path, elements) if (path := Path(path)).is_dir() else read_table(path, columns)
     if frequency_hz is not None:
         return _measurements(at_carrier(table, frequency_hz), elements, antenna_deg)
     hertz = frequencies_hz(table) if FREQUENCY.name in table else np.zeros(len(table))
-    heated = _TEMPERATURE.name in table
+    heated = TEMPERATURE.name in table
     degrees = (
-        set_points(_bounded(table, _TEMPERATURE.name, -200, 300), SAME_TEMPERATURE_C) if heated else 0 * hertz
+        set_points(_bounded(table, TEMPERATURE.name, -200, 300), SAME_TEMPERATURE_C) if heated else 0 * hertz
     )
-    firsts, point = _distinct(np.column_stack([hertz, degrees]))
+    firsts, point = distinct_rows(np.column_stack([hertz, degrees]))
     if len(firsts) > MOST_POINTS:
         raise InputError(
             f"{path}: has {len(firsts)} frequencies and temperatures, past the limit of {MOST_POINTS}"
@@ -124,12 +136,21 @@ def read_measurements(
     return replace(first, others=tuple(others))
 
 
+def plan_columns(elements: int) -> list[Column]:
+    """Those that say what is measured, where, and at which operating point."""
+    angles = [Column(name, units=ANGLE_UNITS, required=False) for name in _ANGLES]
+    return [*angles, POLARISATION, FREQUENCY, TEMPERATURE, *weight_columns(elements)]
+
+
 def _measurements(table: Table, elements: int, antenna_deg: tuple[float, float] | None) -> Measurements:
     weights = commanded_weights(table, elements)
-    boresights, probes = _directions(table, "boresight", (0.0, 0.0)), _directions(table, "probe", antenna_deg)
-    beams, beam = _distinct(np.column_stack([boresights, weights.view(float)]))
-    turns_deg = np.degrees(_radians(table, _POLARISATION.name)) if _POLARISATION.name in table else None
-    places, probe = _distinct(probes if turns_deg is None else np.column_stack([turns_deg, probes]))
+    boresights, probes = (
+        directions_of(table, "boresight", (0.0, 0.0)),
+        directions_of(table, "probe", antenna_deg),
+    )
+    beams, beam = distinct_rows(np.column_stack([boresights, weights.view(float)]))
+    turns_deg = np.degrees(_radians(table, POLARISATION.name)) if POLARISATION.name in table else None
+    places, probe = distinct_rows(probes if turns_deg is None else np.column_stack([turns_deg, probes]))
     return Measurements(
         boresights[beams],
         weights[beams],
@@ -139,6 +160,7 @@ def _measurements(table: Table, elements: int, antenna_deg: tuple[float, float] 
         polar(table),
         table.source,
         "phase" not in table,
+        "simulated" if SIMULATED in table and table[SIMULATED].any() else "measured",
         polarisations_deg=None if turns_deg is None else turns_deg[places],
     )
 
@@ -190,6 +212,16 @@ def weight_cells(currents: Phasors) -> str:
     return ",".join(f"{part:.4f}" for part in currents.view(float))
 
 
+def code_headings(names: Iterable[str], elements: int) -> list[str]:
+    """The headings over `code_cells`, as in a flight's codes.csv."""
+    return [f"{name}_{element}" for name in names for element in range(elements)]
+
+
+def code_cells(codes: Mapping[str, NDArray[np.uint16]] | None, beam: int) -> str:
+    """One beam's codes, if there are any, to follow its weights."""
+    return "".join(f",{code}" for each in (codes or {}).values() for code in each[beam].tolist())
+
+
 def commanded_weights(table: Table, elements: int) -> Phasors:
     """Each row's weights (M, P). A column of elements' numbers stands for each alone, at a weight of 1."""
     if any(f"w{elements}_{part}" in table for part in ("re", "amplitude")):
@@ -203,8 +235,9 @@ def commanded_weights(table: Table, elements: int) -> Phasors:
 
 
 def weight_columns(elements: int) -> list[Column]:
-    """Those that `commanded_weights` may use."""
-    columns = [Column("element", ("channel",), required=False)]
+    """Those that `commanded_weights` may use, and those that edgebf writes beside them."""
+    beside = [SIMULATED, *code_headings({*chain(*CODE_NAMES.values())}, elements)]
+    columns = [Column("element", ("channel",), required=False), *(Column(x, required=False) for x in beside)]
     for element in range(elements + 1):  # one too many, to notice a file of another array
         for parts, units in (
             (("re", "real"), {}),
@@ -247,7 +280,7 @@ def polar(table: Table, stem: str = "") -> Phasors:
     return np.asarray(amplitude * np.exp(1j * phase))
 
 
-def _directions(table: Table, name: str, default_deg: tuple[float, float] | None) -> Reals:
+def directions_of(table: Table, name: str, default_deg: tuple[float, float] | None) -> Reals:
     angles = f"{name}_theta", f"{name}_phi"
     lacking = [f"{angle}_deg" for angle in angles if angle not in table]
     if not lacking:
@@ -270,7 +303,7 @@ def _bounded(table: Table, name: str, least: float, most: float) -> Reals:
     return values
 
 
-def _distinct(rows: Reals) -> tuple[Indices, Indices]:
+def distinct_rows(rows: Reals) -> tuple[Indices, Indices]:
     """Where each distinct row first stands, and which of them every row is."""
     whole = np.ascontiguousarray(rows + 0.0).view(f"V{8 * rows.shape[1]}").ravel()  # adding 0 turns -0 into 0
     _, first, which = np.unique(whole, return_index=True, return_inverse=True)
