@@ -34,6 +34,7 @@ nav:
       - calibration/calibration-optimise.md
       - calibration/envelope.md
       - calibration/factory.md
+      - instruments.md
   - Ship it:
       - firmware.md
       - c.md

@@ -34,7 +34,7 @@ from .firmware_model.controller import Controller
 from .firmware_model.design import Design, Network, Settings
 from .firmware_model.pointing import Follower
 from .fullwave.solver import solve_array
-from .hardware import Hardware
+from .hardware import Hardware, InstrumentError
 from .kernels.tracking.chip import WeightHardware
 from .kernels.tracking.envelope.ranges import Envelope
 from .network_file import load_network, read_network, save_network
@@ -44,6 +44,9 @@ from .paper import reproduce, write_reproduction
 from .picture import plot_pass
 from .plant import Plant
 from .plant.amplifier_file import measure_amplifier
+from .rig.measuring.run import Measured, measure
+from .rig.rig import Rig
+from .rig.steering import Steered, steer
 from .scenario import Scenario, load_scenario, scenario_schema
 from .studies.backoff import sweep_backoff
 from .studies.bits import sweep_bits
@@ -80,13 +83,17 @@ __all__ = [
     "Follower",
     "Hardware",
     "InputError",
+    "InstrumentError",
     "Isotropic",
     "Learning",
+    "Measured",
     "Network",
     "Pass",
     "Plant",
+    "Rig",
     "Scenario",
     "Settings",
+    "Steered",
     "Structure",
     "Surrogate",
     "TrackResult",
@@ -110,6 +117,7 @@ __all__ = [
     "load_network",
     "load_scenario",
     "load_surrogate",
+    "measure",
     "measure_amplifier",
     "monte_carlo",
     "pass_table",
@@ -127,6 +135,7 @@ __all__ = [
     "simulate_measurements",
     "solve_array",
     "solve_excitation",
+    "steer",
     "sweep_backoff",
     "sweep_bits",
     "sweep_envelope",

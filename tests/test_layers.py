@@ -25,7 +25,8 @@ def imported(path):
 # Each package may import only those before it. docs/architecture.md says what each is for.
 ORDER = [
     "base", "kernels", "firmware_model", "examples", "scenario", "carrier", "orbit", "fullwave", "antenna",
-    "hardware", "plant", "metrics", "network_file", "calibration", "tracking", "report", "studies", "picture",
+    "hardware", "plant", "metrics", "network_file", "calibration", "tracking", "rig", "report",
+    "studies", "picture",
     "outputs", "beamformer", "paper", "surrogate", "equalizer", "exporting", "benchmark", "cli",
     "__main__",
 ]  # fmt: skip

@@ -23,7 +23,7 @@ from edgebf.calibration.result import Calibration, Spread
 from edgebf.calibration.train.selection import SCAN_BEAMS, Selection
 from edgebf.firmware_model.design import Baseline, Network, Origin
 from edgebf.firmware_model.purpose import Scope
-from edgebf.hardware import Hardware
+from edgebf.hardware import Hardware, muting
 from edgebf.metrics import METRICS, Columns, decibels
 from edgebf.network_file import other_probes
 from edgebf.plant import Plant
@@ -59,7 +59,8 @@ def calibrate(
     else:
         progress("Measuring", 0.0)
         hardware = Plant(scenario, problem.array) if hardware is None else hardware
-        measurements = take_readings(problem, hardware, measurements, chamber, progress)
+        with muting(hardware):
+            measurements = take_readings(problem, hardware, measurements, chamber, progress)
     if isinstance(measurements, Network):
         unit = saved_model(problem, measurements)
         baseline = checked_baseline(problem, baseline or measurements.baseline, None)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 import edgebf
+from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file, atomic_folder
 from edgebf.cli.app import (
     Algorithm,
@@ -16,9 +17,11 @@ from edgebf.cli.app import (
     OutFolder,
     PassFile,
     app,
+    flag,
     load_pass,
     option,
 )
+from edgebf.cli.rig import RIG_HELP, Transmit, steer_on
 from edgebf.cli.show import print_json, print_table, progress_bar
 
 Backend = Annotated[
@@ -36,10 +39,19 @@ def track(
     seed: Annotated[int | None, option("S", "Another plant and other noise.")] = None,
     save_network: Annotated[Path | None, option("FILE", "Write the network as the pass leaves it.")] = None,
     out: OutFolder = None,
+    rig: Annotated[str | None, option("FILE", f"Steer in real time. {RIG_HELP}")] = None,
+    transmit: Transmit = False,
+    live: Annotated[bool, flag("--live", "With --rig, wait for the next pass by the clock.")] = False,
     as_json: Json = False,
 ) -> None:
     """Fly one pass and score the beam beside open loop. Exits 1 if a requirement is missed."""
     scenario = load_pass(pass_file, algorithm, number_format, network).replace({"seed": seed})
+    if rig:
+        if save_network or backend == "c":
+            raise InputError("--rig takes neither --save-network nor --backend c")
+        raise typer.Exit(steer_on(rig, scenario, transmit, live, out, as_json))
+    if transmit or live:
+        raise InputError("--transmit and --live are for a real array, so they need --rig")
     controller = None
     if backend == "c":
         from edgebf.firmware_model.export.backend import CController

@@ -87,11 +87,7 @@ class Itinerary:
             rows = np.minimum(np.searchsorted(self.seconds, seconds), len(self.seconds) - 1)
             written = self.seconds[rows] == seconds
             scored = written | bool(self.scenario.all_requirements)
-            schedule, changes = self.flown.tracks.schedule, {}
-            if schedule:
-                row = schedule.rows(self.flown.times_s(seconds[0]))[0]
-                changes = {name: values[row].item() for name, values in schedule.columns.items()}
-            shaper = self._shaper_at(changes.get("frequency_hz", self.scenario.frequency_hz))
+            changes, shaper = self.operating(float(seconds[0]))
             nominal = shaper.weights(seconds, boresight)
             share_done = first / self.ticks, end / self.ticks
             nulls = np.empty((len(seconds), 0, 3))
@@ -109,6 +105,14 @@ class Itinerary:
                 changes,
                 shaper,
             )
+
+    def operating(self, seconds: float) -> tuple[dict[str, Any], Shaper]:
+        """The changes of channel and power that hold at a time, and the shaper for that channel."""
+        schedule, changes = self.flown.tracks.schedule, {}
+        if schedule:
+            row = schedule.rows(self.flown.times_s(seconds))[0]
+            changes = {name: values[row].item() for name, values in schedule.columns.items()}
+        return changes, self._shaper_at(changes.get("frequency_hz", self.scenario.frequency_hz))
 
     def _shaper_at(self, frequency_hz: float) -> Shaper:
         if frequency_hz not in self._shapers:

@@ -23,6 +23,7 @@ INPUTS = {  # made on first use
     "unit.json": "track --pass pass.json --save-network unit.json",
     "unit.bin": "pack --pass pass.json --network unit.json --simulated --out unit.bin",
     "band.network": "calibrate --pass band.json --measurements 600 --out band.network",
+    "bench.csv": "calibrate --pass pass.json --antenna-deg 0 0 --plan bench.csv",
     "timed/bench.json": f"{BENCH} --out timed",
 }
 COMMANDS = [
@@ -39,6 +40,7 @@ COMMANDS = [
     f"{PLANS} --baseline-plan out/probes.csv",
     "trim --pass band.json --plan out/plan.csv",
     "trim --pass band.json --design band.network --out out/unit.network --record out/record.json",
+    "measure --pass pass.json --rig simulated --plan bench.csv --out out/readings.csv",
     "export --surrogate model.json --target cortex-m4f --out out",
     "export --epoch 16,4,10 --target cortex-m0 --format q15 --out out",
     "pack --pass pass.json --network unit.json --simulated --out out/unit.bin",
@@ -242,5 +244,6 @@ def test_every_writing_option_is_tried():
 
     options = list(writing(typer.main.get_command(app), []))
     assert len(options) > 10
+    options.remove(("measure", "--plan"))  # which it reads
     for name, option in options:
         assert any(tried.startswith(name) and option in tried.split() for tried in COMMANDS), (name, option)

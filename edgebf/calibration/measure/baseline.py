@@ -30,7 +30,7 @@ from edgebf.calibration.measure.sweeps import nearest_frequencies, planned_frequ
 from edgebf.calibration.problem import Problem
 from edgebf.firmware_model.baseline import solve_baseline
 from edgebf.firmware_model.design import Baseline, Design
-from edgebf.hardware import Hardware
+from edgebf.hardware import Hardware, muting
 from edgebf.network_file import other_probes
 from edgebf.plant import Plant
 from edgebf.plant.probes import BASELINE_CYCLES, record_baseline
@@ -118,7 +118,8 @@ def _solve(table: Table, problem: Problem) -> Baseline:
 def measure_baseline(problem: Problem, hardware: Hardware) -> Baseline:
     """Send cycles of test slots, and solve for each channel's path to each built-in probe."""
     hertz = planned_frequencies(problem.design)
-    each = [_measure_at(problem.at(problem.point(frequency_hz)), hardware) for frequency_hz in hertz]
+    with muting(hardware):
+        each = [_measure_at(problem.at(problem.point(frequency_hz)), hardware) for frequency_hz in hertz]
     return over_band(each, hertz, problem.design)
 
 

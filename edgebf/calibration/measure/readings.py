@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress, silent
 from edgebf.calibration.measure.chamber import Chamber, probe_steering
 from edgebf.calibration.measure.measurements import Measurements, Plan
@@ -45,6 +46,8 @@ def take_readings(
     problem: Problem, hardware: Hardware, count: int | None, chamber: Chamber, progress: Progress = silent
 ) -> Measurements:
     """Plan so many measurements and carry them out. A plant is measured at once, in a simulated chamber."""
+    if getattr(hardware, "power_only", False) and not chamber.power_only:
+        raise InputError("hardware: reads no phase; give a Chamber with power_only")
     plan = make_plan(problem, chamber, usual_measurements(problem, chamber) if count is None else count)
     simulated, fields = isinstance(hardware, Plant), []
     noise = generator(hardware.seed if isinstance(hardware, Plant) else 0, Stream.NOISE, Stage.CHAMBER)

@@ -1,0 +1,1 @@
+"""One module for each family of instruments. Their libraries are imported only on connecting."""
