@@ -10,7 +10,7 @@ import typer
 import edgebf
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
-from edgebf.cli.app import Json, PassFile, app, load_pass, option
+from edgebf.cli.app import Json, PassFile, app, option
 from edgebf.cli.show import print_json, print_predictions, progress_bar
 
 
@@ -49,7 +49,10 @@ def trim(
         raise InputError("--plan only writes what to measure, so it takes no readings and no --failed")
     if (recorded is None) != (golden is None):
         raise InputError("--recorded and --golden go together: the unit's readings, and the golden unit's")
-    scenario, chamber = load_pass(pass_file), edgebf.Chamber(snr_db, antenna_deg=antenna_deg)
+    scenario, chamber = (
+        edgebf.load_scenario(pass_file, on_bench=True),
+        edgebf.Chamber(snr_db, antenna_deg=antenna_deg),
+    )
     if plan:
         return _write_plan(plan, scenario, chamber, json)
     if not (design and out):

@@ -9,7 +9,7 @@ from edgebf.antenna.elements import unit_vectors
 from edgebf.base.errors import InputError
 from edgebf.calibration.measure.chamber import Chamber, probe_steering
 from edgebf.calibration.measure.measurements import Measurements, Plan
-from edgebf.calibration.measure.plan import as_sent
+from edgebf.calibration.measure.plan import as_sent, with_codes
 from edgebf.calibration.measure.sweeps import planned_frequencies
 from edgebf.calibration.problem import Problem
 from edgebf.plant import Plant
@@ -34,7 +34,8 @@ def plan_trim(scenario: Scenario, chamber: Chamber | None = None) -> Plan:
     >>> len(plan_trim(Scenario.example()))
     192
     """
-    return horn_plan(Problem(scenario), chamber or Chamber())
+    problem = Problem(scenario)
+    return with_codes(problem, horn_plan(problem, chamber or Chamber()))
 
 
 def horn_plan(problem: Problem, chamber: Chamber) -> Plan:
