@@ -17,7 +17,7 @@ from elftools.elf.elffile import ELFFile
 from matplotlib.figure import Figure
 
 import edgebf
-from edgebf.studies.figures import OPEN_LOOP, TRACKED, panels
+from edgebf.studies.figures import LIMIT, OPEN_LOOP, TRACKED, panels
 
 DOCS = Path(__file__).parents[1] / "docs"
 IMAGES = DOCS / "images"
@@ -52,6 +52,28 @@ def design(folder: Path) -> Figure:
     return figure
 
 
+def trim(folder: Path) -> Figure:
+    """The second unit's sidelobes, with each network and with none."""
+    unit = edgebf.load_scenario(folder / "unit.json")
+    golden, own = (
+        edgebf.track(unit.replace({"network_file": folder / f"{name}.network"}))
+        for name in ("golden", "unit")
+    )
+    figure, (axes,) = panels(1, 1)
+    figure.set_size_inches(8, 3)
+    for label, columns, colour in (
+        ("The golden unit's network", golden.steps, "grey"),
+        ("Open loop", own.open_loop, OPEN_LOOP),
+        ("Trimmed", own.steps, TRACKED),
+    ):
+        axes.plot(own.steps["seconds"], columns["sidelobe_db"], color=colour, label=label)
+    axes.axhline(unit.requirements[0].bound, color=LIMIT, linestyle="--", label="Required")
+    axes.set(xlabel="Seconds into the pass", ylabel="Highest sidelobe, dB")
+    axes.margins(x=0)
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
 def image(folder: Path) -> Figure:
     """What the board's flash and RAM hold."""
     with open(folder / "image.elf", "rb") as file:
@@ -80,7 +102,7 @@ def photograph(page: Path, picture: Path) -> None:
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab = browser.new_page(viewport={"width": 1000, "height": 900})
+        tab = browser.new_page(viewport={"width": 1000, "height": 815})
         tab.goto(page.as_uri())
         tab.screenshot(path=picture)
 
@@ -91,7 +113,7 @@ def tutorial() -> None:
         folder = Path(name)
         subprocess.run(["bash", "-euo", "pipefail", "-c", "".join(blocks)], cwd=folder, check=True)
         photograph(folder / "review" / "report.html", IMAGES / "tutorial-verdict.png")
-        for draw in (design, image):
+        for draw in (design, trim, image):
             draw(folder).savefig(IMAGES / f"tutorial-{draw.__name__}.png", dpi=DPI)
 
 

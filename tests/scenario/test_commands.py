@@ -50,7 +50,7 @@ def test_each_example_flies_and_meets_its_requirements_from_any_folder(edgebf, t
     result = edgebf("track", "--pass", "f.json", "--json")
     assert result.status == 0
     flown = result.json()
-    if name == "terminal":  # the README's headline
+    if name == "terminal":  # the README gives its figures
         said = README.partition("Its worst sidelobe is")[2].partition("more EIRP")[0]
         lobes = [each[name]["worst"] for each in (flown, flown["open_loop"]) for name in LOBES]
         figures = [*lobes, -flown["eirp_loss_db"]["median"]]
