@@ -104,7 +104,7 @@ class Design:
 
     With an `envelope`, the frequency and the back-off are its `reference`, and `start` is the first point.
     Where ports share an element, or are turned, `feeds` (H, P) multiply the nominal weights. They have a row
-    for each of the envelope's polarisations.
+    for each of the envelope's polarisations. With `keep_out`, the state has room for a lowered band.
 
     The feedback has so many `sensors`: far-field ones, or `built_in` probes whose test slots send
     `slot_current` until a baseline gives its own. They are `delay_updates` late, through a converter whose
@@ -132,6 +132,7 @@ class Design:
     envelope: Envelope | None = None
     start: Condition | None = None
     feeds: Phasors | None = None
+    keep_out: bool = False
 
     def __post_init__(self) -> None:
         _require_finite(self, "positions_wavelengths", "nominal", "backoff_db", "snr_db", "feeds")

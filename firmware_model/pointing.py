@@ -1,4 +1,4 @@
-"""The board's pointing kernels from Python: following a pass table, and the null kernel's constants."""
+"""The board's pointing kernels from Python: following a pass table, and the constants of shaping."""
 
 import math
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 from edgebf.kernels.pointing.follow import ATTITUDE, follow
 from edgebf.kernels.pointing.handover import next_handover
+from edgebf.kernels.pointing.keep_out import SAMPLES_PER_LOBE, BandSizes
 from edgebf.kernels.pointing.nulls import NullSizes
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
@@ -83,10 +84,15 @@ def board_time(time_s: float) -> NDArray[np.int32]:
     return np.array(divmod(round(time_s * 1000), 1000), np.uint32).view(np.int32)
 
 
-class BoardNuller:
-    """What `edgebf_null` is compiled for. `ceiling_db` is the taper's highest sidelobe against the peak."""
+class BoardShaper:
+    """What `edgebf_null` and the keep-out are compiled for: `sizes`, and `band` if there is one.
+
+    `ceiling_db` is the taper's highest sidelobe against the peak.
+    """
 
     def __init__(self, controller: Controller, taper: Reals, ceiling_db: float) -> None:
+        self._positions, self._mean = controller.design.positions_wavelengths, float(taper.mean())
+        self.band: BandSizes | None = None
         positions = controller.design.positions_wavelengths[:, : 2 if controller.sizes.flat else 3]
         share = np.abs(taper) / np.abs(taper).sum()
         centred = positions - share @ positions
@@ -103,3 +109,35 @@ class BoardNuller:
             ceiling=float(f"{taper.mean() * 10 ** (ceiling_db / 20):.5g}"),
             taper_power=round(float((taper**2).mean()), 6),
         )
+
+    def keep_out(self, level_db: float, half_width_deg: float, site: tuple[float, ...]) -> BandSizes:
+        """Set the band, and the `site` that stands for a pass table's if that has none."""
+        step_rad, half_width_rad = lobe_rad(self._positions) / SAMPLES_PER_LOBE, math.radians(half_width_deg)
+        self.band = BandSizes(
+            self.sizes,
+            level=float(f"{self._mean * 10 ** (level_db / 20):.5g}"),
+            step_rad=round(step_rad, 6),
+            half_width_rad=round(half_width_rad, 6),
+            lines=1 + math.ceil(2 * half_width_rad / step_rad - 1e-6),
+            run=len(self._positions)
+            if self.sizes.controller.pattern == "individual"
+            else _run(self._positions),
+            site=site,
+        )
+        return self.band
+
+
+def lobe_rad(positions_wavelengths: Reals) -> float:
+    """About the width of the narrowest sidelobe."""
+    return 1 / max(float(np.ptp(positions_wavelengths, axis=0).max()), 2.0)
+
+
+def _run(positions: Reals) -> int:
+    """The length of the runs that take the fewest phasors: one for each place in a run, and one a run."""
+    count = len(positions)
+    lengths = [
+        run
+        for run in range(1, count + 1)
+        if count % run == 0 and np.ptp(positions.reshape(-1, run, 3) - positions[:run], axis=1).max() < 1e-9
+    ]
+    return min(reversed(lengths), key=lambda run: run + count // run)

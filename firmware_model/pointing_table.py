@@ -33,9 +33,16 @@ class Interval:
 
 
 def encode_table(
-    epoch_s: int, intervals: Sequence[Interval], mount: Reals, max_scan_deg: float | None
+    epoch_s: int,
+    intervals: Sequence[Interval],
+    mount: Reals,
+    max_scan_deg: float | None,
+    site: Sequence[float] = (),
 ) -> bytes:
-    """The table of intervals that are in order. Where two share a millisecond, the later one has it."""
+    """The table of intervals that are in order. Where two share a millisecond, the later one has it.
+
+    With a `site`, as in `table_format.Site`, a board can place the geostationary arc.
+    """
     if intervals and intervals[-1].last_ms >= (table.LONGEST_S - 1) * 1000:
         raise InputError(f"a pass table covers at most {table.LONGEST_S // 86_400} days")
     arcs = [_muted(_FIRST_MS, Outcome.NO_PASS)]
@@ -55,6 +62,11 @@ def encode_table(
         settings = [_setting(arc[0], tuned[max(k, 0)]) for arc, k in zip(arcs, places, strict=True)]
         arcs = [each for pair in zip(settings, arcs, strict=True) for each in pair]
     each = (PAGE_WORDS - HEAD_WORDS) // ARC_WORDS
+    if site:  # twice where the arcs go in pairs
+        words, copies = np.round(np.multiply(site, 2**30)).astype(np.int64), 1 + bool(tuned)
+        runs = [arcs[first : first + each - copies] for first in range(0, len(arcs), each - copies)]
+        sites = [np.array([run[0][0], -Outcome.NO_PASS, table.SITE_TAG, *words, 0]) for run in runs]
+        arcs = [arc for first, run in zip(sites, runs, strict=True) for arc in (*[first] * copies, *run)]
     firsts = range(0, len(arcs), each)
     head = np.zeros(HEAD_WORDS, np.int64)
     table_bytes = 4 * (len(firsts) * HEAD_WORDS + len(arcs) * ARC_WORDS)

@@ -125,6 +125,7 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         envelope=design.envelope,
         band_terms=design.band_terms,
         fed=design.feeds is not None,
+        keep_out=design.keep_out,
         **chip,
     )
     if design.envelope and (sizes.learns_sky or (settings.fixed_steps and settings.algorithm != "open-loop")):

@@ -120,6 +120,8 @@ def _add_excitation(layout: Layout, sizes: Sizes) -> None:
     add("row", signals.STEERING, elements, complex=True)
     if sizes.nulls:
         add("null_directions", signals.DIRECTION, 3, sizes.nulls)  # a zero vector is no null
+    if sizes.keep_out:
+        add("band_change", signals.CURRENT, elements, complex=True)  # from the taper, for `null` to keep
     add_chip_fields(layout, sizes)
     if sizes.built_in:
         add("slots", None)

@@ -8,14 +8,17 @@ from edgebf.antenna.aperture import Aperture
 from edgebf.antenna.array import Array
 from edgebf.antenna.elements import Isotropic
 from edgebf.antenna.purpose import build_purpose
-from edgebf.antenna.shaping import Shaper
+from edgebf.antenna.shaping import Shaper, board_shaper
 from edgebf.antenna.tapers import taper
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.carrier import Carrier, load_carrier
 from edgebf.firmware_model.condition import Condition
+from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design
+from edgebf.firmware_model.pointing import BoardShaper
 from edgebf.orbit import Pass
+from edgebf.orbit.earth import Site
 from edgebf.scenario import Scenario
 from edgebf.scenario.values import MAX_SENSORS
 
@@ -55,8 +58,16 @@ def scenario_taper(scenario: Scenario, array: Array) -> Reals:
 
 def build_shaper(scenario: Scenario, array: Array, flown: Pass) -> Shaper:
     """The scenario's nulls and keep-out along a pass."""
-    on_board = scenario.pointing == "board"
-    return Shaper(scenario.beam, array, scenario_taper(scenario, array), flown, on_board, scenario.source)
+    reference = array_at(scenario, array, scenario.reference)
+    return Shaper(scenario.beam, array, scenario_taper(scenario, array), flown, reference, scenario.source)
+
+
+def build_board_shaper(scenario: Scenario, array: Array, controller: Controller) -> BoardShaper:
+    """What `edgebf_null` and `edgebf_follow` are compiled for, on a controller of the scenario."""
+    reference = array_at(scenario, array, scenario.reference)
+    keep_out = scenario.beam.geo_keep_out
+    site = Site.of(scenario.station).against_the_arc if keep_out else ()
+    return board_shaper(reference, controller, keep_out, scenario.source, site)
 
 
 def build_carrier(scenario: Scenario) -> Carrier | None:
@@ -112,6 +123,7 @@ def build_design(scenario: Scenario, array: Array) -> Design:
         purpose=build_purpose(scenario, array, nominal, carrier),
         optimised=scenario.beam.optimise,
         nulls=len(scenario.beam.nulls),
+        keep_out=scenario.beam.geo_keep_out is not None,
         frequency_hz=reference.frequency_hz,
         envelope=envelope,
         start=scenario.condition,

@@ -13,15 +13,12 @@ from edgebf.kernels.pointing.null_rule import CLIPS, FADE_DB, FADE_SPREAD_RAD, M
 from edgebf.orbit.earth import unit
 
 _LOADING = 1e-4  # diagonal loading, so that nulls which nearly coincide do not call for huge weights
-_RELAXATION = 1.8  # of the alternating projections, which converge for anything under 2, and faster near it
-_LEAST_SINGULAR_VALUE = 0.05  # against the band's largest: smaller ones would lift the sidelobes elsewhere
-_BAND_ITERATIONS = 12
 
 
 class Nuller:
-    """Shapes one array's taper. `band` holds fixed directions (M, 3) to press down to `band_level_db`."""
+    """Places nulls in one array's taper."""
 
-    def __init__(self, array: Array, taper: Reals, band: Reals, band_level_db: float) -> None:
+    def __init__(self, array: Array, taper: Reals) -> None:
         if array.patterns:  # an element's ports take one weight, which darkens both polarisations
             array = Array(array.positions_wavelengths)
         self._array, self._taper = array, taper
@@ -35,23 +32,21 @@ class Nuller:
         # Sidelobes are looked for in the x-y plane, which understates those of an array with depth.
         self.ceiling_db = 20 * np.log10(self.sidelobe_levels.max(initial=0.01 if self.flat else 0.3))
         self._peak = taper.sum() / np.sqrt(array.elements)  # along a row of unit norm
-        self._band, self._band_limit = band, self._peak * 10 ** (band_level_db / 20)
-        if len(band):
-            left, gains, right = np.linalg.svd(unit(array.steering(band)), full_matrices=False)
-            kept = gains > _LEAST_SINGULAR_VALUE * gains[0]
-            self._modes = (left[:, kept], gains[kept], right[kept])
 
     def held(self, boresight: Reals, directions: Reals) -> NDArray[np.bool_]:
         """Which nulls (K, M, 3) are far enough from the main and grating lobes to be held in full."""
         rows = self._rows(self._array.steer(boresight), directions)
         return self._strength(rows @ self._taper, directions - boresight[:, None]) >= 1
 
-    def weights(self, boresight: Reals, directions: Reals, visible: NDArray[np.bool_]) -> Phasors:
-        """The weights (K, P) before steering for boresights (K, 3) and nulls (K, M, 3)."""
+    def weights(
+        self, boresight: Reals, directions: Reals, visible: NDArray[np.bool_], start: Phasors | None = None
+    ) -> Phasors:
+        """The weights (K, P) before steering for boresights (K, 3) and nulls (K, M, 3).
+
+        They `start` from the taper, or from these weights, such as those that lower a keep-out band.
+        """
         steer, taper = self._array.steer(boresight), self._taper
-        suppressed = taper + (
-            self._suppress_band(steer, boresight) if len(self._band) else np.zeros_like(steer)
-        )
+        suppressed = taper + np.zeros_like(steer) if start is None else start
         nulls = self._rows(steer, directions)
         strength = visible * self._strength(nulls @ taper, directions - boresight[:, None])
 
@@ -91,19 +86,3 @@ class Nuller:
         fade: Reals = np.interp(level_db - self.ceiling_db, FADE_DB, (1, 0))
         fade *= np.interp(spread, FADE_SPREAD_RAD, (0, 1))
         return fade * fade * (3 - 2 * fade)
-
-    def _suppress_band(self, steer: Phasors, boresight: Reals) -> Phasors:
-        """Lower the band: clip its field, project on what the array can make, repeat."""
-        left, gains, right = self._modes
-        first = (steer * self._taper) @ right.T * gains @ left.T
-        strength = self._strength(first, self._band - boresight[:, None])
-        # Where the main lobe lies on the band, its own field is the limit. Aim under the level, since
-        # clipping nears it from above.
-        limit = strength * 0.7 * self._band_limit + (1 - strength) * np.abs(first)
-        field, moved = first, np.zeros((len(steer), len(gains)), np.complex128)
-        for _ in range(_BAND_ITERATIONS):
-            size = np.maximum(np.abs(field), 1e-30)
-            moved -= _RELAXATION * (field * np.maximum(1 - limit / size, 0)) @ left.conj()
-            field = first + moved @ left.T
-        change: Phasors = steer.conj() * (moved / gains @ right.conj())
-        return change

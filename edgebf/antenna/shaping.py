@@ -3,8 +3,9 @@
 This runs on the desk and knows only the nominal array and where the controller believes things are.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,14 @@ from edgebf.antenna.nulling import Nuller
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.controller import Controller
-from edgebf.firmware_model.pointing import BoardNuller
+from edgebf.firmware_model.design import Design, Settings
+from edgebf.firmware_model.export.pointing_calls import lower_bands
+from edgebf.firmware_model.pointing import BoardShaper, lobe_rad
+from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.orbit import Pass
 from edgebf.orbit.earth import GEOSTATIONARY_KM, clears_earth, east_north_up
 from edgebf.orbit.satellite import load_satellite
-from edgebf.scenario.beam import BeamSpec, MaskSpec, NullSpec
+from edgebf.scenario.beam import BeamSpec, KeepOutSpec, MaskSpec, NullSpec
 
 Flags = NDArray[np.bool_]
 _BLOCK = 1 << 19  # steering entries held at once
@@ -35,7 +39,7 @@ class Dark:
 
 
 class Shaper:
-    """A beam's shaping on one pass. The board's library lowers no band, so `on_board` leaves it out.
+    """A beam's shaping on one pass. `reference` is the array at the frequency that a board is built for.
 
     Its methods take seconds after the rise, and optionally boresights (K, 3) in place of the pass's own.
     """
@@ -46,11 +50,11 @@ class Shaper:
         array: Array,
         taper: Reals,
         flown: Pass,
-        on_board: bool = False,
+        reference: Array | None = None,
         source: str = "beam",
     ) -> None:
         self.beam, self.array, self.taper, self.flown = beam, array, taper, flown
-        self._on_board, self._source = on_board, source
+        self._reference, self._source = reference or array, source
         self._others = {}
         for index, null in enumerate(beam.nulls):
             where = f"{source}: beam.nulls[{index}]"
@@ -69,10 +73,14 @@ class Shaper:
         if not beam.nulls and not beam.geo_keep_out:
             return self.taper[None].astype(np.complex128)
         boresight = self._boresight(seconds, boresight)
+        lowered = self._lowered(seconds, boresight) if beam.geo_keep_out else None
+        if lowered is not None and not beam.nulls:
+            return lowered
         weights = np.empty((len(seconds), self.array.elements), np.complex128)
         for rows in self._blocks(len(seconds)):
             directions, visible = self._null_directions(seconds[rows], boresight[rows], as_built=False)
-            weights[rows] = self._nuller.weights(boresight[rows], directions, visible)
+            start = None if lowered is None else lowered[rows]
+            weights[rows] = self._nuller.weights(boresight[rows], directions, visible, start)
         return weights
 
     def nulls(self, seconds: Reals, boresight: Reals | None = None) -> Dark:
@@ -122,23 +130,37 @@ class Shaper:
 
     @cached_property
     def _nuller(self) -> Nuller:
-        keep_out = self.beam.geo_keep_out
-        band = np.empty((0, 3)) if self._on_board else self._band(per_lobe=3, as_built=False)[0]
-        return Nuller(self.array, self.taper, band, keep_out.level_db if keep_out else 0.0)
+        return Nuller(self.array, self.taper)
+
+    @cached_property
+    def _band_kernel(self) -> Callable[..., int]:
+        """The board's own kernel, on a state that holds the array's positions and patterns."""
+        built_for, flown = (
+            Controller(_plain_design(array, self.taper), Settings(algorithm="open-loop"))
+            for array in (self._reference, self.array)
+        )
+        band = board_shaper(self._reference, built_for, self.beam.geo_keep_out, self._source).band
+        site = np.array(self.flown.mount.site.against_the_arc, np.float32)
+        return partial(Kernel(lower_bands, band, flown.format).function(), flown.state, site)
+
+    def _lowered(self, seconds: Reals, boresight: Reals) -> Phasors:
+        mount, count = self.flown.mount, len(seconds)
+        axes = mount.site.axes @ mount.viewpoint(self.flown.state(0), as_built=False).axes.swapaxes(1, 2)
+        given = (
+            np.ascontiguousarray(x, np.float32) for x in (boresight, np.broadcast_to(axes, (count, 3, 3)))
+        )
+        parts = np.empty((count, 2, self.array.elements), np.float32)
+        self._band_kernel(count, *given, parts)
+        return parts[:, 0] + np.complex128(1j) * parts[:, 1]
 
     def _band(self, per_lobe: int, *, as_built: bool) -> tuple[Reals, Reals]:
         """Directions (M, 3) in the band, and how far each is from the geostationary orbit's sphere."""
         keep_out, mount = self.beam.geo_keep_out, self.flown.mount
         if keep_out is None:
             return np.empty((0, 3)), np.empty(0)
-        aperture = max(float(np.ptp(self.array.positions_wavelengths, axis=0).max()), 2.0)
-        step_deg = float(np.degrees(1 / (per_lobe * aperture)))
+        _require_room(self.array, keep_out, self._source)
+        step_deg = float(np.degrees(lobe_rad(self.array.positions_wavelengths) / per_lobe))
         lines = 1 + int(np.ceil(2 * keep_out.half_width_deg / step_deg))
-        if lines * (180 / step_deg) * self.array.elements > _MOST_ARC_ENTRIES * (per_lobe / 3) ** 2:
-            raise InputError(
-                f"{self._source}: beam.geo_keep_out: the band holds too many of this array's "
-                "sidelobes to shape; narrow half_width_deg or the array"
-            )
         offsets_deg = np.linspace(-keep_out.half_width_deg, keep_out.half_width_deg, lines)
         band = np.concatenate([mount.site.geostationary_arc(step_deg, offset) for offset in offsets_deg])
         directions = mount.viewpoint(self.flown.state(0), as_built=as_built).local(band)
@@ -191,10 +213,35 @@ class Shaper:
         return nearest
 
 
-def board_nuller(array: Array, controller: Controller) -> BoardNuller:
-    """Null placement as `edgebf_null` does it, for a controller of this array."""
+def board_shaper(
+    array: Array,
+    controller: Controller,
+    keep_out: KeepOutSpec | None,
+    source: str,
+    site: tuple[float, ...] = (),
+) -> BoardShaper:
+    """Nulls and the keep-out as the library shapes them, for a controller of this array."""
     taper = controller.design.nominal.real
-    return BoardNuller(controller, taper, Nuller(array, taper, np.empty((0, 3)), 0.0).ceiling_db)
+    shaper = BoardShaper(controller, taper, Nuller(array, taper).ceiling_db)
+    if keep_out:
+        _require_room(array, keep_out, source)
+        shaper.keep_out(keep_out.level_db, keep_out.half_width_deg, site)
+    return shaper
+
+
+def _plain_design(array: Array, taper: Reals) -> Design:
+    unlike = not array.patterns and array.element_field(np.array([[0.0, 0.0, 1.0]])).shape[1] > 1
+    return Design(array.positions_wavelengths, taper + 0j, array.element_field if unlike else None, sensors=0)
+
+
+def _require_room(array: Array, keep_out: KeepOutSpec, source: str) -> None:
+    step_deg = np.degrees(lobe_rad(array.positions_wavelengths) / 3)
+    lines = 1 + np.ceil(2 * keep_out.half_width_deg / step_deg)
+    if lines * (180 / step_deg) * array.elements > _MOST_ARC_ENTRIES:
+        raise InputError(
+            f"{source}: beam.geo_keep_out: the band holds too many of this array's "
+            "sidelobes to shape; narrow half_width_deg or the array"
+        )
 
 
 def _beside(boresight: Reals, offset: Reals) -> tuple[Reals, Flags]:

@@ -102,8 +102,10 @@ def _show(manifest: dict[str, Any], out: Path) -> None:
     )
     print_table(["part", *columns], rows, title)
     beam = manifest["settings"].get("scenario", {}).get("beam", {})
-    if beam.get("nulls") or beam.get("geo_keep_out"):
+    if beam.get("nulls"):
         print(f"\nNulls move with the beam, so give them to {manifest['prefix']}_null, or weights to _shape.")
+    if beam.get("geo_keep_out"):
+        print(f"\nPoint with {manifest['prefix']}_follow: it lowers the keep-out band, and _point does not.")
     if manifest["settings"].get("trained") and not manifest["settings"]["network_origin"]:
         print(f"\n{UNKNOWN_ORIGIN}")
     if ledger.objection(out / "example.c"):

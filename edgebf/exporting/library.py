@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgebf.antenna import Array, build_array
-from edgebf.antenna.build import build_design, build_shaper
-from edgebf.antenna.shaping import board_nuller
+from edgebf.antenna.build import build_board_shaper, build_design, build_shaper
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_folder
 from edgebf.base.progress import Progress, silent
@@ -78,7 +77,9 @@ def design_part(scenario: Scenario, array: Array, network: Network | None) -> tu
     """A scenario's controller at switch-on, and that as a part of the library."""
     design, settings = build_design(scenario, array), scenario.beamformer.settings()
     controller = Controller(design, settings, network or blank_network(design, settings))
-    return with_pointing(controller_part(controller), board_nuller(array, controller)), controller
+    return with_pointing(
+        controller_part(controller), build_board_shaper(scenario, array, controller)
+    ), controller
 
 
 def scenario_part(scenario: Scenario, network: Network | None = None) -> LibraryPart:
@@ -94,14 +95,20 @@ def scenario_part(scenario: Scenario, network: Network | None = None) -> Library
     commands = seconds, flown.sample(seconds).boresight, shaper.weights(seconds)
     Flight(recorder.controller, plant).fly(*commands, nulls=nulls)
     calls = "epoch", "epoch", "epoch", "currents", "codes", "frames", "failures", "failed_probes"
-    steps = [*recorder.steps, *map(Step, calls), *_pointing(flown, part), Step("currents"), Step("status")]
+    steps = [
+        *recorder.steps,
+        *map(Step, calls),
+        *_pointing(flown, part, controller.sizes.keep_out),
+        Step("currents"),
+        Step("status"),
+    ]
     return replace(part, steps=steps)
 
 
-def _pointing(flown: Pass, part: LibraryPart) -> list[Step]:
+def _pointing(flown: Pass, part: LibraryPart, keep_out: bool) -> list[Step]:
     """Follow the first contact on a platform that has turned a little, ask outside it, and place a null."""
     contact = flown.contacts[0]
-    table = np.frombuffer(flight_table(replace(flown, contacts=flown.contacts[:1])), np.uint8)
+    table = np.frombuffer(flight_table(replace(flown, contacts=flown.contacts[:1]), keep_out), np.uint8)
     attitude = part.format.encode(ATTITUDE, [0.9997, 0.01, -0.01, 0.02])
     middle_s = float(flown.times_s([(contact.start_s + contact.end_s) / 2])[0])
     inputs: list[dict[str, Any]] = [

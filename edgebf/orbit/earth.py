@@ -75,6 +75,12 @@ class Site:
         up = np.array([east[1] * np.cos(latitude), -east[0] * np.cos(latitude), np.sin(latitude)])
         return cls(place.itrs_xyz.km, np.array([east, np.cross(up, east), up]))
 
+    @property
+    def against_the_arc(self) -> tuple[float, ...]:
+        """The latitude's sine and cosine; and the place along north and up, in geostationary radii."""
+        _, north, up = self.axes @ self.position_km / GEOSTATIONARY_KM
+        return tuple(np.round([self.axes[2, 2], self.axes[1, 2], north, up], 7).tolist())
+
     def elevation_deg(self, points_km: Reals) -> Reals:
         """The elevation of Earth-fixed points (K, 3), without refraction."""
         east, north, up = self.axes @ (points_km - self.position_km).T

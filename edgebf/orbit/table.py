@@ -45,7 +45,7 @@ def pass_table(scenario: Scenario, hours: float | None = None) -> bytes:
         limits = Visibility(
             found[0].tracks, found[0].mount, scenario.min_elevation_deg, keep_out.min_separation_deg
         )
-    return _encode(found, limits, scenario.mount.max_scan_deg, 0.0)
+    return _encode(found, limits, scenario.mount.max_scan_deg, 0.0, keep_out is not None)
 
 
 def write_pass_table(scenario: Scenario, path: str | Path, hours: float | None = None) -> int:
@@ -54,17 +54,22 @@ def write_pass_table(scenario: Scenario, path: str | Path, hours: float | None =
         return scratch.write_bytes(pass_table(scenario, hours))
 
 
-def flight_table(flown: Pass) -> bytes:
+def flight_table(flown: Pass, keep_out: bool = False) -> bytes:
     """The table on which a board flies one pass as the desk does: it holds the error of the board's clock."""
-    return _encode([flown], None, flown.mount.spec.max_scan_deg, flown.mount.spec.timing_error_s)
+    return _encode([flown], None, flown.mount.spec.max_scan_deg, flown.mount.spec.timing_error_s, keep_out)
 
 
 def _encode(
-    passes: Sequence[Pass], limits: Visibility | None, max_scan_deg: float | None, ahead_s: float
+    passes: Sequence[Pass],
+    limits: Visibility | None,
+    max_scan_deg: float | None,
+    ahead_s: float,
+    keep_out: bool,
 ) -> bytes:
     epoch_s = floor(passes[0].aos.timestamp())
     intervals = [interval for flown in passes for interval in _intervals(flown, limits, epoch_s, ahead_s)]
-    return encode_table(epoch_s, intervals, passes[0].mount.drawn, max_scan_deg)
+    mount = passes[0].mount
+    return encode_table(epoch_s, intervals, mount.drawn, max_scan_deg, mount.site.against_the_arc * keep_out)
 
 
 def _intervals(flown: Pass, limits: Visibility | None, epoch_s: int, ahead_s: float) -> Iterator[Interval]:

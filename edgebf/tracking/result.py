@@ -109,13 +109,7 @@ class TrackResult:
     @property
     def rests_on(self) -> list[str]:
         """What the figures depend on, though a terminal that runs the library alone would not have it."""
-        scenario, sizes = self.scenario, self.controller.sizes
-        rests = {
-            "sky feedback, which only a test range has": sizes.learns and not sizes.built_in,
-            "weights that the desk shapes for the keep-out": scenario.beam.geo_keep_out
-            and scenario.pointing != "board",
-        }
-        return [what for what, used in rests.items() if used]
+        return ["sky feedback, which only a test range has"] * self.controller.sizes.learns_sky
 
     def mode_shares(self) -> dict[str, float]:
         """The share of the scored steps in each mode, largest first."""
@@ -205,7 +199,7 @@ class TrackResult:
           `file`, `sha256`, `origin` (measured or simulated), `neurons`, and any `missed_limits` of its
           prediction.
         - `rests_on`: what the figures depend on that the library alone does not give a terminal: sky
-          feedback, or weights shaped on the desk.
+          feedback.
         - `backend`: which code flew, numba or c.
         - `elements`: the orbital elements that were flown. Saved as JSON, the list is an orbit file.
         - `ports`: the reference plane that was found for a Touchstone file, and how well it fits.

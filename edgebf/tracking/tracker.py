@@ -192,7 +192,7 @@ class Tracker:
             return lambda leg: leg
         from edgebf.tracking.board_pointing import BoardPointing
 
-        return BoardPointing(self.itinerary.shaper, run.controller)
+        return BoardPointing(run.scenario, self.itinerary.shaper, run.controller)
 
     def _warm_up(self, run: Run, leg: Leg, judges: Sequence[Judge], progress: Progress) -> None:
         epochs = run.scenario.feedback.warmup_epochs

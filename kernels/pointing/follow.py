@@ -7,7 +7,7 @@ from edgebf.kernels.compiler.byte_words import Words
 from edgebf.kernels.compiler.flow import Variable, loop, when
 from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.layout import Layout
-from edgebf.kernels.compiler.memory import Pointer, View, scratch
+from edgebf.kernels.compiler.memory import Pointer, Record, View, scratch
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import from_int
 from edgebf.kernels.compiler.numbers.real import Real
@@ -15,11 +15,11 @@ from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table import find_arc
-from edgebf.kernels.pointing.table_format import Arc, PageHead
+from edgebf.kernels.pointing.table_format import HEAD_WORDS, SITE_TAG, Arc, PageHead, Site
 from edgebf.kernels.tracking.sizes import DIRECTION
 
 ATTITUDE = Signal("attitude", 2.0, long=True)  # Q30 in q15 too, whose 16 bits would cost 0.007 degrees
-_WORKING = Signal("pointing", 4.0, long=True)
+WORKING = Signal("pointing", 4.0, long=True)
 _NORM_TOLERANCE = 0.02  # of the quaternion's squared length
 
 
@@ -29,7 +29,7 @@ def _in_range(value: Real) -> Real:
 
 
 def _scaled(word: Int, fraction_bits: int, bits: int = 32) -> Real:
-    return (from_int(word, (1 << bits - 1) - 1) * 2.0**-fraction_bits).fit(_WORKING)
+    return (from_int(word, (1 << bits - 1) - 1) * 2.0**-fraction_bits).fit(WORKING)
 
 
 def _dot(left: View, right: View, count: int) -> Real:
@@ -65,7 +65,7 @@ def _rotate(quaternion: View, norm: Real, sky: View, platform: View) -> None:
             left = quaternion[after + 1] * sky[source + before]
             sky[source + 3 + axis] = _in_range(left - quaternion[before + 1] * sky[source + after])
     for axis in loop(3):
-        turned = _in_range(sky[axis + 6] - quaternion[0] * sky[axis + 3]).fit(_WORKING)
+        turned = _in_range(sky[axis + 6] - quaternion[0] * sky[axis + 3]).fit(WORKING)
         platform[axis] = _in_range(sky[axis] * norm + turned * 2)
 
 
@@ -73,11 +73,34 @@ def _normalise(vector: View) -> Int:
     """Scale a vector of nearly unit length by two Newton steps. Returns 1 if it was too far off."""
     faults = Variable(Int.of(0))
     for _ in loop(2):
-        norm = _dot(vector, vector, 3).fit(_WORKING)
+        norm = _dot(vector, vector, 3).fit(WORKING)
         faults.set(faults.get() | (~_near_one(norm, 3 * _NORM_TOLERANCE)).to_int())
         for k in loop(3):
-            vector[k] = _in_range(vector[k] * _in_range(1.5 - norm * 0.5).fit(_WORKING))
+            vector[k] = _in_range(vector[k] * _in_range(1.5 - norm * 0.5).fit(WORKING))
     return faults.get()
+
+
+def _to_array(words: Words, page: Int, work: Record, norm: Real) -> Int:
+    """Turn `work.sky` by the attitude and the mount into `work.beam`. Returns 1 if it is no unit vector."""
+    _rotate(work.quaternion, norm, work.sky, work.platform)
+    for axis in loop(3):
+        for k in loop(3):
+            work.mount[k] = _scaled(words[page + PageHead.MOUNT + axis * 3 + k], 30)
+        work.beam[axis] = _in_range(_dot(work.mount, work.platform, 3))
+    return _normalise(work.beam)
+
+
+def _read_view(words: Words, page: Int, work: Record, norm: Real, view: Record) -> None:
+    for axis in loop(3):
+        for k in loop(3):
+            work.sky[k] = from_int(k.equals(axis).to_int(), 1)
+        _to_array(words, page, work, norm)
+        for k in loop(3):
+            view.axes[axis, k] = work.beam[k]
+    first = page + HEAD_WORDS
+    with when((words[first + Arc.RATE] < 0) & words[first + Site.TAG].equals(SITE_TAG)):
+        for k in loop(4):
+            view.site[k] = _scaled(words[first + Site.SINE + k], 30)
 
 
 def follow(_: None, table: Pointer, count: Int, time: Pointer, attitude: Pointer, direction: Pointer) -> Int:
@@ -90,31 +113,37 @@ def follow(_: None, table: Pointer, count: Int, time: Pointer, attitude: Pointer
 
 
 def locate(
-    table: Pointer, count: Int, time: Pointer, attitude: Pointer, direction: Pointer, operates: bool
+    table: Pointer,
+    count: Int,
+    time: Pointer,
+    attitude: Pointer,
+    direction: Pointer,
+    operates: bool,
+    view: Record | None = None,
 ) -> tuple[Int, Int]:
-    """`follow`'s outcome, and its arc's first word. Unless the board `operates`, no table may retune it."""
+    """`follow`'s outcome, and its arc's first word. Unless the board `operates`, no table may retune it.
+
+    A `view` gets the table's three `axes` in the array's frame, and its `site` if it has one.
+    """
     words, clock, given = Words(table), time.array(None, 2), attitude.array(ATTITUDE, 4)
     layout = Layout(current().format)
     for name, length in (("quaternion", 4), ("sky", 9), ("platform", 3), ("mount", 3), ("beam", 3)):
-        layout.add(name, _WORKING, length)
+        layout.add(name, WORKING, length)
     work = scratch(layout)
     found, page, arc, elapsed_ms = find_arc(words, count, clock[0], clock[1].max(0).min(999), operates)
     for k in loop(4):
         work.quaternion[k] = given[k]
-    norm = _dot(work.quaternion, work.quaternion, 4).fit(_WORKING)
+    norm = _dot(work.quaternion, work.quaternion, 4).fit(WORKING)
     in_range = _near_one(norm, _NORM_TOLERANCE) & (clock[1] >= 0) & (clock[1] < 1000)
     outcome = Variable(found.where(in_range | (found < 0), Outcome.BAD_VALUE))
     with when(outcome.get().equals(Outcome.OK)):
         _evaluate(words, arc, elapsed_ms, work.sky)
-        _rotate(work.quaternion, norm, work.sky, work.platform)
-        for axis in loop(3):
-            for k in loop(3):
-                work.mount[k] = _scaled(words[page + PageHead.MOUNT + axis * 3 + k], 30)
-            work.beam[axis] = _in_range(_dot(work.mount, work.platform, 3))
-        valid = _normalise(work.beam).equals(0)
+        valid = _to_array(words, page, work, norm).equals(0)
         within = (work.beam[2] >= _scaled(words[page + PageHead.SCAN_COSINE], 30)) & (work.beam[2] > -0.001)
         outcome.set(Int.of(Outcome.OK).where(within, Outcome.SCAN_LIMIT).where(valid, Outcome.CORRUPT))
         with when(valid & within):
             for axis in loop(3):
                 direction.array(DIRECTION, 3)[axis] = work.beam[axis]
+            if view:
+                _read_view(words, page, work, norm, view)
     return outcome.get(), arc

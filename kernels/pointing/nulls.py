@@ -64,7 +64,7 @@ def _ramp(value: Real, zero_at: float, one_at: float) -> Real:
     return ((value - zero_at) * (1 / (one_at - zero_at))).clip(0, 1).fit(_STEP)
 
 
-def _strength(sizes: NullSizes, field: Complex, null: Direction, boresight: Direction) -> Real:
+def null_strength(sizes: NullSizes, field: Complex, null: Direction, boresight: Direction) -> Real:
     """1 among the sidelobes, and 0 inside a main or grating lobe, where a null would wreck the beam."""
     held, released = (10 ** (level_db / 10) for level_db in FADE_DB)
     level = (field * (1 / sizes.ceiling)).fit(_STEP).power().fit(Signal("", 8.0))
@@ -109,7 +109,7 @@ def _project(state: Record, sizes: NullSizes, index: Int, weights: View) -> Comp
     return (field.total().each(lambda part: _mean(part, sizes)) * inverse).fit(_STEP)
 
 
-def _bound(sizes: NullSizes, taper: View, weights: View, largest: View) -> None:
+def bound_weights(sizes: NullSizes, taper: View, weights: View, largest: View) -> None:
     """Shrink the change from the taper to its limit, and then the weights until none is above 1.
 
     To save flash both stages share one loop, whose `origin` is first the taper and then zero.
@@ -132,7 +132,7 @@ def _bound(sizes: NullSizes, taper: View, weights: View, largest: View) -> None:
 
 
 def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count: Int, weights: View) -> Int:
-    """Fill `weights` for the state's boresight. After BAD_VALUE they are the taper.
+    """Fill `weights` for the state's boresight. They start from the taper, with any band lowered.
 
     `nulls` holds `count` unit vectors. One that is zero, or behind the array, is passed over.
     """
@@ -153,7 +153,7 @@ def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count
                 _store_row(state, sizes, index, null, boresight)
                 field = _project(state, sizes, index, weights)
                 with when(sweep.equals(0)):  # the weights are still the taper
-                    strength = _strength(sizes, field, null, boresight)
+                    strength = null_strength(sizes, field, null, boresight)
                     length = null[0] * null[0] + null[1] * null[1] + null[2] * null[2]
                     unused = length < _LENGTH_TOLERANCE
                     behind = unused | (null[2] < -1e-3)
@@ -176,5 +176,9 @@ def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count
                     power = weights[k].power().fit(_STEP)
                     weights[k] = (weights[k] * (1.5 - power.clip(1, 2) * 0.5).fit(_STEP)).within(_IN_RANGE)
                     unsettled.set(unsettled.get() | (power > 1.002).to_int())
-    _bound(sizes, taper, weights, work.largest)
+        if sizes.controller.keep_out:  # the nulls' strengths were for the taper, and are now known
+            with when(sweep.equals(0)):
+                for block in blocks(elements):
+                    weights[block] += state.band_change[block]
+    bound_weights(sizes, taper, weights, work.largest)
     return outcome.get()

@@ -9,6 +9,7 @@ from enum import IntEnum
 MAGIC = int.from_bytes(b"EBFT", "little")
 VERSION, OPERATING_VERSION = 1, 2  # in the second, a `Setting` stands before each arc
 PAGE_WORDS, HEAD_WORDS, ARC_WORDS = 1024, 16, 8
+SITE_TAG = -1
 MOST_BYTES = 1 << 26
 LONGEST_S = 24 * 86_400  # its milliseconds fit an int32
 HASH_FACTOR, HASH_ROTATION = 0x01000193, 13
@@ -41,3 +42,16 @@ class Setting(IntEnum):
     START_MS = 0
     FREQUENCY_KHZ = 2
     BACKOFF_MDB = 3
+
+
+class Site(IntEnum):
+    """The words of a station's place, in Q30, which begin each page of a table with a keep-out.
+
+    To a board that lowers no band it is a muted arc of no length.
+    """
+
+    TAG = 2
+    SINE = 3  # of the latitude
+    COSINE = 4
+    NORTH = 5  # from the Earth's centre to the station, in geostationary radii
+    UP = 6

@@ -64,6 +64,7 @@ class Sizes:
     chips_wired: int = 0  # that get register frames
     envelope: Envelope | None = None
     band_terms: int = 1  # of each Chebyshev series across the band
+    keep_out: bool = False  # `follow` lowers a band along the geostationary arc
     fed: bool = False  # each port has a feed, which sets the polarisation
     narrow: bool = False  # the weights have 16 bits, which is enough if nothing adds small steps to them
 

@@ -75,9 +75,7 @@ def test_no_null_wrecks_the_beam(array, kind, angles, near):
     beside = (boresight + near * others[0]) / np.linalg.norm(boresight + near * others[0])
     nulls = np.array([[*others, others[0], boresight, beside]])
     plain = taper(array, kind)
-    (weights,) = Nuller(array, plain, np.empty((0, 3)), 0).weights(
-        boresight[None], nulls, np.ones(nulls.shape[:2], bool)
-    )
+    (weights,) = Nuller(array, plain).weights(boresight[None], nulls, np.ones(nulls.shape[:2], bool))
     assert abs(weights).max() <= 1 + 1e-12
     assert abs(weights.sum()) / np.linalg.norm(weights) > 0.75 * plain.sum() / np.linalg.norm(plain)
 

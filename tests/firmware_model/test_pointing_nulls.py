@@ -10,7 +10,7 @@ from edgebf.antenna.nulling import Nuller
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design, Settings
 from edgebf.firmware_model.export.pointing_calls import null
-from edgebf.firmware_model.pointing import BoardNuller
+from edgebf.firmware_model.pointing import BoardShaper
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.tracking.sizes import CURRENT, DIRECTION
@@ -27,7 +27,7 @@ class Board:
     """`edgebf_null` on a controller, in ordinary numbers."""
 
     def __init__(self, controller, plain, ceiling_db):
-        sizes = BoardNuller(controller, plain, ceiling_db).sizes
+        sizes = BoardShaper(controller, plain, ceiling_db).sizes
         self.controller, self.null = controller, Kernel(null, sizes, controller.format).function()
 
     def weights(self, directions):
@@ -41,7 +41,7 @@ class Board:
 def nullers(name, number_format):
     array, kind = ARRAYS[name]
     plain = taper(array, kind)
-    desk = Nuller(array, plain, np.empty((0, 3)), 0)
+    desk = Nuller(array, plain)
     controller = Controller(Design(array.positions_wavelengths, plain + 0j), Settings(format=number_format))
     return array, plain, desk, Board(controller, plain, desk.ceiling_db)
 

@@ -36,14 +36,12 @@ def test_each_is_a_miss(edgebf, data, name, index, value, where):
     assert told["value"] == pytest.approx(value, abs=0.1)
 
 
-def test_the_c_library_alone_misses_the_arc_and_the_desks_weights_are_owned_up_to(
-    edgebf, data, design, program
-):
+def test_the_c_library_alone_keeps_the_arc_as_the_desk_does(edgebf, data, design, program):
     program("cc")
     run = edgebf("track", "--pass", data / "verdicts" / "keep-out.json", "--backend", "c", "--json")
-    assert run.status == 1 and run.json()["geo_arc_db"]["worst"] == pytest.approx(-25.6, abs=0.1)
-    desk = track(design("keep-out").replace({"pointing": "desk"}))
-    assert desk.passed and "rests on weights that the desk shapes" in desk.describe()
+    desk = track(design("keep-out").replace({"pointing": "desk"})).summary()
+    assert run.status == 0 and not run.json()["rests_on"] and not desk["rests_on"]
+    assert run.json()["geo_arc_db"] == pytest.approx(desk["geo_arc_db"], abs=0.2)
 
 
 @pytest.mark.parametrize(("file", "dbw"), [("embedded-gain.csv", 29.12), ("embedded-gain-blind.csv", 25.89)])
