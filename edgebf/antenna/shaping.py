@@ -25,6 +25,7 @@ from edgebf.orbit.satellite import load_satellite
 from edgebf.scenario.beam import BeamSpec, KeepOutSpec, MaskSpec, NullSpec
 
 Flags = NDArray[np.bool_]
+PER_LOBE = 12  # samples of the band that is scored: a lobe's top is then missed by 0.07 dB at most
 _BLOCK = 1 << 19  # steering entries held at once
 _MOST_ARC_ENTRIES = 1 << 23
 
@@ -107,17 +108,18 @@ class Shaper:
 
     @cached_property
     def keep_out(self) -> Dark:
-        """The band along the geostationary arc. All of it counts, also where the main lobe crosses it."""
-        return self.sampled_keep_out(per_lobe=12)  # a lobe's top is then missed by 0.07 dB at most
+        """The band along the geostationary arc at the start. All of it counts, also under the main lobe."""
+        return self._band(np.zeros(1), PER_LOBE)
 
-    def sampled_keep_out(self, per_lobe: int) -> Dark:
-        """The same, with so many samples to the width of a sidelobe."""
-        directions, ranges_km = self._band(per_lobe, as_built=True)
-        return Dark(directions[None], np.ones((1, len(directions)), bool), ranges_km)
+    def keep_out_at(self, seconds: Reals, per_lobe: int = PER_LOBE) -> Dark:
+        """The same at some times, with so many samples to the width of a sidelobe."""
+        if self.flown.attitudes:
+            return self._band(seconds, per_lobe)
+        return self.keep_out if per_lobe == PER_LOBE else self._band(np.zeros(1), per_lobe)
 
     @cached_property
     def arc(self) -> Reals:
-        """The geostationary arc itself (M, 3), where the controller believes it is."""
+        """The geostationary arc itself (M, 3), where the controller believes it is from a level platform."""
         mount = self.flown.mount
         return mount.viewpoint(self.flown.state(0), as_built=False).local(mount.site.geostationary_arc(0.5))
 
@@ -145,7 +147,7 @@ class Shaper:
 
     def _lowered(self, seconds: Reals, boresight: Reals) -> Phasors:
         mount, count = self.flown.mount, len(seconds)
-        axes = mount.site.axes @ mount.viewpoint(self.flown.state(0), as_built=False).axes.swapaxes(1, 2)
+        axes = mount.site.axes @ self.flown.viewpoint(seconds, as_built=False).axes.swapaxes(1, 2)
         given = (
             np.ascontiguousarray(x, np.float32) for x in (boresight, np.broadcast_to(axes, (count, 3, 3)))
         )
@@ -153,25 +155,25 @@ class Shaper:
         self._band_kernel(count, *given, parts)
         return parts[:, 0] + np.complex128(1j) * parts[:, 1]
 
-    def _band(self, per_lobe: int, *, as_built: bool) -> tuple[Reals, Reals]:
-        """Directions (M, 3) in the band, and how far each is from the geostationary orbit's sphere."""
+    def _band(self, seconds: Reals, per_lobe: int) -> Dark:
         keep_out, mount = self.beam.geo_keep_out, self.flown.mount
         if keep_out is None:
-            return np.empty((0, 3)), np.empty(0)
+            return Dark(np.empty((1, 0, 3)), np.empty((1, 0), bool), np.empty(0))
         _require_room(self.array, keep_out, self._source)
         step_deg = float(np.degrees(lobe_rad(self.array.positions_wavelengths) / per_lobe))
         lines = 1 + int(np.ceil(2 * keep_out.half_width_deg / step_deg))
         offsets_deg = np.linspace(-keep_out.half_width_deg, keep_out.half_width_deg, lines)
         band = np.concatenate([mount.site.geostationary_arc(step_deg, offset) for offset in offsets_deg])
-        directions = mount.viewpoint(self.flown.state(0), as_built=as_built).local(band)
+        axes = self.flown.viewpoint(seconds, as_built=True).axes
+        band = band[(band @ axes[:, 2].T >= 0).any(axis=1)]
+        directions = band @ axes.swapaxes(1, 2)
         site_km = mount.site.position_km
         along_km = band @ site_km
         ranges_km = np.sqrt(along_km**2 + GEOSTATIONARY_KM**2 - site_km @ site_km) - along_km
-        return directions[directions[:, 2] >= 0], ranges_km[directions[:, 2] >= 0]
+        return Dark(directions, directions[..., 2] >= 0, ranges_km)
 
     def _null_directions(self, seconds: Reals, boresight: Reals, *, as_built: bool) -> tuple[Reals, Flags]:
         nulls = self.beam.nulls
-        seconds = seconds + (0 if as_built else self.flown.mount.spec.timing_error_s)
         directions = np.empty((len(seconds), len(nulls), 3))
         visible = np.empty((len(seconds), len(nulls)), bool)
         for index, null in enumerate(nulls):
@@ -190,12 +192,13 @@ class Shaper:
             twin, twin_visible = _beside(boresight, -self._highest_sidelobe)
             return np.where(visible[:, None], direction, twin), visible | twin_visible
         mount = self.flown.mount
-        viewpoint = mount.viewpoint(self.flown.state(seconds), as_built=as_built)
+        viewpoint = self.flown.viewpoint(seconds, as_built=as_built)
         if null.azimuth_deg is not None and null.elevation_deg is not None:
             return viewpoint.local(
                 east_north_up(null.azimuth_deg, null.elevation_deg) @ mount.site.axes
             ), True
-        other_km = self._others[null].state(self.flown.times_s(seconds))[0]
+        ahead_s = 0 if as_built else mount.spec.timing_error_s
+        other_km = self._others[null].state(self.flown.times_s(seconds + ahead_s))[0]
         return viewpoint.towards(other_km), clears_earth(viewpoint.position_km, other_km)
 
     @cached_property

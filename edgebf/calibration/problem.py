@@ -25,6 +25,7 @@ from edgebf.kernels.tracking.settings import NEURONS
 from edgebf.metrics import Scorer
 from edgebf.metrics.pass_scorer import PassScorer, build_scorer
 from edgebf.orbit import Pass, find_pass
+from edgebf.orbit.earth import angle_deg
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.scenario.feedback import DropoutSpec, ReceiverFaultSpec
@@ -34,6 +35,7 @@ MOST_ELEMENTS, MOST_NEURONS = 1024, 64
 BEYOND_SCAN = 0.0005  # the weight in training of a boresight outside the scan range, against 1 inside it
 NARROWEST_SCAN_DEG = 15.0
 PASS_STEPS = 1000  # that are predicted, and thrice as many for a chip's rounding to show its worst
+TRAINED_ATTITUDES, ATTITUDE_STEPS = 23, 5000  # of a moving platform; and how many they are chosen from
 FEWEST_BEAMS = 512  # along a pass, so that a prediction tries many units at each update
 
 
@@ -79,7 +81,7 @@ class Problem:
         self.thermometer = bool(self.design.envelope and self.design.envelope.heat_scale_c)
         self.built_in_probes = self.design.sensors if self.design.built_in else 0
         if scan_deg is None:
-            reach_deg = 90 - scenario.min_elevation_deg + scenario.mount.tilt_deg
+            reach_deg = 90 - scenario.min_elevation_deg + self._most_tilt_deg()
             scan_deg = min(reach_deg, scenario.mount.max_scan_deg or 90.0)
         if not 0 < scan_deg <= 90:
             raise InputError(f"scan_deg: {scan_deg:g} is not above 0 and at most 90")
@@ -230,7 +232,7 @@ class Problem:
     def _lit(self, boresights: Reals) -> Reals:
         """Those that a pass can have: where the elements radiate, and far enough from the arc."""
         lit = np.abs(self.array.element_field(boresights)).mean(axis=1) > 10 ** (NO_GAIN_DB / 20)
-        if (keep_out := self.beam.geo_keep_out) and keep_out.min_separation_deg:
+        if (keep_out := self.beam.geo_keep_out) and keep_out.min_separation_deg and not self.flown.attitudes:
             nearest = (boresights @ self.shaper.arc.T).max(axis=1, initial=-1)
             clear = lit & (nearest <= np.cos(np.radians(keep_out.min_separation_deg)))
             lit = clear if clear.any() else lit
@@ -239,14 +241,35 @@ class Problem:
         kept: Reals = boresights[lit]
         return kept
 
+    @cached_property
+    def _telling_seconds(self) -> Reals:
+        """Times at which a moving platform's attitudes lie far apart, so that they span all that it takes."""
+        seconds = np.linspace(0, self.flown.duration_s, ATTITUDE_STEPS)
+        points, chosen = self.flown.viewpoint(seconds, as_built=False).axes.reshape(-1, 9), [0]
+        nearest = np.full(len(points), np.inf)
+        while len(chosen) < TRAINED_ATTITUDES:
+            nearest = np.minimum(nearest, np.linalg.norm(points - points[chosen[-1]], axis=1))
+            chosen.append(int(nearest.argmax()))
+        return np.asarray(seconds[chosen])
+
+    def _most_tilt_deg(self) -> float:
+        """Of the array's normal from the vertical, with what a moving platform adds."""
+        if not self._scenario.mount.attitude_file:
+            return self._scenario.mount.tilt_deg
+        platform = self.flown.platform(np.linspace(0, self.flown.duration_s, ATTITUDE_STEPS))
+        assert platform is not None
+        return float(angle_deg((self.flown.mount.drawn[2] @ platform)[:, 2]).max())
+
     def beams(self, boresights: Reals, seconds: Reals | None = None) -> BeamSet:
         """The beams at these boresights. Without times, they are spread over the pass."""
         count, beam, shaper = len(boresights), self.beam, self.shaper
+        if seconds is None and self.flown.attitudes:
+            seconds = np.resize(self._telling_seconds, count)
         if seconds is None:  # the golden ratio gives neighbouring boresights unrelated times
             seconds = np.arange(count) * (5**0.5 - 1) / 2 % 1 * self.flown.duration_s
         dark = {"null_depth_db": shaper.nulls(seconds, boresights)} if beam.nulls else {}
         if beam.geo_keep_out:
-            dark["geo_arc_db"] = shaper.sampled_keep_out(per_lobe=5)
+            dark["geo_arc_db"] = shaper.keep_out_at(seconds, per_lobe=5)
         steer, feed = steering_phases(self._scenario, self.array, boresights)
         shaped = np.broadcast_to(shaper.weights(seconds, boresights), steer.shape)
         protected = shaper.protected(seconds, boresights) if beam.nulls else np.empty((count, 0, 3))

@@ -85,7 +85,7 @@ class PassScorer:
             if self._shaper.beam.nulls:
                 dark["null_depth_db"] = self._shaper.nulls(seconds + ahead_s, look.boresight)
             if self._shaper.beam.geo_keep_out and not index:
-                dark["geo_arc_db"] = self._shaper.keep_out
+                dark["geo_arc_db"] = self._shaper.keep_out_at(seconds)
             ideal = self.on_radiators(self._array.steer(seen.target) * nominal)
             found.append(Instant(seconds + ahead_s, seen, Aim(ideal, seen.target, later.target, dark)))
         return found

@@ -14,6 +14,7 @@ from edgebf.kernels.compiler.jit import jit
 from edgebf.metrics.chart import Chart
 
 Singles = NDArray[np.float32]
+MANY_DIRECTIONS = 64  # of a step's own, as along the arc from a moving platform: they get a compiled loop
 TILE_ENTRIES = 1 << 19  # directions x elements made at once
 KEPT_ENTRIES = 1 << 26  # a larger steering table is made again for each batch
 # Larger arrays are sampled more coarsely, which moves a sidelobe by up to about 0.1 dB.
@@ -159,6 +160,9 @@ class Sky:
         """
         (steps, elements), (owners, count) = currents.shape[-2:], directions.shape[:2]
         power, terms = np.empty((steps, count)), currents.astype(np.complex64).reshape(-1, steps, elements)
+        if self.alike and owners == steps and count >= MANY_DIRECTIONS:
+            _factor_power(self.positions.astype(np.float32), terms, directions, power)
+            return power * self._elements(directions.reshape(-1, 3))[0].reshape(steps, count)
         batch = max(1, (TILE_ENTRIES >> 3) // (max(count, 1) * elements))
         for start in range(0, owners if count else 0, batch):
             some = slice(start, start + batch) if owners == steps else slice(None)
@@ -246,3 +250,39 @@ def _axis_modes(positions: Reals, cosines: Reals) -> AxisModes:
         kept = strength > 1e-7 * strength[0]
         basis, mix = left[:, kept] * strength[kept], right[kept] @ mix
     return AxisModes(basis.astype(np.float32), mix.astype(np.complex64))
+
+
+@jit(fastmath=True)
+def _factor_power(positions: Singles, terms: NDArray[np.complex64], directions: Reals, out: Reals) -> None:
+    """Write the array factor's power (K, S) of terms (M, K, P) towards directions (K, S, 3)."""
+    count, single = directions.shape[1], np.float32
+    rows = np.empty((5, count), single)
+    x, y, z, cos, sin = rows[0], rows[1], rows[2], rows[3], rows[4]
+    for step in range(len(out)):
+        fields = np.zeros((len(terms), 2, count), single)
+        for s in range(count):
+            x[s], y[s], z[s] = directions[step, s]
+        for p in range(len(positions)):
+            px, py, pz = positions[p]
+            for s in range(count):
+                # Series in half the angle: unlike `sin`, they fit vector registers.
+                turns = x[s] * px + y[s] * py + z[s] * pz
+                a = (turns - np.floor(turns + single(0.5))) * single(np.pi)
+                b = a * a
+                odd = a * (
+                    single(0.9999966)
+                    + b * (single(-0.16664824) + b * (single(8.30629e-3) - b * single(1.8363e-4)))
+                )
+                even = single(0.9999933) + b * (
+                    single(-0.4999125) + b * (single(0.0414877) - b * single(1.2712e-3))
+                )
+                cos[s], sin[s] = single(1) - single(2) * odd * odd, single(2) * odd * even
+            for term in range(len(terms)):
+                weight, real, imag = terms[term, step, p], fields[term, 0], fields[term, 1]
+                for s in range(count):
+                    real[s] += weight.real * cos[s] - weight.imag * sin[s]
+                    imag[s] += weight.real * sin[s] + weight.imag * cos[s]
+        for s in range(count):
+            out[step, s] = 0.0
+            for term in range(len(terms)):
+                out[step, s] += fields[term, 0, s] ** 2 + fields[term, 1, s] ** 2

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgebf.base.arrays import Reals
 from edgebf.base.times import iso_time
+from edgebf.orbit.attitude import Attitudes
 from edgebf.orbit.course import Indices, Span, State, Tracks
 from edgebf.orbit.earth import moment
-from edgebf.orbit.mount import Mount
+from edgebf.orbit.mount import Mount, Viewpoint
 from edgebf.orbit.readers.omm import omm_keys
 from edgebf.orbit.search import summits
 
@@ -62,6 +63,7 @@ class Pass:
     With handovers it is the whole time in service, which may begin or end in a gap. It has a `name`, peaks at
     `max_elevation_deg` at `culmination`, and serves its `contacts` in turn. `mount` turns the satellites'
     `tracks` into boresights. `left_out` counts those of an element file that are too old or have decayed.
+    A moving platform has `attitudes`.
 
     >>> from edgebf import Scenario, find_pass
     >>> find_pass(Scenario.example()).sample([0.0, 60.0]).boresight.shape
@@ -77,6 +79,7 @@ class Pass:
     mount: Mount
     tracks: Tracks
     left_out: int = 0
+    attitudes: Attitudes | None = None
 
     @classmethod
     def of(
@@ -146,12 +149,24 @@ class Pass:
         contact, _, held_s = self._serving(seconds)
         return self.tracks.states(self._track_of[contact], self.times_s(held_s + ahead_s))
 
+    def platform(self, seconds: ArrayLike) -> Reals | None:
+        """The platform's axes as rows (K, 3, 3), or None if it does not turn."""
+        return self.attitudes and self.attitudes.axes(self.times_s(seconds))
+
+    def viewpoint(self, seconds: ArrayLike, *, as_built: bool) -> Viewpoint:
+        """Where the array is and how it is turned: truly, or as the controller believes."""
+        ahead_s = 0.0 if as_built else self.mount.spec.timing_error_s
+        return self.mount.viewpoint(
+            self.state(seconds, ahead_s), as_built=as_built, platform=self.platform(seconds)
+        )
+
     def sample(self, seconds: ArrayLike, ahead_s: float | Reals = 0.0) -> Look:
         """The line of sight at these seconds after `aos`; or `ahead_s` later, to the same satellite."""
         contact, served, _ = self._serving(seconds)
         position, velocity = state = self.state(seconds, ahead_s)
         site, error_s = self.mount.site, self.mount.spec.timing_error_s
         believed = self.state(seconds, ahead_s + error_s) if error_s else state
+        platform = self.platform(np.add(seconds, ahead_s))
         path_km = position - site.position_km
         range_km = np.linalg.norm(path_km, axis=1) * (1.0 if self.tracks.knows_range else np.nan)
         return Look(
@@ -159,8 +174,8 @@ class Pass:
             elevation_deg=site.elevation_deg(position),
             range_km=range_km,
             range_rate_km_s=(path_km * velocity).sum(axis=1) / range_km,
-            target=self.mount.far_end(state, as_built=True),
-            boresight=self.mount.far_end(believed, as_built=False),
+            target=self.mount.far_end(state, as_built=True, platform=platform),
+            boresight=self.mount.far_end(believed, as_built=False, platform=platform),
             satellite=np.where(served, self._name_of[contact], ""),
             served=served,
             contact=contact,

@@ -10,7 +10,7 @@ from edgebf.base.arrays import Reals
 from edgebf.orbit.course import Indices, Span, State, Tracks
 from edgebf.orbit.earth import angle_deg, unit
 from edgebf.orbit.mount import Mount
-from edgebf.orbit.search import spans
+from edgebf.orbit.search import Curve, spans
 
 _STEP_S = 1.0  # a low satellite moves about a degree in this time
 _ROWS_AT_ONCE = 4096  # bounds the table of angles to the arc
@@ -19,6 +19,18 @@ _ROWS_AT_ONCE = 4096  # bounds the table of angles to the arc
 def whole_ms(start_s: float, end_s: float) -> tuple[float, float]:
     """The widest span of whole milliseconds inside this one."""
     return ceil(start_s * 1000 - 0.01) / 1000, floor(end_s * 1000 + 0.01) / 1000
+
+
+def parts_within(margin: Curve, whole: Span, step_s: float) -> Iterator[Span]:
+    """The parts of a span in which a margin is not negative, cut at whole milliseconds."""
+    ends = whole[1:]
+    for part in spans(margin, *ends, step_s):
+        # The span's own ends stay, so that a handover at any fraction of a second opens no gap.
+        first_s, last_s = (
+            exact if exact in ends else cut for exact, cut in zip(part, whole_ms(*part), strict=True)
+        )
+        if last_s > first_s:
+            yield Span(whole.track, first_s, last_s)
 
 
 class Visibility:
@@ -66,16 +78,11 @@ class Visibility:
         inside = np.minimum.reduceat(margin - moved_deg, firsts) >= 0
         outside = np.maximum.reduceat(margin + moved_deg, firsts) < 0
         for index in np.flatnonzero(~outside).tolist():
-            track, ends = wanted[index].track, wanted[index][1:]
-            parts = [ends] if inside[index] else spans(partial(self.margin_on, track), *ends, _STEP_S)
-            for part in parts:
-                # The span's own ends stay, so that a handover at any fraction of a second opens no gap.
-                first_s, last_s = (
-                    exact if exact in ends else whole
-                    for exact, whole in zip(part, whole_ms(*part), strict=True)
-                )
-                if last_s > first_s:
-                    yield Span(track, first_s, last_s)
+            whole = wanted[index]
+            if not inside[index]:
+                yield from parts_within(partial(self.margin_on, whole.track), whole, _STEP_S)
+            elif whole.end_s > whole.start_s:
+                yield whole
 
     def _sight(self, state: State) -> Reals:
         return unit(state[0] - self.mount.site.position_km)

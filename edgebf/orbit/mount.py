@@ -12,7 +12,7 @@ from edgebf.scenario.geometry import MountSpec
 
 @dataclass(frozen=True, eq=False)
 class Viewpoint:
-    """The array's place and axes in the Earth-fixed frame. A station's have 1 row in place of K."""
+    """The array's place and axes in the Earth-fixed frame. What stands still has 1 row in place of K."""
 
     position_km: Reals  # (K, 3)
     axes: Reals  # (K, 3, 3): x, y and z as rows
@@ -52,17 +52,21 @@ class Mount:
             @ self.drawn
         )
 
-    def viewpoint(self, state: State, *, as_built: bool) -> Viewpoint:
-        """Where the array is, given the satellite's state: with its attitude errors, or as drawn."""
+    def viewpoint(self, state: State, *, as_built: bool, platform: Reals | None = None) -> Viewpoint:
+        """Where the array is, given the satellite's state: with its attitude errors, or as drawn.
+
+        A `platform` that has turned has these axes as rows (K, 3, 3).
+        """
         attitude = self._built if as_built else self.drawn
+        attitude = attitude[None] if platform is None else attitude @ platform
         if self.spec.on == "station":
-            return Viewpoint(self.site.position_km[None], (attitude @ self.site.axes)[None])
+            return Viewpoint(self.site.position_km[None], attitude @ self.site.axes)
         position, velocity = state
         nadir = -unit(position)
         right = unit(np.cross(nadir, velocity + np.cross([0, 0, self._spin_rad_s], position)))
         return Viewpoint(position, attitude @ np.stack([np.cross(right, nadir), right, nadir], axis=1))
 
-    def far_end(self, state: State, *, as_built: bool) -> Reals:
+    def far_end(self, state: State, *, as_built: bool, platform: Reals | None = None) -> Reals:
         """The direction of the link's other end, in the array's frame."""
         points_km = state[0] if self.spec.on == "station" else self.site.position_km
-        return self.viewpoint(state, as_built=as_built).towards(points_km)
+        return self.viewpoint(state, as_built=as_built, platform=platform).towards(points_km)

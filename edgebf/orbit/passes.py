@@ -1,6 +1,7 @@
 """Finding the passes of a scenario."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice, takewhile
 from math import floor, inf
@@ -8,15 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.ranges import check_count
 from edgebf.base.times import iso_time
+from edgebf.orbit.attitude import Attitudes
 from edgebf.orbit.constellation import Constellation, load_constellation
 from edgebf.orbit.course import Course, Span
-from edgebf.orbit.earth import Site, moment
+from edgebf.orbit.earth import Site, angle_deg, moment
 from edgebf.orbit.flight import Pass
 from edgebf.orbit.handover import schedule
-from edgebf.orbit.limits import Visibility, whole_ms
+from edgebf.orbit.limits import Visibility, parts_within, whole_ms
 from edgebf.orbit.mount import Mount
 from edgebf.orbit.pointing import PointingTable
 from edgebf.orbit.satellite import TRUSTED_DAYS, load_satellite
@@ -66,13 +69,46 @@ def next_flights(scenario: Scenario, count: int) -> tuple[list[Pass], list[Outag
     """`next_passes`, and those among a constellation's `count` flights that no satellite serves at all."""
     check_count("count", count, 1, 10**6)
     search = _Search(scenario)
-    return list(islice(search.passes(inf, count), count)), search.outages
+    return [_under_way(scenario, each) for each in islice(search.passes(inf, count), count)], search.outages
+
+
+def _under_way(scenario: Scenario, flown: Pass) -> Pass:
+    """A pass on the scenario's moving platform, with a gap wherever that turns it past the scan limit."""
+    mount, first_s, last_s = scenario.mount, flown.aos.timestamp(), flown.los.timestamp()
+    if mount.attitude_file is None:
+        return flown
+    attitudes = Attitudes(mount.attitude_file, flown.aos, mount.on == "station")
+    attitudes.require_over(first_s, last_s)
+    if mount.max_scan_deg is None:
+        return replace(flown, attitudes=attitudes)
+    limit_deg, step_s = (
+        mount.max_scan_deg + 1e-6,
+        float(np.clip(np.median(np.diff(attitudes.times_s)), 0.1, 1)),
+    )
+
+    def margin_deg(track: int, times_s: Reals) -> Reals:
+        state = flown.tracks.states(np.full(len(times_s), track), times_s)
+        return limit_deg - angle_deg(
+            flown.mount.far_end(state, as_built=False, platform=attitudes.axes(times_s))[:, 2]
+        )
+
+    served = []
+    for contact in flown.contacts:
+        whole = Span(contact.track, *flown.times_s([contact.start_s, contact.end_s]).tolist())
+        served += parts_within(partial(margin_deg, contact.track), whole, step_s)
+    if not served:
+        raise InputError(
+            f"{attitudes.source}: at these attitudes the pass is never within mount.max_scan_deg"
+        )
+    return replace(
+        Pass.of(flown.tracks, flown.mount, first_s, last_s, served, flown.left_out), attitudes=attitudes
+    )
 
 
 def find_passes(scenario: Scenario, hours: float | None = None) -> list[Pass]:
     """The passes that end after the scenario's start, and rise within `hours` of it.
 
-    The default is 24 hours, or a constellation's one flight.
+    The default is 24 hours, or a constellation's one flight. They are for a platform that stands level.
     """
     return find_flights(scenario, hours)[0]
 

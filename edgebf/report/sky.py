@@ -41,15 +41,17 @@ def sky_plot(result: TrackResult, moments: Moments) -> dict[str, Any]:
 
 def arc_on_disc(result: TrackResult) -> list[str]:
     """The geostationary arc and the edges of its keep-out band, where they are in front of the array."""
+    if result.flown.attitudes:  # then it has no one place
+        return []
     viewpoint = result.flown.mount.viewpoint(result.flown.state(0), as_built=True)
     lines = (100 * viewpoint.local(line) for line in _arc_lines(result))
     return [path(u.round(1), np.where(w >= 0, -v, np.nan).round(1)) for u, v, w in (each.T for each in lines)]
 
 
 def array_to_station(result: TrackResult) -> Reals | None:
-    """The matrix that turns the array's directions into east, north and up; None on a satellite."""
+    """The matrix that turns the array's directions into east, north and up; None if it moves."""
     mount = result.flown.mount
-    if mount.spec.on != "station":
+    if mount.spec.on != "station" or result.flown.attitudes:
         return None
     matrix: Reals = mount.site.axes @ mount.viewpoint(result.flown.state(0), as_built=True).axes[0].T
     return matrix

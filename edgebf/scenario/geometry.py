@@ -129,6 +129,11 @@ class MountSpec(Section):
         description="Fly only where the beam is this close to the normal. Without it, a pass that goes "
         "behind the array is refused.",
     )
+    attitude_file: FilePath | None = Field(
+        None,
+        description="A moving platform: a table of time, and heading, pitch and roll or a quaternion. The "
+        "other keys then place the array on the platform.",
+    )
     roll_error_deg: float = Field(
         0.0,
         ge=-45,

@@ -31,13 +31,17 @@ class BoardPointing:
 
     def __call__(self, leg: Leg) -> Leg:
         form, table, follow = self._format, self._table, self._calls["follow"]
-        level, directions = form.encode(ATTITUDE, LEVEL), form.encode(DIRECTION, leg.boresight)
+        times_s, moving = self._flown.times_s(leg.seconds), self._flown.attitudes
+        attitudes = form.encode(ATTITUDE, moving.quaternions(times_s) if moving else [LEVEL] * len(times_s))
+        directions = form.encode(DIRECTION, leg.boresight)
         nulls = form.encode(DIRECTION, leg.nulls) if self._shapes else None
         shape = len(leg.nominal), 2, self._elements
         nominal = form.encode(CURRENT, np.stack([leg.nominal.real, leg.nominal.imag], 1)).reshape(shape)
-        for k, time_s in enumerate(self._flown.times_s(leg.seconds).tolist()):
+        for k, time_s in enumerate(times_s.tolist()):
             # At the very edge of a contact the board's rounding may say to mute. The desk's step then stands.
-            followed = follow(table, len(table), board_time(time_s).view(np.uint32), level, directions[k])
+            followed = follow(
+                table, len(table), board_time(time_s).view(np.uint32), attitudes[k], directions[k]
+            )
             if nulls is not None and followed == Outcome.OK:  # with no nulls, it gives what `follow` set
                 self._calls["null"](nulls[k].ravel(), nulls.shape[1], nominal[k].ravel())
         weights = form.decode(CURRENT, nominal)

@@ -126,7 +126,8 @@ def _place_across(sizes: BandSizes, work: Record, axes: View, k: Int) -> None:
             work.directions[axis, sample] = (
                 sky[0] * axes[0, axis] + sky[1] * axes[1, axis] + sky[2] * axes[2, axis]
             )
-        in_view = (sky[2] >= 0) & (work.directions[2, sample] >= 0)
+        # A little past the horizon and the array's plane, or the band's ends would be left bright.
+        in_view = sky[2].min(work.directions[2, sample]) >= -0.75 * sizes.step_rad
         work.limits[sample], work.near[sample] = constant(0, WORKING).where(in_view, -1.0), 1
 
 

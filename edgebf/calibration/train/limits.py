@@ -1,6 +1,6 @@
 """A scenario's limits on the pattern, as ceilings on the sky with room for what training cannot control."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from edgebf.base.arrays import Phasors, Reals
 from edgebf.calibration.fit.model import HardwareModel
 from edgebf.calibration.train.ceilings import NO_LIMIT, Ceiling, Edges, Levels
 from edgebf.calibration.train.objective import Chain, Signals
-from edgebf.calibration.train.sampling import OwnDirections, Sampler, SharedDirections
+from edgebf.calibration.train.sampling import GroupedDirections, OwnDirections, Sampler, SharedDirections
 from edgebf.calibration.train.sky_samples import SkySamples, sample_sky
 from edgebf.metrics.lobes import GRATING, MAIN
 from edgebf.metrics.pass_scorer import PassScorer
@@ -78,18 +78,24 @@ class CeilingBuilder:
     ) -> list[Ceiling]:
         """On the arc and in the nulls, in the polarisation of a model's radiators."""
         found = []
-        if (arc := self._beams.dark.get("geo_arc_db")) and (band := arc.directions[0]).size:
-            sampler = SharedDirections(model.responses(band))
-            ideal = np.abs(self._beams.ideal @ self._ideal_steering(band).T).T
+        if (arc := self._beams.dark.get("geo_arc_db")) and arc.directions.size:
+            band = arc.directions.swapaxes(0, 1)
+            sampler = self._towards(arc.directions, model.responses)
+            ideal = np.abs(
+                self._towards(arc.directions, self._ideal_steering).fields(
+                    self._beams.ideal.T.astype(np.complex64), slice(None)
+                )
+            )
+            ideal = np.where(arc.active.T, ideal, np.inf)
             if on["geo_arc_db"]:
-                found.append(self._dark(sampler, on["geo_arc_db"], band[:, None], ideal))
+                found.append(self._dark(sampler, on["geo_arc_db"], band, ideal))
             if on[FLUX] and self._reference_dbw is not None and arc.ranges_km is not None:
                 axis_db = self._reference_dbw + self._link.flux_share_db(arc.ranges_km)[:, None]
                 axis_db += 10 * np.log10(len(self._skies))  # the polarisations share the limit
                 levels = self._lowered(
                     [10 ** ((x.level_db - axis_db) / 20) for x in on[FLUX]],
                     on[FLUX],
-                    self._element_gains(band[:, None]),
+                    self._element_gains(band),
                 )
                 levels[ideal / self._peaks > IN_A_LOBE] = NO_LIMIT
                 gains, absolute = np.ones(len(band), np.float32), (levels * self._peaks).astype(np.float32)
@@ -104,6 +110,13 @@ class CeilingBuilder:
                 lit = np.where(self._beams.protected[:, fixed].any(axis=2).T, 0.0, NO_LIMIT)
                 found.append(self._dark(sampler_own, on["null_depth_db"], directions.swapaxes(0, 1), lit))
         return found
+
+    def _towards(self, directions: Reals, responses: Callable[[Reals], Phasors]) -> Sampler:
+        """For directions (1 or B, K, 3), which are the same for all beams of one time."""
+        if len(directions) == 1:
+            return SharedDirections(responses(directions[0]))
+        _, firsts, groups = np.unique(self._beams.seconds, return_index=True, return_inverse=True)
+        return GroupedDirections([responses(directions[first]) for first in firsts], groups)
 
     def _cross_polar(self, bounds: Sequence[Bound]) -> Ceiling:
         """Towards the boresight. An axial ratio r is a cross-polar level of (r - 1) / (r + 1)."""

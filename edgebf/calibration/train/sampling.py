@@ -3,6 +3,7 @@
 Beams are columns here: outputs are (P, B) and fields (K, B).
 """
 
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -48,6 +49,27 @@ def _sparse_adjoint(by_real: Parts, by_imag: Parts, slopes: Singles) -> Parts:
                 for p in range(by_real.shape[1]):
                     total[b, p] += x * by_real[k, p] + y * by_imag[k, p]
     return total
+
+
+class GroupedDirections:
+    """Other directions for each group of beams, with its own responses (K, P). `groups` is (B,)."""
+
+    def __init__(self, responses: Sequence[Phasors], groups: NDArray[np.intp]) -> None:
+        self._shared, self._groups = [SharedDirections(each) for each in responses], groups
+        self._samples, self._ports = responses[0].shape
+
+    def fields(self, amplified: Singles, beams: slice) -> Singles:
+        return self._by_group(SharedDirections.fields, amplified, beams, self._samples)
+
+    def adjoint(self, slopes: Singles, beams: slice) -> Singles:
+        return self._by_group(SharedDirections.adjoint, slopes, beams, self._ports)
+
+    def _by_group(self, apply: Callable[..., Singles], given: Singles, beams: slice, rows: int) -> Singles:
+        result, groups = np.empty((rows, given.shape[1]), np.complex64), self._groups[beams]
+        for group, shared in enumerate(self._shared):
+            if len(own := np.flatnonzero(groups == group)):
+                result[:, own] = apply(shared, given.take(own, axis=1), slice(None))
+        return result
 
 
 class OwnDirections:
