@@ -17,6 +17,7 @@ from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.controller import Controller
 from edgebf.firmware_model.design import Design
 from edgebf.firmware_model.pointing import BoardShaper
+from edgebf.firmware_model.startup import sizes_for
 from edgebf.orbit import Pass
 from edgebf.orbit.earth import Site
 from edgebf.scenario import Scenario
@@ -59,7 +60,12 @@ def scenario_taper(scenario: Scenario, array: Array) -> Reals:
 def build_shaper(scenario: Scenario, array: Array, flown: Pass) -> Shaper:
     """The scenario's nulls and keep-out along a pass."""
     reference = array_at(scenario, array, scenario.reference)
-    return Shaper(scenario.beam, array, scenario_taper(scenario, array), flown, reference, scenario.source)
+    patterned = scenario.beam.geo_keep_out is not None and (
+        sizes_for(build_design(scenario, array), scenario.beamformer.settings(), None).pattern == "individual"
+    )
+    return Shaper(
+        scenario.beam, array, scenario_taper(scenario, array), flown, reference, patterned, scenario.source
+    )
 
 
 def build_board_shaper(scenario: Scenario, array: Array, controller: Controller) -> BoardShaper:

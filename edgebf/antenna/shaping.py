@@ -40,7 +40,10 @@ class Dark:
 
 
 class Shaper:
-    """A beam's shaping on one pass. `reference` is the array at the frequency that a board is built for.
+    """A beam's shaping on one pass.
+
+    The keep-out is lowered as a board would: one that is built for the `reference` array, at the middle of
+    any band, and that may be `patterned`, which is to hold each element's own pattern.
 
     Its methods take seconds after the rise, and optionally boresights (K, 3) in place of the pass's own.
     """
@@ -52,10 +55,11 @@ class Shaper:
         taper: Reals,
         flown: Pass,
         reference: Array | None = None,
+        patterned: bool = False,
         source: str = "beam",
     ) -> None:
         self.beam, self.array, self.taper, self.flown = beam, array, taper, flown
-        self._reference, self._source = reference or array, source
+        self._reference, self._patterned, self._source = reference or array, patterned, source
         self._others = {}
         for index, null in enumerate(beam.nulls):
             where = f"{source}: beam.nulls[{index}]"
@@ -137,10 +141,16 @@ class Shaper:
     @cached_property
     def _band_kernel(self) -> Callable[..., int]:
         """The board's own kernel, on a state that holds the array's positions and patterns."""
-        built_for, flown = (
-            Controller(_plain_design(array, self.taper), Settings(algorithm="open-loop"))
-            for array in (self._reference, self.array)
+        designs = (
+            Design(
+                x.positions_wavelengths,
+                self.taper.astype(np.complex128),
+                x.element_field if self._patterned else None,
+                sensors=0,
+            )
+            for x in (self._reference, self.array)
         )
+        built_for, flown = (Controller(design, Settings(algorithm="open-loop")) for design in designs)
         band = board_shaper(self._reference, built_for, self.beam.geo_keep_out, self._source).band
         site = np.array(self.flown.mount.site.against_the_arc, np.float32)
         return partial(Kernel(lower_bands, band, flown.format).function(), flown.state, site)
@@ -230,11 +240,6 @@ def board_shaper(
         _require_room(array, keep_out, source)
         shaper.keep_out(keep_out.level_db, keep_out.half_width_deg, site)
     return shaper
-
-
-def _plain_design(array: Array, taper: Reals) -> Design:
-    unlike = not array.patterns and array.element_field(np.array([[0.0, 0.0, 1.0]])).shape[1] > 1
-    return Design(array.positions_wavelengths, taper + 0j, array.element_field if unlike else None, sensors=0)
 
 
 def _require_room(array: Array, keep_out: KeepOutSpec, source: str) -> None:

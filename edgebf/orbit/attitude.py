@@ -85,7 +85,7 @@ def _quaternions(table: Table, on_station: bool) -> Reals:
         [table.degrees(name) if name in table else np.zeros(len(table)) for name in _ANGLES]
     )
     refuse_rows(table, abs(angles_deg[1]) > 90, "the pitch is not within 90 deg")
-    refuse_rows(table, (abs(angles_deg) > 1e6).any(axis=0), "an angle is out of range")
+    refuse_rows(table, abs(angles_deg).max(axis=0) > 1e6, "an angle is out of range")
     (ch, cp, cr), (sh, sp, sr) = np.cos(np.radians(angles_deg / 2)), np.sin(np.radians(angles_deg / 2))
     # About down, then right, then forward, as in navigation.
     w, down = ch * cp * cr + sh * sp * sr, sh * cp * cr - ch * sp * sr

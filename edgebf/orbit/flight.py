@@ -151,7 +151,7 @@ class Pass:
 
     def platform(self, seconds: ArrayLike) -> Reals | None:
         """The platform's axes as rows (K, 3, 3), or None if it does not turn."""
-        return self.attitudes and self.attitudes.axes(self.times_s(seconds))
+        return self.attitudes.axes(self.times_s(seconds)) if self.attitudes else None
 
     def viewpoint(self, seconds: ArrayLike, *, as_built: bool) -> Viewpoint:
         """Where the array is and how it is turned: truly, or as the controller believes."""

@@ -92,7 +92,7 @@ def _under_way(scenario: Scenario, flown: Pass) -> Pass:
             flown.mount.far_end(state, as_built=False, platform=attitudes.axes(times_s))[:, 2]
         )
 
-    served = []
+    served: list[Span] = []
     for contact in flown.contacts:
         whole = Span(contact.track, *flown.times_s([contact.start_s, contact.end_s]).tolist())
         served += parts_within(partial(margin_deg, contact.track), whole, step_s)

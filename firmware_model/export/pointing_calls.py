@@ -46,7 +46,7 @@ def follow(
 ) -> Int:
     """Point from a pass table, at its channel and power, and lower any keep-out. Unless it gives OK, mute."""
     band, sizes = (given, given.nulls.controller) if isinstance(given, BandSizes) else (None, given)
-    view = band and _own_view(band)
+    view = _own_view(band) if band else None
     outcome, arc = following.locate(table, count, time, attitude, direction, bool(sizes.envelope), view)
     status, words = Variable(outcome), Words(table)
     if sizes.envelope:

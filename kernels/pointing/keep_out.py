@@ -108,8 +108,8 @@ def _place_samples(sizes: BandSizes, work: Record, site: View, axes: View) -> No
         for which in loop(2):
             x, y, z = (vectors[which, axis] for axis in range(3))
             length = sqrt(x * x + y * y + z * z + 1e-6, WORKING)
-            for axis in loop(3):
-                vectors[which, axis] = divide(vectors[which, axis], length, WORKING)
+            for part in loop(3):
+                vectors[which, part] = divide(vectors[which, part], length, WORKING)
         _place_across(sizes, work, axes, k)
 
 

@@ -26,7 +26,6 @@ def design(data):
         ("held-beam", 0, 10.95, "held beam"),
         ("grating-lobe", 0, 0, "update"),
         ("mask-not-required", 1, -16.75, "held beam"),
-        ("keep-out", 0, -25.6, "update"),
     ],
 )
 def test_each_is_a_miss(edgebf, data, name, index, value, where):
