@@ -65,7 +65,7 @@ class CeilingBuilder:
             reachable = self._lowest_grating_lobes(sky)
             for samples in sky:
                 # A cell near the horizon holds more sky. A grating lobe's skirt has only a few such cells.
-                solid = np.maximum(samples.directions[:, 2], LOWEST_COSINE) ** -0.45
+                solid = np.maximum(samples.directions[:, 2], LOWEST_COSINE) ** -0.28
                 found += [each.weighted(solid) for each in self._on_sky(samples, on, reachable)]
         for hand in self._model.radiators.hands:
             found += self._in_the_dark(beam, on, replace(self._model, radiators=hand))

@@ -13,7 +13,7 @@ from edgebf.firmware_model.design import ChannelTable, Network
 from edgebf.firmware_model.spiral import sunflower
 from edgebf.kernels.tracking.envelope.ranges import neuron_groups
 
-RIDGE = 5e-7  # raised tenfold until the weights are small enough
+RIDGE = 5e-7  # raised fourfold until the weights are small enough
 LARGEST_WEIGHT = 2.1  # of either part; fixed point holds up to 4, and the tracker needs room to move
 REACH = 1.5  # centres spread well past the scan range, since the correction changes fastest at its rim
 OPTIMISED_REACH = 1.35  # but optimised weights need detail inside it too
@@ -77,7 +77,7 @@ class Trainer:
         """
         weights = self._descend(start, terms, steps, tolerance, report)
         while self._largest(weights) > LARGEST_WEIGHT and self._ridge < 10:
-            self._ridge *= 10
+            self._ridge *= 4
             if not last:
                 break
             weights = self._descend(weights, terms, steps // 2, tolerance, lambda _: report(1.0))
