@@ -1,23 +1,41 @@
-"""Print the figures of docs/calibration/envelope.md. Only time and memory depend on the machine.
+"""Print the figures of docs/results/calibration.md for an envelope, as a JSON line for each seed.
 
-The memory is the process's peak so far, so only the first seed's is that of a calibration.
+Each seed is a unit. It is calibrated in full, and flown in float32 and in q15 through C: from every corner
+and from ten random points. With --design it is also trimmed from that golden unit's network, and flown from
+the corners. Only time and memory depend on the machine; the memory is the process's peak so far.
 
-Usage: python bench/tracking/envelope.py SCENARIO SEED...
+Usage: python bench/tracking/envelope.py SCENARIO SEED... [--design NETWORK] [--inside N] [--keep FOLDER]
 """
 
+import argparse
+import json
 import resource
-import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
-from edgebf import Condition, Controller, Network, Scenario, build_array, calibrate, find_pass, load_scenario
+import edgebf
 from edgebf.antenna.build import array_at
 from edgebf.firmware_model.condition import corners
 from edgebf.firmware_model.export.backend import CController
 from edgebf.metrics.pass_scorer import build_scorer
 from edgebf.tracking.run import Run
 from edgebf.tracking.tracker import Tracker
+
+FIGURES = {  # of a flight's steps
+    "sidelobe": lambda x: np.nanmax(x["sidelobe_db"]),
+    "median_sidelobe": lambda x: np.nanmedian(x["sidelobe_db"]),
+    "grating_lobe": lambda x: np.nanmax(x["grating_lobe_db"]),
+    "median_lobe": lambda x: np.nanmedian(np.fmax(x["sidelobe_db"], x["grating_lobe_db"])),
+    "xpd": lambda x: np.min(x.get("xpd_db", np.inf)),
+    "median_xpd": lambda x: np.median(x.get("xpd_db", np.inf)),
+    "least_eirp_gain": lambda x: -np.max(x["eirp_loss_db"]),
+    "median_eirp_gain": lambda x: -np.median(x["eirp_loss_db"]),
+    "median_eirp_dbw": lambda x: np.median(x["eirp_dbw"]),
+    "evm": lambda x: np.max(x["evm_db"]),
+    "aclr": lambda x: np.min(x["aclr_db"]),
+}
 
 
 class OneImage:
@@ -33,57 +51,65 @@ class OneImage:
         return self.controller
 
 
-BACK_ENDS = {"float32": Controller}
-
-
-def fly(scenario: Scenario, network: Network, points: list[Condition]) -> np.ndarray:
-    """By point and format: the worst lobes of both kinds, the median gain and EIRP, EVM and ACLR."""
-    array, flown, rows = build_array(scenario), find_pass(scenario), []
+def fly(scenario, ways, points):
+    """Each figure at each point, for each way to fly: a number format, a network and a controller."""
+    array, flown, found = edgebf.build_array(scenario), edgebf.find_pass(scenario), []
     for point in points:
         there = scenario.at(point)
         tracker = Tracker(there, flown, build_scorer(there, array_at(scenario, array, point)))
         loop = tracker.open_loop(there)
-        runs = [
-            Run(there.replace({"beamformer.format": x}), loop, network, make) for x, make in BACK_ENDS.items()
+        runs = [Run(there.replace({"beamformer.format": x}), loop, *rest) for x, *rest in ways.values()]
+        found.append([result.steps for result in tracker.fly(runs, score_open_loop=False)])
+    return {
+        way: {name: [round(float(of(x[k])), 2) for x in found] for name, of in FIGURES.items()}
+        for k, way in enumerate(ways)
+    }
+
+
+def timed(work):
+    wall, processor, result = time.perf_counter(), time.process_time(), work()
+    return result, {
+        "seconds": round(time.perf_counter() - wall, 1),
+        "processor_seconds": round(time.process_time() - processor, 1),
+        "peak_gib": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, 2),
+        "predicted": getattr(result, "calibration", result).predicted,
+    }
+
+
+def unit(scenario, options):
+    envelope, random, found = scenario.ranges, np.random.default_rng(scenario.seed), {"seed": scenario.seed}
+    full, found["calibration"] = timed(lambda: edgebf.calibrate(scenario))
+    ways = {"float32": ("float32", full.network, edgebf.Controller), "q15": ("q15", full.network, OneImage())}
+    trimmed = {}
+    if options.keep:
+        edgebf.save_network(options.keep / f"{scenario.seed}.network", full.network, scenario)
+    if options.design:
+        own, found["trim"] = timed(lambda: edgebf.trim(scenario, edgebf.read_network(options.design)[0]))
+        trimmed["trimmed"] = "float32", own.network, edgebf.Controller
+    inside = random.uniform(*np.transpose([*envelope.ranges.values()][:3]), (options.inside, 3)).round(1)
+    each_second = scenario.replace({"requirements": []})
+    found["points"] = [str(point) for point in corners(envelope)]
+    found["corners"] = fly(each_second, ways | trimmed, corners(envelope))
+    found["inside"] = fly(each_second, ways, [edgebf.Condition(*each) for each in inside.tolist()])
+    steady = each_second.replace({"impairments.temperature.rise_c": 0, "duration_s": 45})
+    for backoff_db in (4, 6, 15) if options.inside else ():
+        points = [
+            edgebf.Condition(scenario.frequency_hz, backoff_db, each) for each in (25, -40, -10, 50, 70)
         ]
-        for steps in (result.steps for result in tracker.fly(runs, score_open_loop=False)):
-            rows += [np.nanmax(steps[name]) for name in ("sidelobe_db", "grating_lobe_db")]
-            rows += [-np.median(steps["eirp_loss_db"]), np.median(steps["eirp_dbw"])]
-            rows += [steps["evm_db"].max(), steps["aclr_db"].min()]
-    return np.reshape(rows, (len(points), len(BACK_ENDS), -1))
-
-
-def main(path: str, *seeds: str) -> None:
-    np.set_printoptions(precision=2, suppress=True, linewidth=120)
-    for seed in map(int, seeds):
-        scenario, started = load_scenario(path).replace({"seed": seed}), time.perf_counter()
-        network, envelope = calibrate(scenario).network, scenario.ranges
-        BACK_ENDS["q15"] = OneImage()
-        peak_gib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(
-            f"Seed {seed}: calibrated in {time.perf_counter() - started:.0f} s and {peak_gib:.2f} GiB",
-            flush=True,
-        )
-        inside = (
-            np.random.default_rng(seed).uniform(*np.transpose([*envelope.ranges.values()]), (10, 3)).round(1)
-        )
-        points = [*corners(envelope)[1:], *(Condition(*each) for each in inside.tolist())]
-        found = fly(scenario.replace({"requirements": []}), network, points)
-        print(" sidelobe", found[..., 0].max(axis=0), "grating lobe", found[..., 1].max(axis=0), end=" ")
-        print("EVM", found[..., 4].max(axis=0), "ACLR", found[..., 5].min(axis=0))
-        print(" gain in EIRP at each point, in the worse format:", found[..., 2].min(axis=1), flush=True)
-        steady = scenario.replace(
-            {"requirements": [], "impairments.temperature.rise_c": 0, "duration_s": 120}
-        )
-        for backoff_db in (4, 6, 10, 15):
-            points = [Condition(scenario.frequency_hz, backoff_db, each) for each in (25, -40, -10, 50, 70)]
-            eirp = fly(steady, network, points)[:, 1, 3]
-            print(
-                f" EIRP against 25 C at -40, -10, 50 and 70 C, {backoff_db} dB:",
-                eirp[1:] - eirp[0],
-                flush=True,
-            )
+        eirp = np.array(fly(steady, {"q15": ways["q15"]}, points)["q15"]["median_eirp_dbw"])
+        found[f"eirp_against_25_c_at_{backoff_db}_db"] = (eirp[1:] - eirp[0]).round(2).tolist()
+    return found
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenario")
+    parser.add_argument("seeds", type=int, nargs="+")
+    parser.add_argument("--design", type=Path)
+    parser.add_argument("--inside", type=int, default=10, help="How many random points.")
+    parser.add_argument("--keep", type=Path, help="Save each unit's network in this folder.")
+    given = parser.parse_args()
+    for seed in given.seeds:
+        print(
+            json.dumps(unit(edgebf.load_scenario(given.scenario).replace({"seed": seed}), given)), flush=True
+        )
