@@ -33,7 +33,6 @@ tr_spi tx_drv_enable tx_en tx_load_spi tx_vga_enable tx_vm_enable"""
 CHANNEL = "attenuation hardwaregain phase powerdown pa_bias_off pa_bias_on"
 PHASER_WIRING = [6, 7, 4, 5, 2, 3, 0, 1]  # the element on each channel of BEAM0 and then BEAM1
 PINS = ["vctrl_1", "vctrl_2", "div_mr", "div_s0", "div_s1", "div_s2", "rx_load", "tr", "tx_sw", "muxout"]
-SAMPLE_HZ = 30_720_000
 
 
 def wait_for(condition, limit_s=60):
@@ -198,7 +197,7 @@ class Radio(Iiod):
 
     def __init__(self, bench, tones, channels=2):
         self.tones, both = tones, range(channels)
-        gains = "hardwaregain gain_control_mode sampling_frequency"
+        gains = "hardwaregain gain_control_mode sampling_frequency rf_bandwidth"
         phy = [_channel(f"voltage{k}", kind, gains) for k in both for kind in ("input", "output")]
         phy += [_channel(f"altvoltage{k}", "output", "frequency powerdown") for k in range(2)]
         names = [f"TX{k + 1}_{part}_F{tone}" for k in both for part in "IQ" for tone in (1, 2)]
@@ -207,13 +206,18 @@ class Radio(Iiod):
         ]
         adc = [_channel(f"voltage{k}", "input", index=k) for k in range(2 * channels)]
         devices = [
-            _device("phy", "ad9361-phy", phy),
+            _device(
+                "phy",
+                "ad9361-phy",
+                [*phy, _channel("out", "input", "voltage_filter_fir_en")],
+                "filter_fir_config",
+            ),
             _device("dds", "cf-ad9361-dds-core-lpc", dds),
             _device("adc", "cf-ad9361-lpc", adc),
         ]
         values = {("phy", "OUTPUT", f"voltage{k}", "hardwaregain"): "-10.000000 dB" for k in both}
         super().__init__(
-            bench, devices, values | {("phy", "INPUT", "voltage0", "sampling_frequency"): str(SAMPLE_HZ)}
+            bench, devices, values | {("phy", "INPUT", "voltage0", "sampling_frequency"): "600000"}
         )
 
     @property
@@ -231,12 +235,10 @@ class Radio(Iiod):
         ) + offset, self.transmitting * scale * 10 ** (gain_db / 20)
 
     def capture(self, inputs, size):
-        hertz, phasors = self.tones()
+        (hertz, phasors), rate = self.tones(), self.number("phy", "INPUT", "voltage0", "sampling_frequency")
         offset, random = hertz - self.number("phy", "OUTPUT", "altvoltage0", "frequency"), self.bench.random
-        turns = (
-            offset / SAMPLE_HZ * np.arange(size // 4 // inputs) + random.random()
-        )  # no capture is triggered
-        wave = 2047 * np.outer(np.exp(2j * np.pi * turns), phasors[:inputs]) * (abs(offset) < 9e6) + 20
+        turns = offset / rate * np.arange(size // 4 // inputs) + random.random()  # no capture is triggered
+        wave = 2047 * np.outer(np.exp(2j * np.pi * turns), phasors[:inputs]) * (abs(offset) < 0.3 * rate) + 20
         noisy = wave.view(float) + random.normal(0, 1, (len(wave), 2 * inputs))
         return noisy.round().clip(-2048, 2047).astype("<i2").tobytes()
 
@@ -368,6 +370,7 @@ class Bench:
         self.chips, self.rotator, self.generator, self.switched = Chips(self, phaser), None, None, None
         self.horn, self.readings, self.events = np.array([0.0, 0, 1]), 0, {}
         self.heard(None, scenario.frequency_hz)  # compiles the plant, for which no instrument would wait
+        self.readings = 0
 
     def __enter__(self):
         return self

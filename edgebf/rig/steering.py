@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -288,7 +289,7 @@ def _require_ready(scenario: Scenario, hardware: Hardware, network: Network | No
 def _logging(
     out: str | Path | None, scenario: Scenario, hardware: Hardware | None
 ) -> Iterator[Callable[[list[object]], object]]:
-    """A writer of rows. Once it has any, the log is kept however the block ends."""
+    """A writer of rows. Once it has more than its header, the log is kept however the block ends."""
     if out is None:
         yield lambda row: None
         return
@@ -299,10 +300,11 @@ def _logging(
         if not simulated and path.exists():
             raise InputError(f"{path}: will not be replaced: it holds {kind}. Write somewhere else")
         file = stack.enter_context(open(scratch / LOG, "w", buffering=1, encoding="utf-8", newline=""))
+        writer, rows = csv.writer(file, lineterminator="\n"), count()
         try:
-            yield csv.writer(file, lineterminator="\n").writerow
+            yield lambda row: (writer.writerow(row), next(rows))
         except BaseException as error:
-            if not file.tell():
+            if next(rows) < 2:
                 raise
             failure = error
     if failure:

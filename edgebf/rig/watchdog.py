@@ -1,8 +1,9 @@
 """A second process that mutes a rig if this one is killed, is suspended, or cannot reach a transmitter.
 
-It needs only the standard library until it acts, so it costs little to start.
+It loads the instruments' libraries only once a run has lasted a while, so a short run pays little for it.
 """
 
+import importlib
 import os
 import select
 import subprocess
@@ -14,6 +15,7 @@ from contextlib import suppress
 BEAT_S = 0.2
 SILENCE_S = 3.0  # after which it mutes
 KEEPS_TRYING_S = 600.0
+_LOADS_AFTER_S = 10.0
 _ALIVE, _RELEASED = b".", b"q"
 
 
@@ -64,9 +66,14 @@ class Watchdog:
 
 
 def _watch(rig_json: str) -> None:
+    loaded, started = False, time.monotonic()
     while select.select([0], [], [], SILENCE_S)[0] and (heard := os.read(0, 4096)):
         if _RELEASED in heard:
             return
+        if not loaded and (loaded := time.monotonic() - started > _LOADS_AFTER_S):
+            for module in ("edgebf.rig.instruments.parts", "adi", "pyvisa_py"):
+                with suppress(Exception):  # a rig may do without one
+                    importlib.import_module(module)
     from edgebf.rig.instruments.parts import Parts, mute_each
     from edgebf.rig.spec import RigSpec
 

@@ -227,6 +227,27 @@ def test_the_phaser_is_calibrated_and_steered_with_no_code_and_no_transmitter(bo
     )
 
 
+def test_the_phasers_own_transmitter_feeds_a_horn_only_when_allowed(board, plan, edgebf, monkeypatch):
+    monkeypatch.setattr("adi.cn0566.sleep", lambda _: None)
+    plan(scenario := board(), 32, antenna_deg=(0, 0), power_only=True)
+    with Bench(scenario, phaser=True) as bench:
+
+        def tones():
+            (hertz, level), mixing = radio.sent(1), bench.chips.number("pins", "OUTPUT", "voltage1", "raw")
+            carrier_hz = 4 * bench.chips.number("pll", "OUTPUT", "altvoltage0", "frequency") - hertz
+            halves = [bench.heard(None, carrier_hz, part) for part in (slice(4), slice(4, 8))]
+            return hertz, 200 * mixing * level * np.conj(halves)
+
+        radio = Radio(bench, tones)
+        pluto = {"kind": "pluto", "address": radio.address}
+        bench.rig_file(RIG, receiver=pluto)
+        assert "no better than an array that is off" in edgebf(*MEASURE.split()).err
+        bench.rig_file(RIG, receiver=pluto, source=pluto | {"gain_db": -3})
+        assert "add --transmit" in edgebf(*MEASURE.split()).err
+        assert edgebf(*MEASURE.split(), "--transmit").status == 0 and not radio.transmitting
+    assert error_db(scenario) < -30
+
+
 def test_built_in_probes_are_measured_and_flown_through_a_switch(board, plan, edgebf):
     feedback = {"kind": "probes", "positions_wavelengths": [[2, 1, 1], [-2, -1, 1]], "snr_db": 50}
     scenario = board(

@@ -129,6 +129,15 @@ def test_a_stated_lag_needs_no_reversal_and_is_in_the_plans_codes(board, plan):
     assert (done.phase_sign, done.mirrored) == ("lag", False) and recording_error_db(lead) < -30
 
 
+def test_the_sign_may_be_stated_half_way(board, plan):
+    plan(scenario := board(beamformer=POLAR), 200, antenna_deg=(0, 0))
+    with pytest.raises(KeyboardInterrupt):
+        measure(scenario, "plan.csv", "read.csv", Own(scenario, -1, n100=KeyboardInterrupt()))
+    stated = scenario.replace({"beamformer.weights.phase_sign": "lag"})
+    assert measure(stated, "plan.csv", "read.csv", Own(scenario, -1)).resumed == 80
+    assert recording_error_db(scenario) < -30
+
+
 def test_a_positioner_that_turns_the_wrong_way_is_refused_before_the_plan(board, plan):
     plan(scenario := board(), 200, cut_deg=0)
     own = Own(scenario)

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -138,7 +139,7 @@ def test_with_a_cable_out_the_rest_is_muted_at_once_and_that_part_when_it_return
 def test_a_signal_mutes_before_the_command_ends(bench, edgebf, stop):
     handlers = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup it is ignored
-    bench.events = {25: lambda: os.kill(os.getpid(), stop)}
+    bench.events = {40: lambda: os.kill(os.getpid(), stop)}
     try:
         assert edgebf(*MEASURE, "--transmit").status == 128 + stop
     finally:
@@ -178,9 +179,9 @@ class Clock:
         self.now += max(seconds, 1e-4)
 
 
-def with_a_gap(board, **changes):
+def with_a_gap(board, rise=datetime(2026, 1, 1, tzinfo=UTC), **changes):
     """Ten seconds, with no satellite from 4 to 6."""
-    rows = "".join(f"2026-01-01T00:00:{k:02}Z,90,{60 + k},{'AB'[k > 5]}\n" for k in range(11) if k != 5)
+    rows = "".join(f"{rise + timedelta(seconds=k)},90,{60 + k},{'AB'[k > 5]}\n" for k in range(11) if k != 5)
     Path("sweep.csv").write_text("time,azimuth_deg,elevation_deg,satellite\n" + rows)
     return board(orbit={"pointing_file": "sweep.csv"}, beamformer=OPEN_LOOP, **changes)
 
@@ -217,6 +218,23 @@ def test_a_fault_in_a_pass_mutes_and_keeps_the_log(bench, board, monkeypatch):
         assert not bench.transmitting and bench.chips.history[-4:] == [True, False, True, False]
     states = [row["state"] for row in csv.DictReader(Path("flown/rig.csv").read_text().splitlines())]
     assert len(states) > 20 and states.index("muted: fault") == 4 and states[5] == "open_loop"
+
+
+def test_live_it_waits_muted_for_the_pass_and_mutes_if_the_clock_steps_out_of_it(bench, board, monkeypatch):
+    rise = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=100)
+    scenario = with_a_gap(board, rise, update_hz=1)
+    monkeypatch.setattr("edgebf.rig.steering.time", clock := Clock(rise.timestamp() - 2))
+    seen, steps = [], [-4]
+
+    def watch():
+        seen.append((clock.now - rise.timestamp(), bench.transmitting))
+        clock.now += steps.pop() if steps and seen[-1][0] > 2 else 0
+
+    clock.watch = watch
+    with Rig(RIG, scenario, transmit=True) as rig:
+        assert steer(scenario, rig, live=True).start == rise.isoformat()
+    seconds, on = np.transpose(seen)
+    assert not steps and not on[seconds < 0].any() and on[(seconds > 0) & (seconds < 3.9)].all()
 
 
 def test_a_real_array_is_not_steered_on_guesses(bench, board):

@@ -10,11 +10,11 @@ from edgebf.rig.instruments.adar1000 import PHASER_IF_HZ
 from edgebf.rig.instruments.instrument import Instrument, converted
 from edgebf.rig.spec import ReceiverSpec, SourceSpec
 
-SAMPLES = 1024
+SAMPLES, SAMPLE_HZ, BANDWIDTH_HZ = 1024, 30_720_000, 18_000_000
 FULL_SCALE = 2047  # of its 12-bit converters
 QUIETEST_DB = -89.75
 LOWEST_HZ, HIGHEST_HZ = 70e6, 6e9
-_TONE_BIN = SAMPLES // 32  # the tone lies this far above the oscillators, clear of their leakage
+_TONE_HZ = SAMPLE_HZ // 32  # the tone lies this far above the oscillators, clear of their leakage
 _DC_BINS = 6  # the window's main lobe
 
 
@@ -36,7 +36,7 @@ class Pluto(Instrument):
         self.transmits = source is not None
         self._inputs = [0, 1] if receiver and (on_phaser or receiver.reference) else [0]
         self._output = int(on_phaser)  # the kit's mixer hangs on the second
-        self._outputs, self._on, self._reversed, self._gain_db, self._tone_hz = 1, False, False, 0.0, 0
+        self._outputs, self._on, self._reversed, self._gain_db = 1, False, False, QUIETEST_DB
 
     def _open(self) -> Any:
         adi, context = self.library("adi"), self.library("iio").Context(self.address)
@@ -51,8 +51,10 @@ class Pluto(Instrument):
     def prepare(self) -> None:
         self.switch(False)  # it starts with its transmitter's oscillator running, even if it only receives
         with self.talking() as radio:
-            self._tone_hz = round(radio.sample_rate * _TONE_BIN / SAMPLES)
+            if radio.sample_rate != SAMPLE_HZ:  # another program has been here
+                radio.sample_rate = SAMPLE_HZ
             if self._receiver:
+                radio.rx_rf_bandwidth = BANDWIDTH_HZ
                 radio.rx_enabled_channels, radio.rx_buffer_size = self._inputs, SAMPLES
                 radio._rxadc.set_kernel_buffers_count(1)
                 for channel in self._inputs:
@@ -71,17 +73,17 @@ class Pluto(Instrument):
 
     def _oscillator(self, frequency_hz: float, lo_hz: float | None) -> tuple[int, bool]:
         own_hz, reverses = converted(frequency_hz, frequency_hz + PHASER_IF_HZ if self._on_phaser else lo_hz)
-        if not LOWEST_HZ <= own_hz - self._tone_hz <= HIGHEST_HZ:
+        if not LOWEST_HZ <= own_hz - _TONE_HZ <= HIGHEST_HZ:
             raise InputError(
                 f"{self.name}: a PlutoSDR cannot tune to {own_hz / 1e9:g} GHz; give its mixer's lo_hz"
             )
-        return round(own_hz) - self._tone_hz, reverses
+        return round(own_hz) - _TONE_HZ, reverses
 
     def switch(self, on: bool) -> None:
         with self.talking() as radio:
             gains = {f"tx_hardwaregain_chan{k}": QUIETEST_DB for k in range(self._outputs)}
             if on:
-                radio.dds_single_tone(self._tone_hz, 0.5, self._output)
+                radio.dds_single_tone(_TONE_HZ, 0.5, self._output)
                 gains[f"tx_hardwaregain_chan{self._output}"] = self._gain_db
             for name, gain_db in gains.items():
                 setattr(radio, name, gain_db)

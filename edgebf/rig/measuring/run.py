@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
+from edgebf.base.notes import note
 from edgebf.base.progress import Progress, silent
 from edgebf.calibration.measure.chamber import Chamber
 from edgebf.calibration.measure.sweeps import SAME_TEMPERATURE_C
@@ -145,30 +147,31 @@ class _Campaign:
             raise InputError(f"{shots.source}: has no rows near {temperature_c:g} C, only at {listed}")
         checks = {key[0]: key[1] for kind, key, *_ in journal.entries if kind == "check"}
         self._wanted = len({*self._earlier, *np.flatnonzero(np.isin(self._degrees, chosen)).tolist()})
+        stated = bool(self._weights and self._weights.phase_sign == "lag")
         for each in chosen:
             session = Session(self._sender, shots, journal, np.flatnonzero(self._degrees == each))
             if each not in checks and isinstance(hardware, Rig):
                 self._progress("Connecting", 0.0)
                 places = [(direction, hand) for direction, hand in shots.places if direction is not None]
                 hardware.require(places, 0 if places else shots.width)
-            mirrored = self._retrying(session.find_sign)
-            if mirrored and self._weights and self._weights.states_file:
+                self._retrying(session.require_signal)
+            lags = self._retrying(partial(session.find_lag, stated))
+            if self._sender.mirrored and self._weights and self._weights.states_file:
                 raise InputError(
                     f"{self._weights.states_file}: its phases have the other sign than the chip's"
                 )
             if each not in checks:
-                checks[each] = self._retrying(lambda: session.run(self._advance))  # noqa: B023
+                checks[each] = self._retrying(partial(session.run, self._advance))
                 journal.add("check", [each, checks[each]])
         readings, gains = session.steadied()
-        lags = bool(mirrored) != bool(self._weights and self._weights.phase_sign == "lag")
         result = Measured(
             rows=len(shots.shot),
             readings=int(np.isfinite(readings[shots.shot, shots.probe]).sum()),
             resumed=int(np.isin(shots.shot, self._earlier).sum()),
             reconnections=self._reconnections,
             remaining_c=tuple(each for each in every if each not in checks),
-            phase_sign=None if mirrored is None else "lag" if lags else "lead",
-            mirrored=bool(mirrored),
+            phase_sign=None if lags is None else "lag" if lags else "lead",
+            mirrored=self._sender.mirrored,
             drift_db=float(np.abs(20 * np.log10(np.abs(gains))).max()),
             drift_deg=float(np.abs(np.angle(gains, deg=True)).max()),
             check_db=max((each for each in checks.values() if each is not None), default=None),
@@ -182,15 +185,22 @@ class _Campaign:
             before = self._done
             try:
                 return work()
+            except KeyboardInterrupt:
+                if self._done:
+                    note(self._kept)
+                raise
             except (InstrumentError, OSError) as error:
                 tries = 1 if self._done > before else tries + 1
                 if tries >= TRIES:
-                    kept = f". {self._done:,} readings are kept: run the same command to go on"
-                    raise InstrumentError(f"{error}{kept * bool(self._done)}") from error
+                    raise InstrumentError(f"{error}. {self._kept}" if self._done else str(error)) from error
             with muting(self._hardware):
                 self._progress("Connecting again", self._done / self._wanted)
             time.sleep(PAUSE_S * (tries - 1))
             self._reconnections += 1
+
+    @property
+    def _kept(self) -> str:
+        return f"{self._done:,} readings are kept: run the same command to go on"
 
     def _advance(self) -> None:
         self._done += 1

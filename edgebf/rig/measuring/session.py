@@ -59,15 +59,30 @@ class Session:
         """All of the plan's readings so far, and the drift that was taken out of each."""
         return steadied(self._journal.entries, self._plan, self._inputs)
 
-    def find_sign(self) -> bool | None:
-        """Whether the hardware's phases run against the scenario's. It is tested once for a plan."""
-        known: list[bool | None] = [key for kind, key, *_ in self._journal.entries if kind == "mirrored"]
+    def require_signal(self) -> None:
+        """Refuse a receiver that hears as much with every channel off, as it does with a cable missing."""
+        point, (hand, home) = self._points[0], min(self._homes.items())
+        where, beams = (self._plan.points[point], self._plan.places[home]), self._beams[point, hand]
+        on, off = (
+            np.nansum([np.abs(self._sender.read(level * beam, *where)) ** 2 for beam in (*beams, *beams)])
+            for level in (1, 0)
+        )
+        if not on > 3 * off:
+            raise InputError(
+                f"{self._plan.source}: the receiver hears its beams no better than an array that is off. "
+                "Check the cables, and the source's level and frequency"
+            )
+
+    def find_lag(self, stated: bool) -> bool | None:
+        """Whether the hardware's phase is a lag, and the scenario's is `stated`. It is tested once a plan."""
+        known: list[bool | None] = [key for kind, key, *_ in self._journal.entries if kind == "lag"]
         if not known:
             point, (hand, home) = self._points[0], min(self._homes.items())
             condition, beams = self._plan.points[point], self._beams[point, hand]
-            known = [find_mirroring(self._sender, self._plan, condition, home, beams)]
-            self._journal.add("mirrored", known[0])
-        self._sender.mirrored = bool(known[0])
+            mirrored = find_mirroring(self._sender, self._plan, condition, home, beams)
+            self._journal.add("lag", stated != mirrored if mirrored is not None else None)
+            return self.find_lag(stated)
+        self._sender.mirrored = known[0] not in (None, stated)
         return known[0]
 
     def run(self, advance: Callable[[], None]) -> float | None:
