@@ -38,6 +38,7 @@ nav:
   - Ship it:
       - firmware.md
       - c.md
+      - c-reference.md
       - pointing.md
       - fixed-point.md
   - Results and methods:
