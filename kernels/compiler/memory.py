@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 
 from edgebf.kernels.compiler.flow import Block, stack_slot, when
-from edgebf.kernels.compiler.lanes import I32, Int, Lanes, opaque, splat, vector_of
+from edgebf.kernels.compiler.lanes import I32, Int, Lanes, llvm_call, opaque, splat, type_suffix, vector_of
 from edgebf.kernels.compiler.layout import Field, Layout
 from edgebf.kernels.compiler.numbers.complex import Complex, SideBySide, joined
 from edgebf.kernels.compiler.numbers.fixed import Fixed
@@ -45,6 +45,12 @@ class Pointer:
     ) -> View:
         """The caller's unpadded array at this address."""
         return View(self, Field(current().format, signal, shape, complex, packed=True, integer=integer))
+
+
+class _VolatileLoad(ir.LoadInstr):  # type: ignore[misc]
+    def descr(self, buf: list[str]) -> None:
+        super().descr(buf)
+        buf[-1] = buf[-1].replace("load", "load volatile", 1)
 
 
 def _side_by_side(index: Any) -> Block | None:
@@ -119,6 +125,41 @@ class View:
             parts = [value.re, value.im] if isinstance(value, Complex) else [value.real, value.imag]
         for k, part in zip(self._parts, parts, strict=True):
             self._store(*self._locate(index, k), part)
+
+    def two_words(self, index: Int | int) -> list[Int]:
+        """Two neighbouring 32-bit integers. Only a volatile load of both is sure to become Thumb-2's LDRD."""
+        emit, long = builder(), ir.IntType(64)
+        both = _VolatileLoad(emit.block, emit.bitcast(self._locate(index, 0)[0], long.as_pointer()))
+        both.align = 4
+        emit._insert(both)
+        return [Int(emit.trunc(emit.lshr(both, long(shift)), I32)) for shift in (0, 32)]
+
+    def gathered(self, indices: Int, *row: Int | int) -> Any:
+        """A row's entries at four indices, by Helium's gathering load. `gather.py` serves every processor."""
+        kind, numbers = vector_of(self._wide_element, 4), []
+        for part in self._parts:
+            name = f"llvm.arm.mve.vldr.gather.offset.{type_suffix(kind)}.p0.v4i32"
+            start, widths = self._row_start(row, part)
+            raw = llvm_call(name, kind, start, indices.value, *widths, I32(int(self.field.dtype.kind == "u")))
+            numbers.append(self._number(raw))
+        return Complex(*numbers) if len(numbers) > 1 else numbers[0]
+
+    def scatter(self, indices: Int, value: Complex | Int, *row: Int | int) -> None:
+        """The reverse of `gathered`, for a value that has been fitted to the field's signal."""
+        registers = value.registers if isinstance(value, Complex) else [value]
+        for part, register in zip(self._parts, registers, strict=True):
+            raw, (start, widths) = register.broadcast(4).value, self._row_start(row, part)
+            name = f"llvm.arm.mve.vstr.scatter.offset.p0.v4i32.{type_suffix(raw.type)}"
+            llvm_call(name, ir.VoidType(), start, indices.value, raw, *widths)
+
+    @property
+    def _wide_element(self) -> Any:
+        return self._element if self.field.dtype.kind == "f" else I32
+
+    def _row_start(self, row: Sequence[Int | int], part: Int | int) -> tuple[Any, tuple[Any, Any]]:
+        """Its address, then an entry's bits, and the shift from an index to an offset."""
+        size, address = self.field.dtype.itemsize, self._locate((*row, 0), part)[0]
+        return builder().bitcast(address, BYTES), (I32(8 * size), I32(size.bit_length() - 1))
 
     def _locate_both(self, index: Any) -> tuple[Any, Block] | None:
         """A whole complex row as one block, if its parts are wanted side by side and lie so."""

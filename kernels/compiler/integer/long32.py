@@ -3,7 +3,9 @@
 In floating point they are the plain operations.
 """
 
-from functools import partial
+from collections.abc import Sequence
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 from edgebf.kernels.compiler.integer import native
@@ -17,6 +19,11 @@ from edgebf.kernels.compiler.numbers.functions import flushed_difference
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.compiler.trace import builder, current
+
+
+def short(number: Real) -> Real:
+    """The same number, marked so that sums with it are rounded to fit 32 bits."""
+    return Fixed(number.value, number.point, number.bound, 32) if isinstance(number, Fixed) else number
 
 
 def product(row: Real, factor: Real, terms: int = 1) -> Real:
@@ -49,6 +56,15 @@ def complex_product(row: Complex, factor: Complex) -> Complex:
         product(row.re, factor.re, 2) - product(row.im, factor.im, 2),
         product_pair(row.re, row.im, factor.im, factor.re),
     )
+
+
+def conjugate_products(rows: Sequence[Complex], factors: Sequence[Complex]) -> Complex:
+    """The sum of each row's conjugate times its factor, in 32 bits."""
+    times, re, im = partial(product, terms=2 * len(rows)), [], []
+    for row, factor in zip(rows, factors, strict=True):
+        re += [times(row.re, factor.re), times(row.im, factor.im)]
+        im += [times(row.re, factor.im), times(row.im, -factor.re)]
+    return Complex(reduce(add, re), reduce(add, im))
 
 
 def added(total: Real, term: Real, signal: Signal) -> Real:

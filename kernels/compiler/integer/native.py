@@ -25,6 +25,7 @@ from edgebf.kernels.compiler.lanes import (
 )
 from edgebf.kernels.compiler.trace import builder, current
 
+_I64 = ir.IntType(64)
 _X86_ROUNDING_MULTIPLY = {8: "ssse3.pmul.hr.sw.128", 16: "avx2.pmul.hr.sw", 32: "avx512.pmul.hr.sw.512"}
 _X86_MULTIPLY_PAIRS = {8: "sse2.pmadd.wd", 16: "avx2.pmadd.wd", 32: "avx512.pmaddw.d.512"}
 _ARM_ROUNDING_MULTIPLY = {
@@ -140,11 +141,37 @@ def shifted(value: Any, right: Any) -> Any:
     if Lanes(value).lanes > 1 and isa in _ARM_SATURATING_SHIFT:
         name = _ARM_SATURATING_SHIFT[isa] + ".v4i32" * (1 + (isa == "helium"))
         return _call({4: name}, value, emit.neg(right), constants=(1, 1, 0) * (isa == "helium"))
+    if value.type == I32 and isa == "helium":
+        return llvm_call("llvm.arm.mve.sqrshr", I32, value, right)
     left = emit.neg(right)  # of the two results, the one that is not chosen may be meaningless
     raised = emit.shl(value, left)
     end = emit.xor(emit.ashr(value, splat(value.type, 31)), splat(value.type, (1 << 31) - 1))
     raised = emit.select(emit.icmp_signed("==", emit.ashr(raised, left), value), raised, end)
     return emit.select(emit.icmp_signed(">", right, zero), shifted_right(value, right), raised)
+
+
+def upper_word(value: Any, right: int) -> Any | None:
+    """One 64-bit integer, shifted right with rounding and saturated to 32 bits, by SRSHRL and SQSHLL."""
+    if current().isa != "helium" or value.type != _I64 or right > 32:
+        return None
+    emit, pair = builder(), ir.LiteralStructType([I32, I32])
+    words = [resized(value, 32), resized(emit.ashr(value, _I64(32)), 32)]
+    for name, bits in [("srshrl", right)] * (right > 0) + [("sqshll", 32)]:
+        both = llvm_call(f"llvm.arm.mve.{name}", pair, *words, I32(bits))
+        words = [emit.extract_value(both, k) for k in range(2)]
+    return words[1]
+
+
+def quotient(top: Any, bottom: Any) -> Any:
+    """Of 32-bit integers, rounded down. `top` is not negative, and `bottom` is positive.
+
+    Processors with no vector instruction for it divide doubles, which gives the same integer.
+    """
+    emit, isa, lanes = builder(), current().isa, Lanes(top).lanes
+    if isa == "neon32" or (lanes > 1 and isa in ("sse2", "avx", "neon64")):
+        doubles = (emit.sitofp(x, vector_of(ir.DoubleType(), lanes)) for x in (top, bottom))
+        return emit.fptosi(emit.fdiv(*doubles), top.type)
+    return emit.udiv(top, bottom)
 
 
 def saturating(operation: str, left: Any, right: Any, bits: int) -> Any:
@@ -174,7 +201,9 @@ def saturating(operation: str, left: Any, right: Any, bits: int) -> Any:
 def above_least(word: Any) -> Any:
     """An int32, or one more if it is the most negative."""
     emit = builder()
-    if word.type == I32 and current().isa in ("dsp", "helium"):  # hidden, or it would become a comparison
+    if word.type == I32 and current().isa == "helium":  # CMP and CINC
+        return emit.add(word, emit.zext(emit.icmp_signed("==", opaque(word), I32(-1 << 31)), I32))
+    if word.type == I32 and current().isa == "dsp":  # hidden, or it would become a comparison
         return emit.add(opaque(saturating("sub", word, I32(1), 32)), I32(1))
     least = splat(word.type, 1 - (1 << 31))
     return emit.select(emit.icmp_signed(">", word, least), word, least)

@@ -170,7 +170,7 @@ class Fixed(Real):
             whole = native.clamped(self.value, splat(kind, -largest - 1), splat(kind, largest))
             raw = native.above_least(resized(whole, 32))  # so that a saturating instruction does the rest
         elif kind == _I64 and largest < 1 << 31 and not full:
-            raw = _narrowed(Lanes(self.value), largest, False).value
+            raw = _word(self.value, 0, largest)
         else:
             raw = native.clamped(self.value, splat(kind, -largest - full), splat(kind, largest))
         result = Fixed(raw, self.point, largest + full, self.accumulator, lopsided=full)
@@ -192,8 +192,7 @@ class Fixed(Real):
             kept = moved._saturated(largest >> max(left, 0), signal.full)
             fitted = kept.at(point)
         elif left < 0 and self.value.type == _I64 and self.bound >> -left > largest and not trace.watcher:
-            doubled = Lanes(builder().ashr(self.value, _I64(-left - 1)))
-            return Fixed.stored(_narrowed(doubled, largest, True).value, signal)
+            return Fixed.stored(_word(self.value, -left, largest), signal)
         else:
             moved = (self._saturated((largest >> left) + 1) if left > 0 else self).at(self.point + left)
             fitted = kept = moved._saturated(largest)
@@ -265,8 +264,21 @@ class Fixed(Real):
         return moved if (moved.bound - moved.lopsided) >> 31 == 0 else self.at(moved.point - 1)
 
 
+def _word(value: Any, right: int, largest: int) -> Any:
+    """A 64-bit integer, shifted right with rounding, and saturated to a size that 32 bits hold."""
+    if (word := native.upper_word(value, right)) is not None:
+        return _within(word, largest)
+    return _narrowed(Lanes(builder().ashr(value, _I64(max(right - 1, 0)))), largest, right > 0).value
+
+
+def _within(word: Any, largest: int) -> Any:
+    word = native.above_least(word)
+    return Fixed(word, 0, (1 << 31) - 1, 32)._saturated(largest).value
+
+
 @subroutine
 def _narrowed(register: Lanes, largest: int, rounds: bool) -> Lanes:
-    """A 64-bit integer, saturated to a size that 32 bits hold. If it `rounds`, its last bit goes first."""
-    value = _halved(register.value) if rounds else register.value
-    return Lanes(resized(native.clamped(value, _I64(-largest), _I64(largest)), 32))
+    """`_word`, after all of the shift but the last bit of one that `rounds`."""
+    emit, value = builder(), _halved(register.value) if rounds else register.value
+    low, end = resized(value, 32), emit.xor(resized(emit.ashr(value, _I64(63)), 32), I32((1 << 31) - 1))
+    return Lanes(_within(emit.select(emit.icmp_signed("==", resized(low, 64), value), low, end), largest))

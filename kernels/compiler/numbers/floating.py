@@ -73,11 +73,21 @@ class Float(Real):
     def where(self, flag: Flag, otherwise: Float | float) -> Float:
         return Float(builder().select(*paired(flag, self, self._beside(otherwise))))
 
-    def max(self, other: Real | float) -> Float:
-        if self.lanes == 1 or current().isa not in ("neon64", "helium"):
-            return super().max(other)
+    def _extreme(self, name: str, other: Real | float) -> Float | None:
+        """The least or the greatest by one instruction, where that passes over a NaN."""
+        if current().isa not in ("neon64", "helium"):
+            return None
         left, right = paired(self, self._beside(other))
-        return Float(llvm_call(f"llvm.maxnum.{type_suffix(left.type)}", left.type, left, right))
+        return Float(llvm_call(f"llvm.{name}num.{type_suffix(left.type)}", left.type, left, right))
+
+    def min(self, other: Real | float) -> Float:
+        return super().min(other) if (quick := self._extreme("min", other)) is None else quick
+
+    def max(self, other: Real | float) -> Float:
+        return super().max(other) if (quick := self._extreme("max", other)) is None else quick
+
+    def __abs__(self) -> Float:
+        return Float(llvm_call(f"llvm.fabs.{type_suffix(self.value.type)}", self.value.type, self.value))
 
     def fit(self, signal: Signal) -> Float:
         return self

@@ -9,7 +9,8 @@ import numpy as np
 from llvmlite import ir
 from numpy.polynomial import Chebyshev, Polynomial
 
-from edgebf.kernels.compiler.lanes import Int, llvm_call, type_suffix, vector_of
+from edgebf.kernels.compiler.integer import native
+from edgebf.kernels.compiler.lanes import Int, llvm_call, paired, resized, type_suffix, vector_of
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.fixed import Fixed
 from edgebf.kernels.compiler.numbers.floating import FLOAT_TYPES, Float
@@ -79,6 +80,11 @@ def estrin(x: Real, coefficients: Sequence[float]) -> Real:
     return result
 
 
+def polynomial(x: Real, coefficients: Sequence[float]) -> Real:
+    """By whichever of those two suits the processor."""
+    return (estrin if current().latency_bound else horner)(x, coefficients)
+
+
 def flushed_difference(left: Real, right: Real) -> Real:
     """`left - right`, or zero if that is so small (1e-13 in float32) that products could be subnormal."""
     return left + 2.0**-20 - right - 2.0**-20 if isinstance(left, Float) else left - right
@@ -137,6 +143,23 @@ def divide(numerator: Real, denominator: Real, signal: Signal) -> Real:
     return divider(denominator)(numerator, signal)
 
 
+def word_ratio(top: Real, bottom: Real, signal: Signal) -> Real:
+    """`divide` for a top that is not negative. To a word of up to 16 bits it takes one integer division.
+
+    The bottom is then rounded to about 2**-15 of the top's range over the signal's, so it must be far larger.
+    """
+    form = current().format
+    if not (isinstance(top, Fixed) and isinstance(bottom, Fixed)) or form.word_bits(signal) > 16:
+        return divide(top, bottom, signal)
+    bits = form.fraction_bits(signal)
+    point = min(top.filling().point - 1 - bits, bottom.filling().point - 1)
+    top, bottom = top.at(point + bits), bottom.at(point)
+    dividend, divisor = (Int(resized(raw, 32)) for raw in paired(top, bottom))
+    divisor = divisor.max(1)
+    raw = Int(native.quotient((dividend + (divisor >> 1)).value, divisor.value))
+    return Fixed.stored(raw.min(form.largest(signal)).max(0).value, signal)
+
+
 def complex_ratio(top: Complex, bottom: Complex, signal: Signal) -> Complex:
     """top / bottom, which stays finite as the bottom nears zero."""
     power = bottom.power() + 1e-9
@@ -181,15 +204,17 @@ def _reciprocal_near(offset: Any) -> Any:
 
 @subroutine
 def _reciprocal(mantissa: Real, scale: float) -> Real:
-    # For 16-bit words a longer polynomial is quicker than a Newton step; wider ones need the steps.
-    error = mantissa.precision if mantissa.precision > 1e-5 else 0.005
-    series, steps = _series(_reciprocal_near, -0.25, 0.25, error), _newton_steps(error, mantissa.precision)
-    inverse = estrin((mantissa - 0.75).within(0.25), series if steps else [scale * c for c in series])
-    inverse = _in_32_bits(inverse.within(2.01 * (1.0 if steps else scale)))
-    for _ in steps:
-        shortfall = (1 - inverse.upper_product(mantissa)).within(2 * error)
-        inverse = (inverse + inverse.upper_product(shortfall)).within(2.01)
-    return inverse.upper_product(constant(scale, _SCALE)) if steps and scale != 1 else inverse
+    assert isinstance(mantissa, Fixed)
+    if mantissa.precision > 1e-5:  # a register of words takes a polynomial sooner than a division
+        series = _series(_reciprocal_near, -0.25, 0.25, mantissa.precision)
+        inverse = estrin((mantissa - 0.75).within(0.25), [scale * c for c in series])
+        return _in_32_bits(inverse.within(2.01 * scale))
+    # A division gives 15 bits, and a Newton step 29. Its residual is small, so the product may wrap.
+    exact, lanes = Int(resized(mantissa.at(30).value, 32)), mantissa.lanes
+    guess = Int(native.quotient(Int.of((1 << 31) - 1).broadcast(lanes).value, (exact >> 14).value))
+    step = native.rounding_multiply((-guess * exact).value, guess.value, 31, doubles=True)
+    refined = Fixed(((guess << 14) + Int(step)).value, 29, round(2.01 * 2**29), 32)
+    return refined.upper_product(constant(scale, _SCALE)) if scale != 1 else refined
 
 
 def _inverse_root_near(offset: Any) -> Any:
@@ -221,8 +246,9 @@ def _log2_near(offset: Any) -> Any:
     return np.log2(offset + 0.75)
 
 
-def log2(x: Real, signal: Signal) -> Real:
-    """The binary logarithm of a positive number."""
+def log2(x: Real, signal: Signal, error: float = 0.0) -> Real:
+    """The binary logarithm of a positive number, as precise as that is unless an `error` is allowed."""
     mantissa, exponent = x.normalise()
-    fraction = estrin((mantissa - 0.75).within(0.25), _series(_log2_near, -0.25, 0.25, x.precision))
+    series = _series(_log2_near, -0.25, 0.25, max(x.precision, error))
+    fraction = polynomial((mantissa - 0.75).within(0.25), series)
     return (fraction + from_int(exponent, 127)).fit(signal)
