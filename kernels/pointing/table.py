@@ -23,10 +23,18 @@ from edgebf.kernels.pointing.table_format import (
 def _checksum(words: Words, page: Int, count: Int) -> Int:
     """Each step is one-to-one, so damage to any one word shows. A CRC would take ten times as long."""
     total = Variable(Int.of(0))
+
+    def mix(word: Int) -> None:
+        mixed = (total.get() + word) * HASH_FACTOR
+        total.set(mixed << HASH_ROTATION | mixed >> 32 - HASH_ROTATION & (1 << HASH_ROTATION) - 1)
+
     for placed in words.by_alignment():
-        for k in loop(count):
-            mixed = (total.get() + placed[page + k].where(~k.equals(PageHead.CHECKSUM), 0)) * HASH_FACTOR
-            total.set(mixed << HASH_ROTATION | mixed >> 32 - HASH_ROTATION & (1 << HASH_ROTATION) - 1)
+        singly = count if placed.bytewise else count.min(HEAD_WORDS)  # the rest are whole arcs
+        for k in loop(singly):
+            mix(placed[page + k].where(~k.equals(PageHead.CHECKSUM), 0))
+        for arc in () if placed.bytewise else loop(page + count, page + singly, ARC_WORDS):
+            for k in range(ARC_WORDS):
+                mix(placed[arc + k])
     return total.get()
 
 
@@ -45,8 +53,9 @@ def table_words(words: Words) -> Int:
 def _last_begun(words: Words, first: Int, end: Int, stride: int, time_ms: Int) -> Int:
     """Of the arcs at `range(first, end, stride)`, the last that has begun, or else the first."""
     found = Variable(first)
-    for arc in loop(end, first, stride):
-        found.set(arc.where(words[arc] <= time_ms, found.get()))
+    for placed in words.by_alignment():
+        for arc in loop(end, first, stride):
+            found.set(arc.where(placed[arc] <= time_ms, found.get()))
     return found.get()
 
 
