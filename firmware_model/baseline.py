@@ -9,14 +9,15 @@ from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.memory import Pointer
 from edgebf.kernels.compiler.numbers.formats import FORMATS
-from edgebf.kernels.tracking.built_in import cycle_bits, slot_pattern
+from edgebf.kernels.tracking.built_in import cycle_bits, quarter_turn, slot_quarters
 from edgebf.kernels.tracking.sizes import CURRENT
 
 
 def _fill(bits: int, first: Int, rows: Int, elements: Int, out: Pointer) -> None:
     for row in loop(rows):
         for element in loop(elements):
-            current, place = slot_pattern(first + row, element, bits), 2 * (row * elements + element)
+            current = quarter_turn(slot_quarters(first + row, element, bits))
+            place = 2 * (row * elements + element)
             out.array(CURRENT, 1)[place], out.array(CURRENT, 1)[place + 1] = current.re, current.im
 
 

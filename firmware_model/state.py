@@ -115,7 +115,7 @@ def _add_excitation(layout: Layout, sizes: Sizes) -> None:
     add, elements = layout.add, sizes.elements
     add("boresight", signals.DIRECTION, 3)
     add("nominal", signals.CURRENT, elements, complex=True)
-    add("steer", signals.STEERING, elements, complex=True)
+    add("steer", signals.PHASOR, elements, complex=True)
     add("currents", signals.CURRENT, elements, complex=True)
     add("row", signals.STEERING, elements, complex=True)
     if sizes.nulls:
@@ -168,6 +168,8 @@ def _add_built_in(layout: Layout, sizes: Sizes) -> None:
     add, probes = layout.add, sizes.sensors
     add("baseline", signals.BASELINE, sizes.band_terms * probes, sizes.elements, complex=True)
     add("compensation", signals.CURRENT, sizes.elements, complex=True)
+    add("overlaps", signals.SHARE, probes, probes, complex=True)  # the mean products of two probes' baselines
+    add("overlaps_known", None)
     add("failed_since", None, sizes.elements)
     add("probe_failed_since", None, probes)
     add("last_predicted", signals.ERROR, probes, complex=True)

@@ -60,7 +60,11 @@ def _state_tables(chip: WeightHardware, full_scale: float) -> dict[str, object]:
     Where there are fewer states than codes, the look-up tables lead only to the states that there are.
     """
     if chip.states is None:
-        return {}
+        return {
+            "attenuator_gains": full_scale
+            * 10 ** (-chip.attenuator_step_db * np.arange(chip.attenuations) / 20),
+            "shifter_gains": np.exp(2j * np.pi * np.arange(chip.phases) / chip.phases),
+        }
     if chip.band:
         rows = [_state_tables(replace(chip, states=states, band=()), full_scale) for _, states in chip.band]
         return {name: np.array([row[name] for row in rows]) for name in rows[0]}

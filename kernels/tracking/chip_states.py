@@ -1,25 +1,38 @@
 """The state of a weight chip that is nearest to one current, and the current that it really gives."""
 
 import math
+from dataclasses import replace
 from functools import cache
 from typing import cast
 
 import numpy as np
 
+from edgebf.kernels.compiler import trace as tracing
 from edgebf.kernels.compiler.gather import gather
+from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.layout import Layout
 from edgebf.kernels.compiler.memory import Record, View
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.formats import Signal
-from edgebf.kernels.compiler.numbers.functions import divide, estrin, exp2_negative, from_int, log2, phasor
+from edgebf.kernels.compiler.numbers.functions import (
+    constant,
+    divide,
+    exp2_negative,
+    from_int,
+    log2,
+    phasor,
+    polynomial,
+    word_ratio,
+)
 from edgebf.kernels.compiler.numbers.real import Real
-from edgebf.kernels.tracking.chip import WeightHardware
+from edgebf.kernels.tracking.chip import MOST_TABLE_BITS, WeightHardware
 from edgebf.kernels.tracking.sizes import CURRENT, GRADIENT, SHARE, STEERING
 
 DB_AN_OCTAVE = 10 * math.log10(2)  # of power
 CELL_BITS = 3  # a measured chip's look-up tables have 2**3 cells for each of its codes
-_ANGLE_ERROR = 2e-5  # of a turn
+_CODE_ERROR = 0.01  # of a step: a current so near the middle of two states may get either
+_TANGENT = Signal("", 2.0)
 _OCTAVES = Signal("", 256.0, long=True)
 _CELLS = Signal("cells an octave", 4096.0, long=True)
 
@@ -39,32 +52,52 @@ def _arctangent(error_turns: float) -> tuple[float, ...]:
 
 def _phase_code(current: Complex, bits: int) -> Int:
     """The nearest of 2**bits phases. The angle is found in the first octant, and the code mirrored back."""
-    current, phases = current.fit(GRADIENT), 1 << bits
+    current, phases = current.fit(CURRENT), 1 << bits
     re, im = abs(current.re), abs(current.im)
     steep = im > re
-    ratio = divide(re.where(steep, im), im.where(steep, re).max(1e-9), SHARE).within(1.01)
-    turns = (estrin(ratio * ratio, _arctangent(min(_ANGLE_ERROR, 0.01 / phases))) * ratio).within(0.13)
-    turns = (0.25 - turns).where(steep, turns)
-    code = (turns * phases).split()[0]
+    ratio = word_ratio(re.where(steep, im), im.where(steep, re) + 1e-18, _TANGENT).within(1.01)
+    series = [phases * c for c in _arctangent(_CODE_ERROR / phases)]
+    steps = (polynomial(ratio * ratio, series) * ratio).within(0.13 * phases)
+    code = (phases / 4 - steps).where(steep, steps).split()[0]
     code = (phases // 2 - code).where(current.re < 0, code)
     return (-code).where(current.im < 0, code) & phases - 1
 
 
-def _octaves_below(current: Complex, full_scale: Real) -> Real:
-    return 2 * log2(full_scale, _OCTAVES) - log2(current.fit(GRADIENT).power(), _OCTAVES)
+def _octaves_below(current: Complex, full_scale: Real, error: float = 0.0) -> Real:
+    """Of power."""
+    top, own = (
+        (2 * log2(full_scale, _OCTAVES)).fit(_OCTAVES),
+        log2(current.fit(CURRENT).power(), _OCTAVES, error),
+    )
+    return long32.short(top).within(64) - long32.short(own).within(130)
 
 
-def _polar(chip: WeightHardware, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
+def has_tables(chip: WeightHardware) -> bool:
+    """Whether an ideal chip has so few states that a board keeps their gains."""
+    few = max(chip.phase_bits, chip.attenuator_bits) <= MOST_TABLE_BITS
+    return few and chip.kind != "iq" and chip.table == "none"
+
+
+def _polar(state: Record, chip: WeightHardware, current: Complex) -> tuple[Complex, Int, Int]:
     deepest, octaves_a_step = chip.attenuations - 1, chip.attenuator_step_db / DB_AN_OCTAVE
-    attenuation = (_octaves_below(current, full_scale) * (1 / octaves_a_step)).split()[0].max(0).min(deepest)
-    phase = _phase_code(current, chip.phase_bits)
-    amplitude = full_scale * exp2_negative(from_int(attenuation, deepest) * (octaves_a_step / 2), SHARE)
-    turns = from_int(phase, chip.phases) * 0.5**chip.phase_bits
-    return phasor(turns, STEERING) * amplitude, phase, attenuation
+    full_scale, trace = state.drive_limit[()], tracing.current()
+    octaves = _octaves_below(current, full_scale, _CODE_ERROR * octaves_a_step)
+    steps = long32.product(
+        octaves, constant(1 / octaves_a_step, Signal.covering("", 1 / octaves_a_step, True))
+    )
+    attenuation, phase = steps.split()[0].max(0).min(deepest), _phase_code(current, chip.phase_bits)
+    # Vectors of floats work the gains out sooner than they load them lane by lane.
+    if has_tables(chip) and (trace.format.fixed or phase.lanes == 1 or trace.isa == "helium"):
+        turn, amplitude = gather(state.shifter_gains, phase), gather(state.attenuator_gains, attenuation)
+    else:
+        octaves = from_int(attenuation, deepest) * (octaves_a_step / 2)
+        amplitude = full_scale * exp2_negative(octaves, SHARE)
+        turn = phasor(from_int(phase, chip.phases) * 0.5**chip.phase_bits, STEERING)
+    return turn * amplitude, phase, attenuation
 
 
-def _cartesian(chip: WeightHardware, current: Complex, full_scale: Real) -> tuple[Complex, Int, Int]:
-    middle = 1 << chip.iq_bits - 1
+def _cartesian(state: Record, chip: WeightHardware, current: Complex) -> tuple[Complex, Int, Int]:
+    middle, full_scale = 1 << chip.iq_bits - 1, state.drive_limit[()]
     top = middle - 1
     i, q = (
         (divide(part.fit(GRADIENT), full_scale, SHARE) * top).split()[0].max(-top).min(top)
@@ -115,7 +148,10 @@ def tune_chip(state: Record, chip: WeightHardware, band: Real) -> None:
 
 
 def add_state_tables(layout: Layout, chip: WeightHardware) -> None:
-    """Append the tables of a chip whose states were measured. Losses and angles are counted in cells."""
+    """Append the tables of a chip's states. Where they were measured, losses and angles count in cells."""
+    if has_tables(chip):
+        layout.add("attenuator_gains", CURRENT, chip.attenuations)
+        layout.add("shifter_gains", replace(STEERING, peak=1.0), chip.phases, complex=True)
     if chip.table == "none":
         return
     rows = [chip.frequencies] * bool(chip.band)
@@ -136,9 +172,6 @@ def add_state_tables(layout: Layout, chip: WeightHardware) -> None:
 
 def nearest_state(state: Record, chip: WeightHardware, current: Complex) -> tuple[Complex, Int, Int]:
     """What the chip gives, then its codes: phase and attenuation, or I and Q in offset binary."""
-    if chip.table != "none":
-        given, first, second = _measured(state, chip, current)
-    else:
-        nearest = _cartesian if chip.kind == "iq" else _polar
-        given, first, second = nearest(chip, current, state.drive_limit[()])
+    nearest = _measured if chip.table != "none" else _cartesian if chip.kind == "iq" else _polar
+    given, first, second = nearest(state, chip, current)
     return given.fit(CURRENT), first, second

@@ -17,11 +17,12 @@ from typing import NamedTuple
 
 from edgebf.kernels.compiler.flow import MOST_LANES, Block, blocks, loop, padded, when
 from edgebf.kernels.compiler.gather import gather, scatter
+from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.layout import Layout
 from edgebf.kernels.compiler.memory import Record, View, scratch
 from edgebf.kernels.compiler.numbers.complex import Complex
-from edgebf.kernels.compiler.numbers.formats import Signal
+from edgebf.kernels.compiler.numbers.formats import Format, Signal
 from edgebf.kernels.compiler.numbers.functions import divide, sqrt
 from edgebf.kernels.compiler.numbers.sums import ComplexSum, Sum
 from edgebf.kernels.compiler.trace import current
@@ -31,9 +32,11 @@ from edgebf.kernels.tracking.chip_states import add_state_tables, nearest_state
 from edgebf.kernels.tracking.sizes import CURRENT, SHARE, STEERING, Sizes
 from edgebf.kernels.tracking.steering import null_direction, relative_steering, steering_blocks
 
-_ERROR_SUM = Signal("rounding sum", 8.0)
+_SMALL = Signal("rounding error", CURRENT.limit, peak=2.0, full=True)
+_ERROR_SUM = Signal("rounding sum", 8.0, full=True)
 _ENERGY = Signal("null energy", 128.0, long=True)
 _LEAST_ENERGY = 0.05  # keeps the shift small where the elements radiate next to nothing towards a null
+_MOST_GAIN = 3.0  # over the root of the elements; no gain exceeds half the root of a mode's weight
 _NULL_SWEEPS = 4  # over several nulls, since cancelling one disturbs the others
 
 
@@ -61,6 +64,13 @@ class Batches(NamedTuple):
         return self.number * self.size - self.slots
 
 
+def _coefficient(number_format: Format, largest: float, terms: int) -> Signal:
+    """A table's signal, with so few bits that its products with `terms` words add up with no rounding."""
+    limit, bits = Signal.covering("", largest).limit, number_format.bits
+    spare = 2 * (bits - 1) + (terms - 1).bit_length() - (8 * number_format.lane_bytes - 1)
+    return Signal("coefficient", limit * 2 ** max(spare, 0), peak=largest)
+
+
 def add_chip_fields(layout: Layout, sizes: Sizes) -> None:
     """Append what the chip's kernels keep in the state."""
     if not sizes.chip:
@@ -74,8 +84,9 @@ def add_chip_fields(layout: Layout, sizes: Sizes) -> None:
     if sizes.sidelobe_modes or sizes.rounds_from_nulls:
         layout.add("rounding_order", None, batches, size)
     if sizes.sidelobe_modes:
-        layout.add("sidelobe_modes", STEERING, batches, size, sizes.sidelobe_modes)
-        layout.add("diffusion_gains", STEERING, batches, sizes.sidelobe_modes, size)
+        modes, most_gain = sizes.sidelobe_modes, _MOST_GAIN / math.sqrt(sizes.elements)
+        layout.add("sidelobe_modes", _coefficient(layout.format, 1.0, size), batches, size, modes)
+        layout.add("diffusion_gains", _coefficient(layout.format, most_gain, modes), batches, modes, size)
     add_state_tables(layout, sizes.chip)
     if sizes.chips_wired:
         add_wiring_tables(layout, sizes.chip, sizes.chips_wired)
@@ -95,21 +106,20 @@ def raise_to_reach(state: Record, sizes: Sizes, block: Block) -> None:
 
 
 def choose_codes(state: Record, sizes: Sizes, chip: WeightHardware) -> None:
-    """Store the codes for the stored currents, and replace those with what the chip really gives."""
+    """Steer the stored currents, store their codes, and replace them with what the chip really gives."""
     if sizes.sidelobe_modes or sizes.rounds_from_nulls:
         _diffuse(state, sizes, chip)
         return
     for block in blocks(sizes.elements):
-        given, state.codes[0, block], state.codes[1, block] = nearest_state(
-            state, chip, state.currents[block]
-        )
+        steered = long32.complex_product(state.currents[block], state.steer[block]).fit(CURRENT)
+        given, state.codes[0, block], state.codes[1, block] = nearest_state(state, chip, steered)
         state.currents[block] = block.trim(given)
 
 
 def _work_layout(sizes: Sizes) -> Layout:
     layout, size = Layout(current().format), Batches.of(sizes.elements).size
-    layout.add("shift", CURRENT, size, complex=True)
-    layout.add("errors", CURRENT, size, complex=True)
+    layout.add("shift", _SMALL, size, complex=True)
+    layout.add("errors", _SMALL, size, complex=True)
     if sizes.sidelobe_modes:
         layout.add("sums", _ERROR_SUM, sizes.sidelobe_modes, complex=True)
     if sizes.rounds_from_nulls:
@@ -127,17 +137,18 @@ def _product(vector: View, matrices: View, index: Int) -> Iterator[tuple[Block, 
     lanes = min(current().lanes, MOST_LANES, padded(width))
     count = -(-width // lanes)
     tile = next(tile for tile in (4, 3, 2, 1) if count % tile == 0)
-    shares = math.gcd(terms, 4 // tile)
+    shares = math.gcd(terms, 4 // tile) if current().latency_bound else 1
+    a_turn = math.gcd(terms, 4) if current().short_offsets else shares
     for start in loop(count * lanes, step=tile * lanes):
         tiled = {
             Block(start + k * lanes, lanes, width): [ComplexSum(terms) for _ in range(shares)]
             for k in range(tile)
         }
-        for first in loop(terms, step=shares):
-            for share in range(shares):
-                factor = vector[first + share]
+        for first in loop(terms, step=a_turn):
+            for term in range(a_turn):
+                factor = vector[first + term]
                 for block, sums in tiled.items():
-                    sums[share].add(factor * matrices[index, first + share, block])
+                    sums[term % shares].add(factor * matrices[index, first + term, block])
         for block, sums in tiled.items():
             yield (
                 block,
@@ -179,8 +190,9 @@ def _round(
 ) -> None:
     """Give some elements the nearest states to their shifted currents, and keep their errors."""
     wanted, steering = (gather(row, elements, run=run) for row in (state.currents, state.steer))
-    given, *codes = nearest_state(state, chip, (wanted + work.shift[block] * steering).fit(CURRENT))
-    work.errors[block] = error = ((given - wanted).fit(CURRENT) * steering.conj()).fit(CURRENT)
+    shifted = wanted + work.shift[block]
+    given, *codes = nearest_state(state, chip, long32.complex_product(shifted, steering).fit(CURRENT))
+    work.errors[block] = error = (long32.complex_product(given, steering.conj()) - wanted).fit(_SMALL)
     scatter(state.currents, elements, given, run=run)
     for row, code in enumerate(codes):
         scatter(state.codes, elements, code, row, run=run)

@@ -8,16 +8,16 @@ from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.memory import Record, View
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.formats import Signal
-from edgebf.kernels.compiler.numbers.functions import divide, sqrt
+from edgebf.kernels.compiler.numbers.functions import sqrt, word_ratio
 from edgebf.kernels.tracking import network, rule, settings
 from edgebf.kernels.tracking.codes import choose_codes
 from edgebf.kernels.tracking.null_fields import note_wanted, set_null_fields
 from edgebf.kernels.tracking.probes import choose_probes
 from edgebf.kernels.tracking.residual import Row
-from edgebf.kernels.tracking.sizes import CURRENT, ERROR, SHARE, Sizes
+from edgebf.kernels.tracking.sizes import CURRENT, STEERING, Sizes
 from edgebf.kernels.tracking.steering import steer
 
-_SQUARE = Signal("", 32.0, long=True)
+_SQUARE, _MAGNITUDE = Signal("", 32.0, long=True), Signal("", 8.0)
 
 
 def _store_limited(
@@ -27,7 +27,8 @@ def _store_limited(
     most, state.currents[block] = (limit or state.drive_limit)[()], wanted
     over = long32.product_pair(wanted.re, wanted.im, wanted.re, wanted.im) > (most * most).fit(_SQUARE)
     with when(over.any()):
-        state.currents[block] = wanted * divide(most, sqrt(wanted.power(), ERROR), SHARE).where(over, 1.0)
+        share = word_ratio(most, sqrt(wanted.power(), _MAGNITUDE), STEERING).where(over, 1.0)
+        state.currents[block] = wanted * share.fit(STEERING)
         limited.set(Int.of(1))
 
 
@@ -51,7 +52,9 @@ def send(state: Record, sizes: Sizes, count: Int, wanted: Row) -> Flag:
             )
         elif not sizes.null_sensors:
             _store_limited(state, block, wanted(block), limited)
-        state.currents[block] = block.trim(long32.complex_product(state.currents[block], state.steer[block]))
+        if not sizes.chip:
+            steered = long32.complex_product(state.currents[block], state.steer[block])
+            state.currents[block] = block.trim(steered)
     if sizes.chip:
         choose_codes(state, sizes, sizes.chip)
     if sizes.sensors and not sizes.built_in:

@@ -7,14 +7,15 @@ from edgebf.kernels.compiler.numbers.functions import constant, divide, from_int
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.tracking import settings
-from edgebf.kernels.tracking.residual import row_mean_square
+from edgebf.kernels.tracking.residual import Residual
 from edgebf.kernels.tracking.sizes import COUNT, MEAN_POWER, NULL, POWER, SHARE, STEP, SWEEP, Sizes
 
 
 class KalmanSteps:
     """One update's steps, m = min(v |r|^2 / (v |r|^2 + noise), most_step), and its sums for the means."""
 
-    def __init__(self, state: Record, sizes: Sizes, most_step: Real) -> None:
+    def __init__(self, state: Record, sizes: Sizes, most_step: Real, residual: Residual) -> None:
+        self._residual = residual
         self._state, self._sizes, self._most_step = state, sizes, most_step
         self._signal = (state.variance[()] * state.variance_scale[()]).fit(MEAN_POWER)
         self._least_ratio = divide(constant(1, SHARE), most_step, STEP)
@@ -22,10 +23,8 @@ class KalmanSteps:
         self._totals = {name: Sum(sizes.sensors) for name in ("mean_excess", "mean_noise", "mean_row_power")}
 
     def step(self, group: Int, power: Real, noise: Real) -> Real:
-        """m over the mean square of the row in `state.row`, whose error has this weighted power."""
-        sizes = self._sizes
-        unit_row = sizes.pattern == "isotropic" and not sizes.built_in
-        row_power = constant(1, SHARE) if unit_row else row_mean_square(self._state, sizes)
+        """m over the mean square of the sensor's row, whose error has this weighted power."""
+        sizes, row_power = self._sizes, self._residual.row_power()
         signal = self._signal.fit(POWER)
         seen = (signal * row_power).fit(POWER)
         crowding = max(sizes.sensors / sizes.elements, 1.0)  # more sensors than elements share one step

@@ -6,11 +6,11 @@ from math import gcd
 
 from llvmlite import ir
 
-from edgebf.kernels.compiler.flow import Block, Variable, blocks, loop, when
+from edgebf.kernels.compiler.flow import Block, Variable, barrier, blocks, loop, when
 from edgebf.kernels.compiler.integer import halves, long32, native
 from edgebf.kernels.compiler.lanes import I32, Flag, Int, llvm_call, resized, type_suffix, vector_of
 from edgebf.kernels.compiler.layout import Field, Layout
-from edgebf.kernels.compiler.memory import Record, View, stack_buffer
+from edgebf.kernels.compiler.memory import Record, View, scratch, stack_buffer
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.fixed import Fixed
 from edgebf.kernels.compiler.numbers.functions import from_int
@@ -20,6 +20,8 @@ from edgebf.kernels.compiler.tiles import block_tiles, blocks_a_tile
 from edgebf.kernels.compiler.trace import builder, current
 from edgebf.kernels.neurons import gaussian
 from edgebf.kernels.tracking.sizes import CURRENT, NARROW_POINT, NARROW_RUN, Sizes, narrow_shape
+
+_UNROLLED = 32  # words of a row that one turn of the loop takes
 
 
 class EitherWidth(View):
@@ -35,8 +37,9 @@ def activate(inputs: Sequence[Real], centres: View, variances: View, layer: View
     Training runs this same code, through `firmware_model.network.hidden_layer`.
     """
     for block in blocks(layer.field.shape[-1]):
-        du, dv = (inputs[axis] - centres[axis, block] for axis in range(2))
-        layer[block] = block.trim(gaussian(du * du + dv * dv, variances[block])[0])
+        du, dv = (long32.short(inputs[axis]) - long32.short(centres[axis, block]) for axis in range(2))
+        distance = long32.product_pair(du, dv, du, dv)
+        layer[block] = block.trim(gaussian(distance, variances[block])[0])
 
 
 def present_hand(state: Record, sizes: Sizes) -> Int | int:
@@ -88,12 +91,12 @@ def _narrow_layer(layer: View, words: int) -> tuple[View, int]:
     form = current().format
     layout, point = Layout(form), 14 if form.fixed else 15
     layout.add("pairs", None, words + NARROW_RUN)  # the last register of the layer may reach past the pairs
-    start = stack_buffer(layout)
+    start = stack_buffer(layout, hidden=True)
     pairs, singles = (
         View(start, layout["pairs"]),
         View(start, Field(form, None, (2 * words,), integer="int16")),
     )
-    for k in range(words - NARROW_RUN // 2, words):
+    for k in range(words - NARROW_RUN // 2, words) if layer.field.shape[-1] % NARROW_RUN else ():
         pairs[k] = 0
     for block in blocks(layer.field.shape[-1]):
         phi = layer[block]
@@ -111,8 +114,10 @@ def _plus_products(total: Int, left: Int, right: Int) -> Int:
     if left.lanes == 1:
         return total + (left << 16 >> 16) * (right << 16 >> 16) + (left >> 16) * (right >> 16)
     kind = vector_of(ir.IntType(16), 2 * left.lanes)
-    products = native.multiply_across(*(builder().bitcast(each.value, kind) for each in (left, right)))
-    return sum(map(Int, products), total)
+    words = [builder().bitcast(each.value, kind) for each in (left, right)]
+    if current().isa == "helium":  # signed, adding, and not exchanged
+        return Int(llvm_call("llvm.arm.mve.vmldava.v8i16", I32, *[I32(0)] * 3, total.value, *words))
+    return sum(map(Int, native.multiply_across(*words)), total)
 
 
 def _add_narrow(weights: View, sizes: Sizes, hand: Int | int, layer: View, result: View) -> None:
@@ -123,21 +128,39 @@ def _add_narrow(weights: View, sizes: Sizes, hand: Int | int, layer: View, resul
     words = narrow_shape(sizes.hands * sizes.elements, sizes.neurons)[1]
     (pairs, point), trace = _narrow_layer(layer, words), current()
     lanes = gcd(max(trace.vector_bytes // 4, 1), words)
-    a_turn = max(lanes, NARROW_RUN // 2)
-
-    def total_of(sums: Int) -> Real:
-        if sums.lanes > 1:
-            sums = Int(llvm_call(f"llvm.vector.reduce.add.{type_suffix(sums.value.type)}", I32, sums.value))
-        if trace.format.fixed:
-            return Fixed(sums.value, point + NARROW_POINT, (1 << 31) - 1, 32).fit(CURRENT)
-        return from_int(sums, 1 << 31) * 2.0 ** -(point + NARROW_POINT)
-
-    for element in loop(sizes.elements):
-        rows = [weights.row((element + hand * sizes.elements) * 2 + part) for part in range(2)]
+    layout = Layout(trace.format)
+    layout.add("sums", None, 2, sizes.elements)
+    sums, together = scratch(layout).sums, 2 - sizes.elements % 2
+    a_turn = max(k for k in range(max(lanes, 4), max(_UNROLLED, lanes) + 1, max(lanes, 4)) if words % k == 0)
+    for first in loop(sizes.elements, step=together):
+        places = [(part, first + k) for k in range(together) for part in range(2)]
+        rows = [weights.row((element + hand * sizes.elements) * 2 + part) for part, element in places]
         totals = [Variable(Int.of(0).broadcast(1 if trace.isa == "helium" else lanes)) for _ in rows]
         for start in loop(words, step=a_turn):
-            for block in (Block(start + k, lanes, words) for k in range(0, a_turn, lanes)):
-                phi = pairs[block]
+            for k in range(0, a_turn, 2 if trace.isa == "dsp" else lanes):
+                if trace.short_offsets:
+                    barrier()  # or the loads all come first, and are spilled
+                phi = _words(pairs, start + k, lanes, words)
                 for row, total in zip(rows, totals, strict=True):
-                    total.set(_plus_products(total.get(), row[block], phi))
-        result[element] += Complex(*(total_of(total.get()) for total in totals))
+                    for weight, activation in zip(_words(row, start + k, lanes, words), phi, strict=True):
+                        total.set(_plus_products(total.get(), weight, activation))
+        for place, total in zip(places, totals, strict=True):
+            sums[place] = _across(total.get())
+    for block in blocks(sizes.elements):
+        parts = (
+            from_int(sums[part, block], (1 << 31) - 1) * 2.0 ** -(point + NARROW_POINT) for part in range(2)
+        )
+        result[block] += block.trim(Complex(*parts))
+
+
+def _words(row: View, start: Int, lanes: int, count: int) -> list[Int]:
+    """A register of a row's words. The Cortex-M4 family loads two registers at once."""
+    if current().isa == "dsp":
+        return row.two_words(start)
+    return [row[Block(start, lanes, count)]]
+
+
+def _across(sums: Int) -> Int:
+    if sums.lanes == 1:
+        return sums
+    return Int(llvm_call(f"llvm.vector.reduce.add.{type_suffix(sums.value.type)}", I32, sums.value))

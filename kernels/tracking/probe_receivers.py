@@ -1,10 +1,12 @@
 """What is known of each built-in probe's receiver: its gain, its noise, and whether it is broken."""
 
 from edgebf.kernels.compiler.flow import Variable, loop, when
+from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.memory import Record
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.functions import complex_ratio, divide, from_int
+from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.numbers.sums import Sum
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.noise import exceeds_noise, measure_noise
@@ -67,11 +69,13 @@ def _gain_jumped(update: Update, reading: Reading) -> Flag:
 def suspicion(update: Update, reading: Reading) -> Int:
     """What a reading adds to its probe's suspicion. A slot that should read as the last did adds nothing."""
     floor = (reading.noise * settings.STRAY_NOISE).fit(POWER)
-    strayed = (reading.error > reading.move + floor) | _gain_jumped(update, reading)
+    strayed = Variable(Int.of(0))
+    with when(reading.error > floor):
+        strayed.set(((reading.error > reading.move + floor) | _gain_jumped(update, reading)).to_int())
     expected_move = (reading.predicted - update.state.last_predicted[reading.sensor]).fit(ERROR).power()
     still = reading.move < reading.noise * settings.MOVE_NOISE
     rise = Int.of(settings.SET_ASIDE).where(still & (expected_move * settings.STUCK_ERROR > reading.error), 1)
-    return rise.where(strayed, -settings.FOLLOWING).where(expected_move > floor, 0)
+    return rise.where(strayed.get() > 0, -settings.FOLLOWING).where(expected_move > floor, 0)
 
 
 def name_broken(state: Record, sizes: Sizes, count: Int) -> Flag:
@@ -87,13 +91,19 @@ def name_broken(state: Record, sizes: Sizes, count: Int) -> Flag:
     return undecided.get().equals(0)
 
 
+def _averaged(mean: Real, sample: Real) -> Real:
+    """A running mean with one more sample. Both have the range of a power, and so has the result."""
+    rate = 1 / settings.PROBE_WINDOW
+    return (mean + (sample.fit(POWER) - mean) * rate).within(POWER.limit * (1 - 2.0**-31)).fit(POWER)
+
+
 def _follow_gain(state: Record, probe: Int, predicted: Complex, reading: Complex) -> None:
     """Fit a probe's own gain to its last few readings, and carry it on at the rate at which it changes."""
-    rate, before = 1 / settings.PROBE_WINDOW, state.inverse_gain[probe]
+    before = state.inverse_gain[probe]
     match, power = state.mean_product[probe], state.reading_power[probe]
-    match = (match + (predicted * reading.conj() - match).fit(ERROR) * rate).fit(ERROR)
-    power = (power + (reading.power() - power).fit(POWER) * rate).max(settings.LEAST_NOISE).fit(POWER)
-    state.predicted_power[probe] += (predicted.power() - state.predicted_power[probe]).fit(POWER) * rate
+    match = match.each(_averaged, predicted * reading.conj())
+    power = _averaged(power, reading.power()).max(settings.LEAST_NOISE)
+    state.predicted_power[probe] = _averaged(state.predicted_power[probe], predicted.power())
     # Only the power that the predictions explain counts. All of it would make this gain too small, then the
     # channels' gains, and so on until both were zero. A named probe's may vanish, which silences its noise.
     predicted_power = state.predicted_power[probe].max(settings.LEAST_NOISE)
@@ -102,10 +112,12 @@ def _follow_gain(state: Record, probe: Int, predicted: Complex, reading: Complex
     fitted = match.each(lambda part: divide(part, divisor, GAIN))
     change = complex_ratio(fitted - before, before, SHARE).clip(settings.MOST_PROBE_CHANGE)
     settled = state.credible[()].equals(1) & (state.suspicion[probe] < settings.PROBATION // 2)
-    trend = (state.gain_trend[probe] + change * settings.PROBE_TREND_STEP).where(settled, 0j)
+    trend = state.gain_trend[probe].each(long32.short) + change.each(long32.short) * settings.PROBE_TREND_STEP
+    trend = trend.where(settled, 0j)
     state.gain_trend[probe] = trend = trend.clip(settings.MOST_PROBE_TREND).fit(SHARE)
-    state.mean_product[probe], state.reading_power[probe] = match + match * trend, power
-    state.inverse_gain[probe] = fitted + fitted * trend
+    state.mean_product[probe], state.reading_power[probe], state.inverse_gain[probe] = match, power, fitted
+    for carried in (state.mean_product, state.inverse_gain):
+        long32.add_product(carried, probe, carried[probe], trend)
 
 
 def observe(update: Update, probe: Int, predicted: Complex, inlier: Flag) -> None:
@@ -114,6 +126,6 @@ def observe(update: Update, probe: Int, predicted: Complex, inlier: Flag) -> Non
     state.last_predicted[probe] = predicted
     # Until the feedback is credible, or a broken probe is back, its gain may be anything.
     with when(inlier | ~update.credible | _is_named(state, probe)):
-        _follow_gain(state, probe, predicted, update.measurements[probe].fit(MEASUREMENT).fit(ERROR))
+        _follow_gain(state, probe, predicted, update.measurements[probe])
     with when(inlier):
         state.loss[()] = state.inverse_gain[probe].power()

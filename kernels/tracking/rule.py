@@ -11,6 +11,7 @@ from edgebf.kernels.compiler.flow import Variable, block_lanes, blocks, loop, wh
 from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.folds import across_lanes
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import constant, divide, divider, sqrt
@@ -31,6 +32,7 @@ from edgebf.kernels.tracking.sizes import (
     STEP,
     SWEEP,
     VARIANCE,
+    WEIGHT,
     Sizes,
 )
 from edgebf.kernels.tracking.steering import Direction
@@ -66,7 +68,25 @@ def _age(state: Record, sizes: Sizes, share: Real | float, held_window: float) -
 def predict_drift(state: Record, sizes: Sizes) -> None:
     """The time update under built-in feedback, whose one state is each channel's drift."""
     _age(state, sizes, settings.DRIFT_AGEING, settings.HELD_WINDOW)
-    state.projection[0] = state.variance[()] = state.covariance[0, 0].max(_LEAST_VARIANCE)
+    state.variance[()] = state.covariance[0, 0].max(_LEAST_VARIANCE)
+
+
+def correct_drift(state: Record, sizes: Sizes, information: Real, common: Complex) -> Real:
+    """The measurement update under built-in feedback. Returns the drift's mean square.
+
+    With one state k is v, so the gradient is the step. The channels' gains also lose the share `common`.
+    """
+    _adapt_share(state, sizes, information)
+    state.covariance[0, 0] -= state.variance[()] * information
+    power = long32.InnerProduct(2 * sizes.elements)
+    for block in blocks(sizes.elements):
+        drift = state.local[block]
+        step = (long32.complex_product(drift, common) - common.each(long32.short)).each(
+            lambda shared, own: long32.added(own, shared, GRADIENT), state.gradient[block]
+        )
+        state.local[block] = drift = block.trim(drift.each(partial(long32.added, signal=WEIGHT), step))
+        power.add_products(drift, drift)
+    return (power.total() * (1 / sizes.elements)).fit(POWER)
 
 
 def predict(state: Record, sizes: Sizes, boresight: Direction, count: Int) -> None:
@@ -150,9 +170,8 @@ def _move_weights(state: Record, sizes: Sizes, unit: Real) -> None:
         step = state.gradient[block].each(partial(long32.product, factor=scale)).fit(GRADIENT)
         state.gradient[block] = step
         long32.add_product(state.local, block, step, state.kalman_gain[sizes.states - 1])
-        if sizes.learns_sky:
-            long32.add_product(state.bias, block, step, state.kalman_gain[sizes.states - 2])
-    for tile in block_tiles(sizes.elements, blocks_a_tile()) if sizes.learns_sky and sizes.neurons else ():
+        long32.add_product(state.bias, block, step, state.kalman_gain[sizes.states - 2])
+    for tile in block_tiles(sizes.elements, blocks_a_tile()) if sizes.neurons else ():
         steps = [state.gradient[block] for block in tile]
         for neuron in loop(sizes.neurons):
             row, gain = state.weights.row(neuron), state.kalman_gain[neuron]
@@ -223,13 +242,17 @@ def _useful_power(state: Record, sizes: Sizes) -> Real:
     return (power.total() * (1 / sizes.elements)).fit(POWER)
 
 
-def detect_change(state: Record, sizes: Sizes) -> None:
-    """Store mean|c|^2 and the variance that the innovations show. Add any excess over v to the covariance."""
+def correction_power(state: Record, sizes: Sizes) -> Real:
+    """mean|c|^2, under sky feedback."""
     power = long32.InnerProduct(2 * sizes.elements)
-    correction = state.local if sizes.built_in else state.correction
     for block in blocks(sizes.elements):
-        power.add_products(correction[block], correction[block])
-    state.correction_power[()] = (power.total() * (1 / sizes.elements)).fit(POWER).max(settings.LEAST_NOISE)
+        power.add_products(state.correction[block], state.correction[block])
+    return (power.total() * (1 / sizes.elements)).fit(POWER)
+
+
+def detect_change(state: Record, sizes: Sizes, power: Real) -> None:
+    """Store mean|c|^2 and the variance that the innovations show. Add any excess over v to the covariance."""
+    state.correction_power[()] = power.max(settings.LEAST_NOISE)
     variance, measured = state.variance[()], measured_variance(state)
     changed = measured > variance
     if not (sizes.neurons or sizes.built_in):  # or each handover's error would pass for a change of hardware

@@ -10,7 +10,9 @@ from edgebf.kernels.tracking.settings import GROUP_SHARE, LARGEST_GROUP
 
 DIRECTION = Signal("direction", 1.0)
 STEERING = Signal("steering", 2.0)
+PHASOR = Signal("steering", 2.0, peak=1.002)
 CURRENT = Signal("current", 4.0)
+DRIFT = Signal("drift", 4.0, peak=2.0, full=True)  # 1 less a channel's gain, in a word
 MEASUREMENT = Signal("measurement", 4.0)
 WEIGHT = Signal("weight", 4.0, long=True)
 CENTRE = Signal("centre", 2.0, long=True)

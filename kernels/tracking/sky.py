@@ -7,7 +7,7 @@ from functools import partial
 from edgebf.kernels.compiler.flow import Block, blocks, when
 from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Flag, Int
-from edgebf.kernels.compiler.memory import Record
+from edgebf.kernels.compiler.memory import Record, View
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.functions import complex_ratio, constant, divide, from_int, sqrt
 from edgebf.kernels.compiler.numbers.real import Real
@@ -16,7 +16,7 @@ from edgebf.kernels.tracking import network, rule, settings
 from edgebf.kernels.tracking.innovations import KalmanSteps
 from edgebf.kernels.tracking.noise import exceeds_noise, measure_noise
 from edgebf.kernels.tracking.probes import probe_direction, probe_group
-from edgebf.kernels.tracking.residual import Row, as_field, field
+from edgebf.kernels.tracking.residual import Row, SkyResidual, as_field, field
 from edgebf.kernels.tracking.screening import is_frozen, is_present, is_set_aside, squared_move, suspect
 from edgebf.kernels.tracking.sizes import CURRENT, ERROR, GAIN, MEASUREMENT, POWER, SHARE, Sizes
 from edgebf.kernels.tracking.steering import relative_steering, unit
@@ -37,15 +37,16 @@ def learn(update: Update) -> None:
         # Where coupling dims the beam itself, dividing by its gain raises the loop's gain everywhere else.
         state.least_loss[()] = state.loss[()].min(state.least_loss[()] * (1 + settings.LEAST_LOSS_RISE))
         dimming = divide(state.least_loss[()], state.loss[()], SHARE).clip(settings.LEAST_DIMMING, 1.0)
-        steps = KalmanSteps(state, sizes, (dimming * settings.MOST_STEP).fit(SHARE))
-        update.find_step(measurement_model(update), steps.step, state.emphasis)
+        model = measurement_model(update, state.emphasis)
+        steps = KalmanSteps(state, sizes, (dimming * settings.MOST_STEP).fit(SHARE), model.residual)
+        update.find_step(model, steps.step)
         information = steps.finish()
         count_first_sensor(update)
         with learning(update):
             constrain(update)
             rule.correct(state, sizes, information)
             with when(update.credible):
-                rule.detect_change(state, sizes)
+                rule.detect_change(state, sizes, rule.correction_power(state, sizes))
 
 
 def _turn(state: Record, block: Block) -> tuple[Complex, Flag]:
@@ -136,15 +137,19 @@ def _suspicion(state: Record, reading: Reading) -> Int:
     return Int.of(1).where(strayed | is_frozen(state, reading.move), -followed.to_int())
 
 
-def measurement_model(update: Update) -> MeasurementModel:
+def measurement_model(update: Update, emphasis: View | None = None) -> MeasurementModel:
     """The sensors after those on the boresight: by the beam, on the horizon, over the sky, in nulls."""
     state, sizes, frame = update.state, update.sizes, update.frame
     boresight = probe_direction(state, frame, 0)
     inverse_peak = divide(constant(1, SHARE), state.peak_power[()] + settings.LEAST_PEAK, GAIN)
+
+    def row(sensor: Int) -> Row:
+        return relative_steering(state, sizes, probe_direction(state, frame, sensor), boresight)
+
     return MeasurementModel(
         first=1 + update.repeated.to_int(),
         group=partial(probe_group, sizes, update.count),
-        row=lambda sensor: relative_steering(state, sizes, probe_direction(state, frame, sensor), boresight),
+        residual=SkyResidual(state, sizes, row, emphasis),
         inverse_gain=lambda _: state.inverse_gain[0],
         # The gain's own noise is in the error too, as far as the probe is in the beam.
         noise_factor=lambda predicted: (1 + predicted.power().fit(POWER) * inverse_peak).fit(POWER),

@@ -1,8 +1,9 @@
 """Steering vectors from a direction, with the element pattern read from a table or a series."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
@@ -19,9 +20,9 @@ from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.tracking.sizes import (
     DIRECTION,
     PATTERN_NODES,
-    PATTERN_TURNS,
     PERIOD,
     PHASE_TERMS,
+    PHASOR,
     SHARE,
     STEERING,
     Sizes,
@@ -29,7 +30,6 @@ from edgebf.kernels.tracking.sizes import (
 
 Direction = Sequence[Real]
 Number = TypeVar("Number", Real, NDArray[Any])
-_PHASOR = replace(STEERING, peak=1.002)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +59,8 @@ def phasors(state: Record, sizes: Sizes, direction: Direction) -> Callable[[Bloc
     if not sizes.periodic:
         return partial(towards, state.positions)
     layout, runs = Layout(current().format), sizes.elements // PERIOD
-    layout.add("run", _PHASOR, PERIOD, complex=True)
-    layout.add("shifts", _PHASOR, runs, complex=True)
+    layout.add("run", PHASOR, PERIOD, complex=True)
+    layout.add("shifts", PHASOR, runs, complex=True)
     known = scratch(layout)
     for block in blocks(PERIOD):
         known.run[block] = towards(state.positions, block)
@@ -125,8 +125,8 @@ def _steer_smoothly(state: Record, sizes: Sizes, boresight: Direction) -> None:
     for block in blocks(sizes.elements):
         own = [long32.product(state.pattern[1 + k, block], term, PHASE_TERMS) for k, term in enumerate(terms)]
         path = [long32.product(state.positions[axis, block], boresight[axis], len(axes)) for axis in axes]
-        turns = sum(own, state.pattern[0, block]).fit(PATTERN_TURNS)
-        state.steer[block] = block.trim(phasor(sum(path, turns), STEERING).conj())
+        turns = reduce(add, own) + (reduce(add, path) + long32.short(state.pattern[0, block]))
+        state.steer[block] = block.trim(phasor(turns, STEERING).conj())
 
 
 def steer(state: Record, sizes: Sizes, boresight: Direction) -> None:

@@ -15,7 +15,7 @@ from edgebf.kernels.compiler.numbers.functions import constant, divide
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.noise import noise_power, repeats
-from edgebf.kernels.tracking.residual import Residual, Row
+from edgebf.kernels.tracking.residual import Residual
 from edgebf.kernels.tracking.screening import is_present, is_set_aside, squared_move, suspect
 from edgebf.kernels.tracking.sizes import ERROR, GAIN, MEAN_POWER, MEASUREMENT, POWER, SHARE, STEP, Sizes
 
@@ -40,7 +40,7 @@ class MeasurementModel:
 
     first: Int | int  # the sensors before it give the common gain and the noise
     group: Callable[[Int], Int]  # NEAR, RIM, SWEEP or NULL
-    row: Callable[[Int], Row]
+    residual: Residual
     inverse_gain: Callable[[Int], Complex]  # takes a reading to the prediction's scale
     noise_factor: Callable[[Complex], Real]  # for a prediction: how much that scaling adds to the noise
     suspicion: Callable[[Reading], Int] | None  # the change in that sensor's; None sets no sensor aside
@@ -68,8 +68,8 @@ class Update:
         flag: Flag = self.state.credible[()].equals(1)
         return flag
 
-    def find_step(self, model: MeasurementModel, step_size: StepSize, emphasis: View | None = None) -> None:
-        """Store in `state.gradient` the step from `state.expected` towards what was measured.
+    def find_step(self, model: MeasurementModel, step_size: StepSize) -> None:
+        """Store in `state.gradient` the step from what was expected towards what was measured.
 
         Each error is taken less what the earlier sensors' steps remove, since their rows may overlap.
         """
@@ -77,11 +77,11 @@ class Update:
         # A noise that rests on few pairs is more harmful too low than too high.
         noise = noise_power(state)
         noise = (noise + divide(noise, state.pairs[()].max(1.0), MEAN_POWER)).fit(MEAN_POWER)
-        expected = Residual(state, sizes)
+        expected = model.residual
         for sensor in loop(sizes.sensors, start=model.first):
             measured, group = self.measurements[sensor], model.group(sensor)
             with when(is_present(measured)):
-                predicted, inverse_gain = expected.predict(model.row(sensor)), model.inverse_gain(sensor)
+                predicted, inverse_gain = expected.predict(sensor), model.inverse_gain(sensor)
                 error = (predicted - (measured.fit(MEASUREMENT) * inverse_gain).fit(ERROR)).fit(ERROR)
                 power, loss = error.power().fit(POWER), inverse_gain.power()
                 own_noise = ((noise * loss).fit(POWER) * model.noise_factor(predicted)).fit(POWER)
@@ -101,7 +101,7 @@ class Update:
                     with when(usable):
                         step = step_size(group, (power * weight).fit(POWER) * weight, own_noise)
                         scale = (step * (weight * state.step_scale[()]).fit(STEP)).fit(STEP)
-                        expected.descend(error * scale, emphasis)
+                        expected.descend(error * scale)
                 if model.observe:
                     model.observe(sensor, predicted, inlier.get() > 0)
         expected.finish()

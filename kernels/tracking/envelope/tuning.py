@@ -107,9 +107,12 @@ def _tune_to_channel(state: Record, sizes: Sizes, band: Real) -> None:
         else:
             logarithm = series(state.channel_terms, 0, 1, block, terms[1:])
             state.band_gains[block] = _gain(logarithm.re, logarithm.im)
-    for probe in loop(sizes.sensors) if sizes.built_in and sizes.learns else ():
-        for block in blocks(sizes.elements):
-            state.tuned_baseline[probe, block] = series(state.baseline, probe, sizes.sensors, block, terms)
+    if sizes.built_in and sizes.learns:
+        state.overlaps_known[()] = 0
+        for probe in loop(sizes.sensors):
+            for block in blocks(sizes.elements):
+                tuned = series(state.baseline, probe, sizes.sensors, block, terms)
+                state.tuned_baseline[probe, block] = tuned
 
 
 def _undo_drift(state: Record, sizes: Sizes, heat: Real, drive: Real, room: Real) -> Real:
