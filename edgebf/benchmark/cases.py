@@ -11,8 +11,8 @@ from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.beamformer import Batch, Beamformer
-from edgebf.benchmark.peers import Absent
-from edgebf.benchmark.problem import EPOCHS, GPU_CALLS, Size, constraints, yardstick_batch
+from edgebf.benchmark.builds import Absent
+from edgebf.benchmark.problem import EPOCHS, GPU_CALLS, Size, constraints, learnt_batch, learnt_network
 from edgebf.benchmark.stopwatch import Case, interpreted
 from edgebf.kernels.compiler.kernel import Kernel
 from edgebf.kernels.compiler.layout import allocate
@@ -26,7 +26,7 @@ _BORESIGHT = np.array([0.36, 0.48, 0.8])
 
 def fused(size: Size, format: str, beams: int = 1) -> Case:
     """`epoch`: the yardstick's eight epochs as `train` runs them, in one call on one core."""
-    beam_set = yardstick_batch(*size, format, beams)
+    beam_set = learnt_batch(size, format, beams)
     kernel, states = beam_set.trainer(EPOCHS), beam_set.state.buffer
     mse = np.zeros((len(states), EPOCHS, beam_set.plan.width), kernel.format.dtype(MSE))
     call = kernel.callback().address, states, beam_set.constraints.buffer, mse, EPOCHS, len(states)
@@ -39,13 +39,9 @@ def fused(size: Size, format: str, beams: int = 1) -> Case:
     return Case("epoch", size, format, run, EPOCHS, beams, facts, _decoder(kernel.format, mse))
 
 
-def single(size: Size, format: str, learnt: int = 0) -> Case:
-    """`single-epoch`: eight calls on the same sensors. Filling and settling the tables are timed too.
-
-    The network starts at zero, or as so many `learnt` epochs leave it.
-    """
-    beam = yardstick_batch(*size, format)
-    beam.train(learnt)
+def single(size: Size, format: str) -> Case:
+    """`single-epoch`: eight calls on the same sensors. Filling and settling the tables are timed too."""
+    beam = learnt_batch(size, format)
     form, nbytes = beam.learning.number_format, beam.state.buffer.size
     memory = allocate(nbytes + table_layout.layout(beam.shape, form).nbytes)
     mse = np.zeros(1, form.dtype(MSE))
@@ -61,7 +57,7 @@ def single(size: Size, format: str, learnt: int = 0) -> Case:
 
 def fresh(size: Size, format: str) -> Case:
     """`fresh-epoch`: one epoch a call, each given its sensors in another buffer than the last."""
-    beam, other = (yardstick_batch(*size, format) for _ in range(2))
+    beam, other = (learnt_batch(size, format) for _ in range(2))
     form, state = beam.learning.number_format, beam.state.buffer
     run, mse = Kernel(epoch.epoch, beam.shape, form).callback().address, np.zeros(1, form.dtype(MSE))
     lap = [(run, state, each.constraints.buffer, mse) for each in (beam, other) * (EPOCHS // 2)]
@@ -90,7 +86,7 @@ def from_python(size: Size) -> Case:
     steering, desired = constraints(size)
     array = Array(np.zeros((size.elements, 3)), _Measured(steering))
     beam = Beamformer(array, np.tile(_BORESIGHT, (size.sensors, 1)), desired, neurons=size.neurons)
-    start = yardstick_batch(*size).network()
+    start = learnt_network(size)
 
     def error() -> float:
         beam.restore(start)
@@ -102,7 +98,7 @@ def from_python(size: Size) -> Case:
 
 def on_cores(size: Size, format: str, beams: int, threads: int) -> Case:
     """`batch`: `Batch.train(8)` on so many threads."""
-    return trained("batch", size, yardstick_batch(*size, format, beams, threads))
+    return trained("batch", size, learnt_batch(size, format, beams, threads))
 
 
 def trained(name: str, size: Size, beams: Batch, calls: int = 1) -> Case:
@@ -124,7 +120,7 @@ def on_gpu(size: Size, format: str, beams: int) -> Case:
     try:
         from edgebf.beamformer.cuda import CudaBatch, device_name
 
-        case = trained("cuda-batch", size, yardstick_batch(*size, format, beams, kind=CudaBatch), GPU_CALLS)
+        case = trained("cuda-batch", size, learnt_batch(size, format, beams, kind=CudaBatch), GPU_CALLS)
         case.facts = {"build": device_name()}
         case.run(1)
     except Exception as error:  # drivers, toolkits and numba-cuda fail in many ways

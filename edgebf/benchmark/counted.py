@@ -1,10 +1,7 @@
 """The benchmark's cases and peers as C programs, whose instructions an emulator counts."""
 
-import re
-import shutil
-import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +10,10 @@ import numpy as np
 
 from edgebf.base.progress import Progress
 from edgebf.benchmark import flight, peers
+from edgebf.benchmark.builds import Absent, emulated_builds
 from edgebf.benchmark.emulator import Emulator
 from edgebf.benchmark.flight import Replay
-from edgebf.benchmark.problem import EPOCHS, Size, check_error, constraints, yardstick_batch
+from edgebf.benchmark.problem import EPOCHS, Size, check_error, constraints, learnt_batch
 from edgebf.benchmark.results import Results, Timing, gathered
 from edgebf.exporting.paper import epoch_part
 from edgebf.exporting.plain_update import structure
@@ -34,16 +32,22 @@ _EPOCH_CALLS = "aim", "epoch", "train", "fresh_epoch", "currents", "set_network"
 
 def count_instructions(target: str, jobs: Sequence[Job], progress: Progress) -> Results:
     """Run each job in the target's emulator, and check what it computed."""
+    absent: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as folder:
         emulator, timings = Emulator(Path(folder), find_target(target)), []
         for index, job in enumerate(jobs):
             progress(f"Counting on {emulator.target.name}", index / len(jobs))
-            for each in job(emulator):
+            try:
+                counted = job(emulator)
+            except Absent as absence:
+                absent.update([absence.args])
+                continue
+            for each in counted:
                 if each.error is not None:
                     check_error(each.name, Size(*each.size), each.format, each.error)
                 timings.append(each)
     board = {"target": emulator.target.name, "emulator": emulator.target.emulator[0], "counts": CAVEAT}
-    return gathered(board, timings, {})
+    return gathered(board, timings, absent)
 
 
 def _counted(name: str, size: Size, format: str, instructions: float, **facts: Any) -> Timing:
@@ -64,7 +68,7 @@ def write_library(emulator: Emulator, part: LibraryPart, calls: Sequence[str]) -
 
 def epochs(emulator: Emulator, size: Size, format: str, names: Sequence[str]) -> list[Timing]:
     """`epoch`, `single-epoch` and `fresh-epoch`, through the exported library's checked calls."""
-    part, beam = epoch_part(*size, format=format), yardstick_batch(*size, format)
+    part, beam = epoch_part(*size, format=format), learnt_batch(size, format)
     write_library(emulator, part, _EPOCH_CALLS)
     declarations = f"""#include "edgebf.h"
         edgebf_paper_state state;
@@ -109,8 +113,8 @@ def tracking(emulator: Emulator, replay: Replay) -> list[Timing]:
     return [_counted("tracking-update", replay.size, form.name, each, state_bytes=part.layout.nbytes)]
 
 
-def plain_update(emulator: Emulator, replay: Replay) -> list[Timing]:
-    """plain_update.c on the same flight, in the build that takes the fewest instructions."""
+def update_in_c(name: str, emulator: Emulator, replay: Replay) -> list[Timing]:
+    """`plain-update` or `tuned` on the same flight, in the build that takes the fewest instructions."""
     size, updates = replay.size, len(replay.updates)
     boresights, measurements = zip(*flight.peer_inputs(replay), strict=True)
     declarations = c_array("state", structure(replay.part), const=False)
@@ -123,52 +127,28 @@ def plain_update(emulator: Emulator, replay: Replay) -> list[Timing]:
         mark();
         for (int k = 0; k < {2 * size.elements}; k++) show(currents[k]);"""
     counted = []
-    for build in peer_builds(emulator, flight.UPDATE_SOURCE.read_text(), flight.peer_flags(replay)):
+    for build in emulated_builds(emulator, flight.programs(name, replay)):
         (count,), shown = emulator.run(declarations, statements, ["peer.o", "-lm"])
-        replay.check("plain-update", [1, 1j] @ np.reshape(shown, (2, -1)))
-        counted.append(_counted("plain-update", size, "float32", count / updates, build=build))
+        replay.check(name, [1, 1j] @ np.reshape(shown, (2, -1)))
+        counted.append(_counted(name, size, "float32", count / updates, build=build, peer_of=flight.NAME))
     return sorted(counted, key=lambda each: each.cost)[:1]
 
 
-def yardstick(emulator: Emulator, size: Size) -> list[Timing]:
-    """plain_epoch.c without its `main`, in the build that takes the fewest instructions."""
-    source = peers.SOURCE.read_text()
+def epoch_in_c(name: str, emulator: Emulator, size: Size) -> list[Timing]:
+    """`yardstick` or `tuned`, in the build that takes the fewest instructions."""
     declarations = c_array("network", peers.planar(*peers.start_network(size)), const=False)
-    declarations += (
-        c_array("sensors", peers.planar(*constraints(size))) + "float epoch(void *, const void *), mse;"
-    )
-    statements = (
-        f"mark(); for (int k = 0; k < {EPOCHS}; k++) mse = epoch(network, sensors); mark(); show(mse);"
-    )
+    declarations += c_array("sensors", peers.planar(*constraints(size)))
+    declarations += """float epoch(void *, const void *), mse;
+        void begin(void *, const void *), finish(void *, const void *);"""
     counted = []
-    for build in peer_builds(emulator, source[: source.index("static double now")], peers.defines(size)):
-        (count,), (error,) = emulator.run(declarations, statements, ["peer.o", "-lm"])
-        counted.append(_counted("yardstick", size, "float32", count / EPOCHS, error=error, build=build))
-    return sorted(counted, key=lambda each: each.cost)[:1]
-
-
-def peer_builds(emulator: Emulator, source: str, defines: Sequence[str]) -> Iterator[str]:
-    """Compile the source to `peer.o` with each compiler and set of flags that works, and name the build."""
-    target, folder = emulator.target, emulator.folder
-    (folder / "peer.c").write_text(source)
-    known = re.sub(r"^(generic.*|carmel)$", "", target.cpu)
-    tuning = ["-mfpu=neon"] * (target.architecture == "armv7")
-    if target.linux and known:
-        tuning.append(f"-march={known}" if target.architecture == "x86_64" else f"-mcpu={known}")
-    gcc = [*emulator.compiler, *tuning]
-    compilers = [("gcc", gcc, []), ("gcc", gcc, ["-funroll-loops"])]
-    if shutil.which("clang"):  # with GCC's C library, whose headers GCC says where to find
-        listing = subprocess.run([*gcc, "-E", "-Wp,-v", "-xc", "-"], input="", capture_output=True, text=True)
-        headers = [
-            f"-idirafter{line.strip()}" for line in listing.stderr.splitlines() if line.startswith(" /")
-        ]
-        flags = [flag for flag in target.flags if flag != "-mfpu=auto"]
-        clang = ["clang", f"--target={target.triple}", *flags, *tuning, "-nostdlibinc", *headers]
-        compilers.append(("clang", [*clang, *["-fshort-enums"] * (not target.linux)], []))
-    for name, command, extra in compilers:
-        options = ["-O3", "-ffast-math", *extra]
-        built = subprocess.run(
-            [*command, *options, *defines, "-c", "peer.c"], cwd=folder, capture_output=True
+    for build in emulated_builds(emulator, peers.programs(name, size)):
+        calls = f"for (int k = 0; k < {EPOCHS}; k++) mse = epoch(network, sensors);"
+        if build.endswith(peers.TABLED):
+            calls = f"begin(network, sensors); {calls} finish(network, sensors);"
+        (count,), (error,) = emulator.run(
+            declarations, f"mark(); {calls} mark(); show(mse);", ["peer.o", "-lm"]
         )
-        if not built.returncode:
-            yield " ".join([name, *options])
+        counted.append(
+            _counted(name, size, "float32", count / EPOCHS, error=error, build=build, peer_of="epoch")
+        )
+    return sorted(counted, key=lambda each: each.cost)[:1]

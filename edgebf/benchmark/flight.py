@@ -2,15 +2,14 @@
 
 import ctypes
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgebf.base.arrays import Phasors
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
-from edgebf.benchmark.peers import Absent, quickest_build
+from edgebf.benchmark.builds import Absent, Program, address, quickest_build
 from edgebf.benchmark.problem import Size
 from edgebf.benchmark.stopwatch import Case
 from edgebf.exporting.plain_update import covers, macros, structure
@@ -24,7 +23,7 @@ from edgebf.tracking.flight import Flight
 from edgebf.tracking.itinerary import Leg
 from edgebf.tracking.timing import compiled
 
-UPDATE_SOURCE = Path(__file__).with_name("plain_update.c")
+NAME = "tracking-update"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +34,7 @@ class Replay:
     controller: Controller  # as the updates leave it
     updates: list[list[Invocation]]
     state: Buffer  # what they are replayed on
+    beam: Phasors  # the last update's currents, which a test slot's may have followed
 
     @property
     def size(self) -> Size:
@@ -58,15 +58,15 @@ def record_updates(controller: Controller, plant: Plant, leg: Leg, count: int) -
     part, nominal = controller_part(controller), leg.nominal[:count] if len(leg.nominal) > 1 else None
     recorder, updates, outputs = Recorder(part, controller, {}), list[list[Invocation]](), dict[Any, Any]()
     flight = Flight(recorder.controller, plant)
-    flight.fly(leg.seconds[:count], leg.boresight[:count], nominal, nulls=leg.nulls[:count])
+    flown = flight.fly(leg.seconds[:count], leg.boresight[:count], nominal, nulls=leg.nulls[:count])
     for each in (invocation(part, step) for step in recorder.steps):
         for k, given in enumerate(each.call.arguments):
             if given.output:  # firmware has one buffer for it, which stays in the cache
                 each.values[k] = outputs.setdefault((each.call.name, k), each.values[k])
-        if each.call.name == "point":
+        if each.call.name == recorder.steps[0].call:
             updates.append([])
         updates[-1].append(each)
-    return Replay(part, controller, updates, allocate(part.image.nbytes))
+    return Replay(part, controller, updates, allocate(part.image.nbytes), flown.currents[-1])
 
 
 def tracking(replay: Replay) -> Case:
@@ -75,17 +75,31 @@ def tracking(replay: Replay) -> Case:
     state[:] = replay.part.image
     laps = [[(addresses[each.call.name], state, *each.values) for each in calls] for calls in replay.updates]
     run, facts = compiled(state, laps), {"state_bytes": state.nbytes}
-    return Case("tracking-update", replay.size, replay.part.format.name, run, 1, 1, facts)
+    return Case(NAME, replay.size, replay.part.format.name, run, 1, 1, facts)
 
 
-def peer_flags(replay: Replay) -> list[str]:
-    """The sizes and the rule's constants, as compiler flags."""
+def grid_columns(positions: Reals) -> list[int]:
+    """Lengths of a row, if the array is rows that are alike: the one with the fewest phasors, then 16."""
+    count = len(positions)
+
+    def repeats(columns: int) -> bool:
+        rows = positions.reshape(-1, columns, 3)
+        return bool(np.ptp(rows - rows[0], axis=1).max() < 1e-9)
+
+    lengths = [k for k in range(2, count + 1) if count % k == 0 and repeats(k)] or [count]
+    return list(dict.fromkeys([min(lengths, key=lambda k: (k + count // k, -k)), *{16} & {*lengths}]))
+
+
+def programs(name: str, replay: Replay) -> list[Program]:
+    """The forms of `plain-update`, or of `tuned`, which has inline maths and a grid's steering."""
     sizes = replay.controller.sizes
     if not covers(sizes):
-        raise Absent(
-            "plain-update", "it has only the Kalman rule with sky feedback, on a flat, isotropic array"
-        )
-    return [f"-D{name}={value}" for name, value in macros(sizes).items()]
+        raise Absent(name, "it has only the Kalman rule with sky feedback, on a flat, isotropic array")
+    lengths = grid_columns(replay.controller.design.positions_wavelengths)
+    choices = (
+        [["-include", "grid_steering.h", f"-DCOLUMNS={k}"] for k in lengths] if name == "tuned" else [[]]
+    )
+    return [Program("plain_update.c", macros(sizes), each) for each in choices]
 
 
 def peer_inputs(replay: Replay) -> list[tuple[Any, Any]]:
@@ -94,8 +108,8 @@ def peer_inputs(replay: Replay) -> list[tuple[Any, Any]]:
     return [(values["point"][0], values["update"][0]) for values in by_name]
 
 
-def plain_update(replay: Replay) -> Case:
-    """`plain-update`: the quickest build of plain_update.c, from the same state and on the same inputs."""
+def in_c(name: str, replay: Replay) -> Case:
+    """`plain-update` or `tuned` in its quickest build, from the same state and on the same inputs."""
     size, start = replay.size, structure(replay.part)
 
     def case(library: ctypes.CDLL, build: str) -> Case:
@@ -104,14 +118,13 @@ def plain_update(replay: Replay) -> Case:
         currents, probes = (
             allocate(4 * count).view(np.float32) for count in (2 * size.elements, 3 * size.sensors)
         )
-        address = ctypes.cast(library.update, ctypes.c_void_p).value
         laps = [
-            [(address, state, boresight, currents, probes, measured)]
+            [(address(library, "update"), state, boresight, currents, probes, measured)]
             for boresight, measured in peer_inputs(replay)
         ]
         run = compiled(state, laps)
         run(1)
-        replay.check("plain-update", [1, 1j] @ currents.reshape(2, -1))
-        return Case("plain-update", size, "float32", run, 1, 1, {"build": build})
+        replay.check(name, [1, 1j] @ currents.reshape(2, -1))
+        return Case(name, size, "float32", run, 1, 1, {"build": build, "peer_of": NAME})
 
-    return quickest_build("plain-update", UPDATE_SOURCE, peer_flags(replay), case)
+    return quickest_build(name, programs(name, replay), case)

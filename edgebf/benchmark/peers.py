@@ -1,86 +1,34 @@
-"""The same epoch in plain C, NumPy and JAX. Each gives a case, or raises `Absent`."""
+"""The same epoch in plain and tuned C, NumPy and JAX. Each gives a case, or raises `Absent`."""
 
 import ctypes
 import os
-import platform
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edgebf.benchmark.problem import EPOCHS, GPU_CALLS, Size, constraints, yardstick_batch
-from edgebf.benchmark.stopwatch import Case, interpreted, time_in_turns
+from edgebf.benchmark.builds import Absent, Program, address, quickest_build
+from edgebf.benchmark.problem import EPOCHS, GPU_CALLS, Size, constraints, learnt_network
+from edgebf.benchmark.stopwatch import Case, interpreted
 from edgebf.kernels.compiler.layout import allocate
 from edgebf.tracking.timing import compiled
 
-SOURCE = Path(__file__).with_name("plain_epoch.c")
-_WIDE, _NARROW, _UNROLL = "-mprefer-vector-width=512", "-mprefer-vector-width=256", "-funroll-loops"
-_X86_BUILDS = (
-    ("gcc", "-march=native"),
-    ("gcc", "-march=native", _WIDE),
-    ("gcc", "-march=native", _WIDE, _UNROLL),
-    ("gcc", "-march=native", _NARROW, _UNROLL),
-    ("clang", "-march=native", _NARROW),
-    ("clang", "-march=native", _WIDE),
-    ("clang", "-march=native", _WIDE, "-fveclib=libmvec"),
-)
-_OTHER_BUILDS = (
-    ("gcc", "-mcpu=native"),
-    ("gcc", "-mcpu=native", _UNROLL),
-    ("clang", "-mcpu=native"),
-    ("cc",),
-)
+TABLED = "tuned_epoch.c"  # whose epochs stand between a `begin` and a `finish`
 
 
-class Absent(Exception):
-    """The name of a case that cannot run here, and why."""
+def programs(name: str, size: Size) -> list[Program]:
+    """The forms of `yardstick` or `tuned`. The tables of the second take neurons four at a time."""
+    sizes = dict(zip("PNQ", size, strict=True))
+    if name == "yardstick":
+        return [Program("plain_epoch.c", sizes)]
+    inline = Program("plain_epoch.c", sizes, ["-include", "inline_maths.h"])
+    return [inline, *[Program(TABLED, sizes)] * (size.neurons % 4 == 0)]
 
 
-def yardstick(size: Size) -> Case:
-    """plain_epoch.c, unchanged, built with whichever compiler and flags make it quickest at this size."""
-    return quickest_build("yardstick", SOURCE, defines(size), partial(_yardstick, size))
-
-
-def quickest_build(
-    name: str, source: Path, sizes: list[str], case: Callable[[ctypes.CDLL, str], Case]
-) -> Case:
-    """A C peer, built with each compiler and set of flags that this machine has."""
-    builds = []
-    for compiler, *flags in _X86_BUILDS if platform.machine() == "x86_64" else _OTHER_BUILDS:
-        options = ["-O3", "-ffast-math", *flags]
-        if shutil.which(compiler) and (library := _built(source, compiler, [*options, *sizes])):
-            builds.append(case(library, " ".join([compiler, *options])))
-    if not builds:
-        raise Absent(name, "neither gcc nor clang could build it")
-    time_in_turns(builds, 100)
-    best = min(builds, key=Case.best_ns)
-    best.laps.clear()
-    return best
-
-
-def defines(size: Size) -> list[str]:
-    """The compiler flags that give a plain C peer its sizes."""
-    return [f"-D{name}={count}" for name, count in zip("PNQ", size, strict=True)]
-
-
-def _built(source: Path, compiler: str, flags: list[str]) -> ctypes.CDLL | None:
-    with tempfile.TemporaryDirectory() as folder:
-        # Linked without -ffast-math, which would change the whole process's handling of subnormals.
-        steps = (
-            [*flags, "-fPIC", "-c", str(source), "-o", "peer.o"],
-            ["-shared", "peer.o", "-lm", "-o", "peer.so"],
-        )
-        try:
-            for step in steps:
-                subprocess.run([compiler, *step], cwd=folder, capture_output=True, check=True, timeout=60)
-            return ctypes.CDLL(str(Path(folder, "peer.so")))
-        except (subprocess.SubprocessError, OSError):
-            return None
+def in_c(name: str, size: Size) -> Case:
+    """`yardstick` or `tuned`, in whichever form and build is quickest at this size."""
+    return quickest_build(name, programs(name, size), partial(_in_c, name, size))
 
 
 def planar(*arrays: Any) -> Any:
@@ -93,24 +41,24 @@ def planar(*arrays: Any) -> Any:
 
 def start_network(size: Size) -> tuple[Any, ...]:
     """The yardstick's weights, centres and variances at a reset."""
-    network = yardstick_batch(*size).network()
+    network = learnt_network(size)
     return tuple(
         np.ascontiguousarray(x, np.complex64) for x in (network.weights.T, network.centres, network.variances)
     )
 
 
-def _yardstick(size: Size, library: ctypes.CDLL, build: str) -> Case:
+def _in_c(name: str, size: Size, library: ctypes.CDLL, build: str) -> Case:
     network, sensors = planar(*start_network(size)), planar(*constraints(size))
-    library.epoch.restype, library.epoch.argtypes = ctypes.c_float, [ctypes.c_void_p] * 2
+    calls = ["begin", *["epoch"] * EPOCHS, "finish"] if build.endswith(TABLED) else ["epoch"] * EPOCHS
+    library.epoch.restype = ctypes.c_float
 
     def error() -> float:
         fresh = planar(*start_network(size))
-        return float([library.epoch(fresh.ctypes.data, sensors.ctypes.data) for _ in range(EPOCHS)][-1])
+        pointers = [ctypes.c_void_p(each.ctypes.data) for each in (fresh, sensors)]
+        return float({call: getattr(library, call)(*pointers) for call in calls}["epoch"])
 
-    call = ctypes.cast(library.epoch, ctypes.c_void_p).value, network, sensors
-    return Case(
-        "yardstick", size, "float32", compiled(network, [[call] * EPOCHS]), EPOCHS, 1, {"build": build}, error
-    )
+    run = compiled(network, [[(address(library, call), network, sensors) for call in calls]])
+    return Case(name, size, "float32", run, EPOCHS, 1, {"build": build, "peer_of": "epoch"}, error)
 
 
 def array_step(xp: Any, network: tuple[Any, ...], psi: Any, desired: Any) -> tuple[tuple[Any, ...], Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from edgebf.base.arrays import Phasors
 from edgebf.base.errors import InputError
 from edgebf.beamformer import Batch, Learning
+from edgebf.firmware_model.design import Network
 from edgebf.kernels.compiler.numbers.formats import FORMATS
 
 EPOCHS = 8  # after each reset
@@ -49,6 +50,23 @@ def yardstick_batch(
     return kind(steering, desired, learning, beams=beams, centres=centres, threads=threads)
 
 
+@cache
+def learnt_network(size: Size) -> Network:
+    """What every case starts from: the yardstick's network after one epoch. No weight is then zero."""
+    beam = yardstick_batch(*size, "float64")
+    beam.train(1)
+    return beam.network()
+
+
+def learnt_batch(
+    size: Size, format: str, beams: int = 1, threads: int = 1, kind: type[Batch] = Batch
+) -> Batch:
+    """Beams that hold that network."""
+    batch = yardstick_batch(*size, format, beams, threads, kind)
+    batch.restore(learnt_network(size))
+    return batch
+
+
 def check_error(name: str, size: Size, format: str, error: float) -> None:
     """Refuse a case whose eighth epoch's error is not that of ours in float64, within its precision."""
     expected, form = _expected_error(size), FORMATS[format]
@@ -68,4 +86,4 @@ def check_error(name: str, size: Size, format: str, error: float) -> None:
 
 @cache
 def _expected_error(size: Size) -> float:
-    return float(yardstick_batch(*size, "float64").train(EPOCHS)[0, -1])
+    return float(learnt_batch(size, "float64").train(EPOCHS)[0, -1])

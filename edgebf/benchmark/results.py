@@ -10,8 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from edgebf.base.errors import InputError
 from edgebf.base.stored_file import StoredFile
 
-PEER_NAMES = "yardstick", "plain-update", "numpy", "jax", "jax-batch"
-_OWN_PEERS = {"tracking-update": "plain-update", "python-epoch": "jax", "cuda-batch": "jax-batch"}
+PEER_NAMES = "yardstick", "plain-update", "tuned", "numpy", "jax", "jax-batch"
+_PLAIN = {"epoch": "yardstick", "tracking-update": "plain-update"}
+_OTHER_PEERS = {"python-epoch": "jax", "cuda-batch": "jax-batch"}
 _Count = Annotated[int, Field(ge=0, le=1 << 40)]
 _Time = Annotated[float, Field(ge=1e-6, le=1e15)]
 _Word = Annotated[str, Field(max_length=200)]
@@ -31,6 +32,7 @@ class Timing(BaseModel):
     threads: _Count = 1
     ns_per_epoch: _Time | None = None  # in the best round
     instructions: _Time | None = None  # in place of the time, from an emulator
+    calls: dict[_Word, _Count] | None = None  # those instructions, call by call
     cycles: float | None = None  # of the best round, from the exported bench.c
     median_ns: float | None = None
     p999_ns: float | None = None
@@ -40,7 +42,9 @@ class Timing(BaseModel):
     compile_s: float | None = None  # to build it, or to load it from the cache
     state_bytes: int | None = None
     times_yardstick: float | None = None
-    peer: _Word | None = None  # the case that does the same work by other means
+    times_plain: float | None = None  # how many times as much plain C takes for the same work
+    peer: _Word | None = None  # the quickest case that does the same work by other means
+    peer_of: _Word | None = None  # of a peer in C: epoch, tracking-update or terminal-update
     times_peer: float | None = None
     peak_share: float | None = None
     chain_ns: float | None = None  # the latency bound: the same code's time on the smallest problem
@@ -71,7 +75,8 @@ class Timing(BaseModel):
         """What tells it from the other cases."""
         beams = f" x{self.beams}" * (self.beams > 1)
         threads = f", {self.threads} threads" * (self.threads > 1)
-        return f"{self.name} ({self.elements},{self.neurons},{self.sensors}) {self.format}{beams}{threads}"
+        name = self.name + f" {self.peer_of}" * (self.name == "tuned")
+        return f"{name} ({self.elements},{self.neurons},{self.sensors}) {self.format}{beams}{threads}"
 
 
 class Results(StoredFile):
@@ -98,20 +103,27 @@ class Results(StoredFile):
         return "ns" if self.cases[0].ns_per_epoch else "instructions"
 
 
+def _work(timing: Timing) -> str:
+    return timing.name if timing.name.endswith("-update") else "epoch"
+
+
+def _does_the_same(peer: Timing, case: Timing) -> bool:
+    if case.name in _OTHER_PEERS:
+        return peer.name == _OTHER_PEERS[case.name] and peer.beams == case.beams
+    return peer.peer_of == _work(case) and (peer.name, case.name) != ("tuned", "fresh-epoch")  # it has tables
+
+
 def gathered(board: Mapping[str, Any], timings: Sequence[Timing], absent: Mapping[str, str]) -> Results:
     """Timings as results: each beside its peers, and rounded to five digits."""
-    costs = {(t.name, t.size, t.beams): t.cost for t in timings if t.name in PEER_NAMES}
-
-    def ratio(timing: Timing, peer: str) -> float | None:
-        cost = costs.get((peer, timing.size, timing.beams)) or costs.get((peer, timing.size, 1))
-        return cost and cost / timing.cost
-
     rows = []
     for timing in timings:
-        peer = _OWN_PEERS.get(timing.name, "yardstick")
-        fields = timing.model_dump() | {"times_yardstick": ratio(timing, "yardstick")}
-        if timing.name not in PEER_NAMES and (times := ratio(timing, peer)):
-            fields |= {"peer": peer, "times_peer": times}
+        peers = [t for t in timings if t.name in PEER_NAMES and t.size == timing.size]
+        ratios = {t.name: t.cost / timing.cost for t in peers if _does_the_same(t, timing)}
+        yardstick = next((t.cost / timing.cost for t in peers if t.name == "yardstick"), None)
+        fields = timing.model_dump() | {"times_yardstick": yardstick}
+        if timing.name not in PEER_NAMES and ratios:
+            best, plain = min(ratios, key=ratios.__getitem__), ratios.get(_PLAIN.get(_work(timing), ""))
+            fields |= {"peer": best, "times_peer": ratios[best], "times_plain": plain}
         floats = {name: x for name, x in fields.items() if isinstance(x, float)}
         fields |= {name: float(f"{x:.{7 if name == 'instructions' else 5}g}") for name, x in floats.items()}
         rows.append(Timing.model_validate(fields))

@@ -10,8 +10,8 @@ import numpy as np
 from edgebf.base.errors import InputError
 from edgebf.base.progress import Progress
 from edgebf.benchmark.board import PowerMeter, describe_board
+from edgebf.benchmark.builds import Absent
 from edgebf.benchmark.cases import fresh, fused
-from edgebf.benchmark.peers import Absent
 from edgebf.benchmark.problem import EPOCHS, PAPER, Size, check_error
 from edgebf.benchmark.results import PEER_NAMES, Results, Timing, gathered
 from edgebf.benchmark.stopwatch import Case, time_in_turns

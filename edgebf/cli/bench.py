@@ -11,8 +11,9 @@ from edgebf.cli.app import Json, NetworkFile, OutFolder, app, load_pass, option,
 from edgebf.cli.show import print_json, print_table, working
 
 if TYPE_CHECKING:
-    from edgebf.benchmark.results import Results
+    from edgebf.benchmark.results import Results, Timing
 
+_RATIOS = "x plain", "x peer", "Peer"
 Sizes = Annotated[list[str] | None, option("P,N,Q", "Elements, neurons, sensors. May be repeated.", "--size")]
 Formats = Annotated[
     list[str] | None, option("X", "float64, float32, q31 or q15. May be repeated.", "--format")
@@ -53,7 +54,7 @@ def bench(
     out: OutFolder = None,
     as_json: Json = False,
 ) -> None:
-    """Time this board beside plain C, NumPy and JAX, or count instructions on another."""
+    """Time this board beside plain and tuned C, NumPy and JAX, or count instructions on another."""
     if pair:
         if sizes or formats or beams or only or scenario_file or network or target:
             raise InputError("--compare reads two files and times nothing: leave out the other choices")
@@ -94,14 +95,21 @@ def _figure(number: float | None, unit: float = 1.0) -> str | None:
     return None if number is None else f"{float(f'{number / unit:.3g}'):.12g}"
 
 
+def _ratios(timing: "Timing") -> list[str | None]:
+    return [_figure(timing.times_plain), _figure(timing.times_peer), timing.peer]
+
+
 def _show(results: "Results") -> None:
     print(", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in results.board.items() if value))
     if results.unit == "ns":
         _show_times(results)
     else:
-        rows = ([t.label, f"{t.cost:,.0f}", _figure(t.times_peer), t.peer] for t in results.timings)
+        rows = ([t.label, f"{t.cost:,.0f}", *_ratios(t)] for t in results.timings)
         title = "\nFor one epoch or update, emulated, and how many times as many the peer takes"
-        print_table(("Case (P,N,Q)", "Instructions", "x peer", "Peer"), rows, title)
+        print_table(("Case (P,N,Q)", "Instructions", *_RATIOS), rows, title)
+        for case in (case for case in results.cases if case.calls):
+            calls = ", ".join(f"{name} {count:,}" for name, count in (case.calls or {}).items())
+            print(f"\n{case.label}, by call: {calls}")
     print()
     for built in results.timings:
         if built.build:
@@ -117,13 +125,12 @@ def _show(results: "Results") -> None:
 
 def _show_times(results: "Results") -> None:
     print_table(
-        ("Case (P,N,Q)", "Best", "Median", "99.9%", "Worst", "x peer", "Peer"),
+        ("Case (P,N,Q)", "Best", "Median", "99.9%", "Worst", *_RATIOS),
         (
             [
                 t.label,
                 *(_figure(ns, 1e3) for ns in (t.ns_per_epoch, t.median_ns, t.p999_ns, t.worst_ns)),
-                _figure(t.times_peer),
-                t.peer,
+                *_ratios(t),
             ]
             for t in results.timings
         ),

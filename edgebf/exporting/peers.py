@@ -14,7 +14,7 @@ from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.paper.layout import FIELD, STEERING
 from edgebf.kernels.tracking.sizes import DIRECTION, MEASUREMENT, Sizes
 
-_SOURCES = Path(__file__).parents[1] / "benchmark"
+_SOURCES = Path(__file__).parents[1] / "benchmark" / "c"
 _YARDSTICK = """#define P {0}
 #define N {1}
 #define Q {2}
@@ -37,6 +37,7 @@ void reset_yardstick(void) {{
         }}
         net.sr[n] = net.si[n] = P > 16 ? 5.0f * P / 16 : 5;
     }}
+    epoch(&net, &given); /* so that the timed ones start from a network that has learnt */
 }}
 
 void run_yardstick(void) {{

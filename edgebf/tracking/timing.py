@@ -22,10 +22,10 @@ from edgebf.plant import Plant
 from edgebf.tracking.flight import Flight
 
 Call = tuple[Any, ...]
-"""The address of a C function, then up to five integers or arrays."""
+"""The address of a C function, then up to six integers or arrays."""
 Timer = Callable[[int], Reals]
 """Runs so many rounds, and gives the nanoseconds of each lap in each: (rounds, laps)."""
-_WORDS = 6
+_WORDS = 7
 
 
 def update_timer(
@@ -104,5 +104,5 @@ def _replay(laps: Any, live: Any, start: Any, clock: int, clock_id: int, stamps:
         _call((clock, clock_id, times[0].ctypes.data))
         for lap in range(len(laps)):
             for w in laps[lap]:
-                _call((w[0], w[1], w[2], w[3], w[4], w[5]))
+                _call((w[0], w[1], w[2], w[3], w[4], w[5], w[6]))
             _call((clock, clock_id, times[lap + 1].ctypes.data))

@@ -66,9 +66,9 @@ def cases(part: LibraryPart, recording: ExpectedRun) -> Iterator[TimedCalls]:
         aim, fresh, train = first["aim"], first["fresh_epoch"], first["train"]
         other = Invocation(fresh.call, [*aim.values, fresh.values[-1]])
         assert train.values[-1] == EPOCHS
-        yield TimedCalls("epoch", part, [aim], [train], EPOCHS)
-        yield TimedCalls("single-epoch", part, [aim], [first["epoch"]] * EPOCHS, EPOCHS)
-        yield TimedCalls("fresh-epoch", part, [aim], [fresh, other] * (EPOCHS // 2), EPOCHS)
+        yield TimedCalls("epoch", part, [other, aim], [train], EPOCHS)
+        yield TimedCalls("single-epoch", part, [other, aim], [first["epoch"]] * EPOCHS, EPOCHS)
+        yield TimedCalls("fresh-epoch", part, [other, aim], [fresh, other] * (EPOCHS // 2), EPOCHS)
     elif not part.name and "point" in first:
         flight = [
             played for played in steps[: steps.index(first["epoch"])] if played.call.name in _EACH_UPDATE

@@ -1,24 +1,34 @@
 """`edgebf bench`: what it reports, never how quick anything is."""
 
 import json
-import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 from damage import damaged
+from networks import unit_network
 
+from edgebf import Plant, build_array
 from edgebf.base.errors import InputError
-from edgebf.benchmark import cases, flight, peers, run
+from edgebf.benchmark import builds, cases, flight, peers, run, terminal, terminal_peer
 from edgebf.benchmark.board import PowerMeter, describe_board
 from edgebf.benchmark.emulator import Emulator
 from edgebf.benchmark.problem import Size
 from edgebf.benchmark.results import Results, compare_results
 from edgebf.firmware_model.export.targets import find_target
 from edgebf.kernels.tracking import settings
+from edgebf.plant.probes import record_baseline
 from edgebf.scenario import load_scenario
 
 PAPER = Size(16, 4, 10)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_compiler():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(builds, "_host_compilers", lambda: [("gcc", "-O1")])
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -38,29 +48,25 @@ def test_cases_and_peers_are_reported(saved):
         ("single-epoch", 1),
         ("fresh-epoch", 1),
         ("yardstick", 1),
+        ("tuned", 1),
     ]
     for row in rows:
         assert (row["elements"], row["neurons"], row["sensors"], row["format"]) == (*PAPER, "float32")
         assert 0 < row["median_ns"] <= row["p999_ns"] <= row["worst_ns"]
         assert row["times_yardstick"] == pytest.approx(
-            rows[-1]["ns_per_epoch"] / row["ns_per_epoch"], rel=1e-3
+            rows[-2]["ns_per_epoch"] / row["ns_per_epoch"], rel=1e-3
         )
+    fresh, single = rows[3], rows[2]
+    best = min(rows[-2:], key=lambda row: row["ns_per_epoch"])
+    assert (single["peer"], fresh["peer"]) == (best["name"], "yardstick")
+    assert single["times_peer"] == pytest.approx(best["ns_per_epoch"] / single["ns_per_epoch"], rel=1e-3)
+    assert single["times_plain"] == single["times_yardstick"]
 
 
-def test_every_contender_computes_what_the_yardstick_prints(program, tmp_path):
-    build = [
-        program("gcc"),
-        "-O1",
-        "-DP=16",
-        "-DN=4",
-        "-DQ=10",
-        peers.SOURCE,
-        "-lm",
-        "-o",
-        tmp_path / "plain",
-    ]
-    subprocess.run(build, check=True)
-    expected = float(subprocess.check_output([tmp_path / "plain"]).split()[1])
+def test_every_contender_computes_the_yardsticks_error_from_learnt_weights(program):
+    program("gcc")
+    assert peers.start_network(PAPER)[0].all()
+    expected = peers.in_c("yardstick", PAPER).error()
     ours = [maker(PAPER, "float32") for maker in (cases.fused, cases.single, cases.fresh)]
     for case in (peers.numpy_peer(PAPER), cases.from_python(PAPER), *ours):
         case.run(3)  # so each round must have started afresh
@@ -70,7 +76,7 @@ def test_every_contender_computes_what_the_yardstick_prints(program, tmp_path):
 def test_a_peer_with_other_numbers_is_refused(monkeypatch):
     wrong = peers.numpy_peer(Size(16, 3, 10))
     wrong.size = PAPER
-    monkeypatch.setattr(peers, "yardstick", lambda *_: wrong)
+    monkeypatch.setattr(peers, "in_c", lambda *_: wrong)
     with pytest.raises(InputError, match=r"numpy .* ends with an error"):
         run.benchmark([PAPER], ["float32"], rounds=1)
 
@@ -99,14 +105,17 @@ def test_a_target_is_counted_through_the_exported_library(edgebf, program, saved
     chosen = "--target", "stm32f4", "--size", "4,2,3", "--format", "float32"
     results = edgebf("bench", *chosen, "--out", tmp_path, "--json").json()
     rows = {row["name"]: row for row in results["cases"] + results["peers"]}
-    assert list(rows) == [
+    assert [row["name"] for row in results["cases"] + results["peers"]] == [
         "epoch",
         "single-epoch",
         "fresh-epoch",
         "tracking-update",
         "yardstick",
+        "tuned",
         "plain-update",
+        "tuned",
     ]
+    assert rows["tracking-update"]["times_peer"] < rows["tracking-update"]["times_plain"]
     assert "not cycles" in results["board"]["counts"]
     assert all(row["ns_per_epoch"] is None for row in rows.values())
     # An epoch has at least 16 multiplications for each weight and sensor, and this core takes one at a time.
@@ -174,14 +183,31 @@ def test_a_pass_is_replayed_on_a_moving_beam_from_its_network(data):
 def test_the_plain_update_is_the_same_rule(program, monkeypatch, warm_up):
     """If this fails after a change to the rule, make the same change in plain_update.c."""
     program("gcc")
-    monkeypatch.setattr(peers, "_X86_BUILDS", [("gcc",)])
     scenario = run.tracking_scenario(Size(16, 4, 10), "float32").replace({"feedback.warmup_epochs": warm_up})
     replay = run.record(scenario, 100)
     assert replay.controller.status()["updates"] > 50
-    assert flight.plain_update(replay).name == "plain-update"  # it checks its currents
+    for name in ("plain-update", "tuned"):
+        assert flight.in_c(name, replay).name == name  # it checks its currents
     monkeypatch.setattr(settings, "LOCAL_DISTANCE", 0.1)
     with pytest.raises(InputError, match=r"plain-update .* off"):
-        flight.plain_update(replay)
+        flight.in_c("plain-update", replay)
+
+
+def test_a_terminals_update_has_every_advised_call_and_a_peer_with_the_same_rule(program, monkeypatch, data):
+    """If this fails after a change to the rule, make the same change in tuned_terminal.c."""
+    program("gcc")
+    probes = {"kind": "probes", "positions_wavelengths": [[2.5, 2.5, 1], [2.5, -2.5, 1], [-2.5, 0, 1]]}
+    changes = {"feedback": probes, "beamformer.weights": {"kind": "polar"}}
+    scenario = load_scenario(data / "reference.json").replace({"impairments.temperature": {}, **changes})
+    baseline = record_baseline(Plant(scenario, build_array(scenario)))
+    service = run.service(scenario, 40, replace(unit_network(64, 8, 0), baseline=baseline))
+    called = " ".join(each.call.name for each in service.updates[-1])
+    assert called == "check follow currents codes slot codes update check"
+    assert terminal.timed(service).name == "terminal-update"  # each checks what it computed
+    assert terminal_peer.timed(service).facts["peer_of"] == "terminal-update"
+    monkeypatch.setattr(settings, "PROBE_WINDOW", 2.0)
+    with pytest.raises(InputError, match="another drift"):
+        terminal_peer.timed(service)
 
 
 def test_two_files_are_compared(edgebf, saved, tmp_path):
@@ -190,7 +216,7 @@ def test_two_files_are_compared(edgebf, saved, tmp_path):
     other = tmp_path / "$other_$.json"
     other.write_text(json.dumps(results), encoding="utf-8-sig")
     compared = edgebf("bench", "--compare", saved, other, "--out", tmp_path, "--json").json()
-    assert [row["speed_up"] for row in compared["cases"]] == [4, 1]
+    assert [row["speed_up"] for row in compared["cases"]] == [4, 1, 1]
     assert (tmp_path / "comparison.png").stat().st_size
 
 

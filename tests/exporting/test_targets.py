@@ -109,7 +109,7 @@ def test_the_default_controller_fits_a_small_cortex_m4f(exported):
 @pytest.mark.parametrize("target", SEVEN)
 def test_the_papers_epoch_takes_fewer_instructions_than_plain_c(tools, tmp_path, target):
     emulator, size = Emulator(tmp_path, tools(find_target(target))), Size(16, 4, 10)
-    (plain,) = counted.yardstick(emulator, size)
+    (plain,) = counted.epoch_in_c("yardstick", emulator, size)
     for number_format, tolerance in [("float32", 1e-3), *[("q15", 0.05)] * (target in NO_FPU)]:
         (ours,) = counted.epochs(emulator, size, number_format, ["single-epoch"])
         assert ours.error == pytest.approx(plain.error, rel=tolerance)

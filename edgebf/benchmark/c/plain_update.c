@@ -33,6 +33,9 @@ static inline void loosen(controller *c, int s, float by, float most) {
     c->covariance[s][s] = fmaxf(fminf(c->covariance[s][s] + by, most), c->covariance[s][s]);
 }
 
+#ifdef COLUMNS /* the tuned peer, which is built with -include grid_steering.h */
+#define phasors(c, ...) grid_phasors(c->x, c->y, __VA_ARGS__)
+#else
 /* Two loops: one would call sincosf, which has no vector form. */
 static inline void phasors(const controller *c, float u, float v, float *restrict re, float *restrict im) {
     float phase[P];
@@ -40,6 +43,7 @@ static inline void phasors(const controller *c, float u, float v, float *restric
     for (int p = 0; p < P; p++) re[p] = cosf(phase[p]);
     for (int p = 0; p < P; p++) im[p] = sinf(phase[p]);
 }
+#endif
 
 static int is_repeat(uint32_t count) {
     uint32_t mixed = count * 2654435761u;
