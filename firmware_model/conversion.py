@@ -60,6 +60,6 @@ def step_of_16_bits(table: Reals) -> float:
     return float(2.0 ** (np.frexp(np.abs(table).max(initial=0) * (1 + 2**-14))[1] - 15))
 
 
-def to_16_bits(table: Reals) -> Reals:
+def to_16_bits(table: NDArray[Any]) -> Reals:
     """A table rounded to those steps. A board holds a large one in half the flash, and gives the same."""
     return np.asarray(np.round(table / (step := step_of_16_bits(table))) * step)

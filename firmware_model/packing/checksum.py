@@ -82,8 +82,8 @@ def _quick_sum(start: Pointer, count: Int | int) -> Int:
     total = Variable(Int.of(0))
     for chain, lane in product(chains, range(lanes)):
         total.set(total.get() * Int(factor) + chain.get().lane(lane))
-    for k in loop(count, whole):
-        total.set(total.get() * Int(factor) + Words(start, 4)[k])
+    for last in loop(count, whole):
+        total.set(total.get() * Int(factor) + Words(start, 4)[last])
     return total.get()
 
 

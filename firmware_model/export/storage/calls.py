@@ -36,6 +36,13 @@ def storage_calls(memory: MemoryMap) -> list[Call]:
     if loader.learns or loader.drift:
         store = buffer("store", "store_bytes", "two halves, each of whole pages and at least SAVED_BYTES")
         page = buffer("page", "page_bytes", "room for one page, whose size is a power of two", output=True)
-        saving = ArrayArg("saving", "all zeros at first; each call reads it and moves it on", None, len(SAVING), True, members=SAVING)
+        saving = ArrayArg(
+            "saving",
+            "all zeros at first; each call reads it and moves it on",
+            None,
+            len(SAVING),
+            True,
+            members=SAVING,
+        )
         calls += [Call.of(save_page, saving, *store, *page, const=True), Call.of(resume, *store)]
     return calls
