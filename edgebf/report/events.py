@@ -30,17 +30,18 @@ def event_marks(result: TrackResult, moments: Moments, time: Axis) -> dict[str, 
 
 
 def event_list(result: TrackResult, moments: Moments) -> list[dict[str, Any]]:
-    """The events to link to: each has a `step`, maybe a `metric`, the link's `text` and the `rest`."""
+    """The events to link to: a `step`, the link's `text`, the `rest`; maybe a `metric` and `satellites`."""
     events, array = [], result.array
     for name, index in moments.worst_handovers.items():
-        before, after = (contact.satellite for contact in result.flown.contacts[index - 1 : index + 1])
+        both = [contact.satellite for contact in result.flown.contacts[index - 1 : index + 1]]
         step = moments.firsts[index]
         what = "sidelobe" if name == "sidelobe_db" else "pattern error"
         rest = (
-            f": {before} to {after} at {result.clock(moments.seconds[step])}, "
+            f" at {result.clock(moments.seconds[step])}, "
             f"with {figure(result.steps[name][step])} dB on its first update"
         )
-        events.append({"step": step, "metric": name, "text": f"Worst handover by {what}", "rest": rest})
+        text = f"Worst handover by {what}"
+        events.append({"step": step, "metric": name, "text": text, "satellites": both, "rest": rest})
     for channel, at_s in result.failures:
         part = f"Channel {array.channel_name(channel)}" if array.ports > 1 else f"Element {channel}"
         named_s = result.named_failures.get(channel)

@@ -118,7 +118,7 @@ def _change(name: str, steps: Columns, open_loop: Columns, sign: int) -> Finding
         if sign * np.diff(metric.badness(np.array([other, value])))[0] >= ALIKE[unit]:
             by[statistic] = size = abs(value - other)
             higher = value > other
-            beside = f" ({value:.{places}f} {metric.unit} against {other:.{places}f})" * (not clauses)
+            beside = f" ({value:z.{places}f} {metric.unit} against {other:z.{places}f})" * (not clauses)
             if name == "eirp_loss_db":  # it is already a difference from open loop
                 higher, beside = not higher, ""
             clauses.append(f"{size:.{places}f} {unit} {'higher' if higher else 'lower'} {when}{beside}")
@@ -137,7 +137,7 @@ def _miss(verdict: Verdict, kind: str) -> Finding:
     size, cause = -verdict.margin, f"; {verdict.cause}" * bool(verdict.cause)
     places = max(1, min(ceil(-log10(size)), 12))
     words = (
-        f"{metric.label} is {value:.{places}f} {metric.unit} {_WHEN[wanted.statistic]}, "
+        f"{metric.label} is {value:z.{places}f} {metric.unit} {_WHEN[wanted.statistic]}, "
         f"which misses {bound} by {size:.{places}f} {metric.difference_unit}{cause}."
     )
     return Finding(wanted.metric, words, {wanted.statistic: size}, kind)

@@ -27,6 +27,11 @@ from edgebf.tracking.slots import SlotCost, slot_cost
 from edgebf.tracking.start import Start
 
 RARELY = 0.02  # a share of the steps out of tracking that needs no note
+_MODES = {
+    "hold": " (no feedback)",
+    "fault": " (feedback not believed)",
+    "open_loop": " (adding nothing that it learnt in flight)",
+}
 MOST_NAMED = 8  # failed channels in a note; the summary has them all
 
 
@@ -175,8 +180,8 @@ class TrackResult:
             notes.append(self.start.describe(with_prediction=False))
         shares, flying = self.mode_shares(), self.modes[~self.muted]
         if self.controller.sizes.learns and (flying[-1] != "track" or np.mean(flying != "track") > RARELY):
-            spent = ", ".join(f"{mode} {share:.0%}" for mode, share in shares.items())
-            notes.append(f"The controller was not always tracking: {spent} of the steps; last {flying[-1]}")
+            spent = ", ".join(f"{mode} {share:.0%}{_MODES.get(mode, '')}" for mode, share in shares.items())
+            notes.append(f"The controller was not always tracking. Its steps: {spent}; last {flying[-1]}")
         if self.test_slots:
             notes.append(self.test_slots.describe())
         channels = {self.array.channel_name(channel): at_s for channel, at_s in self.named_failures.items()}

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -178,6 +179,24 @@ def test_a_narrow_miss_shows_and_is_marked(visit):
     assert (rows[0][2], rows[0][4]) == ("\N{MINUS SIGN}0.0003 dB", "Missed")
     assert ["least margin" in row[0] for row in rows] == [True, False, False]
     assert page.inner_text(".verdict").startswith("The design does not close")
+
+
+def test_a_missed_aim_has_its_line_on_the_graph(visit):
+    flown = track(small(), network=track(small()).controller.network(), keep_beams=True)
+    page = visit(
+        replace(flown, scenario=small(beam={"optimise": True, "sidelobe_db": -45}, feedback={"kind": "none"}))
+    )
+    graph = page.locator("svg[data-metric=sidelobe_db]")
+    ticks = graph.locator("text[text-anchor=end]").evaluate_all(
+        "(all) => all.map((t) => [t.textContent, t.y.baseVal[0].value])"
+    )
+    levels_db, pixels = zip(*((*numbers(text), y) for text, y in ticks), strict=True)
+    at_px = numbers(graph.locator(".aimed").get_attribute("d"))[1]
+    assert np.polyval(np.polyfit(pixels, levels_db, 1), at_px) == pytest.approx(-45, abs=0.1)
+    assert "misses the aim" in page.inner_text("#outcome .short") and "Calibration's aim" in page.inner_text(
+        "#pattern"
+    )
+    assert json.loads(page.inner_text("#scenario"))["network_file"] == "start-network.json"
 
 
 def test_print_shows_the_worst_mask_and_no_controls(visit, result):
