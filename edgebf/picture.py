@@ -1,7 +1,7 @@
 """One picture of a tracked pass."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def plot_pass(result: TrackResult, metrics: Sequence[str] = ("sidelobe_db", "pat
     step = served[len(served) // 4]
     hands = result.array.hands
     figure = Figure((11.5, 3.7 * len(hands)), layout="constrained")
-    mosaic = [
+    mosaic: list[Any] = [
         [f"open{row // len(metrics)}", f"tracked{row // len(metrics)}", metrics[row // len(hands)]]
         for row in range(len(hands) * len(metrics))
     ]

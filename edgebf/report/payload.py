@@ -121,7 +121,7 @@ def _element(result: TrackResult, moments: Moments) -> dict[str, Any]:
     kept = SampledElement(theta[rows], phi[columns], field)
     kinds = array.patterns.kinds if array.patterns else np.arange(array.elements) % count
     hertz = np.where(result.muted, np.nan, _hertz(result))
-    trials = {*moments.landmarks.values(), np.nanargmin(hertz), np.nanargmax(hertz)}
+    trials = {*moments.landmarks.values(), int(np.nanargmin(hertz)), int(np.nanargmax(hertz))}
     exact = not thinned and (hertz[[*trials]] == result.scenario.frequency_hz).all()
     error_db = 0.0 if exact else max(_error_db(result, step, kept, kinds) for step in trials)
     return {

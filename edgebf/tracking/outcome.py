@@ -108,7 +108,7 @@ def verdict_summary(verdict: Verdict, worst_at: str | None) -> dict[str, Any]:
 
 def _change(name: str, steps: Columns, open_loop: Columns, sign: int) -> Finding | None:
     """The statistics in which a metric is worse than open loop's, or better if `sign` is -1."""
-    metric, clauses = METRICS[name], []
+    metric, clauses = METRICS[name], list[str]()
     own, plain = (metric.statistics(columns[name]) for columns in (steps, open_loop))
     unit, places = metric.difference_unit, 2 if metric.unit == "deg" else 1
     by: dict[str, float | None] = {}

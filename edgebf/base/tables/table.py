@@ -1,6 +1,6 @@
 """A table that has been read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,7 +28,7 @@ class Table:
 
     @classmethod
     def of(
-        cls, source: str, columns: dict[str, tuple[Reals, str | None]], lines: NDArray[np.int64]
+        cls, source: str, columns: Mapping[str, tuple[Reals, str | None]], lines: NDArray[np.int64]
     ) -> "Table":
         """Columns of numbers, each with its unit, from a file that is not a table."""
         numbers = {name: values for name, (values, _) in columns.items()}
