@@ -89,9 +89,9 @@ def train_and_predict(selection: Selection, baseline: Baseline | None, origin: O
     predictor, open_loop = predictors[0], selection.open_loop
     if predictors != selection.predictors:
         predicted, open_loop = along_pass(predictors, [network, None])
-    scans = {
-        x.problem.condition: x.anywhere(x.problem.over_scan_range(SCAN_BEAMS), network) for x in predictors
-    }
+    count = min(SCAN_BEAMS, problem.predicted_steps)
+    each = in_parallel(lambda x: x.anywhere(x.problem.over_scan_range(count), network), predictors)
+    scans = {x.problem.condition: own for x, own in zip(predictors, each, strict=True)}
     anywhere, middle = Predictions(scans).columns, problem.at(problem.point(unit.frequencies_hz[0]))
     metres, geometry, budget = middle.condition.wavelength_m, fitted.geometry, predictor.budget
     return Calibration(

@@ -23,6 +23,7 @@ NEAREST_ARC_KM = 35_786.0
 CACHED_SAMPLES = 1 << 19  # a batch of patterns that stays in the processor's cache
 HELD_SAMPLES = 1 << 23
 UNSURVEYED = 0.02  # the share of distortion's power that the search of the whole sky may leave out
+UNSEEN = 1e-7  # and the share of the beam's: it could not move a -50 dB lobe by 0.1 dB
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +47,11 @@ def ratio_db(power: Reals, reference: Reals) -> Reals:
 
 
 def _leading(terms: Phasors) -> Phasors:
-    """As many of the first terms (M, K, P) as hold nearly all of their power at every step."""
-    from_each_on = np.cumsum(np.linalg.norm(terms[::-1], axis=2) ** 2, axis=0)[::-1]
-    return terms[: (from_each_on > UNSURVEYED * from_each_on[:1]).any(axis=1).sum()]
+    """Of a beam and its distortion (1 + M, K, P), as many terms of distortion as count at any step."""
+    powers = np.linalg.norm(terms, axis=2) ** 2
+    from_each_on = np.cumsum(powers[:0:-1], axis=0)[::-1]
+    counts = from_each_on > np.maximum(UNSURVEYED * from_each_on[:1], UNSEEN * powers[0])
+    return terms[1 : 1 + counts.any(axis=1).sum()]
 
 
 class Scorer:
@@ -88,7 +91,7 @@ class Scorer:
         first, chart = aims[0], self.sky.chart
         steps = len(first.target)
         stacks = [beam.reshape(-1, *beam.shape[-2:]) for beam in beams]
-        surveyed = [_leading(terms[1:]) for terms in stacks]
+        surveyed = [_leading(terms) for terms in stacks]
         surveys = np.empty((len(beams), len(self.skies), steps, survey.COLUMNS))
         closest = np.zeros((len(beams), len(aims), len(self.skies), steps), np.int64)
         tops = self._lobes.tops(first.target)
@@ -97,15 +100,16 @@ class Scorer:
         for start in range(0, steps, batch):
             some = slice(start, start + batch)
             currents = np.stack([first.ideal[some], *(terms[0, some] for terms in stacks)])
-            ideal, *wanted = self.sky.factors(currents)
+            shared = self.sky.by_kind(currents)
+            ideal, *wanted = self.sky.factors(currents, by_kind=shared)
             labels = self._lobes.label(ideal, tops[some])
-            for hand, sky in enumerate(self.skies):
-                for index, factors in enumerate(sky.factors(currents[1:], rough=True) if hand else wanted):
-                    layout, found = (
-                        (self._maps[hand], chart.shape[1], chart.cells),
-                        surveys[index, hand, some],
-                    )
-                    distortion = sky.factor_power(surveyed[index][:, some])
+            others = [sky.factors(currents[1:], True, shared) for sky in self.skies[1:]]
+            for index, distorted in enumerate(surveyed):
+                shared = self.sky.by_kind(distorted[:, some])
+                for hand, (sky, each) in enumerate(zip(self.skies, [wanted, *others], strict=True)):
+                    layout = self._maps[hand], chart.shape[1], chart.cells
+                    factors, found = each[index], surveys[index, hand, some]
+                    distortion = sky.factor_power(distorted[:, some], True, shared)
                     survey.survey(factors, distortion, ideal, labels, *layout, *scratch, found)
                     for aim, samples in (
                         zip(aims, closest[index, :, hand], strict=True) if self._masks else ()

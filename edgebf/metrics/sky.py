@@ -110,10 +110,11 @@ class Sky:
             return None
         return FittedModes(rows, columns, np.ascontiguousarray(mix, np.float32).view(np.complex64))
 
-    def factors(self, currents: Phasors, rough: bool = False) -> Singles:
+    def factors(self, currents: Phasors, rough: bool = False, by_kind: Singles | None = None) -> Singles:
         """The factor on every sample of the chart, (..., 2, samples), for currents (..., P).
 
-        A `rough` one may be off by `MOST_MISFIT`, and mean nothing beyond the horizon.
+        A `rough` one may be off by `MOST_MISFIT`, and mean nothing beyond the horizon. Polarisations share
+        what `by_kind` gives.
         """
         single = currents.reshape(-1, currents.shape[-1]).astype(np.complex64)
         factors = np.empty((len(single), 2, len(self.directions)), np.float32)
@@ -124,16 +125,22 @@ class Sky:
             modes = modes.reshape(len(single), fitted.rows.shape[1], -1)
             self._on_cells(fitted.rows, fitted.columns, modes, factors[:, :, :first_tabled])
         elif self.relative is not None:
-            by_kind = np.empty((len(self.kinds), len(single), 2, self.chart.cells), np.float32)
-            for ports, cells in zip(self.kinds, by_kind, strict=True):
-                self._array_factor(single, ports, cells)
-            _combine(by_kind, self.relative, factors)
+            _combine(self.by_kind(currents) if by_kind is None else by_kind, self.relative, factors)
         elif self.separable:
             self._array_factor(single, slice(None), factors[:, :, : self.chart.cells])
         mixer = np.concatenate([single.real, -single.imag, single.imag, single.real], axis=1)
         for tile in self._tiles(first_tabled):
             np.matmul(mixer.reshape(len(planes), -1), self._table(tile).T, out=planes[:, tile])
         return factors.reshape(*currents.shape[:-1], 2, -1)
+
+    def by_kind(self, currents: Phasors) -> Singles:
+        """The array factor of each kind of port on the cells, (N, K, 2, cells); empty with only one kind."""
+        single = currents.reshape(-1, currents.shape[-1]).astype(np.complex64)
+        kinds = [] if self.relative is None or not len(single) else self.kinds
+        found = np.empty((len(kinds), len(single), 2, self.chart.cells), np.float32)
+        for ports, cells in zip(kinds, found, strict=True):
+            self._array_factor(single, ports, cells)
+        return found
 
     def _array_factor(self, currents: NDArray[np.complex64], ports: Integers | slice, out: Singles) -> None:
         """Write that of some ports on the chart's cells, (K, 2, cells)."""
@@ -146,11 +153,11 @@ class Sky:
         by_row = rows @ np.stack([modes.real, modes.imag], axis=1)
         np.matmul(by_row, np.ascontiguousarray(columns.T), out=out.reshape(len(out), 2, *self.chart.shape))
 
-    def factor_power(self, terms: Phasors) -> Singles:
+    def factor_power(self, terms: Phasors, rough: bool = False, by_kind: Singles | None = None) -> Singles:
         """The summed squares (K, samples) of the factors of terms (M, K, P); (K, 0) if there are none."""
         if not len(terms):
             return np.empty((terms.shape[1], 0), np.float32)
-        factors = self.factors(terms, rough=True)
+        factors = self.factors(terms, rough, by_kind)
         return np.asarray(np.einsum("mkps,mkps->ks", factors, factors))
 
     def power(self, currents: Phasors, directions: Reals) -> Reals:
@@ -219,12 +226,21 @@ class Sky:
 
 @jit(fastmath=True)
 def _combine(by_kind: Singles, relative: Singles, factors: Singles) -> None:
-    """Write the sum over the kinds of their array factors (N, K, 2, cells) times their fields."""
+    """Write the sum over the kinds of their array factors (N, K, 2, cells) times their fields.
+
+    If there is room for fewer than K, they are the last.
+    """
+    first = by_kind.shape[1] - len(factors)
     for step in range(len(factors)):
         real, imag = factors[step, 0], factors[step, 1]
         real[:], imag[:] = 0, 0
         for kind in range(len(relative)):
-            a, b, c, d = by_kind[kind, step, 0], by_kind[kind, step, 1], relative[kind, 0], relative[kind, 1]
+            a, b, c, d = (
+                by_kind[kind, first + step, 0],
+                by_kind[kind, first + step, 1],
+                relative[kind, 0],
+                relative[kind, 1],
+            )
             for cell in range(len(a)):
                 real[cell] += a[cell] * c[cell] - b[cell] * d[cell]
                 imag[cell] += a[cell] * d[cell] + b[cell] * c[cell]

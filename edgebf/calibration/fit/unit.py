@@ -9,6 +9,7 @@ from numpy.polynomial import chebyshev
 from numpy.typing import NDArray
 
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.blas import in_parallel
 from edgebf.base.errors import InputError
 from edgebf.calibration.fit.ambiguity import DEAD
 from edgebf.calibration.fit.fitted import FittedHardware
@@ -145,14 +146,12 @@ class FittedUnit:
         frequencies_hz, models = arrays["frequencies_hz"].real, []
         if count > 1 and len(set(frequencies_hz)) < count:
             raise InputError(f"{source}: fitted.frequencies_hz: repeats a frequency")
-        for k, frequency_hz in enumerate(frequencies_hz.tolist()):
+        points = (
+            [problem.point(each) for each in frequencies_hz.tolist()] if count > 1 else [problem.condition]
+        )
+        for k, there in enumerate(in_parallel(problem.at, points)):
             own = {name.removeprefix(f"{k}."): x for name, x in arrays.items() if name.startswith(f"{k}.")}
-            array = (
-                problem.at(replace(problem.reference, frequency_hz=frequency_hz)).array
-                if count > 1
-                else problem.array
-            )
-            models.append(FittedHardware.from_arrays(own, array, source))
+            models.append(FittedHardware.from_arrays(own, there.array, source))
         (high, low), drifts = (
             arrays["seed"].real,
             (arrays[x].astype(complex) for x in ("drift", "drift_spread")),

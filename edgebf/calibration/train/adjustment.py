@@ -19,7 +19,7 @@ from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.network import output
 
 # Between siblings only the weak channels' want of drive is left to train, and that is smooth over the sky.
-TRIMMING = Pace(((*OPTIMISING.stages[-1][:2], 60),), True, rank=20)
+TRIMMING = Pace(((*OPTIMISING.stages[-1][:2], 80),), True, rank=20)
 TRIMMING_BORESIGHTS = 400
 REPAIR_LOSS_DB = 0.9  # of EIRP, that making up for failed channels may cost
 
@@ -41,7 +41,9 @@ class Adjustment(Selection):
             self._trained = [
                 x for x in self._trained if x.frequency_hz in kept and x.backoff_db not in drives[1:-1]
             ]
-            self._count = TRIMMING_BORESIGHTS
+            self._count, envelope = TRIMMING_BORESIGHTS, problem.design.envelope
+            # One candidate is expected, so it is judged at once as it will be reported.
+            self.predictors = [x.cautious(unit.at(x.problem.condition, envelope)) for x in self.predictors]
 
     def _blank_network(self) -> Network:
         own = self._network

@@ -80,7 +80,7 @@ class Selection:
         return found
 
     def _lesson(self, k: int, point: Condition) -> Lesson:
-        predictor = self._predictor(point) if self._table else self.predictors[0]
+        predictor = self._predictor(point)
         beams, emphasis = predictor.problem.for_training(self._count, slice(k, None, len(self._trained)))
         return Lesson(predictor, beams, emphasis, band_gains(self._table, point.frequency_hz))
 
@@ -129,7 +129,8 @@ class Selection:
     def goals(self) -> Goals:
         """What the candidates are held to."""
         open_loop, per_element = self._rivals
-        perfect = Predictions({each.problem.condition: each.perfect() for each in self.predictors})
+        points = [each.problem.condition for each in self.predictors]
+        perfect = Predictions(dict(zip(points, in_parallel(Predictor.perfect, self.predictors), strict=True)))
         return Goals(self.problem, open_loop, per_element, perfect)
 
     def best(self) -> Candidate:
