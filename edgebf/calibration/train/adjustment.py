@@ -1,27 +1,32 @@
 """Training that starts from a network for nearly the same hardware: a sibling's, or a sound unit's."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from edgebf.base.arrays import Phasors
+from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.progress import Progress
 from edgebf.calibration.fit.unit import FittedUnit, band_gains
 from edgebf.calibration.predict.predictor import Predictions, along_pass
 from edgebf.calibration.problem import Problem
+from edgebf.calibration.train.goals import LOBES
 from edgebf.calibration.train.learn import MEETING, OPTIMISING, Lesson, Pace
+from edgebf.calibration.train.limits import Bound
 from edgebf.calibration.train.objective import Chain
 from edgebf.calibration.train.selection import Candidate, Selection
 from edgebf.calibration.train.trainer import RIDGE, with_weights
-from edgebf.firmware_model.condition import Condition
 from edgebf.firmware_model.design import Network
 from edgebf.firmware_model.network import output
 
 # Between siblings only the weak channels' want of drive is left to train, and that is smooth over the sky.
 TRIMMING = Pace(((*OPTIMISING.stages[-1][:2], 80),), True, rank=20)
 TRIMMING_BORESIGHTS = 400
-REPAIR_LOSS_DB = 0.9  # of EIRP, that making up for failed channels may cost
+REPAIRING = Pace(tuple((*stage[:2], 120) for stage in OPTIMISING.stages[1:]), True)
+REPAIR_LOSS_DB, HARDEST_LOSS_DB = 0.95, 2.5  # of EIRP, that failed channels may cost the median beam, and any
+EIRP_A_DB = 0.4  # what lower lobes cost, roughly
+FIRST_EASING_DB, REPAIR_ROUNDS = 3.5, 6
 
 
 class Adjustment(Selection):
@@ -55,18 +60,52 @@ class Adjustment(Selection):
             return super()._rivals
         return 2 * along_pass(self.predictors, [None])  # the first network has beaten per-element calibration
 
-    def _lesson(self, k: int, point: Condition) -> Lesson:
-        lesson = super()._lesson(k, point)
-        if self._repair:
-            chain, correction = self._as_before(lesson, point)
-            lesson.floor = np.abs(chain.signals(correction).field) * chain.aim * 10 ** (-REPAIR_LOSS_DB / 20)
-        return lesson
+    @cached_property
+    def _fields_before(self) -> dict[Lesson, Reals]:
+        """Towards each lesson's boresights, from the earlier unit and its network."""
+        found = {}
+        for lesson in (lesson for hand in self.hands for lesson in hand.learner.lessons):
+            beams, point = lesson.chain.beams, lesson.point
+            gains = band_gains(self._network.channels, point.frequency_hz)
+            chain = Chain(self._before.at(point).model, beams, self.problem.drive_limit, gains)
+            found[lesson] = (
+                np.abs(chain.signals(output(self._network, beams.boresights, point)).field) * chain.aim
+            )
+        return found
 
-    def _as_before(self, lesson: Lesson, point: Condition) -> tuple[Chain, Phasors]:
-        """A lesson's beams on the earlier unit, and its network's corrections."""
-        beams, gains = lesson.chain.beams, band_gains(self._network.channels, point.frequency_hz)
-        chain = Chain(self._before.at(point).model, beams, self.problem.drive_limit, gains)
-        return chain, output(self._network, beams.boresights, point)
+    def _allow(self, loss_db: float) -> None:
+        for lesson, fields in self._fields_before.items():
+            lesson.floor = fields * 10 ** (-loss_db / 20)
+
+    def _loss_db(self, weights: Phasors) -> float:
+        """Of the median beam's EIRP, over the scan range."""
+        network, shares = with_weights(self._blank, weights), []
+        for lesson, before in self._fields_before.items():
+            chain, inside = lesson.chain, lesson.emphasis == lesson.emphasis.max()
+            fields = chain.signals(output(network, chain.beams.boresights, lesson.point)).field * chain.aim
+            shares.append((before / np.abs(fields))[inside])
+        return float(20 * np.log10(np.median(np.concatenate(shares))))
+
+    def _repaired(self, limits: list[Bound]) -> Phasors:
+        """Weights with the lowest lobes that the allowed loss of EIRP buys.
+
+        A level that is out of reach would spend it on the easy beams, so the level is eased until it is not.
+        """
+        optimise = self.problem.beam.optimise
+        weights, pace = (self._moved, REPAIRING) if optimise else (self._like_the_ideal(), MEETING)
+        eased_db, best = FIRST_EASING_DB * optimise, None
+        self._allow(HARDEST_LOSS_DB)
+        for _ in range(REPAIR_ROUNDS):
+            eased = [replace(x, level_db=x.level_db + eased_db * (x.metric in LOBES)) for x in limits]
+            weights, pace = self._trained_within(eased, weights, pace), pace.last
+            over_db = self._loss_db(weights) - REPAIR_LOSS_DB
+            if over_db <= 0:
+                best = weights
+                if over_db > -0.12 or not eased_db:
+                    break
+            eased_db = max(eased_db + (over_db + 0.05) / EIRP_A_DB, 0.0)
+        self._allow(REPAIR_LOSS_DB)
+        return self._trained_within(limits, weights, pace) if best is None else best
 
     @cached_property
     def _moved(self) -> Phasors:
@@ -74,7 +113,8 @@ class Adjustment(Selection):
         first, found = np.vstack([self._network.bias, self._network.weights.T]), []
         for (learner, hidden), own in zip(self.hands, np.hsplit(first, len(self.hands)), strict=True):
             nominal, factors = np.concatenate([x.chain.beams.nominal for x in learner.lessons]), []
-            for lesson, point in zip(learner.lessons, self._trained, strict=True):
+            for lesson in learner.lessons:
+                point = lesson.point
                 was, now = (
                     unit.at(point).model.gains * band_gains(table, point.frequency_hz)
                     for unit, table in ((self._before, self._network.channels), (self.unit, self._table))
@@ -99,9 +139,9 @@ class Adjustment(Selection):
 
     def _candidates(self) -> Iterator[Candidate]:
         limits = self.goals.bounds(taper=self._repair)
-        if self.problem.beam.optimise:
-            pace = OPTIMISING._replace(stages=OPTIMISING.stages[1:]) if self._repair else TRIMMING
-            yield self._within("most EIRP", limits, self._moved, pace)
-        elif self._repair:
-            yield self._within("requirements", limits, self._like_the_ideal(), MEETING)
+        name = "most EIRP" if self.problem.beam.optimise else "requirements"
+        if self._repair:
+            yield self._predicted(name, with_weights(self._blank, self._repaired(limits)))
+        elif self.problem.beam.optimise:
+            yield self._within(name, limits, self._moved, TRIMMING)
         yield from super()._candidates()

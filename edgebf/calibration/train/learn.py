@@ -61,6 +61,7 @@ class Lesson:
     ) -> None:
         self._predictor, self._problem, self.emphasis = predictor, predictor.problem, emphasis
         self.chain = Chain(predictor.model, beams, self._problem.drive_limit, gains)
+        self.point = self._problem.condition
         self.floor: Reals | None = None
         """The least field (B,) towards each boresight that keeping the limits may leave."""
 

@@ -190,22 +190,21 @@ class Selection:
         yield Candidate("per element", self.per_element, self._rivals[1])
         yield self._predicted("nothing", self._blank)
 
-    def _within(
-        self, name: str, limits: list[Bound], weights: Phasors, pace: Pace, retries: int = RETRIES
-    ) -> Candidate:
+    def _within(self, name: str, limits: list[Bound], weights: Phasors, pace: Pace) -> Candidate:
         """Train on the limits, and again on tighter ones for as long as that shrinks what is missed."""
         tried = []
-        for attempt in range(1 + retries):
-            each = zip(self.hands, np.hsplit(weights, len(self.hands)), strict=True)
-            weights = np.hstack(
-                [x.learner.within(limits, x.hidden, own, pace.last if attempt else pace) for x, own in each]
-            )
+        for attempt in range(1 + RETRIES):
+            weights = self._trained_within(limits, weights, pace.last if attempt else pace)
             candidate = self._predicted(name, with_weights(self._blank, weights))
             limits, missed_db = self.goals.revised(limits, candidate.predicted)
             tried.append((self.goals.shortfall(candidate.predicted)[:3], missed_db, candidate))
             if not missed_db or (attempt and missed_db > 0.8 * tried[-2][1]):
                 break
         return min(tried, key=lambda each: each[:2])[2]
+
+    def _trained_within(self, limits: list[Bound], weights: Phasors, pace: Pace) -> Phasors:
+        each = zip(self.hands, np.hsplit(weights, len(self.hands)), strict=True)
+        return np.hstack([hand.learner.within(limits, hand.hidden, own, pace) for hand, own in each])
 
     def _predicted(self, name: str, network: Network) -> Candidate:
         self._progress("Predicting", 0.0)
