@@ -44,6 +44,7 @@ nav:
   - Results and methods:
       - method.md
       - results/tracking.md
+      - results/calibration.md
       - results/models.md
       - benchmarks.md
   - Companions:

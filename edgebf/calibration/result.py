@@ -22,7 +22,7 @@ class Calibration:
     Of the `measurements`, `held_out` describes those that were not fitted, if any could be spared. `range_m`
     (None is the far field) and `offset_mm` are as stated or fitted. Of the predicted pattern error,
     `doubt_db` is owed to noise or gaps in the readings, and `unexplained_db` to what the model cannot
-    describe. `echo_db` is the room's echo that is allowed for.
+    describe. `echo_db` is the room's echo that is allowed for. A negative `eirp_loss_db` is a gain.
 
     >>> from edgebf import Scenario, calibrate
     >>> calibrate(Scenario.example().replace({"array.rows": 2})).predicted["sidelobe_db"]["worst"] < -25
