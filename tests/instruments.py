@@ -42,6 +42,26 @@ def wait_for(condition, limit_s=60):
         time.sleep(0.005)
 
 
+def write_gain_file(path):
+    """The emulated chips' gain, with their attenuators out."""
+    path.write_text(
+        "register,gain (dB)\n" + "".join(f"{128 + k},{20 * np.log10(k)}\n" for k in range(1, 128))
+    )
+    return str(path)
+
+
+class Clock:
+    """Time that passes only in sleep, so that a pass takes none."""
+
+    def __init__(self, at=0.0):
+        self.now, self.watch = at, lambda: None
+        self.time = self.monotonic = self.perf_counter = lambda: self.now
+
+    def sleep(self, seconds):
+        self.watch()
+        self.now += max(seconds, 1e-4)
+
+
 class Server(socketserver.ThreadingTCPServer):
     """`pull` cuts its cable, and `plug` puts it back."""
 
@@ -369,6 +389,7 @@ class Bench:
         self.phase_sign, self.drift_deg, self.random = phase_sign, drift_deg, np.random.default_rng(0)
         self.chips, self.rotator, self.generator, self.switched = Chips(self, phaser), None, None, None
         self.horn, self.readings, self.events = np.array([0.0, 0, 1]), 0, {}
+        self.errors = np.ones(self.plant.array.elements, complex)  # that the channels gain later
         self.heard(None, scenario.frequency_hz)  # compiles the plant, for which no instrument would wait
         self.readings = 0
 
@@ -384,7 +405,7 @@ class Bench:
         self.events.pop(self.readings, lambda: None)()
         port, plant = int((self.switched or parameter or "S21")[1]), self.plant
         weights = np.zeros(plant.array.elements, complex)
-        weights[part] = self.chips.weights()[part]
+        weights[part] = (self.errors * self.chips.weights())[part]
         cable = 0.01 * np.exp(1j * np.radians(40 + self.drift_deg * self.readings))
 
         def field(direction, polarisation=None):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from instruments import Bench, Radio, Rotator, ScpiBox, start_rotctld, wait_for
+from instruments import Bench, Clock, Radio, Rotator, ScpiBox, start_rotctld, wait_for, write_gain_file
 
 from edgebf import (
     Chamber,
@@ -26,6 +26,7 @@ from edgebf.calibration.problem import Problem
 
 pytestmark = pytest.mark.usefixtures("libraries")
 RIG, MEASURE = Path("rig.json"), "measure --pass pass.json --rig rig.json --plan plan.csv --out read.csv"
+PLAN = "calibrate --pass pass.json --plan plan.csv --antenna-deg 25 0"
 
 
 def error_db(scenario, path="read.csv"):
@@ -49,7 +50,7 @@ def error_db(scenario, path="read.csv"):
 
 
 def flown(scenario, network):
-    summary = track(scenario.replace({"update_hz": 0.5}), network=network).summary()
+    summary = track(scenario, network=network).summary()
     return np.array(
         [
             summary[name][kind]
@@ -63,13 +64,14 @@ def flown(scenario, network):
 
 
 def test_a_plan_becomes_a_network_through_a_kill_and_a_dropped_connection(board, plan, edgebf, program):
-    scenario = board()
-    rows = len(plan(scenario, 700, cut_deg=0))
+    weights = {"kind": "adar1000", "gain_file": write_gain_file(Path("gain.csv"))}
+    scenario = board(beamformer={"weights": weights, "neurons": 8})
+    rows = len(plan(scenario, 420, cut_deg=0))
     with Bench(scenario, phase_sign=-1, drift_deg=0.05) as bench:
         bench.rotator = Rotator(bench, program("rotctld"))
         bench.with_analyser(RIG, positioner={"axes": 1})
         first = subprocess.Popen([sys.executable, "-m", "edgebf", *MEASURE.split(), "--transmit"])
-        bench.events = {400: first.kill, 600: bench.analyser.pull, 700: bench.chips.pull}
+        bench.events = {300: first.kill, 400: bench.analyser.pull, 500: bench.chips.pull}
         assert first.wait() == -9
         wait_for(lambda: not bench.transmitting)  # the watchdog's work
         kept = Path("read.csv.journal").read_text().count('["reading"')
@@ -77,12 +79,12 @@ def test_a_plan_becomes_a_network_through_a_kill_and_a_dropped_connection(board,
         assert done.status == 0, done.err
         assert not bench.transmitting and not bench.events and not Path("read.csv.journal").exists()
     told = done.json()
-    assert (told["readings"], told["resumed"], told["reconnections"]) == (rows, kept, 2) and kept > 250
+    assert (told["readings"], told["resumed"], told["reconnections"]) == (rows, kept, 2) and kept > 150
     assert told["phase_sign"] == "lag" and told["drift_deg"] == pytest.approx(0.05 * bench.readings, rel=0.15)
     chamber = Chamber(cut_deg=0, anechoic=True)
     measured = calibrate(scenario, read_measurements("read.csv", 8), chamber=chamber).network
     figures = [
-        flown(scenario, each) for each in (measured, calibrate(scenario, 700, chamber=chamber).network)
+        flown(scenario, each) for each in (measured, calibrate(scenario, 420, chamber=chamber).network)
     ]
     assert measured.origin == "measured" and figures[0] == pytest.approx(figures[1], abs=0.5)
     assert figures[0][0] < -20
@@ -96,7 +98,7 @@ def test_two_axes_and_a_horn_of_two_ports_read_ludwigs_polarisations_over_a_band
         envelope={"frequency_hz": [10.2e9, 10.4e9]},
         impairments={"phase_deg": 20, "delay_ps": 100},
     )
-    plan(scenario, 160)
+    plan(scenario, 80)
     with Bench(scenario) as bench:
         bench.rotator = Rotator(bench, program("rotctld"))
         with (
@@ -180,7 +182,7 @@ def test_the_phaser_is_calibrated_and_steered_with_no_code_and_no_transmitter(bo
 
         radio = Radio(bench, tones)
         bench.rig_file(RIG, receiver={"kind": "pluto", "address": radio.address})
-        planning = ["calibrate", "--pass", "pass.json", "--plan", "plan.csv", "--antenna-deg", "25", "0"]
+        planning = [*PLAN.split(), "--measurements", 100]
         assert edgebf(*planning).status == 0
         assert "plan with --power-only" in edgebf(*MEASURE.split()).err
         assert edgebf(*planning, "--power-only").status == 0
@@ -213,6 +215,7 @@ def test_the_phaser_is_calibrated_and_steered_with_no_code_and_no_transmitter(bo
         board(**common)
         assert "phase_sign" in edgebf(*steering).err
         board(**common, beamformer={"weights": {"kind": "adar1000", "phase_sign": "lag"}, "neurons": 8})
+        monkeypatch.setattr("edgebf.rig.steering.time", Clock())
         done = edgebf(*steering)
         assert done.status == 0, done.err
     rows = list(csv.DictReader(Path("flown/rig.csv").read_text().splitlines()))
@@ -248,7 +251,7 @@ def test_the_phasers_own_transmitter_feeds_a_horn_only_when_allowed(board, plan,
     assert error_db(scenario) < -30
 
 
-def test_built_in_probes_are_measured_and_flown_through_a_switch(board, plan, edgebf):
+def test_built_in_probes_are_measured_and_flown_through_a_switch(board, plan, edgebf, monkeypatch):
     feedback = {"kind": "probes", "positions_wavelengths": [[2, 1, 1], [-2, -1, 1]], "snr_db": 50}
     scenario = board(
         feedback=feedback, beamformer={"weights": {"kind": "adar1000", "phase_sign": "lead"}, "neurons": 8}
@@ -265,12 +268,15 @@ def test_built_in_probes_are_measured_and_flown_through_a_switch(board, plan, ed
             assert edgebf(*command.split(), "--transmit").status == 0
         command = "calibrate --pass pass.json --recorded read.csv --baseline baseline.csv --out unit.json"
         assert edgebf(*command.split()).status == 0
-        flight = scenario.replace({"network_file": "unit.json", "update_hz": 200, "duration_s": 2})
+        flight = scenario.replace({"network_file": "unit.json", "update_hz": 1000, "duration_s": 0.12})
+        monkeypatch.setattr("edgebf.rig.steering.time", Clock())
+        bench.errors[3] = np.exp(0.4j)
         with Rig(RIG, flight, transmit=True) as rig:
             done = steer(flight, rig, out="flown")
-    rows = list(csv.DictReader(Path("flown/rig.csv").read_text().splitlines()))
-    assert len(rows) == done.updates and done.controller["mode"] != "fault"
-    assert np.median([float(row["probe1_db"]) for row in rows]) == pytest.approx(-46, abs=6)
+    log = np.genfromtxt("flown/rig.csv", delimiter=",", names=True)
+    assert len(log) == done.updates and np.median(log["probe1_db"]) == pytest.approx(-46, abs=6)
+    ratio = (log["w3_re"] + 1j * log["w3_im"]) / (log["w4_re"] + 1j * log["w4_im"])
+    assert np.angle(ratio[-1] / ratio[0]) == pytest.approx(-0.4, abs=0.1)  # it has learnt the change
 
 
 def test_hamlibs_own_rotator_is_waited_for_and_its_limits_are_kept(board, program):

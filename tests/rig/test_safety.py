@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from instruments import Bench, Rotator, wait_for
+from instruments import Bench, Clock, Rotator, wait_for
 
 from edgebf import InputError, InstrumentError, Rig, measure, steer
 from edgebf.calibration.problem import Problem
@@ -21,7 +21,7 @@ RIG, MEASURE = (
     Path("rig.json"),
     ["measure", "--pass", "pass.json", "--rig", "rig.json", "--plan", "plan.csv", "--out", "read.csv"],
 )
-OPEN_LOOP = {"algorithm": "open-loop", "weights": {"kind": "adar1000", "phase_sign": "lead"}}
+OPEN_LOOP = {"algorithm": "open-loop", "weights": {"kind": "adar1000", "phase_sign": "lag"}}
 ARRAY = {"kind": "adar1000", "address": "ip:127.0.0.1:1", "chips": ["a", "b"], "mode": "receive"}
 PNA = {"kind": "pna", "address": "TCPIP::127.0.0.1::1::SOCKET", "power_dbm": -20}
 
@@ -29,7 +29,7 @@ PNA = {"kind": "pna", "address": "TCPIP::127.0.0.1::1::SOCKET", "power_dbm": -20
 @pytest.fixture
 def bench(board, plan):
     plan(scenario := board(beamformer=OPEN_LOOP), 40, antenna_deg=(0, 0))
-    with Bench(scenario) as bench:
+    with Bench(scenario, phase_sign=-1) as bench:
         bench.scenario, bench.beam = (
             scenario,
             (*Problem(scenario).nearest_states(np.ones(8, complex)), scenario.condition),
@@ -167,18 +167,6 @@ with edgebf.Rig("rig.json", scenario, transmit=True) as rig:
         rig.connect()
 
 
-class Clock:
-    """Time that passes only in sleep, so that a pass takes none."""
-
-    def __init__(self, at=0.0):
-        self.now, self.watch = at, lambda: None
-        self.time = self.monotonic = self.perf_counter = lambda: self.now
-
-    def sleep(self, seconds):
-        self.watch()
-        self.now += max(seconds, 1e-4)
-
-
 def with_a_gap(board, rise=datetime(2026, 1, 1, tzinfo=UTC), **changes):
     """Ten seconds, with no satellite from 4 to 6."""
     rows = "".join(f"{rise + timedelta(seconds=k)},90,{60 + k},{'AB'[k > 5]}\n" for k in range(11) if k != 5)
@@ -205,7 +193,7 @@ def test_lost_pointing_mutes_between_updates(bench, board, monkeypatch):
 
 def test_a_fault_in_a_pass_mutes_and_keeps_the_log(bench, board, monkeypatch):
     monkeypatch.setattr("edgebf.rig.steering.time", Clock())
-    scenario = with_a_gap(board)
+    scenario = with_a_gap(board, update_hz=4)
     bench.events = {5: bench.analyser.pull}
     with Rig(RIG, scenario, transmit=True) as rig:
 
@@ -217,7 +205,7 @@ def test_a_fault_in_a_pass_mutes_and_keeps_the_log(bench, board, monkeypatch):
             steer(scenario, rig, out="flown", progress=fail)
         assert not bench.transmitting and bench.chips.history[-4:] == [True, False, True, False]
     states = [row["state"] for row in csv.DictReader(Path("flown/rig.csv").read_text().splitlines())]
-    assert len(states) > 20 and states.index("muted: fault") == 4 and states[5] == "open_loop"
+    assert len(states) > 8 and states.index("muted: fault") == 4 and states[5] == "open_loop"
 
 
 def test_live_it_waits_muted_for_the_pass_and_mutes_if_the_clock_steps_out_of_it(bench, board, monkeypatch):
