@@ -35,7 +35,7 @@ _LOCK_WAIT_S = 15.0  # for a killed run's watchdog to finish
 
 
 class Rig:
-    """The instruments of a rig file, as a `Hardware` for a scenario's array. Use it in a `with` block.
+    """The instruments of the rig file at `path`, as a `Hardware` for a scenario. Use it in a `with` block.
 
     Nothing is contacted before the first `apply`, and only the file's addresses are. A rig that could radiate
     is refused without `transmit`. Any error mutes it and closes it, and the next `apply` connects again.

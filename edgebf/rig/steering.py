@@ -47,9 +47,15 @@ MOST_FAULTS = 3  # in a row
 class Steered:
     """What a run of `steer` did.
 
+    The pass rose at `start` and lasted `duration_s`, and was flown at that time only if `live`. `controller`
+    is the controller's status at the end.
+
     It sent `updates` beams, skipped `missed` because the one before took too long, and lost `faults` to an
     instrument. `muted` counts the updates with no beam, by `follow`'s reason. `update_ms` and `slowest_ms`
     are the median and the longest time from reading the clock to the end of an update.
+
+    >>> steer(Scenario.example().replace({"duration_s": 0.2})).summary()["faults"]
+    0
     """
 
     start: str
@@ -87,7 +93,7 @@ def steer(
     direction and channel, what the horn and the built-in probes received, and the weights and codes.
     Nothing is scored, since the pattern is not known. The panel is taken to stay at its `start_c`.
 
-    >>> steer(Scenario.example().replace({"duration_s": 0.2})).muted
+    >>> steer(Scenario.example().replace({"duration_s": 0.2}), out="steered").muted
     {}
     """
     with muting(hardware), _logging(out, scenario, hardware) as write:

@@ -39,6 +39,12 @@ class Measured:
     chip's codes, or None if the plan cannot show it, and `mirrored` says that the scenario has the other.
     `drift_db` and `drift_deg` are the most that was taken out. `check_db` is how far the closing check's
     beams differed from their first readings, beyond noise and against their own power; -60 is not at all.
+    `reconnections` counts the failures that it got over, and `simulated` says that it read a plant.
+
+    >>> from edgebf import plan_trim, write_plan
+    >>> write_plan("horn.csv", plan_trim(scenario := Scenario.example()))
+    >>> measure(scenario, "horn.csv", "unit.csv").summary()["rows"]
+    192
     """
 
     rows: int
