@@ -7,6 +7,7 @@ import numpy as np
 
 from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
+from edgebf.base.notes import note
 from edgebf.base.tables import ANGLE_UNITS, Column, Table, read_table
 from edgebf.base.times import iso_time
 from edgebf.orbit.earth import angle_deg, moment, unit
@@ -81,6 +82,8 @@ def _quaternions(table: Table, on_station: bool) -> Reals:
             f"{table.source}: needs either the columns heading_deg, pitch_deg and roll_deg, or some of them; "
             "or else qw, qx, qy and qz"
         )
+    if absent := [name for name in _ANGLES if name not in angles]:
+        note(f"{table.source}: no column for {' or '.join(absent)}; taken as 0")
     angles_deg = np.array(
         [table.degrees(name) if name in table else np.zeros(len(table)) for name in _ANGLES]
     )

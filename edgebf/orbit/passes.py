@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgebf.base.arrays import Reals
 from edgebf.base.errors import InputError
 from edgebf.base.ranges import check_count
 from edgebf.base.times import iso_time
 from edgebf.orbit.attitude import Attitudes
 from edgebf.orbit.constellation import Constellation, load_constellation
 from edgebf.orbit.course import Course, Span
-from edgebf.orbit.earth import Site, angle_deg, moment
+from edgebf.orbit.earth import Site, moment
 from edgebf.orbit.flight import Pass
 from edgebf.orbit.handover import schedule
-from edgebf.orbit.limits import Visibility, parts_within, whole_ms
+from edgebf.orbit.limits import Visibility, whole_ms, within_scan
 from edgebf.orbit.mount import Mount
 from edgebf.orbit.pointing import PointingTable
 from edgebf.orbit.satellite import TRUSTED_DAYS, load_satellite
@@ -81,21 +80,8 @@ def _under_way(scenario: Scenario, flown: Pass) -> Pass:
     attitudes.require_over(first_s, last_s)
     if mount.max_scan_deg is None:
         return replace(flown, attitudes=attitudes)
-    limit_deg, step_s = (
-        mount.max_scan_deg + 1e-6,
-        float(np.clip(np.median(np.diff(attitudes.times_s)), 0.1, 1)),
-    )
-
-    def margin_deg(track: int, times_s: Reals) -> Reals:
-        state = flown.tracks.states(np.full(len(times_s), track), times_s)
-        return limit_deg - angle_deg(
-            flown.mount.far_end(state, as_built=False, platform=attitudes.axes(times_s))[:, 2]
-        )
-
-    served: list[Span] = []
-    for contact in flown.contacts:
-        whole = Span(contact.track, *flown.times_s([contact.start_s, contact.end_s]).tolist())
-        served += parts_within(partial(margin_deg, contact.track), whole, step_s)
+    wanted = [Span(x.track, first_s + x.start_s, first_s + x.end_s) for x in flown.contacts]
+    served = list(within_scan(flown.tracks, flown.mount, attitudes, wanted))
     if not served:
         raise InputError(
             f"{attitudes.source}: at these attitudes the pass is never within mount.max_scan_deg"

@@ -177,8 +177,9 @@ def test_a_pass_table_retunes_the_board(hopping, calibration, program):
         arguments = table, len(table), board_time(start_s + seconds), level, direction
         assert boards[0].call("follow", *arguments) == 0
         assert boards[0].memory.read("condition", boards[0].buffer).tolist() == [*words, 25_000]
-    announced = [edgebf.Follower(table).next_handover(start_s + seconds) for seconds in (1, 4, 7.5)]
-    assert announced == [start_s + seconds for seconds in (4, 6, 8)]
+    for each in (table, edgebf.pass_table(hopping.replace({"beam.geo_keep_out.level_db": -40}), 1)):
+        announced = [edgebf.Follower(each).next_handover(start_s + seconds) for seconds in (1, 4, 7.5)]
+        assert announced == [start_s + seconds for seconds in (4, 6, 8)]
     assert boards[1].call("follow", *arguments) == boards[1].library.c.EDGEBF_ERROR_VERSION
 
 

@@ -6,6 +6,8 @@ from boards import Board
 from scipy.spatial.transform import Rotation
 
 from edgebf.antenna import build_array
+from edgebf.calibration.problem import Problem
+from edgebf.calibration.train.sampling import GroupedDirections, OwnDirections
 from edgebf.exporting.library import scenario_part
 from edgebf.firmware_model.export.library import Library
 from edgebf.firmware_model.export.targets import find_target
@@ -92,6 +94,21 @@ def test_a_swaying_flight_is_scored_on_the_arc_where_it_truly_is(guarded, tmp_pa
         beam = board.flown.sample(step).target[0]
         own_db = level_db(swaying, board.beams.radiated[step], beam, turn.inv().apply(band(50)))
         assert board.steps["geo_arc_db"][step] == pytest.approx(own_db, abs=1.5)
+
+
+def test_training_spans_the_platforms_attitudes_and_sees_each_beams_own_arc(guarded, tmp_path):
+    (tmp_path / "sway.csv").write_text("time_s,roll_deg\n0,0\n3,12\n6,0\n40,0")
+    problem = Problem(guarded.replace({"mount.attitude_file": tmp_path / "sway.csv"}))
+    beams = problem.over_scan_range(80)
+    assert problem.scan_deg == pytest.approx(20 + 12, abs=0.05)
+    assert abs(beams.seconds - 3).min() < 0.01
+    responses = np.array([problem.array.steering(each) for each in beams.dark["geo_arc_db"].directions])
+    _, firsts, groups = np.unique(beams.seconds, return_index=True, return_inverse=True)
+    grouped, own = GroupedDirections(list(responses[firsts]), groups), OwnDirections(responses)
+    some, sent = slice(7, 60), beams.ideal.T.astype(np.complex64)
+    fields = own.fields(sent[:, some], some)
+    assert grouped.fields(sent[:, some], some) == pytest.approx(fields, abs=1e-4)
+    assert grouped.adjoint(fields, some) == pytest.approx(own.adjoint(fields, some), rel=1e-3, abs=0.01)
 
 
 def test_the_quick_loop_for_many_directions_gives_the_same_power(guarded):

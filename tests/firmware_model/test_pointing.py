@@ -155,6 +155,16 @@ def test_every_handover_and_edge_of_a_gap_is_announced_and_nothing_else(service,
     assert due_s == pytest.approx(one.los.timestamp() + 0.001, abs=2e-4, rel=0)
 
 
+def test_the_station_on_each_page_changes_no_direction_and_no_handover(service):
+    flown, plain = service
+    sited, times_s = flight_table(flown, keep_out=True), flown.times_s(np.arange(0, 3600, 1.7))
+    assert len(sited) >= len(plain) + 64 and struct.unpack_from("<2i", sited, 4096 + 68) == (-16, -1)
+    one, other = Follower(plain), Follower(sited)
+    for time_s in times_s:
+        assert one.next_handover(time_s) == other.next_handover(time_s)
+        assert np.array_equal(one.follow(time_s)[1], other.follow(time_s)[1])
+
+
 def test_damage_never_announces_a_wrong_handover(service):
     (flown, table), run, rng = service, Guarded("q15"), np.random.default_rng(3)
     turn_s = flown.aos.timestamp() + struct.unpack_from("<i", table, 16)[0] / 1000  # of the first page
