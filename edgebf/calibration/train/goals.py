@@ -167,6 +167,8 @@ class Goals:
             if verdict.value is not None and best is not None and not (verdict.met and self._optimised):
                 step = ALIKE.get(METRICS[wanted.metric].unit, ALIKE["dB"])
                 behind += max(wanted.sign * (verdict.value - best) / step - 1, 0)
+            if wanted in self.aims and not self._optimised:  # of two that miss an aim, the nearer is kept
+                behind += max(-(verdict.margin or 0.0), 0)
         return required, spare, sum(self.harms_db(own).values()), behind
 
     def may_harm(self, own: Predictions) -> bool:
