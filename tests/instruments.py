@@ -389,6 +389,7 @@ class Bench:
         self.phase_sign, self.drift_deg, self.random = phase_sign, drift_deg, np.random.default_rng(0)
         self.chips, self.rotator, self.generator, self.switched = Chips(self, phaser), None, None, None
         self.horn, self.readings, self.events = np.array([0.0, 0, 1]), 0, {}
+        self.horn_deg = 0  # its polarisation, if there is no rotator
         self.errors = np.ones(self.plant.array.elements, complex)  # that the channels gain later
         self.heard(None, scenario.frequency_hz)  # compiles the plant, for which no instrument would wait
         self.readings = 0
@@ -415,9 +416,14 @@ class Bench:
 
         if port > 3:
             return cable * field(None)[port - 4]
+        turn = np.radians(self.horn_deg + 90 * (port - 2))
         frame = self.rotator.frame() if self.rotator else np.eye(3)
         direction = frame @ [0, 1, 0] if self.rotator else self.horn
-        wire = frame @ [[-1, 0, 0], [0, 0, 1]][port - 2] if self.rotator else np.eye(3)[port - 2]
+        wire = (
+            frame @ [[-1, 0, 0], [0, 0, 1]][port - 2]
+            if self.rotator
+            else np.array([np.cos(turn), np.sin(turn), 0])
+        )
         theta, phi = np.arccos(direction[2].clip(-1, 1)), np.arctan2(direction[1], direction[0])
         down = np.array([np.cos(theta) * np.cos(phi), np.cos(theta) * np.sin(phi), -np.sin(theta)])
         around = np.array([-np.sin(phi), np.cos(phi), 0])

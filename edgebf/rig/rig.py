@@ -66,6 +66,9 @@ class Rig:
     edgebf.base.errors.InputError: rig.json: array: would transmit; add --transmit if it is safe and legal to
     """
 
+    has_oven = False
+    """It cannot bring the panel to a `Condition`'s temperature."""
+
     def __init__(self, path: str | Path, scenario: Scenario, *, transmit: bool = False) -> None:
         self.path, self.spec = Path(path), read_rig(Path(path))
         self._parts = Parts(self.spec, str(path))
@@ -265,6 +268,7 @@ class Rig:
                 time.sleep(0.02)
         finally:
             os.close(lock)
-        raise InputError(
-            f"{self.path}: another run has this rig, or still tries to mute a silent transmitter"
+        raise InstrumentError(
+            f"{self.path}: is held by another run, or by a watchdog that cannot reach a transmitter; "
+            "check the cables"
         )

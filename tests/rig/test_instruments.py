@@ -18,9 +18,11 @@ from edgebf import (
     build_array,
     calibrate,
     measure,
+    plan_trim,
     read_measurements,
     steer,
     track,
+    write_plan,
 )
 from edgebf.calibration.problem import Problem
 
@@ -37,7 +39,7 @@ def error_db(scenario, path="read.csv"):
         hands = (
             [None] * len(part.probes)
             if part.polarisations_deg is None
-            else ["xy"[int(x > 45)] for x in part.polarisations_deg]
+            else [{0: "x", 45: "slant45", 90: "y"}[x] for x in part.polarisations_deg]
         )
         paths = np.array(
             [unit.array.polarised(x).steering(d[None])[0] for x, d in zip(hands, part.probes, strict=True)]
@@ -112,6 +114,18 @@ def test_two_axes_and_a_horn_of_two_ports_read_ludwigs_polarisations_over_a_band
         ) as rig:
             assert measure(scenario, "plan.csv", "read.csv", rig).phase_sign == "lead"
     assert error_db(scenario) < -32
+
+
+def test_a_trims_plan_needs_no_positioner_and_one_port_of_the_horn(board):
+    scenario = board(
+        array={"layout": "grid", "rows": 2, "columns": 2, "element": "cosine", "ports": 2}, beam={}
+    )
+    write_plan("plan.csv", wanted := plan_trim(scenario))
+    with Bench(scenario) as bench:
+        bench.horn_deg = wanted.polarisations_deg[0]
+        with Rig(bench.with_analyser(RIG), scenario, transmit=True) as rig:
+            assert measure(scenario, "plan.csv", "read.csv", rig).readings == len(wanted)
+    assert bench.horn_deg == 45 and error_db(scenario) < -33
 
 
 def test_one_port_of_a_horn_is_corrected_for_its_twist(board, program):

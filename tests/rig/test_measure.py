@@ -248,6 +248,7 @@ def test_one_temperature_is_measured_at_a_time_when_it_is_stated(board, plan, ed
     ("old", "new", "cause"),
     [
         ("probe_theta_deg", "x", "has no column for probe_theta_deg"),
+        ("phase_deg", "angle", "'angle' may be the phase column"),
         ("w7_re", "x", "no commanded weight for element 7"),
         ("10300000000", "9000000000", "line 2: 9 GHz is not a frequency of pass.json"),
         (",25,,,", ",25,,,9", "line 2: a weight is above this scenario's drive limit"),
@@ -262,7 +263,7 @@ def test_a_plan_for_something_else_is_refused(board, edgebf, old, new, cause):
     assert done.status == 2 and cause in done.err and not list(Path().glob("read*"))
 
 
-def test_calibration_mutes_the_hardware_and_needs_to_know_of_power_alone(board):
+def test_calibration_mutes_the_hardware_and_refuses_what_it_cannot_read(board):
     own = Own(scenario := board(), n30=ZeroDivisionError())
     with pytest.raises(ZeroDivisionError):
         calibrate(scenario, 40, hardware=own, chamber=Chamber(antenna_deg=(0, 0)))
@@ -270,3 +271,6 @@ def test_calibration_mutes_the_hardware_and_needs_to_know_of_power_alone(board):
     own.power_only = True
     with pytest.raises(InputError, match="reads no phase"):
         calibrate(scenario, hardware=own)
+    own.power_only, own.has_oven = False, False
+    with pytest.raises(InputError, match="cannot set the envelope's temperatures"):
+        calibrate(board(envelope={"temperature_c": [-10, 25]}), hardware=own)

@@ -121,18 +121,20 @@ def test_a_level_that_the_instrument_refuses_is_never_sent(bench, edgebf):
     assert True not in bench.chips.history and not bench.transmitting
 
 
-def test_with_a_cable_out_the_rest_is_muted_at_once_and_that_part_when_it_returns(bench):
-    with (
-        pytest.raises(InstrumentError, match="MAY STILL BE TRANSMITTING"),
-        Rig(RIG, bench.scenario, transmit=True) as rig,
-    ):
-        rig.apply(*bench.beam)
-        bench.analyser.pull(for_good=True)
+def test_with_a_cable_out_the_rest_is_muted_at_once_and_that_part_when_it_returns(
+    bench, edgebf, monkeypatch, caplog
+):
+    bench.events = {40: lambda: bench.analyser.pull(for_good=True)}
+    with monkeypatch.context() as hurry:
+        hurry.setattr("edgebf.rig.rig._LOCK_WAIT_S", 0.1)
+        hurry.setattr("edgebf.rig.measuring.run.PAUSE_S", 0)
+        done = edgebf(*MEASURE, "--transmit")
+    assert done.status == 2 and "readings are kept" in done.err and "MAY STILL BE TRANSMITTING" in caplog.text
     assert bench.analyser.transmitting and not bench.chips.transmitting
     bench.analyser.plug()
     wait_for(lambda: not bench.transmitting)
-    with rig:
-        rig.connect()  # which waits for the watchdog to end
+    told = edgebf(*MEASURE, "--transmit", "--json").json()
+    assert told["resumed"] > 0 and told["readings"] == 40 and not bench.transmitting
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -48,6 +48,8 @@ def take_readings(
     """Plan so many measurements and carry them out. A plant is measured at once, in a simulated chamber."""
     if getattr(hardware, "power_only", False) and not chamber.power_only:
         raise InputError("hardware: reads no phase; give a Chamber with power_only")
+    if not getattr(hardware, "has_oven", True) and planned_temperatures(problem.design):
+        raise InputError("hardware: cannot set the envelope's temperatures; give a plan to `measure`")
     plan = make_plan(problem, chamber, usual_measurements(problem, chamber) if count is None else count)
     simulated, fields = isinstance(hardware, Plant), []
     noise = generator(hardware.seed if isinstance(hardware, Plant) else 0, Stream.NOISE, Stage.CHAMBER)

@@ -1,9 +1,8 @@
 """A plan's CSV file as the readings to take, and the same file filled in."""
 
 import hashlib
-import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +29,7 @@ from edgebf.calibration.measure.recorded import (
     distinct_rows,
     numbering,
     plan_columns,
+    reading_columns,
     weight_cells,
     weight_headings,
 )
@@ -83,14 +83,11 @@ class Shots:
 def read_shots(path: Path, problem: Problem) -> Shots:
     """Read a plan of `calibrate`, of `trim` or of the user's own. With no phase column it is of power."""
     elements = problem.array.elements
-    blank = [
-        Column("amplitude", ("amplitude_db",), text=True),
-        Column("phase", ("phase_deg",), {}, False, True),
-    ]
+    blank = [replace(column, text=True) for column in reading_columns(phase_required=False)]
     columns = [*blank, Column("probe", required=False), *PLACES, *plan_columns(elements)]
     with naming_format(path):
         table = parse_table(read_text(path, LIMIT_MIB), str(path), columns)
-    note_unused(table.source, [x for x in table.unused if not re.search("pha|ang|arg", x, re.IGNORECASE)])
+    note_unused(table.source, table.unused)
     weights, (points, point, kept) = commanded_weights(table, elements), _points(table, problem)
     firsts, beam = distinct_rows(np.column_stack([point, weights.view(float)]))
     currents, too_strong = weights[firsts], np.abs(weights).max(axis=1) > 1.01 * problem.drive_limit

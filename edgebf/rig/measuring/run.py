@@ -87,8 +87,8 @@ def measure(
     when it is started again, unless the array no longer reads the same. An `InstrumentError` or an `OSError`
     is tried again twice. Measured readings are never replaced.
 
-    `temperature_c` is the panel's, and only the rows within 5 C of it are read. A `Rig` has no oven, so its
-    default is the plan's first temperature. Other hardware gets each temperature in its `Condition`.
+    `temperature_c` is the panel's, and only the rows within 5 C of it are read. Where `has_oven` is false,
+    as on a `Rig`, it is by default the plan's first. Other hardware gets each one in its `Condition`.
 
     >>> from edgebf import Chamber, plan_measurements, write_plan
     >>> scenario = Scenario.example()
@@ -145,7 +145,7 @@ class _Campaign:
     def run(self, temperature_c: float | None) -> tuple[Measured, np.ndarray]:
         shots, journal, hardware = self._shots, self._journal, self._hardware
         every = list(dict.fromkeys(self._degrees.tolist()))
-        if temperature_c is None and isinstance(hardware, Rig):
+        if temperature_c is None and not getattr(hardware, "has_oven", True):
             temperature_c = every[0]
         chosen = [x for x in every if temperature_c is None or abs(x - temperature_c) <= SAME_TEMPERATURE_C]
         if not chosen:
