@@ -1,6 +1,7 @@
 """Reports, opened in Chromium and in Firefox."""
 
 import socket
+from functools import cache
 
 import pytest
 from tabs import ChromiumTab, FirefoxTab
@@ -16,7 +17,10 @@ def chromium(program, missing):
         missing("playwright is not installed")
     path = program("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        # With no graphics card, Chromium would emulate one, and spend most of its time on that.
+        yield playwright.chromium.launch(
+            executable_path=path, args=["--disable-gpu", "--disable-software-rasterizer"]
+        )
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
@@ -52,25 +56,36 @@ def tab(request, program, missing, tmp_path_factory):
         driver.cleanup()
 
 
-@pytest.fixture
-def visit(chromium, tmp_path):
-    """Open a result's report. The test fails if the page logs an error or asks for any other file."""
-    contexts, complaints = [], []
+@pytest.fixture(scope="session")
+def pages(chromium):
+    """A page with a mouse and one with a touch screen, made when first asked for. A new one is slow."""
+    return cache(lambda touch: chromium.new_context(offline=True, has_touch=touch).new_page())
 
-    def visit(result, width=1200, **options):
-        path = tmp_path / "report.html"
+
+@pytest.fixture
+def visit(pages, tmp_path):
+    """Open a result's report. The test fails if the page logs an error or asks for any other file."""
+    path, complaints, used = tmp_path / "report.html", [], set()
+    listeners = {
+        "pageerror": lambda error: complaints.append(error),
+        "console": lambda message: message.type == "error" and complaints.append(message.text),
+        "request": lambda request: request.url != path.as_uri() and complaints.append(request.url),
+    }
+
+    def visit(result, width=1200, has_touch=False):
         path.write_text(render_report(result), encoding="utf-8")
-        contexts.append(
-            chromium.new_context(viewport={"width": width, "height": 900}, offline=True, **options)
-        )
-        page = contexts[-1].new_page()
-        page.on("pageerror", complaints.append)
-        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-        page.on("request", lambda request: request.url != path.as_uri() and complaints.append(request.url))
+        if (page := pages(has_touch)) not in used:
+            used.add(page)
+            for event, listener in listeners.items():
+                page.on(event, listener)
+        page.set_viewport_size({"width": width, "height": 900})
+        page.mouse.move(0, 0)
         page.goto(path.as_uri())
         return page
 
     yield visit
-    for context in contexts:
-        context.close()
+    for page in used:
+        page.emulate_media(media="null")
+        for event, listener in listeners.items():
+            page.remove_listener(event, listener)
     assert not complaints
