@@ -31,7 +31,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Findings:
     """What is `better` and `worse` than open loop, and each requirement or aim that was `missed`."""
 
     better: list[Finding]
@@ -46,7 +46,7 @@ class Outcome:
         open_loop: Columns,
         verdicts: Sequence[Verdict],
         aims: Sequence[Verdict],
-    ) -> "Outcome":
+    ) -> "Findings":
         """From the metrics of a flight and of its open loop, and the verdicts on it."""
         # An optimised beam leaves the ideal pattern on purpose.
         beside_the_point = {"eirp_loss_db": "eirp_dbw" in steps, "pattern_error_db": scenario.beam.optimise}

@@ -22,7 +22,7 @@ from edgebf.orbit import Pass
 from edgebf.plant import Plant
 from edgebf.scenario import Scenario
 from edgebf.tracking.beams import Beams
-from edgebf.tracking.outcome import Outcome, verdict_summary
+from edgebf.tracking.outcome import Findings, verdict_summary
 from edgebf.tracking.slots import SlotCost, slot_cost
 from edgebf.tracking.start import Start
 
@@ -91,9 +91,9 @@ class TrackResult:
         return [judge.verdict(seconds) for judge in judges]
 
     @cached_property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Findings:
         """What is better than open loop, what is worse and what was missed. `describe()` gives the text."""
-        return Outcome.of(self.scenario, self.steps, self.open_loop, self.verdicts, self.aims)
+        return Findings.of(self.scenario, self.steps, self.open_loop, self.verdicts, self.aims)
 
     @property
     def failures(self) -> list[tuple[int, float]]:

@@ -4,7 +4,7 @@ import socket
 from functools import cache
 
 import pytest
-from tabs import ChromiumTab, FirefoxTab
+from report.tabs import ChromiumTab, FirefoxTab
 
 from edgebf.report import render_report
 

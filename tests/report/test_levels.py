@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from browser import curve, go_to, numbers, on_disc
+from report.browser import curve, go_to, numbers, on_disc
 from scipy.optimize import minimize
 from small_pass import small
 

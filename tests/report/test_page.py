@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from browser import curve, go_to, mark_on_disc, numbers, on_disc, points, settled
+from report.browser import curve, go_to, mark_on_disc, numbers, on_disc, points, settled
 from small_pass import REFERENCE, SMALL, small
 
 from edgebf.metrics import METRICS

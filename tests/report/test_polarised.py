@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from browser import curve, mark_on_disc, numbers, on_disc, settled
+from report.browser import curve, mark_on_disc, numbers, on_disc, settled
 from small_pass import small
 
 from edgebf.picture import plot_pass

@@ -6,7 +6,7 @@ import shlex
 
 import numpy as np
 import pytest
-from browser import numbers
+from report.browser import numbers
 from small_pass import SMALL, small
 
 from edgebf.report import render_report

@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from browser import numbers, settled
+from report.browser import numbers, settled
 from small_pass import small
 
 from edgebf.examples import example_text

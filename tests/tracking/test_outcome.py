@@ -7,7 +7,7 @@ import pytest
 from small_pass import small, small_file
 
 from edgebf.tracking import track
-from edgebf.tracking.outcome import Outcome
+from edgebf.tracking.outcome import Findings
 
 
 def test_each_change_stands_on_its_own_side_with_its_size():
@@ -16,7 +16,7 @@ def test_each_change_stands_on_its_own_side_with_its_size():
     tracked |= {"eirp_loss_db": [-1.5] * 3, "evm_db": [-40.1] * 3, "null_depth_db": [np.nan] * 3}
     plain |= {"eirp_loss_db": [0] * 3, "evm_db": [-40] * 3, "null_depth_db": [np.nan] * 3}
     columns = ({name: np.array(values, float) for name, values in each.items()} for each in (tracked, plain))
-    assert Outcome.of(small(), *columns, [], []).describe().splitlines()[:-1] == [
+    assert Findings.of(small(), *columns, [], []).describe().splitlines()[:-1] == [
         "Better than open loop:",
         "  Sidelobe is 5.8 dB lower at worst (-27.0 dB against -21.2), and 3.0 dB lower in the median.",
         "  EIRP is 1.5 dB higher at worst, and 1.5 dB higher in the median.",
