@@ -1,7 +1,7 @@
 """The checksums: a CRC for bytes that travel, a sum for saved states, and a quick one for memory."""
 
 import zlib
-from itertools import product
+from itertools import cycle, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,14 +71,18 @@ def quick_sum(start: Pointer, count: Int | int) -> Int:
 @procedure
 def _quick_sum(start: Pointer, count: Int | int) -> Int:
     lanes, factor = max(current().vector_bytes // 4, 1), opaque(Int.of(signed(0x9E3779B1)).value)
-    a_turn = 16 if lanes == 1 else 8 * lanes
+    a_turn = 32 if lanes == 1 else 8 * lanes
     chains = [Variable(Int.of(1).broadcast(lanes)) for _ in range(1 if current().short_offsets else 4)]
     whole = count & -a_turn
     for first in loop(whole, step=a_turn):
-        run = Words(advanced(start, first * 4), 4)
-        for k in range(a_turn // lanes):
-            chain = chains[k % len(chains)]
-            chain.set(chain.get() * Int(factor) + run.load(k * lanes, lanes))
+        run = advanced(start, first * 4)
+        if current().isa == "dsp":
+            pairs = (run.array(None, a_turn).two_words(k) for k in range(0, a_turn, 2))
+            loaded = (word for pair in pairs for word in pair)
+        else:
+            loaded = (Words(run, 4).load(k, lanes) for k in range(0, a_turn, lanes))
+        for chain, word in zip(cycle(chains), loaded):
+            chain.set(chain.get() * Int(factor) + word)
     total = Variable(Int.of(0))
     for chain, lane in product(chains, range(lanes)):
         total.set(total.get() * Int(factor) + chain.get().lane(lane))
