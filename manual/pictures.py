@@ -97,14 +97,15 @@ def image(folder: Path) -> Figure:
 
 
 def photograph(page: Path, picture: Path) -> None:
-    """The first screen of a page."""
+    """A report, down to its first picture."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab = browser.new_page(viewport={"width": 1000, "height": 815})
+        tab = browser.new_page(viewport={"width": 1000, "height": 1200})
         tab.goto(page.as_uri())
-        tab.screenshot(path=picture)
+        below = tab.get_by_role("heading", name="Sky track").bounding_box()
+        tab.screenshot(path=picture, clip={"x": 0, "y": 0, "width": 1000, "height": below["y"] - 10})
 
 
 def tutorial() -> None:
