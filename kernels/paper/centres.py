@@ -27,8 +27,10 @@ def sweep_centres(sweep: Sweeps, behind: Sensor, ahead: Sensor) -> None:
         return
     # An offset reaches 1.5 times a centre's range, and must fit a word and then a sum of squares.
     dropped = max(words.spare_bits_squared(shape.elements, CENTRE, scale=2.25), 1)
-    apart = trace.few_registers and trace.lanes == 1  # the real parts are walked, and then the imaginary ones
-    size = 1 if trace.few_registers else rows_a_tile(2 + coefficient_registers(behind is not None))
+    # The real parts are then walked first, and the imaginary ones after them.
+    apart = (trace.few_registers and trace.lanes == 1) or sweep.long_rows
+    held = 2 + coefficient_registers(behind is not None)
+    size = 1 if trace.few_registers else rows_a_tile(held // 2 if apart else held)
     for tile, _ in tiles(shape.neurons, size, alike=True):
         for part in loop(2) if apart else [None]:
             sums = [[words.Dot(shape.elements) for _ in range(2 - apart)] for _ in tile]

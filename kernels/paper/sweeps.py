@@ -33,12 +33,17 @@ class Sweeps:
         return self.shape.elements <= self.unroll * block_lanes(self.shape.elements, words=True)
 
     @property
-    def three_products(self) -> bool:
-        """Whether to use `GaussSum`'s method: x86's multipliers limit long rows, and its adders are idle."""
+    def long_rows(self) -> bool:
+        """Whether these are floats on x86, in rows so long that its multipliers set the pace."""
         trace = current()
         return (
             trace.latency_bound and not trace.format.fixed and self.shape.elements > SHORT_ROW * trace.lanes
         )
+
+    @property
+    def three_products(self) -> bool:
+        """Whether a tile of rows uses `GaussSum`'s method, for which AVX2 has too few registers."""
+        return self.long_rows and current().registers >= 32
 
     def blocks(self, sums: bool = True, light: bool = True) -> Iterator[Block]:
         """A row's registers. GPU threads that share a row each see every `threads`th element of it.

@@ -30,7 +30,7 @@ from edgebf.kernels.paper.lookup import look_up
 from edgebf.kernels.paper.products import compare_network, compare_sensors
 from edgebf.kernels.paper.sweeps import SHORT_ROW
 from edgebf.kernels.paper.table_layout import CARRIED, layout, possible, worthwhile
-from edgebf.kernels.paper.weights import mix, sweep_weights
+from edgebf.kernels.paper.weights import Mixture, mix, sweep_weights
 
 EPOCHS_A_FILL = 256  # the tables are filled afresh this often, so that their rounding cannot build up
 _LEAST_SCALE = 1e-6  # below this, the scales are multiplied into the tables
@@ -185,9 +185,10 @@ class _TabledBeam:
                 for row, total in zip(rows, sums, strict=True):
                     total.add_product(activation, row[neurons])
             store_totals(work.mixture, tile, sums)
-        mix(sweep, work.mixture)
-        with when(kept.weighted[()] > 0):
-            sweep_weights(sweep, None, None, excite=True, adds=True)
+        first = Mixture(
+            self.beam.network.weights, work.activations, shape.neurons, used=kept.weighted[()] > 0
+        )
+        mix(sweep, first, Mixture(sweep.steering, work.mixture, shape.sensors, conjugate=True))
 
     def settle(self) -> None:
         """Bring the weights and the centres up to date."""

@@ -1,15 +1,21 @@
 """The passes over the weights, which end in the currents."""
 
+from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial, reduce
 from operator import add
+from typing import NamedTuple
 
-from edgebf.kernels.compiler.flow import Block, barrier, blocks
+from edgebf.kernels.compiler.flow import Block, barrier, blocks, when
 from edgebf.kernels.compiler.integer import words
+from edgebf.kernels.compiler.lanes import Flag, opaque
 from edgebf.kernels.compiler.memory import View
 from edgebf.kernels.compiler.numbers.complex import Complex
+from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.numbers.sums import ComplexSum, GaussSum, ProductSum
 from edgebf.kernels.compiler.tiles import (
     TILE,
+    block_tiles,
     coefficient_registers,
     coefficients,
     negated,
@@ -20,14 +26,11 @@ from edgebf.kernels.compiler.tiles import (
 )
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.paper.layout import STEERING
-from edgebf.kernels.paper.sweeps import Sensor, Sweeps
+from edgebf.kernels.paper.sweeps import SHORT_ROW, Sensor, Sweeps
 
 
-def sweep_weights(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool, adds: bool = False) -> None:
-    """Step the weights for one sensor; find another's transmittances (psi W) and currents (W phi).
-
-    The currents replace those in the state, unless this `adds` to them.
-    """
+def sweep_weights(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool) -> None:
+    """Step the weights for one sensor; find another's transmittances (psi W) and currents (W phi)."""
     ahead = ahead if sweep.shape.neurons else None
     if current().few_registers:
         _pass(sweep, behind, None, excite=False)
@@ -36,10 +39,14 @@ def sweep_weights(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool, ad
         barrier()  # this pass runs while the activations are awaited
         _pass(sweep, behind, ahead, excite=False)
         barrier()
-    else:
-        _pass(sweep, behind, ahead, excite, adds)
+    elif excite and ahead is not None and sweep.long_rows and current().registers < 32:
+        _pass(sweep, behind, ahead, excite=False)  # all three jobs would leave room for only one row
+        mix(sweep, Mixture(sweep.network.weights, sweep.work.activations, sweep.shape.neurons))
         return
-    _pass(sweep, None, None, excite, adds)
+    else:
+        _pass(sweep, behind, ahead, excite)
+        return
+    _pass(sweep, None, None, excite)
 
 
 def _tile_size(sweep: Sweeps, stepping: bool, summing: bool, excite: bool) -> int:
@@ -52,7 +59,7 @@ def _tile_size(sweep: Sweeps, stepping: bool, summing: bool, excite: bool) -> in
     return rows_a_tile(max(2 * summing + held, 1))
 
 
-def _pass(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool, adds: bool = False) -> None:
+def _pass(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool) -> None:
     shape, work, summing = sweep.shape, sweep.work, ahead is not None
     if behind is None and not (summing or excite):
         return
@@ -68,7 +75,7 @@ def _pass(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool, adds: bool
         for block in blocks(shape.elements) if widened else sweep.blocks(summing, light=not excite):
             last, psi = (row and row[block] for row in inputs)
             stepping, psi = last and _Stepping(last), psi and psi.each(coarse)
-            output = _Currents(sweep, currents, block, first and not adds) if excite else None
+            output = _Currents(sweep, currents, block, first) if excite else None
             for row, step, activation, total in zip(rows, steps, activations, sums, strict=True):
                 weight = row[block]
                 if stepping:
@@ -84,16 +91,51 @@ def _pass(sweep: Sweeps, behind: Sensor, ahead: Sensor, excite: bool, adds: bool
             store_totals(work.transmittances, tile, sums)
 
 
-def mix(sweep: Sweeps, mixture: View) -> None:
-    """Store as the currents a mixture of the sensors' conjugate steering vectors."""
-    for tile, first in tiles(sweep.shape.sensors, rows_a_tile(1)):
-        shares, rows = coefficients(mixture, tile), [sweep.steering.row(sensor) for sensor in tile]
-        currents = sweep.network.currents.starting()
-        for block in sweep.blocks(sums=False):
-            total = ProductSum(None if first else currents[block], conjugate_rows=True)
-            for row, share in zip(rows, shares, strict=True):
-                total.add(row[block], share)
-            currents[block] = total.partial()
+class Mixture(NamedTuple):
+    """Rows of the elements' length, and a complex share of each."""
+
+    rows: View
+    shares: View
+    count: int
+    conjugate: bool = False  # of the rows
+    used: Flag | None = None  # false if they are all zero
+
+
+def mix(sweep: Sweeps, *mixtures: Mixture) -> None:
+    """Store their sum as the currents, in floating point. Part of it stays in registers while rows pass."""
+    trace, elements = current(), sweep.shape.elements
+    gauss = trace.latency_bound and elements >= SHORT_ROW * trace.lanes
+    size = min((trace.registers - 4) // 3, 4) if gauss else min((trace.registers - 2) // 2, 8)
+    for tile in block_tiles(elements, size):
+        sums = [GaussSum() if gauss else ComplexSum(1) for _ in tile]
+        for mixture in mixtures:
+            for row, share, turned in _terms(mixture):
+                for block, total in zip(tile, sums, strict=True):
+                    entry = row[block]
+                    if isinstance(total, GaussSum):
+                        total.add(entry.conj() if mixture.conjugate else entry, share)
+                    else:
+                        total.add(share * entry.re)
+                        total.add(turned * entry.im)
+        for block, total in zip(tile, sums, strict=True):
+            sweep.network.currents[block] = total.partial()
+
+
+def _terms(mixture: Mixture) -> Iterator[tuple[View, Complex, Complex]]:
+    """Each row, and what its real and its imaginary parts multiply."""
+    together = {"neon64": TILE, "helium": 2}.get(current().isa, 1)
+    with nullcontext() if mixture.used is None else when(mixture.used):
+        for tile, _ in tiles(mixture.count, together, alike=True):
+            rows = mixture.rows.starting(tile[0])
+            for k, index in enumerate(tile):
+                share = mixture.shares[index]
+                sign = (share.im, _minus(share.re)) if mixture.conjugate else (_minus(share.im), share.re)
+                yield rows.at_row(k), share, Complex(*sign)
+
+
+def _minus(scalar: Real) -> Real:
+    """Helium can add a product with a scalar but not subtract one, so there the sign is hidden."""
+    return scalar.holding(opaque((-scalar).value)) if current().isa == "helium" else -scalar
 
 
 class _Stepping:
