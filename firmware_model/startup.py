@@ -121,6 +121,7 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
         watch=watch,
         built_in=built_in,
         periodic=_shifts(design) is not None,
+        columns=_columns(design),
         nulls=design.nulls if chip.get("rounds_from_nulls") or (learns and not built_in) else 0,
         envelope=design.envelope,
         band_terms=design.band_terms,
@@ -142,13 +143,19 @@ def sizes_for(design: Design, settings: Settings, network: Network | None, watch
     return replace(sizes, narrow=narrow and fits)
 
 
-def _shifts(design: Design) -> Reals | None:
+def _shifts(design: Design, length: int = PERIOD) -> Reals | None:
     """From the first run of elements to each, if there are several and all are alike."""
     positions = design.positions_wavelengths
-    if len(positions) % PERIOD or len(positions) < 3 * PERIOD:
+    if len(positions) % length or len(positions) < 3 * length:
         return None
-    moves = positions.reshape(-1, PERIOD, 3) - positions[:PERIOD]
+    moves = positions.reshape(-1, length, 3) - positions[:length]
     return moves[:, 0] if np.ptp(moves, axis=1).max() < 1e-9 else None
+
+
+def _columns(design: Design) -> int:
+    """The length of like runs for which their steering takes the fewest phasors, or 0."""
+    lengths = [length for length in (32, 16, 8, 4) if _shifts(design, length) is not None]
+    return min(lengths, key=lambda length: length + len(design.nominal) // length, default=0)
 
 
 def untrained_network(design: Design, sizes: Sizes) -> Network:

@@ -2,7 +2,7 @@
 
 from edgebf.kernels.compiler.byte_words import Words
 from edgebf.kernels.compiler.flow import Variable, loop, when
-from edgebf.kernels.compiler.lanes import Flag, Int
+from edgebf.kernels.compiler.lanes import I32, Flag, Int, llvm_call
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table_format import (
     ARC_WORDS,
@@ -26,7 +26,7 @@ def _checksum(words: Words, page: Int, count: Int) -> Int:
 
     def mix(word: Int) -> None:
         mixed = (total.get() + word) * HASH_FACTOR
-        total.set(mixed << HASH_ROTATION | mixed >> 32 - HASH_ROTATION & (1 << HASH_ROTATION) - 1)
+        total.set(Int(llvm_call("llvm.fshl.i32", I32, mixed.value, mixed.value, I32(HASH_ROTATION))))
 
     for placed in words.by_alignment():
         singly = count if placed.bytewise else count.min(HEAD_WORDS)  # the rest are whole arcs

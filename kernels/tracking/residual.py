@@ -1,11 +1,11 @@
 """What the sensors of one update should read: the expected weights, less the steps for the sensors so far."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
-from edgebf.kernels.compiler.flow import Block, blocks, loop, when
+from edgebf.kernels.compiler.flow import Block, block_lanes, blocks, loop, when
 from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Int
 from edgebf.kernels.compiler.layout import Layout
@@ -18,8 +18,8 @@ from edgebf.kernels.compiler.numbers.sums import ComplexSum, Sum
 from edgebf.kernels.compiler.tiles import rows_a_tile, tiles
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.tracking.settings import LEAST_ROW_POWER
-from edgebf.kernels.tracking.sizes import DRIFT, ERROR, GAIN, GRADIENT, SHARE, STEP, Sizes
-from edgebf.kernels.tracking.steering import steering_blocks
+from edgebf.kernels.tracking.sizes import DRIFT, ERROR, GAIN, GRADIENT, PERIOD, SHARE, STEP, Sizes
+from edgebf.kernels.tracking.steering import Direction, Grid, steering_blocks
 
 Row = Callable[[Block], Complex]
 _added = partial(long32.added, signal=GRADIENT)
@@ -82,7 +82,11 @@ class SkyResidual:
     """
 
     def __init__(self, state: Record, sizes: Sizes, row: Callable[[Int], Row], emphasis: View | None) -> None:
-        self._state, self._sizes, self._row, self._emphasis = state, sizes, row, emphasis
+        self._row = row
+        self._begin(state, sizes, emphasis)
+
+    def _begin(self, state: Record, sizes: Sizes, emphasis: View | None) -> None:
+        self._state, self._sizes, self._emphasis = state, sizes, emphasis
         for block in blocks(sizes.elements):
             state.gradient[block] = self._start(block)
 
@@ -113,6 +117,54 @@ class SkyResidual:
         gradient = self._state.gradient
         for block in blocks(self._sizes.elements):
             gradient[block] = self._start(block).each(long32.less, gradient[block])
+
+
+class GridResidual(SkyResidual):
+    """For isotropic elements on a grid, in floating point. No row is formed: a run's sum is shifted once."""
+
+    def __init__(
+        self, state: Record, sizes: Sizes, offset: Callable[[Int], Direction], emphasis: View | None
+    ) -> None:
+        self._offset, self._grid = offset, Grid(state, sizes, self.run_length(sizes))
+        self._begin(state, sizes, emphasis)
+
+    @staticmethod
+    def run_length(sizes: Sizes) -> int:
+        """The shortest run of whole registers that the array repeats, or 0 if this class cannot serve."""
+        lanes = block_lanes(sizes.elements)
+        if lanes == 1 and sizes.elements <= PERIOD:  # the smallest boards need the flash more
+            return 0
+        length = sizes.columns if sizes.columns >= lanes else PERIOD * sizes.periodic
+        return length * (sizes.pattern == "isotropic" and not current().format.fixed)
+
+    def _along(self, run: Int) -> Iterator[tuple[Block, Block]]:
+        """A run's registers in the array, and in the first run."""
+        length, elements = self._grid.length, self._sizes.elements
+        for own in blocks(length, unroll=length):
+            yield Block(run * length + own.start, own.lanes, elements), own
+
+    def predict(self, sensor: Int) -> Complex:
+        grid, residual, total = self._grid, self._state.gradient.starting(), ComplexSum(self._sizes.elements)
+        grid.steer(self._offset(sensor))
+        for run in loop(grid.runs):
+            along = ComplexSum(grid.length)
+            for place, own in self._along(run):
+                along.add_product(grid.run[own], residual[place])
+            if current().latency_bound:
+                total.add(along.partial() * grid.shifts[run])
+            else:
+                total.add_product(along.partial(), grid.shifts[run])
+        return as_field(self._state, self._sizes, total)
+
+    def descend(self, step: Complex) -> None:
+        grid, residual = self._grid, self._state.gradient.starting()
+        emphasis = self._emphasis and self._emphasis.starting()
+        for run in loop(grid.runs):
+            turned = -step * grid.shifts[run].conj()
+            for place, own in self._along(run):
+                towards = grid.run[own].conj()
+                towards = towards * emphasis[place] if emphasis else towards
+                long32.add_product(residual, place, towards, turned)
 
 
 def _add_product(total: ComplexSum, left: Complex, right: Complex) -> None:

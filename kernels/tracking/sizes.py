@@ -59,6 +59,7 @@ class Sizes:
     watch: bool  # count saturations and peaks
     built_in: bool = False  # the sensors are fixed probes that hear a test slot, not the beam
     periodic: bool = False  # each run of PERIOD elements is the first run, shifted: so are most grids
+    columns: int = 0  # the same holds for runs of so many, if not 0
     chip: WeightHardware | None = None
     sidelobe_modes: int = 0  # that the chip's rounding is kept out of
     nulls: int = 0  # that `protect` sets, for sky probes or for the chip's rounding

@@ -16,10 +16,10 @@ from edgebf.kernels.tracking import network, rule, settings
 from edgebf.kernels.tracking.innovations import KalmanSteps
 from edgebf.kernels.tracking.noise import exceeds_noise, measure_noise
 from edgebf.kernels.tracking.probes import probe_direction, probe_group
-from edgebf.kernels.tracking.residual import Row, SkyResidual, as_field, field
+from edgebf.kernels.tracking.residual import GridResidual, Row, SkyResidual, as_field, field
 from edgebf.kernels.tracking.screening import is_frozen, is_present, is_set_aside, squared_move, suspect
 from edgebf.kernels.tracking.sizes import CURRENT, ERROR, GAIN, MEASUREMENT, POWER, SHARE, Sizes
-from edgebf.kernels.tracking.steering import relative_steering, unit
+from edgebf.kernels.tracking.steering import Direction, relative_steering, unit
 from edgebf.kernels.tracking.update import MeasurementModel, Reading, Update
 
 
@@ -146,10 +146,18 @@ def measurement_model(update: Update, emphasis: View | None = None) -> Measureme
     def row(sensor: Int) -> Row:
         return relative_steering(state, sizes, probe_direction(state, frame, sensor), boresight)
 
+    def offset(sensor: Int) -> Direction:
+        return [
+            there - here for there, here in zip(probe_direction(state, frame, sensor), boresight, strict=True)
+        ]
+
+    on_grid = GridResidual.run_length(sizes)
     return MeasurementModel(
         first=1 + update.repeated.to_int(),
         group=partial(probe_group, sizes, update.count),
-        residual=SkyResidual(state, sizes, row, emphasis),
+        residual=GridResidual(state, sizes, offset, emphasis)
+        if on_grid
+        else SkyResidual(state, sizes, row, emphasis),
         inverse_gain=lambda _: state.inverse_gain[0],
         # The gain's own noise is in the error too, as far as the probe is in the beam.
         noise_factor=lambda predicted: (1 + predicted.power().fit(POWER) * inverse_peak).fit(POWER),

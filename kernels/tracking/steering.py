@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from numpy.typing import NDArray
 
 from edgebf.kernels.compiler.flow import Block, blocks, loop
+from edgebf.kernels.compiler.gather import gather
 from edgebf.kernels.compiler.integer import long32
 from edgebf.kernels.compiler.lanes import Flag, Int
 from edgebf.kernels.compiler.layout import Layout
-from edgebf.kernels.compiler.memory import Record, View, scratch
+from edgebf.kernels.compiler.memory import Record, scratch
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.functions import constant, divide, phasor, sqrt
 from edgebf.kernels.compiler.numbers.real import Real
@@ -48,24 +49,47 @@ def steering_blocks(sizes: Sizes) -> Iterator[Block]:
             yield _InRun(run * PERIOD + within.start, within.lanes, sizes.elements, run=run, within=within)
 
 
+def _towards(sizes: Sizes, direction: Direction, position: Callable[[int], Real]) -> Complex:
+    axes = range(2 if sizes.flat else 3)
+    return phasor(reduce(add, (long32.product(position(k), direction[k], len(axes)) for k in axes)), STEERING)
+
+
+class Grid:
+    """An array of like runs of elements. A phasor is that in the first `run`, times one of the `shifts`."""
+
+    def __init__(self, state: Record, sizes: Sizes, length: int) -> None:
+        self._state, self._sizes, self.length, self.runs = state, sizes, length, sizes.elements // length
+        layout = Layout(current().format)
+        layout.add("run", PHASOR, length, complex=True)
+        layout.add("shifts", PHASOR, self.runs, complex=True)
+        known = scratch(layout)
+        self.run, self.shifts = known.run, known.shifts
+
+    def steer(self, direction: Direction) -> None:
+        """Store both for a direction."""
+        state, sizes = self._state, self._sizes
+        stored = self.length == PERIOD and sizes.periodic
+
+        def own(block: Block, axis: int) -> Real:
+            return cast(Real, state.positions[axis, block])
+
+        def shift(block: Block, axis: int) -> Real:
+            if stored:
+                return cast(Real, state.shifts[axis, block])
+            starts = gather(state.positions, block.indices() * self.length, axis)
+            return cast(Real, starts - state.positions[axis, 0])
+
+        for view, count, position in ((self.run, self.length, own), (self.shifts, self.runs, shift)):
+            for block in blocks(count):
+                view[block] = _towards(sizes, direction, partial(position, block))
+
+
 def phasors(state: Record, sizes: Sizes, direction: Direction) -> Callable[[Block], Complex]:
     """exp(2 pi j position . direction). On a periodic array it is a run's own times that of its shift."""
-
-    def towards(positions: View, block: Block) -> Complex:
-        axes = range(2 if sizes.flat else 3)
-        first, *others = (long32.product(positions[axis, block], direction[axis], len(axes)) for axis in axes)
-        return phasor(sum(others, first), STEERING)
-
     if not sizes.periodic:
-        return partial(towards, state.positions)
-    layout, runs = Layout(current().format), sizes.elements // PERIOD
-    layout.add("run", PHASOR, PERIOD, complex=True)
-    layout.add("shifts", PHASOR, runs, complex=True)
-    known = scratch(layout)
-    for block in blocks(PERIOD):
-        known.run[block] = towards(state.positions, block)
-    for block in blocks(runs):
-        known.shifts[block] = towards(state.shifts, block)
+        return lambda block: _towards(sizes, direction, lambda axis: state.positions[axis, block])
+    known = Grid(state, sizes, PERIOD)
+    known.steer(direction)
 
     def at(block: Block) -> Complex:
         assert isinstance(block, _InRun)
@@ -123,9 +147,11 @@ def _steer_smoothly(state: Record, sizes: Sizes, boresight: Direction) -> None:
     """`steer`, where each element's own phase is a series, which adds to that of its path."""
     terms, axes = [term.fit(STEERING) for term in phase_terms(*boresight)], range(2 if sizes.flat else 3)
     for block in blocks(sizes.elements):
-        own = [long32.product(state.pattern[1 + k, block], term, PHASE_TERMS) for k, term in enumerate(terms)]
+        own = long32.product(state.pattern[1, block], terms[0], PHASE_TERMS)
+        for k, term in enumerate(terms[1:], 2):
+            own = long32.plus_product(own, state.pattern[k, block], term, PHASE_TERMS)
         path = [long32.product(state.positions[axis, block], boresight[axis], len(axes)) for axis in axes]
-        turns = reduce(add, own) + (reduce(add, path) + long32.short(state.pattern[0, block]))
+        turns = own + (reduce(add, path) + long32.short(state.pattern[0, block]))
         state.steer[block] = block.trim(phasor(turns, STEERING).conj())
 
 

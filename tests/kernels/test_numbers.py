@@ -129,6 +129,7 @@ FUNCTIONS = [
     (lambda x: functions.phasor(x - 4, TWO).re, lambda x: np.cos(2 * np.pi * x), TWO),
     (lambda x: functions.phasor(x - 4, TWO).im, lambda x: np.sin(2 * np.pi * x), TWO),
     (lambda x: functions.divide(x - 1, x, EIGHT), lambda x: (x - 1) / x, EIGHT),
+    (lambda x: functions.word_ratio(x, x + 1, TWO), lambda x: x / (x + 1), TWO),
     (lambda x: functions.sqrt(x, EIGHT), np.sqrt, EIGHT),
     (lambda x: functions.log2(x, EIGHT), np.log2, EIGHT),
 ]

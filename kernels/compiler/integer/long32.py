@@ -4,12 +4,11 @@ In floating point they are the plain operations.
 """
 
 from collections.abc import Sequence
-from functools import partial, reduce
-from operator import add
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from edgebf.kernels.compiler.integer import native
-from edgebf.kernels.compiler.lanes import paired, resized, splat
+from edgebf.kernels.compiler.lanes import I32, llvm_call, paired, resized, splat
 from edgebf.kernels.compiler.memory import View
 from edgebf.kernels.compiler.numbers.complex import Complex
 from edgebf.kernels.compiler.numbers.fixed import Fixed
@@ -26,6 +25,14 @@ def short(number: Real) -> Real:
     return Fixed(number.value, number.point, number.bound, 32) if isinstance(number, Fixed) else number
 
 
+def _factors(row: Fixed, factor: Fixed, terms: int) -> tuple[Fixed, Fixed]:
+    """One bit of the second's register stays free, so that twice it fits too."""
+    bits = 31 - max((terms - 1).bit_length(), 1)
+    right = factor.at(factor.point + bits - factor.bound.bit_length())
+    carried = right.bound.bit_length() > bits
+    return row.filling(), factor.at(right.point - 1) if carried else right
+
+
 def product(row: Real, factor: Real, terms: int = 1) -> Real:
     """`row * factor`, rounded so that `terms` of them add up in 32 bits: SMMULR, SQRDMULH, PMULDQ.
 
@@ -35,19 +42,30 @@ def product(row: Real, factor: Real, terms: int = 1) -> Real:
         return row * factor
     if row.bound * factor.bound * terms >> 31 == 0:
         return row * factor
-    left = row.filling()
-    # One bit of the register stays free, so that twice the factor fits too.
-    right = factor.at(factor.point + 31 - max((terms - 1).bit_length(), 1) - factor.bound.bit_length())
-    if right.bound.bit_length() > 31 - max((terms - 1).bit_length(), 1):  # rounding has carried
-        right = factor.at(right.point - 1)
+    left, right = _factors(row, factor, terms)
     first, second = paired(left, right)
     raw = native.rounding_multiply(first, second, 31, doubles=True)
     return Fixed(raw, left.point + right.point - 31, (left.bound * right.bound >> 31) + 1, 32)
 
 
+def plus_product(total: Real | None, row: Real, factor: Real, terms: int) -> Real:
+    """A `product`, added to any total of others. Helium does both at once for a scalar factor: VQRDMLAH."""
+    term = product(row, factor, terms)
+    result = term if total is None else total + term
+    if not (isinstance(total, Fixed) and current().isa == "helium" and (row.lanes, factor.lanes) == (4, 1)):
+        return result
+    left, right = _factors(cast(Fixed, row), cast(Fixed, factor), terms)
+    point, kind = left.point + right.point - 31, result.value.type
+    if {total.point, cast(Fixed, term).point, cast(Fixed, result).point} != {point} or result.element != I32:
+        return result
+    return result.holding(
+        llvm_call("llvm.arm.mve.vqrdmlah.v4i32", kind, total.value, left.value, right.value)
+    )
+
+
 def product_pair(one: Real, other: Real, first: Real, second: Real) -> Real:
     """`one * first + other * second`, in 32 bits."""
-    return product(one, first, 2) + product(other, second, 2)
+    return plus_product(product(one, first, 2), other, second, 2)
 
 
 def complex_product(row: Complex, factor: Complex) -> Complex:
@@ -60,11 +78,12 @@ def complex_product(row: Complex, factor: Complex) -> Complex:
 
 def conjugate_products(rows: Sequence[Complex], factors: Sequence[Complex]) -> Complex:
     """The sum of each row's conjugate times its factor, in 32 bits."""
-    times, re, im = partial(product, terms=2 * len(rows)), [], []
+    re, im, terms = None, None, 2 * len(rows)
     for row, factor in zip(rows, factors, strict=True):
-        re += [times(row.re, factor.re), times(row.im, factor.im)]
-        im += [times(row.re, factor.im), times(row.im, -factor.re)]
-    return Complex(reduce(add, re), reduce(add, im))
+        re = plus_product(plus_product(re, row.re, factor.re, terms), row.im, factor.im, terms)
+        im = plus_product(plus_product(im, row.re, factor.im, terms), row.im, -factor.re, terms)
+    assert re is not None and im is not None
+    return Complex(re, im)
 
 
 def added(total: Real, term: Real, signal: Signal) -> Real:
