@@ -21,6 +21,8 @@ _MOST_SIDELOBES = 40  # pairs across the beam, or more for a large array: an n x
 _FLOOR = 0.07  # the weight of error anywhere, where the highest sidelobe has 1
 # An optimised beam's sidelobes are level, but at wide scans those on the taper's cuts stand a little higher.
 _OPTIMISED_FLOOR = 0.4
+# They are then worth a few tenths of a dB on 64 elements, and less on more, at a cost that grows as P**1.5.
+_MOST_OPTIMISED = 14
 _COARSE = 0.036  # the share of error in the beam's power at which that weight has risen by 1
 _LOWEST = 0.25  # the field of the lowest sidelobe that is protected, where the highest has 1
 _LEAST_GAIN = 0.2  # how far a sidelobe's power must stand above the unprotected ones', in the same units
@@ -45,7 +47,8 @@ def sidelobe_modes(design: Design, error_share: float) -> Modes:
     elements, none = len(taper), Modes(np.empty((0, len(taper))), np.empty(0))
     if np.ptp(positions[:, 2]) > _FLAT_WAVELENGTHS:  # the sidelobes then change as the beam moves
         return none
-    most = min(max(_MOST_SIDELOBES, math.isqrt(elements)), elements // 2)
+    most = _MOST_OPTIMISED if design.optimised else max(_MOST_SIDELOBES, math.isqrt(elements))
+    most = min(most, elements // 2)
     # An offset of 1.3 in u or v passes where the pattern of a half-wavelength grid repeats.
     lobes = min(most + 2, math.ceil(1.3 * np.ptp(positions, axis=0).max()) + 3)
     offsets, levels = find_sidelobes(positions[:, :2], taper, lobes)
