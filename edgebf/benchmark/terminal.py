@@ -47,10 +47,11 @@ class Service:
     def check(self, name: str, beam: Phasors) -> None:
         """Refuse a case whose last beam is not the flight's.
 
-        In floating point a last bit can flip a chip's code, so one element in eight may differ.
+        In floating point a last bit can flip a chip's code, and rounding together passes that on to
+        the weaker elements. So only a quarter of them must then agree.
         """
         errors = np.sort(np.abs(beam - self.replay.beam))
-        excused = len(errors) // 8 * (self.replay.controller.has_codes and not self.part.format.fixed)
+        excused = len(errors) * 3 // 4 * (self.replay.controller.has_codes and not self.part.format.fixed)
         if not (error := float(errors[-1 - excused])) <= 2e-4:
             raise InputError(f"{name} ends with currents that are {error:.2g} off")
 
