@@ -96,7 +96,7 @@ class Mixture(NamedTuple):
 
     rows: View
     shares: View
-    count: int
+    terms: int
     conjugate: bool = False  # of the rows
     used: Flag | None = None  # false if they are all zero
 
@@ -125,7 +125,7 @@ def _terms(mixture: Mixture) -> Iterator[tuple[View, Complex, Complex]]:
     """Each row, and what its real and its imaginary parts multiply."""
     together = {"neon64": TILE, "helium": 2}.get(current().isa, 1)
     with nullcontext() if mixture.used is None else when(mixture.used):
-        for tile, _ in tiles(mixture.count, together, alike=True):
+        for tile, _ in tiles(mixture.terms, together, alike=True):
             rows = mixture.rows.starting(tile[0])
             for k, index in enumerate(tile):
                 share = mixture.shares[index]

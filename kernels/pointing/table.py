@@ -33,8 +33,8 @@ def _checksum(words: Words, page: Int, count: Int) -> Int:
         for k in loop(singly):
             mix(placed[page + k].where(~k.equals(PageHead.CHECKSUM), 0))
         for arc in () if placed.bytewise else loop(page + count, page + singly, ARC_WORDS):
-            for k in range(ARC_WORDS):
-                mix(placed[arc + k])
+            for word in range(ARC_WORDS):
+                mix(placed[arc + word])
     return total.get()
 
 
