@@ -27,6 +27,7 @@ from edgebf.kernels.tracking.sizes import CURRENT, DRIFT, POWER, SHARE, STEERING
 from edgebf.kernels.tracking.update import MeasurementModel, Update
 
 _SMALL_DRIFT = Signal.covering("", settings.TYPICAL_DRIFT)
+_SHORT_CYCLE_BITS = 6  # a cycle of so few slots is too quick for a probe's gain to follow
 _MOST_COMPENSATION = 1.25 * settings.FAILED_POWER**-0.5  # with room for the coarsest word's rounding
 _COMMON_STEP = Signal.covering("", settings.TYPICAL_DRIFT * settings.COMMON_STEP, long=True)
 
@@ -41,11 +42,16 @@ def slot_quarters(index: Int, elements: Int, bits: int) -> Int:
 
     The rows are orthogonal, and lie on every chip's grid. The turns scatter what they radiate over the sky.
     Their order is shuffled, so that half a cycle does not confuse two channels.
+
+    A probe's gain that is periodic in the cycle reads like a pattern of drift. Over a long cycle the gain is
+    followed, with overshoot, and that pattern would grow. So each long cycle has another order.
     """
-    mask = (1 << bits) - 1
+    mask, cycle = (1 << bits) - 1, index >> bits
     for factor in (0x2D5, 0x9A3):  # an odd product and a shifted xor each reorder the rows and lose none
         index = (index * factor) & mask
         index = index ^ (index >> (bits + 1) // 2)
+        if bits > _SHORT_CYCLE_BITS and factor == 0x2D5:
+            index = index + (cycle & mask) * 0x4D
     parity = index & elements
     for shift in (shift for shift in (8, 4, 2, 1) if shift < bits):
         parity = parity ^ (parity >> shift)

@@ -183,3 +183,22 @@ def test_a_receiver_whose_phase_starts_to_turn_is_not_taken_for_drift(kind):
     for rate in (7, 15, 20, 30):
         result = track(scenario.replace({"feedback.phase_drift_deg_s": rate}), network=network)
         assert result.steps["sidelobe_db"].max() < result.open_loop["sidelobe_db"].max()
+
+
+def test_a_long_cycle_on_one_quiet_line_stays_stable():
+    """In a fixed order, a gain that is periodic in the cycle passes for drift, and the two feed each other."""
+    scenario = Scenario.from_dict(
+        {
+            "orbit": {"altitude_km": 1500, "max_elevation_deg": 80},
+            "station": {"latitude_deg": 45, "longitude_deg": 0},
+            "min_elevation_deg": 45,
+            "update_hz": 50,
+            "metrics_hz": 0.05,
+            "array": {"rows": 8, "columns": 16},
+            "impairments": {"gain_db": 0.5, "phase_deg": 5, "temperature": {}},
+            "beamformer": {"algorithm": "nlms"},
+            "feedback": {"kind": "line", "snr_db": 60},
+        }
+    )
+    flown = track(scenario, network=calibrate(scenario, 2000).network)
+    assert flown.steps["pattern_error_db"].max() < -35 and not flown.named_failures
