@@ -14,7 +14,14 @@ from edgebf import calibrate, load_scenario, track, trim
 TERMINAL = Path(__file__).parents[2] / "tests/data/terminal.json"
 LARGE = {
     "array": {"rows": 16, "columns": 16, "element": "cosine"},
-    "impairments.coupling_db": -20,
+    "impairments": {
+        "gain_db": 0.5,
+        "phase_deg": 5,
+        "coupling_db": -20,
+        "state_gain_db": 0.1,
+        "state_phase_deg": 0.7,
+        "temperature": {},
+    },
     "feedback": {"kind": "line", "snr_db": 45},
 }
 CASES = {"8": ({}, [27]), "16": (LARGE, [119, 120, 135, 136])}

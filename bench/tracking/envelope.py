@@ -78,11 +78,16 @@ def timed(work):
 
 def unit(scenario, options):
     envelope, random, found = scenario.ranges, np.random.default_rng(scenario.seed), {"seed": scenario.seed}
-    full, found["calibration"] = timed(lambda: edgebf.calibrate(scenario))
-    ways = {"float32": ("float32", full.network, edgebf.Controller), "q15": ("q15", full.network, OneImage())}
+    kept = options.keep and options.keep / f"{scenario.seed}.network"
+    if kept and kept.exists():
+        network = edgebf.load_network(kept, scenario)
+    else:
+        full, found["calibration"] = timed(lambda: edgebf.calibrate(scenario))
+        network = full.network
+        if kept:
+            edgebf.save_network(kept, network, scenario)
+    ways = {"float32": ("float32", network, edgebf.Controller), "q15": ("q15", network, OneImage())}
     trimmed = {}
-    if options.keep:
-        edgebf.save_network(options.keep / f"{scenario.seed}.network", full.network, scenario)
     if options.design:
         own, found["trim"] = timed(lambda: edgebf.trim(scenario, edgebf.read_network(options.design)[0]))
         trimmed["trimmed"] = "float32", own.network, edgebf.Controller
@@ -107,7 +112,9 @@ if __name__ == "__main__":
     parser.add_argument("seeds", type=int, nargs="+")
     parser.add_argument("--design", type=Path)
     parser.add_argument("--inside", type=int, default=10, help="How many random points.")
-    parser.add_argument("--keep", type=Path, help="Save each unit's network in this folder.")
+    parser.add_argument(
+        "--keep", type=Path, help="Keep each unit's network in this folder, for the next run."
+    )
     given = parser.parse_args()
     for seed in given.seeds:
         print(

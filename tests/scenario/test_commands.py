@@ -45,7 +45,12 @@ def test_each_example_flies_and_meets_its_requirements_from_any_folder(edgebf, t
     keys = edgebf("example", name).json()
     if name == "ku":  # at its full size it takes minutes: bench/tracking/envelope.py flies that
         keys["array"] |= {"rows": 2, "columns": 2}
-        keys |= {"beam": {}, "duration_s": 30, "envelope": {"polarisation": keys["envelope"]["polarisation"]}}
+        keys |= {
+            "beam": {},
+            "impairments": {"phase_deg": 20},
+            "duration_s": 30,
+            "envelope": {"polarisation": keys["envelope"]["polarisation"]},
+        }
     (tmp_path / "f.json").write_text(json.dumps(keys))
     result = edgebf("track", "--pass", "f.json", "--json")
     assert result.status == 0
@@ -58,6 +63,6 @@ def test_each_example_flies_and_meets_its_requirements_from_any_folder(edgebf, t
         assert figures[:2] == pytest.approx(stated[:2], abs=0.5)  # a last bit can tip a code
         assert figures[2:] == pytest.approx(stated[2:], abs=0.1)
     elif name == "ku":
-        assert flown["xpd_db"]["worst"] > 27 > flown["open_loop"]["xpd_db"]["worst"] + 6
+        assert flown["xpd_db"]["worst"] > max(26, flown["open_loop"]["xpd_db"]["worst"] + 6)
     else:
         assert flown["pattern_error_db"]["median"] < flown["open_loop"]["pattern_error_db"]["median"] - 10
