@@ -186,7 +186,7 @@ def test_a_receiver_whose_phase_starts_to_turn_is_not_taken_for_drift(kind):
 
 
 def test_a_long_cycle_on_one_quiet_line_stays_stable():
-    """In a fixed order, a gain that is periodic in the cycle passes for drift, and the two feed each other."""
+    """In a fixed order, a gain that repeats each cycle passes for drift, and the two feed each other."""
     scenario = Scenario.from_dict(
         {
             "orbit": {"altitude_km": 1500, "max_elevation_deg": 80},
