@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -53,3 +54,9 @@ def test_every_scenario_key_is_described():
         f"{name}.{key}": told for name, part in sections.items() for key, told in part["properties"].items()
     }
     assert [key for key, told in keys.items() if not told.get("description")] == []
+
+
+def test_the_reference_is_up_to_date():
+    generated = runpy.run_path(str(ROOT / "manual" / "reference.py"))["pages"]()
+    stale = [path.name for path, text in generated.items() if path.read_text(encoding="utf-8") != text]
+    assert stale == [], "run `python manual/reference.py`"
