@@ -12,7 +12,7 @@ from edgebf.metrics import survey
 from edgebf.metrics.lobes import GRATING, SIDE, Indices, Lobes
 from edgebf.metrics.mask import Limit, Mask
 from edgebf.metrics.search import angle_deg, find_peak
-from edgebf.metrics.sky import Sky
+from edgebf.metrics.sky import Singles, Sky
 
 Columns = dict[str, Reals]
 """Values by name, one for each step. NaN is a value that does not exist at that step."""
@@ -104,9 +104,10 @@ class Scorer:
             ideal, *wanted = self.sky.factors(currents, by_kind=shared)
             labels = self._lobes.label(ideal, tops[some])
             others = [sky.factors(currents[1:], True, shared) for sky in self.skies[1:]]
+            by_hand: list[Sequence[Singles] | Singles] = [wanted, *others]
             for index, distorted in enumerate(surveyed):
                 shared = self.sky.by_kind(distorted[:, some])
-                for hand, (sky, each) in enumerate(zip(self.skies, [wanted, *others], strict=True)):
+                for hand, (sky, each) in enumerate(zip(self.skies, by_hand, strict=True)):
                     layout = self._maps[hand], chart.shape[1], chart.cells
                     factors, found = each[index], surveys[index, hand, some]
                     distortion = sky.factor_power(distorted[:, some], True, shared)

@@ -134,13 +134,13 @@ def _learning_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress) 
 
 
 def _calibrated_runs(scenario: Scenario, open_loop: OpenLoop, progress: Progress) -> dict[str, Run]:
-    from edgebf.calibration import calibrate
     from edgebf.calibration.problem import Problem
     from edgebf.calibration.train.rivals import train_rivals
+    from edgebf.tracking.factory import factory_calibration
 
     own, as_given = scenario.beamformer.algorithm, scenario
     scenario, constant = (scenario.replace({"beamformer.algorithm": name}) for name in ("cmm-rbf", "nlms"))
-    rivals = train_rivals(Problem(scenario), calibrate(scenario, progress=progress).network, progress)
+    rivals = train_rivals(Problem(scenario), factory_calibration(scenario, progress)[0], progress)
     # Per-element calibration aims at the taper's pattern, under the same drive limit.
     limit = drive_limit(build_design(scenario, open_loop.plant.array), scenario.beamformer.settings())
     tapered = constant.replace(
