@@ -209,6 +209,7 @@ static __attribute__((noinline)) void slot(int repeated, float (*restrict curren
     }
     uint32_t row = S.test_index += !repeated;
     row = row * 0x2D5 & ((1 << CYCLE_BITS) - 1), row ^= row >> (CYCLE_BITS + 1) / 2;
+    if (CYCLE_BITS > 6) row += (S.test_index >> CYCLE_BITS) * 0x4D;
     row = row * 0x9A3 & ((1 << CYCLE_BITS) - 1), row ^= row >> (CYCLE_BITS + 1) / 2;
     for (int p = 0; p < P; p++) {
         uint32_t parity = row & p;
