@@ -170,7 +170,7 @@ def test_a_chip_too_coarse_for_the_taper_is_not_made_worse(change):
         {"phase_bits": 0},
         {"phase_bits": 6.5},
         {"attenuator_step_db": np.nan},
-        {"states": UNEVEN[:1]},
+        {"states": np.tile(UNEVEN, (2, 1))},
         {"states": UNEVEN * np.nan},
     ],
     ids=lambda change: next(iter(change)),
