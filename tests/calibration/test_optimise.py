@@ -8,7 +8,7 @@ import pytest
 
 from edgebf.antenna import build_array
 from edgebf.calibration import calibrate
-from edgebf.calibration.train import learn, selection
+from edgebf.calibration.train import learn, rivals, selection
 from edgebf.plant import Plant
 from edgebf.studies.compare import compare
 from edgebf.tracking import track
@@ -22,7 +22,9 @@ OPTIMISED = SMALL | RAPP | {"beam.optimise": True}
 def brief(monkeypatch):
     """A quarter of the usual training."""
     monkeypatch.setattr(selection, "BORESIGHTS", 300)
-    monkeypatch.setattr(learn, "OPTIMISING", [(*stage[:2], stage[2] // 2) for stage in learn.OPTIMISING])
+    stages = [(*stage[:2], stage[2] // 2) for stage in learn.OPTIMISING.stages]
+    for module in (selection, rivals):
+        monkeypatch.setattr(module, "OPTIMISING", learn.OPTIMISING._replace(stages=stages))
 
 
 def fly(scenario, measurements=10_000):

@@ -47,6 +47,12 @@ class Pace(NamedTuple):
         """For a start that nearly keeps the limits."""
         return self._replace(stages=self.stages[-1:])
 
+    @property
+    def dearer(self) -> "Pace":
+        """For another try at a limit that was missed. A beam that is not optimised has fidelity to spend."""
+        price, *rest = self.stages[-1]
+        return self._replace(stages=((price * (1 if self.optimise else 4), rest[0], int(rest[1])),))
+
 
 OPTIMISING = Pace(((0.05, 0.0, 150), (0.3, 0.0, 150), (0.7, 100.0, 300)), True)  # a low price finds the way
 MEETING = Pace(((1e-3, 0.0, 80), (1e-2, 0.0, 150)), False)  # beside the pattern error, which is far smaller

@@ -185,14 +185,15 @@ class CeilingBuilder:
         levels, gains = [10 ** (bound.level_db / 20) for bound in sidelobe], samples.element_gains[:, None]
         lobes = self._lowered(levels, sidelobe, gains)
         edges = replace(samples.edges, levels=lobes[samples.edges.samples[:, 0], samples.edges.beams])
-        pressed = self._lowered([10 ** (bound.level_db / 20) for bound in grating], grating, gains)
+        skirts = [10 ** (bound.level_db / 20) for bound in grating]
+        pressed = self._lowered(skirts, grating, gains)
         np.copyto(lobes, np.maximum(pressed, reachable.astype(np.float32)), where=samples.lobes == GRATING)
         lobes[samples.lobes == MAIN] = NO_LIMIT
         ceiling = Ceiling(
             samples.sampler,
             samples.gains.astype(np.float32),
             lobes,
-            min(levels, default=USUAL_LEVEL),
+            min(levels + [max(x, USUAL_LEVEL) for x in skirts], default=USUAL_LEVEL),
             edges=edges,
         )
         if not (mask and (stated := self._link.mask)):

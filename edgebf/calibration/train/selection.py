@@ -194,7 +194,8 @@ class Selection:
         """Train on the limits, and again on tighter ones for as long as that shrinks what is missed."""
         tried = []
         for attempt in range(1 + RETRIES):
-            weights = self._trained_within(limits, weights, pace.last if attempt else pace)
+            weights = self._trained_within(limits, weights, pace)
+            pace = pace.dearer
             candidate = self._predicted(name, with_weights(self._blank, weights))
             limits, missed_db = self.goals.revised(limits, candidate.predicted)
             tried.append((self.goals.shortfall(candidate.predicted)[:3], missed_db, candidate))
