@@ -3,6 +3,7 @@
 from edgebf.kernels.compiler.byte_words import Words
 from edgebf.kernels.compiler.flow import Variable, loop, when
 from edgebf.kernels.compiler.lanes import I32, Flag, Int, llvm_call
+from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.pointing.outcome import Outcome
 from edgebf.kernels.pointing.table_format import (
     ARC_WORDS,
@@ -20,6 +21,11 @@ from edgebf.kernels.pointing.table_format import (
 )
 
 
+def _spares_flash() -> bool:
+    """The smallest boards, in fixed point, need the flash more than the few thousand instructions."""
+    return current().few_registers and not current().vector_bytes
+
+
 def _checksum(words: Words, page: Int, count: Int) -> Int:
     """Each step is one-to-one, so damage to any one word shows. A CRC would take ten times as long."""
     total = Variable(Int.of(0))
@@ -29,10 +35,11 @@ def _checksum(words: Words, page: Int, count: Int) -> Int:
         total.set(Int(llvm_call("llvm.fshl.i32", I32, mixed.value, mixed.value, I32(HASH_ROTATION))))
 
     for placed in words.by_alignment():
-        singly = count if placed.bytewise else count.min(HEAD_WORDS)  # the rest are whole arcs
+        compact = placed.bytewise or _spares_flash()
+        singly = count if compact else count.min(HEAD_WORDS)  # the rest are whole arcs
         for k in loop(singly):
             mix(placed[page + k].where(~k.equals(PageHead.CHECKSUM), 0))
-        for arc in () if placed.bytewise else loop(page + count, page + singly, ARC_WORDS):
+        for arc in () if compact else loop(page + count, page + singly, ARC_WORDS):
             for word in range(ARC_WORDS):
                 mix(placed[arc + word])
     return total.get()
@@ -53,7 +60,7 @@ def table_words(words: Words) -> Int:
 def _last_begun(words: Words, first: Int, end: Int, stride: int, time_ms: Int) -> Int:
     """Of the arcs at `range(first, end, stride)`, the last that has begun, or else the first."""
     found = Variable(first)
-    for placed in words.by_alignment():
+    for placed in [words] if _spares_flash() else words.by_alignment():
         for arc in loop(end, first, stride):
             found.set(arc.where(placed[arc] <= time_ms, found.get()))
     return found.get()
