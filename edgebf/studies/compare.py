@@ -175,7 +175,10 @@ class _TableRun(Run):
     def __init__(self, scenario: Scenario, open_loop: OpenLoop, start: Start, table: "BeamTable") -> None:
         super().__init__(scenario, open_loop, start)
         self._table = table
-        self.nbytes = 2 * table.corrections.size * self.controller.format.dtype(WEIGHT).itemsize
+        narrow = scenario.beamformer.format in ("float32", "q15")  # as a network's fixed weights are
+        self.nbytes = (
+            2 * table.corrections.size * (2 if narrow else self.controller.format.dtype(WEIGHT).itemsize)
+        )
 
     def fly(self, leg: Leg) -> Flown:
         return super().fly(replace(leg, nominal=leg.nominal + self._table(leg.boresight)))

@@ -42,7 +42,7 @@ COMMANDS = [
     "trim --pass band.json --design band.network --out out/unit.network --record out/record.json",
     "measure --pass pass.json --rig simulated --plan bench.csv --out out/readings.csv",
     "export --surrogate model.json --target cortex-m4f --out out",
-    "export --epoch 16,4,10 --target cortex-m0 --format q15 --out out",
+    "export --epoch 4,2,3 --target cortex-m4f --out out",
     "pack --pass pass.json --network unit.json --simulated --out out/unit.bin",
     "unpack --pass pass.json --bytes unit.bin --out out/unit.json",
     "export --runtime --out out",

@@ -135,12 +135,17 @@ class Goals:
         steps = {name: -_sign(name) * (miss + BEYOND_DB) for name, miss in misses.items()}
         moved = [replace(x, level_db=x.level_db + steps.get(x.metric, 0.0)) for x in limits]
         harms = self.harms_db(predicted)
-        return moved + self.against(harms), sum(misses.values()) + sum(harms.values())
+        return moved + self.against(harms, limits), sum(misses.values()) + sum(harms.values())
 
-    def against(self, harms: Mapping[str, float]) -> list[Bound]:
-        """Levels to train for that undo some harm."""
-        typical = {metric: _sign(metric) * float(np.median(self.harmless[metric])) for metric in harms}
-        return [Bound(metric, level, DEVIATIONS["median"]) for metric, level in typical.items()]
+    def against(self, harms: Mapping[str, float], tried: Sequence[Bound] = ()) -> list[Bound]:
+        """Levels to train for that undo some harm. Each lies past any that was `tried` in vain."""
+        found = []
+        for metric, harm_db in harms.items():
+            sign, typical = _sign(metric), float(np.median(self.harmless[metric]))
+            lowest = min((sign * x.level_db for x in tried if x.metric == metric), default=np.inf)
+            level = lowest - min(harm_db, WITHIN_REACH_DB) - BEYOND_DB if lowest <= typical else typical
+            found.append(Bound(metric, sign * level, DEVIATIONS["median"]))
+        return found
 
     def harms_db(self, own: Predictions) -> dict[str, float]:
         """By how much each level that is harmed is: on the typical unit, or in the worst case of all."""
