@@ -252,3 +252,17 @@ def test_a_channels_delay_turns_its_phase_in_proportion(scenario):
     low, middle, high = (plant.at(Condition(f, 8)).radiate(np.ones(1024)) for f in (2.3e9, 2.4e9, 2.45e9))
     assert np.std(np.angle(low / middle)) == pytest.approx(2 * np.pi * 1e8 * 300e-12, rel=0.08)
     np.testing.assert_allclose(np.angle(low / middle), -2 * np.angle(high / middle), atol=1e-9)
+
+
+def test_a_trimmed_unit_is_not_flattered_while_its_probes_find_its_own_drift(scenario, calibration):
+    unit = scenario.replace({"seed": 5, "feedback.warmup_epochs": 0, "duration_s": 5})
+    trimmed = edgebf.trim(unit, calibration.network)
+    cold = unit.at(Condition(2.5e9, 6, -40))
+    at_once, warmed = (
+        track(cold.replace({"feedback.warmup_epochs": count}), network=trimmed.network)
+        .steps["pattern_error_db"]
+        .max()
+        for count in (0, 300)
+    )
+    assert warmed < at_once - 8
+    assert at_once < trimmed.calibration.predicted["pattern_error_db"]["worst"] + 1

@@ -15,6 +15,7 @@ from edgebf.kernels.tracking.settings import SLOT_CURRENT
 MOST_NOISE, MOST_WANDER = 10 ** (-22 / 10), 0.02
 # While a probe's gain is followed late, the channels take the blame for so many updates of its change.
 LAG_UPDATES, SETTLING_UPDATES, MOST_LAG = 4.0, 150, 0.05
+LEARNING_SLOTS = 8  # for each channel that a probe must hear, until a drift that it starts with is corrected
 UNLEARNT_SHARE = 0.01  # of the power of a drift that was there from the start, which feedback leaves
 
 
@@ -27,8 +28,9 @@ class ErrorBudget:
     rounding: float  # to the chip's nearest states
     drift: float  # with temperature, at its most
     left: float  # the most of that which built-in feedback leaves, while it works
-    lag: float = 0.0  # what that feedback adds, until it has found the rate at which its probes wander
+    lag: float = 0.0  # what that feedback adds, until it has found its probes' wander and a first drift
     echo: float = 0.0  # the amplitude of a room's echo that the network may have taken for the array's error
+    settling: float = SETTLING_UPDATES  # for so many updates the lag lasts
 
     @classmethod
     def of(
@@ -53,17 +55,18 @@ class ErrorBudget:
         noise *= (SLOT_CURRENT / problem.slot_current) ** 2 / 10 ** (feedback.gain_db / 10)
         per_s = np.hypot(feedback.gain_drift_db_s * np.log(10) / 20, np.radians(feedback.phase_drift_deg_s))
         wander = float(per_s / problem.update_hz)
-        lag = min((LAG_UPDATES * wander) ** 2, MOST_LAG)
+        lag, settling = min((LAG_UPDATES * wander) ** 2, MOST_LAG), float(SETTLING_UPDATES)
         if heat and noise < MOST_NOISE and wander < MOST_WANDER and not feedback.outlier_fraction:
             # Averaging n readings of variance r, against a ramp of slope s, leaves r / n + (s n)^2.
             reading = len(amplitudes) * noise / problem.built_in_probes
             slope_squared = drift / (heat.time_constant_s * problem.update_hz) ** 2
             left = min(drift, 2 * (reading**2 * slope_squared) ** (1 / 3))
             if not (feedback.dropouts or feedback.faults):
-                cycle = 2 * len(amplitudes) / problem.built_in_probes
-                lag += unlearnt * (feedback.warmup_epochs < max(SETTLING_UPDATES, cycle))
+                needed = max(SETTLING_UPDATES, LEARNING_SLOTS * len(amplitudes) / problem.built_in_probes)
+                if unlearnt and feedback.warmup_epochs < needed:
+                    lag, settling = lag + unlearnt, max(settling, needed - feedback.warmup_epochs)
                 unlearnt = min(unlearnt, reading / SETTLING_UPDATES + UNLEARNT_SHARE * unlearnt)
-        return cls(model_error + unlearnt, unexplained, rounding, drift, left, lag)
+        return cls(model_error + unlearnt, unexplained, rounding, drift, left, lag, settling=settling)
 
     @property
     def total(self) -> float:
@@ -81,7 +84,7 @@ class ErrorBudget:
         gains = 1 + np.sqrt(self.model_error + self.unexplained - by_state) * lasting
         gains += np.sqrt(by_state) * gaussian(rng, count, elements)
         gains += np.sqrt(self._drift_at(problem, beams.seconds))[:, None] * drift
-        settling = beams.seconds < SETTLING_UPDATES / problem.update_hz
+        settling = beams.seconds < self.settling / problem.update_hz
         gains += np.sqrt(self.lag) * settling[:, None] * gaussian(rng, count, elements)
         if self.echo:  # the network then makes a weak copy of the beam, somewhere in the sky
             ghosts = rng.permutation(over_disc(count))
