@@ -26,9 +26,7 @@ from edgebf.scenario import Scenario
 
 LEAST_TOLERANCE_DB = 3.0
 TOLERANCE_DEVIATIONS = 4.5  # of the stated spread; under one sound unit in a thousand then fails
-PREDICTED_STEPS = (
-    120  # at each corner of an envelope, and its satellites' ends; the corners make up the number
-)
+PREDICTED_STEPS = 400  # at each corner of an envelope. A second hand doubles the corners, and their cost
 
 
 @one_blas_thread()
@@ -92,7 +90,7 @@ def trim(
     if failed:
         unit = unit.without(failed)
     if problem.design.envelope and not failed:
-        problem.predicted_steps = PREDICTED_STEPS // problem.design.hands
+        problem.predicted_steps = PREDICTED_STEPS // problem.design.hands**2
     calibration = train_and_predict(Adjustment(problem, unit, progress, design, before), baseline, origin)
     missed = [limit.describe() for limit in calibration.limits if limit.required and not limit.met]
     return replace(result, calibration=calibration, faults=missed, failed=unit.failed)
