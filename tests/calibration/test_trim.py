@@ -18,6 +18,7 @@ from edgebf import (
     track,
     trim,
 )
+from edgebf.calibration.train import selection, trainer
 
 SMALL = {"array.rows": 4, "array.columns": 4, "feedback": {"kind": "none"}, "metrics_hz": 0.2}
 
@@ -136,3 +137,13 @@ def test_the_line_from_the_command_line(edgebf, golden, design, tmp_path, monkey
     ):
         refused = edgebf("trim", "--pass", "u.json", *arguments.split())
         assert refused.status == 2 and cause in refused.err
+
+
+def test_a_design_whose_weights_are_at_their_limit_trims_as_well_as_any(golden, monkeypatch):
+    optimised = golden.replace({"beam.optimise": True, "beam.sidelobe_db": -22, "min_elevation_deg": 55})
+    monkeypatch.setattr(selection, "BORESIGHTS", 100)
+    own = calibrate(optimised, 3000)
+    monkeypatch.setattr(trainer, "LARGEST_WEIGHT", 0.01)
+    trimmed = trim(optimised.replace({"seed": 4}), own.network).calibration
+    assert trimmed.trained_on == "most EIRP"
+    assert trimmed.predicted["sidelobe_db"]["worst"] < own.predicted["sidelobe_db"]["worst"] + 1

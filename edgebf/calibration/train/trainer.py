@@ -15,6 +15,7 @@ from edgebf.kernels.tracking.envelope.ranges import neuron_groups
 
 RIDGE = 5e-7  # raised fourfold until the weights are small enough
 LARGEST_WEIGHT = 2.1  # of either part; fixed point holds up to 4, and the tracker needs room to move
+LARGEST_HELD_WEIGHT = 3.8  # where most modes are held, a ridge could only spoil the rest
 REACH = 1.5  # centres spread well past the scan range, since the correction changes fastest at its rim
 OPTIMISED_REACH = 1.35  # but optimised weights need detail inside it too
 WIDTH = 4.0  # a neuron's variance over its share of the squared radius
@@ -59,6 +60,7 @@ class Trainer:
     ) -> None:
         self._chains, self._hidden, self._emphasis, self._ridge = chains, hidden, emphasis, RIDGE
         self._powers, self._axes = np.linalg.eigh(hidden.T @ (emphasis[:, None] * hidden))
+        self._most = LARGEST_HELD_WEIGHT if rank else LARGEST_WEIGHT
         self._free = slice(-rank if rank else 0, None)
         self._price = scale / np.mean(np.sum(np.abs(chains[0].beams.nominal) ** 2, axis=1))
 
@@ -76,7 +78,7 @@ class Trainer:
         Unless it is the `last` fit, weights that are too large are left for the next to shrink.
         """
         weights = self._descend(start, terms, steps, tolerance, report)
-        while self._largest(weights) > LARGEST_WEIGHT and self._ridge < 10:
+        while self._largest(weights) > self._most and self._ridge < 10:
             self._ridge *= 4
             if not last:
                 break
