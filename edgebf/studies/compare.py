@@ -8,6 +8,7 @@ import numpy as np
 from edgebf.antenna.build import build_design
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.design import Algorithm, Network, drive_limit
+from edgebf.firmware_model.network_state import can_narrow
 from edgebf.kernels.tracking.sizes import WEIGHT
 from edgebf.plant import Plant
 from edgebf.report.graphs import thinned
@@ -175,7 +176,7 @@ class _TableRun(Run):
     def __init__(self, scenario: Scenario, open_loop: OpenLoop, start: Start, table: "BeamTable") -> None:
         super().__init__(scenario, open_loop, start)
         self._table = table
-        narrow = scenario.beamformer.format in ("float32", "q15")  # as a network's fixed weights are
+        narrow = can_narrow(self.controller.format)  # as a network's fixed weights are
         self.nbytes = (
             2 * table.corrections.size * (2 if narrow else self.controller.format.dtype(WEIGHT).itemsize)
         )

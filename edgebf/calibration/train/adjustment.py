@@ -49,9 +49,7 @@ class Adjustment(Selection):
             self._count, envelope = TRIMMING_BORESIGHTS, problem.design.envelope
             # One candidate is expected, so it is judged at once as reported, but for the feedback's settling.
             wary = [x.cautious(unit.at(x.problem.condition, envelope)) for x in self.predictors]
-            self.predictors = [
-                replace(x, budget=replace(x.budget, lag=0.0)) if x.budget.lag else x for x in wary
-            ]
+            self.predictors = [replace(x, budget=replace(x.budget, lag=0.0)) for x in wary]
 
     def _blank_network(self) -> Network:
         own = self._network

@@ -50,8 +50,8 @@ class Pace(NamedTuple):
     @property
     def dearer(self) -> "Pace":
         """For another try at a limit that was missed. A beam that is not optimised has fidelity to spend."""
-        price, *rest = self.stages[-1]
-        return self._replace(stages=((price * (1 if self.optimise else 4), rest[0], int(rest[1])),))
+        price, steepness, steps = self.stages[-1]
+        return self._replace(stages=((price * (1 if self.optimise else 4), steepness, steps),))
 
 
 OPTIMISING = Pace(((0.05, 0.0, 150), (0.3, 0.0, 150), (0.7, 100.0, 300)), True)  # a low price finds the way
