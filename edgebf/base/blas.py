@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from threading import current_thread, main_thread
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+SHARES = 2  # into which one sum is split. It does not follow the cores, so that all machines round alike
 
 
 @contextmanager
@@ -25,10 +27,15 @@ def usable_cores() -> int:
 
 
 def in_parallel(function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
-    """`map` on a thread for each core, for work that is mostly in NumPy and Numba. One item needs none."""
-    if len(arguments[0]) == 1:
-        return list(map(function, *arguments))
-    return list(_threads(os.getpid()).map(function, *arguments))
+    """`map` on a thread for each core, for work that is mostly in NumPy and Numba."""
+    return list(as_they_come(function, *arguments))
+
+
+def as_they_come(function: Callable[..., T], *arguments: Sequence[Any]) -> Iterator[T]:
+    """The same, in order. Only the main thread shares its work out: any other already has its share."""
+    if min(len(arguments[0]), usable_cores()) < 2 or current_thread() is not main_thread():
+        return map(function, *arguments)
+    return _threads(os.getpid()).map(function, *arguments)
 
 
 @cache
