@@ -8,6 +8,7 @@ import numpy as np
 from edgebf.antenna import Array, radiated_power
 from edgebf.antenna.shaping import Dark
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.blas import as_they_come
 from edgebf.metrics import survey
 from edgebf.metrics.lobes import GRATING, SIDE, Indices, Lobes
 from edgebf.metrics.mask import Limit, Mask
@@ -95,10 +96,11 @@ class Scorer:
         surveys = np.empty((len(beams), len(self.skies), steps, survey.COLUMNS))
         closest = np.zeros((len(beams), len(aims), len(self.skies), steps), np.int64)
         tops = self._lobes.tops(first.target)
-        scratch = np.empty(len(self.sky.directions), np.float32), np.empty((3, 3))
         batch = max(self._patterns_at_once // (1 + len(beams)), 1)
-        for start in range(0, steps, batch):
+
+        def survey_from(start: int) -> float:
             some = slice(start, start + batch)
+            scratch = np.empty(len(self.sky.directions), np.float32), np.empty((3, 3))
             currents = np.stack([first.ideal[some], *(terms[0, some] for terms in stacks)])
             shared = self.sky.by_kind(currents)
             ideal, *wanted = self.sky.factors(currents, by_kind=shared)
@@ -118,7 +120,11 @@ class Scorer:
                         samples[some] = self._masks[hand].closest_samples(
                             factors, distortion, aim.target[some]
                         )
-            advance(min(some.stop / steps, 1.0))
+            return min(some.stop / steps, 1.0)
+
+        advance(survey_from(0))  # alone, since it fills the sky's tables
+        for share in as_they_come(survey_from, range(batch, steps, batch)):
+            advance(share)
 
         ideal_dbi = [self.directivity_dbi(aim.ideal, aim.target) for aim in aims]
         return [self._columns(aims, ideal_dbi, *each) for each in zip(stacks, surveys, closest, strict=True)]
