@@ -1,9 +1,12 @@
 """Every analytic slope against finite differences of its own cost."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from edgebf.calibration import plan_measurements
+from edgebf.calibration.fit import drives
 from edgebf.calibration.fit.effects import with_virtual_radiators
 from edgebf.calibration.fit.geometry import Range
 from edgebf.calibration.fit.model import KNOTS, HardwareModel
@@ -105,3 +108,16 @@ def test_the_range_has_the_slopes_of_its_readings(chamber, problem):
     ahead, behind = (reader.read(radiated + s * nudges[0], change + s * nudges[1])[0] for s in (1, -1))
     expected = np.vdot(by_currents, nudges[0]).real + by_change @ nudges[1]
     assert np.vdot(pull, ahead - behind).real / 2 == pytest.approx(expected, rel=0.01)
+
+
+def test_the_fit_amplifies_as_the_model_does_and_has_its_slopes(chamber, problem):
+    model, currents = chain_of(chamber, problem).model, 0.3 * chamber.gaussian(20, 12)
+    terms = {name: getattr(model, name) for name in drives.TERMS}
+    driven, pull = drives.Drives(currents, 1.2, model.nominal_power), chamber.gaussian(20, 12)
+    np.testing.assert_allclose(driven.amplified(terms), model.amplify(currents)[0], atol=1e-6)
+    for name, slope in driven.slopes(terms, pull.astype(np.complex64)).items():
+        nudge = 1e-4 * chamber.gaussian(len(slope))
+        ahead, behind = (
+            replace(model, **{name: terms[name] + s * nudge}).amplify(currents)[0] for s in (1, -1)
+        )
+        assert np.vdot(pull, ahead - behind) / 2 == pytest.approx(np.vdot(slope, nudge), rel=1e-4)

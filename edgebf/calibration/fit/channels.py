@@ -9,8 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.calibration.descent import descend
-from edgebf.calibration.fit.probing import Probing
-from edgebf.calibration.measure.measurements import Measurements, common_gain
+from edgebf.calibration.fit.probing import Probing, Singles
+from edgebf.calibration.measure.measurements import Measurements, common_gain, robust_cost
 
 RANDOM_STARTS = 6  # without phases the fit has false minima
 SUSPECT = 0.75  # a channel that gives less than this share of its element's field may be driving another
@@ -109,7 +109,7 @@ class Channels:
     def _fit(
         self,
         radiate: Callable[[Phasors], Phasors],
-        adjoint: Callable[[Phasors], Phasors],
+        adjoint: Callable[[Singles], Phasors],
         start: Phasors,
         scales: Reals,
     ) -> tuple[float, Phasors]:
@@ -117,9 +117,8 @@ class Channels:
 
         def cost(scaled: Phasors) -> tuple[float, Phasors]:
             errors = self._measurements.errors(self._probing.fields(radiate(scaled * scales)), self._gain)
-            relative_power = np.abs(errors) ** 2 / self._outlier_power
-            slope = adjoint(self._probing.adjoint(errors / (self._outlier_power * (1 + relative_power))))
-            return float(np.log1p(relative_power).sum()), slope * scales
+            value = robust_cost(errors, self._outlier_power)
+            return value, adjoint(self._probing.adjoint(errors)) * scales
 
         found = descend(cost, start / scales, 150, 1e-5)
         return cost(found)[0], found * scales

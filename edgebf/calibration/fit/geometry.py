@@ -6,7 +6,7 @@ import numpy as np
 
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.calibration.fit.probing import Probing
+from edgebf.calibration.fit.probing import Probing, Singles
 from edgebf.calibration.measure.chamber import probe_steering
 from edgebf.calibration.measure.measurements import Measurements
 
@@ -24,9 +24,9 @@ class Range:
     def __init__(
         self, measurements: Measurements, radiators: Array, peak: float, geometry: Reals, free: Reals
     ) -> None:
-        self.geometry, self._free = geometry, free
+        self._free = free
         self.steering = probe_steering(radiators, measurements, geometry) / peak
-        self.probing = Probing(measurements, self.steering)
+        self._probing = Probing(measurements, self.steering)
         self._turns = 2 * np.pi * measurements.probes[measurements.probe]
         if free.any():
             nearer = probe_steering(radiators, measurements, geometry + np.array([0, 0, 0, _NUDGE])) / peak
@@ -34,17 +34,18 @@ class Range:
 
     def read(
         self, radiated: Phasors, change: Reals
-    ) -> tuple[Phasors, Callable[[Phasors], tuple[Phasors, Reals]]]:
+    ) -> tuple[Phasors, Callable[[Phasors], tuple[Singles, Reals]]]:
         """The readings (M,), and the map of a slope by them to those by the currents and the change."""
-        fields = self.probing.fields(radiated)
+        fields = self._probing.fields(radiated)
         if not self._free.any():
-            return fields, lambda slope: (self.probing.adjoint(slope), np.zeros(4))
+            return fields, lambda slope: (self._probing.adjoint(slope), np.zeros(4))
         curving, shift = self._by_nearness.fields(radiated), np.exp(1j * (self._turns @ change[:3]))
         fields += change[3] * curving
 
-        def adjoint(slope: Phasors) -> tuple[Phasors, Reals]:
+        def adjoint(slope: Phasors) -> tuple[Singles, Reals]:
             slope = slope * shift.conj()
-            by_currents = self.probing.adjoint(slope) + change[3] * self._by_nearness.adjoint(slope)
+            by_currents = self._probing.adjoint(slope)
+            by_currents += np.float32(change[3]) * self._by_nearness.adjoint(slope)
             by_change = np.append((slope * fields.conj()).imag @ self._turns, np.vdot(curving, slope).real)
             return by_currents, by_change * self._free
 

@@ -74,14 +74,12 @@ def identify(
         if moved.neg_log_evidence < fit.neg_log_evidence - DECISIVE:
             fit = moved
     # Move into the common gain what the model absorbed of it, so that errors count from the true peak.
-    model, currents, probing = fit.model(), measurements.currents, fit.range.probing
+    model, currents, probing = fit.model(), measurements.currents, Probing(measurements, fit.steering)
     modelled, ideal = probing.fields(model.radiate(currents)), probing.fields(model.on_radiators(currents))
     level = float(np.linalg.norm(modelled) / np.linalg.norm(ideal))
     model, noise = replace(model, coupling=model.coupling / level), fit.noise_power() / level**2
     regular = fit.model(regular=True).coupling / level
-    return Identified(
-        model, fit.gain * level, fit.range.geometry, fit.range.steering, noise, fit.freedom, regular
-    )
+    return Identified(model, fit.gain * level, fit.geometry, fit.steering, noise, fit.freedom, regular)
 
 
 def _admit_effects(fit: Posterior, array: Array, report: Callable[[float], None]) -> None:
@@ -102,12 +100,12 @@ def _admit_effects(fit: Posterior, array: Array, report: Callable[[float], None]
         if effect in fit.effects:
             continue
         if effect is virtual:
-            fit.radiate_from(radiators, fit.range.geometry)
+            fit.radiate_from(radiators, fit.geometry)
         if effect is not None:
             effect.spread = fit.evidence(effect)
             if not effect.spread:
                 if effect is virtual:
-                    fit.radiate_from(array, fit.range.geometry)
+                    fit.radiate_from(array, fit.geometry)
                 continue
             fit.effects.append(effect)
         fit.solve(partial(lambda at, share: report((at + share) / len(order)), stage))

@@ -1,21 +1,22 @@
 """The posterior of the hardware model: a robust likelihood, with a Gaussian prior on each effect."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import eye_array
 
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
+from edgebf.base.blas import SHARES, in_parallel
 from edgebf.calibration.descent import descend
 from edgebf.calibration.fit.channels import Channels
+from edgebf.calibration.fit.drives import TERMS, Drives
 from edgebf.calibration.fit.effects import Effect
 from edgebf.calibration.fit.geometry import Range
-from edgebf.calibration.fit.model import KNOTS, HardwareModel, on_knots
-from edgebf.calibration.measure.measurements import Measurements, typical_power
+from edgebf.calibration.fit.model import KNOTS, HardwareModel
+from edgebf.calibration.measure.measurements import Measurements, robust_cost, typical_power
 
 CURVE_DEGREE = 8
 TAIL = 8.0  # the Student-t likelihood halves the weight of a residual with this many times the noise's power
@@ -25,6 +26,7 @@ REAL_MEDIAN = 1.52  # an amplitude's errors are real, so their median is this mu
 DRAWS = 12  # of random phases, to estimate a sum of squared derivatives
 # A solve stops at a step that gains less than this. Fitting the noise alone gains 1 for each unknown.
 LEAST_GAIN, LEAST_GAIN_AN_UNKNOWN = 0.05, 5e-4
+WORTH_SHARING = 1 << 16  # currents
 Parts = dict[str, Phasors]
 
 
@@ -45,7 +47,6 @@ class Posterior:
     ) -> None:
         self._rng, self._measurements = np.random.default_rng(0), measurements
         self._peak, self._free = float(np.abs(nominal).sum()), free
-        self.radiate_from(array, geometry)
         currents = measurements.currents
         amplitudes = np.abs(currents)
         self._full_scale = max(limit, float(amplitudes.max()))
@@ -57,14 +58,13 @@ class Posterior:
         )
         """Whether the elements were measured at more than one amplitude each."""
         self._nominal_power = np.abs(nominal) ** 2
-        self._compressing = currents * (amplitudes**2 - self._nominal_power)
-        self._powers = np.stack([currents**2, currents**3], axis=-1).reshape(-1, 2)
-        below, share = on_knots(currents.astype(complex).ravel(), self._full_scale)
-        between = currents.reshape(-1, 1) * np.column_stack([1 - share, share])
-        layout = np.column_stack([below, below + 1]).ravel(), np.arange(0, between.size + 1, 2)
-        self._through_knots = csr_array((between.ravel(), *layout), (currents.size, KNOTS))
-        self._onto_knots = self._through_knots.conj().T
-        self.gain, gains = Channels(measurements, self.range.steering).normalised()
+        count = SHARES if currents.size >= WORTH_SHARING else 1
+        self._shares = [measurements.of_beams(np.arange(len(currents)) % count == k) for k in range(count)]
+        self._drives = [Drives(x.currents, self._full_scale, self._nominal_power) for x in self._shares]
+        self._beam = np.concatenate([count * x.beam + k for k, x in enumerate(self._shares)])
+        """That of each residual."""
+        self.radiate_from(array, geometry)
+        self.gain, gains = Channels(measurements, self.steering).normalised()
         own = Effect("gains", eye_array(len(gains), format="csr"), float(np.clip(np.std(gains), 0.02, 0.99)))
         own.values = gains - 1
         self._moved = Effect("geometry", np.diag([1.0, 1.0, 1.0, 0.05]), 1.0)
@@ -81,12 +81,13 @@ class Posterior:
     def radiate_from(self, radiators: Array, geometry: Reals) -> None:
         """Use these radiators, of which the elements are the first, on this range."""
         self._radiators = radiators
-        self.range = Range(self._measurements, radiators, self._peak, geometry, self._free)
+        self._ranges = [Range(x, radiators, self._peak, geometry, self._free) for x in self._shares]
+        self.geometry, self.steering = geometry, self._ranges[0].steering
 
     def curve_shapes(self) -> Reals:
         """Smooth curves, turned so that the commanded amplitudes tell each apart from the others."""
         shapes = chebvander(np.linspace(-1, 1, KNOTS), CURVE_DEGREE) * 0.4 ** np.arange(CURVE_DEGREE + 1)
-        driven = (self._onto_knots @ self._through_knots).real
+        driven = sum(each.knot_powers() for each in self._drives)
         shares = driven @ np.ones(KNOTS)
         shapes = shapes[:, 1:] - shares @ shapes[:, 1:] / shares.sum()  # a constant is the channels' own gain
         return np.asarray(shapes @ np.linalg.eigh(shapes.T @ (driven @ shapes))[1])
@@ -116,32 +117,37 @@ class Posterior:
 
     def _residuals(self) -> tuple[Phasors, Callable[[Phasors, Sequence[Effect]], Phasors]]:
         """The model's errors, and the adjoint of their derivative by some effects' unknowns."""
-        parts = self._parts()
-        # The products with the coupling are single precision, as those with the probes' steering are.
-        gains, coupling = parts["gains"], parts["coupling"].astype(np.complex64)
-        common = self._through_knots @ parts["curve"] + self._powers @ parts["harmonics"]
-        common = common.reshape(self._compressing.shape)
-        amplified = (gains * common + parts["compression"] * self._compressing).astype(np.complex64)
-        fields, through_range = self.range.read(amplified @ coupling.T, parts["geometry"].real)
+        read = partial(self._read, self._parts())
+        each, adjoints = zip(*in_parallel(read, self._shares, self._drives, self._ranges), strict=True)
+        ends = np.cumsum([len(errors) for errors in each[:-1]], dtype=int)
 
         def adjoint(errors: Phasors, effects: Sequence[Effect]) -> Phasors:
-            at_radiated, at_geometry = through_range(errors)
-            at_radiated = at_radiated.astype(np.complex64)
-            at_coupling = cache(lambda: at_radiated.T @ amplified.conj())
-            at_amplified = cache(lambda: (at_radiated.conj() @ coupling).conj().astype(complex))
-            at_common = cache(lambda: (at_amplified() * gains.conj()).ravel())
-            slopes: dict[str, Callable[[], Any]] = {  # only those that are wanted are worked out
-                "curve": lambda: self._onto_knots @ at_common(),
-                "harmonics": lambda: (at_common().conj() @ self._powers).conj(),
-                "gains": cache(lambda: np.einsum("bp,bp->p", common.conj(), at_amplified())),
-                "compression": lambda: np.einsum("bp,bp->p", self._compressing.conj(), at_amplified()),
-                "coupling": cache(lambda: at_coupling()[: len(gains)].ravel().astype(complex)),
-                "virtual": lambda: at_coupling()[len(gains) :].ravel(),
-                "geometry": lambda: at_geometry + 0j,
-            }
-            return np.concatenate([effect.adjoint @ slopes[effect.part]() for effect in effects])
+            wanted = {effect.part for effect in effects}
+            slopes = in_parallel(lambda back, own: back(own, wanted), adjoints, np.split(errors, ends))
+            return np.concatenate([x.adjoint @ sum(own[x.part] for own in slopes) for x in effects])
 
-        return self._measurements.errors(fields, self.gain), adjoint
+        return np.concatenate(each), adjoint
+
+    def _read(
+        self, parts: Parts, share: Measurements, drives: Drives, probes: Range
+    ) -> tuple[Phasors, Callable[[Phasors, set[str]], Parts]]:
+        """The same for one share, with the slopes by the wanted parts."""
+        # The products with the coupling are single precision, as those with the probes' steering are.
+        count, coupling = len(self._nominal_power), parts["coupling"].astype(np.complex64)
+        amplified = drives.amplified(parts)
+        fields, through_range = probes.read(np.asarray(amplified @ coupling.T), parts["geometry"].real)
+
+        def adjoint(errors: Phasors, wanted: set[str]) -> Parts:
+            at_radiated, at_geometry = through_range(errors)
+            slopes: Parts = {"geometry": at_geometry.astype(complex)}
+            if wanted & {*TERMS}:
+                slopes |= drives.slopes(parts, at_radiated @ coupling.conj())
+            if wanted & {"coupling", "virtual"}:
+                at_coupling = (at_radiated.T @ amplified.conj()).astype(complex)
+                slopes |= {"coupling": at_coupling[:count].ravel(), "virtual": at_coupling[count:].ravel()}
+            return slopes
+
+        return share.errors(fields, self.gain), adjoint
 
     def noise_power(self) -> float:
         """That of the residuals."""
@@ -166,7 +172,7 @@ class Posterior:
         Chance is the same residuals with each beam's turned at random. A chip's state errors are the same at
         every probe, and would pass for an effect if they were taken as independent noise.
         """
-        (residuals, adjoint), beam = self._residuals(), self._measurements.beam
+        (residuals, adjoint), beam = self._residuals(), self._beam
         damped = residuals / (1 + np.abs(residuals) ** 2 / (4 * TAIL * self.noise_power()))
         slopes = adjoint(damped, [effect])
         by_chance = self._mean_squares([effect], lambda: damped * self._turns(beam.max() + 1)[beam])
@@ -190,16 +196,14 @@ class Posterior:
         def cost(scaled: Phasors) -> tuple[float, Phasors]:
             assign(values := scaled * scale)
             residuals, adjoint = self._residuals()
-            relative_power = np.abs(residuals) ** 2 / (TAIL * noise)
-            slope = adjoint(residuals / (noise * (1 + relative_power)), self.effects)
-            value = TAIL * np.log1p(relative_power).sum() + precision @ np.abs(values) ** 2
-            return float(value), (slope + precision * values) * scale
+            value = TAIL * robust_cost(residuals, TAIL * noise) + precision @ np.abs(values) ** 2
+            return float(value), (TAIL * adjoint(residuals, self.effects) + precision * values) * scale
 
         start = np.concatenate([effect.values for effect in self.effects]) / scale
         least_gain = max(LEAST_GAIN, len(start) * LEAST_GAIN_AN_UNKNOWN)
         assign(found := descend(cost, start, 200, min(least_gain / count, 1e-5), report) * scale)
         if self._free.any():
-            geometry = self.range.geometry + self._parts()["geometry"].real
+            geometry = self.geometry + self._parts()["geometry"].real
             self._moved.values = np.zeros(4, complex)
             self.radiate_from(self._radiators, np.append(geometry[:3], max(geometry[3], 0.0)))
         self.freedom = float(curvature @ scale**2)

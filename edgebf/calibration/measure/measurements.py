@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from edgebf.base.arrays import Phasors, Reals
 from edgebf.base.errors import InputError
 from edgebf.firmware_model.design import Origin
+from edgebf.kernels.compiler.jit import jit
 
 Indices = NDArray[np.intp]
 
@@ -123,7 +124,7 @@ class Measurements:
     def errors(self, modelled: Phasors, gain: complex = 1) -> Phasors:
         """Modelled fields (M,) less those measured through a gain. Unread phases are taken as modelled."""
         if not self.power_only:
-            return modelled - self.fields / gain
+            return np.asarray(_less(modelled, self.fields, 1 / complex(gain)))
         return modelled * (1 - np.abs(self.fields / gain) / np.maximum(np.abs(modelled), 1e-30))
 
     def of_beams(self, chosen: NDArray[np.bool_]) -> Self:
@@ -147,6 +148,25 @@ def fewest_measurements(elements: int, power_only: bool) -> int:
 def typical_power(errors: Phasors) -> float:
     """The mean power of Gaussian errors, from their median, so that a few wild ones do not count."""
     return float(np.median(np.abs(errors) ** 2) / np.log(2))
+
+
+@jit(fastmath=True)
+def _less(modelled: Phasors, fields: Phasors, factor: complex) -> Phasors:
+    return modelled - fields * factor
+
+
+def robust_cost(errors: Phasors, power: float) -> float:
+    """The sum of log(1 + |error|^2 / power), which wild readings barely move. `errors` become its slopes."""
+    return float(np.log(growth := _damp(errors, power), out=growth).sum())
+
+
+@jit(fastmath=True)
+def _damp(errors: Phasors, power: float) -> Reals:
+    growth = np.empty(len(errors))
+    for m, error in enumerate(errors):
+        growth[m] = 1 + (error.real * error.real + error.imag * error.imag) / power
+        errors[m] = error * (1 / (power * growth[m]))
+    return growth
 
 
 def common_gain(fields: Phasors, expected: Phasors) -> complex:
