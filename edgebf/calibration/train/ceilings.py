@@ -55,7 +55,7 @@ class Ceiling:
         for first in range(0, count, at_once):
             some = slice(first, first + at_once)
             fields = self.sampler.fields(np.ascontiguousarray(amplified[:, some]), some)
-            own = slice(*np.searchsorted(edges.beams, [first, some.stop]))
+            own = slice(*edges.beams.searchsorted(np.array([first, some.stop], edges.beams.dtype)))
             between = edges.samples[own], edges.shares[own], edges.beams[own] - first
             totals = np.float32(steepness / self.unit**2), sums[0, some], sums[1, some]
             at_edges = _at_edges(fields, *between, edges.levels[own], self.gains, inverse[some], *totals)
@@ -100,12 +100,13 @@ def _at_samples(
             continue
         for b in range(count):  # free of branches, so that it vectorises
             power = row[2 * b] * row[2 * b] + row[2 * b + 1] * row[2 * b + 1] + np.float32(1e-20)
-            level = np.sqrt(power) * gain * inverse[b]
+            to_level = gain * inverse[b] / np.sqrt(power)  # a reciprocal root takes no division
+            level = power * to_level
             over = max(level - limits[b] * scales[b], np.float32(0))
             cost, slope = _charge(over, steepness)
             costs[b] += cost
             pulls[b] += slope * (over if absolute else level)
-            scale = slope * level / power
+            scale = slope * to_level
             row[2 * b] *= scale
             row[2 * b + 1] *= scale
 

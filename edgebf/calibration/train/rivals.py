@@ -66,11 +66,13 @@ def train_rivals(problem: Problem, network: Network, progress: Progress = silent
         return Rivals(network, constant, selection.at_reference_alone(network), {})
     boresights, reach = _entries(max(1 + neurons, FEWEST_ENTRIES), problem.scan_deg)
     alone = np.eye(len(boresights))
-    shares = BeamTable(boresights, alone.astype(complex), reach)(selection.first_beams.boresights).real
+    together = selection.hands[0].learner
+    trained = np.concatenate([lesson.chain.beams.boresights for lesson in together.lessons])
+    shares = BeamTable(boresights, alone.astype(complex), reach)(trained).real
     tables = []
     for learner, hidden in (
         (Learner([Lesson(predictor, problem.beams(boresights), alone.mean(axis=0))], progress), alone),
-        (selection.hands[0].learner, shares),
+        (together, shares),
     ):
         corrections = learner.like_the_ideal(hidden)
         if problem.beam.optimise:

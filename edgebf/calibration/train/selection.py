@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.base.blas import in_parallel
+from edgebf.base.blas import SHARES, in_parallel
 from edgebf.base.progress import Progress
 from edgebf.calibration.fit.unit import FittedUnit, band_gains
 from edgebf.calibration.predict.error_budget import ErrorBudget
 from edgebf.calibration.predict.predictor import Predictions, Predictor, along_pass
-from edgebf.calibration.problem import BeamSet, Problem
+from edgebf.calibration.problem import Problem
 from edgebf.calibration.train.goals import Goals
 from edgebf.calibration.train.learn import MEETING, OPTIMISING, Learner, Lesson, Pace
 from edgebf.calibration.train.limits import Bound
@@ -58,7 +58,7 @@ class Selection:
         self.predictors = [self._predictor(point) for point in judged]
         """At the middle of the envelope and then its corners, or at the only operating point."""
         count = BORESIGHTS * (3 if optimised else 2) * (2 if len(trained) > 1 else 1) // 2
-        self._count, self._trained = count, trained
+        self._count, self._trained = count, trained * (SHARES if optimised and len(trained) == 1 else 1)
 
     def _blank_network(self) -> Network:
         problem, design = self.problem, self.problem.design
@@ -84,11 +84,6 @@ class Selection:
         beams, emphasis = predictor.problem.for_training(self._count, slice(k, None, len(self._trained)))
         return Lesson(predictor, beams, emphasis, band_gains(self._table, point.frequency_hz))
 
-    @property
-    def first_beams(self) -> BeamSet:
-        """Those that are trained on at the reference."""
-        return self.hands[0].learner.lessons[0].chain.beams
-
     def _like_the_ideal(self, neurons: int | None = None) -> Phasors:
         """Weights (1 + N, H P), on all the neurons or on so many."""
         some = slice(None if neurons is None else 1 + neurons)
@@ -101,7 +96,7 @@ class Selection:
         """The same, knowing how much more the drive must change than the level, to undo the coldest drift."""
         if not ((table := network.channels) and table.envelope.heat_scale_c):
             return network
-        top, beams = self.problem.reference, self.first_beams
+        top, beams = self.problem.reference, self.hands[0].learner.lessons[0].chain.beams
         gains, levels_db = band_gains(table, top.frequency_hz), []
         for lower_db in (0.0, COMPRESSION_STEP_DB):
             point = replace(top, backoff_db=top.backoff_db + lower_db)
