@@ -1,4 +1,4 @@
-"""Long fixed-point functions as subroutines, which a microcontroller's flash then holds once."""
+"""Long fixed-point functions as subroutines, which a small microcontroller's flash then holds once."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -28,7 +28,8 @@ def subroutine(function: Function) -> Function:
     @wraps(function)
     def call(*arguments: Any) -> Any:
         module, trace = builder().module, current()
-        if "-none-" not in module.triple or not trace.format.fixed or trace.watcher:
+        short_of_flash = "-none-" in module.triple and trace.isa != "helium"
+        if not (short_of_flash and trace.format.fixed) or trace.watcher:
             return function(*arguments)
         values = [argument.value for argument in arguments if isinstance(argument, Lanes)]
         if any(Lanes(value).lanes > trace.lanes for value in values):  # a call would spill every register
