@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from edgebf.kernels.compiler.flow import Block, block_lanes, loop, padded
+from edgebf.kernels.compiler.flow import MOST_LANES, Block, block_lanes, loop, padded
 from edgebf.kernels.compiler.integer import words
 from edgebf.kernels.compiler.lanes import opaque
 from edgebf.kernels.compiler.memory import View
@@ -23,8 +23,10 @@ def rows_a_tile(registers_a_row: int) -> int:
     return TILE if room >= TILE else 2 if room >= 2 else 1
 
 
-def blocks_a_tile() -> int:
-    """How many registers of a complex row a loop over the neurons can keep."""
+def _blocks_a_tile(count: int) -> int:
+    """How many registers of a complex row a loop over the neurons can keep. Small arrays spare flash."""
+    if current().scalar_floats and count > MOST_LANES:
+        return 2 * TILE
     return 2 if current().thumb1 or current().isa == "helium" else TILE
 
 
@@ -48,9 +50,9 @@ def tiles(
             yield [start + k for k in range(size)], False
 
 
-def block_tiles(count: int, size: int) -> Iterator[list[Block]]:
-    """A row's registers, so many at a time."""
-    lanes = block_lanes(count)
+def block_tiles(count: int, size: int = 0) -> Iterator[list[Block]]:
+    """A row's registers, so many at a time, or as many as suit a loop over the neurons."""
+    lanes, size = block_lanes(count), size or _blocks_a_tile(count)
     registers = -(-count // lanes)
     whole = registers // size * size
     for start in loop(whole * lanes, step=size * lanes) if whole > size else [0] * (whole > 0):

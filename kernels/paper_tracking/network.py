@@ -10,7 +10,7 @@ from edgebf.kernels.compiler.numbers.complex import Complex, partwise
 from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import divide
 from edgebf.kernels.compiler.numbers.sums import ComplexSum, Sum
-from edgebf.kernels.compiler.tiles import block_tiles, blocks_a_tile
+from edgebf.kernels.compiler.tiles import block_tiles
 from edgebf.kernels.neurons import gaussian
 from edgebf.kernels.paper_tracking.sizes import PaperSizes
 from edgebf.kernels.tracking.sizes import CURRENT, STEP
@@ -44,7 +44,7 @@ def output(state: Record, sizes: PaperSizes) -> None:
         state.activation[block] = block.trim(activation)
         if sizes.moves_centres:
             state.exponent[block] = block.trim(exponent)
-    for tile in block_tiles(sizes.elements, blocks_a_tile()):
+    for tile in block_tiles(sizes.elements):
         totals = [ComplexSum(sizes.neurons) for _ in tile]
         for neuron in loop(sizes.neurons) if sizes.neurons else ():
             row, activation = state.weights.row(neuron), state.activation[neuron]

@@ -16,7 +16,7 @@ from edgebf.kernels.compiler.numbers.fixed import Fixed
 from edgebf.kernels.compiler.numbers.functions import from_int
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.numbers.sums import ComplexSum
-from edgebf.kernels.compiler.tiles import block_tiles, blocks_a_tile
+from edgebf.kernels.compiler.tiles import block_tiles
 from edgebf.kernels.compiler.trace import builder, current
 from edgebf.kernels.neurons import gaussian
 from edgebf.kernels.tracking.sizes import CURRENT, NARROW_POINT, NARROW_RUN, Sizes, narrow_shape
@@ -76,7 +76,7 @@ def output(
 
 def _add_wide(weights: View, sizes: Sizes, hand: Int | int, layer: View, result: View) -> None:
     """Add W phi, for weights in the format's own numbers, with a row for each neuron."""
-    for tile in block_tiles(sizes.elements, blocks_a_tile()):
+    for tile in block_tiles(sizes.elements):
         totals = [ComplexSum(sizes.neurons) for _ in tile]
         for neuron in loop(sizes.neurons):
             row, activation = weights.row(neuron + hand * sizes.neurons), layer[neuron]

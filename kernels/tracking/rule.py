@@ -17,7 +17,7 @@ from edgebf.kernels.compiler.numbers.formats import Signal
 from edgebf.kernels.compiler.numbers.functions import constant, divide, divider, sqrt
 from edgebf.kernels.compiler.numbers.real import Real
 from edgebf.kernels.compiler.numbers.sums import Sum
-from edgebf.kernels.compiler.tiles import block_tiles, blocks_a_tile
+from edgebf.kernels.compiler.tiles import block_tiles
 from edgebf.kernels.compiler.trace import current
 from edgebf.kernels.tracking import settings
 from edgebf.kernels.tracking.innovations import measured_variance
@@ -125,7 +125,7 @@ def project(state: Record, sizes: Sizes, local_share: Real) -> None:
                 total.add_products(covariances[block], state.regressor[block])
             state.projection[row] = total.total()
     else:
-        for tile in block_tiles(sizes.states, blocks_a_tile()):
+        for tile in block_tiles(sizes.states):
             totals = [Sum(sizes.states) for _ in tile]
             for row in loop(sizes.states):
                 covariances = state.covariance.row(row)
@@ -152,7 +152,7 @@ def correct(state: Record, sizes: Sizes, information: Real) -> None:
     for block in blocks(sizes.states):
         state.deviation[block] = state.projection[block] * root
         largest.set(abs(state.projection[block]).max(largest.get()))
-    for tile in block_tiles(sizes.states, blocks_a_tile()):
+    for tile in block_tiles(sizes.states):
         deviations = [state.deviation[block] for block in tile]
         for row in loop(sizes.states):
             covariances, deviation = state.covariance.row(row), state.deviation[row]
@@ -171,7 +171,7 @@ def _move_weights(state: Record, sizes: Sizes, unit: Real) -> None:
         state.gradient[block] = step
         long32.add_product(state.local, block, step, state.kalman_gain[sizes.states - 1])
         long32.add_product(state.bias, block, step, state.kalman_gain[sizes.states - 2])
-    for tile in block_tiles(sizes.elements, blocks_a_tile()) if sizes.neurons else ():
+    for tile in block_tiles(sizes.elements) if sizes.neurons else ():
         steps = [state.gradient[block] for block in tile]
         for neuron in loop(sizes.neurons):
             row, gain = state.weights.row(neuron), state.kalman_gain[neuron]
