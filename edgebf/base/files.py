@@ -32,6 +32,14 @@ def read_bytes(path: Path, limit_mib: int) -> bytes:
     return content
 
 
+def files_of(path: Path) -> list[Path]:
+    """Those that are read for a path: a folder's, or the file with the other half of a SigMF pair."""
+    found = (
+        path.iterdir() if path.is_dir() else {path, *map(path.with_suffix, (".sigmf-meta", ".sigmf-data"))}
+    )
+    return sorted(filter(Path.is_file, found))
+
+
 def read_text(path: Path, limit_mib: int) -> str:
     """A user's file in UTF-8, or as Excel saves it: in Windows-1252, or in UTF-16 with a byte-order mark."""
     from bs4.dammit import UnicodeDammit

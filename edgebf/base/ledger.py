@@ -64,9 +64,14 @@ def _known(folder: Path) -> bytes:
     return ledger.read_bytes().replace(b"\r\n", b"\n") if ledger.is_file() else b""
 
 
+def sha256_of(path: Path) -> str:
+    """A file's digest, as `sha256sum` prints it."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _line(content: Path, name: str) -> bytes:
-    with open(content, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest().encode() + _ending(name)
+    return sha256_of(content).encode() + _ending(name)
 
 
 def _ending(name: str) -> bytes:

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from edgebf.base.files import files_of
 from edgebf.carrier.modulations import modulate
 from edgebf.carrier.waveform import Carrier
 from edgebf.scenario.carrier import CarrierSpec
@@ -26,9 +27,8 @@ def load_carrier(spec: CarrierSpec) -> Carrier | None:
     """
     if not spec.modulated:
         return None
-    # SigMF keeps a recording in two files, and a change to either must be seen.
-    files = [spec.file, *map(spec.file.with_suffix, (".sigmf-meta", ".sigmf-data"))] if spec.file else []
-    stamps = tuple((path.stat().st_mtime_ns, path.stat().st_size) for path in files if path.is_file())
+    files = files_of(spec.file) if spec.file else []
+    stamps = tuple((path.stat().st_mtime_ns, path.stat().st_size) for path in files)
     return _load(spec, stamps)
 
 

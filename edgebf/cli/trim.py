@@ -1,6 +1,5 @@
 """`edgebf trim`."""
 
-import hashlib
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 import edgebf
 from edgebf.base.errors import InputError
 from edgebf.base.files import atomic_file
+from edgebf.base.ledger import sha256_of
 from edgebf.cli.app import Json, PassFile, app, option
 from edgebf.cli.show import print_json, print_predictions, progress_bar
 
@@ -85,9 +85,7 @@ def trim(
         )
         if result.network:
             edgebf.save_network(scratch, result.network, result.network.purpose or scenario)
-        result.write_record(
-            record_scratch, serial or out.stem, hashlib.sha256(design.read_bytes()).hexdigest()
-        )
+        result.write_record(record_scratch, serial or out.stem, sha256_of(design))
     if json:
         print_json({"serial": serial or out.stem, "record": str(record)} | result.summary())
     else:

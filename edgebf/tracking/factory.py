@@ -12,6 +12,8 @@ from platformdirs import user_cache_path
 
 import edgebf
 from edgebf.base.errors import InputError
+from edgebf.base.files import files_of
+from edgebf.base.ledger import sha256_of
 from edgebf.base.progress import Progress
 from edgebf.firmware_model.design import Network
 from edgebf.kernels.compiler.jit import source_hash
@@ -31,7 +33,7 @@ def factory_calibration(scenario: Scenario, progress: Progress) -> tuple[Network
     with suppress(OSError, ValueError, InputError):
         path = folder / f"{_key(scenario)}.network"
         checksum, *missed = json.loads(path.with_suffix(".json").read_bytes())
-        if checksum == _digest(path):
+        if checksum == sha256_of(path):
             return read_network(path)[0], tuple(missed)
 
     def calibrating(task: str, share: float) -> None:
@@ -47,7 +49,7 @@ def factory_calibration(scenario: Scenario, progress: Progress) -> tuple[Network
                 old.with_suffix(".json").unlink(missing_ok=True)
             path.unlink(missing_ok=True)
             save_network(path, made.network, made.network.purpose or scenario)
-            path.with_suffix(".json").write_text(json.dumps([_digest(path), *missed]))
+            path.with_suffix(".json").write_text(json.dumps([sha256_of(path), *missed]))
     return made.network, tuple(missed)
 
 
@@ -55,19 +57,6 @@ def _key(scenario: Scenario) -> str:
     """Of all that a calibration depends on: the keys, the files that they name, and the code."""
     package = Path(edgebf.__file__).parent
     code = [source_hash(package / name) for name in ("", "kernels", "firmware_model")]
-    files = [(each.name, _digest(each)) for path in scenario.files for each in _read_for(path)]
+    files = [(each.name, sha256_of(each)) for path in scenario.files for each in files_of(path)]
     parts = scenario.resolved(), files, code, [version(name) for name in ("numpy", "scipy")]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
-
-
-def _read_for(path: Path) -> list[Path]:
-    """A folder's files; or a file, with the other half of a SigMF pair."""
-    found = (
-        path.iterdir() if path.is_dir() else (path, *map(path.with_suffix, (".sigmf-meta", ".sigmf-data")))
-    )
-    return sorted(filter(Path.is_file, found))
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

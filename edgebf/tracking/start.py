@@ -1,11 +1,11 @@
 """The network that a flight starts from, and where it came from."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from edgebf.base.errors import InputError
+from edgebf.base.ledger import sha256_of
 from edgebf.base.progress import Progress, silent
 from edgebf.firmware_model.design import Network
 from edgebf.scenario import Scenario
@@ -71,7 +71,7 @@ def starting_network(
         from edgebf.network_file import load_network
 
         network = at_its_drive(load_network(path, scenario), scenario, str(path))
-        return Start(network, path, hashlib.sha256(path.read_bytes()).hexdigest())
+        return Start(network, path, sha256_of(path))
     if needs_calibration(scenario):
         from edgebf.tracking.factory import factory_calibration
 
