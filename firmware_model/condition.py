@@ -51,7 +51,8 @@ class Condition:
         """As `operate` takes it (4,), or (K, 4) at other temperatures (K,)."""
         heat = self.temperature_c if temperature_c is None else temperature_c
         code = 1 + POLARISATIONS.index(self.polarisation) if self.polarisation in POLARISATIONS else 0
-        values = np.stack(np.broadcast_arrays(self.frequency_hz, self.backoff_db, heat, code), axis=-1)
+        values = np.empty((*np.shape(heat), 4))
+        values[:], values[..., 2] = (self.frequency_hz, self.backoff_db, 0, code), heat
         return np.asarray(np.rint(values / (*UNITS, 1)), np.int32)
 
     def __str__(self) -> str:

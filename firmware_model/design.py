@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -157,7 +158,7 @@ class Design:
                 raise InputError("Design.envelope: frequency_hz must be its middle, and backoff_db its least")
             self.condition.require_within(self.envelope, "Design.start.")
 
-    @property
+    @cached_property
     def condition(self) -> Condition:
         """The operating point at which a controller starts."""
         reference = self.envelope.reference if self.envelope else (self.frequency_hz, self.backoff_db, 25.0)

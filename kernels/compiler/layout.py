@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,13 +31,13 @@ class Field:
     integer: str = "int32"  # without a signal
     checked: bool = False  # packed, but known to lie within the signal's range
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         if self.signal:
             return self.format.dtype(self.signal)
         return np.dtype(self.integer)
 
-    @property
+    @cached_property
     def stored_shape(self) -> tuple[int, ...]:
         *rows, length = self.shape or (1,)
         if not self.packed:
@@ -44,7 +45,7 @@ class Field:
             length += CACHE_LINE // self.dtype.itemsize if rows and length % _ALIASING == 0 else 0
         return (*rows, 2 if self.complex else 1, length)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return math.prod(self.stored_shape) * self.dtype.itemsize
 
