@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "leo.json").read_text())
+ENVELOPE = {"frequency_hz": [2.36e9, 2.44e9], "backoff_db": [6, 12], "temperature_c": [-20, 60]}
 SCENARIOS: dict[str, dict[str, Any]] = {
     "leo": {},
     "steps": {"update_hz": 100, "metrics_hz": 100},
@@ -28,6 +29,10 @@ SCENARIOS: dict[str, dict[str, Any]] = {
     "32x32": {"array": {"rows": 32, "columns": 32}},
     "built-in": {"feedback": {"kind": "line"}},
     "built-in-25x25": {"feedback": {"kind": "line"}, "array": {"rows": 25, "columns": 25}},
+    "band": {"envelope": ENVELOPE},
+    "band-steps": {"envelope": ENVELOPE, "update_hz": 100, "metrics_hz": 100},
+    "replay": {"duration_s": 4, "feedback": {"sensors": 0}},
+    "replay-100hz": {"duration_s": 4, "feedback": {"sensors": 0}, "update_hz": 100},
     "3d": {"array": {"positions_file": "positions.csv"}},
 }
 # In a process of its own, since a child's peak memory counts its parent's.
@@ -44,6 +49,9 @@ samples[:1_000_000].astype(np.complex64).tofile("short.cf32")
 samples.astype(np.complex64).tofile("long.cf32")
 """
 BER = "equalizer ber --channel 0.3482,0.8704,0.3482 --snr 12"
+PLAN = "calibrate --pass leo.json --measurements"
+MEASURE = "measure --pass leo.json --rig simulated --plan"
+RECORDED = "calibrate --pass leo.json --out out/unit.network --recorded"
 CASES = {
     "--help": "--help",
     "example": "example",
@@ -63,6 +71,7 @@ CASES = {
     "track --backend c": "track --pass leo.json --backend c",
     "track, service": "track --pass service.json",
     "track, terminal": "track --pass terminal.json",
+    "track, terminal, again": "track --pass terminal.json",
     "track, built-in feedback": "track --pass built-in.json",
     "track, built-in feedback, 25x25": "track --pass built-in-25x25.json",
     "compare": "compare --pass leo.json",
@@ -75,6 +84,21 @@ CASES = {
     "montecarlo, 100 plants": "montecarlo --pass leo.json --plants 100",
     "calibrate": "calibrate --pass leo.json --out out/leo.network",
     "calibrate, 25x25": "calibrate --pass 25x25.json --out out/25x25.network",
+    "calibrate --plan": f"{PLAN} 10000 --plan out/short.csv",
+    "calibrate --plan, 10x the readings": f"{PLAN} 100000 --plan out/long.csv",
+    "measure": f"{MEASURE} short.csv --out out/short-read.csv",
+    "measure, 10x the readings": f"{MEASURE} long.csv --out out/long-read.csv",
+    "calibrate --recorded": f"{RECORDED} short-read.csv",
+    "calibrate --recorded, 10x the readings": f"{RECORDED} long-read.csv",
+    "calibrate, an envelope": "calibrate --pass band.json --out out/band.network",
+    "sweep envelope": "sweep envelope --pass band.json --network band.network",
+    "sweep envelope, 10x the steps": "sweep envelope --pass band-steps.json --network band.network",
+    "trim": "trim --pass leo.json --design leo.network --out out/unit.network",
+    "trim, 25x25": "trim --pass 25x25.json --design 25x25.network --out out/unit.network",
+    "trim --failed": "trim --pass leo.json --design leo.network --failed 27 --out out/unit.network",
+    "trim --failed, 25x25": "trim --pass 25x25.json --design 25x25.network --failed 312 --out out/u.network",
+    "track --rig, 4 s": "track --pass replay.json --rig simulated",
+    "track --rig, 4 s at 100 Hz": "track --pass replay-100hz.json --rig simulated",
     "pack": "pack --pass leo.json --network leo.network --simulated --out out/leo.bin",
     "pack, 25x25": "pack --pass 25x25.json --network 25x25.network --simulated --out out/25x25.bin",
     "unpack": "unpack --pass leo.json --bytes leo.bin --out out/network.json",
@@ -148,16 +172,19 @@ def run(command: str, interrupt_s: float | None = None) -> Outcome:
 
 
 def measure(name: str, command: str) -> None:
-    whole = run(command)
+    def afresh(interrupt_s: float | None = None) -> Outcome:
+        if "again" not in name:
+            shutil.rmtree("cache/calibrations", ignore_errors=True)
+        return run(command, interrupt_s)
+
+    whole = afresh()
     if whole.compiled and "first" not in name:
-        whole = run(command)
-    if name == "surrogate train" or name.startswith(
-        ("calibrate", "pack")
-    ):  # later cases read what these write
-        shutil.copy(output := command.split()[-1], Path(output).name)
+        whole = afresh()
+    if name.startswith(("calibrate", "measure", "pack", "surrogate train")):  # later cases read their outputs
+        shutil.copytree("out", ".", ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
     stop = ""
     if whole.seconds > 1 and "first" not in name and "--no-interrupt" not in sys.argv:
-        stopped = run(command, whole.seconds / 2)
+        stopped = afresh(whole.seconds / 2)
         left = [*Path().glob("out/*"), *Path().glob(".edgebf-*")]
         stop = (
             f"{stopped.seconds - whole.seconds / 2:.1f}"

@@ -7,6 +7,8 @@ import tempfile
 import timeit
 import tracemalloc
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +17,22 @@ import edgebf as bf
 from edgebf.exporting import pack_network, unpack_network
 from edgebf.firmware_model.export.backend import CController
 from edgebf.orbit import pass_table
+from edgebf.plant.probes import record_baseline
 
 LEO = Path(__file__).parents[1] / "leo.json"
+ENVELOPE = {"frequency_hz": [2.36e9, 2.44e9], "backoff_db": [6, 12], "temperature_c": [-20, 60]}
+GAINS = "register,gain (dB)\n" + "".join(f"{128 + k},{20 * np.log10(k)}\n" for k in range(1, 128))
 Calls = dict[str, Callable[[], object]]
 
 
 def one_update(controller: bf.Controller) -> Callable[[], object]:
     measured = np.eye(10)[0]
     return lambda: (controller.point((0.6, 0, 0.8)), controller.currents(), controller.update(measured))
+
+
+def controller_for(scenario: bf.Scenario, network: bf.Network | None = None) -> bf.Controller:
+    design = bf.build_design(scenario, bf.build_array(scenario))
+    return bf.Controller(design, scenario.beamformer.settings(), network=network)
 
 
 def calls(side: int, folder: Path) -> Calls:
@@ -38,6 +48,15 @@ def calls(side: int, folder: Path) -> Calls:
     packed, follower = pack_network(scenario, network), bf.Follower(pass_table(scenario, hours=2), "q15")
     moment = result.flown.culmination.timestamp()
     chip = bf.Controller(design, bf.Settings(weights=bf.WeightHardware("polar")))
+    line = scenario.replace({"feedback": {"kind": "line"}})
+    probed = controller_for(line, replace(network, baseline=record_baseline(bf.Plant(line, array))))
+    banded, drives = scenario.replace({"envelope": ENVELOPE, "feedback.sensors": 0}), cycle((7, 9))
+    tuned = controller_for(banded)
+    (gains := folder / "gains.csv").write_text(GAINS)
+    wired = controller_for(
+        scenario.replace({"beamformer.weights": {"kind": "adar1000", "gain_file": str(gains)}})
+    )
+    wired.currents()
     return {
         "load_scenario": lambda: bf.load_scenario(LEO),
         "find_pass": lambda: bf.find_pass(scenario),
@@ -53,6 +72,12 @@ def calls(side: int, folder: Path) -> Calls:
         "Controller.network": controller.network,
         "pass_table, 2 hours": lambda: pass_table(scenario, hours=2),
         "Follower.follow": lambda: follower.follow(moment, attitude=(1, 0, 0, 0)),
+        "Follower.next_handover": lambda: follower.next_handover(moment),
+        "Controller.frames": wired.frames,
+        "Controller.operate, currents": lambda: (tuned.operate(2.41e9, next(drives), 30), tuned.currents()),
+        "Controller: slot, update": lambda: probed.update(probed.slot()[:1]),
+        "build_aperture, at": lambda: bf.build_aperture(banded).at(bf.Condition(2.41e9, 7, 30)),
+        "plan_trim": lambda: bf.plan_trim(scenario),
         "pack_network": lambda: pack_network(scenario, network),
         "unpack_network": lambda: unpack_network(scenario, packed),
         "Controller.epoch": controller.epoch,
