@@ -84,9 +84,7 @@ def render_report(result: TrackResult, progress: Progress = silent) -> str:
         link_hint=words.link_hint(result.scenario.link, result.scenario.amplifier),
         controller=words.controller_rows(summary),
         recipe=words.recipe(result.scenario.model_dump(mode="json", exclude_unset=True) | result.start.keys),
-        findings=words.flattened(
-            {key: summary[key] for key in ("network", "ports", "carrier", "test_slots")}
-        ),
+        findings=words.flown_with_rows(summary),
         version=version("edgebf"),
     )
 

@@ -20,6 +20,18 @@ _CONTROLLER = {
     "missing": "Readings missing",
     "wild": "Readings rejected",
 }
+_FLOWN_WITH = (  # where summary.json has it; its name, decimals and unit
+    ("network", "origin", "The network's readings", 0, ""),
+    ("network", "neurons", "Its neurons", 0, ""),
+    ("network", "file", "Its file", 0, ""),
+    ("network", "sha256", "That file's SHA-256", 0, ""),
+    ("ports", "plane_deg", "The ports' reference plane", 1, "deg"),
+    ("ports", "imbalance_db", "Their imbalance of power", 2, "dB"),
+    ("carrier", "symbol_rate_hz", "Symbol rate", 0, "Hz"),
+    ("carrier", "peak_to_mean_db", "The carrier's peak over its mean", 2, "dB"),
+    ("carrier", "crest_db", "Its fourth moment over a tone's", 2, "dB"),
+    ("test_slots", "current", "A test slot's relative current", 2, ""),
+)
 
 
 def figure(value: float | None, decimals: int = 2) -> str:
@@ -107,15 +119,10 @@ def recipe(keys: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(lines) + "\n}"
 
 
-def flattened(keys: dict[str, Any], prefix: str = "") -> list[tuple[str, str]]:
-    """Nested keys of summary.json as dotted names, and their values as text."""
-    rows = []
-    for key, value in keys.items():
-        if isinstance(value, dict):
-            rows += flattened(value, f"{prefix}{key}.")
-        elif isinstance(value, float):
-            rows.append((prefix + key, figure(value) if abs(value) >= 1 else f"{value:.3g}"))
-        elif value not in ([], None) and key != "missed_limits":  # the flight's own misses are told
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            rows.append((prefix + key, text))
-    return rows
+def flown_with_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """The network, the ports, the carrier and the test slots, where there are any."""
+    return [
+        (name, value if isinstance(value, str) else _with_unit(value, decimals, unit).strip())
+        for section, key, name, decimals, unit in _FLOWN_WITH
+        if (value := (summary[section] or {}).get(key)) is not None
+    ]

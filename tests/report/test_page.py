@@ -234,6 +234,7 @@ def test_a_terminal_shows_its_carrier_its_test_slots_and_the_channel_that_failed
     result = track(scenario, keep_beams=True)
     page = visit(result)
     assert "Carrier: qpsk" in page.inner_text("#notes")
+    assert "Symbol rate\n1,000,000 Hz" in page.inner_text("#found") and "_" not in page.inner_text("#found")
     assert "Test slots take 2% of the time" in page.inner_text("#notes")
     failed, named = (result.utc(seconds)[11:21] for seconds in (2, result.named_failures[5]))
     assert (

@@ -205,8 +205,8 @@ def test_a_narrow_phone_breaks_no_word_and_clips_no_label(tab, report):
     broken = tab.run(
         """const found = [], range = new Range(), texts = document.createTreeWalker(document.body, 4);
         for (let node; (node = texts.nextNode()); ) {
-          if (node.parentNode.closest("script, pre, svg")) continue;
-          for (const word of node.data.matchAll(/[A-Za-z0-9.]+/g)) {
+          if (node.parentNode.closest("script, pre:not(#command), svg")) continue;
+          for (const word of node.data.matchAll(/(--)?[A-Za-z0-9.]+/g)) {
             range.setStart(node, word.index), range.setEnd(node, word.index + word[0].length);
             if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) found.push(word[0]);
           }
