@@ -1,4 +1,4 @@
-"""Fly calibrated networks with no feedback, and print the tables of docs/calibration.md."""
+"""Fly calibrated networks with no feedback, and print the tables of docs/results/calibration.md."""
 
 from pathlib import Path
 

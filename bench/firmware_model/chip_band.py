@@ -1,4 +1,4 @@
-"""Print what a measured phase shifter's change with frequency costs, for docs/calibration/envelope.md.
+"""Print what a measured phase shifter's change with frequency costs, for docs/results/calibration.md.
 
 Usage: python bench/firmware_model/chip_band.py FOLDER, which has a two-port Touchstone file for each state.
 """

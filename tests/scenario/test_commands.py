@@ -60,8 +60,9 @@ def test_each_example_flies_and_meets_its_requirements_from_any_folder(edgebf, t
         lobes = [each[name]["worst"] for each in (flown, flown["open_loop"]) for name in LOBES]
         figures = [*lobes, -flown["eirp_loss_db"]["median"]]
         stated = [float(number) for number in re.findall(r"-?\d+\.\d", said)]
-        assert figures[:2] == pytest.approx(stated[:2], abs=0.5)  # a last bit can tip a code
-        assert figures[2:] == pytest.approx(stated[2:], abs=0.1)
+        middles = [sum(stated[:2]) / 2, sum(stated[2:4]) / 2]
+        assert figures[:2] == pytest.approx(middles, abs=0.5)  # a last bit can tip a code
+        assert figures[2:] == pytest.approx(stated[4:], abs=0.1)
     elif name == "ku":
         assert flown["xpd_db"]["worst"] > max(26, flown["open_loop"]["xpd_db"]["worst"] + 6)
     else:
