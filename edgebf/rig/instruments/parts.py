@@ -49,8 +49,9 @@ class Parts:
             self.source = Scpi(
                 f"{file}: source", source.kind, source.address, timeout_s, source.power_dbm, source.lo_hz
             )
-        self.switch = spec.switch and Scpi(f"{file}: switch", "switch", spec.switch.address, timeout_s)
-        self.positioner = spec.positioner and Positioner(f"{file}: positioner", spec.positioner, timeout_s)
+        switch, positioner = spec.switch, spec.positioner
+        self.switch = Scpi(f"{file}: switch", "switch", switch.address, timeout_s) if switch else None
+        self.positioner = Positioner(f"{file}: positioner", positioner, timeout_s) if positioner else None
         self.all: list[Instrument] = [
             x for x in (self.source, self.receiver, self.array, self.switch, self.positioner) if x
         ]
