@@ -32,7 +32,7 @@ from edgebf.kernels.tracking.sizes import MEASUREMENT, PATTERN_NODES, PATTERN_TU
 from edgebf.kernels.tracking.steering import phase_terms
 
 _FIT_SINE = 0.87  # the series is fitted out to 60 degrees from the normal
-MOST_MISFIT_DEG = 1.0  # rms between the elements. A 6-bit chip's rounding is 1.6
+MOST_MISFIT_DEG = 1.5  # rms between the elements, in the worst direction. A 6-bit chip's rounding is 1.6
 
 
 def _fields(design: Design, directions: Reals) -> Phasors:
@@ -92,7 +92,7 @@ def _fitted_series(design: Design) -> Reals | None:
         return None
     turns = (np.angle(fields * fields[0].conj()) + np.angle(fields[0])) / (2 * np.pi)
     series = to_16_bits(np.linalg.lstsq(_terms(directions), turns)[0])
-    misfit_deg = 360 * np.sqrt(np.var(turns - _terms(directions) @ series, axis=1).mean())
+    misfit_deg = 360 * np.sqrt(np.var(turns - _terms(directions) @ series, axis=1).max())
     return series if misfit_deg <= MOST_MISFIT_DEG and np.abs(series).max() < PATTERN_TURNS.limit else None
 
 

@@ -44,3 +44,11 @@ def test_rough_patterns_nulls_and_sky_feedback_keep_the_table():
     for other in (design(0.05), replace(design(0), nulls=1), replace(design(0), sensors=10)):
         assert sizes_for(other, Settings(), None).pattern == "individual"
         assert steering_misfit(other, Settings(), np.eye(3)) == 1
+
+
+def test_patterns_that_are_rough_only_at_wide_scans_keep_the_table():
+    def field(k):  # by 3 deg rms at 60 deg, and under 1 deg over the whole scan range
+        return np.exp(1j * 0.6 * (k[:, :1] ** 2 + k[:, 1:2] ** 2) ** 8 * np.sin(9 * k @ RIPPLE.T))
+
+    rough = Design(POSITIONS, np.ones(21, complex), field, sensors=0)
+    assert sizes_for(rough, Settings(), None).pattern == "individual"
