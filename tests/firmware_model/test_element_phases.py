@@ -47,7 +47,7 @@ def test_rough_patterns_nulls_and_sky_feedback_keep_the_table():
 
 
 def test_patterns_that_are_rough_only_at_wide_scans_keep_the_table():
-    def field(k):  # by 3 deg rms at 60 deg, and under 1 deg over the whole scan range
+    def field(k):  # by 2.6 deg rms at worst, and by 0.6 over the whole scan range
         return np.exp(1j * 0.6 * (k[:, :1] ** 2 + k[:, 1:2] ** 2) ** 8 * np.sin(9 * k @ RIPPLE.T))
 
     rough = Design(POSITIONS, np.ones(21, complex), field, sensors=0)
