@@ -106,8 +106,6 @@ def blocks(
     """
     lanes = block_lanes(count, words, a_block)
     registers = -(-count // lanes)
-    if current().scalar_floats and count > MOST_LANES:
-        a_turn = max(a_turn, 2)
     looped = 0 if registers <= unroll else registers // a_turn * a_turn * lanes
     for start in loop(looped, step=a_turn * lanes) if looped else ():
         for k in range(a_turn):

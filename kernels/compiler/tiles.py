@@ -25,7 +25,7 @@ def rows_a_tile(registers_a_row: int) -> int:
 
 def _blocks_a_tile(count: int) -> int:
     """How many registers of a complex row a loop over the neurons can keep. Small arrays spare flash."""
-    if current().scalar_floats and count > MOST_LANES:
+    if current().isa == "dsp" and current().format.name == "float32" and count > MOST_LANES:
         return 2 * TILE
     return 2 if current().thumb1 or current().isa == "helium" else TILE
 

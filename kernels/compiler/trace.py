@@ -36,11 +36,6 @@ class Trace:
         return str(self.builder.module.triple).startswith("thumbv6m")
 
     @property
-    def scalar_floats(self) -> bool:
-        """Whether numbers go one by one through a microcontroller's floating-point unit."""
-        return self.isa == "dsp" and self.format.bits == 32 and not self.format.fixed
-
-    @property
     def latency_bound(self) -> bool:
         """Whether time goes on waiting for results, as on x86, more than on the number of instructions."""
         return self.isa == "avx" and self.beams == 1
