@@ -4,11 +4,14 @@ import numpy as np
 
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.metrics.lobes import GRATING, SIDE, Lobes
-from edgebf.metrics.scorer import CACHED_SAMPLES
-from edgebf.metrics.sky import Sky
+from edgebf.base.blas import in_parallel, one_blas_thread
+from edgebf.kernels.compiler.jit import jit
+from edgebf.metrics.lobes import GRATING, SIDE, Labels, Lobes
+from edgebf.metrics.scorer import patterns_at_once
+from edgebf.metrics.sky import Singles, Sky
 
 
+@one_blas_thread()
 def lobe_places(array: Array, ideal: Phasors, targets: Reals, beams: Phasors) -> Reals:
     """For beams (B, K, M, P) whose M terms add in power, (B, K, 2, 3).
 
@@ -17,18 +20,49 @@ def lobe_places(array: Array, ideal: Phasors, targets: Reals, beams: Phasors) ->
     """
     skies = [Sky(hand) for hand in array.hands]
     chart, directions = skies[0].chart, skies[0].directions
-    lobes, hidden = Lobes(chart), np.hypot(*chart.points.T) > 1 + 1e-9
-    places = np.full((*beams.shape[:2], 2, 3), np.nan)
-    batch = max(4 * CACHED_SAMPLES // (len(directions) * beams.shape[2]), 1)
-    for some in (slice(start, start + batch) for start in range(0, len(ideal), batch)):
-        labels = lobes.label(skies[0].factors(ideal[some]), lobes.tops(targets[some]))
-        labels[:, hidden] = 255
-        for beam, found in zip(beams[:, some], places[:, some], strict=True):
-            levels = np.stack([sky.factor_power(beam.swapaxes(0, 1)) * sky.envelope for sky in skies])
-            stronger, steps = levels.max(axis=0), np.arange(len(beam))
-            for column, label in enumerate((SIDE, GRATING)):
-                top = (stronger * (labels == label)).argmax(axis=1)
-                place = np.column_stack([directions[top, :2], levels[:, steps, top].argmax(axis=0)])
-                seen = (labels[steps, top] == label) & (stronger[steps, top] > 0)
-                found[seen, column] = place[seen]
+    lobes, visible = Lobes(chart), np.hypot(*chart.points.T) <= 1 + 1e-9
+    envelopes = [np.asarray(sky.envelope * visible, np.float32) for sky in skies]
+    places, tops = np.full((*beams.shape[:2], 2, 3), np.nan), lobes.tops(targets)
+    highest = np.zeros((*beams.shape[:2], 2), np.float32)
+    batch = max(patterns_at_once(skies[0]) // beams.shape[2], 1)
+
+    def place_from(start: int) -> None:
+        some = slice(start, start + batch)
+        labels = lobes.label(skies[0].factors(ideal[some]), tops[some])
+        for beam, levels, found in zip(beams[:, some], highest[:, some], places[:, some], strict=True):
+            for hand, (sky, envelope) in enumerate(zip(skies, envelopes, strict=True)):
+                _raise_to_highest(sky.factors(beam), envelope, labels, directions, hand, levels, found)
+
+    if len(ideal):
+        place_from(0)  # alone, since it fills the sky's tables
+    in_parallel(place_from, range(batch, len(ideal), batch))
     return places
+
+
+@jit(fastmath=True)
+def _raise_to_highest(
+    factors: Singles,
+    envelope: Singles,
+    labels: Labels,
+    directions: Reals,
+    hand: int,
+    highest: Singles,
+    places: Reals,
+) -> None:
+    """Move each kind of lobe to any higher sample of the factors (K, M, 2, samples)."""
+    level = np.empty(len(envelope), np.float32)
+    for step in range(len(factors)):
+        level[:] = 0
+        for term in range(factors.shape[1]):
+            real, imag = factors[step, term, 0], factors[step, term, 1]
+            for sample in range(len(level)):
+                level[sample] += envelope[sample] * (
+                    real[sample] * real[sample] + imag[sample] * imag[sample]
+                )
+        for column, label in enumerate((SIDE, GRATING)):
+            most, own = highest[step, column], labels[step]
+            for sample in range(len(level)):
+                if own[sample] == label and level[sample] > most:
+                    most = level[sample]
+                    places[step, column] = directions[sample, 0], directions[sample, 1], float(hand)
+            highest[step, column] = most

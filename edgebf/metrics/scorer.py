@@ -55,6 +55,12 @@ def _leading(terms: Phasors) -> Phasors:
     return terms[1 : 1 + counts.any(axis=1).sum()]
 
 
+def patterns_at_once(sky: Sky) -> int:
+    """Each batch makes one pass over the steering table, which is large unless the array is separable."""
+    enough = max(CACHED_SAMPLES // sky.chart.cells, 24 if sky.separable else 192)
+    return min(enough, HELD_SAMPLES // sky.chart.cells)
+
+
 class Scorer:
     """Computes the pattern metrics for one array. One scorer may serve many threads.
 
@@ -68,9 +74,6 @@ class Scorer:
         self._masks = [Mask(sky, mask_limit_db) for sky in self.skies] if mask_limit_db else []
         radius, disc = np.hypot(*chart.points.T), np.pad(chart.disc_weights(), (0, chart.rim_samples))
         self._maps = [np.array([x.envelope, radius, disc * x.envelope], np.float32) for x in self.skies]
-        # Each batch makes one pass over the steering table, which is large unless the array is separable.
-        enough = max(CACHED_SAMPLES // chart.cells, 24 if self.sky.separable else 192)
-        self._patterns_at_once = min(enough, HELD_SAMPLES // chart.cells)
 
     def score(self, aim: Aim, beams: Sequence[Phasors]) -> list[Columns]:
         """The metrics of each of some radiated excitations (K, P).
@@ -96,7 +99,7 @@ class Scorer:
         surveys = np.empty((len(beams), len(self.skies), steps, survey.COLUMNS))
         closest = np.zeros((len(beams), len(aims), len(self.skies), steps), np.int64)
         tops = self._lobes.tops(first.target)
-        batch = max(self._patterns_at_once // (1 + len(beams)), 1)
+        batch = max(patterns_at_once(self.sky) // (1 + len(beams)), 1)
 
         def survey_from(start: int) -> float:
             some = slice(start, start + batch)
