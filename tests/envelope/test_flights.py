@@ -160,7 +160,7 @@ def test_the_first_update_on_a_new_channel_is_as_good(hopping, calibration, back
     assert (result.named_failures, result.named_probes) == ({}, {})
     edgebf.write_track(result, tmp_path / "out")
     assert "frequency_hz" in (tmp_path / "out" / "steps.csv").read_text().splitlines()[0]
-    assert "12 elements at 2.3 to 2.5 GHz" in (tmp_path / "out" / "report.html").read_text()
+    assert "12 elements at 2.3 to 2.5&nbsp;GHz" in (tmp_path / "out" / "report.html").read_text()
 
 
 def test_probes_still_name_a_failure_across_changes(hopping, calibration):
