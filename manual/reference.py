@@ -134,8 +134,7 @@ def option_tables(command: Any, name: str) -> Iterator[str]:
         return
     context = typer.Context(command)
     records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
-    # Some versions of Typer escape brackets, for Rich.
-    rows = [[f"`{usage}`", names_as_code(text.replace("\\[", "["))] for usage, text in records]
+    rows = [[f"`{usage}`", names_as_code(text)] for usage, text in records]
     yield f"## `{name}`"
     yield names_as_code(command.help)
     if rows:
