@@ -35,6 +35,7 @@ _STEP = Signal("null step", 4.0, full=True)
 _INVERSE = Signal("inverse row power", 64.0)
 _IN_RANGE = 3.99  # a bound on means and scaled weights, which spares the code that would saturate them
 _LENGTH_TOLERANCE = 0.02
+_REFUSED = -1  # ends the sweeps as settling does
 
 
 @dataclass(frozen=True)
@@ -142,11 +143,11 @@ def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count
     layout.add("strength", _STEP, MOST_NULLS + 3)
     layout.add("removed", _STEP, MOST_NULLS + 3, complex=True)
     work, boresight = scratch(layout), [state.boresight[axis] for axis in range(3)]
-    outcome, unsettled = Variable(Int.of(Outcome.OK)), Variable(Int.of(1))
+    outcome, unsettled = Variable(Int.of(Outcome.OK)), Variable((count > 0).to_int())
     for k in loop(elements):
         weights[k] = Complex(taper[k], constant(0, CURRENT))
     for sweep in loop(_MOST_SWEEPS):
-        with when((count > 0) & (unsettled.get() > 0) & ~outcome.get().equals(Outcome.BAD_VALUE)):
+        with when(unsettled.get() > 0):
             unsettled.set((sweep < 2).to_int())
             for index in loop(count.min(MOST_NULLS), -slopes):
                 place, null = index + slopes, [nulls[index.max(0) * 3 + axis] for axis in range(3)]
@@ -159,10 +160,10 @@ def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count
                     behind = unused | (null[2] < -1e-3)
                     work.strength[place] = strength.where(~behind, 0.0).where(index >= 0, SLOPE_STRENGTH)
                     work.removed[place] = 0j
-                    let_go = (index >= 0) & ~behind & (strength < 0.999) & outcome.get().equals(Outcome.OK)
+                    let_go = (index >= 0) & ~behind & (strength < 0.999)
                     outcome.set(Int.of(Outcome.NULL_NOT_HELD).where(let_go, outcome.get()))
                     valid = unused | (abs(length - 1) < _LENGTH_TOLERANCE)
-                    outcome.set(outcome.get().where(valid, Outcome.BAD_VALUE))
+                    unsettled.set(unsettled.get().where(valid, _REFUSED))
                 with when(sweep > 0):
                     # A row of strength s removes the share s of the field that would be there without it.
                     removed = work.removed[place]
@@ -181,4 +182,4 @@ def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count
                 for block in blocks(elements):
                     weights[block] += state.band_change[block]
     bound_weights(sizes, taper, weights, work.largest)
-    return outcome.get()
+    return outcome.get().where(unsettled.get() > _REFUSED, Outcome.BAD_VALUE)
