@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "leo.json").read_text())
 ENVELOPE = {"frequency_hz": [2.36e9, 2.44e9], "backoff_db": [6, 12], "temperature_c": [-20, 60]}
+BAND = {"envelope": ENVELOPE, "feedback": {"kind": "line"}}
 SCENARIOS: dict[str, dict[str, Any]] = {
     "leo": {},
     "steps": {"update_hz": 100, "metrics_hz": 100},
@@ -29,8 +30,8 @@ SCENARIOS: dict[str, dict[str, Any]] = {
     "32x32": {"array": {"rows": 32, "columns": 32}},
     "built-in": {"feedback": {"kind": "line"}},
     "built-in-25x25": {"feedback": {"kind": "line"}, "array": {"rows": 25, "columns": 25}},
-    "band": {"envelope": ENVELOPE},
-    "band-steps": {"envelope": ENVELOPE, "update_hz": 100, "metrics_hz": 100},
+    "band": BAND,
+    "band-steps": BAND | {"update_hz": 100, "metrics_hz": 100},
     "replay": {"duration_s": 4, "feedback": {"sensors": 0}},
     "replay-100hz": {"duration_s": 4, "feedback": {"sensors": 0}, "update_hz": 100},
     "3d": {"array": {"positions_file": "positions.csv"}},
