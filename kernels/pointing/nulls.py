@@ -174,8 +174,8 @@ def place_nulls(state: Record, sizes: NullSizes, taper: View, nulls: View, count
                         weights[block] = weights[block] - state.row[block].conj() * step
             with when((sweep > 0) & (sweep <= CLIPS)):
                 for k in loop(elements):
-                    power = weights[k].power().fit(_STEP)
-                    weights[k] = (weights[k] * (1.5 - power.clip(1, 2) * 0.5).fit(_STEP)).within(_IN_RANGE)
+                    power = weights[k].power().min(2.0).within(2.0).fit(_STEP)
+                    weights[k] = (weights[k] * (1.5 - power.max(1.0) * 0.5).fit(_STEP)).within(_IN_RANGE)
                     unsettled.set(unsettled.get() | (power > 1.002).to_int())
         if sizes.controller.keep_out:  # the nulls' strengths were for the taper, and are now known
             with when(sweep.equals(0)):
