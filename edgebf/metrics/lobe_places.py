@@ -4,10 +4,10 @@ import numpy as np
 
 from edgebf.antenna import Array
 from edgebf.base.arrays import Phasors, Reals
-from edgebf.base.blas import in_parallel, one_blas_thread
+from edgebf.base.blas import one_blas_thread
 from edgebf.kernels.compiler.jit import jit
 from edgebf.metrics.lobes import GRATING, SIDE, Labels, Lobes
-from edgebf.metrics.scorer import patterns_at_once
+from edgebf.metrics.scorer import in_batches
 from edgebf.metrics.sky import Singles, Sky
 
 
@@ -24,18 +24,14 @@ def lobe_places(array: Array, ideal: Phasors, targets: Reals, beams: Phasors) ->
     envelopes = [np.asarray(sky.envelope * visible, np.float32) for sky in skies]
     places, tops = np.full((*beams.shape[:2], 2, 3), np.nan), lobes.tops(targets)
     highest = np.zeros((*beams.shape[:2], 2), np.float32)
-    batch = max(patterns_at_once(skies[0]) // beams.shape[2], 1)
 
-    def place_from(start: int) -> None:
-        some = slice(start, start + batch)
+    def place_batch(some: slice) -> None:
         labels = lobes.label(skies[0].factors(ideal[some]), tops[some])
         for beam, levels, found in zip(beams[:, some], highest[:, some], places[:, some], strict=True):
             for hand, (sky, envelope) in enumerate(zip(skies, envelopes, strict=True)):
                 _raise_to_highest(sky.factors(beam), envelope, labels, directions, hand, levels, found)
 
-    if len(ideal):
-        place_from(0)  # alone, since it fills the sky's tables
-    in_parallel(place_from, range(batch, len(ideal), batch))
+    in_batches(place_batch, skies[0], len(ideal), beams.shape[2])
     return places
 
 

@@ -55,10 +55,21 @@ def _leading(terms: Phasors) -> Phasors:
     return terms[1 : 1 + counts.any(axis=1).sum()]
 
 
-def patterns_at_once(sky: Sky) -> int:
-    """Each batch makes one pass over the steering table, which is large unless the array is separable."""
+def in_batches(
+    work: Callable[[slice], None],
+    sky: Sky,
+    steps: int,
+    patterns_a_step: int,
+    advance: Callable[[float], None] = lambda _: None,
+) -> None:
+    """Share the steps among the cores, a batch at a time. `advance` hears the share that is done."""
+    # Each batch makes one pass over the steering table, which is large unless the array is separable.
     enough = max(CACHED_SAMPLES // sky.chart.cells, 24 if sky.separable else 192)
-    return min(enough, HELD_SAMPLES // sky.chart.cells)
+    size = max(min(enough, HELD_SAMPLES // sky.chart.cells) // patterns_a_step, 1)
+    batches = [slice(start, start + size) for start in range(0, steps, size)]
+    for together in (batches[:1], batches[1:]):  # the first fills the sky's tables
+        for some, _ in zip(together, as_they_come(work, together), strict=True):
+            advance(min(some.stop / steps, 1.0))
 
 
 class Scorer:
@@ -99,10 +110,8 @@ class Scorer:
         surveys = np.empty((len(beams), len(self.skies), steps, survey.COLUMNS))
         closest = np.zeros((len(beams), len(aims), len(self.skies), steps), np.int64)
         tops = self._lobes.tops(first.target)
-        batch = max(patterns_at_once(self.sky) // (1 + len(beams)), 1)
 
-        def survey_from(start: int) -> float:
-            some = slice(start, start + batch)
+        def survey_batch(some: slice) -> None:
             scratch = np.empty(len(self.sky.directions), np.float32), np.empty((3, 3))
             currents = np.stack([first.ideal[some], *(terms[0, some] for terms in stacks)])
             shared = self.sky.by_kind(currents)
@@ -123,12 +132,8 @@ class Scorer:
                         samples[some] = self._masks[hand].closest_samples(
                             factors, distortion, aim.target[some]
                         )
-            return min(some.stop / steps, 1.0)
 
-        advance(survey_from(0))  # alone, since it fills the sky's tables
-        for share in as_they_come(survey_from, range(batch, steps, batch)):
-            advance(share)
-
+        in_batches(survey_batch, self.sky, steps, 1 + len(beams), advance)
         ideal_dbi = [self.directivity_dbi(aim.ideal, aim.target) for aim in aims]
         return [self._columns(aims, ideal_dbi, *each) for each in zip(stacks, surveys, closest, strict=True)]
 
