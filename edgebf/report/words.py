@@ -30,7 +30,7 @@ _FLOWN_WITH = (  # where summary.json has it; its name, decimals and unit
     ("carrier", "symbol_rate_hz", "Symbol rate", 0, "Hz"),
     ("carrier", "peak_to_mean_db", "The carrier's peak over its mean", 2, "dB"),
     ("carrier", "crest_db", "Its fourth moment over a tone's", 2, "dB"),
-    ("test_slots", "current", "A test slot's relative current", 2, ""),
+    ("test_slots", "current", "A test slot's relative current", 3, ""),
 )
 
 
