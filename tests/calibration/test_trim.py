@@ -84,11 +84,15 @@ def test_bad_channels_are_named_and_can_be_trained_around(golden, design):
 
 
 def test_a_repair_lowers_the_sidelobes_and_keeps_the_eirp(golden):
-    sound = golden.replace({"array.rows": 8, "array.columns": 8, "min_elevation_deg": 45})
+    """At the reference pass's scan, the least pattern error has higher sidelobes than no repair at all."""
+    sound = golden.replace({"array.rows": 8, "array.columns": 8})
     network, broken = calibrate(sound, 6000).network, sound.replace({"impairments.dead_elements": [27]})
     repaired = trim(broken, network, failed=[27])
-    before, after = (track(broken, network=x).steps for x in (network, repaired.network))
-    assert after["sidelobe_db"].max() < before["sidelobe_db"].max() - 3
+    flown = track(broken, network=repaired.network)
+    before, after = track(broken, network=network).steps, flown.steps
+    assert after["sidelobe_db"].max() < before["sidelobe_db"].max() - 5
+    assert np.nanmax(after["grating_lobe_db"]) < np.nanmax(flown.open_loop["grating_lobe_db"])
+    assert after["pointing_error_deg"].max() < 1
     assert np.median(after["eirp_loss_db"] - before["eirp_loss_db"]) < 0.8  # the channel took 0.3 dB
     assert repaired.calibration.predicted["sidelobe_db"]["worst"] > after["sidelobe_db"].max() - 0.3
 

@@ -12,7 +12,7 @@ from edgebf.calibration.fit.unit import FittedUnit, band_gains
 from edgebf.calibration.predict.predictor import Predictions, along_pass
 from edgebf.calibration.problem import Problem
 from edgebf.calibration.train.goals import LOBES
-from edgebf.calibration.train.learn import MEETING, OPTIMISING, Lesson, Pace
+from edgebf.calibration.train.learn import OPTIMISING, Lesson, Pace
 from edgebf.calibration.train.limits import Bound
 from edgebf.calibration.train.objective import Chain
 from edgebf.calibration.train.selection import Candidate, Selection
@@ -24,9 +24,9 @@ from edgebf.firmware_model.network import output
 TRIMMING = Pace(((*OPTIMISING.stages[-1][:2], 80),), True, rank=20)
 TRIMMING_BORESIGHTS = 400
 REPAIRING = Pace(tuple((*stage[:2], 120) for stage in OPTIMISING.stages[1:]), True)
-REPAIR_LOSS_DB, HARDEST_LOSS_DB = 0.95, 2.5  # of EIRP, that failed channels may cost the median beam, and any
-EIRP_A_DB = 0.4  # what lower lobes cost, roughly
-FIRST_EASING_DB, REPAIR_ROUNDS = 3.5, 6
+REPAIR_LOSS_DB, HARDEST_LOSS_DB = 1.0, 2.5  # of EIRP, that failed channels may cost the median beam, and any
+EIRP_A_DB = (0.15, 0.7, 1.4)  # the least, the usual and the most that a dB off the lobes costs
+FIRST_EASING_DB, NEAR_ENOUGH_DB, REPAIR_ROUNDS = 3.5, 0.12, 4
 
 
 class Adjustment(Selection):
@@ -37,7 +37,7 @@ class Adjustment(Selection):
     ) -> None:
         self._network, self._before = network, before
         self._repair = bool({*unit.failed} - {*before.failed})
-        super().__init__(problem, unit, progress)
+        super().__init__(problem, unit, progress, shared=self._repair)
         if problem.beam.optimise and not self._repair:
             hertz, drives = (
                 sorted({getattr(x, name) for x in self._trained}) for name in ("frequency_hz", "backoff_db")
@@ -87,24 +87,35 @@ class Adjustment(Selection):
             shares.append((before / np.abs(fields))[inside])
         return float(20 * np.log10(np.median(np.concatenate(shares))))
 
+    def _keep_the_taper(self) -> None:
+        """The least pattern error would fill a channel's gap with waves along the array, and raise lobes."""
+        for (learner, hidden), own in zip(self.hands, np.hsplit(self._moved, len(self.hands)), strict=True):
+            learner.stay_near(hidden @ own)
+
     def _repaired(self, limits: list[Bound]) -> Phasors:
         """Weights with the lowest lobes that the allowed loss of EIRP buys.
 
         A level that is out of reach would spend it on the easy beams, so the level is eased until it is not.
         """
-        optimise = self.problem.beam.optimise
-        weights, pace = (self._moved, REPAIRING) if optimise else (self._like_the_ideal(), MEETING)
-        eased_db, best = FIRST_EASING_DB * optimise, None
+        weights, pace, eased_db, best = self._moved, REPAIRING, FIRST_EASING_DB, None
+        aim_db = min(x.level_db for x in limits if x.metric in LOBES)
+        (least, slope, most), last = EIRP_A_DB, None
         self._allow(HARDEST_LOSS_DB)
         for _ in range(REPAIR_ROUNDS):
-            eased = [replace(x, level_db=x.level_db + eased_db * (x.metric in LOBES)) for x in limits]
+            level_db = aim_db + eased_db
+            eased = [
+                replace(x, level_db=max(x.level_db, level_db)) if x.metric in LOBES else x for x in limits
+            ]
             weights, pace = self._trained_within(eased, weights, pace), pace.last
             over_db = self._loss_db(weights) - REPAIR_LOSS_DB
             if over_db <= 0:
                 best = weights
-                if over_db > -0.12 or not eased_db:
+                if over_db > -NEAR_ENOUGH_DB or not eased_db:
                     break
-            eased_db = max(eased_db + (over_db + 0.05) / EIRP_A_DB, 0.0)
+            if last:
+                slope = float(np.clip((last[1] - over_db) / (eased_db - last[0]), least, most))
+            last = eased_db, over_db
+            eased_db = max(eased_db + (over_db + NEAR_ENOUGH_DB / 2) / slope, 0.0)
         self._allow(REPAIR_LOSS_DB)
         return self._trained_within(limits, weights, pace) if best is None else best
 
@@ -139,10 +150,13 @@ class Adjustment(Selection):
         return super()._predicted(name, network)
 
     def _candidates(self) -> Iterator[Candidate]:
-        limits = self.goals.bounds(taper=self._repair)
-        name = "most EIRP" if self.problem.beam.optimise else "requirements"
         if self._repair:
-            yield self._predicted(name, with_weights(self._blank, self._repaired(limits)))
+            if not (optimised := self.problem.beam.optimise):
+                self._keep_the_taper()
+            repaired = self._repaired(self.goals.bounds() + self.goals.ideal_levels())
+            name = "most EIRP" if optimised else "requirements"
+            yield self._predicted(name, with_weights(self._blank, repaired))
+            yield self._predicted("the design", with_weights(self._blank, self._moved))
         elif self.problem.beam.optimise:
-            yield self._within(name, limits, self._moved, TRIMMING)
+            yield self._within("most EIRP", self.goals.bounds(), self._moved, TRIMMING)
         yield from super()._candidates()

@@ -12,7 +12,7 @@ from edgebf.calibration.predict.predictor import Predictions
 from edgebf.calibration.problem import BeamSet, Problem
 from edgebf.calibration.train.limits import PURITY, Bound
 from edgebf.metrics import METRICS, Judge
-from edgebf.metrics.aims import calibration_aims
+from edgebf.metrics.aims import NULL_DB, calibration_aims
 from edgebf.scenario.goals import FLUX, Requirement
 
 SPARE = {"evm_db": -30.0, "aclr_db": 40.0}  # how far learning may take these, unless a requirement says
@@ -86,8 +86,7 @@ class Goals:
         self, problem: Problem, open_loop: Predictions, per_element: Predictions, perfect: Predictions
     ) -> None:
         self._optimised, self._rivals = problem.beam.optimise, (per_element, open_loop)
-        known, lobes = open_loop.columns, perfect.columns["sidelobe_db"]
-        self._taper_db = float(np.median(np.nan_to_num(lobes, nan=0.0)))
+        known, self._perfect = open_loop.columns, perfect
         self.required = [each for each in problem.requirements if each.metric in known]
         asked: set[str] = {each.metric for each in self.required if each.sign == _sign(each.metric)}
         self.spare = []
@@ -102,12 +101,9 @@ class Goals:
             if metric in known
         }
 
-    def bounds(self, taper: bool = False) -> list[Bound]:
-        """The levels to train for. Unless the beam is optimised, each lies a little past the best rival's.
-
-        With `taper`, the sidelobes' is also no higher than a perfect array's.
-        """
-        found, unasked = [], [] if self._optimised else [_limit("sidelobe_db", self._taper_db * taper)]
+    def bounds(self) -> list[Bound]:
+        """The levels to train for. Unless the beam is optimised, each lies a little past the best rival's."""
+        found, unasked = [], [] if self._optimised else [_limit("sidelobe_db", 0.0)]
         for wanted in filter(_is_trained, (*self.required, *unasked)):
             for metric in Judge(wanted, self._among(wanted)).metrics:
                 level, best = wanted.bound, self._best_rival(wanted.model_copy(update={"metric": metric}))
@@ -118,6 +114,18 @@ class Goals:
             deviations = SIDELOBE_DEVIATIONS if wanted.metric in LOBES else DEVIATIONS["worst"]
             found.append(Bound(wanted.metric, wanted.bound, deviations))
         return found + [Bound(wanted.metric, wanted.bound, 0.0, spare=True) for wanted in self.spare]
+
+    def ideal_levels(self) -> list[Bound]:
+        """A perfect array's, for a taper that has lost a channel. An optimised beam has its aims."""
+        if self._optimised:
+            return []
+        taper_db = float(np.median(np.nan_to_num(self._perfect.columns["sidelobe_db"], nan=0.0)))
+        found = [Bound("sidelobe_db", taper_db, SIDELOBE_DEVIATIONS)]
+        found.append(Bound("grating_lobe_db", taper_db, 0.0, or_ideal=True))
+        for metric in sorted({"geo_arc_db", "null_depth_db"} & self.harmless.keys()):
+            level_db = max(float(_worst_by_unit(self._perfect, metric).max()), NULL_DB)
+            found.append(Bound(metric, level_db, DEVIATIONS["median"]))
+        return found
 
     def revised(self, limits: Sequence[Bound], predicted: Predictions) -> tuple[list[Bound], float]:
         """The levels to train for after a prediction, and how far it misses what a lower aim might meet.

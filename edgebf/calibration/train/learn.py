@@ -14,9 +14,9 @@ from edgebf.calibration.problem import BeamSet
 from edgebf.calibration.train.carrier import CleanCarrier
 from edgebf.calibration.train.limits import Bound, CeilingBuilder
 from edgebf.calibration.train.objective import (
-    EIRP_WALL,
     Chain,
     KeptEirp,
+    NearOutputs,
     Overdrive,
     PatternError,
     Term,
@@ -39,7 +39,7 @@ class Pace(NamedTuple):
     """The stages of descent, each as price, steepness and steps; and how many modes of the layer change."""
 
     stages: tuple[tuple[float, float, int], ...]
-    optimise: bool  # for the most EIRP, or else for the least pattern error
+    optimise: bool  # for a lesson's purpose, or else for the least pattern error
     rank: int | None = None
 
     @property
@@ -70,6 +70,8 @@ class Lesson:
         self.point = self._problem.condition
         self.floor: Reals | None = None
         """The least field (B,) towards each boresight that keeping the limits may leave."""
+        self.purpose: list[Term] = [most_eirp, Overdrive(1.0, OVERDRIVE[1])]
+        """What is optimised within the limits."""
 
     @cached_property
     def _pattern_error(self) -> PatternError:
@@ -91,6 +93,11 @@ class Lesson:
             KeptEirp(self.chain.open_loop * 10 ** (-loss_db / 20)),
         ]
 
+    def stay_near(self, corrections: Phasors) -> None:
+        """Optimise for the least change from some beams, in place of the most EIRP."""
+        outputs = self.chain.signals(corrections).amplified
+        self.purpose = [NearOutputs(outputs), Overdrive(self._problem.drive_limit, OVERDRIVE[1])]
+
     def limited(self, limits: Sequence[Bound], start: Phasors, optimise: bool) -> Stage:
         """What gives a stage's terms for the limits, which are set against the corrections `start` (B, P)."""
         predictor, chain = self._predictor, self.chain
@@ -104,22 +111,16 @@ class Lesson:
         if any(ceiling.absolute for ceiling in ceilings) or not all(bound.spare for bound in on_carrier):
             loss_db = BACKING_OFF_DB
         faithful = self.faithful(loss_db)
-        floors = (
-            []
-            if self.floor is None
-            else [KeptEirp(self.floor / chain.aim, 0.0, FLOOR_WALL if optimise else EIRP_WALL)]
-        )
+        floors = [] if self.floor is None else [KeptEirp(self.floor / chain.aim, 0.0, FLOOR_WALL)]
         # A pattern error that cannot be removed, as of a dead element, would outweigh the usual prices.
         error = float(self.emphasis @ chain.cost(start, faithful[:1])[0])
         raised = 1.0 if optimise else max(error / USUAL_PATTERN_ERROR, 1.0)
 
         def stage(price: float, steepness: float, corrections: Phasors) -> list[Term]:
-            terms: list[Term] = [most_eirp, Overdrive(1.0, OVERDRIVE[1])] if optimise else faithful.copy()
+            terms = (self.purpose if optimise else faithful).copy()
             signals, price = chain.signals(corrections), raised * price
-            terms += [
-                UnderCeiling(x, chain.aim, price, steepness).affordable(signals, MOST_CHARGE)
-                for x in ceilings
-            ]
+            charges = [UnderCeiling(x, chain.aim, price, steepness) for x in ceilings]
+            terms += charges if floors else [x.affordable(signals, MOST_CHARGE) for x in charges]
             if predictor.distortion and on_carrier:
                 terms.append(CleanCarrier(chain, predictor.distortion, on_carrier, CARRIER_PRICE * price))
             return terms + floors
@@ -140,6 +141,11 @@ class Learner:
         constant = np.linalg.lstsq(hidden, np.ones(len(hidden)))[0]  # the weights that give 1 everywhere
         start = np.outer(constant, self._chains[0].in_phase())
         return trainer.fit(start, terms, 150, 3e-4, partial(self._progress, "Fitting the network"))
+
+    def stay_near(self, corrections: Phasors) -> None:
+        """Have each lesson keep to its share of these."""
+        for lesson, own in zip(self.lessons, by_chain(self._chains, corrections), strict=True):
+            lesson.stay_near(own)
 
     def within(self, limits: Sequence[Bound], hidden: Reals, start: Phasors, pace: Pace) -> Phasors:
         """Weights that keep the limits."""

@@ -38,6 +38,7 @@ class Bound:
     level_db: float
     deviations: float
     spare: bool = False  # it only limits what learning may spend, so it is no reason to give up EIRP
+    or_ideal: bool = False  # a grating lobe may instead be as high as the ideal beam's
 
 
 class CeilingBuilder:
@@ -62,11 +63,11 @@ class CeilingBuilder:
         found = []
         if on["sidelobe_db"] or on["grating_lobe_db"] or on["mask_margin_db"]:
             sky = sample_sky(self._skies, self._model, self._beams)
-            reachable = self._lowest_grating_lobes(sky)
+            ideal, reachable = self._grating_lobes(sky)
             for samples in sky:
                 # A cell near the horizon holds more sky. A grating lobe's skirt has only a few such cells.
                 solid = np.maximum(samples.directions[:, 2], LOWEST_COSINE) ** -0.28
-                found += [each.weighted(solid) for each in self._on_sky(samples, on, reachable)]
+                found += [each.weighted(solid) for each in self._on_sky(samples, on, ideal, reachable)]
         for hand in self._model.radiators.hands:
             found += self._in_the_dark(beam, on, replace(self._model, radiators=hand))
         if purity := [bound for bound in bounds if bound.metric in PURITY]:
@@ -166,8 +167,8 @@ class CeilingBuilder:
             sampler, np.ones(len(relative), np.float32), relative, (min(levels) * USUAL_LEVEL) ** 0.5
         )
 
-    def _lowest_grating_lobes(self, sky: Sequence[SkySamples]) -> Reals:
-        """How far each beam's (B,) grating lobes can be pressed down.
+    def _grating_lobes(self, sky: Sequence[SkySamples]) -> tuple[Reals, Reals]:
+        """Each ideal beam's (B,) highest grating lobe, and how far it can be pressed down.
 
         A skirt that only reaches over the horizon can be, and a lobe that stands in full view cannot. So
         the ideal array factor's level in dB is taken to double.
@@ -176,17 +177,21 @@ class CeilingBuilder:
         factor = np.concatenate(lit).max(axis=0) / np.abs(self._beams.nominal).sum(axis=1)
         fields = np.concatenate([own * x.element_gains[:, None] for own, x in zip(lit, sky, strict=True)])
         peaks = np.abs(self._beams.nominal).sum(axis=1) * self._element_gains(self._beams.boresights)
-        return np.asarray(fields.max(axis=0) / peaks * np.minimum(factor, 1))
+        ideal = fields.max(axis=0) / peaks
+        return ideal, ideal * np.minimum(factor, 1)
 
     def _on_sky(
-        self, samples: SkySamples, on: Mapping[str, Sequence[Bound]], reachable: Reals
+        self, samples: SkySamples, on: Mapping[str, Sequence[Bound]], ideal: Reals, reachable: Reals
     ) -> list[Ceiling]:
         sidelobe, grating, mask = on["sidelobe_db"], on["grating_lobe_db"], on["mask_margin_db"]
         levels, gains = [10 ** (bound.level_db / 20) for bound in sidelobe], samples.element_gains[:, None]
         lobes = self._lowered(levels, sidelobe, gains)
         edges = replace(samples.edges, levels=lobes[samples.edges.samples[:, 0], samples.edges.beams])
         skirts = [10 ** (bound.level_db / 20) for bound in grating]
-        pressed = self._lowered(skirts, grating, gains)
+        allowed = [
+            np.maximum(x, ideal) if own.or_ideal else x for x, own in zip(skirts, grating, strict=True)
+        ]
+        pressed = self._lowered(allowed, grating, gains)
         np.copyto(lobes, np.maximum(pressed, reachable.astype(np.float32)), where=samples.lobes == GRATING)
         lobes[samples.lobes == MAIN] = NO_LIMIT
         ceiling = Ceiling(

@@ -15,6 +15,7 @@ from edgebf.calibration.train.ceilings import Ceiling
 
 EIRP_PULL = 0.02  # a field that is off its aim by a share s costs like a pattern error of this times s^2
 EIRP_WALL = 10.0  # and like this times the square of any loss past the allowance
+NEARNESS = 0.3  # what a change as large as the outputs costs, beside EIRP in nepers
 GROWTH = 0.4  # the power of its summed excesses by which a beam is charged, once they are large
 PHASE_PULL = 0.1  # nothing else fixes an optimised beam's common phase, which must not wander
 
@@ -137,6 +138,21 @@ def most_eirp(signals: Signals, slopes: Signals) -> Reals:
     power = np.abs(field) ** 2 + 1e-6
     slopes.field += 1j * PHASE_PULL * field.imag - field / (2 * power)
     return np.asarray(PHASE_PULL * field.imag**2 - np.log(power) / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class NearOutputs:
+    """Charges for leaving some outputs (B, P). Unlike the pattern error, it sees what is not radiated."""
+
+    outputs: Phasors
+
+    def __call__(self, signals: Signals, slopes: Signals) -> Reals:
+        change, price = (
+            signals.amplified - self.outputs,
+            NEARNESS / np.vecdot(self.outputs, self.outputs).real,
+        )
+        slopes.amplified += price[:, None] * change
+        return np.asarray(price * np.vecdot(change, change).real)
 
 
 @dataclass(frozen=True)

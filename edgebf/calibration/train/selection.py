@@ -46,9 +46,12 @@ class Hand(NamedTuple):
 
 
 class Selection:
-    """Trains candidates in order of preference. Their rivals are open loop and per-element calibration."""
+    """Trains candidates in order of preference. Their rivals are open loop and per-element calibration.
 
-    def __init__(self, problem: Problem, unit: FittedUnit, progress: Progress) -> None:
+    Long training is `shared` among the cores, even at one operating point. An optimised beam's always is.
+    """
+
+    def __init__(self, problem: Problem, unit: FittedUnit, progress: Progress, shared: bool = False) -> None:
         self.problem, self._progress, self.unit = problem, progress, unit
         envelope, optimised = problem.design.envelope, problem.design.optimised
         table = unit.channel_table(envelope) if envelope else None
@@ -58,7 +61,10 @@ class Selection:
         self.predictors = [self._predictor(point) for point in judged]
         """At the middle of the envelope and then its corners, or at the only operating point."""
         count = BORESIGHTS * (3 if optimised else 2) * (2 if len(trained) > 1 else 1) // 2
-        self._count, self._trained = count, trained * (SHARES if optimised and len(trained) == 1 else 1)
+        self._count, self._trained = (
+            count,
+            trained * (SHARES if (shared or optimised) and len(trained) == 1 else 1),
+        )
 
     def _blank_network(self) -> Network:
         problem, design = self.problem, self.problem.design
