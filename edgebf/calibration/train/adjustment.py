@@ -23,7 +23,9 @@ from edgebf.firmware_model.network import output
 # Between siblings only the weak channels' want of drive is left to train, and that is smooth over the sky.
 TRIMMING = Pace(((*OPTIMISING.stages[-1][:2], 80),), True, rank=20)
 TRIMMING_BORESIGHTS = 400
-REPAIRING = Pace(tuple((*stage[:2], 120) for stage in OPTIMISING.stages[1:]), True)
+REPAIRING, REPAIRING_A_TAPER = (  # which stays near its start, and so settles sooner
+    Pace(tuple((*stage[:2], steps) for stage in OPTIMISING.stages[1:]), True) for steps in (120, 50)
+)
 REPAIR_LOSS_DB, HARDEST_LOSS_DB = 1.0, 2.5  # of EIRP, that failed channels may cost the median beam, and any
 EIRP_A_DB = (0.15, 0.7, 1.4)  # the least, the usual and the most that a dB off the lobes costs
 FIRST_EASING_DB, NEAR_ENOUGH_DB, REPAIR_ROUNDS = 3.5, 0.12, 4
@@ -92,12 +94,12 @@ class Adjustment(Selection):
         for (learner, hidden), own in zip(self.hands, np.hsplit(self._moved, len(self.hands)), strict=True):
             learner.stay_near(hidden @ own)
 
-    def _repaired(self, limits: list[Bound]) -> Phasors:
+    def _repaired(self, limits: list[Bound], pace: Pace) -> Phasors:
         """Weights with the lowest lobes that the allowed loss of EIRP buys.
 
         A level that is out of reach would spend it on the easy beams, so the level is eased until it is not.
         """
-        weights, pace, eased_db, best = self._moved, REPAIRING, FIRST_EASING_DB, None
+        weights, eased_db, best = self._moved, FIRST_EASING_DB, None
         aim_db = min(x.level_db for x in limits if x.metric in LOBES)
         (least, slope, most), last = EIRP_A_DB, None
         self._allow(HARDEST_LOSS_DB)
@@ -151,10 +153,11 @@ class Adjustment(Selection):
 
     def _candidates(self) -> Iterator[Candidate]:
         if self._repair:
-            if not (optimised := self.problem.beam.optimise):
+            name, pace = "most EIRP", REPAIRING
+            if not self.problem.beam.optimise:
+                name, pace = "requirements", REPAIRING_A_TAPER
                 self._keep_the_taper()
-            repaired = self._repaired(self.goals.bounds() + self.goals.ideal_levels())
-            name = "most EIRP" if optimised else "requirements"
+            repaired = self._repaired(self.goals.bounds() + self.goals.ideal_levels(), pace)
             yield self._predicted(name, with_weights(self._blank, repaired))
             yield self._predicted("the design", with_weights(self._blank, self._moved))
         elif self.problem.beam.optimise:
