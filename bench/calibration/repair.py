@@ -1,6 +1,6 @@
-"""Print what a repair gains and costs, on the terminal and on a 16 x 16 with the same chips and amplifiers.
+"""Print what a repair gains and costs, on the terminal, on a 16 x 16 with the same parts, and on a taper.
 
-Usage: python bench/calibration/repair.py 8|16 SEED...
+Usage: python bench/calibration/repair.py 8|16|taper SEED...
 """
 
 import sys
@@ -11,7 +11,7 @@ import numpy as np
 
 from edgebf import calibrate, load_scenario, track, trim
 
-TERMINAL = Path(__file__).parents[2] / "tests/data/terminal.json"
+DATA = Path(__file__).parents[2] / "tests/data"
 LARGE = {
     "array": {"rows": 16, "columns": 16, "element": "cosine"},
     "impairments": {
@@ -24,13 +24,17 @@ LARGE = {
     },
     "feedback": {"kind": "line", "snr_db": 45},
 }
-CASES = {"8": ({}, [27]), "16": (LARGE, [119, 120, 135, 136])}
+CASES = {
+    "8": ("terminal.json", {}, [27]),
+    "16": ("terminal.json", LARGE, [119, 120, 135, 136]),
+    "taper": ("reference.json", {"feedback": {"kind": "line"}, "amplifier.psat_dbm": 24}, [27]),
+}
 
 
-def main(size: str, *seeds: str) -> None:
-    changes, dead = CASES[size]
+def main(case: str, *seeds: str) -> None:
+    file, changes, dead = CASES[case]
     for seed in map(int, seeds):
-        sound = load_scenario(TERMINAL).replace(changes | {"seed": seed, "requirements": []})
+        sound = load_scenario(DATA / file).replace(changes | {"seed": seed, "requirements": []})
         network, broken = calibrate(sound).network, sound.replace({"impairments.dead_elements": dead})
         started, repaired = time.process_time(), trim(broken, network, failed=dead)
         print(f"Seed {seed}: repaired in {time.process_time() - started:.0f} s of processor time")
