@@ -17,7 +17,7 @@ class Calibration:
 
     `predicted` is along the scenario's pass, `open_loop` the same with no network, and `over_scan_range` out
     to `scan_deg`. `limits` are the requirements as predicted. `trained_on` is "most EIRP", "pattern error",
-    "requirements", "per element" or "nothing"; or "the design", where a repair could not better that.
+    "requirements", "per element" or "nothing"; or "the design", if it keeps the limits better than a repair.
 
     Of the `measurements`, `held_out` describes those that were not fitted, if any could be spared. `range_m`
     (None is the far field) and `offset_mm` are as stated or fitted. Of the predicted pattern error,

@@ -147,10 +147,8 @@ class NearOutputs:
     outputs: Phasors
 
     def __call__(self, signals: Signals, slopes: Signals) -> Reals:
-        change, price = (
-            signals.amplified - self.outputs,
-            NEARNESS / np.vecdot(self.outputs, self.outputs).real,
-        )
+        change = signals.amplified - self.outputs
+        price = NEARNESS / np.vecdot(self.outputs, self.outputs).real
         slopes.amplified += price[:, None] * change
         return np.asarray(price * np.vecdot(change, change).real)
 

@@ -60,11 +60,8 @@ class Selection:
         trained, judged = _operating_points(problem, unit)
         self.predictors = [self._predictor(point) for point in judged]
         """At the middle of the envelope and then its corners, or at the only operating point."""
-        count = BORESIGHTS * (3 if optimised else 2) * (2 if len(trained) > 1 else 1) // 2
-        self._count, self._trained = (
-            count,
-            trained * (SHARES if (shared or optimised) and len(trained) == 1 else 1),
-        )
+        self._count = BORESIGHTS * (3 if optimised else 2) * (2 if len(trained) > 1 else 1) // 2
+        self._trained = trained * (SHARES if (shared or optimised) and len(trained) == 1 else 1)
 
     def _blank_network(self) -> Network:
         problem, design = self.problem, self.problem.design
